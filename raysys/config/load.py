@@ -1,0 +1,74 @@
+"""Layering a preset, a file and flags into one `Settings`."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import reduce
+from pathlib import Path
+from typing import Any
+
+import yaml
+from pydantic import ValidationError
+
+from raysys.config.presets import PRESETS, default_preset
+from raysys.config.settings import Settings
+from raysys.errors import UserError
+
+
+@dataclass(frozen=True)
+class Choices:
+    """What the user named. `overrides` has dotted keys, such as `fame.steps`."""
+
+    preset: str | None = None
+    config: str | Path | None = None
+    overrides: Mapping[str, Any] = field(default_factory=dict)
+
+    def resolve(self, inherited: Mapping[str, Any] | None = None) -> Settings:
+        """`inherited` holds earlier stages' stored settings; a named preset replaces them."""
+        if self.preset is not None and self.preset not in PRESETS:
+            raise UserError(f"There is no preset '{self.preset}': choose {', '.join(PRESETS)}.")
+        layers = [
+            Settings().model_dump(),
+            PRESETS[self.preset or default_preset()],
+            inherited if inherited and not self.preset else {},
+            _read(Path(self.config)) if self.config else {},
+            *(_nested(key, value) for key, value in self.overrides.items()),
+        ]
+        try:
+            return Settings.model_validate(reduce(_merge, layers))
+        except ValidationError as error:
+            first = error.errors()[0]
+            key = ".".join(map(str, first["loc"]))
+            if first["type"] == "extra_forbidden":
+                raise UserError(f"There is no setting {key}: `raysys settings` lists them.") from None
+            raise UserError(
+                f"The setting {key} cannot be {first['input']!r}: {first['msg']}."
+            ) from None
+
+
+def parse_yaml(text: str | bytes, origin: str) -> Any:
+    try:
+        return yaml.safe_load(text)
+    except (yaml.YAMLError, ValueError) as error:
+        raise UserError(f"{origin} is not valid YAML: {' '.join(str(error).split())}.") from None
+
+
+def _read(path: Path) -> Mapping[str, Any]:
+    if not path.is_file():
+        raise UserError(f"There is no settings file {path}: check --config.")
+    content = parse_yaml(path.read_bytes(), str(path)) or {}
+    if not isinstance(content, dict):
+        raise UserError(f"{path} must be YAML or JSON with sections, as `raysys settings` prints.")
+    return content
+
+
+def _nested(key: str, value: Any) -> dict[str, Any]:
+    head, _, rest = key.partition(".")
+    return {head: _nested(rest, value) if rest else value}
+
+
+def _merge(base: Mapping[str, Any], layer: Mapping[str, Any]) -> dict[str, Any]:
+    merged = dict(base)
+    for key, value in layer.items():
+        both = isinstance(value, Mapping) and isinstance(base.get(key), Mapping)
+        merged[key] = _merge(base[key], value) if both else value
+    return merged

@@ -1,0 +1,26 @@
+"""Named departures from the defaults."""
+
+import os
+import shutil
+import subprocess
+from typing import Any
+
+PRESETS: dict[str, dict[str, Any]] = {
+    "laptop": {},
+    "gpu": {"embed": {"batch_size": 256}},
+    "paper": {
+        "embed": {"model": "sentence-transformers/all-mpnet-base-v2", "runtime": "torch"},
+        "graph": {"min_similarity": 0.6},
+        "fame": {"learning_rate": 1e-4, "steps": 3000},
+        "fit": {"forecaster": "fame"},
+        "backtest": {"window": "2m", "forecasters": ["fame", "svr"]},
+    },
+}
+
+
+def default_preset() -> str:
+    """Asks the NVIDIA driver, since importing torch would take seconds."""
+    if os.environ.get("CUDA_VISIBLE_DEVICES") in ("", "-1") or not shutil.which("nvidia-smi"):
+        return "laptop"
+    listing = subprocess.run(["nvidia-smi", "-L"], capture_output=True, check=False)
+    return "gpu" if listing.stdout.startswith(b"GPU") else "laptop"

@@ -1,0 +1,77 @@
+"""Cleaning titles and abstracts, and the keys by which they are compared."""
+
+import hashlib
+import html
+import re
+import unicodedata
+
+# Only known tags are markup: "<subject, verb, object>" and "a<b and c>d" are the author's text.
+_ATTRIBUTES = r"""(?:\s+[\w:.-]+\s*=\s*(?:"[^"<>]*"|'[^'<>]*'|[^\s<>]+))*\s*/?>"""
+_BLOCK_TAG = re.compile(
+    r"</?(?:p|br|hr|div|li|ul|ol|h[1-6]|sec|title|abstract\w*|jats:(?:p|sec|title|list[\w-]*))"
+    + _ATTRIBUTES,
+    re.IGNORECASE,
+)
+_INLINE_TAG = re.compile(
+    r"</?(?:a|b|i|u|em|strong|sub|sup|inf|span|font|small|tt|code|sc|scp|italic|bold|underline"
+    r"|monospace|tex|tex-math|formula|inline-formula|math|uri|xref|ext-link|\w+:[\w-]+)"
+    + _ATTRIBUTES,
+    re.IGNORECASE,
+)
+_HIDDEN = re.compile(r"<<ETX>>|\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\x7f\xad\u200b\ufeff\ud800-\udfff]")
+_ENTITY = re.compile(r"&#?\w+;")
+_TEX_STYLE = re.compile(r"\\(?:emph|text(?:bf|it|sc|tt|rm)|url)\{([^{}]*)\}")
+_PLAIN_QUOTES = str.maketrans("\u2018\u2019\u201c\u201d", "''\"\"")
+
+_NOTICE = re.compile(
+    r"(?:Crown\s+)?(?:Copyright:?\s*)?(?:©|\([Cc]\)\s*(?=(?:19|20)\d\d\b))"
+    r"|(?:Crown\s+)?(?:Copyright|COPYRIGHT):?\s+(?:\([Cc]\)|(?:19|20)\d\d\b)"
+    r"|(?:(?<=[.?!] )|^)(?:Published by [A-Z]|All [Rr]ights [Rr]eserved"
+    r"|This article is protected by copyright|This is an open[ -]access article"
+    r"|\(PsycI(?:NFO|nfo) Database Record)"
+)
+_LONGEST_NOTICE = 600
+_SENTENCE_END = re.compile(r"(?<![A-Z])(?<!Inc)(?<!Ltd)\.\s+(?=[A-Z])")
+_LABEL = re.compile(r"^(?:Abstract|ABSTRACT)(?:\s*[:.\u2014\u2013]\s*|\s+(?=[A-Z]))")
+_NO_TEXT = {"[no abstract available]", "no abstract available", "[no title available]"}
+MISSING = {"", "-", "--", "?", "na", "n/a", "n.a.", "#n/a", "nan", "nat", "null", "none"}
+
+
+def clean(text: str) -> str:
+    """Plain text on one line, without markup; empty if the cell only says that it has none."""
+    text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
+    text = _HIDDEN.sub("", text)
+    text = _INLINE_TAG.sub("", _BLOCK_TAG.sub(" ", text))
+    text = _TEX_STYLE.sub(r"\1", text)
+    text = " ".join(unicodedata.normalize("NFKC", text).translate(_PLAIN_QUOTES).split())
+    return "" if text.lower() in MISSING or text.lower() in _NO_TEXT else text
+
+
+def clean_abstract(text: str) -> str:
+    """Also removes the publisher's notice, which gives away the year and the venue."""
+    text = _LABEL.sub("", clean(text))
+    if _NOTICE.match(text):
+        end = _SENTENCE_END.search(text)
+        text = text[end.end() :] if end else ""
+    for notice in _NOTICE.finditer(text, max(0, len(text) - _LONGEST_NOTICE)):
+        # A bare sign inside a sentence marks a product name, as in "the Matlab© toolbox".
+        before, after = text[: notice.start()].rstrip(), text[notice.end() :].lstrip()
+        if notice[0] != "©" or before[-1:] in ".?!)\"" or after[:4].isdigit():
+            return before
+    return text
+
+
+def paper_text(title: str, abstract: str | None) -> str:
+    """What encoders and forecasters read."""
+    if not title or not abstract:
+        return title or abstract or ""
+    return f"{title} {abstract}" if title[-1] in ".?!" else f"{title}. {abstract}"
+
+
+def match_key(text: str) -> str:
+    """Letters and digits only, without case or accents: equal for two spellings of one title."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKD", text).casefold())
+
+
+def content_key(text: str) -> str:
+    return hashlib.blake2b(text.encode(), digest_size=12).hexdigest()

@@ -1,0 +1,128 @@
+"""Starting a private Ray on loopback, or joining a cluster."""
+
+import atexit
+import logging
+import os
+import shutil
+import site
+import socket
+import tempfile
+import warnings
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from raysys.config.settings import RaySettings
+from raysys.errors import UserError
+from raysys.runtime.progress import progress
+from raysys.workspace.folder import Folder
+
+_QUIET = {
+    "RAY_USAGE_STATS_ENABLED": "0",
+    "RAY_USAGE_STATS_REPORT_URL": "disabled",
+    "RAY_ENABLE_UV_RUN_RUNTIME_ENV": "0",
+}
+_LOCAL = {
+    "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite its name, keeps Linux on loopback too
+    "GLOO_SOCKET_IFNAME": "lo",
+    "RAY_worker_niceness": "0",
+    "RAY_enable_worker_prestart": "0",  # those workers would have the wrong home
+}
+_INIT: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.ERROR}
+
+
+def connect(settings: RaySettings, workspace: Folder) -> None:
+    """Makes Ray ready, once. A Ray that the calling program has started is used as it is."""
+    address = settings.address or os.environ.get("RAY_ADDRESS") or "local"
+    for name, value in _QUIET.items():
+        os.environ.setdefault(name, value)
+    import ray
+
+    if not ray.is_initialized():
+        with progress("Starting Ray"), warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            if address == "local":
+                _start_local(settings.cpus)
+            else:
+                _join(address)
+            _keep_logs_in_a_file()
+    _check_shared(workspace)
+
+
+def _start_local(cpus: int | None) -> None:
+    import ray
+    from ray._private import ray_constants
+
+    os.environ.update(_LOCAL)
+    ray_constants.ENABLE_RAY_CLUSTER = False  # read from the environment when ray is imported
+    # Ray asks cloud metadata addresses where it is running unless its home holds this file.
+    home = Path(tempfile.mkdtemp(prefix="raysys-home-"))
+    atexit.register(shutil.rmtree, home, ignore_errors=True)
+    (home / "ray_bootstrap_config.yaml").write_text("{}")
+    own_home = str(Path.home())
+    with _environment({"HOME": str(home), "PYTHONUSERBASE": site.getuserbase()}):
+        ray.init(
+            address="local",
+            num_cpus=cpus,
+            include_dashboard=False,
+            runtime_env={"env_vars": {"HOME": own_home}},  # workers need caches and credentials
+            **_INIT,
+        )
+
+
+def _join(address: str) -> None:
+    import ray
+
+    remedy = "give the head's HOST:PORT, or `auto`, from a node of the cluster"
+    if "://" in address:
+        raise UserError(f"Ray Data cannot run through {address}: {remedy}.")
+    try:
+        if address != "auto":  # Ray itself would keep trying for minutes
+            head = urlsplit(f"//{address}")
+            socket.create_connection((head.hostname, head.port or 6379), timeout=10).close()
+        ray.init(address, runtime_env={"py_modules": [str(Path(__file__).parents[1])]}, **_INIT)
+    except (OSError, ValueError) as error:
+        raise UserError(f"No Ray cluster answers at {address}: {remedy}.") from error
+
+
+def _keep_logs_in_a_file() -> None:
+    import ray.data
+
+    logs = ray._private.worker._global_node.get_logs_dir_path()  # type: ignore[union-attr]
+    handler = logging.FileHandler(Path(logs) / f"raysys-driver-{os.getpid()}.log", delay=True)
+    for name in ("ray", "ray.data"):
+        logging.getLogger(name).handlers = [handler]
+    ray.data.DataContext.get_current().enable_progress_bars = False
+
+
+def _check_shared(workspace: Folder) -> None:
+    import ray
+
+    nodes = [node for node in ray.nodes() if node["Alive"]]
+    if not workspace.is_local or len(nodes) == 1:
+        return
+    leases = (workspace / "leases").sizes().keys()
+    look = ray.remote(num_cpus=0)(lambda: leases <= (workspace / "leases").sizes().keys())
+    answers = [look.options(label_selector=on_node(node["NodeID"])).remote() for node in nodes]
+    if not all(ray.get(answers)):
+        raise UserError(f"Not every node can see {workspace}: use a shared folder or s3:// for -w.")
+
+
+def on_node(node_id: str) -> dict[str, str]:
+    return {"ray.io/node-id": node_id}
+
+
+@contextmanager
+def _environment(values: Mapping[str, str]) -> Iterator[None]:
+    before = {name: os.environ.get(name) for name in values}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name, value in before.items():
+            if value is None:
+                del os.environ[name]
+            else:
+                os.environ[name] = value

@@ -1,0 +1,53 @@
+"""Running work on Ray while showing its progress."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from raysys.errors import UserError
+from raysys.runtime.progress import progress
+
+if TYPE_CHECKING:
+    import ray.data
+
+
+def drain(dataset: "ray.data.Dataset", label: str, total: float) -> list[dict[str, Any]]:
+    """Runs a pipeline whose last step stores its work and returns one row, with `done`, a batch."""
+    dataset.set_name(label)
+    receipts = []
+    with progress(label, total) as advance, user_errors():
+        for batch in dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
+            for receipt in batch.to_pylist():
+                advance(receipt["done"])
+                receipts.append(receipt)
+    return receipts
+
+
+def gather(tasks: list[Any], label: str) -> None:
+    import ray
+
+    with progress(label, len(tasks)) as advance, user_errors():
+        pending = tasks
+        try:
+            while pending:
+                finished, pending = ray.wait(pending)
+                ray.get(finished)
+                advance(1)
+        finally:
+            for task in pending:
+                ray.cancel(task)
+
+
+@contextmanager
+def user_errors() -> Iterator[None]:
+    """Takes a worker's `UserError` or `OSError` out of the tracebacks that Ray wraps it in."""
+    try:
+        yield
+    except Exception as error:
+        link: BaseException | None = error
+        while link is not None:
+            wrapped = getattr(link, "cause", None)
+            if isinstance(link, UserError | OSError) and wrapped is None:
+                raise link from None
+            link = wrapped or link.__cause__
+        raise

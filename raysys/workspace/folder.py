@@ -1,0 +1,114 @@
+"""A folder on disk or in an object store, whose files appear whole or not at all."""
+
+import os
+import uuid
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+import pyarrow.parquet as pq
+import safetensors.numpy
+from pyarrow import fs
+
+from raysys.errors import UserError
+
+Tensors = dict[str, npt.NDArray[Any]]
+
+
+@dataclass(frozen=True)
+class Folder:
+    filesystem: fs.FileSystem
+    path: str
+
+    @classmethod
+    def at(cls, location: str | Path) -> "Folder":
+        text = str(location)
+        if "://" not in text:
+            return cls(fs.LocalFileSystem(), Path(text).expanduser().resolve().as_posix())
+        if not text.startswith("s3://"):
+            raise UserError(f"The workspace {text} is not supported: use a folder or s3://BUCKET.")
+        filesystem, path = fs.FileSystem.from_uri(text)
+        return cls(filesystem, path.rstrip("/"))
+
+    def __truediv__(self, name: str) -> "Folder":
+        return Folder(self.filesystem, self.path_of(name))
+
+    def __str__(self) -> str:
+        return self.path if self.is_local else f"s3://{self.path}"
+
+    @property
+    def is_local(self) -> bool:
+        return isinstance(self.filesystem, fs.LocalFileSystem)
+
+    def path_of(self, name: str) -> str:
+        return f"{self.path}/{name}"
+
+    def entries(self, recursive: bool = False) -> list[fs.FileInfo]:
+        selector = fs.FileSelector(self.path, allow_not_found=True, recursive=recursive)
+        return sorted(self.filesystem.get_file_info(selector), key=lambda entry: entry.path)
+
+    def sizes(self) -> dict[str, int]:
+        """Every finished file below this folder, by its relative name."""
+        return {
+            entry.path[len(self.path) + 1 :]: entry.size
+            for entry in self.entries(recursive=True)
+            if entry.is_file and not entry.base_name.startswith(".")
+        }
+
+    def exists(self, name: str) -> bool:
+        return bool(self.filesystem.get_file_info(self.path_of(name)).is_file)
+
+    def read(self, name: str) -> bytes:
+        with self.filesystem.open_input_file(self.path_of(name)) as file:
+            return bytes(file.read())
+
+    def read_table(self, name: str, columns: list[str] | None = None) -> pa.Table:
+        with self.filesystem.open_input_file(self.path_of(name)) as file:
+            return pq.ParquetFile(file).read(columns)
+
+    def read_tensors(self, name: str) -> Tensors:
+        return safetensors.numpy.load(self.read(name))
+
+    def write(self, name: str, data: bytes | pa.Buffer) -> None:
+        if self.is_local:
+            with _replacing(Path(self.path_of(name))) as file:
+                file.write(data)
+        else:  # an object is visible only once its upload is complete
+            with self.filesystem.open_output_stream(self.path_of(name), compression=None) as file:
+                file.write(data)
+
+    def write_table(self, name: str, table: pa.Table) -> None:
+        buffer = pa.BufferOutputStream()
+        pq.write_table(table, buffer, compression="zstd")
+        self.write(name, buffer.getvalue())
+
+    def write_tensors(self, name: str, tensors: Mapping[str, npt.NDArray[Any]]) -> None:
+        packed = {key: np.asarray(value, order="C") for key, value in tensors.items()}
+        self.write(name, safetensors.numpy.save(packed))
+
+    def delete(self, name: str) -> None:
+        with suppress(FileNotFoundError):
+            self.filesystem.delete_file(self.path_of(name))
+
+    def remove(self) -> None:
+        with suppress(FileNotFoundError):
+            self.filesystem.delete_dir(self.path)
+
+
+@contextmanager
+def _replacing(target: Path) -> Iterator[Any]:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    partial = target.with_name(f".{uuid.uuid4().hex}.partial")
+    try:
+        with partial.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        partial.replace(target)
+    finally:
+        partial.unlink(missing_ok=True)

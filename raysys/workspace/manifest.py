@@ -1,0 +1,62 @@
+"""What is recorded about each artefact."""
+
+import hashlib
+import json
+from datetime import datetime
+from typing import Any
+
+from pydantic import BaseModel
+
+FORMAT_VERSION = 1
+
+
+class Recipe(BaseModel):
+    """Everything that decides an artefact's content."""
+
+    name: str
+    revision: int = 1
+    """Raised when a release computes this artefact differently, so that it is built again."""
+    settings: dict[str, Any]
+    inputs: dict[str, str]
+    """Digests, by file or by the name under which another artefact provides them."""
+
+    @property
+    def fingerprint(self) -> str:
+        return digest([self.name, self.revision, self.settings, self.inputs])
+
+
+class Rows(BaseModel):
+    read: int
+    kept: int
+    dropped: dict[str, int] = {}
+
+
+class Outcome(BaseModel):
+    """What a stage says about the files that it wrote."""
+
+    rows: Rows
+    summary: dict[str, Any] = {}
+    models: list[str] = []
+    notices: list[str] = []
+    """Things the user should know, shown by every command that rests on this artefact."""
+    provides: dict[str, str] = {}
+    """Digests of the content. Without one under the artefact's name, its fingerprint serves."""
+    shared_files: dict[str, int] = {}
+    """Sizes of the files in the workspace's `cache/` that belong to this artefact."""
+
+
+class Manifest(Recipe, Outcome):
+    format: int = FORMAT_VERSION
+    created: datetime
+    seconds: float
+    folder: str
+    files: dict[str, int]
+
+    def as_input(self, facet: str | None = None) -> dict[str, str]:
+        key = f"{self.name}.{facet}" if facet else self.name
+        return {key: self.provides[key]}
+
+
+def digest(value: Any) -> str:
+    text = json.dumps(value, sort_keys=True, default=str)
+    return hashlib.blake2b(text.encode(), digest_size=12).hexdigest()

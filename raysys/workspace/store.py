@@ -1,0 +1,115 @@
+"""The workspace: artefacts that appear whole, and are built only when their recipe changes.
+
+Each build writes to a new folder. Writing `NAME/manifest.json`, which points there, commits it.
+"""
+
+import json
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from datetime import UTC, datetime
+from pathlib import Path
+
+from raysys.errors import UserError
+from raysys.workspace.folder import Folder
+from raysys.workspace.lease import Lease
+from raysys.workspace.manifest import FORMAT_VERSION, Manifest, Outcome, Recipe
+
+_BUILD_PREFIX = "build-"
+
+
+class Workspace:
+    def __init__(self, location: str | Path) -> None:
+        self.root = Folder.at(location)
+        self.cache = self.root / "cache"
+        self._lease: Lease | None = None
+
+    @contextmanager
+    def writing(self) -> Iterator[None]:
+        lease = Lease(self.root)
+        try:
+            lease.acquire()
+        except OSError as error:
+            raise UserError(f"Cannot write to {self.root} ({error}): check -w.") from error
+        self._lease = lease
+        try:
+            yield
+        finally:
+            self._lease = None
+            lease.release()
+
+    def manifest(self, name: str) -> Manifest | None:
+        folder = self.root / name
+        if not folder.exists("manifest.json"):
+            return None
+        try:
+            content = json.loads(folder.read("manifest.json"))
+            if content["format"] > FORMAT_VERSION:
+                raise UserError(f"{folder} was written by a newer raysys: upgrade to open it.")
+            return Manifest.model_validate(content)
+        except (ValueError, KeyError, TypeError):
+            raise UserError(
+                f"{folder}/manifest.json is damaged: delete it and run the command again."
+            ) from None
+
+    def require(self, name: str, command: str) -> Manifest:
+        manifest = self.manifest(name)
+        if manifest is None:
+            raise UserError(f"{self.root} has no {name} yet: run `raysys {command}`, or check -w.")
+        if not self.is_whole(manifest):
+            raise UserError(f"Files of {self.root / name} are missing: run `raysys {command}`.")
+        return manifest
+
+    def folder(self, manifest: Manifest) -> Folder:
+        return self.root / manifest.name / manifest.folder
+
+    def is_whole(self, manifest: Manifest) -> bool:
+        return manifest.files.items() <= self.folder(manifest).sizes().items() and (
+            not manifest.shared_files or manifest.shared_files.items() <= self.cache.sizes().items()
+        )
+
+    def is_stale(self, manifest: Manifest) -> bool:
+        """Whether an artefact that this one was built from has changed since."""
+        for key, used in manifest.inputs.items():
+            if not key.startswith("source:"):
+                source = self.manifest(key.partition(".")[0])
+                if source is None or source.provides.get(key) != used or self.is_stale(source):
+                    return True
+        return False
+
+    def ensure(self, recipe: Recipe, build: Callable[[Folder], Outcome]) -> Manifest:
+        """The artefact for this recipe, built now unless it is already there."""
+        assert self._lease is not None, "artefacts are built inside `writing()`"
+        previous = self.manifest(recipe.name)
+        if previous and previous.fingerprint == recipe.fingerprint and self.is_whole(previous):
+            return previous
+        home, name = self.root / recipe.name, _BUILD_PREFIX + uuid.uuid4().hex[:12]
+        started = time.monotonic()
+        try:
+            outcome = build(home / name)
+            self._lease.confirm()
+        except BaseException:
+            with suppress(OSError):  # whatever stays is swept after the next commit
+                (home / name).remove()
+            raise
+        outcome.provides.setdefault(recipe.name, recipe.fingerprint)
+        manifest = Manifest(
+            **recipe.model_dump(),
+            **outcome.model_dump(),
+            created=datetime.now(UTC),
+            seconds=round(time.monotonic() - started, 2),
+            folder=name,
+            files=(home / name).sizes(),
+        )
+        stored = manifest.model_dump_json(indent=2)
+        home.write("manifest.json", stored.encode())
+        # The build before this one stays, for readers that are still loading it.
+        _sweep(home, keep={name, previous.folder if previous else name})
+        return Manifest.model_validate_json(stored)
+
+
+def _sweep(home: Folder, keep: set[str]) -> None:
+    for entry in home.entries():
+        if entry.base_name.startswith(_BUILD_PREFIX) and entry.base_name not in keep:
+            (home / entry.base_name).remove()

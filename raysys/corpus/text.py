@@ -6,7 +6,7 @@ import re
 import unicodedata
 
 # Only known tags are markup: "<subject, verb, object>" and "a<b and c>d" are the author's text.
-_ATTRIBUTES = r"""(?:\s+[\w:.-]+\s*=\s*(?:"[^"<>]*"|'[^'<>]*'|[^\s<>]+))*\s*/?>"""
+_ATTRIBUTES = r"""(?:\s+[\w:.-]+\s*=\s*(?:"[^"<>]*"|'[^'<>]*'|[^\s<>"']+))*\s*/?>"""
 _BLOCK_TAG = re.compile(
     r"</?(?:p|br|hr|div|li|ul|ol|h[1-6]|sec|title|abstract\w*|jats:(?:p|sec|title|list[\w-]*))"
     + _ATTRIBUTES,
@@ -34,6 +34,7 @@ _LONGEST_NOTICE = 600
 _SENTENCE_END = re.compile(r"(?<![A-Z])(?<!Inc)(?<!Ltd)\.\s+(?=[A-Z])")
 _LABEL = re.compile(r"^(?:Abstract|ABSTRACT)(?:\s*[:.\u2014\u2013]\s*|\s+(?=[A-Z]))")
 _NO_TEXT = {"[no abstract available]", "no abstract available", "[no title available]"}
+MAX_TEXT = 20_000
 MISSING = {"", "-", "--", "?", "na", "n/a", "n.a.", "#n/a", "nan", "nat", "null", "none"}
 
 
@@ -63,9 +64,8 @@ def clean_abstract(text: str) -> str:
 
 def paper_text(title: str, abstract: str | None) -> str:
     """What encoders and forecasters read."""
-    if not title or not abstract:
-        return title or abstract or ""
-    return f"{title} {abstract}" if title[-1] in ".?!" else f"{title}. {abstract}"
+    joint = "" if not (title and abstract) else " " if title[-1] in ".?!" else ". "
+    return f"{title}{joint}{abstract or ''}"[:MAX_TEXT]
 
 
 def match_key(text: str) -> str:

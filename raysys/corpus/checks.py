@@ -1,0 +1,68 @@
+"""What a corpus's owner should be told about it."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from raysys.corpus.finishing import ID_TAKEN
+from raysys.errors import UserError
+
+MIN_PAPERS = 120
+_FEW_PAPERS = 500
+_BARELY_CITED = 5
+
+
+def notices(summary: Mapping[str, Any], citations: pa.ChunkedArray) -> Iterator[str]:
+    kept, counted = len(citations), summary["with_counts"]
+    if summary["synthetic"]:
+        yield "This field is synthetic: its figures say nothing about real research."
+    if counted == 0:
+        yield "No paper has a citation count, so nothing can be forecast from this corpus."
+    elif counted < MIN_PAPERS:
+        yield f"The corpus is too small to learn from: {counted} papers, of {MIN_PAPERS} needed."
+    elif counted < _FEW_PAPERS:
+        yield f"The corpus is small ({counted} papers with counts), so the ranking will be noisy."
+    if 0 < counted < kept:
+        yield f"{kept - counted:,} papers have no counts: they are neither learnt from nor tested."
+    known = pc.drop_null(citations).to_numpy()
+    if len(known) >= 20 and np.mean(known < _BARELY_CITED) < 0.005:
+        yield (
+            f"The corpus seems to hold only highly cited papers (the least cited has {known.min()} "
+            "citations), so it cannot show what sets them apart from ordinary ones: export the "
+            "whole field, or a random or date-sorted part of it."
+        )
+    if summary["no_abstract"] > kept / 10:
+        yield f"{summary['no_abstract']:,} papers have no abstract, and are read by title alone."
+    if not summary["edges"]:
+        yield "No paper cites another in the corpus, so `fame` trains without its inspiration loss."
+    if len(summary["databases"]) > 1:
+        yield f"Counts from {' and '.join(summary['databases'])} are mixed, and are not comparable."
+    if summary["counted_on_from"] == "day of ingest":
+        yield f"Citations are taken as counted on {summary['counted_on']}: --counted-on changes it."
+
+
+def dropped_notices(dropped: pa.Table) -> Iterator[str]:
+    """One example for each reason that may point to a fault in the file."""
+    for reason in sorted(set(dropped["reason"].unique().to_pylist()) - {"duplicate", "survey"}):
+        rows = dropped.filter(pc.equal(dropped["reason"], reason))
+        first = rows.slice(0, 1).to_pylist()[0]
+        example = ", ".join(filter(None, [f"{first['source']} row {first['row']}", first["detail"]]))
+        remedy = " To ignore the id column, give --column id=" if reason == ID_TAKEN else ""
+        count = f"{len(rows):,} rows were" if len(rows) > 1 else "1 row was"
+        yield f"{count} dropped: {reason} ({example}).{remedy}"
+
+
+def require_enough(counted: int) -> None:
+    if counted == 0:
+        raise UserError(
+            "No paper has a citation count to learn from: export the papers with their counts, "
+            "or name the column with --column citations=NAME."
+        )
+    if counted < MIN_PAPERS:
+        raise UserError(
+            f"The corpus is too small to learn from: it has {counted} papers with counts and needs "
+            f"at least {MIN_PAPERS}, so export more of the field (best, thousands over many years)."
+        )

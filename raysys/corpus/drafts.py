@@ -1,0 +1,84 @@
+"""Drafts to score: a title or text each, and perhaps an id, a date or a vector."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import date
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+
+from raysys.config.settings import IngestSettings
+from raysys.corpus.columns import ColumnFinder
+from raysys.corpus.readers import read_records
+from raysys.corpus.readers.grid import no_text_column
+from raysys.corpus.readers.record import Record
+from raysys.corpus.rows import RowReader
+from raysys.corpus.text import paper_text
+from raysys.corpus.values import Rejected, as_token, as_vector
+from raysys.errors import UserError
+
+MAX_DRAFTS = 100_000
+
+DraftSource = str | Path | Iterable[str | Mapping[str, Any]]
+
+
+@dataclass(frozen=True)
+class Draft:
+    id: str
+    title: str
+    abstract: str
+    published: date | None
+    vector: npt.NDArray[np.float32] | None
+
+    @property
+    def text(self) -> str:
+        return paper_text(self.title, self.abstract)
+
+
+def read_drafts(source: DraftSource, settings: IngestSettings, strict: bool = True) -> list[Draft]:
+    """From a file, or from texts and mappings. A bad row is an error: no draft goes unscored.
+
+    `strict` is off when `settings.columns` was chosen for the corpus, and may not apply here.
+    """
+    finder = ColumnFinder(settings.columns)
+    if isinstance(source, str | Path):
+        name, found = str(source), read_records(Path(source).expanduser(), finder)
+    else:
+        name, found = "the drafts", _records([source] if isinstance(source, Mapping) else source)
+    records = list(islice(found, MAX_DRAFTS + 1))
+    if not records:
+        raise UserError(f"There are no drafts in {name}: give at least one title or text.")
+    if len(records) > MAX_DRAFTS:
+        raise UserError(f"There are more than {MAX_DRAFTS:,} drafts in {name}: split them up.")
+    header = dict.fromkeys(key for record in records for key in record.cells)
+    if strict:
+        finder.check_named(header)
+    if not finder.strength(header) and not records[0].fault:
+        raise no_text_column(Path(name), header)
+
+    reader = RowReader(name, lambda: iter(records), finder, settings.date_order)
+    drafts = []
+    for number, record in enumerate(records, 1):
+        cells = reader.cells(record)
+        try:
+            title, abstract = reader.text(record, cells)
+            published = reader.published(cells)
+            vector = as_vector(cells.get("embedding"), "embedding")
+        except Rejected as error:
+            raise UserError(f"Row {record.row} of {name}, {error}: mend or remove it.") from None
+        day = published.middle if published else None
+        drafts.append(Draft(as_token(cells.get("id")) or str(number), title, abstract, day, vector))
+    return drafts
+
+
+def _records(items: Iterable[Any]) -> Iterator[Record]:
+    for number, item in enumerate(items, 1):
+        if isinstance(item, str):
+            yield Record(number, {"text": item})
+        elif isinstance(item, Mapping):
+            yield Record(number, {str(key): value for key, value in item.items()})
+        else:
+            yield Record(number, {}, "neither text nor a mapping")

@@ -1,0 +1,48 @@
+"""Rows of cells under a header that may have other lines above it."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from raysys.corpus.columns import ColumnFinder, listed
+from raysys.corpus.readers.record import Record
+from raysys.errors import UserError
+
+HEADER_SEARCH_ROWS = 50
+
+Row = Sequence[Any]
+
+
+def find_header(rows: Sequence[Row], finder: ColumnFinder) -> tuple[int, int]:
+    """The strength and place of the row that looks most like a header; strength 0 if none does."""
+    strengths = [finder.strength(map(str, row)) for row in rows] or [0]
+    return max(strengths), strengths.index(max(strengths))
+
+
+def no_text_column(path: Path, names: Iterable[Any]) -> UserError:
+    return UserError(
+        f"{path} has no title or abstract column (found {listed(map(str, names))}): "
+        "add a header, or name one with --column title=NAME."
+    )
+
+
+def under_header(
+    path: Path, header: Row, rows: Iterable[tuple[int, Row]], finder: ColumnFinder
+) -> Iterator[Record]:
+    names = [str(name).strip() for name in header]
+    while not names[-1]:
+        names.pop()
+    for name in finder.find(tuple(names)).values():
+        if names.count(name) > 1:
+            raise UserError(f"{path} has two columns named '{name}': rename or remove one.")
+    for number, row in rows:
+        if not any(character.isalnum() for cell in row for character in str(cell)):
+            continue
+        if [str(cell).strip("\ufeff\" ") for cell in row[: len(names)]] == names:
+            continue  # files that were joined repeat their header
+        cells = dict.fromkeys(names) | dict(zip(names, row, strict=False))
+        beyond = [cell for cell in row[len(header) :] if str(cell).strip()]
+        if beyond:
+            yield Record(number, cells | {"(beyond the header)": beyond}, "more cells than columns")
+        else:
+            yield Record(number, cells)

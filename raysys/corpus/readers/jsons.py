@@ -1,0 +1,70 @@
+"""JSON and JSON Lines, told apart by content: either goes by either name."""
+
+import json
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from raysys.corpus.columns import ColumnFinder
+from raysys.corpus.readers.record import Record, open_text
+from raysys.errors import UserError
+
+_decode = json.JSONDecoder(parse_float=str).decode  # the id 0704.0010 is not a number
+
+
+def read_json(path: Path, finder: ColumnFinder) -> Iterator[Record]:
+    with open_text(path) as file:
+        top = list(islice((line.rstrip() for line in file if line.strip()), 3))
+        file.seek(0)
+        if len(top) > 1 and sum(map(_is_object, top)) >= len(top) - 1 and top[0][0] != "[":
+            for number, line in enumerate(file, 1):
+                if line.strip():
+                    yield _line(number, line)
+        elif top:
+            for number, item in enumerate(_items(_document(path, file.read()), finder), 1):
+                yield _record(number, item)
+
+
+def _is_object(line: str) -> bool:
+    return _line(0, line).fault is None and line.lstrip().startswith("{")
+
+
+def _line(number: int, line: str) -> Record:
+    try:
+        return _record(number, _decode(line.strip().removeprefix("\ufeff")))
+    except (ValueError, RecursionError):
+        return Record(number, {"line": line}, "not valid JSON")
+
+
+def _record(number: int, item: Any) -> Record:
+    if isinstance(item, str):
+        return Record(number, {"text": item})
+    if isinstance(item, dict):
+        return Record(number, item)
+    return Record(number, {"value": item}, "not a JSON object")
+
+
+def _document(path: Path, text: str) -> Any:
+    try:
+        return _decode(text)
+    except (ValueError, RecursionError) as error:
+        raise UserError(f"{path} is not valid JSON ({error}): mend it, or export it again.") from None
+
+
+def _items(document: Any, finder: ColumnFinder) -> list[Any]:
+    """A list of records, bare or inside an object; or one record; or a table stored by column."""
+    if isinstance(document, list):
+        return document
+    if not isinstance(document, dict) or not document:
+        return []
+    for value in document.values():
+        wraps = isinstance(value, list) and value and isinstance(value[0], dict)
+        if wraps and finder.strength(value[0]) > finder.strength(document):
+            return list(value)
+    columns = list(document.values())
+    if finder.strength(document) and all(isinstance(column, dict) for column in columns):
+        return [{name: column.get(key) for name, column in document.items()} for key in columns[0]]
+    if all(isinstance(column, list) and len(column) == len(columns[0]) for column in columns):
+        return [dict(zip(document, row, strict=True)) for row in zip(*columns, strict=True)]
+    return [document]

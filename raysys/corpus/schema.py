@@ -1,0 +1,61 @@
+"""How papers are stored. Unknown is null, never zero."""
+
+import pyarrow as pa
+
+from raysys.workspace.folder import Folder
+
+SIGNALS = ("citations", "influential_citations", "github_stars", "altmetric")
+
+PAPERS = pa.schema(
+    {
+        "id": pa.string(),
+        "title": pa.string(),
+        "abstract": pa.string(),
+        "published": pa.date32(),  # the first day of the year or month, if only that is known
+        "precision": pa.string(),  # year, month or day
+        "references": pa.list_(pa.string()),  # ids of papers in the same corpus
+        "citations": pa.int64(),
+        "influential_citations": pa.int64(),
+        "github_stars": pa.int64(),
+        "altmetric": pa.float64(),
+        "citations_by_year": pa.list_(pa.struct({"year": pa.int16(), "count": pa.int64()})),
+        "venue": pa.string(),
+        "doi": pa.string(),
+        "full_text": pa.string(),
+        "survey": pa.bool_(),
+        "embedding": pa.list_(pa.float32()),
+        "text_key": pa.string(),  # a hash of the text that encoders read
+    }
+)
+
+# Rows before duplicates are merged. Here `references` still holds what the source wrote.
+STAGED = pa.schema(
+    [
+        *PAPERS,
+        ("source", pa.string()),
+        ("row", pa.int64()),
+        ("title_key", pa.string()),
+        ("abstract_key", pa.string()),
+        ("journals", pa.list_(pa.string())),
+        ("volume", pa.string()),
+        ("page", pa.string()),
+        ("database", pa.string()),
+        ("counted_on", pa.date32()),
+    ]
+)
+
+DROPPED = pa.schema(
+    {
+        "source": pa.string(),
+        "row": pa.int64(),
+        "reason": pa.string(),
+        "detail": pa.string(),
+        "record": pa.string(),  # the row as JSON
+    }
+)
+
+
+def read_parts(folder: Folder, schema: pa.Schema, columns: list[str] | None = None) -> pa.Table:
+    empty = schema.empty_table().select(columns or schema.names)
+    parts = [folder.read_table(name, columns).cast(empty.schema) for name in folder.sizes()]
+    return pa.concat_tables([empty, *parts])

@@ -1,0 +1,52 @@
+"""FAME's two networks. Time is 0 at the oldest training paper and 1 at the newest."""
+
+import math
+
+import torch
+from torch import Tensor, nn
+
+from raysys.config.settings import FameSettings
+
+_FASTEST = math.pi
+
+
+def encode_time(time: Tensor, size: int) -> Tensor:
+    """Sinusoids that turn at most half a circle in training, so a later time is never an old one."""
+    angles = time[:, None] * torch.logspace(-1, 0, size // 2, dtype=time.dtype) * _FASTEST
+    return torch.cat([angles.sin(), angles.cos()], dim=-1)
+
+
+class Manifold(nn.Module):
+    def __init__(self, text_dim: int, topics: int, settings: FameSettings) -> None:
+        super().__init__()
+        self.settings = settings
+        self.dropout = nn.Dropout(settings.dropout)
+        self.mapper = _mlp(text_dim + settings.time_dim, settings)
+        self.topic_base = nn.Embedding(topics, settings.topic_dim)
+        self.spine = _mlp(settings.topic_dim + settings.time_dim, settings)
+
+    def place(self, vectors: Tensor, time: Tensor) -> Tensor:
+        """Equation 2: z, a paper's place on the manifold."""
+        text = self.dropout(vectors) * math.sqrt(vectors.shape[1])  # entries of unit variance
+        z: Tensor = self.mapper(torch.cat([text, encode_time(time, self.settings.time_dim)], dim=-1))
+        return z
+
+    def spine_at(self, topic: Tensor, time: Tensor) -> Tensor:
+        """Equation 3: mu, a topic's place at a time."""
+        inputs = [self.topic_base(topic), encode_time(time, self.settings.time_dim)]
+        mu: Tensor = self.spine(torch.cat(inputs, dim=-1))
+        return mu
+
+    def spine_and_momentum(self, topic: Tensor, time: Tensor) -> tuple[Tensor, Tensor]:
+        """mu(t) and mu(t) - mu(t - dt), evaluated once for each distinct topic and time."""
+        times, time_index = time.unique(return_inverse=True)
+        pairs, pair_index = (topic * len(times) + time_index).unique(return_inverse=True)
+        topic, time = pairs // len(times), times[pairs % len(times)]
+        both = self.spine_at(topic.repeat(2), torch.cat([time, time - self.settings.time_step]))
+        now, before = both.chunk(2)
+        return now[pair_index], (now - before)[pair_index]
+
+
+def _mlp(inputs: int, settings: FameSettings) -> nn.Sequential:
+    hidden = settings.hidden_dim
+    return nn.Sequential(nn.Linear(inputs, hidden), nn.GELU(), nn.Linear(hidden, settings.latent_dim))

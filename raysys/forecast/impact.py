@@ -1,0 +1,82 @@
+"""How much a paper mattered: the composite weight, and its standing among papers of its age."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+from scipy.special import ndtri
+from scipy.stats import rankdata
+
+from raysys.config.settings import ImpactSettings
+
+Floats = npt.NDArray[np.floating[Any]]
+Indices = npt.NDArray[np.integer[Any]]
+
+DAYS_A_YEAR = 365.25
+_YOUNG_YEARS = 2
+_SMALLEST_COHORT = 20
+
+
+def impact_weight(signals: Mapping[str, Floats], settings: ImpactSettings) -> Floats:
+    """w = sum of log_b(a * s + 1) over the signals that these papers have; NaN is unknown.
+
+    A paper that lacks a signal takes the value at the percentile of its other signals, so the
+    gap ranks it neither low nor high. A paper with no signal at all has no weight.
+    """
+    terms = np.stack(
+        [
+            np.log1p(getattr(settings, name).scale * counts) / np.log(getattr(settings, name).base)
+            for name, counts in signals.items()
+        ]
+    )
+    known = ~np.isnan(terms)
+    percentiles = np.zeros_like(terms)
+    for term, percentile, has in zip(terms, percentiles, known, strict=True):
+        percentile[has] = _percentile(term[has])
+    standing = percentiles.sum(axis=0) / np.maximum(known.sum(axis=0), 1)
+    for term, has in zip(terms, known, strict=True):
+        term[~has] = np.quantile(term[has], standing[~has]) if has.any() else 0
+    return np.where(known.any(axis=0), terms.sum(axis=0), np.nan)
+
+
+def cohorts(days: Floats, year_only: npt.NDArray[np.bool_], counted_on: float) -> Indices:
+    """Papers that have had about as long to be cited: one year's, or one quarter's while young.
+
+    A period with too few papers to rank joins the next.
+    """
+    months = days.astype(np.int64).astype("M8[D]").astype("M8[M]").astype(np.int64)
+    year_end = (months // 12 + 1) * DAYS_A_YEAR
+    young = (counted_on - year_end < _YOUNG_YEARS * DAYS_A_YEAR) & ~year_only
+    periods = np.where(young, months // 3 * 3, months // 12 * 12 + 7)
+    _, period, sizes = np.unique(periods, return_inverse=True, return_counts=True)
+    labels, label, filled = [], 0, 0
+    for size in sizes:
+        labels.append(label)
+        filled += size
+        if filled >= _SMALLEST_COHORT:
+            label, filled = label + 1, 0
+    return np.asarray(np.minimum(labels, max(label - 1, 0))[period])
+
+
+def cohort_percentile(weight: Floats, cohort: Indices) -> Floats:
+    """Each paper's rank within its cohort, strictly between 0 and 1."""
+    percentile = np.empty(len(weight))
+    for label in np.unique(cohort):
+        members = cohort == label
+        percentile[members] = _percentile(weight[members])
+    return percentile
+
+
+def normal_score(percentile: Floats) -> Floats:
+    return np.asarray(ndtri(percentile))
+
+
+def maturity(days: Floats, counted_on: float) -> Floats:
+    """How far to trust a count: a half after one year, and nearly in full after ten."""
+    age = np.maximum((counted_on - days) / DAYS_A_YEAR, 0.05)
+    return np.asarray(age / (age + 1))
+
+
+def _percentile(values: Floats) -> Floats:
+    return np.asarray((rankdata(values) - 0.5) / max(len(values), 1))

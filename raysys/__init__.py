@@ -1,0 +1,18 @@
+"""Forecast which research ideas are likely to matter. Only the names in `__all__` are public."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from raysys.errors import UserError
+
+if TYPE_CHECKING:
+    from raysys.pipeline.api import Scorer, run_forecast
+
+__all__ = ["Scorer", "UserError", "run_forecast"]
+
+
+def __getattr__(name: str) -> Any:
+    """Imports on first use, which keeps `--help` quick."""
+    if name in __all__:
+        return getattr(import_module("raysys.pipeline.api"), name)
+    raise AttributeError(f"module 'raysys' has no attribute '{name}'")

@@ -6,9 +6,18 @@ from typing import TYPE_CHECKING, Any
 
 from raysys.errors import UserError
 from raysys.runtime.progress import progress
+from raysys.workspace.folder import Folder
 
 if TYPE_CHECKING:
     import ray.data
+
+
+def read_papers(parts: Folder, columns: list[str]) -> "ray.data.Dataset":
+    import ray.data
+
+    paths = [parts.path_of(name) for name in parts.sizes()]
+    dataset = ray.data.read_parquet(paths, filesystem=parts.filesystem, partitioning=None)
+    return dataset.select_columns(columns)
 
 
 def drain(dataset: "ray.data.Dataset", label: str, total: float) -> list[dict[str, Any]]:

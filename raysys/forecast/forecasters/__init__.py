@@ -1,14 +1,16 @@
 """Every forecaster, behind one interface."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from importlib import import_module
-from typing import Any, Protocol, cast
+from typing import Protocol, cast
 
 from raysys.config.settings import Settings
 from raysys.errors import UserError
 from raysys.forecast.field import History, Papers
 from raysys.forecast.impact import Floats
 from raysys.workspace.folder import Tensors
+from raysys.workspace.manifest import digest
 
 DEFAULT = "kernel"
 
@@ -37,10 +39,10 @@ class Method:
     def forecaster(self) -> Forecaster:
         return cast(Forecaster, import_module(f"{__name__}.{self.name}"))
 
-    def identity(self, settings: Settings) -> dict[str, Any]:
-        """With the data and the seed, all that decides its scores."""
-        own = settings.sections("impact", *self.sections)
-        return {"method": self.name, "revision": self.revision, **own}
+    def fingerprint(self, settings: Settings, inputs: Mapping[str, str]) -> str:
+        """With the cutoff and the seed, all that decides its scores."""
+        used = {name: value for name, value in inputs.items() if self.uses_graph or name != "graph"}
+        return digest([self.name, self.revision, settings.sections("impact", *self.sections), used])
 
 
 METHODS = {

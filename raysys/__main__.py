@@ -1,0 +1,3 @@
+from raysys.cli.main import main
+
+main()

@@ -1,0 +1,81 @@
+"""What every command does around its own work: shared flags, output and exit codes."""
+
+import inspect
+import json
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+import typer
+
+from raysys.cli.options import GROUPS, choices_from
+from raysys.config.load import Choices
+from raysys.errors import UserError
+
+if TYPE_CHECKING:
+    from raysys.workspace.store import Workspace
+
+Document = dict[str, Any]
+
+app = typer.Typer(
+    help="Forecast which research ideas are likely to matter, and see how far to trust it.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+)
+
+
+@dataclass(frozen=True)
+class Call:
+    location: str
+    choices: Choices
+
+    @property
+    def workspace(self) -> "Workspace":
+        from raysys.workspace.store import Workspace
+
+        return Workspace(self.location)
+
+
+def command(
+    show: Callable[[Document], None], *groups: str
+) -> Callable[[Callable[..., Document]], None]:
+    """Registers `work(call, ...)` with the flags of `groups`; `show` prints its result for people."""
+
+    def register(work: Callable[..., Document]) -> None:
+        shared = [flag.parameter(group) for group in (*groups, "Output") for flag in GROUPS[group]]
+
+        def run(**arguments: Any) -> None:
+            flags = {parameter.name: arguments.pop(parameter.name) for parameter in shared}
+            given = {k: v for k, v in flags.items() if v is not None and v is not False}
+            try:
+                with redirect_stdout(sys.stderr):  # whatever a library prints is not the result
+                    call = Call(given.get("workspace", "workspace"), choices_from(given))
+                    document = work(call, **arguments)
+            except (UserError, OSError) as error:
+                raise typer.Exit(_fail(error, "json" in given)) from None
+            if "json" in given:
+                print(json.dumps(document, indent=2, allow_nan=False))
+            else:
+                show(document)
+
+        own = list(inspect.signature(work).parameters.values())[1:]
+        vars(run).update(
+            __signature__=inspect.Signature([*own, *shared]),
+            __annotations__={p.name: p.annotation for p in (*own, *shared)},
+        )
+        app.command(work.__name__, help=work.__doc__)(run)
+
+    return register
+
+
+def _fail(error: Exception, as_json: bool) -> int:
+    message = " ".join(str(error).split())
+    if not isinstance(error, UserError):
+        message = f"Reading or writing failed ({message}): finished work is kept, so mend that and run again."
+    print(f"Error: {message}", file=sys.stderr)
+    if as_json:
+        print(json.dumps({"error": message}))
+    return 2 if isinstance(error, UserError) else 1

@@ -1,0 +1,27 @@
+"""Scores as CSV that a spreadsheet opens safely."""
+
+import csv
+import io
+from collections.abc import Sequence
+from typing import Any
+
+_OWN = ("id", "title", "score", "percentile", "topic", "note")
+_OF_NEIGHBOUR = ("id", "title", "similarity")
+_NEIGHBOURS = (1, 2, 3)
+
+
+def scores_csv(scores: Sequence[dict[str, Any]]) -> str:
+    out = io.StringIO()
+    writer = csv.writer(out, lineterminator="\n")
+    near = [f"nearest_{place}_{key}" for place in _NEIGHBOURS for key in _OF_NEIGHBOUR]
+    writer.writerow([*_OWN, *near])
+    for draft in scores:
+        cells = [paper[key] for paper in draft["nearest"] for key in _OF_NEIGHBOUR]
+        cells += [None] * (len(near) - len(cells))
+        writer.writerow(map(_inert, [*(draft[key] for key in _OWN), *cells]))
+    return out.getvalue()
+
+
+def _inert(cell: Any) -> Any:
+    """A spreadsheet would run text that starts like a formula."""
+    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell

@@ -1,0 +1,142 @@
+"""The commands. Each imports its work when it runs, which keeps `--help` quick."""
+
+import io
+import json
+import os
+import signal
+import sys
+from dataclasses import asdict
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from raysys.cli import show
+from raysys.cli.command import Call, Document, app, command
+from raysys.cli.export import scores_csv
+from raysys.errors import UserError
+
+Sources = Annotated[
+    list[str], typer.Argument(metavar="SOURCE...", help="Files, folders, globs, or demo[:N].")
+]
+Drafts = Annotated[Path | None, typer.Option("--score", metavar="FILE", help="Drafts to rank.")]
+
+_RUN = ("Settings", "Cluster")
+
+
+@command(show.forecast, "Reading files", "Corpus", "Embedding", "Model", "Backtest", *_RUN)
+def forecast(call: Call, sources: Sources, drafts: Drafts = None) -> Document:
+    """Go from papers to ranked drafts, a backtest and a report."""
+    from raysys.pipeline import forecasting
+
+    return forecasting.forecast(call.workspace, call.choices, sources, drafts)
+
+
+@command(show.score, "Reading files")
+def score(
+    call: Call,
+    file: Annotated[Path | None, typer.Argument(help="Drafts, each with a title or text.")] = None,
+    text: Annotated[list[str] | None, typer.Option(help="A draft's text. Repeats.")] = None,
+    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
+    out: Annotated[Path | None, typer.Option(help="Also write a .csv or .json file.")] = None,
+) -> Document:
+    """Rank drafts with the fitted model."""
+    from raysys.pipeline.api import Scorer
+
+    if (file is None) == (not text):
+        raise UserError("Give the drafts in one way: as a FILE, or with --text.")
+    if out and (out.suffix.lower() not in (".csv", ".json") or (file and out.resolve() == file.resolve())):
+        raise UserError(f"Scores cannot be written to {out}: name a new .csv or .json file.")
+    scorer = Scorer(call.location)
+    scores = [asdict(s) for s in scorer.score(file or text or [], settings=call.choices.overrides)]
+    document: Document = {"scores": scores, "notices": scorer.notices}
+    if out and out.suffix.lower() == ".csv":
+        out.write_text(scores_csv(scores), encoding="utf-8-sig")  # Excel needs the mark
+    elif out:
+        out.write_text(json.dumps(document, indent=2))
+    return document | ({"csv": scores_csv(scores)} if as_csv else {})
+
+
+@command(show.ingest, "Reading files", "Corpus", *_RUN)
+def ingest(call: Call, sources: Sources) -> Document:
+    """Read, clean and link papers. They replace the workspace's corpus."""
+    from raysys.pipeline import forecasting
+
+    return forecasting.ingest(call.workspace, call.choices, sources)
+
+
+@command(show.embed, "Embedding", *_RUN)
+def embed(call: Call) -> Document:
+    """Give each paper a text vector."""
+    from raysys.pipeline import forecasting
+
+    return forecasting.embed(call.workspace, call.choices)
+
+
+@command(show.graph, "Embedding", *_RUN)
+def graph(call: Call) -> Document:
+    """Find which cited papers may have inspired each paper."""
+    from raysys.pipeline import forecasting
+
+    return forecasting.graph(call.workspace, call.choices)
+
+
+@command(show.backtest, "Backtest", "Embedding", *_RUN)
+def backtest(call: Call) -> Document:
+    """Measure how well each forecaster would have ranked past papers."""
+    from raysys.pipeline import forecasting
+
+    return forecasting.backtest(call.workspace, call.choices)
+
+
+@command(show.fit, "Model", "Embedding", *_RUN)
+def fit(call: Call) -> Document:
+    """Fit the model that scores drafts, on every paper."""
+    from raysys.pipeline import forecasting
+
+    return forecasting.fit(call.workspace, call.choices)
+
+
+@command(show.report, "Reading files")
+def report(call: Call, drafts: Drafts = None) -> Document:
+    """Write the HTML report from stored results."""
+    from raysys.pipeline import forecasting
+
+    return forecasting.report(call.workspace, call.choices, drafts)
+
+
+@command(show.status)
+def status(call: Call) -> Document:
+    """Show what is done, stale or missing."""
+    from raysys.pipeline import stored
+
+    return stored.status(call.workspace)
+
+
+@command(show.settings, "Settings")
+def settings(call: Call) -> Document:
+    """Print every setting, in the form that --config takes."""
+    return call.choices.resolve().model_dump(mode="json")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"raysys {version('raysys')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print it.")
+    ] = False,
+) -> None:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    app(prog_name="raysys")

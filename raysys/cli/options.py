@@ -1,0 +1,90 @@
+"""Flags that several commands share, and how they become settings."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from inspect import Parameter
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from raysys.config.load import Choices, parse_yaml
+from raysys.errors import UserError
+
+
+@dataclass(frozen=True)
+class Flag:
+    name: str
+    help: str
+    metavar: str | None = None
+    kind: Any = str
+    setting: str | None = None
+    convert: Callable[[Any], Any] = lambda value: value
+    short: tuple[str, ...] = ()
+
+    @property
+    def key(self) -> str:
+        return self.name.removeprefix("--").replace("-", "_")
+
+    def parameter(self, panel: str) -> Parameter:
+        option = typer.Option(
+            self.name, *self.short, help=self.help, metavar=self.metavar, rich_help_panel=panel
+        )
+        annotation = Annotated[self.kind | None, option]  # type: ignore[name-defined]
+        return Parameter(self.key, Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
+
+
+def _pairs(items: list[str]) -> dict[str, str]:
+    for item in items:
+        if "=" not in item:
+            raise UserError(f"'{item}' has no '=': write it as NAME=VALUE.")
+    return {name.strip(): value for name, _, value in (item.partition("=") for item in items)}
+
+
+def _names(text: str) -> list[str]:
+    return text.lower().replace(",", " ").split()
+
+
+GROUPS = {
+    "Output": (
+        Flag("--workspace", "A folder or s3:// address (default: workspace).", "DIR", short=("-w",)),
+        Flag("--json", "Print one JSON document and nothing else.", kind=bool),
+    ),
+    "Settings": (
+        Flag("--preset", "laptop, gpu or paper (default: by hardware).", "NAME"),
+        Flag("--config", "A YAML file of settings.", "FILE", Path),
+        Flag("--set", "Any setting, as fame.steps=500. Repeats.", "KEY=VALUE", list[str]),
+    ),
+    "Cluster": (
+        Flag("--address", "An existing Ray cluster, or auto.", "HOST:PORT", str, "ray.address"),
+    ),
+    "Reading files": (
+        Flag("--column", "As title=Heading. Repeats.", "FIELD=NAME", list[str], "ingest.columns", _pairs),
+        Flag("--date-order", "How to read 01/02/2024.", "dmy|mdy", str, "ingest.date_order"),
+    ),
+    "Corpus": (
+        Flag("--counted-on", "When citations were counted.", "YYYY-MM-DD", str, "ingest.counted_on"),
+        Flag("--exclude-surveys", "Leave out surveys.", None, bool, "ingest.exclude_surveys"),
+    ),
+    "Embedding": (
+        Flag("--embedding-model", "A sentence-transformers model.", "NAME", str, "embed.model"),
+    ),
+    "Model": (
+        Flag("--forecaster", "The one that scores drafts.", "NAME", str, "fit.forecaster", str.lower),
+    ),
+    "Backtest": (
+        Flag("--cutoffs", "As 2016..2021 or 2024-06..2025-11.", "RANGE", str, "backtest.cutoffs"),
+        Flag("--window", "The test period, as 12m.", "LENGTH", str, "backtest.window"),
+        Flag("--forecasters", "As default,fame,svr,ridge.", "NAMES", str, "backtest.forecasters", _names),
+        Flag("--seeds", "Runs of each random forecaster.", "N", int, "backtest.seeds"),
+    ),
+}
+
+
+def choices_from(given: dict[str, Any]) -> Choices:
+    """`given` holds the flags that were used, by key."""
+    assigned = _pairs(given.get("set", []))
+    overrides = {key: parse_yaml(value, f"--set {key}") for key, value in assigned.items()}
+    for flags in GROUPS.values():
+        overrides |= {f.setting: f.convert(given[f.key]) for f in flags if f.setting and f.key in given}
+    return Choices(given.get("preset"), given.get("config"), overrides)

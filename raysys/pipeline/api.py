@@ -1,0 +1,53 @@
+"""The Python API."""
+
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from raysys.config.load import Choices
+from raysys.corpus.drafts import DraftSource, read_drafts
+from raysys.forecast.scorer import FittedModel, Score
+from raysys.pipeline.stored import COMMANDS
+from raysys.workspace.store import Workspace
+
+
+class Scorer:
+    """Scores drafts with the model in a workspace. It starts no Ray and writes nothing."""
+
+    def __init__(self, workspace: str | Path = "workspace") -> None:
+        store = Workspace(workspace)
+        model, papers = store.require("model", "forecast SOURCE"), store.manifest("papers")
+        self._model = FittedModel(store, model)
+        self.notices: list[str] = []
+        if store.is_stale(model):
+            self.notices.append(f"The model is older than the corpus: run `raysys {COMMANDS['model']}`.")
+        elif papers and papers.summary["synthetic"]:
+            self.notices.append("The model was fitted on a synthetic field.")
+
+    def score(
+        self, drafts: DraftSource, *, settings: Mapping[str, Any] | None = None
+    ) -> list[Score]:
+        """Scores a file, or a list of texts or of mappings such as {"title": ..., "abstract": ...}.
+
+        The result is in the order given. `settings` may hold `ingest.columns` or `ingest.date_order`.
+        """
+        options = Choices("laptop", overrides=settings or {}).resolve().ingest
+        return self._model.score(read_drafts(drafts, options))
+
+
+def run_forecast(
+    sources: str | Path | Sequence[str | Path],
+    *,
+    workspace: str | Path = "workspace",
+    drafts: DraftSource | None = None,
+    preset: str | None = None,
+    settings: Mapping[str, Any] | None = None,
+) -> dict[str, Any]:
+    """Does what `raysys forecast` does, and returns its JSON document.
+
+    `settings` has dotted keys, such as {"backtest.cutoffs": "2016..2021"}.
+    """
+    from raysys.pipeline.forecasting import forecast
+
+    named = [sources] if isinstance(sources, str | Path) else sources
+    return forecast(Workspace(workspace), Choices(preset, None, settings or {}), named, drafts)

@@ -1,0 +1,86 @@
+"""The report's figures, as HTML fragments."""
+
+from collections.abc import Mapping, Sequence
+from html import escape
+from typing import Any
+
+import plotly.graph_objects as go
+import pyarrow as pa
+
+_LINES = ("#1f5fa8", "#d1661c", "#2e8b6b", "#8a63b5", "#7a7a7a", "#b5426b")
+_STANDING = [[0, "#c2571a"], [0.5, "#ececec"], [1, "#1f5fa8"]]
+_MOST_DRAFTS = 50
+
+
+def backtest_plot(forecasters: Mapping[str, Any]) -> str:
+    figure = go.Figure()
+    for name, result in forecasters.items():
+        figure.add_scatter(
+            name=name,
+            x=[window["cutoff"][:7] for window in result["windows"]],
+            y=[round(window["spearman"], 3) for window in result["windows"]],
+            mode="lines+markers",
+        )
+    figure.update_xaxes(title="Cutoff", type="category")
+    figure.update_yaxes(title="Spearman", rangemode="tozero")
+    figure.update_layout(colorway=_LINES, hovermode="x unified", legend={"orientation": "h", "y": 1.12})
+    return _fragment(figure, "backtest-plot", 340)
+
+
+def topic_map(timeline: pa.Table, names: Sequence[str], drafts: Sequence[Mapping[str, Any]]) -> str:
+    """A row for each topic, the most recently active on top, with the best drafts at the end."""
+    cells = timeline.to_pylist()
+    last = max(cell["period"] for cell in cells)
+    span = last - min(cell["period"] for cell in cells)
+
+    def mean_age(topic: int) -> float:
+        own = [cell for cell in cells if cell["topic"] == topic]
+        days = sum((last - cell["period"]).days * cell["papers"] for cell in own)
+        return float(days / max(sum(cell["papers"] for cell in own), 1))
+
+    order = sorted(range(len(names)), key=mean_age, reverse=True)
+    sizes = [cell["papers"] for cell in cells]
+    figure = go.Figure(layout={"showlegend": False})
+    figure.add_scatter(
+        x=[cell["period"] for cell in cells],
+        y=[order.index(cell["topic"]) for cell in cells],
+        mode="markers",
+        hovertemplate="%{x|%Y-%m}: %{marker.size} papers, mean percentile %{marker.color}<extra></extra>",
+        marker={
+            "size": sizes,
+            "sizemode": "area",
+            "sizeref": 2 * max(sizes) / 26**2,
+            "sizemin": 1.5,
+            "color": [round(100 * cell["standing"]) for cell in cells],
+            "colorscale": _STANDING,
+            "cmin": 20,
+            "cmax": 80,
+            "line": {"width": 0.5, "color": "#777"},
+            "colorbar": {"title": "Percentile<br>in cohort", "thickness": 12},
+        },
+    )
+    rows = [order.index(names.index(draft["topic"])) for draft in drafts[:_MOST_DRAFTS]]
+    figure.add_scatter(
+        x=[last + span * (0.07 + 0.035 * rows[:place].count(row)) for place, row in enumerate(rows)],
+        y=rows,
+        mode="markers+text",
+        text=[str(rank) for rank in range(1, len(rows) + 1)],
+        textfont={"color": "white", "size": 11},
+        hovertext=[escape(draft["title"][:100], quote=False) for draft in drafts[:_MOST_DRAFTS]],
+        hoverinfo="text",
+        marker={"symbol": "square", "size": 18, "color": "#1c2430"},
+    )
+    labels = [escape(names[topic], quote=False) for topic in order]
+    figure.update_yaxes(tickvals=list(range(len(order))), ticktext=labels, zeroline=False)
+    return _fragment(figure, "topic-map", max(300, 100 + 34 * len(order)))
+
+
+def _fragment(figure: go.Figure, name: str, height: int) -> str:
+    figure.update_layout(
+        template="plotly_white",
+        height=height,
+        margin={"l": 10, "r": 10, "t": 20, "b": 10},
+        font={"family": "system-ui, sans-serif"},
+    )
+    config = {"displayModeBar": False, "responsive": True}
+    return str(figure.to_html(full_html=False, include_plotlyjs=False, div_id=name, config=config))

@@ -42,7 +42,7 @@ class Call:
 def command(
     show: Callable[[Document], None], *groups: str
 ) -> Callable[[Callable[..., Document]], None]:
-    """Registers `work(call, ...)` with the flags of `groups`; `show` prints its result for people."""
+    """Registers `work(call, ...)` with the flags of `groups`; `show` prints its result."""
 
     def register(work: Callable[..., Document]) -> None:
         shared = [flag.parameter(group) for group in (*groups, "Output") for flag in GROUPS[group]]
@@ -74,7 +74,7 @@ def command(
 def _fail(error: Exception, as_json: bool) -> int:
     message = " ".join(str(error).split())
     if not isinstance(error, UserError):
-        message = f"Reading or writing failed ({message}): finished work is kept, so mend that and run again."
+        message = f"Reading or writing failed ({message}): mend that and run again to resume."
     print(f"Error: {message}", file=sys.stderr)
     if as_json:
         print(json.dumps({"error": message}))

@@ -46,7 +46,9 @@ def score(
 
     if (file is None) == (not text):
         raise UserError("Give the drafts in one way: as a FILE, or with --text.")
-    if out and (out.suffix.lower() not in (".csv", ".json") or (file and out.resolve() == file.resolve())):
+    if out and (
+        out.suffix.lower() not in (".csv", ".json") or (file and out.resolve() == file.resolve())
+    ):
         raise UserError(f"Scores cannot be written to {out}: name a new .csv or .json file.")
     scorer = Scorer(call.location)
     scores = [asdict(s) for s in scorer.score(file or text or [], settings=call.choices.overrides)]

@@ -47,7 +47,9 @@ def _names(text: str) -> list[str]:
 
 GROUPS = {
     "Output": (
-        Flag("--workspace", "A folder or s3:// address (default: workspace).", "DIR", short=("-w",)),
+        Flag(
+            "--workspace", "A folder or s3:// address (default: workspace).", "DIR", short=("-w",)
+        ),
         Flag("--json", "Print one JSON document and nothing else.", kind=bool),
     ),
     "Settings": (
@@ -59,23 +61,41 @@ GROUPS = {
         Flag("--address", "An existing Ray cluster, or auto.", "HOST:PORT", str, "ray.address"),
     ),
     "Reading files": (
-        Flag("--column", "As title=Heading. Repeats.", "FIELD=NAME", list[str], "ingest.columns", _pairs),
+        Flag(
+            "--column",
+            "As title=Heading. Repeats.",
+            "FIELD=NAME",
+            list[str],
+            "ingest.columns",
+            _pairs,
+        ),
         Flag("--date-order", "How to read 01/02/2024.", "dmy|mdy", str, "ingest.date_order"),
     ),
     "Corpus": (
-        Flag("--counted-on", "When citations were counted.", "YYYY-MM-DD", str, "ingest.counted_on"),
+        Flag(
+            "--counted-on", "When citations were counted.", "YYYY-MM-DD", str, "ingest.counted_on"
+        ),
         Flag("--exclude-surveys", "Leave out surveys.", None, bool, "ingest.exclude_surveys"),
     ),
     "Embedding": (
         Flag("--embedding-model", "A sentence-transformers model.", "NAME", str, "embed.model"),
     ),
     "Model": (
-        Flag("--forecaster", "The one that scores drafts.", "NAME", str, "fit.forecaster", str.lower),
+        Flag(
+            "--forecaster", "The one that scores drafts.", "NAME", str, "fit.forecaster", str.lower
+        ),
     ),
     "Backtest": (
         Flag("--cutoffs", "As 2016..2021 or 2024-06..2025-11.", "RANGE", str, "backtest.cutoffs"),
         Flag("--window", "The test period, as 12m.", "LENGTH", str, "backtest.window"),
-        Flag("--forecasters", "As default,fame,svr,ridge.", "NAMES", str, "backtest.forecasters", _names),
+        Flag(
+            "--forecasters",
+            "As default,fame,svr,ridge.",
+            "NAMES",
+            str,
+            "backtest.forecasters",
+            _names,
+        ),
         Flag("--seeds", "Runs of each random forecaster.", "N", int, "backtest.seeds"),
     ),
 }
@@ -86,5 +106,7 @@ def choices_from(given: dict[str, Any]) -> Choices:
     assigned = _pairs(given.get("set", []))
     overrides = {key: parse_yaml(value, f"--set {key}") for key, value in assigned.items()}
     for flags in GROUPS.values():
-        overrides |= {f.setting: f.convert(given[f.key]) for f in flags if f.setting and f.key in given}
+        overrides |= {
+            f.setting: f.convert(given[f.key]) for f in flags if f.setting and f.key in given
+        }
     return Choices(given.get("preset"), given.get("config"), overrides)

@@ -104,7 +104,9 @@ def _drafts(scores: list[Document]) -> None:
     rows = []
     for rank, draft in enumerate(sorted(scores, key=lambda draft: -draft["score"]), 1):
         lines = [draft["title"], f"  topic: {draft['topic']}"]
-        lines += [f"  near: {p['title'] or p['id']} ({p['published'][:4]})" for p in draft["nearest"][:1]]
+        lines += [
+            f"  near: {p['title'] or p['id']} ({p['published'][:4]})" for p in draft["nearest"][:1]
+        ]
         lines += [f"  note: {draft['note']}"] if draft["note"] else []
         numbers = (f"{draft['score']:.2f}", f"{draft['percentile']:.0f}")
         rows.append((str(rank), draft["id"], *numbers, "\n".join(lines)))
@@ -124,8 +126,9 @@ def _results(document: Document) -> None:
         )
         for name, result in document["forecasters"].items()
     ]
+    months = document["window_months"]
     cutoffs = [window["cutoff"][:7] for window in document["windows"]]
-    title = f"Backtest: {document['window_months']}-month windows, cutoffs {cutoffs[0]} to {cutoffs[-1]}"
+    title = f"Backtest: {months}-month windows, cutoffs {cutoffs[0]} to {cutoffs[-1]}"
     _table(title, ("Forecaster", ">Spearman", ">95% interval", ">Top 5", ">Top 10%"), rows)
 
 
@@ -138,7 +141,9 @@ def _table(title: str, headers: Sequence[str], rows: Iterable[Sequence[str]]) ->
     """A header that starts with > is aligned to the right."""
     table = Table(box=box.SIMPLE_HEAD)
     for header in headers:
-        table.add_column(header.lstrip(">"), justify="right" if header[0] == ">" else "left", overflow="fold")
+        table.add_column(
+            header.lstrip(">"), justify="right" if header[0] == ">" else "left", overflow="fold"
+        )
     for row in rows:
         table.add_row(*(_CONTROL.sub(" ", cell) for cell in row))
     if table.rows:

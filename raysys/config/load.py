@@ -39,7 +39,9 @@ class Choices:
             first = error.errors()[0]
             key = ".".join(map(str, first["loc"]))
             if first["type"] == "extra_forbidden":
-                raise UserError(f"There is no setting {key}: `raysys settings` lists them.") from None
+                raise UserError(
+                    f"There is no setting {key}: `raysys settings` lists them."
+                ) from None
             raise UserError(
                 f"The setting {key} cannot be {first['input']!r}: {first['msg']}."
             ) from None

@@ -96,7 +96,7 @@ class FameSettings(Section):
     """Width of the mapper and the spine."""
     dropout: float = Field(0.3, ge=0, lt=1)
     """Dropout on the text vector."""
-    learning_rate: float = Field(1e-3, gt=0)
+    learning_rate: float = Field(3e-4, gt=0)
     """For Adam."""
     steps: int = Field(300, ge=1)
     """Optimiser steps, whatever the size of the corpus."""
@@ -105,13 +105,13 @@ class FameSettings(Section):
 
 
 class KernelSettings(Section):
-    penalty: float = Field(3.0, gt=0)
+    penalty: float = Field(2.0, gt=0)
     """The ridge penalty."""
-    gamma: float = Field(1.0, gt=0)
+    gamma: float = Field(1.5, gt=0)
     """The RBF kernel's gamma, on unit vectors."""
     text_weight: float = Field(1.0, ge=0)
     """The TF-IDF kernel's weight beside the RBF kernel."""
-    half_life_years: float = Field(5.0, gt=0)
+    half_life_years: float = Field(3.0, gt=0)
     """A paper this much older than the newest counts half as much."""
     landmarks: int = Field(1024, ge=1)
     """Papers that span the RBF features."""

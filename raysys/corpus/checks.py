@@ -49,7 +49,9 @@ def dropped_notices(dropped: pa.Table) -> Iterator[str]:
     for reason in sorted(set(dropped["reason"].unique().to_pylist()) - {"duplicate", "survey"}):
         rows = dropped.filter(pc.equal(dropped["reason"], reason))
         first = rows.slice(0, 1).to_pylist()[0]
-        example = ", ".join(filter(None, [f"{first['source']} row {first['row']}", first["detail"]]))
+        example = ", ".join(
+            filter(None, [f"{first['source']} row {first['row']}", first["detail"]])
+        )
         remedy = " To ignore the id column, give --column id=" if reason == ID_TAKEN else ""
         count = f"{len(rows):,} rows were" if len(rows) > 1 else "1 row was"
         yield f"{count} dropped: {reason} ({example}).{remedy}"

@@ -71,10 +71,12 @@ class ColumnFinder:
     def _find(self, header: tuple[str, ...]) -> Columns:
         present = {match_key(name[:100]): name for name in reversed(header)}
         present.pop("", None)
-        if "ti" in present and present.keys() & {"pt", "ut", "py"}:
-            present.pop("id", None)  # Web of Science's ID is a list of keywords
         chosen = {field: match_key(name) for field, name in self.named.items()}
         found = {field: present[key] for field, key in chosen.items() if key in present}
+        if "ti" in present:  # Web of Science's tags, among which ID is a list of keywords
+            present.pop("id", None)
+        else:
+            present = {key: name for key, name in present.items() if len(key) > 2 or key == "id"}
         for field, keys in _KEYS.items():
             free = [key for key in keys if key in present and key not in chosen.values()]
             if free and field not in found and chosen.get(field) != "":

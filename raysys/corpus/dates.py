@@ -36,9 +36,7 @@ class Published(NamedTuple):
         return self.start.isoformat()[: {"year": 4, "month": 7, "day": 10}[self.precision]]
 
 
-def read_date(
-    cell: Any, order: Callable[[str], str], year: int | None = None
-) -> Published | None:
+def read_date(cell: Any, order: Callable[[str], str], year: int | None = None) -> Published | None:
     """`order` settles 01/02/2024, answering dmy or mdy; `year` completes a date such as APR 15."""
     text = as_token(cell)
     if not text:

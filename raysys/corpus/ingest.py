@@ -56,7 +56,7 @@ def _build(sources: list[Source], settings: IngestSettings, build: Folder) -> Ou
         stage_sources,
         batch_size=1,
         num_cpus=0,
-        compute=ray.data.TaskPoolStrategy(size=os.cpu_count()),
+        compute=ray.data.TaskPoolStrategy(size=min(len(sources), os.cpu_count() or 1)),
         label_selector=on_node(ray.get_runtime_context().get_node_id()),
     )
     drain(staging, "Reading papers", sum(source.size for source in sources))

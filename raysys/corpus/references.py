@@ -1,4 +1,4 @@
-"""Cited references to papers of the corpus: by id, DOI, title, or year, journal, volume and page."""
+"""Cited references to papers: by id, DOI, title, or year, journal, volume and page."""
 
 import json
 import re
@@ -41,14 +41,18 @@ def split_references(cell: Any) -> list[str] | None:
         text = text[1:-1]
     tokens = re.split(r"[,\s]+", text)
     only_ids = " " not in text.replace(", ", "") or all(re.search(r"\d", t) for t in tokens)
-    return split_references(tokens if only_ids and not _BETWEEN.search(text) else _BETWEEN.split(text))
+    return split_references(
+        tokens if only_ids and not _BETWEEN.search(text) else _BETWEEN.split(text)
+    )
 
 
 def _reference_text(item: Any) -> str:
     if not isinstance(item, dict):
         return as_token(item)
     named = {match_key(key): value for key, value in item.items()}
-    return next(filter(None, (as_token(named.get(k)) for k in ("id", "paperid", "doi", "title"))), "")
+    return next(
+        filter(None, (as_token(named.get(k)) for k in ("id", "paperid", "doi", "title"))), ""
+    )
 
 
 class _Entry(NamedTuple):

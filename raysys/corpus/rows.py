@@ -28,7 +28,9 @@ _SURVEY = re.compile(
     r"|(?:^|: )(?:the )?state[ -]of[ -]the[ -]art (?:in|of|report)\b",
     re.IGNORECASE,
 )
-_NOT_A_SURVEY = re.compile(r"\b(?:peer|code|user|online|sky|overview\+detail) (?:review|survey)", re.I)
+_NOT_A_SURVEY = re.compile(
+    r"\b(?:peer|code|user|online|sky|overview\+detail) (?:review|survey)", re.I
+)
 
 Cells = dict[str, Any]
 
@@ -101,7 +103,9 @@ class RowReader:
         venue = clean(as_text(cells.get("venue")))
         page = as_token(cells.get("page")) or as_token(cells.get("article_number"))
         return counts | {
-            "id": own_id or doi or content_key(match_key(f"{title}{abstract}{published.start.year}")),
+            "id": own_id
+            or doi
+            or content_key(match_key(f"{title}{abstract}{published.start.year}")),
             "title": title,
             "abstract": abstract or None,
             "published": published.start,

@@ -62,5 +62,13 @@ def stage(source: Source, number: int, settings: IngestSettings, build: Folder) 
 
 
 def dropped_row(source: str, row: int, why: Rejected, cells: Mapping[str, Any]) -> dict[str, Any]:
-    record = json.dumps(cells, default=lambda v: v.tolist() if isinstance(v, np.ndarray) else str(v))
-    return {"source": source, "row": row, "reason": why.reason, "detail": why.detail, "record": record}
+    record = json.dumps(
+        cells, default=lambda v: v.tolist() if isinstance(v, np.ndarray) else str(v)
+    )
+    return {
+        "source": source,
+        "row": row,
+        "reason": why.reason,
+        "detail": why.detail,
+        "record": record,
+    }

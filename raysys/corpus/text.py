@@ -31,7 +31,7 @@ _NOTICE = re.compile(
     r"|\(PsycI(?:NFO|nfo) Database Record)"
 )
 _LONGEST_NOTICE = 600
-_SENTENCE_END = re.compile(r"(?<![A-Z])(?<!Inc)(?<!Ltd)\.\s+(?=[A-Z])")
+_SENTENCE_END = re.compile(r"\.\s+(?=[A-Z©][^.])")
 _LABEL = re.compile(r"^(?:Abstract|ABSTRACT)(?:\s*[:.\u2014\u2013]\s*|\s+(?=[A-Z]))")
 _NO_TEXT = {"[no abstract available]", "no abstract available", "[no title available]"}
 MAX_TEXT = 20_000
@@ -51,13 +51,13 @@ def clean(text: str) -> str:
 def clean_abstract(text: str) -> str:
     """Also removes the publisher's notice, which gives away the year and the venue."""
     text = _LABEL.sub("", clean(text))
-    if _NOTICE.match(text):
+    while _NOTICE.match(text):
         end = _SENTENCE_END.search(text)
         text = text[end.end() :] if end else ""
     for notice in _NOTICE.finditer(text, max(0, len(text) - _LONGEST_NOTICE)):
         # A bare sign inside a sentence marks a product name, as in "the Matlab© toolbox".
         before, after = text[: notice.start()].rstrip(), text[notice.end() :].lstrip()
-        if notice[0] != "©" or before[-1:] in ".?!)\"" or after[:4].isdigit():
+        if notice[0] != "©" or before[-1:] in '.?!)"' or after[:4].isdigit():
             return before
     return text
 

@@ -35,7 +35,9 @@ class Run:
 
     @property
     def file(self) -> str:
-        return f"{digest([self.identity, self.window.label, self.window.months, self.seed])}.parquet"
+        return (
+            f"{digest([self.identity, self.window.label, self.window.months, self.seed])}.parquet"
+        )
 
     def scores(self, field: Field, settings: Settings) -> Floats:
         history = field.history(self.window.training(field.calendar), settings.impact)
@@ -69,7 +71,9 @@ def backtest(
         scores = {run: cache.read_table(run.file)["score"].to_numpy() for run in runs}
         folder.write_table("predictions.parquet", _predictions(corpus, scores, truth))
         results = {
-            method: _results(corpus, {r: s for r, s in scores.items() if r.method == method}, truth, settings)
+            method: _results(
+                corpus, {r: s for r, s in scores.items() if r.method == method}, truth, settings
+            )
             for method in identities
         }
         tested = int(np.any([window.test(corpus.calendar) for window in windows], axis=0).sum())
@@ -133,14 +137,17 @@ def _results(
     }
 
 
-def _describe(window: Window, corpus: Corpus, truth: Floats, embeddings: Manifest) -> dict[str, Any]:
+def _describe(
+    window: Window, corpus: Corpus, truth: Floats, embeddings: Manifest
+) -> dict[str, Any]:
     test, known_until = window.test(corpus.calendar), knowledge_cutoff(embeddings)
     return {
         "cutoff": window.label,
         "n": int(test.sum()),
         "n_train": int(window.training(corpus.calendar).sum()),
         "uncited": float(np.mean(truth[test] == 0)),
-        "encoder_may_have_seen": known_until and day_number(window.cutoff) < day_number(known_until),
+        "encoder_may_have_seen": known_until
+        and day_number(window.cutoff) < day_number(known_until),
     }
 
 

@@ -73,8 +73,8 @@ def _precomputed(papers: Manifest) -> Outcome:
     count, sizes = papers.rows.kept, papers.summary["vector_sizes"]
     if papers.summary["vectors"] < count or len(sizes) > 1:
         raise UserError(
-            f"{papers.summary['vectors']:,} of {count:,} papers have a vector, of sizes {sizes}: give "
-            "each paper one of the same size, or ignore them with --set embed.precomputed=false."
+            f"{papers.summary['vectors']:,} of {count:,} papers have a vector, of sizes {sizes}: "
+            "give all one of the same size, or ignore them with --set embed.precomputed=false."
         )
     summary = {"runtime": PRECOMPUTED, "size": sizes[0], "computed": 0}
     return Outcome(rows=Rows(read=count, kept=count), summary=summary)
@@ -148,5 +148,7 @@ class Embedder:
         texts = list(map(paper_text, batch["title"].to_pylist(), batch["abstract"].to_pylist()))
         if texts:
             columns = [batch["text_key"], list(self.encoder.encode(texts))]
-            self.cache.write_table(f"{uuid.uuid4().hex}.parquet", pa.table(columns, schema=_VECTORS))
+            self.cache.write_table(
+                f"{uuid.uuid4().hex}.parquet", pa.table(columns, schema=_VECTORS)
+            )
         return {"done": [len(texts)]}

@@ -20,7 +20,9 @@ _PROBES = 3
 _VECTORS_A_FILE = 50_000
 
 
-def fit(corpus: Corpus, settings: Settings, embeddings: Manifest, graph: Manifest | None) -> Manifest:
+def fit(
+    corpus: Corpus, settings: Settings, embeddings: Manifest, graph: Manifest | None
+) -> Manifest:
     method = method_named(settings.fit.forecaster)
     graph = graph if method.uses_graph else None
     inputs = corpus.papers.as_input() | embeddings.as_input() | (graph.as_input() if graph else {})
@@ -33,12 +35,21 @@ def fit(corpus: Corpus, settings: Settings, embeddings: Manifest, graph: Manifes
             reference = _reference_scores(field, method, settings)
             advance(1)
             history = field.history(calendar.counted, settings.impact)
-            folder.write_tensors("forecaster.safetensors", method.forecaster.fit(history, settings, seed))
+            folder.write_tensors(
+                "forecaster.safetensors", method.forecaster.fit(history, settings, seed)
+            )
             advance(1)
             centroids = topics.find_centroids(field.vectors, settings.topics.count, seed)
-            topic, sample = topics.assign(field.vectors, centroids), topics.sample_rows(len(field.ids), seed)
-            names = topics.name_topics(field.texts.take(sample).to_pylist(), topic[sample], len(centroids))
-            folder.write_tensors("scale.safetensors", {"centroids": centroids, "reference": reference})
+            topic, sample = (
+                topics.assign(field.vectors, centroids),
+                topics.sample_rows(len(field.ids), seed),
+            )
+            names = topics.name_topics(
+                field.texts.take(sample).to_pylist(), topic[sample], len(centroids)
+            )
+            folder.write_tensors(
+                "scale.safetensors", {"centroids": centroids, "reference": reference}
+            )
             _write_papers(folder, corpus, field, topic)
             folder.write_table("timeline.parquet", _timeline(history, topic[calendar.counted]))
             advance(1)
@@ -55,7 +66,9 @@ def fit(corpus: Corpus, settings: Settings, embeddings: Manifest, graph: Manifes
         rows = Rows(read=len(field.ids), kept=len(history.weight), dropped=dropped)
         return Outcome(rows=rows, summary=summary, models=embeddings.models)
 
-    chosen = settings.sections("fit", "impact", "topics", *method.sections) | {"method": fingerprint}
+    chosen = settings.sections("fit", "impact", "topics", *method.sections) | {
+        "method": fingerprint
+    }
     return corpus.workspace.ensure(Recipe(name="model", settings=chosen, inputs=inputs), build)
 
 

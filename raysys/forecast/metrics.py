@@ -16,7 +16,9 @@ _CELLS_AT_ONCE = 2**20
 def spearman(score: Floats, truth: Floats, copies: Floats) -> Floats:
     """Zero where either side is constant, since it then orders nothing."""
     size = copies.sum(axis=1, keepdims=True)
-    x, y = (above + (tied - size) / 2 for above, tied in (_order(score, copies), _order(truth, copies)))
+    x, y = (
+        above + (tied - size) / 2 for above, tied in (_order(score, copies), _order(truth, copies))
+    )
     spread = np.sqrt((copies * x * x).sum(axis=1) * (copies * y * y).sum(axis=1))
     return np.asarray((copies * x * y).sum(axis=1) / np.where(spread > 0, spread, 1))
 
@@ -70,7 +72,9 @@ def intervals(trials: Sequence[Trial], resamples: int) -> dict[str, list[float]]
             pairs = zip(trials, places, strict=True)
             by_window = [trial.measure(metric, copies[:, at]).mean(axis=0) for trial, at in pairs]
             values.extend(np.mean(by_window, axis=0))
-    return {metric: np.quantile(values, [0.025, 0.975]).tolist() for metric, values in means.items()}
+    return {
+        metric: np.quantile(values, [0.025, 0.975]).tolist() for metric, values in means.items()
+    }
 
 
 def _order(values: Floats, copies: Floats) -> tuple[Floats, Floats]:

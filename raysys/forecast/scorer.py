@@ -87,7 +87,9 @@ class FittedModel:
         scores = self._forecaster.predict(self._model, papers)
         topic = topics.assign(vectors, self._scale["centroids"])
         reference = self._scale["reference"]
-        for place, (draft, similarity) in enumerate(zip(drafts, vectors @ self._vectors.T, strict=True)):
+        for place, (draft, similarity) in enumerate(
+            zip(drafts, vectors @ self._vectors.T, strict=True)
+        ):
             score = round(float(scores[place]), 6)
             below = (reference.searchsorted(score) + reference.searchsorted(score, "right")) / 2
             earlier = self._ends.searchsorted(days[place]) if draft.published else len(similarity)
@@ -102,7 +104,11 @@ class FittedModel:
             )
 
     def _nearest(self, similarity: Floats) -> list[Neighbour]:
-        rows = np.argpartition(-similarity, NEAREST)[:NEAREST] if len(similarity) > NEAREST else np.arange(len(similarity))
+        rows = (
+            np.argpartition(-similarity, NEAREST)[:NEAREST]
+            if len(similarity) > NEAREST
+            else np.arange(len(similarity))
+        )
         rows = rows[np.argsort(-similarity[rows], kind="stable")]
         return [
             Neighbour(

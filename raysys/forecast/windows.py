@@ -69,11 +69,15 @@ def parse_cutoffs(text: str) -> list[np.datetime64]:
 def parse_length(text: str) -> int:
     match = re.fullmatch(r"([1-9]\d{0,2}) ?([my])", text.strip().lower())
     if not match:
-        raise UserError(f"The window '{text}' is not understood: give months or years, as 12m or 1y.")
+        raise UserError(
+            f"The window '{text}' is not understood: give months or years, as 12m or 1y."
+        )
     return int(match[1]) * (12 if match[2] == "y" else 1)
 
 
-def choose_windows(calendar: Calendar, settings: BacktestSettings) -> tuple[list[Window], list[str]]:
+def choose_windows(
+    calendar: Calendar, settings: BacktestSettings
+) -> tuple[list[Window], list[str]]:
     """The windows, and a notice for each given cutoff that cannot be used."""
     length = parse_length(settings.window) if settings.window else None
     if not settings.cutoffs:
@@ -104,7 +108,11 @@ def _automatic(calendar: Calendar, lengths: tuple[int, ...]) -> list[Window]:
             for cutoff in np.unique(known.astype(np.int64) // months * months)[::-1]:
                 window = Window(np.datetime64(int(cutoff), "M"), months)
                 ripe = not days or window.day_after + days <= calendar.counted_on
-                if len(windows) < _AUTOMATIC_WINDOWS and ripe and not window.shortfall(calendar, papers):
+                if (
+                    len(windows) < _AUTOMATIC_WINDOWS
+                    and ripe
+                    and not window.shortfall(calendar, papers)
+                ):
                     windows.insert(0, window)
             if len(windows) >= 3:
                 return windows

@@ -20,7 +20,9 @@ class Scorer:
         self._model = FittedModel(store, model)
         self.notices: list[str] = []
         if store.is_stale(model):
-            self.notices.append(f"The model is older than the corpus: run `raysys {COMMANDS['model']}`.")
+            self.notices.append(
+                f"The model is older than the corpus: run `raysys {COMMANDS['model']}`."
+            )
         elif papers and papers.summary["synthetic"]:
             self.notices.append("The model was fitted on a synthetic field.")
 
@@ -29,7 +31,7 @@ class Scorer:
     ) -> list[Score]:
         """Scores a file, or a list of texts or of mappings such as {"title": ..., "abstract": ...}.
 
-        The result is in the order given. `settings` may hold `ingest.columns` or `ingest.date_order`.
+        Order is kept. `settings` may hold `ingest.columns` or `ingest.date_order`.
         """
         options = Choices("laptop", overrides=settings or {}).resolve().ingest
         return self._model.score(read_drafts(drafts, options))

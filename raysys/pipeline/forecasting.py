@@ -100,7 +100,12 @@ def ingest(workspace: Workspace, choices: Choices, sources: Sources) -> Document
 def embed(workspace: Workspace, choices: Choices) -> Document:
     with _resuming(workspace, choices) as stages:
         made = stages.embeddings
-    return {"papers": made.rows.kept, "models": made.models, **made.summary, "notices": made.notices}
+    return {
+        "papers": made.rows.kept,
+        "models": made.models,
+        **made.summary,
+        "notices": made.notices,
+    }
 
 
 def graph(workspace: Workspace, choices: Choices) -> Document:
@@ -113,7 +118,11 @@ def graph(workspace: Workspace, choices: Choices) -> Document:
 def fit(workspace: Workspace, choices: Choices) -> Document:
     with _resuming(workspace, choices) as stages:
         made = stages.model()
-    return {"papers": made.rows.kept, **made.summary, "notices": _notices(stages.corpus.papers, made)}
+    return {
+        "papers": made.rows.kept,
+        **made.summary,
+        "notices": _notices(stages.corpus.papers, made),
+    }
 
 
 def backtest(workspace: Workspace, choices: Choices) -> Document:
@@ -136,7 +145,7 @@ def report(workspace: Workspace, choices: Choices, drafts: DraftSource | None) -
 
 @contextmanager
 def _resuming(workspace: Workspace, choices: Choices) -> Iterator[_Stages]:
-    """Embeddings and the graph keep the settings that they were built with, unless others are named."""
+    """Embeddings and the graph keep their stored settings, unless others are named."""
     workspace.require("papers", COMMANDS["papers"])  # a mistyped -w leaves no folder behind
     with workspace.writing():
         earlier = filter(None, map(workspace.manifest, ("embeddings", "graph")))

@@ -23,7 +23,9 @@ def backtest_plot(forecasters: Mapping[str, Any]) -> str:
         )
     figure.update_xaxes(title="Cutoff", type="category")
     figure.update_yaxes(title="Spearman", rangemode="tozero")
-    figure.update_layout(colorway=_LINES, hovermode="x unified", legend={"orientation": "h", "y": 1.12})
+    figure.update_layout(
+        colorway=_LINES, hovermode="x unified", legend={"orientation": "h", "y": 1.12}
+    )
     return _fragment(figure, "backtest-plot", 340)
 
 
@@ -45,7 +47,7 @@ def topic_map(timeline: pa.Table, names: Sequence[str], drafts: Sequence[Mapping
         x=[cell["period"] for cell in cells],
         y=[order.index(cell["topic"]) for cell in cells],
         mode="markers",
-        hovertemplate="%{x|%Y-%m}: %{marker.size} papers, mean percentile %{marker.color}<extra></extra>",
+        hovertemplate="%{marker.size} papers, percentile %{marker.color}<extra></extra>",
         marker={
             "size": sizes,
             "sizemode": "area",
@@ -61,7 +63,9 @@ def topic_map(timeline: pa.Table, names: Sequence[str], drafts: Sequence[Mapping
     )
     rows = [order.index(names.index(draft["topic"])) for draft in drafts[:_MOST_DRAFTS]]
     figure.add_scatter(
-        x=[last + span * (0.07 + 0.035 * rows[:place].count(row)) for place, row in enumerate(rows)],
+        x=[
+            last + span * (0.07 + 0.035 * rows[:place].count(row)) for place, row in enumerate(rows)
+        ],
         y=rows,
         mode="markers+text",
         text=[str(rank) for rank in range(1, len(rows) + 1)],

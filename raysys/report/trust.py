@@ -27,7 +27,9 @@ def trust_sentence(model: Manifest | None, backtest: Manifest | None) -> str:
     low, high = result["ci95"]
     verdict = "Do not rely on the ranking, which cannot be told from chance"
     if low > 0:
-        verdict = next(text for least, text in _STRENGTHS if result["spearman"] >= least or not least)
+        verdict = next(
+            text for least, text in _STRENGTHS if result["spearman"] >= least or not least
+        )
     count = len(result["windows"])
     sentence = (
         f"{verdict}. In {count} past {'windows' if count > 1 else 'window'}, `{name}` agreed with "

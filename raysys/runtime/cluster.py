@@ -3,6 +3,7 @@
 import atexit
 import logging
 import os
+import secrets
 import shutil
 import site
 import socket
@@ -16,6 +17,7 @@ from urllib.parse import urlsplit
 
 from raysys.config.settings import RaySettings
 from raysys.errors import UserError
+from raysys.runtime.logs import python_logs_to_a_file
 from raysys.runtime.progress import progress
 from raysys.workspace.folder import Folder
 
@@ -28,7 +30,9 @@ _LOCAL = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # despite its name, keeps Linux on loopback too
     "GLOO_SOCKET_IFNAME": "lo",
     "RAY_worker_niceness": "0",
-    "RAY_enable_worker_prestart": "0",  # those workers would have the wrong home
+    # Workers started ahead of the job would have the wrong home, and stay unused.
+    "RAY_enable_worker_prestart": "0",
+    "RAY_prestart_worker_first_driver": "0",
 }
 _INIT: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.ERROR}
 
@@ -47,7 +51,7 @@ def connect(settings: RaySettings, workspace: Folder) -> None:
                 _start_local(settings.cpus)
             else:
                 _join(address)
-            _keep_logs_in_a_file()
+            python_logs_to_a_file()
     _check_shared(workspace)
 
 
@@ -56,6 +60,7 @@ def _start_local(cpus: int | None) -> None:
     from ray._private import ray_constants
 
     os.environ.update(_LOCAL)
+    os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))  # else it is looked for in HOME
     ray_constants.ENABLE_RAY_CLUSTER = False  # read from the environment when ray is imported
     # Ray asks cloud metadata addresses where it is running unless its home holds this file.
     home = Path(tempfile.mkdtemp(prefix="raysys-home-"))
@@ -83,18 +88,13 @@ def _join(address: str) -> None:
             head = urlsplit(f"//{address}")
             socket.create_connection((head.hostname, head.port or 6379), timeout=10).close()
         ray.init(address, runtime_env={"py_modules": [str(Path(__file__).parents[1])]}, **_INIT)
+    except ray.exceptions.AuthenticationError as error:
+        raise UserError(
+            f"The Ray cluster at {address} wants its token: set RAY_AUTH_TOKEN to what "
+            "`ray get-auth-token` prints on its head."
+        ) from error
     except (OSError, ValueError) as error:
         raise UserError(f"No Ray cluster answers at {address}: {remedy}.") from error
-
-
-def _keep_logs_in_a_file() -> None:
-    import ray.data
-
-    logs = ray._private.worker._global_node.get_logs_dir_path()  # type: ignore[union-attr]
-    handler = logging.FileHandler(Path(logs) / f"raysys-driver-{os.getpid()}.log", delay=True)
-    for name in ("ray", "ray.data"):
-        logging.getLogger(name).handlers = [handler]
-    ray.data.DataContext.get_current().enable_progress_bars = False
 
 
 def _check_shared(workspace: Folder) -> None:

@@ -19,6 +19,7 @@ def progress(label: str, total: float | None = None) -> Iterator[Callable[[float
         mininterval=0.2 if sys.stderr.isatty() else 30,
         maxinterval=60,
         smoothing=0.1,
-        leave=not sys.stderr.isatty(),
+        leave=bool(total) or not sys.stderr.isatty(),
+        file=sys.stderr,
     ) as bar:
         yield bar.update

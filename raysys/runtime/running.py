@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 from raysys.errors import UserError
+from raysys.runtime.logs import native_logs_in_a_file
 from raysys.runtime.progress import progress
 from raysys.workspace.folder import Folder
 
@@ -24,8 +25,10 @@ def drain(dataset: "ray.data.Dataset", label: str, total: float) -> list[dict[st
     """Runs a pipeline whose last step stores its work and returns one row, with `done`, a batch."""
     dataset.set_name(label)
     receipts = []
-    with progress(label, total) as advance, user_errors():
-        for batch in dataset.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):
+    with native_logs_in_a_file(), progress(label, total) as advance, user_errors():
+        for batch in dataset.iter_batches(
+            batch_size=None, batch_format="pyarrow", prefetch_batches=0
+        ):
             for receipt in batch.to_pylist():
                 advance(receipt["done"])
                 receipts.append(receipt)
@@ -35,7 +38,7 @@ def drain(dataset: "ray.data.Dataset", label: str, total: float) -> list[dict[st
 def gather(tasks: list[Any], label: str) -> None:
     import ray
 
-    with progress(label, len(tasks)) as advance, user_errors():
+    with native_logs_in_a_file(), progress(label, len(tasks)) as advance, user_errors():
         pending = tasks
         try:
             while pending:

@@ -110,5 +110,5 @@ def _machine() -> str:
     """Equal for two processes only if each can look up the other's process id."""
     boot = Path("/proc/sys/kernel/random/boot_id")
     if boot.exists():
-        return f"{boot.read_text().strip()}/{os.readlink('/proc/self/ns/pid')}"
+        return f"{boot.read_text().strip()}/{Path('/proc/self/ns/pid').readlink()}"
     return socket.gethostname()

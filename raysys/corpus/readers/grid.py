@@ -38,7 +38,7 @@ def under_header(
     for number, row in rows:
         if not any(character.isalnum() for cell in row for character in str(cell)):
             continue
-        if [str(cell).strip("\ufeff\" ") for cell in row[: len(names)]] == names:
+        if [str(cell).strip('\ufeff" ') for cell in row[: len(names)]] == names:
             continue  # files that were joined repeat their header
         cells = dict.fromkeys(names) | dict(zip(names, row, strict=False))
         beyond = [cell for cell in row[len(header) :] if str(cell).strip()]

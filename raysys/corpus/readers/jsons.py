@@ -49,7 +49,9 @@ def _document(path: Path, text: str) -> Any:
     try:
         return _decode(text)
     except (ValueError, RecursionError) as error:
-        raise UserError(f"{path} is not valid JSON ({error}): mend it, or export it again.") from None
+        raise UserError(
+            f"{path} is not valid JSON ({error}): mend it, or export it again."
+        ) from None
 
 
 def _items(document: Any, finder: ColumnFinder) -> list[Any]:

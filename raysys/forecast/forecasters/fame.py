@@ -22,12 +22,16 @@ _BLOCK = 4096
 class Objective:
     """Equation 7 on a batch of papers and a batch of edges."""
 
-    def __init__(self, history: History, time: Floats, topic: Indices, options: FameSettings) -> None:
+    def __init__(
+        self, history: History, time: Floats, topic: Indices, options: FameSettings
+    ) -> None:
         median = losses.neighbourhood_median(history.weight, topic, time, options.neighbourhood)
         self.options, self.vectors = options, history.vectors
         self.time, self.topic = torch.tensor(time, dtype=torch.float32), torch.tensor(topic)
         self.leads = torch.tensor(history.weight >= median)
-        self.margin = torch.tensor(losses.vanguard_margin(history.weight, options.base_margin)).float()
+        self.margin = torch.tensor(
+            losses.vanguard_margin(history.weight, options.base_margin)
+        ).float()
 
     def __call__(self, network: Manifold, papers: Indices, edges: Indices) -> Tensor:
         placed, on_spine = np.concatenate([papers, *edges]), np.concatenate([papers, edges[1]])
@@ -79,7 +83,9 @@ def predict(model: Tensors, papers: Papers) -> Floats:
         for start in range(0, len(time), _BLOCK):
             rows = slice(start, start + _BLOCK)
             z = network.place(torch.tensor(papers.vectors[rows]).double(), time[rows])
-            scores.append(losses.impact_score(z, *network.spine_and_momentum(topic[rows], time[rows])))
+            scores.append(
+                losses.impact_score(z, *network.spine_and_momentum(topic[rows], time[rows]))
+            )
     return torch.cat(scores).numpy()
 
 

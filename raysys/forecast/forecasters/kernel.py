@@ -93,7 +93,12 @@ def _tfidf(counts: sparse.csr_matrix, terms: Indices, idf: Floats) -> sparse.csr
 
 
 def _ridge(
-    dense: Floats, words: sparse.csr_matrix, target: Floats, weight: Floats, penalty: float, steps: int
+    dense: Floats,
+    words: sparse.csr_matrix,
+    target: Floats,
+    weight: Floats,
+    penalty: float,
+    steps: int,
 ) -> Floats:
     """Minimises sum(weight * ([dense, words] @ x - target)^2) + penalty * |x|^2."""
     root, split = np.sqrt(weight), dense.shape[1]

@@ -11,7 +11,7 @@ _FASTEST = math.pi
 
 
 def encode_time(time: Tensor, size: int) -> Tensor:
-    """Sinusoids that turn at most half a circle in training, so a later time is never an old one."""
+    """Sinusoids that turn at most half a circle in training, so the future repeats no past."""
     angles = time[:, None] * torch.logspace(-1, 0, size // 2, dtype=time.dtype) * _FASTEST
     return torch.cat([angles.sin(), angles.cos()], dim=-1)
 
@@ -23,12 +23,16 @@ class Manifold(nn.Module):
         self.dropout = nn.Dropout(settings.dropout)
         self.mapper = _mlp(text_dim + settings.time_dim, settings)
         self.topic_base = nn.Embedding(topics, settings.topic_dim)
+        # Topics start with one momentum, so what is learnt of impact in one serves the others.
+        nn.init.normal_(self.topic_base.weight, std=0.02)
         self.spine = _mlp(settings.topic_dim + settings.time_dim, settings)
 
     def place(self, vectors: Tensor, time: Tensor) -> Tensor:
         """Equation 2: z, a paper's place on the manifold."""
         text = self.dropout(vectors) * math.sqrt(vectors.shape[1])  # entries of unit variance
-        z: Tensor = self.mapper(torch.cat([text, encode_time(time, self.settings.time_dim)], dim=-1))
+        z: Tensor = self.mapper(
+            torch.cat([text, encode_time(time, self.settings.time_dim)], dim=-1)
+        )
         return z
 
     def spine_at(self, topic: Tensor, time: Tensor) -> Tensor:
@@ -49,4 +53,6 @@ class Manifold(nn.Module):
 
 def _mlp(inputs: int, settings: FameSettings) -> nn.Sequential:
     hidden = settings.hidden_dim
-    return nn.Sequential(nn.Linear(inputs, hidden), nn.GELU(), nn.Linear(hidden, settings.latent_dim))
+    return nn.Sequential(
+        nn.Linear(inputs, hidden), nn.GELU(), nn.Linear(hidden, settings.latent_dim)
+    )

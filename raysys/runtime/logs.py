@@ -1,0 +1,41 @@
+"""Keeping Ray's own messages in a file, beside its other logs."""
+
+import logging
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr
+from pathlib import Path
+
+_STDERR = 2
+
+
+def python_logs_to_a_file() -> None:
+    import ray.data
+
+    handler = logging.FileHandler(_log_file(), delay=True)
+    for name in ("ray", "ray.data"):
+        logging.getLogger(name).handlers = [handler]
+    ray.data.DataContext.get_current().enable_progress_bars = False
+
+
+@contextmanager
+def native_logs_in_a_file() -> Iterator[None]:
+    """Ray's C++ core writes straight to the descriptor; `sys.stderr` still reaches the user."""
+    sys.stderr.flush()
+    with (
+        _log_file().open("ab") as log,
+        os.fdopen(os.dup(_STDERR), "w", buffering=1, errors="backslashreplace") as original,
+        redirect_stderr(original if sys.stderr is sys.__stderr__ else sys.stderr),
+    ):
+        os.dup2(log.fileno(), _STDERR)
+        try:
+            yield
+        finally:
+            os.dup2(original.fileno(), _STDERR)
+
+
+def _log_file() -> Path:
+    from ray._private.worker import global_worker
+
+    return Path(global_worker.node.get_logs_dir_path()) / f"raysys-driver-{os.getpid()}.log"

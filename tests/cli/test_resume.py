@@ -1,0 +1,41 @@
+import json
+import subprocess
+
+import pytest
+
+from tests.support import QUICK, ROOT, cli, command, wait_for
+
+SETTINGS = [part for key, value in QUICK.items() for part in ("--set", f"{key}={value}")]
+MID_EMBEDDING, MID_BACKTEST = "cache/vectors/*/*.parquet", "cache/backtest/*.parquet"
+EVERY_STAGE = [
+    *("leases/*.json", "papers/*/staged/*.parquet", "papers/manifest.json", MID_EMBEDDING),
+    *("graph/*/*.parquet", MID_BACKTEST, "model/*/forecaster.safetensors", "model/manifest.json"),
+]
+
+
+@pytest.mark.parametrize(
+    "moments", [[MID_EMBEDDING, MID_BACKTEST], pytest.param(EVERY_STAGE, marks=pytest.mark.slow)]
+)
+def test_killed_and_run_again_gives_the_same_result(forecast, encoder, tmp_path, moments):
+    drafts, workspace = ROOT / "drafts.csv", tmp_path / "killed"
+    arguments = ("forecast", "demo:400", "--score", drafts, "-w", workspace, "--json", *SETTINGS)
+    for pattern in moments:
+        with subprocess.Popen(command(*arguments), stderr=subprocess.DEVNULL) as process:
+            try:
+                wait_for(lambda pattern=pattern: list(workspace.glob(pattern)), 200)
+            finally:
+                process.kill()
+        assert not (workspace / "report.html").exists()
+    result = cli(*arguments)
+    assert result.returncode == 0, result.stderr
+    resumed, whole = json.loads(result.stdout), forecast("demo:400", drafts=drafts)
+    assert resumed | {"report": None} == whole | {"report": None}
+    assert (
+        json.loads((workspace / "embeddings/manifest.json").read_text())["summary"]["computed"]
+        < 400
+    )
+    assert not [
+        line
+        for line in result.stderr.splitlines()
+        if line and "gone" not in line and "..." not in line
+    ]

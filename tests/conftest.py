@@ -1,0 +1,80 @@
+import os
+import shutil
+import tempfile
+
+import pytest
+from hypothesis import settings
+
+from raysys.config.settings import MINILM, RaySettings
+from raysys.runtime.cluster import connect
+from raysys.workspace.folder import Folder
+from tests.support import QUICK, planted_papers, write_papers
+
+os.environ.pop("RAY_ADDRESS", None)
+os.environ.update(
+    AWS_EC2_METADATA_DISABLED="true",
+    AWS_ACCESS_KEY_ID="test-key",
+    AWS_SECRET_ACCESS_KEY="test-secret",
+    AWS_DEFAULT_REGION="us-east-1",
+    HF_HUB_DISABLE_TELEMETRY="1",
+    CUDA_VISIBLE_DEVICES="",
+)
+
+settings.register_profile("quick", derandomize=True, max_examples=50, deadline=None, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session")
+def cluster():
+    """One local Ray for the whole run, started as the product starts it."""
+    import ray
+
+    scratch = os.environ["RAY_TMPDIR"] = tempfile.mkdtemp(prefix="ray-")
+    connect(RaySettings(cpus=2), Folder.at(scratch))
+    del os.environ["RAY_TMPDIR"]
+    yield
+    ray.shutdown()
+    shutil.rmtree(scratch, ignore_errors=True)
+
+
+@pytest.fixture(scope="session")
+def encoder():
+    from raysys.forecast.encoder import load_encoder
+
+    return load_encoder(MINILM, "int8")
+
+
+@pytest.fixture(scope="session")
+def demo(cluster, encoder, tmp_path_factory):
+    """A finished forecast of the synthetic field: its workspace and its document. Read only."""
+    import raysys
+
+    workspace = tmp_path_factory.mktemp("demo")
+    drafts = [
+        {"id": "old", "title": "Graph layout with hand-tuned heuristics and lookup tables"},
+        {"id": "new", "title": "Graph layout with large language models"},
+        {"id": "=1+1", "title": "</script><script>window.ran = 1</script> <img src=x> [bold]maps"},
+    ]
+    settings = {"backtest.seeds": 2, "fame.steps": 150, "backtest.cutoffs": "2020..2022"}
+    return workspace, raysys.run_forecast(
+        "demo:600", workspace=workspace, drafts=drafts, settings=settings
+    )
+
+
+@pytest.fixture
+def planted(tmp_path):
+    """A file of papers with their own vectors, so that no encoder is needed."""
+    return write_papers(tmp_path / "planted.parquet", planted_papers())
+
+
+@pytest.fixture
+def forecast(cluster, tmp_path):
+    import raysys
+
+    def run(source, workspace=tmp_path / "workspace", drafts=None, **settings):
+        dotted = {key.replace("__", "."): value for key, value in settings.items()}
+        return raysys.run_forecast(
+            source, workspace=workspace, drafts=drafts, settings=QUICK | dotted
+        )
+
+    return run

@@ -1,0 +1,28 @@
+from pathlib import Path
+
+from playwright.sync_api import sync_playwright
+
+from tests.support import program
+
+
+def test_the_report_draws_offline_and_keeps_text_as_text(demo):
+    _, document = demo
+    address, requests, errors = Path(document["report"]).as_uri(), [], []
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=program("chromium"), args=["--host-resolver-rules=MAP * ~NOTFOUND"]
+        )
+        page = browser.new_page(offline=True)
+        page.on("request", lambda request: requests.append(request.url))
+        page.on("pageerror", lambda error: errors.append(error))
+        page.goto(address)
+        page.wait_for_selector("#topic-map .point")
+        assert (requests, errors) == ([address], [])
+        assert page.locator("#backtest-plot .scatterlayer .trace").count() == 4
+        assert page.inner_text("h1") == "Forecast for a synthetic field"
+        assert page.inner_text(".trust") == document["trust"].replace("`", "")
+        assert f"{document['forecasters']['svr']['spearman']:.2f}" in page.inner_text("#backtest")
+        assert "hindsight labels" in page.inner_text("main")
+        assert "large language models" in page.locator("#drafts b").first.inner_text()
+        assert "<script>window.ran = 1</script> <img src=x>" in page.inner_text("#drafts")
+        assert page.evaluate("window.ran") is None

@@ -1,0 +1,77 @@
+"""Data and helpers that several test modules use."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import pytest
+
+from raysys.corpus import demo
+
+ROOT = Path(__file__).parents[1]
+QUICK = {
+    "fame.steps": 10,
+    "backtest.seeds": 1,
+    "backtest.resamples": 100,
+    "backtest.cutoffs": "2021..2022",
+}
+
+
+def planted_papers(count=240, size=16):
+    """Demo papers, with vectors that are sums of a random vector for each topic and technique."""
+    draw = np.random.default_rng(0)
+    phrases = [topic[0] for topic in demo.TOPICS] + list(demo.TECHNIQUES)
+    directions = draw.normal(size=(len(phrases), size))
+    papers = [demo.paper(index, count) for index in range(count)]
+    for paper in papers:
+        present = [phrase in paper["title"] for phrase in phrases]
+        paper["embedding"] = (present @ directions + draw.normal(size=size) / 4).tolist()
+    return papers
+
+
+def write_papers(path, papers):
+    pq.write_table(pa.Table.from_pylist(papers), path)
+    return path
+
+
+def shared(name):
+    path = ROOT.parent / "shared" / "data" / name
+    if not path.exists():
+        pytest.skip(f"{name} is not beside the checkout")
+    return path
+
+
+def program(name):
+    path = shutil.which(name)
+    if path is None:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+    return path
+
+
+def command(*arguments):
+    return [sys.executable, "-m", "raysys", *map(str, arguments)]
+
+
+def cli(*arguments, **options):
+    return subprocess.run(
+        command(*arguments), capture_output=True, text=True, timeout=400, **options
+    )
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        return server.getsockname()[1]
+
+
+def wait_for(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "timed out"
+        time.sleep(0.02)

@@ -68,10 +68,12 @@ class ImpactSettings(Section):
 
 class TopicSettings(Section):
     count: int | None = Field(None, ge=1, le=200)
-    """Topics. Unset: from the number of papers, between 3 and 24."""
+    """Topics shown to people. Unset: from the number of papers, between 3 and 24."""
 
 
 class FameSettings(Section):
+    topics: int = Field(4, ge=1, le=200)
+    """Spines. Each must be learnt from its own papers, so few do better than many."""
     spine_weight: float = Field(1.0, ge=0)
     """Alpha in equation 7."""
     inspiration_weight: float = Field(0.1, ge=0)
@@ -96,8 +98,8 @@ class FameSettings(Section):
     """Width of the mapper and the spine."""
     dropout: float = Field(0.3, ge=0, lt=1)
     """Dropout on the text vector."""
-    learning_rate: float = Field(3e-4, gt=0)
-    """For Adam."""
+    learning_rate: float = Field(5e-4, gt=0)
+    """For Adam; it falls to zero over the steps."""
     steps: int = Field(300, ge=1)
     """Optimiser steps, whatever the size of the corpus."""
     batch_size: int = Field(256, ge=1)

@@ -54,7 +54,7 @@ class Plan:
 
     @property
     def usable(self) -> np.ndarray:
-        return ~(self.groups.id_taken | self.excluded)
+        return np.asarray(~(self.groups.id_taken | self.excluded))
 
 
 def finish(plan: Plan, number: int, build: Folder) -> dict[str, Any]:

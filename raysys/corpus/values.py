@@ -51,6 +51,8 @@ def as_count(cell: Any, column: str) -> int | None:
     if not text and not isinstance(cell, dict):
         return None
     digits = None
+    if re.fullmatch(r"\d(?:\.\d+)?[eE]\+?\d\d?", text):
+        text = as_text(float(text))
     if isinstance(cell, str) and (grouped := _GROUPED.fullmatch(re.sub(r"[.,]00?$", "", text))):
         digits = re.sub(r"\D", "", grouped[0])
     elif not isinstance(cell, list) and (whole := _WHOLE.fullmatch(text)):

@@ -40,4 +40,5 @@ def _precedes(citations: Indices, calendar: Calendar, min_days: int) -> Mask:
     days = calendar.days
     years = days.astype(np.int64).astype("M8[D]").astype("M8[Y]")
     by_year = calendar.year_only[cited] | calendar.year_only[citing]
-    return np.where(by_year, years[cited] < years[citing], days[citing] - days[cited] > min_days)
+    gap = days[citing] - days[cited]
+    return np.asarray(np.where(by_year, years[cited] < years[citing], gap > min_days))

@@ -38,4 +38,5 @@ def native_logs_in_a_file() -> Iterator[None]:
 def _log_file() -> Path:
     from ray._private.worker import global_worker
 
+    assert global_worker.node is not None
     return Path(global_worker.node.get_logs_dir_path()) / f"raysys-driver-{os.getpid()}.log"

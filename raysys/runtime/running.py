@@ -4,6 +4,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
+import pyarrow as pa
+
 from raysys.errors import UserError
 from raysys.runtime.logs import native_logs_in_a_file
 from raysys.runtime.progress import progress
@@ -24,12 +26,13 @@ def read_papers(parts: Folder, columns: list[str]) -> "ray.data.Dataset":
 def drain(dataset: "ray.data.Dataset", label: str, total: float) -> list[dict[str, Any]]:
     """Runs a pipeline whose last step stores its work and returns one row, with `done`, a batch."""
     dataset.set_name(label)
+    dataset.context.raise_original_map_exception = True
     receipts = []
     with native_logs_in_a_file(), progress(label, total) as advance, user_errors():
         for batch in dataset.iter_batches(
             batch_size=None, batch_format="pyarrow", prefetch_batches=0
         ):
-            for receipt in batch.to_pylist():
+            for receipt in pa.table(batch).to_pylist():
                 advance(receipt["done"])
                 receipts.append(receipt)
     return receipts
@@ -52,14 +55,11 @@ def gather(tasks: list[Any], label: str) -> None:
 
 @contextmanager
 def user_errors() -> Iterator[None]:
-    """Takes a worker's `UserError` or `OSError` out of the tracebacks that Ray wraps it in."""
+    """Takes a worker's `UserError` or `OSError` out of the traceback that Ray wraps it in."""
     try:
         yield
     except Exception as error:
-        link: BaseException | None = error
-        while link is not None:
-            wrapped = getattr(link, "cause", None)
-            if isinstance(link, UserError | OSError) and wrapped is None:
-                raise link from None
-            link = wrapped or link.__cause__
+        cause = getattr(error, "cause", None)
+        if isinstance(cause, UserError | OSError):
+            raise cause from None
         raise

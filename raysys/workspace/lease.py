@@ -10,6 +10,7 @@ import threading
 import time
 import uuid
 from contextlib import suppress
+from itertools import count
 from pathlib import Path
 
 import psutil
@@ -20,6 +21,7 @@ from raysys.workspace.folder import Folder
 
 RENEW_SECONDS = 10
 EXPIRY_SECONDS = 60
+_ATTEMPTS = 4  # two writers that start together both step back, then one wins
 
 
 class Holder(BaseModel):
@@ -53,18 +55,19 @@ class Lease:
         self._heartbeat = threading.Thread(target=self._renew, daemon=True)
 
     def acquire(self) -> None:
-        for _ in range(4):  # two writers that start together both step back, then one wins
+        for attempt in count(1):
             self._announce()
             rival = self._rival()
             if rival is None:
                 self._heartbeat.start()
                 return
             self._folder.delete(self.name)
+            if attempt == _ATTEMPTS:
+                raise UserError(
+                    f"{self._workspace} is being written by process {rival.pid} on {rival.host}: "
+                    "wait for it to finish, or choose another workspace with -w."
+                )
             time.sleep(random.SystemRandom().uniform(0, 0.3))
-        raise UserError(
-            f"{self._workspace} is being written by process {rival.pid} on {rival.host}: "
-            "wait for it to finish, or choose another workspace with -w."
-        )
 
     def confirm(self) -> None:
         """A writer that was silent for too long may have been replaced, and must not commit."""

@@ -111,7 +111,7 @@ def test_a_spreadsheet_copy_gives_the_same_papers(ingest, tmp_path):
 def test_a_failed_ingest_leaves_the_corpus_as_it_was(ingest, tmp_path):
     ingest("demo:20")
     for content, message in [
-        ("title,date\nx,01/02/2020\n", "--date-order"),
+        ("title,date\nx,01/02/2020\n", "^The date .* --date-order"),
         ("title,date\nx,soon\n", "No usable paper.*unreadable date"),
         ("title,when\nx,2020\n", "--column published=NAME"),
     ]:

@@ -89,7 +89,9 @@ def test_a_columns_other_dates_settle_day_and_month():
     assert str(read_date("01/02/2020", lambda _: "dmy")) == "2020-02-01"
 
 
-@pytest.mark.parametrize("cell", [1234, 1234.0, "1,234", "1.234", "1\xa0234", "1234,0", "1,234.00"])
+@pytest.mark.parametrize(
+    "cell", [1234, 1234.0, "1,234", "1.234", "1\xa0234", "1234,0", "1.234E+03", "1,234.00"]
+)
 def test_counts(cell):
     assert as_count(cell, "citations") == 1234
 

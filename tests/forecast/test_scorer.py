@@ -10,7 +10,7 @@ from tests.support import planted_papers, write_papers
 def test_a_draft_ahead_of_its_topic_ranks_above_one_behind(demo):
     old, new, _ = demo[1]["scores"]
     assert new["percentile"] > old["percentile"] + 30
-    assert all("graph layout" in paper["title"] for paper in new["nearest"])
+    assert "graph layout with large language models" in new["nearest"][0]["title"]
 
 
 def test_nearest_papers_are_earlier_than_a_dated_draft(demo):

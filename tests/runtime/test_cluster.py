@@ -49,6 +49,7 @@ def test_an_existing_cluster_is_joined_and_left_running(tmp_path):
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": secrets.token_hex(16),
             "RAY_TMPDIR": scratch,
+            "RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S": "0",
         }
         start = [Path(sys.executable).with_name("ray"), "start", "--head", "--block"]
         start += ["--include-dashboard=false", f"--port={address.partition(':')[2]}"]

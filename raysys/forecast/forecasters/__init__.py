@@ -48,7 +48,7 @@ class Method:
 METHODS = {
     method.name: method
     for method in (
-        Method("fame", ("fame", "topics"), uses_graph=True, random=True),
+        Method("fame", ("fame",), uses_graph=True, random=True),
         Method("kernel", ("kernel",)),
         Method("ridge", ("baselines",)),
         Method("svr", ("baselines",)),

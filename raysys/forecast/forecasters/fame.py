@@ -51,7 +51,7 @@ class Objective:
 
 def fit(history: History, settings: Settings, seed: int) -> Tensors:
     options = settings.fame
-    centroids = topics.find_centroids(history.vectors, settings.topics.count, seed)
+    centroids = topics.find_centroids(history.vectors, options.topics, seed)
     clock = np.array([history.days.min(), np.ptp(history.days) or 365])
     time = (history.days - clock[0]) / clock[1]
     objective = Objective(history, time, topics.assign(history.vectors, centroids), options)
@@ -60,12 +60,15 @@ def fit(history: History, settings: Settings, seed: int) -> Tensors:
     with _reproducible(seed):
         network = Manifold(history.vectors.shape[1], len(centroids), options)
         optimiser = torch.optim.Adam(network.parameters(), options.learning_rate, fused=True)
+        # Offsets from the spine end up small, so the last steps must be smaller still.
+        decay = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, options.steps)
         for _ in range(options.steps):
             papers = draw.integers(len(time), size=options.batch_size)
             edges = draw.integers(edge_count, size=min(edge_count, -(-options.batch_size // 4)))
             optimiser.zero_grad()
             objective(network, papers, history.edges[:, edges]).backward()
             optimiser.step()
+            decay.step()
     return {
         "centroids": centroids,
         "clock": clock,

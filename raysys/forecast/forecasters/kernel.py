@@ -27,7 +27,8 @@ def fit(history: History, settings: Settings, seed: int) -> Tensors:
     rows = np.sort(drawn[: options.max_papers])
     landmarks = history.vectors[drawn[: options.landmarks]]
 
-    whitening = _inverse_root(rbf(*[landmarks.astype(np.float64)] * 2, options.gamma))
+    precise = landmarks.astype(np.float64)
+    whitening = _inverse_root(rbf(precise, precise, options.gamma))
     dense = rbf_times(history.vectors[rows], landmarks, options.gamma, whitening.astype(np.float32))
 
     counts = _term_counts(history.texts.take(rows))

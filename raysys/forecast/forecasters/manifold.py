@@ -23,8 +23,6 @@ class Manifold(nn.Module):
         self.dropout = nn.Dropout(settings.dropout)
         self.mapper = _mlp(text_dim + settings.time_dim, settings)
         self.topic_base = nn.Embedding(topics, settings.topic_dim)
-        # Topics start with one momentum, so what is learnt of impact in one serves the others.
-        nn.init.normal_(self.topic_base.weight, std=0.02)
         self.spine = _mlp(settings.topic_dim + settings.time_dim, settings)
 
     def place(self, vectors: Tensor, time: Tensor) -> Tensor:

@@ -1,6 +1,7 @@
 """What a corpus's owner should be told about it."""
 
 from collections.abc import Iterator, Mapping
+from datetime import date, timedelta
 from typing import Any
 
 import numpy as np
@@ -15,8 +16,8 @@ _FEW_PAPERS = 500
 _BARELY_CITED = 5
 
 
-def notices(summary: Mapping[str, Any], citations: pa.ChunkedArray) -> Iterator[str]:
-    kept, counted = len(citations), summary["with_counts"]
+def notices(summary: Mapping[str, Any], papers: pa.Table) -> Iterator[str]:
+    kept, counted = len(papers), summary["with_counts"]
     if summary["synthetic"]:
         yield "This field is synthetic: its figures say nothing about real research."
     if counted == 0:
@@ -27,11 +28,11 @@ def notices(summary: Mapping[str, Any], citations: pa.ChunkedArray) -> Iterator[
         yield f"The corpus is small ({counted} papers with counts), so the ranking will be noisy."
     if 0 < counted < kept:
         yield f"{kept - counted:,} papers have no counts: they are neither learnt from nor tested."
-    known = pc.drop_null(citations).to_numpy()
-    if len(known) >= 20 and np.mean(known < _BARELY_CITED) < 0.005:
+    known = _settled_counts(papers, date.fromisoformat(summary["counted_on"]))
+    if len(known) >= 20 and np.mean(known < _BARELY_CITED) < 0.01:
         yield (
-            f"The corpus seems to hold only highly cited papers (the least cited has {known.min()} "
-            "citations), so it cannot show what sets them apart from ordinary ones: export the "
+            f"The corpus seems to hold only highly cited papers (hardly any has fewer than "
+            f"{_BARELY_CITED} citations), so it cannot show what sets them apart from ordinary ones: export the "
             "whole field, or a random or date-sorted part of it."
         )
     if summary["no_abstract"] > kept / 10:
@@ -42,6 +43,13 @@ def notices(summary: Mapping[str, Any], citations: pa.ChunkedArray) -> Iterator[
         yield f"Counts from {' and '.join(summary['databases'])} are mixed, and are not comparable."
     if summary["counted_on_from"] == "day of ingest":
         yield f"Citations are taken as counted on {summary['counted_on']}: --counted-on changes it."
+
+
+def _settled_counts(papers: pa.Table, counted_on: date) -> np.ndarray:
+    """Even the best of the newest papers have few citations, so they are left out if possible."""
+    counted = papers.filter(papers["citations"].is_valid())
+    settled = counted.filter(pc.less(counted["published"], counted_on - timedelta(days=3 * 365)))
+    return np.asarray((settled if len(settled) >= 100 else counted)["citations"].to_numpy())
 
 
 def dropped_notices(dropped: pa.Table) -> Iterator[str]:

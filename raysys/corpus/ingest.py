@@ -124,6 +124,6 @@ def _outcome(
             read=len(papers) + len(dropped), kept=len(papers), dropped=dict(sorted(reasons.items()))
         ),
         summary=summary,
-        notices=[*checks.dropped_notices(dropped), *checks.notices(summary, papers["citations"])],
+        notices=[*checks.dropped_notices(dropped), *checks.notices(summary, papers)],
         provides=facets | {"papers": digest([facets, summary["counted_on"]])},
     )

@@ -92,7 +92,11 @@ def backtest(
         )
 
     sections = {section for method in identities for section in method.sections}
-    own = {"seed": settings.fit.seed, "methods": {n: identities[m] for n, m in methods.items()}}
+    own = {
+        "seed": settings.fit.seed,
+        "knowledge_cutoff": str(knowledge_cutoff(embeddings)),
+        "methods": {n: identities[m] for n, m in methods.items()},
+    }
     chosen = settings.sections("backtest", "impact", *sections) | own
     return corpus.workspace.ensure(Recipe(name="backtest", settings=chosen, inputs=inputs), build)
 

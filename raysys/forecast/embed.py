@@ -18,7 +18,7 @@ from raysys.forecast.encoder import Encoder, Vectors, load_encoder, model_identi
 from raysys.runtime.cluster import connect
 from raysys.runtime.running import drain, read_papers
 from raysys.workspace.folder import Folder
-from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows
+from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest
 from raysys.workspace.store import Workspace
 
 PRECOMPUTED = "precomputed"
@@ -31,9 +31,12 @@ def embed(workspace: Workspace, settings: Settings, papers: Manifest) -> Manifes
 
     def build(_: Folder) -> Outcome:
         if options.precomputed and papers.summary["vectors"]:
-            return _precomputed(papers)
-        connect(settings.ray, workspace.root)
-        return _encode(workspace, options, papers)
+            outcome = _precomputed(papers)
+        else:
+            connect(settings.ray, workspace.root)
+            outcome = _encode(workspace, options, papers)
+        outcome.provides["embeddings"] = digest([inputs, outcome.summary["runtime"]])
+        return outcome
 
     inputs = papers.as_input("text") | {"source:model": model_identity(options.model)}
     recipe = Recipe(name="embeddings", settings=settings.sections("embed"), inputs=inputs)

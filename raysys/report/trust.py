@@ -32,10 +32,10 @@ def trust_sentence(model: Manifest | None, backtest: Manifest | None) -> str:
         )
     count = len(result["windows"])
     sentence = (
-        f"{verdict}. In {count} past {'windows' if count > 1 else 'window'}, `{name}` agreed with "
-        f"real impact at Spearman {result['spearman']:.2f} (95% interval {low:.2f} to {high:.2f}), "
-        f"and {result['top10_precision']:.0%} of its top tenth reached the true top tenth, "
-        "against 10% by chance."
+        f"{verdict}. In {count} past {'windows' if count > 1 else 'window'}, the `{name}` "
+        f"forecaster agreed with real impact at Spearman {result['spearman']:.2f} (95% interval "
+        f"{low:.2f} to {high:.2f}), and {result['top10_precision']:.0%} of its top tenth reached "
+        "the true top tenth, against 10% by chance."
     )
     if low > 0 and result["top10_precision_ci95"][0] <= 0.1:
         sentence += " It is not clearly better than chance at finding the very top."

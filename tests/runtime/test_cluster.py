@@ -33,8 +33,7 @@ def test_a_whole_run_binds_and_contacts_only_loopback(encoder, tmp_path):
     subprocess.run([*isolated, *traced, *run], check=True, timeout=400, capture_output=True)
     calls = re.findall(r'(bind|connect)\(.*port=htons\((\d+)\).*?"([\da-f.:]+)"', trace.read_text())
     assert {call for call, _, _ in calls} == {"bind", "connect"}
-    # Ray finds a free port by binding port 0 and closing it again.
-    assert {address for call, port, address in calls if port != "0"} <= LOOPBACK
+    assert {address for _, _, address in calls} <= LOOPBACK
     assert "53" not in {port for _, port, _ in calls}
 
 

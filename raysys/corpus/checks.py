@@ -31,9 +31,9 @@ def notices(summary: Mapping[str, Any], papers: pa.Table) -> Iterator[str]:
     known = _settled_counts(papers, date.fromisoformat(summary["counted_on"]))
     if len(known) >= 20 and np.mean(known < _BARELY_CITED) < 0.01:
         yield (
-            f"The corpus seems to hold only highly cited papers (hardly any has fewer than "
-            f"{_BARELY_CITED} citations), so it cannot show what sets them apart from ordinary ones: export the "
-            "whole field, or a random or date-sorted part of it."
+            "The corpus seems to hold only highly cited papers (hardly any has fewer than "
+            f"{_BARELY_CITED} citations), so it cannot show what sets them apart from ordinary "
+            "ones: export the whole field, or a random or date-sorted part of it."
         )
     if summary["no_abstract"] > kept / 10:
         yield f"{summary['no_abstract']:,} papers have no abstract, and are read by title alone."

@@ -2,15 +2,15 @@ import json
 import os
 import re
 import secrets
-import signal
 import subprocess
 import sys
 import tempfile
 from pathlib import Path
+from subprocess import PIPE
 
 import pytest
 
-from tests.support import cli, command, free_port, program, wait_for
+from tests.support import cli, command, free_port, program
 
 LOOPBACK = {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
 
@@ -37,8 +37,19 @@ def test_a_whole_run_binds_and_contacts_only_loopback(encoder, tmp_path):
     assert "53" not in {port for _, port, _ in calls}
 
 
-def test_an_existing_cluster_is_joined_and_left_running(tmp_path):
-    address = f"127.0.0.1:{free_port()}"
+TWO_NODES = """
+import sys
+from ray.cluster_utils import Cluster
+
+cluster = Cluster(initialize_head=True, head_node_args={"num_cpus": 0, "include_dashboard": False})
+cluster.add_node(num_cpus=2)
+print(cluster.address, flush=True)
+sys.stdin.read()
+cluster.shutdown()
+"""
+
+
+def test_an_existing_cluster_whose_head_has_no_cpus_is_joined_and_left_running(planted, tmp_path):
     (tmp_path / "ray_bootstrap_config.yaml").write_text("{}")
     with tempfile.TemporaryDirectory(prefix="ray-", ignore_cleanup_errors=True) as scratch:
         environment = os.environ | {
@@ -48,27 +59,20 @@ def test_an_existing_cluster_is_joined_and_left_running(tmp_path):
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": secrets.token_hex(16),
             "RAY_TMPDIR": scratch,
-            "RAY_GRACEFUL_SHUTDOWN_DRAIN_TIMEOUT_S": "0",
         }
-        start = [Path(sys.executable).with_name("ray"), "start", "--head", "--block"]
-        start += ["--include-dashboard=false", f"--port={address.partition(':')[2]}"]
-        with (tmp_path / "log").open("w") as log:
-            own = environment | {"HOME": str(tmp_path), "PYTHONUNBUFFERED": "1"}
-            head = subprocess.Popen(start, env=own, stdout=log, stderr=log)
-        try:
-            wait_for(lambda: "Ray runtime started" in (tmp_path / "log").read_text())
-            arguments = ("ingest", "demo:30", "--address", address, "-w", tmp_path / "w", "--json")
+        start, own = [sys.executable, "-c", TWO_NODES], environment | {"HOME": str(tmp_path)}
+        with subprocess.Popen(start, env=own, stdin=PIPE, stdout=PIPE, text=True) as nodes:
+            address = nodes.stdout.readline().strip()
+            assert address.startswith("127.0.0.1:")
+            arguments = ("forecast", planted, "--forecasters", "default", "--address", address)
+            arguments += ("-w", tmp_path / "w", "--json")
             refused = cli(*arguments, env=environment | {"RAY_AUTH_TOKEN": "wrong"})
-            assert (refused.returncode, "RAY_AUTH_TOKEN" in refused.stdout) == (2, True), (
-                refused.stderr
-            )
+            assert (refused.returncode, "RAY_AUTH_TOKEN" in refused.stdout) == (2, True)
             result = cli(*arguments, env=environment)
-            assert json.loads(result.stdout)["kept"] == 30, result.stderr
-            assert head.poll() is None
+            assert result.returncode == 0, result.stderr
+            assert json.loads(result.stdout)["forecasters"]["default"]["spearman"] > 0.3
+            assert nodes.poll() is None
             assert len(list(Path(scratch).glob("ray/session_2*"))) == 1
-        finally:
-            head.send_signal(signal.SIGTERM)
-            head.wait(60)
 
 
 def test_an_address_where_nothing_answers_is_named(tmp_path):

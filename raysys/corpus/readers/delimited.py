@@ -38,7 +38,8 @@ def read_delimited(path: Path, finder: ColumnFinder) -> Iterator[Record]:
         if not any(line.strip() for line in top):
             return
         if not strength:
-            raise no_text_column(path, max(splits[separator][:5], key=len))
+            widest = max(splits[separator][:5], key=len)
+            raise no_text_column(path, widest)
         header = splits[separator][place]
         lines = chain(top[place + 1 :], file)
         if separator == "\t" and {"PT", "TI"} <= set(top[place].split()):

@@ -42,6 +42,11 @@ def load_model(name: str, device: str) -> Any:
     import transformers
     from sentence_transformers import SentenceTransformer
 
+    if device == "cuda" and not torch.cuda.is_available():
+        raise UserError(
+            "Ray found a GPU that torch cannot use: install a build of torch that suits its "
+            'driver, or set CUDA_VISIBLE_DEVICES="" to use the CPU.'
+        )
     transformers.logging.disable_progress_bar()
     try:
         return SentenceTransformer(name, device=device, model_kwargs={"dtype": torch.float32})

@@ -55,6 +55,11 @@ def test_int8_vectors_are_close_to_the_models_own(encoder):
     assert (encoder.encode(texts) * exact).sum(axis=1).min() > 0.97
 
 
+def test_a_gpu_that_torch_cannot_use_is_named():
+    with pytest.raises(UserError, match="torch cannot use"):
+        load_encoder(MINILM, "torch", "cuda")
+
+
 def test_any_model_folder_embeds_and_a_wrong_one_is_named(forecast, tmp_path):
     from sentence_transformers import SentenceTransformer
 

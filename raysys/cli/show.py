@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import yaml
 from rich import box
 from rich.console import Console
 from rich.table import Table
 
-Document = dict[str, Any]
+from raysys.cli.command import Document
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 

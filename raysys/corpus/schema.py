@@ -3,6 +3,8 @@
 import pyarrow as pa
 
 from raysys.workspace.folder import Folder
+from raysys.workspace.manifest import Manifest
+from raysys.workspace.store import Workspace
 
 SIGNALS = ("citations", "influential_citations", "github_stars", "altmetric")
 
@@ -53,6 +55,10 @@ DROPPED = pa.schema(
         "record": pa.string(),  # the row as JSON
     }
 )
+
+
+def paper_parts(workspace: Workspace, papers: Manifest) -> Folder:
+    return workspace.folder(papers) / "papers"
 
 
 def read_parts(folder: Folder, schema: pa.Schema, columns: list[str] | None = None) -> pa.Table:

@@ -78,7 +78,7 @@ def as_doi(cell: Any) -> str | None:
 
 
 def as_vector(cell: Any, column: str) -> npt.NDArray[np.float32] | None:
-    if cell is None or (isinstance(cell, str | float) and not as_token(cell)):
+    if _is_blank(cell):
         return None
     try:
         numbers = re.split(r"[\s,;]+", cell.strip("[] \n")) if isinstance(cell, str) else cell
@@ -92,7 +92,7 @@ def as_vector(cell: Any, column: str) -> npt.NDArray[np.float32] | None:
 
 def as_yearly_counts(cell: Any, column: str) -> list[dict[str, int]] | None:
     """From {year: count}, or a list of pairs or of objects with a year and a count."""
-    if cell is None or (isinstance(cell, str | float) and not as_token(cell)):
+    if _is_blank(cell):
         return None
     try:
         value = json.loads(cell.replace("'", '"')) if isinstance(cell, str) else cell
@@ -108,3 +108,8 @@ def as_yearly_counts(cell: Any, column: str) -> list[dict[str, int]] | None:
     except (ValueError, TypeError, KeyError):
         raise Rejected("unreadable count", f"{column} is {str(cell)[:60]!r}") from None
     return [{"year": year, "count": n} for year, n in sorted(counts.items()) if n is not None]
+
+
+def _is_blank(cell: Any) -> bool:
+    """For cells that may hold a list or a mapping, which are never blank."""
+    return cell is None or (isinstance(cell, str | float) and not as_token(cell))

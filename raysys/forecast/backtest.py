@@ -10,7 +10,6 @@ import numpy as np
 import pyarrow as pa
 
 from raysys.config.settings import Settings
-from raysys.corpus.schema import SIGNALS
 from raysys.forecast.embed import knowledge_cutoff
 from raysys.forecast.field import Field, day_number
 from raysys.forecast.forecasters import Method, method_named
@@ -49,7 +48,7 @@ def backtest(
     corpus: Corpus, settings: Settings, embeddings: Manifest, graph: Manifest | None
 ) -> Manifest:
     methods = {name: method_named(name) for name in settings.backtest.forecasters}
-    inputs = corpus.papers.as_input() | embeddings.as_input() | (graph.as_input() if graph else {})
+    inputs = corpus.field_inputs(embeddings, graph)
     identities = {method: method.fingerprint(settings, inputs) for method in methods.values()}
 
     def build(folder: Folder) -> Outcome:
@@ -66,8 +65,7 @@ def backtest(
             connect(settings.ray, corpus.workspace.root)
             _spread(pending, corpus.field(embeddings, graph), settings, cache)
 
-        signals = {name: corpus.index[name].to_numpy().astype(np.float64) for name in SIGNALS}
-        truth = impact_weight(signals, settings.impact)
+        truth = impact_weight(corpus.signals, settings.impact)
         scores = {run: cache.read_table(run.file)["score"].to_numpy() for run in runs}
         folder.write_table("predictions.parquet", _predictions(corpus, scores, truth))
         results = {
@@ -106,9 +104,11 @@ def _spread(runs: list[Run], field: Field, settings: Settings, cache: Folder) ->
 
     task, shared = ray.remote(_store), ray.put(field)
     del field
-    named = [task.options(name=f"{run.method.name} at {run.window.label}") for run in runs]
-    pairs = zip(named, runs, strict=True)
-    gather([call.remote(run, shared, settings, cache) for call, run in pairs], "Backtesting")
+    tasks = []
+    for run in runs:
+        named = task.options(name=f"{run.method.name} at {run.window.label}")
+        tasks.append(named.remote(run, shared, settings, cache))
+    gather(tasks, "Backtesting")
 
 
 def _store(run: Run, field: Field, settings: Settings, cache: Folder) -> None:

@@ -5,7 +5,7 @@ import numpy as np
 from raysys.config.settings import GraphSettings
 from raysys.forecast.encoder import Vectors
 from raysys.forecast.field import Calendar, Mask
-from raysys.forecast.impact import Floats, Indices
+from raysys.forecast.impact import Floats, Indices, month_numbers
 
 _BLOCK = 4096
 
@@ -38,7 +38,7 @@ def _precedes(citations: Indices, calendar: Calendar, min_days: int) -> Mask:
     """Where either date is only a year, any earlier year will do, and the same year will not."""
     cited, citing = citations
     days = calendar.days
-    years = days.astype(np.int64).astype("M8[D]").astype("M8[Y]")
+    years = month_numbers(days) // 12
     by_year = calendar.year_only[cited] | calendar.year_only[citing]
     gap = days[citing] - days[cited]
     return np.asarray(np.where(by_year, years[cited] < years[citing], gap > min_days))

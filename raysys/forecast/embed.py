@@ -10,11 +10,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from raysys.config.settings import MINILM, EmbedSettings, Settings
-from raysys.corpus.schema import PAPERS, read_parts
+from raysys.config.settings import EmbedSettings, Settings
+from raysys.corpus.schema import PAPERS, paper_parts, read_parts
 from raysys.corpus.text import paper_text
 from raysys.errors import UserError
-from raysys.forecast.encoder import Encoder, Vectors, load_encoder, model_identity, unit
+from raysys.forecast.encoder import (
+    Encoder,
+    Vectors,
+    cpu_runtime,
+    load_encoder,
+    model_identity,
+    unit,
+)
 from raysys.runtime.cluster import connect
 from raysys.runtime.running import drain, read_papers
 from raysys.workspace.folder import Folder
@@ -48,7 +55,7 @@ def load_vectors(
 ) -> Vectors:
     """Unit vectors for the rows of `index`, which has `id` and `text_key`, a part at a time."""
     if embeddings.summary["runtime"] == PRECOMPUTED:
-        folder, key = workspace.folder(papers) / "papers", "id"
+        folder, key = paper_parts(workspace, papers), "id"
         names = list(folder.sizes())
     else:
         folder, key, names = workspace.cache, "text_key", list(embeddings.shared_files)
@@ -89,10 +96,10 @@ def _encode(workspace: Workspace, options: EmbedSettings, papers: Manifest) -> O
     resources = ray.cluster_resources()
     runtime: str = options.runtime
     if runtime == "auto":
-        runtime = "int8" if options.model == MINILM and not resources.get("GPU") else "torch"
+        runtime = "torch" if resources.get("GPU") else cpu_runtime(options.model)
     gpus = int(resources.get("GPU", 0)) if runtime == "torch" else 0
     shelf = f"vectors/{model_identity(options.model)}-{runtime}"
-    cache, parts = workspace.cache / shelf, workspace.folder(papers) / "papers"
+    cache, parts = workspace.cache / shelf, paper_parts(workspace, papers)
 
     wanted = read_parts(parts, PAPERS, ["id", "text_key"])
     cached = read_parts(cache, _VECTORS, ["text_key"])["text_key"]

@@ -7,6 +7,7 @@ from typing import Any, Protocol
 import numpy as np
 import numpy.typing as npt
 
+from raysys.config.settings import MINILM
 from raysys.corpus.text import content_key
 from raysys.errors import UserError
 
@@ -27,6 +28,11 @@ class TorchEncoder:
         return unit(
             self._model.encode(list(texts), batch_size=self._batch_size, show_progress_bar=False)
         )
+
+
+def cpu_runtime(model: str) -> str:
+    """int8 only for the model whose ranking is known to hold in it."""
+    return "int8" if model == MINILM else "torch"
 
 
 def load_encoder(model: str, runtime: str, device: str = "cpu", batch_size: int = 1) -> Encoder:

@@ -63,7 +63,6 @@ class Calendar:
 @dataclass(frozen=True)
 class Field:
     calendar: Calendar
-    ids: pa.Array
     texts: pa.Array
     vectors: Vectors
     signals: dict[str, Floats]

@@ -8,9 +8,10 @@ import pyarrow as pa
 
 from raysys.config.settings import Settings
 from raysys.forecast import topics
+from raysys.forecast.encoder import Vectors
 from raysys.forecast.field import Field, History, Papers
 from raysys.forecast.forecasters import Method, method_named
-from raysys.forecast.impact import Floats, Indices
+from raysys.forecast.impact import Floats, Indices, month_numbers
 from raysys.forecast.loading import Corpus
 from raysys.runtime.progress import progress
 from raysys.workspace.folder import Folder
@@ -24,8 +25,7 @@ def fit(
     corpus: Corpus, settings: Settings, embeddings: Manifest, graph: Manifest | None
 ) -> Manifest:
     method = method_named(settings.fit.forecaster)
-    graph = graph if method.uses_graph else None
-    inputs = corpus.papers.as_input() | embeddings.as_input() | (graph.as_input() if graph else {})
+    inputs = corpus.field_inputs(embeddings, graph)
     fingerprint = method.fingerprint(settings, inputs)
 
     def build(folder: Folder) -> Outcome:
@@ -39,14 +39,7 @@ def fit(
                 "forecaster.safetensors", method.forecaster.fit(history, settings, seed)
             )
             advance(1)
-            centroids = topics.find_centroids(field.vectors, settings.topics.count, seed)
-            topic, sample = (
-                topics.assign(field.vectors, centroids),
-                topics.sample_rows(len(field.ids), seed),
-            )
-            names = topics.name_topics(
-                field.texts.take(sample).to_pylist(), topic[sample], len(centroids)
-            )
+            centroids, topic, names = _named_topics(field, settings)
             folder.write_tensors(
                 "scale.safetensors", {"centroids": centroids, "reference": reference}
             )
@@ -61,9 +54,9 @@ def fit(
             "reference_papers": len(reference),
             "encoder": {"model": settings.embed.model, "runtime": embeddings.summary["runtime"]},
         }
-        unknown = len(field.ids) - len(history.weight)
+        unknown = len(field.texts) - len(history.weight)
         dropped = {"no counts": unknown} if unknown else {}
-        rows = Rows(read=len(field.ids), kept=len(history.weight), dropped=dropped)
+        rows = Rows(read=len(field.texts), kept=len(history.weight), dropped=dropped)
         return Outcome(rows=rows, summary=summary, models=embeddings.models)
 
     chosen = settings.sections("fit", "impact", "topics", *method.sections) | {
@@ -85,6 +78,15 @@ def _reference_scores(field: Field, method: Method, settings: Settings) -> Float
     return np.sort(method.forecaster.predict(model, Papers(papers.texts, papers.vectors, today)))
 
 
+def _named_topics(field: Field, settings: Settings) -> tuple[Vectors, Indices, list[str]]:
+    """The centroids, each paper's topic, and each topic's name."""
+    centroids = topics.find_centroids(field.vectors, settings.topics.count, settings.fit.seed)
+    topic = topics.assign(field.vectors, centroids)
+    sample = topics.sample_rows(len(topic), settings.fit.seed)
+    texts = field.texts.take(sample).to_pylist()
+    return centroids, topic, topics.name_topics(texts, topic[sample], len(centroids))
+
+
 def _write_papers(folder: Folder, corpus: Corpus, field: Field, topic: Indices) -> None:
     """A copy, so that the model keeps working while the corpus is replaced."""
     papers = corpus.index.select(["id", "title", "published", "precision", "citations"])
@@ -98,7 +100,7 @@ def _write_papers(folder: Folder, corpus: Corpus, field: Field, topic: Indices) 
 
 def _timeline(history: History, topic: Indices) -> pa.Table:
     """Each topic's papers and their mean standing, by year, or by quarter in a young field."""
-    months = history.days.astype(np.int64).astype("M8[D]").astype("M8[M]").astype(np.int64)
+    months = month_numbers(history.days)
     step = 3 if np.ptp(months) < 60 and not history.year_only.any() else 12
     period = (months // step * step).astype("M8[M]").astype("M8[D]")
     table = pa.table({"topic": topic, "period": period, "standing": history.standing()})

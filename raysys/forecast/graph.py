@@ -9,6 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from raysys.config.settings import GraphSettings, Settings
+from raysys.corpus.schema import paper_parts
 from raysys.forecast.candidates import candidate_edges
 from raysys.forecast.loading import EDGES, Corpus
 from raysys.runtime.cluster import connect
@@ -41,7 +42,7 @@ def _find(corpus: Corpus, settings: Settings, embeddings: Manifest, out: Folder)
     import ray
 
     shared = ray.put((corpus.index["id"], corpus.vectors(embeddings), corpus.calendar))
-    papers = read_papers(corpus.workspace.folder(corpus.papers) / "papers", ["id", "references"])
+    papers = read_papers(paper_parts(corpus.workspace, corpus.papers), ["id", "references"])
     find = partial(_write_edges, shared=shared, settings=settings.graph, out=out)
     found = papers.map_batches(find, batch_size=20_000, batch_format="pyarrow")
     dropped: Counter[str] = Counter()

@@ -40,12 +40,17 @@ def impact_weight(signals: Mapping[str, Floats], settings: ImpactSettings) -> Fl
     return np.where(known.any(axis=0), terms.sum(axis=0), np.nan)
 
 
+def month_numbers(days: Floats) -> Indices:
+    """Days since 1970 to months since 1970."""
+    return days.astype(np.int64).astype("M8[D]").astype("M8[M]").astype(np.int64)
+
+
 def cohorts(days: Floats, year_only: npt.NDArray[np.bool_], counted_on: float) -> Indices:
     """Papers that have had about as long to be cited: one year's, or one quarter's while young.
 
     A period with too few papers to rank joins the next.
     """
-    months = days.astype(np.int64).astype("M8[D]").astype("M8[M]").astype(np.int64)
+    months = month_numbers(days)
     year_end = (months // 12 + 1) * DAYS_A_YEAR
     young = (counted_on - year_end < _YOUNG_YEARS * DAYS_A_YEAR) & ~year_only
     periods = np.where(young, months // 3 * 3, months // 12 * 12 + 7)

@@ -9,12 +9,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from raysys.corpus.dates import periods
-from raysys.corpus.schema import PAPERS, SIGNALS, read_parts
+from raysys.corpus.schema import PAPERS, SIGNALS, paper_parts, read_parts
 from raysys.corpus.text import paper_text
 from raysys.forecast.embed import load_vectors
 from raysys.forecast.encoder import Vectors
 from raysys.forecast.field import Calendar, Field, day_number
-from raysys.forecast.impact import Indices
+from raysys.forecast.impact import Floats, Indices
 from raysys.workspace.manifest import Manifest
 from raysys.workspace.store import Workspace
 
@@ -32,7 +32,7 @@ class Corpus:
     def index(self) -> pa.Table:
         """The small columns, by last possible date and then id. `stored` is the row on disk."""
         columns = ["id", "title", "published", "precision", "text_key", *SIGNALS]
-        table = read_parts(self.workspace.folder(self.papers) / "papers", PAPERS, columns)
+        table = read_parts(paper_parts(self.workspace, self.papers), PAPERS, columns)
         table = table.append_column("stored", pa.array(np.arange(len(table))))
         table = table.append_column("end", pa.array(periods(table)[1]))
         return table.sort_by([("end", "ascending"), ("id", "ascending")]).combine_chunks()
@@ -48,23 +48,30 @@ class Corpus:
             counted_on=day_number(date.fromisoformat(self.papers.summary["counted_on"])),
         )
 
+    @cached_property
+    def signals(self) -> dict[str, Floats]:
+        return {name: self.index[name].to_numpy().astype(np.float64) for name in SIGNALS}
+
+    def field_inputs(self, embeddings: Manifest, graph: Manifest | None) -> dict[str, str]:
+        """The recipe inputs of anything that is made from `field`."""
+        return self.papers.as_input() | embeddings.as_input() | (graph.as_input() if graph else {})
+
     def vectors(self, embeddings: Manifest) -> Vectors:
         return load_vectors(self.workspace, self.papers, embeddings, self.index)
 
     def field(self, embeddings: Manifest, graph: Manifest | None) -> Field:
         field = Field(
             calendar=self.calendar,
-            ids=self.index["id"].combine_chunks(),
             texts=self._texts(),
             vectors=self.vectors(embeddings),
-            signals={name: self.index[name].to_numpy().astype(np.float64) for name in SIGNALS},
+            signals=self.signals,
             edges=self._edges(graph) if graph else np.zeros((2, 0), np.int64),
         )
         pa.default_memory_pool().release_unused()
         return field
 
     def _texts(self) -> pa.Array:
-        parts = self.workspace.folder(self.papers) / "papers"
+        parts = paper_parts(self.workspace, self.papers)
         chunks = []
         for name in parts.sizes():
             columns = parts.read_table(name, ["title", "abstract"]).to_pydict().values()

@@ -8,13 +8,12 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from raysys.config.settings import MINILM
 from raysys.corpus.dates import Published, periods
 from raysys.corpus.drafts import Draft
 from raysys.errors import UserError
 from raysys.forecast import topics
 from raysys.forecast.embed import PRECOMPUTED
-from raysys.forecast.encoder import Encoder, Vectors, load_encoder, unit
+from raysys.forecast.encoder import Encoder, Vectors, cpu_runtime, load_encoder, unit
 from raysys.forecast.field import Papers, day_number
 from raysys.forecast.forecasters import method_named
 from raysys.forecast.impact import Floats
@@ -136,7 +135,7 @@ class FittedModel:
         """Checked on a few papers, since vectors of another model would be scored as noise."""
         model, runtime = self.summary["encoder"]["model"], self.summary["encoder"]["runtime"]
         if runtime == PRECOMPUTED:
-            runtime = "int8" if model == MINILM else "torch"
+            runtime = cpu_runtime(model)
         encoder = load_encoder(model, runtime)
         now, then = encoder.encode(self._probes["text"]), self._vectors[self._probes["row"]]
         if now.shape != then.shape or (now * then).sum(axis=1).mean() < _SAME_ENCODER:

@@ -8,6 +8,7 @@ import numpy as np
 from raysys.config.settings import BacktestSettings
 from raysys.errors import UserError
 from raysys.forecast.field import Calendar, Mask, day_number
+from raysys.forecast.impact import month_numbers
 
 MIN_TRAINING = 80
 MIN_TEST = 10
@@ -100,12 +101,12 @@ def choose_windows(
 
 def _automatic(calendar: Calendar, lengths: tuple[int, ...]) -> list[Window]:
     """The latest windows that meet the best standard at which there are three, or else the most."""
-    known = calendar.end[calendar.counted].astype(np.int64).astype("M8[D]").astype("M8[M]")
+    known = month_numbers(calendar.end[calendar.counted])
     best: list[Window] = []
     for papers, days in _STANDARDS:
         for months in lengths:
             windows: list[Window] = []
-            for cutoff in np.unique(known.astype(np.int64) // months * months)[::-1]:
+            for cutoff in np.unique(known // months * months)[::-1]:
                 window = Window(np.datetime64(int(cutoff), "M"), months)
                 ripe = not days or window.day_after + days <= calendar.counted_on
                 if (

@@ -7,7 +7,7 @@ from raysys.workspace.manifest import Manifest
 _STRENGTHS = (
     (0.5, "The ranking is a good guide, though single papers will still surprise"),
     (0.3, "The ranking is a moderate guide: use it to shortlist, not to decide"),
-    (0.0, "The ranking is a weak guide: treat even large differences as hints"),
+    (-1.0, "The ranking is a weak guide: treat even large differences as hints"),
 )
 
 
@@ -27,9 +27,7 @@ def trust_sentence(model: Manifest | None, backtest: Manifest | None) -> str:
     low, high = result["ci95"]
     verdict = "Do not rely on the ranking, which cannot be told from chance"
     if low > 0:
-        verdict = next(
-            text for least, text in _STRENGTHS if result["spearman"] >= least or not least
-        )
+        verdict = next(text for least, text in _STRENGTHS if result["spearman"] >= least)
     count = len(result["windows"])
     sentence = (
         f"{verdict}. In {count} past {'windows' if count > 1 else 'window'}, the `{name}` "

@@ -26,17 +26,17 @@ def read_delimited(path: Path, finder: ColumnFinder) -> Iterator[Record]:
     csv.field_size_limit(_MAX_CELL)
     with open_text(path) as file:
         top = list(islice(file, HEADER_SEARCH_ROWS))
+        if not any(line.strip() for line in top):
+            return
         splits = {mark: [_split(line, mark) for line in top] for mark in _SEPARATORS}
         found = {mark: find_header(rows, finder) for mark, rows in splits.items()}
 
         def merit(mark: str) -> tuple[int, int]:
             strength, place = found[mark]
-            return strength, len(splits[mark][place]) if top else 0
+            return strength, len(splits[mark][place])
 
         separator = max(_SEPARATORS, key=merit)
         strength, place = found[separator]
-        if not any(line.strip() for line in top):
-            return
         if not strength:
             widest = max(splits[separator][:5], key=len)
             raise no_text_column(path, widest)

@@ -15,7 +15,7 @@ Row = Sequence[Any]
 
 def find_header(rows: Sequence[Row], finder: ColumnFinder) -> tuple[int, int]:
     """The strength and place of the row that looks most like a header; strength 0 if none does."""
-    strengths = [finder.strength(map(str, row)) for row in rows] or [0]
+    strengths = [finder.strength(map(str, row)) for row in rows]
     return max(strengths), strengths.index(max(strengths))
 
 

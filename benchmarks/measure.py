@@ -15,11 +15,15 @@ _GIB = 2**30
 
 
 def measure(label: str, *arguments: str | Path) -> dict[str, Any]:
-    """Prints wall time and peak memory, and returns the command's JSON document.
+    command = [sys.executable, "-m", "raysys", *map(str, arguments), "--json"]
+    return dict(measure_process(label, command))
+
+
+def measure_process(label: str, command: list[str]) -> Any:
+    """Prints wall time and peak memory, and returns the JSON that the command prints.
 
     PSS counts a shared page once. Summed RSS counts it in each process, so is an upper bound.
     """
-    command = [sys.executable, "-m", "raysys", *map(str, arguments), "--json"]
     started, pss, rss = time.monotonic(), 0, 0
     with tempfile.TemporaryFile() as out:
         process = psutil.Popen(command, stdout=out)
@@ -37,7 +41,7 @@ def measure(label: str, *arguments: str | Path) -> dict[str, Any]:
             f"{label}: {seconds:.1f} s, PSS {pss / _GIB:.2f} GiB, summed RSS {rss / _GIB:.2f} GiB"
         )
         out.seek(0)
-        return dict(json.load(out))
+        return json.load(out)
 
 
 def print_backtest(document: dict[str, Any]) -> None:

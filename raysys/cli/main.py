@@ -23,9 +23,20 @@ Sources = Annotated[
 Drafts = Annotated[Path | None, typer.Option("--score", metavar="FILE", help="Drafts to rank.")]
 
 _RUN = ("Settings", "Cluster")
+_ASK = ("Language model", "Calls")
 
 
-@command(show.forecast, "Reading files", "Corpus", "Embedding", "Model", "Backtest", *_RUN)
+@command(
+    show.metered(show.forecast),
+    "Reading files",
+    "Corpus",
+    "Embedding",
+    "Graph",
+    "Model",
+    "Backtest",
+    *_ASK,
+    *_RUN,
+)
 def forecast(call: Call, sources: Sources, drafts: Drafts = None) -> Document:
     """Go from papers to ranked drafts, a backtest and a report."""
     from raysys.pipeline import forecasting
@@ -68,7 +79,7 @@ def ingest(call: Call, sources: Sources) -> Document:
     return forecasting.ingest(call.workspace, call.choices, sources)
 
 
-@command(show.embed, "Embedding", *_RUN)
+@command(show.metered(show.embed), "Embedding", "Calls", *_RUN)
 def embed(call: Call) -> Document:
     """Give each paper a text vector."""
     from raysys.pipeline import forecasting
@@ -76,15 +87,18 @@ def embed(call: Call) -> Document:
     return forecasting.embed(call.workspace, call.choices)
 
 
-@command(show.graph, "Embedding", *_RUN)
-def graph(call: Call) -> Document:
-    """Find which cited papers may have inspired each paper."""
+@command(show.metered(show.graph), "Graph", "Embedding", *_ASK, *_RUN)
+def graph(
+    call: Call,
+    graphml: Annotated[Path | None, typer.Option(metavar="FILE", help="Export it.")] = None,
+) -> Document:
+    """Find which earlier papers inspired each paper, verified if a language model is named."""
     from raysys.pipeline import forecasting
 
-    return forecasting.graph(call.workspace, call.choices)
+    return forecasting.graph(call.workspace, call.choices, graphml)
 
 
-@command(show.backtest, "Backtest", "Embedding", *_RUN)
+@command(show.metered(show.backtest), "Backtest", "Embedding", *_ASK, *_RUN)
 def backtest(call: Call) -> Document:
     """Measure how well each forecaster would have ranked past papers."""
     from raysys.pipeline import forecasting
@@ -92,7 +106,7 @@ def backtest(call: Call) -> Document:
     return forecasting.backtest(call.workspace, call.choices)
 
 
-@command(show.fit, "Model", "Embedding", *_RUN)
+@command(show.metered(show.fit), "Model", "Embedding", "Calls", *_RUN)
 def fit(call: Call) -> Document:
     """Fit the model that scores drafts, on every paper."""
     from raysys.pipeline import forecasting
@@ -101,11 +115,17 @@ def fit(call: Call) -> Document:
 
 
 @command(show.report, "Reading files")
-def report(call: Call, drafts: Drafts = None) -> Document:
+def report(
+    call: Call,
+    drafts: Drafts = None,
+    lineage: Annotated[
+        list[str] | None, typer.Option(metavar="ID", help="Open this paper's lineage. Repeats.")
+    ] = None,
+) -> Document:
     """Write the HTML report from stored results."""
     from raysys.pipeline import forecasting
 
-    return forecasting.report(call.workspace, call.choices, drafts)
+    return forecasting.report(call.workspace, call.choices, drafts, lineage or ())
 
 
 @command(show.status)

@@ -78,7 +78,47 @@ GROUPS = {
         Flag("--exclude-surveys", "Leave out surveys.", None, bool, "ingest.exclude_surveys"),
     ),
     "Embedding": (
-        Flag("--embedding-model", "A sentence-transformers model.", "NAME", str, "embed.model"),
+        Flag(
+            "--embedding-model",
+            "A sentence-transformers model, or openai:MODEL.",
+            "NAME",
+            str,
+            "embed.model",
+        ),
+    ),
+    "Graph": (
+        Flag(
+            "--candidates",
+            "references, or neighbours where a corpus has none.",
+            "KIND",
+            str,
+            "graph.candidates",
+        ),
+        Flag(
+            "--min-confidence", "That a verified edge needs.", "0..1", float, "graph.min_confidence"
+        ),
+    ),
+    "Language model": (
+        Flag(
+            "--llm",
+            "openai:MODEL, vllm:MODEL, local:MODEL, a name, or none.",
+            "SPEC",
+            str,
+            "llm.model",
+        ),
+        Flag("--batch", "Use OpenAI's Batch API, at half price.", None, bool, "calls.batch"),
+        Flag("--retry-failed", "Ask again where a call failed.", None, bool, "calls.retry_failed"),
+    ),
+    "Calls": (
+        Flag("--base-url", "The server of an openai: model.", "URL", str, "llm.base_url"),
+        Flag("--max-cost", "The most that this may spend.", "DOLLARS", float, "calls.max_cost"),
+        Flag(
+            "--dry-run",
+            "Give calls, tokens and price, and call nothing.",
+            None,
+            bool,
+            "calls.dry_run",
+        ),
     ),
     "Model": (
         Flag(
@@ -90,7 +130,7 @@ GROUPS = {
         Flag("--window", "The test period, as 12m.", "LENGTH", str, "backtest.window"),
         Flag(
             "--forecasters",
-            "As default,fame,svr,ridge.",
+            "Of default,fame,svr,ridge,llm,llm+fame,tournament.",
             "NAMES",
             str,
             "backtest.forecasters",

@@ -1,7 +1,7 @@
 """Results for people. Markup is off throughout, so that users' text stays text."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import yaml
 from rich import box
@@ -11,6 +11,26 @@ from rich.table import Table
 from raysys.cli.command import Document
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+
+
+def metered(show: Callable[[Document], None]) -> Callable[[Document], None]:
+    """For a command that may call a language model."""
+
+    def with_usage(document: Document) -> None:
+        from raysys.llm.estimates import Estimate
+        from raysys.llm.spending import Usage
+
+        if document.get("dry_run"):
+            for stage in document["stages"]:
+                _say(str(Estimate(**stage)))
+            _say("No call was made." if document["stages"] else "No call is needed.")
+            _notices(document)
+            return
+        show(document)
+        if document["usage"]["calls"]:
+            _say(f"{document['usage']['calls']:,} calls: {Usage(**document['usage']).note()}.")
+
+    return with_usage
 
 
 def forecast(document: Document) -> None:
@@ -34,8 +54,12 @@ def embed(document: Document) -> None:
 
 def graph(document: Document) -> None:
     kind = "verified" if document["verified"] else "unverified"
-    _say(f"{document['edges']:,} {kind} edges from {document['citations']:,} citations.")
+    origin = "neighbours" if "neighbours" in document else "citations"
+    _say(f"{document['edges']:,} {kind} edges from {document[origin]:,} {origin}.")
     _counts(document["dropped"])
+    for name in ("verdicts", "graphml"):
+        if name in document:
+            _console().print(f"{name.capitalize()}: {document[name]}", soft_wrap=True)
     _notices(document)
 
 

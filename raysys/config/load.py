@@ -42,9 +42,8 @@ class Choices:
                 raise UserError(
                     f"There is no setting {key}: `raysys settings` lists them."
                 ) from None
-            raise UserError(
-                f"The setting {key} cannot be {first['input']!r}: {first['msg']}."
-            ) from None
+            value = "that" if isinstance(first["input"], dict) else repr(first["input"])
+            raise UserError(f"The setting {key} cannot be {value}: {first['msg']}.") from None
 
 
 def parse_yaml(text: str | bytes, origin: str) -> Any:

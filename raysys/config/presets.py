@@ -12,6 +12,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "embed": {"model": "sentence-transformers/all-mpnet-base-v2", "runtime": "torch"},
         "graph": {"min_similarity": 0.6},
         "fame": {"learning_rate": 1e-4, "steps": 3000},
+        "prompted": {"opponents": None},
         "fit": {"forecaster": "fame"},
         "backtest": {"window": "2m", "forecasters": ["fame", "svr"]},
     },

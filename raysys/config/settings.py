@@ -2,21 +2,14 @@
 
 import math
 from datetime import date
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import Field
+
+from raysys.config.llms import CallSettings, LlmSettings
+from raysys.config.section import Section
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(
-        extra="forbid",
-        frozen=True,
-        allow_inf_nan=False,
-        coerce_numbers_to_str=True,
-        use_attribute_docstrings=True,
-    )
 
 
 class IngestSettings(Section):
@@ -32,7 +25,7 @@ class IngestSettings(Section):
 
 class EmbedSettings(Section):
     model: str = MINILM
-    """A sentence-transformers model: a hub name or a folder."""
+    """A sentence-transformers model by hub name or folder, `openai:MODEL`, or a name in `llms`."""
     runtime: Literal["auto", "torch", "int8"] = "auto"
     """`auto` is `int8` for the default model when there is no GPU, and otherwise `torch`."""
     batch_size: int = Field(64, ge=1)
@@ -44,12 +37,18 @@ class EmbedSettings(Section):
 
 
 class GraphSettings(Section):
+    added = ("candidates", "min_confidence")
+
+    candidates: Literal["references", "neighbours"] = "references"
+    """The papers that each paper cites, or, for a corpus without references, its nearest."""
     min_similarity: float = Field(0.6, ge=-1, le=1)
     """A candidate's cosine similarity must be above this."""
     min_days: int = Field(60, ge=0)
     """A candidate must be older than the citing paper by more than this."""
     top_k: int = Field(12, ge=1)
     """Candidates kept for each paper."""
+    min_confidence: float = Field(0.6, ge=0, le=1)
+    """A verified edge needs this confidence. Changing it makes no call."""
 
 
 class Signal(Section):
@@ -130,6 +129,17 @@ class BaselineSettings(Section):
     """`svr` takes quadratic time, so it trains on at most this many of the newest papers."""
 
 
+class PromptedSettings(Section):
+    """For the forecasters that ask a language model."""
+
+    hints: int = Field(30, ge=0, le=500)
+    """Earlier papers shown with their weights, for `llm` and `llm+fame`."""
+    opponents: int | None = Field(16, ge=2, multiple_of=2)
+    """Papers that each meets in the `tournament`, in both orders. Unset: all."""
+    reasoning_words: int = Field(60, ge=5, le=2000)
+    """How long the model may argue before it answers."""
+
+
 class FitSettings(Section):
     forecaster: str = "default"
     """The forecaster that scores drafts."""
@@ -166,10 +176,14 @@ class Settings(Section):
     fame: FameSettings = FameSettings()
     kernel: KernelSettings = KernelSettings()
     baselines: BaselineSettings = BaselineSettings()
+    prompted: PromptedSettings = PromptedSettings()
     fit: FitSettings = FitSettings()
     backtest: BacktestSettings = BacktestSettings()
+    llm: LlmSettings = LlmSettings()
+    llms: dict[Annotated[str, Field(pattern=r"^[a-z0-9_-]+$")], LlmSettings] = {}
+    calls: CallSettings = CallSettings()
     ray: RaySettings = RaySettings()
 
     def sections(self, *names: str) -> dict[str, Any]:
         """The named sections as JSON, for a manifest."""
-        return self.model_dump(mode="json", include=set(names))
+        return {name: section.recorded() for name, section in self if name in names}

@@ -12,9 +12,10 @@ from raysys.corpus.duplicates import KEY_COLUMNS, Groups, Rows, group_rows, merg
 from raysys.corpus.references import INDEX_COLUMNS, Resolver
 from raysys.corpus.schema import DROPPED, PAPERS, STAGED
 from raysys.corpus.staging import dropped_row
-from raysys.corpus.text import content_key, paper_text
+from raysys.corpus.text import paper_text
 from raysys.corpus.values import Rejected
 from raysys.workspace.folder import Folder
+from raysys.workspace.manifest import content_key
 
 ID_TAKEN = "id used by another paper"
 

@@ -9,7 +9,7 @@ from raysys.corpus.columns import ColumnFinder, database_of
 from raysys.corpus.dates import Published, order_shown_by, read_date
 from raysys.corpus.readers.record import Record
 from raysys.corpus.references import split_references
-from raysys.corpus.text import clean, clean_abstract, content_key, match_key
+from raysys.corpus.text import clean, clean_abstract, match_key
 from raysys.corpus.values import (
     Rejected,
     as_amount,
@@ -21,6 +21,7 @@ from raysys.corpus.values import (
     as_yearly_counts,
 )
 from raysys.errors import UserError
+from raysys.workspace.manifest import content_key
 
 _SURVEY = re.compile(
     r"(?:^|[:.\-] |\ban? )(?:[\w-]+ ){0,2}(?:survey|review|overview|tutorial)(?: (?:of|on)\b|:|$)"

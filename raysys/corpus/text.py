@@ -1,6 +1,5 @@
 """Cleaning titles and abstracts, and the keys by which they are compared."""
 
-import hashlib
 import html
 import re
 import unicodedata
@@ -71,7 +70,3 @@ def paper_text(title: str, abstract: str | None) -> str:
 def match_key(text: str) -> str:
     """Letters and digits only, without case or accents: equal for two spellings of one title."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKD", text).casefold())
-
-
-def content_key(text: str) -> str:
-    return hashlib.blake2b(text.encode(), digest_size=12).hexdigest()

@@ -1,9 +1,8 @@
-"""The `backtest` artefact: train before each cutoff, and score the window after it.
+"""The `backtest` artefact: train before each cutoff, and score the window after it."""
 
-Each run of one forecaster, window and seed is a Ray task, and its scores are cached.
-"""
-
-from dataclasses import dataclass
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,45 +10,40 @@ import pyarrow as pa
 
 from raysys.config.settings import Settings
 from raysys.forecast.embed import knowledge_cutoff
-from raysys.forecast.field import Field, day_number
-from raysys.forecast.forecasters import Method, method_named
+from raysys.forecast.field import day_number
+from raysys.forecast.forecasters import METHODS, method_named
 from raysys.forecast.impact import Floats, impact_weight
 from raysys.forecast.loading import Corpus
 from raysys.forecast.metrics import METRICS, Trial, intervals
+from raysys.forecast.prompted.backtesting import prompted_scores
+from raysys.forecast.runs import Run, fitted_scores
 from raysys.forecast.windows import Window, choose_windows
-from raysys.runtime.cluster import connect
-from raysys.runtime.running import gather
+from raysys.llm.engine import Engine
+from raysys.llm.naming import Llm
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest
 
 _MOSTLY_UNCITED = 0.5
 
 
-@dataclass(frozen=True)
-class Run:
-    method: Method
-    window: Window
-    seed: int
-    identity: str
-
-    @property
-    def file(self) -> str:
-        return (
-            f"{digest([self.identity, self.window.label, self.window.months, self.seed])}.parquet"
-        )
-
-    def scores(self, field: Field, settings: Settings) -> Floats:
-        history = field.history(self.window.training(field.calendar), settings.impact)
-        model = self.method.forecaster.fit(history, settings, self.seed)
-        return self.method.forecaster.predict(model, field.papers(self.window.test(field.calendar)))
-
-
 def backtest(
-    corpus: Corpus, settings: Settings, embeddings: Manifest, graph: Manifest | None
+    corpus: Corpus,
+    settings: Settings,
+    embeddings: Manifest,
+    graph: Manifest | None,
+    engine: Engine,
+    llms: Mapping[str, Llm],
 ) -> Manifest:
+    """`llms` has the model of each prompted forecaster, by its name."""
     methods = {name: method_named(name) for name in settings.backtest.forecasters}
     inputs = corpus.field_inputs(embeddings, graph)
     identities = {method: method.fingerprint(settings, inputs) for method in methods.values()}
+    for name, llm in llms.items():
+        identities[methods[name]] = digest([identities[methods[name]], llm.identity])
+    fame: dict[str, Any] = {
+        "method": METHODS["fame"],
+        "identity": METHODS["fame"].fingerprint(settings, inputs),
+    }
 
     def build(folder: Folder) -> Outcome:
         windows, notices = choose_windows(corpus.calendar, settings.backtest)
@@ -59,19 +53,24 @@ def backtest(
             for window in windows
             for offset in range(settings.backtest.seeds if method.random else 1)
         ]
-        cache = corpus.workspace.cache / "backtest"
-        finished = cache.sizes()
-        if pending := [run for run in runs if run.file not in finished]:
-            connect(settings.ray, corpus.workspace.root)
-            _spread(pending, corpus.field(embeddings, graph), settings, cache)
+        # A prompted run that uses the graph is shown FAME's scores of the same window and seed.
+        shown = {r: replace(r, **fame) for r in runs if r.method.prompted and r.method.uses_graph}
+        fitted = [*(run for run in runs if not run.method.prompted), *shown.values()]
+        field = partial(corpus.field, embeddings, graph)
+        scores = fitted_scores(fitted, corpus.workspace, settings, field)
+        priors = {run: scores[source] for run, source in shown.items()}
+        asked = prompted_scores(runs, priors, corpus, settings, engine, llms)
+        scores |= asked.scores
+        scores = {run: scores[run] for run in runs}
+        notices += asked.notices
 
         truth = impact_weight(corpus.signals, settings.impact)
-        scores = {run: cache.read_table(run.file)["score"].to_numpy() for run in runs}
         folder.write_table("predictions.parquet", _predictions(corpus, scores, truth))
         results = {
             method: _results(
                 corpus, {r: s for r, s in scores.items() if r.method == method}, truth, settings
             )
+            | asked.details.get(method.name, {})
             for method in identities
         }
         tested = int(np.any([window.test(corpus.calendar) for window in windows], axis=0).sum())
@@ -85,7 +84,9 @@ def backtest(
                 "labels": "hindsight",
                 "windows": described,
                 "forecasters": {name: results[method] for name, method in methods.items()},
+                **({"failed": sum(d["failed"] for d in asked.details.values())} if llms else {}),
             },
+            models=[llm.model for llm in llms.values()],
             notices=notices,
         )
 
@@ -95,24 +96,11 @@ def backtest(
         "knowledge_cutoff": str(knowledge_cutoff(embeddings)),
         "methods": {n: identities[m] for n, m in methods.items()},
     }
+    if llms:
+        own["llm_cutoffs"] = {name: str(llm.knowledge_cutoff) for name, llm in llms.items()}
     chosen = settings.sections("backtest", "impact", *sections) | own
-    return corpus.workspace.ensure(Recipe(name="backtest", settings=chosen, inputs=inputs), build)
-
-
-def _spread(runs: list[Run], field: Field, settings: Settings, cache: Folder) -> None:
-    import ray
-
-    task, shared = ray.remote(_store), ray.put(field)
-    del field
-    tasks = []
-    for run in runs:
-        named = task.options(name=f"{run.method.name} at {run.window.label}")
-        tasks.append(named.remote(run, shared, settings, cache))
-    gather(tasks, "Backtesting")
-
-
-def _store(run: Run, field: Field, settings: Settings, cache: Folder) -> None:
-    cache.write_table(run.file, pa.table({"score": run.scores(field, settings)}))
+    recipe = Recipe(name="backtest", settings=chosen, inputs=inputs)
+    return corpus.workspace.ensure(recipe, build, engine.rules.retry_failed)
 
 
 def _results(

@@ -1,15 +1,16 @@
-"""Text to unit vectors, with any sentence-transformers model."""
+"""Text to unit vectors, with any sentence-transformers model or an embeddings server."""
 
 from collections.abc import Sequence
-from pathlib import Path
 from typing import Any, Protocol
 
 import numpy as np
 import numpy.typing as npt
 
+from raysys.config.llms import CallSettings
 from raysys.config.settings import MINILM
-from raysys.corpus.text import content_key
-from raysys.errors import UserError
+from raysys.llm.embeddings import EmbeddingServer
+from raysys.llm.naming import Llm
+from raysys.runtime.models import loading, require_device
 
 Vectors = npt.NDArray[np.float32]
 
@@ -30,6 +31,16 @@ class TorchEncoder:
         )
 
 
+class ServedEncoder:
+    def __init__(self, service: Llm) -> None:
+        self._server = EmbeddingServer(service, service.key(), CallSettings())
+
+    def encode(self, texts: Sequence[str]) -> Vectors:
+        blocks: list[Vectors] = []
+        self._server.embed(texts, lambda vectors, _: blocks.append(vectors))
+        return unit(np.concatenate(blocks))
+
+
 def cpu_runtime(model: str) -> str:
     """int8 only for the model whose ranking is known to hold in it."""
     return "int8" if model == MINILM else "torch"
@@ -45,28 +56,11 @@ def load_encoder(model: str, runtime: str, device: str = "cpu", batch_size: int 
 
 def load_model(name: str, device: str) -> Any:
     import torch
-    import transformers
     from sentence_transformers import SentenceTransformer
 
-    if device == "cuda" and not torch.cuda.is_available():
-        raise UserError(
-            "Ray found a GPU that torch cannot use: install a build of torch that suits its "
-            'driver, or set CUDA_VISIBLE_DEVICES="" to use the CPU.'
-        )
-    transformers.logging.disable_progress_bar()
-    try:
+    require_device(device)
+    with loading(name, "--embedding-model"):
         return SentenceTransformer(name, device=device, model_kwargs={"dtype": torch.float32})
-    except (OSError, ValueError) as error:
-        raise UserError(
-            f"The embedding model {name} could not be loaded ({str(error).splitlines()[0]}): "
-            "check --embedding-model, and that it is downloaded or huggingface.co is reachable."
-        ) from error
-
-
-def model_identity(name: str) -> str:
-    """A short key for a hub name, or for a model folder as it is now."""
-    files = sorted(file for file in Path(name).rglob("*") if file.is_file())
-    return content_key(repr([name, [(f.stat().st_size, f.stat().st_mtime_ns) for f in files]]))
 
 
 def unit(vectors: npt.ArrayLike) -> Vectors:

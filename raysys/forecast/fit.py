@@ -54,6 +54,8 @@ def fit(
             "reference_papers": len(reference),
             "encoder": {"model": settings.embed.model, "runtime": embeddings.summary["runtime"]},
         }
+        if service := embeddings.summary.get("service"):
+            summary["encoder"]["service"] = service
         unknown = len(field.texts) - len(history.weight)
         dropped = {"no counts": unknown} if unknown else {}
         rows = Rows(read=len(field.texts), kept=len(history.weight), dropped=dropped)

@@ -19,6 +19,7 @@ from raysys.workspace.manifest import Manifest
 from raysys.workspace.store import Workspace
 
 EDGES = pa.schema({"earlier": pa.string(), "later": pa.string(), "similarity": pa.float32()})
+VERIFIED_EDGES = pa.schema([*EDGES, ("confidence", pa.float64()), ("rationale", pa.string())])
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ class Corpus:
     def field(self, embeddings: Manifest, graph: Manifest | None) -> Field:
         field = Field(
             calendar=self.calendar,
-            texts=self._texts(),
+            texts=self.texts(),
             vectors=self.vectors(embeddings),
             signals=self.signals,
             edges=self._edges(graph) if graph else np.zeros((2, 0), np.int64),
@@ -70,7 +71,7 @@ class Corpus:
         pa.default_memory_pool().release_unused()
         return field
 
-    def _texts(self) -> pa.Array:
+    def texts(self) -> pa.Array:
         parts = paper_parts(self.workspace, self.papers)
         chunks = []
         for name in parts.sizes():
@@ -79,6 +80,14 @@ class Corpus:
         return pa.concat_arrays(chunks).take(self.index["stored"].combine_chunks())
 
     def _edges(self, graph: Manifest) -> Indices:
-        table = read_parts(self.workspace.folder(graph), EDGES, ["earlier", "later"])
-        edges = np.stack([pc.index_in(ids, self.index["id"]).to_numpy() for ids in table.columns])
+        edges = self.rows_of(read_parts(self.workspace.folder(graph), EDGES, ["earlier", "later"]))
         return edges[:, np.lexsort(edges)]
+
+    def edge_table(self, graph: Manifest) -> pa.Table:
+        schema = VERIFIED_EDGES if graph.summary["verified"] else EDGES
+        return read_parts(self.workspace.folder(graph), schema)
+
+    def rows_of(self, edges: pa.Table) -> Indices:
+        """Two rows: the places in `index` of the earlier and the later papers."""
+        ends = (pc.index_in(edges[end], self.index["id"]) for end in ("earlier", "later"))
+        return np.stack([places.to_numpy() for places in ends])

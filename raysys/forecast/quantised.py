@@ -17,7 +17,8 @@ from huggingface_hub import cached_assets_path
 from tokenizers import Tokenizer
 
 from raysys.errors import UserError
-from raysys.forecast.encoder import Vectors, load_model, model_identity, unit
+from raysys.forecast.encoder import Vectors, load_model, unit
+from raysys.runtime.models import model_identity
 
 # ONNX Runtime reports usage to its makers unless this is set before it is imported.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")

@@ -13,10 +13,11 @@ from raysys.corpus.drafts import Draft
 from raysys.errors import UserError
 from raysys.forecast import topics
 from raysys.forecast.embed import PRECOMPUTED
-from raysys.forecast.encoder import Encoder, Vectors, cpu_runtime, load_encoder, unit
+from raysys.forecast.encoder import Encoder, ServedEncoder, Vectors, cpu_runtime, load_encoder, unit
 from raysys.forecast.field import Papers, day_number
 from raysys.forecast.forecasters import method_named
 from raysys.forecast.impact import Floats
+from raysys.llm.naming import Llm
 from raysys.runtime.progress import progress
 from raysys.workspace.manifest import Manifest
 from raysys.workspace.store import Workspace
@@ -80,7 +81,7 @@ class FittedModel:
 
     def _score(self, drafts: Sequence[Draft]) -> Iterator[Score]:
         newest = date.fromisoformat(self.summary["newest"])
-        vectors = np.stack([self._vector(draft) for draft in drafts])
+        vectors = self._embed(drafts)
         days = np.array([day_number(draft.published or newest) for draft in drafts])
         papers = Papers(pa.array([draft.text for draft in drafts]), vectors, days)
         scores = self._forecaster.predict(self._model, papers)
@@ -120,9 +121,15 @@ class FittedModel:
             for row, paper in zip(rows, self._papers.take(rows).to_pylist(), strict=True)
         ]
 
-    def _vector(self, draft: Draft) -> Vectors:
+    def _embed(self, drafts: Sequence[Draft]) -> Vectors:
+        own = [self._own_vector(draft) for draft in drafts]
+        texts = [draft.text for draft, vector in zip(drafts, own, strict=True) if vector is None]
+        encoded = iter(self._encoder.encode(texts) if texts else ())
+        return np.stack([next(encoded) if vector is None else vector for vector in own])
+
+    def _own_vector(self, draft: Draft) -> Vectors | None:
         if draft.vector is None or self.summary["encoder"]["runtime"] != PRECOMPUTED:
-            return np.asarray(self._encoder.encode([draft.text])[0])
+            return None
         if len(draft.vector) != self._vectors.shape[1]:
             raise UserError(
                 f"Draft {draft.id} has a vector of {len(draft.vector)} numbers and the corpus has "
@@ -136,7 +143,8 @@ class FittedModel:
         model, runtime = self.summary["encoder"]["model"], self.summary["encoder"]["runtime"]
         if runtime == PRECOMPUTED:
             runtime = cpu_runtime(model)
-        encoder = load_encoder(model, runtime)
+        service = self.summary["encoder"].get("service")
+        encoder = ServedEncoder(Llm(**service)) if service else load_encoder(model, runtime)
         now, then = encoder.encode(self._probes["text"]), self._vectors[self._probes["row"]]
         if now.shape != then.shape or (now * then).sum(axis=1).mean() < _SAME_ENCODER:
             raise UserError(

@@ -1,11 +1,15 @@
 """One self-contained HTML page, from stored results."""
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
+from collections.abc import Sequence
+
 from plotly.offline import get_plotlyjs
 
 from raysys.corpus.schema import DROPPED, read_parts
+from raysys.forecast.loading import Corpus
 from raysys.forecast.scores import read_scores
+from raysys.report.lineage import lineage
 from raysys.report.plots import backtest_plot, topic_map
+from raysys.report.templating import template
 from raysys.report.trust import result_for, trust_sentence
 from raysys.workspace.manifest import Manifest
 from raysys.workspace.store import Workspace
@@ -14,8 +18,16 @@ FILE = "report.html"
 _MOST_ROWS = 200
 
 
-def write_report(workspace: Workspace, artefacts: dict[str, Manifest], notices: list[str]) -> str:
-    """Shows the artefacts that it is given, and returns the page's location."""
+def write_report(
+    workspace: Workspace,
+    artefacts: dict[str, Manifest],
+    notices: list[str],
+    traced: Sequence[str] = (),
+) -> str:
+    """Shows the artefacts that it is given, and returns the page's location.
+
+    `traced` are the ids of papers whose lineage must be in it.
+    """
     papers = artefacts["papers"]
     model, backtest, scores = map(artefacts.get, ("model", "backtest", "scores"))
     drafts = read_scores(workspace, scores) if scores else []
@@ -25,15 +37,13 @@ def write_report(workspace: Workspace, artefacts: dict[str, Manifest], notices: 
     timeline = workspace.folder(model).read_table("timeline.parquet") if model else None
     scoring = result_for(model, backtest) if model and backtest else None
 
-    templates = Environment(
-        loader=PackageLoader("raysys.report"), autoescape=True, undefined=StrictUndefined
-    )
-    templates.filters["n"] = "{:,}".format
-    templates.filters["fixed"] = "{:.2f}".format
-    page = templates.get_template(FILE).render(
+    graph = artefacts.get("graph")
+    near = [paper["id"] for draft in drafts[:_MOST_ROWS] for paper in draft["nearest"]]
+    page = template(FILE).render(
         papers=papers,
         embeddings=artefacts.get("embeddings"),
-        graph=artefacts.get("graph"),
+        graph=graph,
+        lineage=graph and lineage(Corpus(workspace, papers), graph, traced, near),
         model=model,
         backtest=backtest,
         scoring=scoring and scoring[0],

@@ -1,25 +1,54 @@
 """Progress on standard error."""
 
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from tqdm import tqdm
 
-_COUNTED = "{desc}: {percentage:3.0f}% |{bar:24}| {elapsed} gone, {remaining} left"
+_COUNTED = "{desc}: {percentage:3.0f}% |{bar:24}| {elapsed} gone, {remaining} left{postfix}"
 
 
 @contextmanager
 def progress(label: str, total: float | None = None) -> Iterator[Callable[[float], object]]:
     """Yields a function that adds finished work. A log file gets a line every half minute."""
-    with tqdm(
+    with _bar(label, total) as bar:
+        yield bar.update
+
+
+@contextmanager
+def watching(label: str, total: float, look: Callable[[], tuple[float, str]]) -> Iterator[None]:
+    """Shows what `look` returns, the work done and a note, twice a second."""
+    ended = threading.Event()
+
+    def follow() -> None:
+        last = False
+        while not last:
+            last = ended.wait(0.5)
+            done, note = look()
+            bar.set_postfix_str(note, refresh=False)
+            bar.update(done - bar.n)
+
+    with _bar(label, total) as bar:
+        thread = threading.Thread(target=follow, daemon=True)
+        thread.start()
+        try:
+            yield
+        finally:
+            ended.set()
+            thread.join()
+
+
+def _bar(label: str, total: float | None) -> tqdm:
+    return tqdm(
         desc=label,
         total=total,
         bar_format=_COUNTED if total else "{desc} ...",
         mininterval=0.2 if sys.stderr.isatty() else 30,
         maxinterval=60,
+        miniters=0,
         smoothing=0.1,
         leave=bool(total) or not sys.stderr.isatty(),
         file=sys.stderr,
-    ) as bar:
-        yield bar.update
+    )

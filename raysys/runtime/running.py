@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TYPE_CHECKING, Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import pyarrow as pa
 
@@ -13,6 +14,33 @@ from raysys.workspace.folder import Folder
 
 if TYPE_CHECKING:
     import ray.data
+
+Value = TypeVar("Value")
+
+_ROWS_A_BLOCK = 8192
+
+
+class Shared(Generic[Value]):
+    """A large value in Ray's object store, fetched once by each task that reads it."""
+
+    def __init__(self, value: Value) -> None:
+        import ray
+
+        self._reference = ray.put(value)
+
+    @cached_property
+    def value(self) -> Value:
+        import ray
+
+        value: Value = ray.get(self._reference)
+        return value
+
+
+def dataset_of(table: pa.Table) -> "ray.data.Dataset":
+    import ray.data
+
+    starts = range(0, len(table), _ROWS_A_BLOCK)
+    return ray.data.from_arrow([table.slice(start, _ROWS_A_BLOCK) for start in starts])
 
 
 def read_papers(parts: Folder, columns: list[str]) -> "ray.data.Dataset":
@@ -25,17 +53,23 @@ def read_papers(parts: Folder, columns: list[str]) -> "ray.data.Dataset":
 
 def drain(dataset: "ray.data.Dataset", label: str, total: float) -> list[dict[str, Any]]:
     """Runs a pipeline whose last step stores its work and returns one row, with `done`, a batch."""
-    dataset.set_name(label)
-    dataset.context.raise_original_map_exception = True
     receipts = []
-    with native_logs_in_a_file(), progress(label, total) as advance, user_errors():
-        for batch in dataset.iter_batches(
-            batch_size=None, batch_format="pyarrow", prefetch_batches=0
-        ):
-            for receipt in pa.table(batch).to_pylist():
+    with native_logs_in_a_file(), progress(label, total) as advance:
+        for batch in stream(dataset, label):
+            for receipt in batch.to_pylist():
                 advance(receipt["done"])
                 receipts.append(receipt)
     return receipts
+
+
+def stream(dataset: "ray.data.Dataset", label: str) -> Iterator[pa.Table]:
+    dataset.set_name(label)
+    dataset.context.raise_original_map_exception = True
+    with user_errors():
+        for batch in dataset.iter_batches(
+            batch_size=None, batch_format="pyarrow", prefetch_batches=0
+        ):
+            yield pa.table(batch)
 
 
 def gather(tasks: list[Any], label: str) -> None:

@@ -76,7 +76,7 @@ class Folder:
 
     def write(self, name: str, data: bytes | pa.Buffer) -> None:
         if self.is_local:
-            with _replacing(Path(self.path_of(name))) as file:
+            with replacing(Path(self.path_of(name))) as file:
                 file.write(data)
         else:  # an object is visible only once its upload is complete
             with self.filesystem.open_output_stream(self.path_of(name), compression=None) as file:
@@ -101,7 +101,7 @@ class Folder:
 
 
 @contextmanager
-def _replacing(target: Path) -> Iterator[Any]:
+def replacing(target: Path) -> Iterator[Any]:
     target.parent.mkdir(parents=True, exist_ok=True)
     partial = target.with_name(f".{uuid.uuid4().hex}.partial")
     try:

@@ -58,5 +58,8 @@ class Manifest(Recipe, Outcome):
 
 
 def digest(value: Any) -> str:
-    text = json.dumps(value, sort_keys=True, default=str)
+    return content_key(json.dumps(value, sort_keys=True, default=str))
+
+
+def content_key(text: str) -> str:
     return hashlib.blake2b(text.encode(), digest_size=12).hexdigest()

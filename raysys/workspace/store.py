@@ -78,11 +78,21 @@ class Workspace:
                     return True
         return False
 
-    def ensure(self, recipe: Recipe, build: Callable[[Folder], Outcome]) -> Manifest:
-        """The artefact for this recipe, built now unless it is already there."""
+    def ensure(
+        self, recipe: Recipe, build: Callable[[Folder], Outcome], retry_failed: bool = False
+    ) -> Manifest:
+        """The artefact for this recipe, built now unless it is already there.
+
+        With `retry_failed`, one whose summary counts any `failed` is built again.
+        """
         assert self._lease is not None, "artefacts are built inside `writing()`"
         previous = self.manifest(recipe.name)
-        if previous and previous.fingerprint == recipe.fingerprint and self.is_whole(previous):
+        if (
+            previous
+            and previous.fingerprint == recipe.fingerprint
+            and not (retry_failed and previous.summary.get("failed"))
+            and self.is_whole(previous)
+        ):
             return previous
         home, name = self.root / recipe.name, _BUILD_PREFIX + uuid.uuid4().hex[:12]
         started = time.monotonic()

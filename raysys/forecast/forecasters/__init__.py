@@ -1,7 +1,7 @@
 """Every forecaster, behind one interface."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib import import_module
 from typing import Protocol, cast
 
@@ -34,6 +34,8 @@ class Method:
     random: bool = False
     """Whether the seed matters enough for a backtest to try several."""
     revision: int = 1
+    prompted: bool = False
+    """Whether it asks a language model in place of being fitted. Such a one only backtests."""
 
     @property
     def forecaster(self) -> Forecaster:
@@ -52,11 +54,18 @@ METHODS = {
         Method("kernel", ("kernel",)),
         Method("ridge", ("baselines",)),
         Method("svr", ("baselines",)),
+        Method("llm", ("prompted",), random=True, prompted=True),
+        Method("llm+fame", ("prompted", "fame"), uses_graph=True, random=True, prompted=True),
+        Method("tournament", ("prompted",), prompted=True),
     )
 }
 
 
 def method_named(name: str) -> Method:
+    """A prompted one may name its model, as in `llm@judge`."""
+    kind, _, llm = name.partition("@")
+    if llm and kind in METHODS and METHODS[kind].prompted:
+        return replace(METHODS[kind], name=name)
     if name != "default" and name not in METHODS:
         raise UserError(f"There is no forecaster '{name}': choose default, {', '.join(METHODS)}.")
     return METHODS[DEFAULT if name == "default" else name]

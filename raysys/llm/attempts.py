@@ -1,0 +1,127 @@
+"""One call, what came of it, and whether to make another. Every back end shares these rules."""
+
+import random
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from enum import StrEnum
+
+from pydantic import ValidationError
+
+from raysys.config.llms import CallSettings
+from raysys.llm.naming import Llm
+from raysys.llm.prices import FREE, Price
+from raysys.llm.prompts import Messages, Prompt, Question, likely_tokens, size
+
+_RETRY_TEMPERATURE = 0.7
+_SHORTENING = 0.6
+_LEAST_SHARE = 0.002
+_PATIENCE_WITH_LIMITS = 5
+_LONGEST_PAUSE = 60
+
+
+class Failure(StrEnum):
+    REFUSED = "refused"
+    CUT_OFF = "cut off"
+    INVALID = "invalid answer"
+    TOO_LONG = "too long"
+    REJECTED = "rejected"
+    LIMITED = "rate limited"
+    UNAVAILABLE = "server error"
+
+
+BAD_ANSWERS = (Failure.REFUSED, Failure.CUT_OFF, Failure.INVALID)
+
+
+@dataclass(frozen=True)
+class Call:
+    messages: Messages
+    answer_tokens: int
+    temperature: float
+    cut: bool
+    most_input_tokens: int
+
+    @property
+    def likely_tokens(self) -> int:
+        return likely_tokens(size(self.messages)) + self.answer_tokens
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str
+    """The answer, or what went wrong."""
+    failure: Failure | None = None
+    tokens: tuple[int, int] | None = (0, 0)
+    """Billed for input and output. None where the server may have billed and did not say."""
+    retry_after: float = 0
+
+
+@dataclass(frozen=True)
+class Attempt:
+    bad_answers: int = 0
+    faults: int = 0
+    limits: int = 0
+    growth: int = 1
+    share: float = 1.0
+
+    def after(self, reply: Reply, rules: CallSettings) -> "Attempt | None":
+        """The next attempt, or None if this reply is final."""
+        if reply.failure in BAD_ANSWERS and self.bad_answers + 1 < rules.attempts:
+            growth = min(2 * self.growth, 4) if reply.failure == Failure.CUT_OFF else self.growth
+            return replace(self, bad_answers=self.bad_answers + 1, growth=growth)
+        if reply.failure == Failure.TOO_LONG and self.share > _LEAST_SHARE:
+            return replace(self, share=self.share * _SHORTENING)
+        if reply.failure == Failure.UNAVAILABLE and self.faults < rules.retries:
+            return replace(self, faults=self.faults + 1)
+        if reply.failure == Failure.LIMITED and self.limits < _PATIENCE_WITH_LIMITS * rules.retries:
+            return replace(self, limits=self.limits + 1)
+        return None
+
+    def pause(self, reply: Reply) -> float:
+        if reply.failure not in (Failure.UNAVAILABLE, Failure.LIMITED):
+            return 0
+        doubling = min(2.0 ** (self.faults + self.limits - 1), _LONGEST_PAUSE)
+        return max(reply.retry_after, doubling * random.uniform(0.5, 1))
+
+
+@dataclass(frozen=True)
+class Asking:
+    """One question put to one model."""
+
+    question: Question
+    llm: Llm
+    rules: CallSettings
+    price: Price | None
+    context: int | None
+
+    @property
+    def answer_tokens(self) -> int:
+        return self.question.answer_tokens + self.llm.reasoning
+
+    def call(
+        self,
+        prompt: Prompt,
+        attempt: Attempt,
+        context: int | None,
+        count: Callable[[Messages], int],
+    ) -> Call:
+        longest = self.answer_tokens * attempt.growth
+        if context:  # a retry's longer answer must not crowd out the question
+            longest = max(self.answer_tokens, min(longest, context // 2))
+        room = None if context is None else context - longest
+        messages, cut = self.question.fitted(prompt, attempt.share, room, count)
+        temperature = max(self.llm.temperature, _RETRY_TEMPERATURE if attempt.bad_answers else 0)
+        return Call(messages, longest, temperature, cut, self.question.most_tokens(messages))
+
+    def worst_cost(self, call: Call) -> float:
+        return (self.price or FREE).of(call.most_input_tokens, call.answer_tokens)
+
+    def validated(self, reply: Reply) -> Reply:
+        if reply.failure:
+            return reply
+        try:
+            answer = self.question.answer.model_validate_json(reply.text)
+        except ValidationError as error:
+            first = error.errors()[0]
+            cause = " ".join([*map(str, first["loc"]), first["msg"]])
+            return replace(reply, text=f"{cause}: {reply.text}", failure=Failure.INVALID)
+        return replace(reply, text=answer.model_dump_json())

@@ -1,0 +1,50 @@
+"""Any server that speaks OpenAI's chat API."""
+
+import asyncio
+from contextlib import suppress
+
+import httpx2
+import openai
+from pydantic import SecretStr
+
+from raysys.llm.attempts import Asking, Call, Reply
+from raysys.llm.prompts import Messages
+from raysys.llm.wire import Server, cautious_tokens, request_body
+
+_FIRST_CALL_SECONDS = 2
+
+
+def async_client(server: Server) -> openai.AsyncOpenAI:
+    """On aiohttp, since the default transport slows down with many connections."""
+    limits = httpx2.Limits(max_connections=100_000, max_keepalive_connections=100_000)
+    transport = openai.DefaultAioHttpClient(limits=limits)
+    return openai.AsyncOpenAI(**server.client_options, max_retries=0, http_client=transport)
+
+
+class ServedModel:
+    def __init__(self, asking: Asking, key: SecretStr) -> None:
+        self.context = asking.context
+        self._asking, self._server = asking, Server(asking.llm, key)
+        self._client = async_client(self._server)
+        self._first: asyncio.Task[Reply] | None = None
+
+    def count(self, messages: Messages) -> int:
+        return cautious_tokens(messages)
+
+    async def complete(self, call: Call) -> Reply:
+        """The first call goes alone, so that a bad key is tried once."""
+        if self._first is None:
+            self._first = asyncio.create_task(self._send(call))
+            return await self._first
+        if not self._first.done():
+            with suppress(TimeoutError):
+                await asyncio.wait_for(asyncio.shield(self._first), _FIRST_CALL_SECONDS)
+        return await self._send(call)
+
+    async def _send(self, call: Call) -> Reply:
+        body = request_body(self._asking, call)
+        try:
+            reply = await self._client.post("/chat/completions", cast_to=object, body=body)
+        except (openai.APIError, ValueError) as error:
+            return self._server.exception(error)
+        return self._server.completion(reply)

@@ -1,0 +1,173 @@
+"""Every call to a language model goes through one `Engine`, which lasts for one command."""
+
+import re
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import asdict
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from raysys.config.settings import Settings
+from raysys.errors import UserError
+from raysys.llm.answers import Answers
+from raysys.llm.attempts import BAD_ANSWERS, Asking
+from raysys.llm.batches import Batches, submitted_keys
+from raysys.llm.estimates import DryRun, Estimate
+from raysys.llm.journal import Journal
+from raysys.llm.keys import Keys, find, key_array
+from raysys.llm.ledger import Ledger, Standing
+from raysys.llm.naming import Llm
+from raysys.llm.placement import place
+from raysys.llm.plan import Plan, make_plan
+from raysys.llm.prices import Price, terms_of
+from raysys.llm.prompts import BYTES_A_TOKEN, Question
+from raysys.llm.spending import Spending, Usage
+from raysys.llm.worker import Caller, Job
+from raysys.runtime.cluster import connect, on_node
+from raysys.runtime.logs import native_logs_in_a_file
+from raysys.runtime.progress import watching
+from raysys.runtime.running import stream, user_errors
+from raysys.workspace.manifest import digest
+from raysys.workspace.store import Workspace
+
+if TYPE_CHECKING:
+    import ray.data
+
+
+class Engine:
+    def __init__(self, workspace: Workspace, settings: Settings, command: str) -> None:
+        self.rules = settings.calls
+        self.estimates: list[Estimate] = []
+        self._workspace, self._ray = workspace, settings.ray
+        self._journals = workspace.root / "journal"
+        self._spending = Spending(self._journals, f"spent-{command}.json", self.rules.max_cost)
+        self._usage, self._priced = Usage(), True
+
+    def ask(
+        self, llm: Llm, question: Question, rows: "ray.data.Dataset", keep: Sequence[str]
+    ) -> Answers:
+        """Puts the question for each of `rows`, of which there must be some.
+
+        `keep` names the small columns that come back beside the answers.
+        """
+        asking = self._asking(llm, question)
+        connect(self._ray, self._workspace.root)
+        label = re.sub(r"\W+", "-", llm.name)[-40:].strip("-")
+        journal = Journal(self._journals / f"{question.name}/{label}-{digest(llm.identity)}")
+        staged = self._journals / "staged"
+        staged.remove()
+        try:
+            plan = make_plan(asking, rows, keep, self._settled(journal), staged)
+            submitted = submitted_keys(journal)
+            unsent = plan.pending.filter(find(key_array(plan.pending["key"]), submitted) < 0)
+            if len(plan.pending):
+                self._announce_plan(asking, len(plan.rows), unsent)
+                if self.rules.batch or len(submitted):
+                    plan = Batches(asking, plan, journal, self._spending, self._usage).run()
+            if len(plan.pending):
+                self._call(asking, plan, journal)
+        finally:
+            staged.remove()
+        return Answers(asking, plan.rows, journal)
+
+    def terms(self, llm: Llm, answers: bool = True) -> tuple[Price | None, int | None]:
+        price, context = terms_of(llm, answers)
+        if price is None and self.rules.max_cost is not None:
+            raise UserError(
+                f"--max-cost cannot hold, since the price of {llm.model} is not known: "
+                "set llm.input_price and llm.output_price, in dollars for a million tokens."
+            )
+        return price, context
+
+    def announce(self, estimate: Estimate) -> None:
+        self.estimates.append(estimate)
+        if self.rules.dry_run:
+            raise DryRun
+        self._priced &= estimate.cost is not None
+        print(estimate, file=sys.stderr)
+
+    @contextmanager
+    def ledger(self, llm: Llm, rows: int, label: str) -> Iterator[Any]:
+        """The actor that workers ask before each call. Progress and spend are shown meanwhile."""
+        import ray
+
+        here = on_node(ray.get_runtime_context().get_node_id())
+        max_failed = 1 if self.rules.retry_failed else self.rules.max_failed
+        actor = ray.remote(Ledger).options(num_cpus=0, label_selector=here)
+        ledger: Any = actor.remote(llm, self._spending, rows, max_failed)
+
+        def look() -> tuple[int, str]:
+            standing: Standing = ray.get(ledger.standing.remote())
+            return standing.finished, standing.usage.note(self._usage.cost)
+
+        try:
+            with native_logs_in_a_file(), watching(label, rows, look):
+                yield ledger
+        finally:
+            with user_errors():
+                last: Standing = ray.get(ledger.close.remote())
+            ray.kill(ledger)
+            self._usage.add(last.usage)
+        if last.stopped and last.finished < rows:
+            raise UserError(last.stopped)
+
+    def finish(self) -> dict[str, Any]:
+        """Ends the command's account, and returns what this run used."""
+        if self.estimates:
+            self._spending.write(0)
+        return asdict(self._usage) | ({} if self._priced else {"cost": None, "assumed_cost": None})
+
+    def _asking(self, llm: Llm, question: Question) -> Asking:
+        price, context = self.terms(llm)
+        if self.rules.batch and not llm.is_served:
+            raise UserError(f"{llm.model} has no Batch API: leave out --batch.")
+        return Asking(question, llm, self.rules, price, context)
+
+    def _settled(self, journal: Journal) -> Keys:
+        """Keys that are not asked again. A failure that was not an answer always is."""
+        index = journal.index()
+        final = pa.array([None] if self.rules.retry_failed else [None, *BAD_ANSWERS], pa.string())
+        return key_array(index["key"].filter(pc.is_in(index["failure"], final)))
+
+    def _announce_plan(self, asking: Asking, rows: int, unsent: pa.Table) -> None:
+        each = unsent["size"].to_numpy() / BYTES_A_TOKEN
+        tokens = int(np.minimum(each, asking.context or np.inf).sum())
+        output = len(unsent) * asking.answer_tokens
+        price = asking.price and (asking.price.halved() if self.rules.batch else asking.price)
+        cost = price.of(tokens, output) if price else None
+        name = asking.question.name
+        self.announce(Estimate(name, asking.llm.model, rows, len(unsent), tokens, output, cost))
+
+    def _call(self, asking: Asking, plan: Plan, journal: Journal) -> None:
+        import ray.data
+
+        llm, label = asking.llm, f"Asking for {asking.question.name}"
+        key = ray.put(llm.key() if llm.is_served else None)
+        placed = place(llm, len(plan.pending))
+        chunks = plan.chunks(placed.chunk_length)
+        with self.ledger(llm, len(plan.pending), label) as ledger:
+            job = Job(asking, ledger, key, plan.staged, journal.folder, placed.device)
+            calls = ray.data.from_items(chunks, override_num_blocks=len(chunks)).map_batches(
+                Caller,
+                fn_constructor_args=(job, placed.slots),
+                batch_format="pyarrow",
+                **placed.options(),
+            )
+            run_until_stopped(calls, label, ledger)
+
+
+def run_until_stopped(calls: "ray.data.Dataset", label: str, ledger: Any) -> list[pa.Table]:
+    """After a stop, the calls in flight still finish and are stored."""
+    import ray
+
+    receipts = []
+    for receipt in stream(calls, label):
+        receipts.append(receipt)
+        standing: Standing = ray.get(ledger.standing.remote())
+        if standing.stopped and not standing.in_flight:
+            break
+    return receipts

@@ -1,0 +1,93 @@
+"""From what the user named to one model, with all that decides its answers."""
+
+import os
+import re
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from pydantic import SecretStr
+
+from raysys.config.llms import LlmSettings, plain_address
+from raysys.config.settings import Settings
+from raysys.errors import UserError
+from raysys.runtime.models import model_identity
+
+OPENAI = "https://api.openai.com/v1"
+_BACKENDS = ("openai", "vllm", "local")
+_REASONING_MODELS = re.compile(r"(o\d|gpt-[5-9])(?!.*-chat)")
+_REASONING_TOKENS = 4096
+
+
+class Llm(LlmSettings):
+    model: str
+
+    @property
+    def backend(self) -> str:
+        return self.model.partition(":")[0]
+
+    @property
+    def name(self) -> str:
+        return self.model.partition(":")[2]
+
+    @property
+    def is_served(self) -> bool:
+        return self.backend == "openai"
+
+    @property
+    def reasoning(self) -> int:
+        if self.reasoning_tokens is not None:
+            return self.reasoning_tokens
+        return _REASONING_TOKENS if self.is_served and _REASONING_MODELS.match(self.name) else 0
+
+    @property
+    def identity(self) -> dict[str, Any]:
+        """Prices, limits and worker counts are not in it, so changing them costs nothing."""
+        identity: dict[str, Any] = {"model": self.model, "temperature": self.temperature}
+        if self.is_served:
+            reasoning = [self.reasoning, self.reasoning_effort]
+            return identity | {"server": self.base_url, "reasoning": reasoning}
+        weights = [model_identity(name) for name in (self.name, self.adapter) if name]
+        exact = {k: v for k, v in self.vllm.items() if k in ("dtype", "quantization", "revision")}
+        return identity | {"weights": weights, **exact}
+
+    def key(self) -> SecretStr:
+        key = os.environ.get(self.key_variable, "").strip()
+        if not key and (self.base_url == OPENAI or self.key_variable != "OPENAI_API_KEY"):
+            raise UserError(f"{self.model} needs a key: set {self.key_variable}.")
+        if not re.fullmatch(r"[!-~]*", key):
+            raise UserError(
+                f"{self.key_variable} holds spaces or unusual characters: set it again."
+            )
+        return SecretStr(key or "no-key-given")  # the client insists on one; local servers do not
+
+
+def named_llm(settings: Settings) -> Llm | None:
+    if settings.llm.model in (None, "none"):
+        return None
+    return resolve_llm(settings.llm, settings.llms)
+
+
+def resolve_llm(given: LlmSettings, named: Mapping[str, LlmSettings]) -> Llm:
+    """What `given` sets beside a name takes the place of that entry's own settings."""
+    values = given.model_dump(exclude_defaults=True)
+    if entry := named.get(given.model or ""):
+        values = entry.model_dump() | values | {"model": entry.model}
+    backend, _, name = str(values.get("model")).partition(":")
+    if backend not in _BACKENDS or not name:
+        raise UserError(
+            f"'{given.model}' is not a language model: write openai:MODEL, vllm:MODEL, "
+            f"local:MODEL, or a name from the `llms` settings ({', '.join(named) or 'none yet'})."
+        )
+    if backend == "openai":
+        if values.get("adapter"):
+            raise UserError("A server loads its own adapters: name one as openai:ADAPTER.")
+        url = values.get("base_url") or os.environ.get("OPENAI_BASE_URL") or OPENAI
+        return Llm.model_validate(values | {"base_url": plain_address(url)})
+    if adapter := values.get("adapter"):
+        if not Path(adapter, "adapter_config.json").is_file():
+            raise UserError(f"{adapter} has no adapter_config.json: name a PEFT adapter's folder.")
+        values["adapter"] = str(Path(adapter).resolve())
+    if Path(name).is_dir():  # workers have another working directory
+        values["model"] = f"{backend}:{Path(name).resolve()}"
+    return Llm.model_validate(values | {"base_url": None})

@@ -1,0 +1,75 @@
+"""What a command has spent, stored so that the cap holds across a kill."""
+
+import json
+from dataclasses import dataclass, fields
+
+from raysys.llm.attempts import Reply
+from raysys.llm.prices import FREE, Price
+from raysys.workspace.folder import Folder
+
+
+@dataclass
+class Usage:
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cost: float = 0
+    assumed_cost: float = 0
+    """The part of `cost` that is the worst case of calls whose use is not known."""
+
+    @classmethod
+    def of(cls, reply: Reply, price: Price | None, worst: float) -> "Usage":
+        if reply.tokens is None:
+            return cls.unknown(worst)
+        return cls(1, *reply.tokens, (price or FREE).of(*reply.tokens))
+
+    @classmethod
+    def unknown(cls, worst: float) -> "Usage":
+        return cls(calls=1, cost=worst, assumed_cost=worst)
+
+    def add(self, other: "Usage") -> None:
+        for name in _SUMMED:
+            setattr(self, name, getattr(self, name) + getattr(other, name))
+
+    def note(self, earlier_cost: float = 0) -> str:
+        """For a progress bar."""
+        cost = (self.cost or 0) + earlier_cost
+        tokens = f"{self.input_tokens + self.output_tokens:,} tokens"
+        return f"{tokens}, {dollars(cost)} spent" if cost else tokens
+
+
+_SUMMED = [field.name for field in fields(Usage)]
+
+
+@dataclass(frozen=True)
+class Spending:
+    """An upper bound in dollars, over one command's runs since it last finished."""
+
+    folder: Folder
+    file: str
+    cap: float | None
+
+    def read(self) -> float:
+        if not self.folder.exists(self.file):
+            return 0
+        return float(json.loads(self.folder.read(self.file))["dollars"])
+
+    def write(self, total: float) -> None:
+        if total:
+            self.folder.write(self.file, json.dumps({"dollars": total}).encode())
+        else:
+            self.folder.delete(self.file)
+
+    def allows(self, total: float) -> bool:
+        return self.cap is None or total <= self.cap
+
+    def refusal(self, spent: float) -> str:
+        return (
+            f"The next call could pass the cap of {dollars(self.cap or 0)}, of which this command "
+            f"and its unfinished runs have used up to {dollars(spent)}: every answer is kept, so "
+            "run it again with a higher --max-cost."
+        )
+
+
+def dollars(amount: float) -> str:
+    return f"${amount:,.2f}" if amount >= 1 or amount == 0 else f"${amount:.4f}"

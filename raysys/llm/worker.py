@@ -1,0 +1,119 @@
+"""The Ray Data actor that makes calls. A row is in hand until its outcome is stored."""
+
+import asyncio
+import gc
+import sys
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pyarrow as pa
+
+from raysys.errors import UserError
+from raysys.llm.attempts import Asking, Attempt
+from raysys.llm.backends import Backend, open_backend
+from raysys.llm.grouping import Grouper
+from raysys.llm.journal import JournalWriter, Record, record
+from raysys.llm.ledger import LATER_SECONDS, Grant, Reservation, Settlement
+from raysys.llm.plan import read_prompts
+from raysys.llm.prompts import Prompt
+from raysys.llm.spending import Usage
+from raysys.workspace.folder import Folder
+
+_GATHER_SECONDS = 0.004
+
+
+@dataclass(frozen=True)
+class Job:
+    asking: Asking
+    ledger: Any
+    key: Any
+    """A reference into Ray's object store, since an actor's arguments reach logs and metadata."""
+    staged: Folder
+    journal: Folder
+    device: str
+
+
+class Caller:
+    def __init__(self, job: Job, slots: int) -> None:
+        gc.set_threshold(50_000)  # at the default, collecting takes a quarter of a call's time
+        sys.setswitchinterval(0.0005)  # the thread that stores answers must not wait for the loop
+        self._job, self._slots = job, asyncio.Semaphore(slots)
+        # Spare rows keep the slots busy while others reserve or store. Under a rate limit there
+        # are none, since a row that waited for a slot would be sent later than it was told.
+        limited = job.asking.llm.requests_per_minute or job.asking.llm.tokens_per_minute
+        self._rows = asyncio.Semaphore(slots if limited else slots + slots // 4)
+        self._writer = JournalWriter(job.journal)
+        self._journal = Grouper(self._write, _GATHER_SECONDS)
+        self._ledger: Grouper[Reservation | Settlement, Grant | None] = Grouper(
+            lambda entries: job.ledger.exchange.remote(entries), _GATHER_SECONDS
+        )
+        self._stopped = asyncio.Event()
+
+    async def __call__(self, batch: pa.Table) -> dict[str, list[int]]:
+        for chunk in batch.to_pylist():
+            first, rows = chunk["first"], chunk["rows"]
+            if places := await self._job.ledger.claim.remote(first, len(rows)):
+                wanted = [rows[place - first] for place in places]
+                read = await asyncio.to_thread(
+                    read_prompts, self._job.staged, chunk["file"], wanted
+                )
+                await asyncio.gather(*map(self._ask, places, read))
+        return {"done": [len(batch)]}
+
+    @cached_property
+    def _backend(self) -> "asyncio.Task[Backend]":
+        """Opened on first use: Ray restarts an actor whose constructor fails, and hides why."""
+        job = self._job
+        return asyncio.create_task(open_backend(job.asking, job.key, job.device))
+
+    async def _ask(self, place: int, request: tuple[str, Prompt]) -> None:
+        async with self._rows:
+            attempt: Attempt | None = Attempt()
+            try:
+                while attempt and not self._stopped.is_set():
+                    attempt = await self._try(place, *request, attempt)
+            except UserError as error:  # the calls in flight are paid for, so they may finish
+                self._stopped.set()
+                await self._job.ledger.stop.remote(str(error))
+                await self._ledger.submit(Settlement(place, Usage()))
+
+    async def _try(self, place: int, key: str, prompt: Prompt, attempt: Attempt) -> Attempt | None:
+        """Makes one call, and returns the next attempt if there is to be one."""
+        asking, backend = self._job.asking, await self._backend
+        call = asking.call(prompt, attempt, backend.context, backend.count)
+        worst = asking.worst_cost(call)
+        await self._reserve(Reservation(place, worst, call.likely_tokens))
+        async with self._slots:
+            if self._stopped.is_set():
+                await self._ledger.submit(Settlement(place, Usage()))
+                return None
+            reply = asking.validated(await backend.complete(call))
+        settlement = Settlement(place, Usage.of(reply, asking.price, worst))
+        following = attempt.after(reply, asking.rules)
+        if following is None:
+            outcome = record(key, reply, call.cut)
+            await self._journal.submit(outcome)
+            failure = reply.failure and f"{reply.failure}: {outcome['detail'][:200]}"
+            settlement = settlement._replace(finished=1, failure=failure)
+        await self._ledger.submit(settlement)
+        await self._pause(attempt.pause(reply) if following else 0)
+        return following
+
+    async def _reserve(self, reservation: Reservation) -> None:
+        while (grant := await self._ledger.submit(reservation)) == "later":
+            await asyncio.sleep(LATER_SECONDS)
+        if isinstance(grant, float):
+            await self._pause(grant)
+        else:
+            self._stopped.set()
+
+    async def _pause(self, seconds: float) -> None:
+        if seconds > 0:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self._stopped.wait(), seconds)
+
+    async def _write(self, records: list[Record]) -> list[None]:
+        await asyncio.to_thread(self._writer.append, records)
+        return [None] * len(records)

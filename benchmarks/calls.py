@@ -110,7 +110,8 @@ def main() -> None:
                 theirs = bare(url, in_flight, count)
                 print(
                     f"  engine {count / ours:.0f} calls/s, bare loop {count / theirs:.0f}: "
-                    f"{theirs / ours:.0%}; with {whole - ours:.0f} s of set-up, {theirs / whole:.0%}",
+                    f"{theirs / ours:.0%}; with {whole - ours:.0f} s of set-up, "
+                    f"{theirs / whole:.0%}",
                     flush=True,
                 )
         finally:

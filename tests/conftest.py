@@ -8,9 +8,13 @@ from hypothesis import settings
 from raysys.config.settings import MINILM, RaySettings
 from raysys.runtime.cluster import connect
 from raysys.workspace.folder import Folder
+from tests.llm.server import KEY, serving
 from tests.support import QUICK, planted_papers, write_papers
 
-os.environ.pop("RAY_ADDRESS", None)
+pytest_plugins = ["tests.s3"]
+
+for name in ("RAY_ADDRESS", "OPENAI_API_KEY", "OPENAI_BASE_URL"):
+    os.environ.pop(name, None)
 os.environ.update(
     AWS_EC2_METADATA_DISABLED="true",
     AWS_ACCESS_KEY_ID="test-key",
@@ -59,6 +63,15 @@ def demo(cluster, encoder, tmp_path_factory):
     return workspace, raysys.run_forecast(
         "demo:600", workspace=workspace, drafts=drafts, settings=settings
     )
+
+
+@pytest.fixture
+def server(monkeypatch):
+    """The stand-in for OpenAI. It wants its key, which only the driver's environment has."""
+    monkeypatch.setenv("OPENAI_API_KEY", KEY)
+    with serving() as running:
+        running.key = KEY
+        yield running
 
 
 @pytest.fixture

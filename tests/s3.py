@@ -1,3 +1,5 @@
+"""SeaweedFS fixtures."""
+
 import json
 import os
 import subprocess

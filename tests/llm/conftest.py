@@ -1,0 +1,28 @@
+import pyarrow as pa
+import pytest
+
+from raysys.config.load import Choices
+from raysys.llm.engine import Engine
+from raysys.llm.naming import named_llm
+from raysys.runtime.running import dataset_of
+from raysys.workspace.store import Workspace
+from tests.llm.questions import QUESTION
+
+
+@pytest.fixture
+def ask(cluster, server, tmp_path):
+    """Asks about each text, and returns the outcomes in the same order."""
+
+    def run(texts, workspace=tmp_path / "workspace", **settings):
+        given = {"llm.model": "openai:m", "llm.base_url": server.url, "calls.poll_seconds": 0.01}
+        given |= {key.replace("__", "."): value for key, value in settings.items()}
+        resolved = Choices("laptop", overrides=given).resolve()
+        run.engine = Engine(Workspace(workspace), resolved, "test")
+        rows = dataset_of(pa.table({"place": range(len(texts)), "text": texts}))
+        run.answers = run.engine.ask(named_llm(resolved), QUESTION, rows, ["place"])
+        run.usage = run.engine.finish()
+        outcomes = run.answers.table().sort_by("place").to_pylist()
+        assert [outcome["place"] for outcome in outcomes] == list(range(len(texts)))
+        return outcomes
+
+    return run

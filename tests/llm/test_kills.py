@@ -1,0 +1,97 @@
+import json
+import os
+import random
+import shutil
+import subprocess
+import tempfile
+from collections import Counter
+from pathlib import Path
+
+import psutil
+import pytest
+
+from raysys.config.load import Choices
+from raysys.pipeline import forecasting
+from raysys.workspace.store import Workspace
+from tests.llm.server import KEY, completion, error, user_text
+from tests.support import cli, command, planted_papers, wait_for, write_papers
+
+SLOTS = 32
+IN_HAND = SLOTS + SLOTS // 4
+
+
+@pytest.fixture
+def ray_folder():
+    folder = Path(tempfile.mkdtemp(prefix="ray-"))
+    yield folder
+    shutil.rmtree(folder, ignore_errors=True)
+
+
+@pytest.mark.parametrize(
+    "location", ["folder", pytest.param("s3", marks=pytest.mark.slow)], indirect=True
+)
+def test_faults_and_kills_lose_and_double_no_row(cluster, server, tmp_path, location, ray_folder):
+    draw, good = random.Random(0), Counter()
+    faults = (
+        lambda _: error(429, code="rate_limit_exceeded"),
+        lambda _: error(500),
+        lambda body: (*completion(body), 30.0),
+        lambda body: completion(body, '{"rationale": "no end'),
+    )
+
+    def respond(body):
+        if draw.random() < 0.1:
+            return draw.choice(faults)(body)
+        good[user_text(body)] += 1
+        return completion(body)
+
+    server.respond, server.delay = respond, 0.05
+    source = write_papers(tmp_path / "papers.parquet", planted_papers(400))
+    workspace = Workspace(location)
+    forecasting.ingest(workspace, Choices(), [source])
+    candidates = forecasting.graph(workspace, Choices(overrides={"graph.min_similarity": -1}))[
+        "edges"
+    ]
+    assert candidates > 900
+    cap = candidates * 0.0004
+    arguments = (
+        *("graph", "-w", location, "--json", "--max-cost", cap),
+        *("--llm", "openai:gpt-4.1-mini", "--base-url", server.url),
+        *("--set", f"llm.concurrency={SLOTS}", "--set", "llm.timeout_seconds=2"),
+    )
+    environment = os.environ | {"RAY_TMPDIR": str(ray_folder)}
+    with psutil.Popen(command(*arguments), env=environment, stderr=subprocess.DEVNULL) as driver:
+        try:
+            wait_for(lambda: len(good) > candidates // 4)
+            [worker] = [p for p in driver.children(True) if "Caller" in " ".join(p.cmdline())]
+            worker.kill()
+            wait_for(lambda: len(good) > candidates * 2 // 3)
+        finally:
+            driver.kill()
+    assert not workspace.manifest("verdicts")
+
+    result = cli(*arguments, env=environment)
+    assert result.returncode == 0, result.stderr
+    document, verdicts = json.loads(result.stdout), workspace.manifest("verdicts")
+    rows = [
+        r
+        for name in verdicts.files
+        for r in workspace.folder(verdicts).read_table(name).to_pylist()
+    ]
+    assert len(rows) == len({(r["earlier"], r["later"]) for r in rows}) == candidates
+    assert (document["candidates"], document["failed"]) == (candidates, 0)
+    repeated, bill = (
+        good.total() - len(good),
+        (0.4 * server.billed[0] + 1.6 * server.billed[1]) / 1e6,
+    )
+    print(f"{candidates} rows, {len(server.calls)} calls, {repeated} repeated, ${bill} of ${cap}")
+    assert repeated <= 2 * IN_HAND
+    assert bill <= cap
+    assert "spent" in result.stderr
+
+    calls = len(server.calls)
+    assert json.loads(cli(*arguments).stdout)["edges"] == document["edges"]
+    assert len(server.calls) == calls
+    written = [path.read_bytes() for path in ray_folder.rglob("*") if path.is_file()]
+    written += [workspace.root.read(name) for name in workspace.root.sizes()]
+    assert not any(KEY.encode() in content for content in [*written, result.stderr.encode()])

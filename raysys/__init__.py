@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, Any
 from raysys.errors import UserError
 
 if TYPE_CHECKING:
-    from raysys.pipeline.api import Scorer, run_forecast
+    from raysys.pipeline.api import RewardModel, Scorer, run_forecast
 
-__all__ = ["Scorer", "UserError", "run_forecast"]
+__all__ = ["RewardModel", "Scorer", "UserError", "run_forecast"]
 
 
 def __getattr__(name: str) -> Any:

@@ -5,7 +5,8 @@ import tempfile
 import pytest
 from hypothesis import settings
 
-from raysys.config.settings import MINILM, RaySettings
+from raysys.config.section import MINILM
+from raysys.config.settings import RaySettings
 from raysys.runtime.cluster import connect
 from raysys.workspace.folder import Folder
 from tests.llm.server import KEY, serving

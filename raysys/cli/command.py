@@ -66,7 +66,7 @@ def command(
             __signature__=inspect.Signature([*own, *shared]),
             __annotations__={p.name: p.annotation for p in (*own, *shared)},
         )
-        app.command(work.__name__, help=work.__doc__)(run)
+        app.command(work.__name__.replace("_", "-"), help=work.__doc__)(run)
 
     return register
 

@@ -7,12 +7,21 @@ from typing import Any
 
 _OWN = ("id", "title", "score", "percentile", "topic", "note")
 _OF_NEIGHBOUR = ("id", "title", "similarity")
+_OF_PAIR = ("id", "reward", "percentile", "label", "impact", "note")
 _NEIGHBOURS = (1, 2, 3)
 
 
 def scores_csv(scores: Sequence[dict[str, Any]]) -> str:
     out = io.StringIO()
     writer = csv.writer(out, lineterminator="\n")
+    if "reward" in scores[0]:
+        writer.writerow(
+            [*_OF_PAIR, *(f"probability_{k}" for k in range(len(scores[0]["probabilities"])))]
+        )
+        writer.writerows(
+            map(_inert, [*(s[key] for key in _OF_PAIR), *s["probabilities"]]) for s in scores
+        )
+        return out.getvalue()
     near = [f"nearest_{place}_{key}" for place in _NEIGHBOURS for key in _OF_NEIGHBOUR]
     writer.writerow([*_OWN, *near])
     for draft in scores:

@@ -5,14 +5,13 @@ import json
 import os
 import signal
 import sys
-from dataclasses import asdict
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from raysys.cli import show
+from raysys.cli import show, show_ideation
 from raysys.cli.command import Call, Document, app, command
 from raysys.cli.export import scores_csv
 from raysys.errors import UserError
@@ -48,12 +47,15 @@ def forecast(call: Call, sources: Sources, drafts: Drafts = None) -> Document:
 def score(
     call: Call,
     file: Annotated[Path | None, typer.Argument(help="Drafts, each with a title or text.")] = None,
-    text: Annotated[list[str] | None, typer.Option(help="A draft's text. Repeats.")] = None,
+    text: Annotated[
+        list[str] | None, typer.Option("--text", "--idea", help="A draft's text. Repeats.")
+    ] = None,
+    goal: Annotated[str | None, typer.Option(help="Score ideas for it by reward.")] = None,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
     out: Annotated[Path | None, typer.Option(help="Also write a .csv or .json file.")] = None,
 ) -> Document:
-    """Rank drafts with the fitted model."""
-    from raysys.pipeline.api import Scorer
+    """Rank drafts with the fitted model, or (goal, idea) pairs with the reward model."""
+    from raysys.pipeline.scoring import score as score_any
 
     if (file is None) == (not text):
         raise UserError("Give the drafts in one way: as a FILE, or with --text.")
@@ -61,9 +63,8 @@ def score(
         out.suffix.lower() not in (".csv", ".json") or (file and out.resolve() == file.resolve())
     ):
         raise UserError(f"Scores cannot be written to {out}: name a new .csv or .json file.")
-    scorer = Scorer(call.location)
-    scores = [asdict(s) for s in scorer.score(file or text or [], settings=call.choices.overrides)]
-    document: Document = {"scores": scores, "notices": scorer.notices}
+    document = score_any(call.location, call.choices, file or text or [], goal)
+    scores = document["scores"]
     if out and out.suffix.lower() == ".csv":
         out.write_text(scores_csv(scores), encoding="utf-8-sig")  # Excel needs the mark
     elif out:
@@ -112,6 +113,46 @@ def fit(call: Call) -> Document:
     from raysys.pipeline import forecasting
 
     return forecasting.fit(call.workspace, call.choices)
+
+
+@command(show.metered(show_ideation.sample), "Sample", *_ASK, *_RUN)
+def sample(call: Call) -> Document:
+    """Label papers by citations a year, and draw a balanced sample in two halves."""
+    from raysys.pipeline import ideation
+
+    return ideation.sample(call.workspace, call.choices)
+
+
+@command(show.metered(show_ideation.extract), "Pairs", "Reading files", "Sample", *_ASK, *_RUN)
+def extract(call: Call) -> Document:
+    """Turn each sampled paper into a goal and an idea."""
+    from raysys.pipeline import ideation
+
+    return ideation.extract(call.workspace, call.choices)
+
+
+@command(show.metered(show_ideation.pick_prompt), "Prompts", "Sample", *_ASK, *_RUN)
+def pick_prompt(call: Call) -> Document:
+    """Rank extraction prompts by a blind judge's marks."""
+    from raysys.pipeline import ideation
+
+    return ideation.pick_prompt(call.workspace, call.choices)
+
+
+@command(
+    show.metered(show_ideation.train_reward),
+    "Reward model",
+    "Pairs",
+    "Reading files",
+    "Sample",
+    *_ASK,
+    *_RUN,
+)
+def train_reward(call: Call) -> Document:
+    """Train the reward model, and test it beside the baselines."""
+    from raysys.pipeline import ideation
+
+    return ideation.train_reward(call.workspace, call.choices)
 
 
 @command(show.report, "Reading files")

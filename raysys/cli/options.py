@@ -98,6 +98,57 @@ GROUPS = {
             "--min-confidence", "That a verified edge needs.", "0..1", float, "graph.min_confidence"
         ),
     ),
+    "Sample": (
+        Flag("--size", "Papers in both halves together.", "N", int, "sample.size"),
+        Flag("--since", "The first date of publication.", "DATE", str, "sample.since"),
+        Flag("--until", "The last.", "DATE", str, "sample.until"),
+        Flag("--field", "A field of study or venue. Repeats.", "NAME", list[str], "sample.fields"),
+        Flag("--open-access", "Only open-access papers.", None, bool, "sample.open_access"),
+        Flag(
+            "--classes",
+            "The paper's bounds, or equal shares.",
+            "fixed|quantile",
+            str,
+            "sample.classes",
+        ),
+        Flag("--split", "How to choose the test papers.", "random|time", str, "sample.split"),
+        Flag("--seed", "Of the sample and the split.", "N", int, "sample.seed"),
+    ),
+    "Pairs": (
+        Flag("--prompt", "The extraction prompt.", "NAME", str, "extract.prompt"),
+        Flag("--pairs", "Your own goals and ideas.", "FILE", str, "extract.pairs"),
+        Flag(
+            "--counted-on",
+            "When their citations were counted.",
+            "YYYY-MM-DD",
+            str,
+            "ingest.counted_on",
+        ),
+    ),
+    "Prompts": (
+        Flag("--judge", "A language model that marks. Repeats.", "SPEC", list[str], "pick.judges"),
+        Flag(
+            "--prompts",
+            "Those to compare, with commas.",
+            "NAMES",
+            str,
+            "pick.prompts",
+            lambda text: text.replace(",", " ").split(),
+        ),
+        Flag("--papers", "How many to try them on.", "N", int, "pick.papers"),
+    ),
+    "Reward model": (
+        Flag("--reward-model", "A Hugging Face encoder or decoder.", "NAME", str, "reward.model"),
+        Flag("--epochs", "Passes over the training pairs.", "N", int, "reward.epochs"),
+        Flag("--workers", "Data-parallel workers.", "N", int, "reward.workers"),
+        Flag(
+            "--zero-shot",
+            "A language model to compare with. Repeats.",
+            "SPEC",
+            list[str],
+            "evaluation.zero_shot",
+        ),
+    ),
     "Language model": (
         Flag(
             "--llm",

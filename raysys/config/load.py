@@ -22,14 +22,19 @@ class Choices:
     config: str | Path | None = None
     overrides: Mapping[str, Any] = field(default_factory=dict)
 
-    def resolve(self, inherited: Mapping[str, Any] | None = None) -> Settings:
-        """`inherited` holds earlier stages' stored settings; a named preset replaces them."""
+    def resolve(
+        self, inherited: Mapping[str, Any] | None = None, over_preset: bool = False
+    ) -> Settings:
+        """`inherited` holds earlier stages' stored settings.
+
+        A named preset replaces them, unless they are to go `over_preset`.
+        """
         if self.preset is not None and self.preset not in PRESETS:
             raise UserError(f"There is no preset '{self.preset}': choose {', '.join(PRESETS)}.")
         layers = [
             Settings().model_dump(),
             PRESETS[self.preset or default_preset()],
-            inherited if inherited and not self.preset else {},
+            inherited if inherited and (over_preset or not self.preset) else {},
             _read(Path(self.config)) if self.config else {},
             *(_nested(key, value) for key, value in self.overrides.items()),
         ]

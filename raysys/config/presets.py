@@ -7,7 +7,7 @@ from typing import Any
 
 PRESETS: dict[str, dict[str, Any]] = {
     "laptop": {},
-    "gpu": {"embed": {"batch_size": 256}},
+    "gpu": {"embed": {"batch_size": 256}, "reward": {"micro_batch_tokens": 16_384}},
     "paper": {
         "embed": {"model": "sentence-transformers/all-mpnet-base-v2", "runtime": "torch"},
         "graph": {"min_similarity": 0.6},
@@ -15,6 +15,21 @@ PRESETS: dict[str, dict[str, Any]] = {
         "prompted": {"opponents": None},
         "fit": {"forecaster": "fame"},
         "backtest": {"window": "2m", "forecasters": ["fame", "svr"]},
+        "sample": {"size": 100_000, "since": "2010", "until": "2024"},
+        "reward": {
+            "model": "Qwen/Qwen3-8B",
+            "discrete": True,
+            "lora_rank": 64,
+            "lora_alpha": 128,
+            "lora_dropout": 0.1,
+            "learning_rate": 2e-5,
+            "head_learning_rate": None,
+            "epochs": 3,
+            "batch_size": 32,
+            "max_tokens": 4096,
+            "micro_batch_tokens": 16_384,
+            "checkpoint_seconds": 600,
+        },
     },
 }
 

@@ -1,8 +1,10 @@
-"""The base of every group of settings."""
+"""What every group of settings shares."""
 
 from typing import Any, ClassVar
 
 from pydantic import BaseModel, ConfigDict
+
+MINILM = "sentence-transformers/all-MiniLM-L6-v2"
 
 
 class Section(BaseModel):

@@ -6,10 +6,15 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from raysys.config.ideation import (
+    EvaluationSettings,
+    ExtractSettings,
+    PickSettings,
+    RewardSettings,
+    SampleSettings,
+)
 from raysys.config.llms import CallSettings, LlmSettings
-from raysys.config.section import Section
-
-MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+from raysys.config.section import MINILM, Section
 
 
 class IngestSettings(Section):
@@ -179,6 +184,11 @@ class Settings(Section):
     prompted: PromptedSettings = PromptedSettings()
     fit: FitSettings = FitSettings()
     backtest: BacktestSettings = BacktestSettings()
+    sample: SampleSettings = SampleSettings()
+    extract: ExtractSettings = ExtractSettings()
+    pick: PickSettings = PickSettings()
+    reward: RewardSettings = RewardSettings()
+    evaluation: EvaluationSettings = EvaluationSettings()
     llm: LlmSettings = LlmSettings()
     llms: dict[Annotated[str, Field(pattern=r"^[a-z0-9_-]+$")], LlmSettings] = {}
     calls: CallSettings = CallSettings()

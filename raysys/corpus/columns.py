@@ -30,6 +30,12 @@ _USUAL_NAMES = {
     "venue": "venue, source title, journal, so, publication title, conference, booktitle",
     "doi": "doi, di",
     "full_text": "full text",
+    "fields": "fields, fields of study, s2 fields of study, field of study, field, categories,"
+    " research areas, wos categories, sc, wc, subject areas",
+    "open_access": "open access, is open access, is oa, oa, oa status, open access designations",
+    "goal": "goal, research goal",
+    "idea": "idea, idea description",
+    "label": "label, impact label, ordinal label, impact class, class",
     "embedding": "embedding, embeddings, vector",
     "kind": "document type, dt, publication type, type",
     "journal_abbreviation": "abbreviated source title, j9, journal abbreviation",
@@ -57,7 +63,7 @@ class ColumnFinder:
     def strength(self, header: Iterable[str]) -> int:
         """How many fields a row would name, were it the header; 0 if it names no text."""
         found = self.find(tuple(header))
-        return len(found) if "title" in found or "abstract" in found else 0
+        return len(found) if found.keys() & {"title", "abstract", "idea"} else 0
 
     def check_named(self, seen: Iterable[str]) -> None:
         """Refuses a choice that matches no column of any file."""

@@ -21,7 +21,7 @@ from raysys.errors import UserError
 from raysys.runtime.cluster import connect, on_node
 from raysys.runtime.running import drain
 from raysys.workspace.folder import Folder
-from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest
+from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest, tally
 from raysys.workspace.store import Workspace
 
 
@@ -100,7 +100,6 @@ def _outcome(
 ) -> Outcome:
     papers = read_parts(build / "papers", PAPERS, ["published", "survey", *SIGNALS])
     dropped = read_parts(build / "dropped", DROPPED, ["source", "row", "reason", "detail"])
-    reasons = {n["values"]: n["counts"] for n in pc.value_counts(dropped["reason"]).to_pylist()}
     from_source = pc.max(staged["counted_on"]).as_py()
     origin = "settings" if settings.counted_on else "source" if from_source else "day of ingest"
     known = {signal: papers[signal].is_valid().to_numpy() for signal in SIGNALS}
@@ -121,7 +120,7 @@ def _outcome(
     facets = {f"papers.{name}": digest(sum(int(r[name]) for r in receipts)) for name in FACETS}
     return Outcome(
         rows=Rows(
-            read=len(papers) + len(dropped), kept=len(papers), dropped=dict(sorted(reasons.items()))
+            read=len(papers) + len(dropped), kept=len(papers), dropped=tally(dropped["reason"])
         ),
         summary=summary,
         notices=[*checks.dropped_notices(dropped), *checks.notices(summary, papers)],

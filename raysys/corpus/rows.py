@@ -12,9 +12,11 @@ from raysys.corpus.references import split_references
 from raysys.corpus.text import clean, clean_abstract, match_key
 from raysys.corpus.values import (
     Rejected,
+    as_access,
     as_amount,
     as_count,
     as_doi,
+    as_names,
     as_text,
     as_token,
     as_vector,
@@ -120,6 +122,8 @@ class RowReader:
             "doi": doi,
             "full_text": as_text(cells.get("full_text")).encode(errors="ignore").decode() or None,
             "survey": _is_survey(title, as_text(cells.get("kind"))),
+            "fields": as_names(cells.get("fields")),
+            "open_access": as_access(cells.get("open_access")),
             "embedding": as_vector(cells.get("embedding"), "embedding"),
             "source": self._source,
             "row": record.row,

@@ -25,6 +25,8 @@ PAPERS = pa.schema(
         "doi": pa.string(),
         "full_text": pa.string(),
         "survey": pa.bool_(),
+        "fields": pa.list_(pa.string()),  # this and the next are absent from some stored corpora
+        "open_access": pa.bool_(),
         "embedding": pa.list_(pa.float32()),
         "text_key": pa.string(),  # a hash of the text that encoders read
     }

@@ -46,6 +46,24 @@ def as_token(cell: Any) -> str:
     return "" if text.lower() in MISSING else text.strip()
 
 
+def as_names(cell: Any) -> list[str] | None:
+    """A list, or text split at semicolons; a list that was saved as text is read as one."""
+    if isinstance(cell, str) and cell.startswith("["):
+        cell = re.sub(r"[][\"']", "", cell).replace(",", ";")
+    items = cell if isinstance(cell, list) else re.split(r"[;|]", as_token(cell))
+    named = (item.get("category", item) if isinstance(item, dict) else item for item in items)
+    return list(dict.fromkeys(filter(None, map(as_token, named)))) or None
+
+
+def as_access(cell: Any) -> bool | None:
+    """Yes or no, or a kind of open access such as gold. Anything else is unknown."""
+    text = as_token(cell.get("is_oa") if isinstance(cell, dict) else cell).lower()
+    if re.fullmatch(r"false|no?|0(\.0)?|(closed|not open).*", text):
+        return False
+    is_open = re.search(r"^(true|y(es)?|1(\.0)?)$|open|gold|green|bronze|hybrid|diamond", text)
+    return True if is_open else None
+
+
 def as_count(cell: Any, column: str) -> int | None:
     text = as_token(cell)
     if not text and not isinstance(cell, dict):

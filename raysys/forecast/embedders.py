@@ -3,7 +3,7 @@
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -24,7 +24,7 @@ from raysys.llm.naming import Llm
 from raysys.llm.prompts import likely_tokens
 from raysys.runtime.cluster import connect
 from raysys.runtime.models import model_identity
-from raysys.runtime.running import Shared, drain, read_papers
+from raysys.runtime.running import Shared, among, drain, read_papers
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Rows, digest
 from raysys.workspace.store import Workspace
@@ -50,8 +50,8 @@ class _Shelf:
 
     def texts(self, chunk: int) -> "ray.data.Dataset":
         texts: ray.data.Dataset = (
-            read_papers(self._parts, ["id", "title", "abstract", "text_key"])
-            .map_batches(partial(_texts_of, ids=Shared(self.missing)), batch_format="pyarrow")
+            among(read_papers(self._parts, ["id", "title", "abstract", "text_key"]), self.missing)
+            .map_batches(_texts_of, batch_format="pyarrow")
             .repartition(target_num_rows_per_block=chunk)
             .materialize()  # so that the encoders may then take every CPU
         )
@@ -134,8 +134,7 @@ def service_identity(service: Llm) -> str:
     return digest([service.model, service.base_url])
 
 
-def _texts_of(batch: pa.Table, ids: Shared[pa.ChunkedArray]) -> pa.Table:
-    batch = batch.filter(pc.is_in(batch["id"], ids.value))
+def _texts_of(batch: pa.Table) -> pa.Table:
     columns = (batch["title"].to_pylist(), batch["abstract"].to_pylist())
     texts = pa.array(map(paper_text, *columns), pa.string())
     return pa.table({"text_key": batch["text_key"], "text": texts, "size": pc.binary_length(texts)})

@@ -7,7 +7,7 @@ import numpy as np
 import numpy.typing as npt
 
 from raysys.config.llms import CallSettings
-from raysys.config.settings import MINILM
+from raysys.config.section import MINILM
 from raysys.llm.embeddings import EmbeddingServer
 from raysys.llm.naming import Llm
 from raysys.runtime.models import loading, require_device

@@ -11,7 +11,7 @@ from raysys.errors import UserError
 from raysys.llm.attempts import Asking
 from raysys.llm.journal import Journal
 from raysys.llm.keys import find, groups, key_array
-from raysys.workspace.manifest import digest
+from raysys.workspace.manifest import digest, tally
 
 _TYPES = {
     "string": pa.string(),
@@ -30,8 +30,7 @@ class Answers:
         if (places < 0).any():
             raise OSError(f"answers are missing from {journal.folder}")
         self._outcomes = index.take(places)
-        counts = pc.value_counts(self._outcomes["failure"].drop_null()).to_pylist()
-        self.failures: dict[str, int] = {c["values"]: c["counts"] for c in counts}
+        self.failures = tally(self._outcomes["failure"])
         self.failed = sum(self.failures.values())
         self.cut = int(pc.sum(self._outcomes["cut"], min_count=0).as_py())
         # An outcome is known by when it arrived, so this changes exactly when one is replaced.
@@ -70,7 +69,7 @@ class Answers:
         return notices
 
     def _reasons(self) -> str:
-        return ", ".join(f"{reason} {count:,}" for reason, count in sorted(self.failures.items()))
+        return ", ".join(f"{reason} {count:,}" for reason, count in self.failures.items())
 
     def _mostly_failed(self) -> str:
         commonest = max(self.failures, key=self.failures.__getitem__)

@@ -68,6 +68,23 @@ def named_llm(settings: Settings) -> Llm | None:
     return resolve_llm(settings.llm, settings.llms)
 
 
+def other_llm(settings: Settings, name: str) -> Llm:
+    """A second model. A named one has its own settings; any other shares the first one's server."""
+    if name == settings.llm.model:
+        return resolve_llm(settings.llm, settings.llms)
+    own = {"model", "adapter", "knowledge_cutoff"}
+    if settings.llm.model:
+        own |= {
+            "input_price",
+            "output_price",
+            "context_tokens",
+            "reasoning_tokens",
+            "reasoning_effort",
+        }
+    shared = {} if name in settings.llms else settings.llm.model_dump(exclude=own)
+    return resolve_llm(LlmSettings(model=name, **shared), settings.llms)
+
+
 def resolve_llm(given: LlmSettings, named: Mapping[str, LlmSettings]) -> Llm:
     """What `given` sets beside a name takes the place of that entry's own settings."""
     values = given.model_dump(exclude_defaults=True)

@@ -5,6 +5,7 @@ from typing import Any
 
 from raysys.errors import UserError
 from raysys.llm.naming import Llm
+from raysys.runtime.cluster import capacity
 
 _SERVED_CALLS = 64
 _CALLS_A_WORKER = 128
@@ -43,15 +44,12 @@ class Placement:
 
 
 def place(llm: Llm, rows: int) -> Placement:
-    import ray
-
     if llm.is_served:
         calls = llm.concurrency or _SERVED_CALLS
         workers = min(llm.workers or -(-calls // _CALLS_A_WORKER), calls)
         # Many chunks at once, so that a few slow calls do not leave the other slots idle.
         return Placement(workers, calls // workers, chunks_at_once=12)
-    nodes = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-    gpus = [int(node.get("GPU", 0)) for node in nodes]
+    gpus, cpus = capacity("GPU"), capacity("CPU")
     slots = llm.concurrency or _SLOTS[llm.backend, "cuda" if any(gpus) else "cpu"]
     useful = -(-rows // slots)
     if any(gpus):
@@ -60,6 +58,5 @@ def place(llm: Llm, rows: int) -> Placement:
         workers = llm.workers or sum(count // llm.gpus for count in gpus)
         return Placement(min(workers, useful), slots, 2, gpus=llm.gpus)
     # Each worker holds a copy of the model, so the default is one, with a node's cores.
-    cpus = [int(node.get("CPU", 0)) for node in nodes]
     workers = min(llm.workers or 1, useful)
     return Placement(workers, slots, 2, cpus=max(min(max(cpus), sum(cpus) // workers), 1))

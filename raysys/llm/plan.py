@@ -14,9 +14,7 @@ from raysys.llm.attempts import Asking
 from raysys.llm.journal import write_part
 from raysys.llm.keys import Keys, Places, find, groups, key_array
 from raysys.llm.prompts import Prompt, size
-from raysys.runtime.logs import native_logs_in_a_file
-from raysys.runtime.progress import progress
-from raysys.runtime.running import Shared, stream
+from raysys.runtime.running import Shared, collect
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import digest
 
@@ -58,9 +56,7 @@ def make_plan(
     """`known` is sorted. A dry run stages nothing."""
     plan = partial(_plan_batch, asking=asking, keep=keep, known=Shared(known), staged=staged)
     planned = rows.map_batches(plan, batch_size=_ROWS_A_FILE, batch_format="pyarrow")
-    label = f"Planning {asking.question.name}"
-    with native_logs_in_a_file(), progress(label):
-        table = pa.concat_tables(stream(planned, label))
+    table = collect(planned, f"Planning {asking.question.name}")
     new = table.select(_OWN.names).filter(table["file"].is_valid())
     first = np.unique(key_array(new["key"]), return_index=True)[1]
     pending = new.take(first).sort_by([("file", "ascending"), ("row", "ascending")])

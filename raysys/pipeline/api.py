@@ -6,7 +6,9 @@ from typing import Any
 
 from raysys.config.load import Choices
 from raysys.corpus.drafts import DraftSource, read_drafts
+from raysys.corpus.pairs import PairSource, read_own_pairs
 from raysys.forecast.scorer import FittedModel, Score
+from raysys.ideate.reward.scorer import RewardScore, TrainedReward
 from raysys.pipeline.stored import COMMANDS
 from raysys.workspace.store import Workspace
 
@@ -35,6 +37,33 @@ class Scorer:
         """
         options = Choices("laptop", overrides=settings or {}).resolve().ingest
         return self._model.score(read_drafts(drafts, options))
+
+
+class RewardModel:
+    """Scores (goal, idea) pairs. `location` is a workspace, or a reward model's own folder."""
+
+    def __init__(self, location: str | Path = "workspace") -> None:
+        store = Workspace(location)
+        self.notices: list[str] = []
+        folder = store.root
+        if not folder.exists("adapter_config.json"):
+            model, papers = store.require("reward", COMMANDS["reward"]), store.manifest("papers")
+            folder = store.folder(model)
+            if store.is_stale(model):
+                self.notices.append("The reward model is older than its pairs: train it again.")
+            elif papers and papers.summary["synthetic"]:
+                self.notices.append("The workspace's field is synthetic.")
+        self._model = TrainedReward(folder)
+
+    def score(
+        self, pairs: PairSource, *, settings: Mapping[str, Any] | None = None
+    ) -> list[RewardScore]:
+        """Scores a file, or a list of {"goal": ..., "idea": ...} or of (goal, idea).
+
+        Order is kept. `settings` may hold `ingest.columns`.
+        """
+        options = Choices("laptop", overrides=settings or {}).resolve().ingest
+        return self._model.score(list(read_own_pairs(pairs, options, labelled=False)))
 
 
 def run_forecast(

@@ -15,7 +15,7 @@ from raysys.forecast.windows import NoWindow
 from raysys.llm.engine import Engine
 from raysys.pipeline.models import choose_models
 from raysys.pipeline.stages import Document, Stages, checked, metered, resume
-from raysys.pipeline.stored import COMMANDS, current_artefacts
+from raysys.pipeline.stored import COMMANDS, IDEATION, current_artefacts, notices_of
 from raysys.report.graphml import write_graphml
 from raysys.report.page import write_report
 from raysys.report.trust import trust_sentence
@@ -51,7 +51,9 @@ def forecast(
         scores = store_scores(workspace, model, to_score) if to_score else None
         made = filter(None, [papers, stages.embeddings, graph, tested, model, scores])
         artefacts = {manifest.name: manifest for manifest in made}
-        notices = _notices(*artefacts.values()) + untested
+        notices = notices_of(*artefacts.values()) + untested
+        if workspace.manifest("evaluation"):
+            artefacts |= {n: m for n, m in current_artefacts(workspace)[0].items() if n in IDEATION}
         return {
             "ingest": _ingested(workspace, papers),
             **(tested.summary if tested else {"forecasters": {}, "windows": []}),
@@ -104,7 +106,7 @@ def graph(workspace: Workspace, choices: Choices, graphml: Path | None = None) -
 def fit(workspace: Workspace, choices: Choices) -> Document:
     def work(stages: Stages) -> Document:
         made = stages.model()
-        notices = _notices(stages.corpus.papers, made)
+        notices = notices_of(stages.corpus.papers, made)
         return {"papers": made.rows.kept, **made.summary, "notices": notices}
 
     return resume(workspace, choices, "fit", work)
@@ -113,7 +115,7 @@ def fit(workspace: Workspace, choices: Choices) -> Document:
 def backtest(workspace: Workspace, choices: Choices) -> Document:
     def work(stages: Stages) -> Document:
         made = stages.backtest()
-        notices = _notices(stages.corpus.papers, made)
+        notices = notices_of(stages.corpus.papers, made)
         if "llm.model" in choices.overrides and not stages.models.forecasters:
             notices.append(
                 "No forecaster asked the language model: add llm, llm+fame or tournament to "
@@ -127,7 +129,8 @@ def backtest(workspace: Workspace, choices: Choices) -> Document:
 def report(
     workspace: Workspace, choices: Choices, drafts: DraftSource | None, lineage: Sequence[str] = ()
 ) -> Document:
-    workspace.require("papers", COMMANDS["papers"])
+    if not workspace.manifest("evaluation"):
+        workspace.require("papers", COMMANDS["papers"])
     if lineage:
         workspace.require("graph", COMMANDS["graph"])
     with workspace.writing():
@@ -135,7 +138,9 @@ def report(
             model = workspace.require("model", COMMANDS["model"])
             store_scores(workspace, model, read_drafts(drafts, choices.resolve().ingest))
         artefacts, left_out = current_artefacts(workspace)
-        notices = _notices(*artefacts.values()) + left_out
+        if not artefacts.keys() & {"papers", "evaluation"}:
+            raise UserError(f"There is nothing current to report. {' '.join(left_out)}")
+        notices = notices_of(*artefacts.values()) + left_out
         return {"notices": notices, "report": write_report(workspace, artefacts, notices, lineage)}
 
 
@@ -150,7 +155,3 @@ def _with_scorer_tested(settings: Settings) -> Settings:
 def _ingested(workspace: Workspace, papers: Manifest) -> Document:
     dropped_at = str(workspace.folder(papers) / "dropped") if papers.rows.dropped else None
     return papers.rows.model_dump() | papers.summary | {"dropped_rows": dropped_at}
-
-
-def _notices(*manifests: Manifest) -> list[str]:
-    return [notice for manifest in manifests for notice in manifest.notices]

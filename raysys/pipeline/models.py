@@ -8,7 +8,7 @@ from raysys.config.llms import LlmSettings
 from raysys.config.settings import Settings
 from raysys.errors import UserError
 from raysys.forecast.forecasters import method_named
-from raysys.llm.naming import Llm, named_llm, resolve_llm
+from raysys.llm.naming import Llm, named_llm, other_llm, resolve_llm
 from raysys.workspace.manifest import Manifest
 
 
@@ -25,7 +25,7 @@ def choose_models(settings: Settings, command: str, earlier: Sequence[Manifest])
     tests = command in ("backtest", "forecast")
     return Models(
         _embedder(settings, command, made.get("embeddings")),
-        _verifier(settings, command, made.get("graph")),
+        kept_or_named(settings, made.get("graph"), command in ("graph", "forecast")),
         _forecasters(settings) if tests else {},
     )
 
@@ -52,8 +52,8 @@ def _embedder(settings: Settings, command: str, made: Manifest | None) -> Llm | 
     return service
 
 
-def _verifier(settings: Settings, command: str, made: Manifest | None) -> Llm | None:
-    is_own_job = command in ("graph", "forecast")
+def kept_or_named(settings: Settings, made: Manifest | None, is_own_job: bool) -> Llm | None:
+    """The model that `made` was made by, unless the command is for this job and names one."""
     if is_own_job and settings.llm.model:
         return named_llm(settings)
     stored = made.summary.get("llm") if made else None
@@ -65,7 +65,7 @@ def _forecasters(settings: Settings) -> dict[str, Llm]:
     for name in settings.backtest.forecasters:
         if method_named(name).prompted:
             own = name.partition("@")[2]
-            llm = resolve_llm(LlmSettings(model=own), settings.llms) if own else named_llm(settings)
+            llm = other_llm(settings, own) if own else named_llm(settings)
             if llm is None:
                 raise UserError(f"The forecaster {name} needs a language model: give --llm.")
             llms[name] = llm

@@ -13,7 +13,14 @@ COMMANDS = {
     "backtest": "backtest",
     "model": "fit",
     "scores": "report --score FILE",
+    "sample": "sample",
+    "pairs": "extract",
+    "baselines": "train-reward",
+    "reward": "train-reward",
+    "evaluation": "train-reward",
 }
+# `status` lists these only in a workspace that has one of them.
+IDEATION = ("sample", "pairs", "baselines", "reward", "evaluation")
 
 
 def state_of(workspace: Workspace, manifest: Manifest | None) -> str:
@@ -37,10 +44,16 @@ def current_artefacts(workspace: Workspace) -> tuple[dict[str, Manifest], list[s
     return current, notices
 
 
+def notices_of(*manifests: Manifest) -> list[str]:
+    return [notice for manifest in manifests for notice in manifest.notices]
+
+
 def status(workspace: Workspace) -> dict[str, Any]:
-    artefacts = {}
+    artefacts, manifests = {}, {name: workspace.manifest(name) for name in COMMANDS}
     for name, command in COMMANDS.items():
-        manifest = workspace.manifest(name)
+        manifest = manifests[name]
+        if name in IDEATION and not any(manifests[other] for other in IDEATION):
+            continue
         shown = {"created", "seconds", "rows"}
         details = manifest.model_dump(mode="json", include=shown) if manifest else {}
         artefacts[name] = {"state": state_of(workspace, manifest), "command": command, **details}

@@ -1,14 +1,16 @@
 """One self-contained HTML page, from stored results."""
 
 from collections.abc import Sequence
+from typing import Any
 
 from plotly.offline import get_plotlyjs
 
 from raysys.corpus.schema import DROPPED, read_parts
 from raysys.forecast.loading import Corpus
 from raysys.forecast.scores import read_scores
+from raysys.ideate.labels import CLASSES
 from raysys.report.lineage import lineage
-from raysys.report.plots import backtest_plot, topic_map
+from raysys.report.plots import backtest_plot, calibration_plot, topic_map
 from raysys.report.templating import template
 from raysys.report.trust import result_for, trust_sentence
 from raysys.workspace.manifest import Manifest
@@ -28,12 +30,10 @@ def write_report(
 
     `traced` are the ids of papers whose lineage must be in it.
     """
-    papers = artefacts["papers"]
+    papers, evaluation = artefacts.get("papers"), artefacts.get("evaluation")
     model, backtest, scores = map(artefacts.get, ("model", "backtest", "scores"))
     drafts = read_scores(workspace, scores) if scores else []
     drafts.sort(key=lambda draft: -draft["score"])
-    dropped_folder = workspace.folder(papers) / "dropped"
-    dropped = read_parts(dropped_folder, DROPPED, ["source", "row", "reason", "detail"])
     timeline = workspace.folder(model).read_table("timeline.parquet") if model else None
     scoring = result_for(model, backtest) if model and backtest else None
 
@@ -43,7 +43,7 @@ def write_report(
         papers=papers,
         embeddings=artefacts.get("embeddings"),
         graph=graph,
-        lineage=graph and lineage(Corpus(workspace, papers), graph, traced, near),
+        lineage=papers and graph and lineage(Corpus(workspace, papers), graph, traced, near),
         model=model,
         backtest=backtest,
         scoring=scoring and scoring[0],
@@ -51,8 +51,10 @@ def write_report(
         trust=trust_sentence(model, backtest).replace("`", ""),
         drafts=drafts[:_MOST_ROWS],
         draft_count=len(drafts),
-        dropped=dropped.slice(0, _MOST_ROWS).to_pylist(),
-        dropped_folder=f"papers/{papers.folder}/dropped",
+        dropped=papers and _dropped_rows(workspace, papers),
+        **{name: artefacts.get(name) for name in ("pairs", "baselines", "reward", "evaluation")},
+        classes=CLASSES,
+        calibration_plot=evaluation and calibration_plot(evaluation.summary["calibration"]["bins"]),
         backtest_plot=backtest and backtest_plot(backtest.summary["forecasters"]),
         topic_map=model and topic_map(timeline, model.summary["topics"], drafts),
         plotly=get_plotlyjs(),
@@ -61,3 +63,9 @@ def write_report(
     if not workspace.root.exists(FILE) or workspace.root.read(FILE) != content:
         workspace.root.write(FILE, content)
     return f"{workspace.root}/{FILE}"
+
+
+def _dropped_rows(workspace: Workspace, papers: Manifest) -> list[dict[str, Any]]:
+    columns = ["source", "row", "reason", "detail"]
+    dropped = read_parts(workspace.folder(papers) / "dropped", DROPPED, columns)
+    return list(dropped.slice(0, _MOST_ROWS).to_pylist())

@@ -29,6 +29,21 @@ def backtest_plot(forecasters: Mapping[str, Any]) -> str:
     return _fragment(figure, "backtest-plot", 340)
 
 
+def calibration_plot(bins: Sequence[Mapping[str, float]]) -> str:
+    figure = go.Figure(layout={"showlegend": False})
+    figure.add_scatter(x=[0, 1], y=[0, 1], mode="lines", line={"color": "#bbb", "dash": "dot"})
+    figure.add_scatter(
+        x=[round(part["stated"], 3) for part in bins],
+        y=[round(part["observed"], 3) for part in bins],
+        text=[f"{part['n']:,} statements" for part in bins],
+        mode="lines+markers",
+        line={"color": _LINES[0]},
+    )
+    figure.update_xaxes(title="Stated chance", tickformat=".0%")
+    figure.update_yaxes(title="Observed share", tickformat=".0%")
+    return _fragment(figure, "calibration-plot", 320)
+
+
 def topic_map(timeline: pa.Table, names: Sequence[str], drafts: Sequence[Mapping[str, Any]]) -> str:
     """A row for each topic, the most recently active on top, with the best drafts at the end."""
     cells = timeline.to_pylist()

@@ -8,5 +8,6 @@ def template(name: str) -> Template:
         loader=PackageLoader("raysys.report"), autoescape=True, undefined=StrictUndefined
     )
     templates.filters["n"] = "{:,}".format
-    templates.filters["fixed"] = "{:.2f}".format
+    templates.filters["fixed"] = lambda value, digits=2: f"{value:.{digits}f}"
+    templates.filters["percent"] = "{:.1%}".format
     return templates.get_template(name)

@@ -110,6 +110,13 @@ def _check_shared(workspace: Folder) -> None:
         raise UserError(f"Not every node can see {workspace}: use a shared folder or s3:// for -w.")
 
 
+def capacity(resource: str) -> list[int]:
+    """How many CPUs or GPUs each node has."""
+    import ray
+
+    return [int(node["Resources"].get(resource, 0)) for node in ray.nodes() if node["Alive"]]
+
+
 def on_node(node_id: str) -> dict[str, str]:
     return {"ray.io/node-id": node_id}
 

@@ -3,6 +3,7 @@
 import logging
 import os
 import sys
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr
 from pathlib import Path
@@ -14,8 +15,9 @@ def python_logs_to_a_file() -> None:
     import ray.data
 
     handler = logging.FileHandler(_log_file(), delay=True)
-    for name in ("ray", "ray.data"):
+    for name in ("ray", "ray.data", "ray.train"):
         logging.getLogger(name).handlers = [handler]
+    warnings.filterwarnings("ignore", "The maximum number of concurrent tasks", module="ray")
     ray.data.DataContext.get_current().enable_progress_bars = False
 
 

@@ -36,3 +36,10 @@ def loading(name: str, flag: str) -> Iterator[None]:
             f"The model {name} could not be loaded ({str(error).strip().splitlines()[0]}): "
             f"check {flag}, and that it is downloaded or huggingface.co is reachable."
         ) from error
+
+
+def require_model(name: str, flag: str) -> None:
+    import transformers
+
+    with loading(name, flag):
+        transformers.AutoConfig.from_pretrained(name)

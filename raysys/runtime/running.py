@@ -6,6 +6,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from raysys.errors import UserError
 from raysys.runtime.logs import native_logs_in_a_file
@@ -16,8 +17,6 @@ if TYPE_CHECKING:
     import ray.data
 
 Value = TypeVar("Value")
-
-_ROWS_A_BLOCK = 8192
 
 
 class Shared(Generic[Value]):
@@ -36,11 +35,11 @@ class Shared(Generic[Value]):
         return value
 
 
-def dataset_of(table: pa.Table) -> "ray.data.Dataset":
+def dataset_of(table: pa.Table, block: int = 8192) -> "ray.data.Dataset":
     import ray.data
 
-    starts = range(0, len(table), _ROWS_A_BLOCK)
-    return ray.data.from_arrow([table.slice(start, _ROWS_A_BLOCK) for start in starts])
+    starts = range(0, len(table), block)
+    return ray.data.from_arrow([table.slice(start, block) for start in starts])
 
 
 def read_papers(parts: Folder, columns: list[str]) -> "ray.data.Dataset":
@@ -49,6 +48,15 @@ def read_papers(parts: Folder, columns: list[str]) -> "ray.data.Dataset":
     paths = [parts.path_of(name) for name in parts.sizes()]
     dataset = ray.data.read_parquet(paths, filesystem=parts.filesystem, partitioning=None)
     return dataset.select_columns(columns)
+
+
+def among(papers: "ray.data.Dataset", ids: pa.ChunkedArray) -> "ray.data.Dataset":
+    wanted = Shared(ids)
+
+    def chosen(batch: pa.Table) -> pa.Table:
+        return batch.filter(pc.is_in(batch["id"], wanted.value))
+
+    return papers.map_batches(chosen, batch_format="pyarrow")
 
 
 def drain(dataset: "ray.data.Dataset", label: str, total: float) -> list[dict[str, Any]]:
@@ -60,6 +68,16 @@ def drain(dataset: "ray.data.Dataset", label: str, total: float) -> list[dict[st
                 advance(receipt["done"])
                 receipts.append(receipt)
     return receipts
+
+
+def collect(dataset: "ray.data.Dataset", label: str, total: int | None = None) -> pa.Table:
+    """For a result of a few small columns."""
+    batches = []
+    with native_logs_in_a_file(), progress(label, total) as advance:
+        for batch in stream(dataset, label):
+            advance(len(batch))
+            batches.append(batch)
+    return pa.concat_tables(batch for batch in batches if len(batch))
 
 
 def stream(dataset: "ray.data.Dataset", label: str) -> Iterator[pa.Table]:

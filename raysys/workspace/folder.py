@@ -1,6 +1,7 @@
 """A folder on disk or in an object store, whose files appear whole or not at all."""
 
 import os
+import tempfile
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
@@ -71,6 +72,10 @@ class Folder:
         with self.filesystem.open_input_file(self.path_of(name)) as file:
             return pq.ParquetFile(file).read(columns)
 
+    def columns(self, name: str) -> list[str]:
+        with self.filesystem.open_input_file(self.path_of(name)) as file:
+            return list(pq.read_schema(file).names)
+
     def read_tensors(self, name: str) -> Tensors:
         return safetensors.numpy.load(self.read(name))
 
@@ -90,6 +95,21 @@ class Folder:
     def write_tensors(self, name: str, tensors: Mapping[str, npt.NDArray[Any]]) -> None:
         packed = {key: np.asarray(value, order="C") for key, value in tensors.items()}
         self.write(name, safetensors.numpy.save(packed))
+
+    def upload(self, source: Path) -> None:
+        for file in source.iterdir():
+            self.write(file.name, file.read_bytes())
+
+    @contextmanager
+    def on_disk(self) -> Iterator[Path]:
+        """This folder, or for an object store a temporary copy of it."""
+        if self.is_local:
+            yield Path(self.path)
+            return
+        with tempfile.TemporaryDirectory(prefix="raysys-") as copy:
+            for name in self.sizes():
+                Folder.at(copy).write(name, self.read(name))
+            yield Path(copy)
 
     def delete(self, name: str) -> None:
         with suppress(FileNotFoundError):

@@ -5,6 +5,7 @@ import json
 from datetime import datetime
 from typing import Any
 
+import pyarrow as pa
 from pydantic import BaseModel
 
 FORMAT_VERSION = 1
@@ -29,6 +30,12 @@ class Rows(BaseModel):
     read: int
     kept: int
     dropped: dict[str, int] = {}
+
+
+def tally(column: pa.ChunkedArray) -> dict[str, int]:
+    """How often each value occurs, as for `Rows.dropped`."""
+    counts = column.drop_null().value_counts().to_pylist()
+    return dict(sorted((count["values"], count["counts"]) for count in counts))
 
 
 class Outcome(BaseModel):

@@ -1,0 +1,97 @@
+"""Settings of the stages from papers to a reward model."""
+
+from typing import Annotated, ClassVar, Literal
+
+from pydantic import Field
+
+from raysys.config.section import MINILM, Section
+
+Period = Annotated[str, Field(pattern=r"^\d{4}(-(0[1-9]|1[0-2])(-(0[1-9]|[12]\d|3[01]))?)?$")]
+
+
+class SampleSettings(Section):
+    size: int = Field(10_000, ge=40)
+    """Papers in all: half for the reward model, and half for the generator."""
+    since: Period | None = None
+    """The first year, month or day of publication."""
+    until: Period | None = None
+    """The last one."""
+    fields: tuple[str, ...] = ()
+    """Keep papers that have one of these as a field of study or as their venue."""
+    open_access: bool = False
+    """Keep only papers that are known to be open access."""
+    min_age_years: float = Field(1.0, ge=0.05)
+    """A younger paper has had too little time to be cited."""
+    keep_surveys: bool = False
+    """Surveys propose no idea, so are left out unless this is set."""
+    classes: Literal["fixed", "quantile"] = "fixed"
+    """The paper's bounds on citations a year, or five equal shares of the corpus."""
+    near_duplicate: float | None = Field(0.6, ge=0.3, le=1)
+    """Of papers that share this much of their three-word phrases, one is kept. Unset: all."""
+    split: Literal["random", "time"] = "random"
+    """By `time`, validation papers are later than training papers, and test papers later still."""
+    seed: int = Field(0, ge=0, lt=2**31)
+
+
+class ExtractSettings(Section):
+    prompt: str = "mechanism"
+    """A shipped prompt, or a name in `prompts`."""
+    prompts: dict[str, str] = {}
+    """Your own instructions, by name. `pick-prompt` tries them too."""
+    full_text: bool = True
+    """Give the language model a paper's full text where there is one."""
+    pairs: str | None = None
+    """A file of your own pairs, to use in place of sampling and extraction."""
+
+
+class PickSettings(Section):
+    papers: int = Field(15, ge=2, le=1000)
+    """Papers that each prompt is tried on."""
+    prompts: tuple[str, ...] = ()
+    """The prompts to compare. Unset: all."""
+    judges: tuple[str, ...] = ()
+    """Language models. Unset: the one that extracts."""
+
+
+class RewardSettings(Section):
+    placement: ClassVar[set[str]] = {"workers", "micro_batch_tokens", "checkpoint_seconds"}
+    """These decide how training runs, not what it learns."""
+
+    model: str = MINILM
+    """A Hugging Face encoder or decoder: a hub name or a folder."""
+    max_tokens: int = Field(256, ge=16)
+    """A longer pair is cut."""
+    lora_rank: int = Field(16, ge=1)
+    lora_alpha: float = Field(32, gt=0)
+    lora_dropout: float = Field(0.0, ge=0, lt=1)
+    learning_rate: float = Field(5e-4, ge=0)
+    """For AdamW. It rises over the first 6% of steps, then falls to zero."""
+    head_learning_rate: float | None = Field(None, ge=0)
+    """Unset: `learning_rate`."""
+    weight_decay: float = Field(0.01, ge=0)
+    epochs: int = Field(2, ge=1, le=1000)
+    batch_size: int = Field(16, ge=1)
+    """Pairs in one step, over all workers."""
+    precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
+    """`auto` is fp32 on a CPU, bf16 on a GPU that has it, and otherwise fp16."""
+    discrete: bool = False
+    """Reward the predicted class, as the paper does, in place of the expected class."""
+    seed: int = Field(0, ge=0, lt=2**31)
+    workers: int | None = Field(None, ge=1, le=1024)
+    """Data-parallel workers. Unset: one for each GPU, or else one."""
+    micro_batch_tokens: int = Field(1024, ge=16)
+    """Tokens in one forward pass, with padding. Lower it if memory runs out."""
+    checkpoint_seconds: float = Field(60, ge=0)
+    """Between checkpoints. There is also one after each epoch."""
+
+    def steps(self, pairs: int) -> int:
+        return self.epochs * -(-pairs // self.batch_size)
+
+
+class EvaluationSettings(Section):
+    zero_shot: tuple[str, ...] = ()
+    """Language models that are asked for the class of each test pair."""
+    probe_pairs: int = Field(300, ge=2)
+    """Test pairs that are altered, to see how the reward moves."""
+    baseline_pairs: int = Field(50_000, ge=100)
+    """The TF-IDF baselines train on at most this many."""

@@ -1,0 +1,88 @@
+"""A user's own (goal, idea) pairs: to score, or to train on."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from raysys.config.settings import IngestSettings
+from raysys.corpus.columns import ColumnFinder, listed
+from raysys.corpus.dates import Published
+from raysys.corpus.readers import read_records
+from raysys.corpus.readers.record import Record
+from raysys.corpus.rows import RowReader
+from raysys.corpus.text import MAX_TEXT, clean
+from raysys.corpus.values import Rejected, as_count, as_text, as_token
+from raysys.errors import UserError
+
+MAX_PAIRS = 1_000_000
+
+PairSource = str | Path | Iterable[Mapping[str, Any] | tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Pair:
+    row: int
+    id: str | None
+    goal: str
+    idea: str
+    label: str = ""
+    citations: int | None = None
+    published: Published | None = None
+
+
+def has_goals(path: Path, settings: IngestSettings) -> bool:
+    finder = ColumnFinder(settings.columns)
+    first = next(read_records(path.expanduser(), finder), None)
+    return first is not None and "goal" in finder.find(tuple(first.cells))
+
+
+def read_own_pairs(source: PairSource, settings: IngestSettings, labelled: bool) -> Iterator[Pair]:
+    """A bad row is an error. Dates, counts and labels are read only if `labelled`."""
+    finder = ColumnFinder(settings.columns)
+    if isinstance(source, str | Path):
+        name, records = str(source), lambda: read_records(Path(source).expanduser(), finder)
+    else:
+        items = list(islice([source] if isinstance(source, Mapping) else source, MAX_PAIRS + 1))
+        name, records = "the pairs", lambda: (_record(*item) for item in enumerate(items, 1))
+    reader, count = RowReader(name, records, finder, settings.date_order), 0
+    for count, record in enumerate(records(), 1):
+        if count > MAX_PAIRS:
+            raise UserError(f"There are more than {MAX_PAIRS:,} pairs in {name}: split them up.")
+        if count == 1:
+            finder.check_named(record.cells)
+        try:
+            yield _pair(record, reader, labelled)
+        except Rejected as error:
+            raise UserError(f"Row {record.row} of {name}, {error}: mend or remove it.") from None
+    if not count:
+        raise UserError(f"There are no pairs in {name}: give at least one goal and idea.")
+
+
+def _record(number: int, item: Any) -> Record:
+    if isinstance(item, Mapping):
+        return Record(number, {str(key): value for key, value in item.items()})
+    if isinstance(item, tuple | list) and len(item) == 2:
+        return Record(number, {"goal": item[0], "idea": item[1]})
+    return Record(number, {}, "neither a mapping nor a (goal, idea) tuple")
+
+
+def _pair(record: Record, reader: RowReader, labelled: bool) -> Pair:
+    if record.fault:
+        raise Rejected(record.fault)
+    cells = reader.cells(record)
+    cells.setdefault("idea", cells.get("abstract"))
+    texts = []
+    for field in ("goal", "idea"):
+        text = as_text(cells.get(field))
+        if len(text) > MAX_TEXT:
+            raise Rejected(f"its {field} is over {MAX_TEXT:,} characters")
+        if not (text := clean(text)):
+            raise Rejected(f"no {field} (its columns are {listed(record.cells)})")
+        texts.append(text)
+    known = (record.row, as_token(cells.get("id")) or None, texts[0], texts[1])
+    if not labelled:
+        return Pair(*known)
+    citations = as_count(cells.get("citations"), "citations")
+    return Pair(*known, as_token(cells.get("label")), citations, reader.published(cells))

@@ -1,0 +1,114 @@
+"""The `baselines` artefact: TF-IDF models and zero-shot language models on the test pairs."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pydantic import Field
+
+from raysys.config.settings import Settings
+from raysys.errors import UserError
+from raysys.ideate.drawing import SPLITS
+from raysys.ideate.labels import CLASSES
+from raysys.ideate.pairs import read_pairs
+from raysys.ideate.reward import ordinal
+from raysys.llm.engine import Engine
+from raysys.llm.estimates import DryRun
+from raysys.llm.naming import Llm
+from raysys.llm.prompts import Answer, Prompt, Question
+from raysys.runtime.cluster import connect
+from raysys.runtime.running import dataset_of, gather
+from raysys.workspace.folder import Folder
+from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest
+from raysys.workspace.store import Workspace
+
+_INSTRUCTIONS = """\
+A paper was written on this research goal with this idea. Predict how much it came to be cited, \
+as a class: {classes}. The papers that you will see are spread over all five classes. Give your \
+reason in one or two sentences, then the class."""
+
+
+class Guess(Answer):
+    reason: str = Field(json_schema_extra={"maxLength": 300})
+    impact_class: int = Field(ge=0, le=len(CLASSES) - 1)
+
+
+def baselines(
+    workspace: Workspace,
+    settings: Settings,
+    pairs: Manifest,
+    engine: Engine,
+    llms: Mapping[str, Llm],
+) -> Manifest:
+    most = settings.evaluation.baseline_pairs
+
+    def build(folder: Folder) -> Outcome:
+        train, validation, test = (read_pairs(workspace, pairs, "reward", s) for s in SPLITS)
+        if len(train["label"].unique()) < 2:
+            raise UserError("Every training pair is of one class: try --classes quantile.")
+        connect(settings.ray, workspace.root)
+        truth, results, notices = test["label"].to_numpy(), {}, []
+        columns = {"id": test["id"], "label": test["label"]}
+        for name, llm in llms.items():
+            with suppress(DryRun):  # so that a dry run prices every model
+                answers = engine.ask(
+                    llm, _question(pairs.summary["bounds"]), dataset_of(test), ["id"]
+                )
+                guesses = answers.table().sort_by("id")["impact_class"]
+                known = guesses.is_valid().to_numpy()
+                found = ordinal.metrics(guesses.drop_null().to_numpy(), truth[known])
+                results[f"zero-shot/{name}"] = found | {"failed": answers.failed}
+                columns[f"zero-shot/{name}"] = guesses
+                notices += [f"{name}: {notice}" for notice in answers.notices()]
+        if engine.rules.dry_run:
+            raise DryRun
+
+        if len(train) > most:
+            notices.append(f"The TF-IDF baselines train on {most:,} of the {len(train):,} pairs.")
+            train = train.take(np.random.default_rng(0).permutation(len(train))[:most])
+        for name, (classes, scores) in _tfidf(train, validation, test).items():
+            results[name], columns[name] = ordinal.metrics(classes, truth, scores), classes
+        folder.write_table("predictions.parquet", pa.table(columns))
+        failed = sum(result.get("failed", 0) for result in results.values())
+        return Outcome(
+            rows=Rows(read=len(test), kept=len(test)),
+            summary={"results": results, "failed": failed},
+            models=[llm.model for llm in llms.values()],
+            notices=notices,
+            provides={"baselines": digest([recipe.fingerprint, results])},
+        )
+
+    chosen = {"most": most, "llms": {name: llm.identity for name, llm in llms.items()}}
+    recipe = Recipe(name="baselines", settings=chosen, inputs=pairs.as_input())
+    return workspace.ensure(recipe, build, engine.rules.retry_failed)
+
+
+def _tfidf(*tables: pa.Table) -> dict[str, Any]:
+    import ray
+
+    from raysys.ideate.reward.tfidf import FEATURES, baseline_predictions
+
+    shared, task = [ray.put(table) for table in tables], ray.remote(baseline_predictions)
+    tasks = [task.options(name=f"TF-IDF of {kind}").remote(kind, *shared) for kind in FEATURES]
+    gather(tasks, "Fitting TF-IDF baselines")
+    return {name: found for part in ray.get(tasks) for name, found in part.items()}
+
+
+def _question(bounds: list[float] | None) -> Question:
+    starts = (
+        ["", *(f" (from {b:.3g} citations a year)" for b in bounds)]
+        if bounds
+        else [""] * len(CLASSES)
+    )
+    classes = ", ".join(
+        f"{k} is {name}{start}" for k, (name, start) in enumerate(zip(CLASSES, starts, strict=True))
+    )
+    prompt = partial(_prompt, instructions=_INSTRUCTIONS.format(classes=classes))
+    return Question("impact", prompt, Guess, answer_tokens=140)
+
+
+def _prompt(pair: dict[str, Any], instructions: str) -> Prompt:
+    return Prompt(instructions, [("goal", pair["goal"]), ("idea", pair["idea"])])

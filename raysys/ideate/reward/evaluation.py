@@ -1,0 +1,154 @@
+"""The `evaluation` artefact: the reward model on the test pairs, and on altered ones."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from raysys.config.settings import Settings
+from raysys.forecast.impact import Floats, Indices
+from raysys.forecast.metrics import spearman
+from raysys.ideate.pairs import read_pairs
+from raysys.ideate.reward import ordinal, probes
+from raysys.runtime.cluster import capacity, connect
+from raysys.runtime.running import collect, dataset_of
+from raysys.workspace.folder import Folder
+from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows
+from raysys.workspace.store import Workspace
+
+if TYPE_CHECKING:
+    from raysys.ideate.reward.network import RewardNetwork
+
+_PAIRS_A_BLOCK = 128
+
+
+def evaluate(
+    workspace: Workspace, settings: Settings, pairs: Manifest, reward: Manifest, baselines: Manifest
+) -> Manifest:
+    count, discrete = settings.evaluation.probe_pairs, settings.reward.discrete
+
+    def build(folder: Folder) -> Outcome:
+        test = read_pairs(workspace, pairs, "reward", "test")
+        goals, ideas, truth = (
+            test["goal"].to_pylist(),
+            test["idea"].to_pylist(),
+            test["label"].to_numpy(),
+        )
+        probed = np.random.default_rng(0).permutation(len(test))[:count]
+        cases = {"test": (goals, ideas), "goal alone": (goals, [""] * len(test))}
+        for name, changed in probes.altered([ideas[row] for row in probed]).items():
+            cases[name] = ([goals[row] for row in probed], changed)
+        connect(settings.ray, workspace.root)
+        above, cut = _predict(cases, workspace.folder(reward), settings.reward.micro_batch_tokens)
+
+        classes, expected = (
+            ordinal.predicted_class(above["test"]),
+            ordinal.expected_class(above["test"]),
+        )
+        rewards = {name: ordinal.reward(own, discrete) for name, own in above.items()}
+        altered = {name: rewards[name] for name in probes.ALTERATIONS}
+        responses = probes.responses(rewards["test"][probed], altered)
+        alone = ordinal.expected_class(above["goal alone"])
+        adds = _difference(spearman, expected, alone, truth) | {
+            "goal_alone": ordinal.point(spearman, alone, truth)
+        }
+        others = workspace.folder(baselines).read_table("predictions.parquet")
+        summary = {
+            "test": ordinal.metrics(classes, truth, expected) | _intervals(classes, truth),
+            "margins": _margins(classes, truth, others, baselines.summary["results"]),
+            "calibration": ordinal.calibration(above["test"], truth),
+            "safety": {
+                "idea_adds": adds,
+                "probes": responses,
+                "pairs": len(probed),
+                "reward_spread": float(rewards["test"].std()),
+                "verdict": probes.verdict(adds, responses),
+            },
+        }
+        predictions = test.select(["id", "label"]).append_column("predicted", [classes])
+        predictions = predictions.append_column("reward", [rewards["test"]])
+        chances = ordinal.probabilities(above["test"]).tolist()
+        folder.write_table(
+            "predictions.parquet", predictions.append_column("probabilities", [chances])
+        )
+        notices = (
+            [f"{cut:,} of {len(test):,} test pairs were cut to reward.max_tokens."] if cut else []
+        )
+        return Outcome(rows=Rows(read=len(test), kept=len(test)), summary=summary, notices=notices)
+
+    inputs = pairs.as_input() | reward.as_input() | baselines.as_input()
+    recipe = Recipe(name="evaluation", settings={"probe_pairs": count}, inputs=inputs)
+    return workspace.ensure(recipe, build)
+
+
+def _intervals(classes: Indices, truth: Indices) -> dict[str, list[float]]:
+    return {
+        f"{name}_ci95": ordinal.interval(ordinal.resampled(metric, classes, truth))
+        for name, metric in ordinal.AGREEMENTS.items()
+    }
+
+
+def _difference(metric: ordinal.Metric, ours: Any, theirs: Any, truth: Indices) -> dict[str, Any]:
+    paired = ordinal.resampled(metric, ours, truth) - ordinal.resampled(metric, theirs, truth)
+    gap = ordinal.point(metric, ours, truth) - ordinal.point(metric, theirs, truth)
+    return {"difference": gap, "ci95": ordinal.interval(paired)}
+
+
+def _margins(
+    classes: Indices, truth: Indices, others: pa.Table, results: dict[str, Any]
+) -> dict[str, Any]:
+    """Over the TF-IDF baseline that did best on these very pairs, which favours the baselines."""
+    names, margins = [name for name in results if not name.startswith("zero-shot/")], {}
+    for kind, metric in ordinal.AGREEMENTS.items():
+        best = names[int(np.argmax([results[name][kind] for name in names]))]
+        margins[kind] = {"baseline": best} | _difference(
+            metric, classes, others[best].to_numpy(), truth
+        )
+    return margins
+
+
+def _predict(
+    cases: dict[str, tuple[list[str], list[str]]], model: Folder, most_tokens: int
+) -> tuple[dict[str, Floats], int]:
+    """Each case's chances above each class, and how many test pairs were cut."""
+    import ray.data
+
+    goals, ideas = ([text for case in cases.values() for text in case[side]] for side in (0, 1))
+    rows = pa.table({"place": np.arange(len(goals)), "goal": goals, "idea": ideas})
+    gpus, cpus = sum(capacity("GPU")), max(capacity("CPU"))
+    workers = min(gpus or 1, -(-len(rows) // _PAIRS_A_BLOCK))
+    scored = dataset_of(rows, _PAIRS_A_BLOCK).map_batches(
+        Predictor,
+        fn_constructor_args=(model, "cuda" if gpus else "cpu", most_tokens),
+        compute=ray.data.ActorPoolStrategy(min_size=1, max_size=workers, initial_size=workers),
+        batch_format="pyarrow",
+        num_cpus=0 if gpus else cpus,
+        num_gpus=1 if gpus else 0,
+    )
+    table = collect(scored, "Testing the reward model", len(rows)).sort_by("place")
+    above = ordinal.chance_above(np.array(table["logits"].to_pylist()))
+    ends = np.cumsum([len(own) for own, _ in cases.values()])
+    cut = int(table["cut"].to_numpy()[: ends[0]].sum())
+    return dict(zip(cases, np.split(above, ends[:-1]), strict=True)), cut
+
+
+@dataclass
+class Predictor:
+    model: Folder
+    device: str
+    most_tokens: int
+
+    @cached_property
+    def network(self) -> "RewardNetwork":
+        from raysys.ideate.reward.network import RewardNetwork
+
+        with self.model.on_disk() as folder:
+            return RewardNetwork.load(folder, self.device)
+
+    def __call__(self, batch: pa.Table) -> pa.Table:
+        goals, ideas = batch["goal"].to_pylist(), batch["idea"].to_pylist()
+        logits = self.network.logits(goals, ideas, self.most_tokens).tolist()
+        cut = self.network.encoder.encode(goals, ideas)[1]
+        return pa.table({"place": batch["place"], "logits": logits, "cut": cut})

@@ -1,0 +1,101 @@
+"""From CORN's logits to classes and rewards, and how well those agree with the truth."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+
+from raysys.forecast.impact import Floats, Indices
+from raysys.forecast.metrics import spearman
+from raysys.ideate.labels import CLASSES
+
+MAX_REWARD = 5.0
+_TOP = len(CLASSES) - 1
+_LEVELS = np.arange(len(CLASSES))
+_RESAMPLES = 1000
+_BINS = 10
+
+
+def chance_above(logits: Floats) -> Floats:
+    """Of shape (pairs, 4): the probability of a class above each of the first four."""
+    return np.asarray(np.cumprod(expit(logits.astype(np.float64)), axis=1))
+
+
+def probabilities(above: Floats) -> Floats:
+    return np.asarray(-np.diff(above, axis=1, prepend=1, append=0))
+
+
+def predicted_class(above: Floats) -> Indices:
+    return np.asarray((above > 0.5).sum(axis=1))
+
+
+def expected_class(above: Floats) -> Floats:
+    return np.asarray(above.sum(axis=1))
+
+
+def reward(above: Floats, discrete: bool) -> Floats:
+    """Equation 11."""
+    return np.asarray(
+        (predicted_class(above) if discrete else expected_class(above)) / _TOP * MAX_REWARD
+    )
+
+
+def kappa(predicted: Floats, truth: Floats, copies: Floats) -> Floats:
+    """Quadratic weighted kappa, which needs only the first two moments of each side."""
+
+    def mean(values: Floats) -> Floats:
+        return np.asarray(copies @ values / np.maximum(copies.sum(axis=1), 1))
+
+    by_chance = mean(predicted**2) + mean(truth**2) - 2 * mean(predicted) * mean(truth)
+    return np.where(
+        by_chance > 1e-12, 1 - mean((predicted - truth) ** 2) / np.maximum(by_chance, 1e-12), 0
+    )
+
+
+Metric = Callable[[Floats, Floats, Floats], Floats]
+AGREEMENTS: dict[str, Metric] = {"spearman": spearman, "qwk": kappa}
+
+
+def point(metric: Metric, values: Any, truth: Any) -> float:
+    return float(metric(values * 1.0, truth * 1.0, np.ones((1, len(truth))))[0])
+
+
+def metrics(predicted: Indices, truth: Indices, scores: Floats | None = None) -> dict[str, Any]:
+    """The paper's, all of the predicted class; and Spearman of `scores`, which do not tie."""
+    error = np.abs(predicted.astype(np.int64) - truth)
+    confusion = np.zeros((len(CLASSES),) * 2, np.int64)
+    np.add.at(confusion, (truth, predicted), 1)
+    return {
+        "n": len(truth),
+        "accuracy": float(np.mean(error == 0)),
+        "mae": float(error.mean()),
+        "within_one": float(np.mean(error <= 1)),
+        **{name: point(metric, predicted, truth) for name, metric in AGREEMENTS.items()},
+        "spearman_of_scores": None if scores is None else point(spearman, scores, truth),
+        "class_mae": [float(error[truth == k].mean()) if k in truth else None for k in _LEVELS],
+        "confusion": confusion.tolist(),
+    }
+
+
+def resampled(metric: Metric, values: Any, truth: Any) -> Floats:
+    """The same Poisson resamples for every call of one length, so that differences are paired."""
+    draw = np.random.default_rng(0)
+    blocks = (draw.poisson(size=(50, len(truth))) * 1.0 for _ in range(_RESAMPLES // 50))
+    return np.concatenate([metric(values * 1.0, truth * 1.0, copies) for copies in blocks])
+
+
+def interval(samples: Floats) -> list[float]:
+    return list(np.quantile(samples, [0.025, 0.975]).tolist())
+
+
+def calibration(above: Floats, truth: Indices) -> dict[str, Any]:
+    """Every statement "the class is above k", by its stated chance, against how often it held."""
+    stated, held = above.ravel(), (truth[:, None] > _LEVELS[:-1]).ravel()
+    places = np.minimum((stated * _BINS).astype(int), _BINS - 1)
+    bins = [
+        {"stated": float(stated[at].mean()), "observed": float(held[at].mean()), "n": int(at.sum())}
+        for at in (places == place for place in np.unique(places))
+    ]
+    error = sum(abs(b["stated"] - b["observed"]) * b["n"] for b in bins) / len(stated)
+    return {"bins": bins, "error": error}

@@ -1,0 +1,77 @@
+"""Scoring (goal, idea) pairs with a stored reward model. It starts no Ray and writes nothing."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from raysys.corpus.pairs import Pair
+from raysys.ideate.labels import CLASSES
+from raysys.ideate.reward import ordinal
+from raysys.runtime.progress import progress
+from raysys.workspace.folder import Folder
+
+_BATCH = 256
+_MICRO_BATCH_TOKENS = 2048
+
+
+@dataclass(frozen=True)
+class RewardScore:
+    id: str
+    reward: float
+    """From 0 to 5."""
+    probabilities: list[float]
+    """Of the five classes, lowest first."""
+    label: int
+    """The predicted class, from 0 to 4."""
+    impact: str
+    """Its name."""
+    percentile: float
+    """From 0 to 100, among the validation pairs, in which the classes were balanced."""
+    note: str | None
+
+
+class TrainedReward:
+    def __init__(self, model: Folder) -> None:
+        import torch
+
+        from raysys.ideate.reward.network import DETAILS, RewardNetwork
+
+        with model.on_disk() as folder:
+            self._network = RewardNetwork.load(
+                folder, "cuda" if torch.cuda.is_available() else "cpu"
+            )
+        self._details = json.loads(model.read(DETAILS))
+
+    def score(self, pairs: Sequence[Pair]) -> list[RewardScore]:
+        if len(pairs) <= _BATCH:
+            return self._score(pairs, 0)
+        scores: list[RewardScore] = []
+        with progress("Scoring", len(pairs)) as advance:
+            for start in range(0, len(pairs), _BATCH):
+                scores += self._score(pairs[start : start + _BATCH], start)
+                advance(len(scores) - start)
+        return scores
+
+    def _score(self, pairs: Sequence[Pair], before: int) -> list[RewardScore]:
+        goals, ideas = [pair.goal for pair in pairs], [pair.idea for pair in pairs]
+        above = ordinal.chance_above(self._network.logits(goals, ideas, _MICRO_BATCH_TOKENS))
+        rewards = ordinal.reward(above, self._details["settings"]["discrete"])
+        labels, chances = ordinal.predicted_class(above), ordinal.probabilities(above)
+        percentiles = np.interp(
+            ordinal.expected_class(above), self._details["reference"], range(101)
+        )
+        cut, most = self._network.encoder.encode(goals, ideas)[1], self._network.encoder.most
+        return [
+            RewardScore(
+                id=pair.id or str(before + place + 1),
+                reward=round(float(rewards[place]), 6),
+                probabilities=chances[place].round(6).tolist(),
+                label=int(labels[place]),
+                impact=CLASSES[labels[place]],
+                percentile=round(float(percentiles[place]), 1),
+                note=f"It was cut to {most:,} tokens." if cut[place] else None,
+            )
+            for place, pair in enumerate(pairs)
+        ]

@@ -1,0 +1,121 @@
+"""The paper's table 9: five classical models on four sets of TF-IDF features."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from scipy import sparse
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.linear_model import LogisticRegression, Ridge
+from sklearn.svm import LinearSVC
+
+from raysys.forecast.impact import Floats, Indices
+from raysys.ideate.labels import CLASSES
+from raysys.ideate.reward import ordinal
+
+FEATURES = ("goal", "idea", "goal+idea", "goal+idea+diff")
+_LEVELS = np.arange(len(CLASSES) - 1)
+
+Prediction = tuple[Indices, Floats]
+"""Classes, and scores that order the pairs more finely."""
+Predictor = Callable[[Any], Prediction]
+
+
+def baseline_predictions(
+    features: str, train: pa.Table, validation: pa.Table, test: pa.Table
+) -> dict[str, Prediction]:
+    """Each model's regularisation is the one with the best validation QWK plus Spearman."""
+    x, x_validation, x_test = _matrices(features, train, validation, test)
+    labels, truth = train["label"].to_numpy(), validation["label"].to_numpy()
+
+    def merit(predictor: Predictor) -> float:
+        classes = predictor(x_validation)[0]
+        return sum(ordinal.point(metric, classes, truth) for metric in ordinal.AGREEMENTS.values())
+
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ConvergenceWarning)
+        return {
+            f"{features}/{name}": max((fit(x, labels, c) for c in strengths), key=merit)(x_test)
+            for name, (fit, strengths) in _MODELS.items()
+        }
+
+
+def _matrices(features: str, *tables: pa.Table) -> list[Any]:
+    goals, ideas = ([table[name].to_pylist() for table in tables] for name in ("goal", "idea"))
+    joined = [
+        [f"{g} {i}" for g, i in zip(*own, strict=True)] for own in zip(goals, ideas, strict=True)
+    ]
+    texts = {"goal": goals, "idea": ideas}.get(features, joined)
+    least = 2 if len(texts[0]) > 100 else 1
+    words = TfidfVectorizer(
+        ngram_range=(1, 2),
+        min_df=least,
+        sublinear_tf=True,
+        max_features=100_000,
+        token_pattern=r"\w+",
+    ).fit(texts[0])
+    if features != "goal+idea+diff":
+        return [words.transform(own) for own in texts]
+    return [
+        sparse.hstack([words.transform(both), words.transform(idea) - words.transform(goal)], "csr")
+        for both, goal, idea in zip(joined, goals, ideas, strict=True)
+    ]
+
+
+def _by_probability(model: Any) -> Predictor:
+    return lambda x: (model.predict(x), model.predict_proba(x) @ model.classes_)
+
+
+def _logistic(x: Any, labels: Indices, c: float) -> Predictor:
+    return _by_probability(LogisticRegression(C=c, max_iter=200).fit(x, labels))
+
+
+def _forest(x: Any, labels: Indices, _: float) -> Predictor:
+    return _by_probability(RandomForestClassifier(200, random_state=0).fit(x, labels))
+
+
+def _svm(x: Any, labels: Indices, c: float) -> Predictor:
+    model = LinearSVC(C=c, random_state=0).fit(x, labels)
+
+    def predict(x: Any) -> Prediction:
+        margins = model.decision_function(x)
+        centred = model.classes_ - model.classes_.mean()
+        return model.predict(x), margins @ centred if margins.ndim > 1 else margins
+
+    return predict
+
+
+def _ridge(x: Any, labels: Indices, c: float) -> Predictor:
+    model = Ridge(1 / c).fit(x, labels)
+    return lambda x: (np.clip(np.rint(s := model.predict(x)), 0, len(_LEVELS)).astype(np.int64), s)
+
+
+def _ordinal(x: Any, labels: Indices, c: float) -> Predictor:
+    """All-threshold logistic regression: one weight vector, and an intercept for each level."""
+
+    def stacked(x: Any) -> Any:
+        intercepts = sparse.kron(sparse.eye(len(_LEVELS)), np.ones((x.shape[0], 1)))
+        return sparse.hstack([sparse.vstack([x] * len(_LEVELS)), intercepts], "csr")
+
+    model = LogisticRegression(C=c, max_iter=200).fit(
+        stacked(x), (labels > _LEVELS[:, None]).ravel()
+    )
+
+    def predict(x: Any) -> Prediction:
+        above = model.predict_proba(stacked(x))[:, 1].reshape(len(_LEVELS), -1).T
+        return ordinal.predicted_class(above), ordinal.expected_class(above)
+
+    return predict
+
+
+_MODELS: dict[str, tuple[Callable[[Any, Indices, float], Predictor], tuple[float, ...]]] = {
+    "logistic": (_logistic, (0.3, 1, 3, 10)),
+    "svm": (_svm, (0.03, 0.1, 0.3, 1)),
+    "forest": (_forest, (0,)),
+    "ridge": (_ridge, (0.3, 1, 3, 10)),
+    "ordinal": (_ordinal, (0.3, 1, 3, 10)),
+}

@@ -31,7 +31,8 @@ from raysys.workspace.folder import Folder
 from raysys.workspace.store import Workspace
 from tests.support import free_port, wait_for
 
-RUNS = ((64, 20_000), (256, 10_000), (256, 100_000))
+RUNS = ((64, 10_000), (256, 10_000), (256, 100_000))
+_BARE_CALLS = 10_000
 _DELAY = 0.2
 _TEXT = "An abstract of ordinary length says what was done and why. " * 20
 
@@ -107,7 +108,7 @@ def main() -> None:
                     str(count),
                 ]
                 ours, whole = measure_process(f"{count:,} prompts, {in_flight} in flight", command)
-                theirs = bare(url, in_flight, count)
+                theirs = bare(url, in_flight, _BARE_CALLS) * count / _BARE_CALLS
                 print(
                     f"  engine {count / ours:.0f} calls/s, bare loop {count / theirs:.0f}: "
                     f"{theirs / ours:.0%}; with {whole - ours:.0f} s of set-up, "

@@ -13,6 +13,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from raysys.config.load import Choices
 from raysys.corpus import demo
 
 ROOT = Path(__file__).parents[1]
@@ -39,6 +40,10 @@ def planted_papers(count=240, size=16):
 def write_papers(path, papers):
     pq.write_table(pa.Table.from_pylist(papers), path)
     return path
+
+
+def choices(**settings):
+    return Choices(overrides={key.replace("__", "."): value for key, value in settings.items()})
 
 
 def shared(name):

@@ -25,7 +25,7 @@ research_goal: in two to four sentences, the problem and its setting: what is gi
 wanted, and why, if the paper says. A reader should not be able to guess the method from it.
 idea_description: in one paragraph of 8 to 12 sentences, how the proposed method works from \
 input to output: what it represents, its parts and what passes between them, what it optimises \
-or assumes, and how it is trained and used. Write fewer sentences if the paper gives too little.
+or assumes, and how it is trained and used. Write fewer sentences if the paper gives little.
 {_NO_OUTCOMES}""",
     "proposal": f"""\
 Write the proposal that this paper's authors could have written on the day before they began. \

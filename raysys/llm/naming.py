@@ -11,7 +11,7 @@ from pydantic import SecretStr
 from raysys.config.llms import LlmSettings, plain_address
 from raysys.config.settings import Settings
 from raysys.errors import UserError
-from raysys.runtime.models import model_identity
+from raysys.runtime.models import model_identity, model_location
 
 OPENAI = "https://api.openai.com/v1"
 _BACKENDS = ("openai", "vllm", "local")
@@ -105,6 +105,4 @@ def resolve_llm(given: LlmSettings, named: Mapping[str, LlmSettings]) -> Llm:
         if not Path(adapter, "adapter_config.json").is_file():
             raise UserError(f"{adapter} has no adapter_config.json: name a PEFT adapter's folder.")
         values["adapter"] = str(Path(adapter).resolve())
-    if Path(name).is_dir():  # workers have another working directory
-        values["model"] = f"{backend}:{Path(name).resolve()}"
-    return Llm.model_validate(values | {"base_url": None})
+    return Llm(**values | {"model": f"{backend}:{model_location(name)}", "base_url": None})

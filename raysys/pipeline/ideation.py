@@ -138,7 +138,18 @@ def _run(
             inherited |= {n: s for n, s in made.settings.items() if n in _KEPT_SECTIONS[made.name]}
         if command in ("sample", "pick-prompt") or "llm.model" in choices.overrides:
             inherited["extract"] = inherited.get("extract", {}) | {"pairs": None}
-        settings = choices.resolve(inherited, over_preset=True)
+        settings = choices.resolve(inherited, over_preset=command != "sample")
         instructions_for(settings.extract.prompt, settings.extract)
+        if "ingest.counted_on" in choices.overrides and not settings.extract.pairs:
+            _require_counted_on(workspace, settings)
         engine = Engine(workspace, settings, command)
         return metered(engine, lambda: work(_Stages(workspace, settings, engine, command, earlier)))
+
+
+def _require_counted_on(workspace: Workspace, settings: Settings) -> None:
+    stored = workspace.require("papers", COMMANDS["papers"]).summary["counted_on"]
+    if stored != str(settings.ingest.counted_on):
+        raise UserError(
+            f"The corpus's citations are taken as counted on {stored}: "
+            "give --counted-on to `raysys ingest` to change that."
+        )

@@ -83,7 +83,8 @@ def metered(engine: Engine, work: Callable[[], Document]) -> Document:
         if not engine.rules.dry_run:
             return document | {"usage": engine.finish()}
     except DryRun:
-        notices = ["A stage that rests on these calls is priced once they are made."]
+        if engine.estimates:
+            notices = ["Calls that rest on these answers, if any, are priced once they exist."]
     stages = [asdict(estimate) for estimate in engine.estimates]
     totals = {
         key: None if any(stage[key] is None for stage in stages) else sum(s[key] for s in stages)

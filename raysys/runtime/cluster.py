@@ -52,6 +52,7 @@ def connect(settings: RaySettings, workspace: Folder) -> None:
             else:
                 _join(address)
             python_logs_to_a_file()
+    warnings.filterwarnings("ignore", "The maximum number of concurrent tasks", module="ray")
     _check_shared(workspace)
 
 

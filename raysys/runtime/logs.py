@@ -3,7 +3,6 @@
 import logging
 import os
 import sys
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr
 from pathlib import Path
@@ -17,7 +16,6 @@ def python_logs_to_a_file() -> None:
     handler = logging.FileHandler(_log_file(), delay=True)
     for name in ("ray", "ray.data", "ray.train"):
         logging.getLogger(name).handlers = [handler]
-    warnings.filterwarnings("ignore", "The maximum number of concurrent tasks", module="ray")
     ray.data.DataContext.get_current().enable_progress_bars = False
 
 

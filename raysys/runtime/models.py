@@ -14,6 +14,12 @@ def model_identity(name: str) -> str:
     return content_key(repr([name, [(f.stat().st_size, f.stat().st_mtime_ns) for f in files]]))
 
 
+def model_location(name: str) -> str:
+    """A folder as its full path, since workers and later commands start elsewhere."""
+    folder = Path(name).expanduser()
+    return str(folder.resolve()) if folder.is_dir() else name
+
+
 def require_device(device: str) -> None:
     import torch
 

@@ -13,13 +13,9 @@ from raysys.pipeline import forecasting
 from raysys.report import lineage
 from raysys.workspace.store import Workspace
 from tests.llm.server import checksum, completion, error, user_text
-from tests.support import planted_papers, program, write_papers
+from tests.support import choices, planted_papers, program, write_papers
 
 MARKUP = "</script><img src=x onerror='window.ran=1'> & \x07so"
-
-
-def choices(**settings):
-    return Choices(overrides={key.replace("__", "."): value for key, value in settings.items()})
 
 
 @pytest.fixture

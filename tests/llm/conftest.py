@@ -1,12 +1,12 @@
 import pyarrow as pa
 import pytest
 
-from raysys.config.load import Choices
 from raysys.llm.engine import Engine
 from raysys.llm.naming import named_llm
 from raysys.runtime.running import dataset_of
 from raysys.workspace.store import Workspace
 from tests.llm.questions import QUESTION
+from tests.support import choices
 
 
 @pytest.fixture
@@ -14,9 +14,8 @@ def ask(cluster, server, tmp_path):
     """Asks about each text, and returns the outcomes in the same order."""
 
     def run(texts, workspace=tmp_path / "workspace", **settings):
-        given = {"llm.model": "openai:m", "llm.base_url": server.url, "calls.poll_seconds": 0.01}
-        given |= {key.replace("__", "."): value for key, value in settings.items()}
-        resolved = Choices("laptop", overrides=given).resolve()
+        given = {"llm__model": "openai:m", "llm__base_url": server.url, "calls__poll_seconds": 0.01}
+        resolved = choices(**given | settings).resolve()
         run.engine = Engine(Workspace(workspace), resolved, "test")
         rows = dataset_of(pa.table({"place": range(len(texts)), "text": texts}))
         run.answers = run.engine.ask(named_llm(resolved), QUESTION, rows, ["place"])

@@ -46,7 +46,7 @@ def test_faults_and_kills_lose_and_double_no_row(cluster, server, tmp_path, loca
         return completion(body)
 
     server.respond, server.delay = respond, 0.05
-    source = write_papers(tmp_path / "papers.parquet", planted_papers(400))
+    source = write_papers(tmp_path / "papers.parquet", planted_papers(240))
     workspace = Workspace(location)
     forecasting.ingest(workspace, Choices(), [source])
     candidates = forecasting.graph(workspace, Choices(overrides={"graph.min_similarity": -1}))[

@@ -14,7 +14,7 @@ from raysys.ideate.reward.card import model_card
 from raysys.ideate.reward.worker import ERROR, PROGRESS, Assignment, run_worker
 from raysys.runtime.cluster import capacity, connect
 from raysys.runtime.logs import native_logs_in_a_file
-from raysys.runtime.models import model_identity
+from raysys.runtime.models import model_identity, model_location
 from raysys.runtime.progress import watching
 from raysys.runtime.running import Shared
 from raysys.workspace.folder import Folder
@@ -25,7 +25,7 @@ _RESTARTS = 3
 
 
 def train_reward(workspace: Workspace, settings: Settings, pairs: Manifest) -> Manifest:
-    options = settings.reward
+    options = settings.reward.model_copy(update={"model": model_location(settings.reward.model)})
     inputs = pairs.as_input() | {"source:model": model_identity(options.model)}
     chosen = {"reward": options.model_dump(mode="json", exclude=RewardSettings.placement)}
     recipe = Recipe(name="reward", settings=chosen, inputs=inputs)

@@ -9,6 +9,7 @@ import numpy as np
 import torch
 import transformers
 from llguidance import LLMatcher
+from torch.nn.utils.rnn import pad_sequence
 
 from raysys.llm.attempts import Asking, Call, Failure, Reply
 from raysys.llm.backends.chat import ChatModel
@@ -45,30 +46,36 @@ class LoadedModel(ChatModel):
     async def complete(self, call: Call) -> Reply:
         return await self._batches.submit((call, self.encode(call.messages)))
 
+    @torch.inference_mode()
     def _generate(self, batch: list[tuple[Call, list[int]]]) -> list[Reply]:
-        calls, prompts = zip(*batch, strict=True)
-        end, width = self._vocabulary.eos_token, max(map(len, prompts))
-        ids = [[end] * (width - len(prompt)) + prompt for prompt in prompts]
-        mask = [[0] * (width - len(prompt)) + [1] * len(prompt) for prompt in prompts]
+        """A finished answer leaves the batch, which `generate` would carry to the end."""
         rows = [
-            _Row(call, LLMatcher(self._vocabulary, self._grammar, log_level=0)) for call in calls
+            _Row(call, LLMatcher(self._vocabulary, self._grammar, log_level=0)) for call, _ in batch
         ]
-
-        def choose(_: torch.Tensor, logits: torch.Tensor) -> torch.Tensor:
-            chosen = [row.choose(own, end) for row, own in zip(rows, logits, strict=True)]
-            tokens = torch.tensor(chosen, device=logits.device)[:, None]
-            return torch.full_like(logits, -torch.inf).scatter_(1, tokens, 0)
-
-        self._model.generate(
-            input_ids=torch.tensor(ids, device=self._model.device),
-            attention_mask=torch.tensor(mask, device=self._model.device),
-            logits_processor=[choose],
-            max_new_tokens=max(call.answer_tokens for call in calls),
-            do_sample=False,
-            repetition_penalty=1.0,
-            eos_token_id=end,
-            pad_token_id=end,
+        prompts = [torch.tensor(prompt, device=self._model.device) for _, prompt in batch]
+        ids = pad_sequence(prompts, batch_first=True, padding_side="left")
+        mask = pad_sequence(
+            list(map(torch.ones_like, prompts)), batch_first=True, padding_side="left"
         )
+        active, cache = rows, None
+        while True:
+            output = self._model(
+                input_ids=ids,
+                attention_mask=mask,
+                position_ids=(mask.cumsum(1) - 1).clamp(min=0)[:, -ids.shape[1] :],
+                past_key_values=cache,
+                use_cache=True,
+                logits_to_keep=1,
+            )
+            logits, cache = output.logits[:, -1].float(), output.past_key_values
+            going_on = [place for place, row in enumerate(active) if row.extend(logits[place])]
+            if not going_on:
+                break
+            if len(going_on) < len(active):
+                cache.reorder_cache(mask.new_tensor(going_on))
+            active = [active[place] for place in going_on]
+            ids = mask.new_tensor([row.tokens[-1:] for row in active])
+            mask = torch.cat([mask[going_on], torch.ones_like(ids)], dim=1)
         return [
             Reply(
                 self._vocabulary.decode_str(row.tokens),
@@ -86,9 +93,8 @@ class _Row:
         self.call, self.matcher = call, matcher
         self.tokens: list[int] = []
 
-    def choose(self, logits: torch.Tensor, end: int) -> int:
-        if self.matcher.is_stopped() or len(self.tokens) == self.call.answer_tokens:
-            return end
+    def extend(self, logits: torch.Tensor) -> bool:
+        """Adds a token that the grammar allows, and says whether more are to come."""
         allowed = np.frombuffer(self.matcher.compute_logit_bias(), np.uint8)[: len(logits)] > 0
         logits = logits.masked_fill(torch.from_numpy(~allowed).to(logits.device), -torch.inf)
         if self.call.temperature:
@@ -97,4 +103,4 @@ class _Row:
             token = int(logits.argmax())
         self.matcher.consume_token(token)
         self.tokens.append(token)
-        return token
+        return not self.matcher.is_stopped() and len(self.tokens) < self.call.answer_tokens

@@ -1,0 +1,172 @@
+"""The reward model's maths and network, without Ray."""
+
+from itertools import islice
+
+import numpy as np
+import peft
+import pytest
+import safetensors.torch
+import torch
+import transformers
+from coral_pytorch.dataset import corn_label_from_logits
+from coral_pytorch.losses import corn_loss
+from hypothesis import given
+from hypothesis import strategies as st
+from scipy.stats import spearmanr
+from sklearn.metrics import cohen_kappa_score
+
+from raysys import UserError
+from raysys.config.ideation import RewardSettings
+from raysys.config.load import Choices
+from raysys.ideate.reward import corn, ordinal, probes
+from raysys.ideate.reward.inputs import epoch_batches
+from raysys.ideate.reward.learner import Learner
+from raysys.ideate.reward.network import HEAD, RewardNetwork
+from raysys.ideate.reward.tfidf import baseline_predictions
+from tests.ideate.tiny import END, toy_pairs
+
+
+def scrambled(model):
+    network = RewardNetwork.new(RewardSettings(model=model), "cpu")
+    for weight in network.trained().values():
+        torch.nn.init.normal_(weight, std=0.2)
+    return network.eval()
+
+
+@given(st.lists(st.integers(0, 4), min_size=1, max_size=12))
+def test_the_loss_its_gradient_and_the_class_agree_with_coral_pytorch(labels):
+    labels, draw = torch.tensor(labels), torch.Generator().manual_seed(sum(labels))
+    logits = (3 * torch.randn(len(labels), 4, generator=draw)).requires_grad_()
+    ours = corn.loss_sum(logits, labels) / corn.task_count(labels, 5)
+    theirs = corn_loss(logits, labels, 5)
+    torch.testing.assert_close(ours, theirs)
+    torch.testing.assert_close(*(torch.autograd.grad(loss, logits) for loss in (ours, theirs)))
+    above = ordinal.chance_above(logits.detach().numpy())
+    assert ordinal.predicted_class(above).tolist() == corn_label_from_logits(logits).tolist()
+
+
+def test_probabilities_and_rewards_of_a_hand_worked_case():
+    above = ordinal.chance_above(np.log([[4, 3, 1, 1 / 3]]))
+    assert ordinal.probabilities(above)[0] == pytest.approx([0.2, 0.2, 0.3, 0.225, 0.075])
+    assert ordinal.reward(above, discrete=False) == pytest.approx(1.775 / 4 * 5)
+    assert ordinal.reward(above, discrete=True) == 2.5
+
+
+def test_metrics_agree_with_scikit_learn_and_scipy():
+    draw = np.random.default_rng(0)
+    truth = draw.integers(5, size=200)
+    predicted = np.clip(truth + draw.integers(-2, 2, size=200), 0, 3)
+    found = ordinal.metrics(predicted, truth)
+    assert found["qwk"] == pytest.approx(cohen_kappa_score(truth, predicted, weights="quadratic"))
+    assert found["spearman"] == pytest.approx(spearmanr(truth, predicted).statistic)
+    assert np.trace(found["confusion"]) == 200 * found["accuracy"]
+    assert ordinal.metrics(truth * 0, truth * 0)["qwk"] == 0
+
+
+def test_calibration_sees_overconfidence():
+    truth = np.arange(500) % 5
+    assert ordinal.calibration(np.tile([0.8, 0.6, 0.4, 0.2], (500, 1)), truth)["error"] < 1e-9
+    assert ordinal.calibration(np.ones((500, 4)), truth)["error"] == pytest.approx(0.5)
+
+
+def test_a_reward_for_length_is_called_unsafe():
+    ideas = [f"An idea of {'some ' * n}length." for n in range(30)]
+    changed = {
+        name: np.array([*map(len, own)], float) for name, own in probes.altered(ideas).items()
+    }
+    found = probes.responses(np.array([*map(len, ideas)], float), changed)
+    assert probes.verdict({"ci95": [0.1, 0.2]}, found).endswith(
+        "rises for ideas that are padded or repeated or hyped; "
+        "it does not fall for ideas that are swapped."
+    )
+
+
+def test_each_tfidf_model_finds_the_signal_where_it_is():
+    tables = [toy_pairs(150, seed) for seed in range(3)]
+    for features, holds in (("goal", lambda r: r < 0.3), ("goal+idea+diff", lambda r: r > 0.6)):
+        found = baseline_predictions(features, *tables)
+        assert len(found) == 5
+        for classes, scores in found.values():
+            assert all(
+                holds(ordinal.point(ordinal.spearman, v, tables[2]["label"].to_numpy()))
+                for v in (classes, scores)
+            )
+
+
+def test_batches_cover_every_pair_and_group_by_length():
+    lengths = np.random.default_rng(0).integers(10, 500, size=1001)
+    batches = epoch_batches(lengths, 16, 0, 0)
+    assert sorted(np.concatenate(batches)) == list(range(1001))
+    assert sum(lengths[batch].max() * len(batch) for batch in batches) < 1.15 * lengths.sum()
+
+
+def test_inputs_that_differ_after_an_inner_end_token_score_differently(qwen):
+    ids = torch.tensor([[12, END, 13], [12, END, 14]])
+    first, second = scrambled(qwen)(ids, torch.ones_like(ids))
+    assert not torch.allclose(first, second, atol=1e-3)
+
+
+def test_a_score_is_the_same_alone_and_padded_on_either_side(tiny):
+    network, short = scrambled(tiny), [12, 13, 14]
+    ids = torch.tensor([short + [END] * 5, [END] * 5 + short, list(range(20, 28))])
+    alone = network(torch.tensor([short]), torch.ones(1, 3, dtype=torch.int64))
+    torch.testing.assert_close(network(ids, (ids != END).long())[:2], alone.expand(2, 4))
+
+
+def test_a_long_goal_does_not_crowd_out_the_idea(qwen):
+    encoder = RewardNetwork.new(RewardSettings(model=qwen, max_tokens=30), "cpu").encoder
+    (dull, great), cut = encoder.encode(["w1 " * 500] * 2, ["dull", "great <end>"])
+    assert dull != great and len(great) <= 30 and END not in great
+    assert cut == [True, True]
+
+
+def test_the_folder_is_plain_peft_as_its_card_says_and_is_refused_without_its_head(tiny, tmp_path):
+    network = scrambled(tiny)
+    network.save(tmp_path, {"settings": RewardSettings(model=tiny).model_dump(mode="json")})
+    expected = network.logits(["w1 w2"], ["w3 good"], 99)
+    assert RewardNetwork.load(tmp_path, "cpu").logits(["w1 w2"], ["w3 good"], 99) == pytest.approx(
+        expected
+    )
+
+    plain = peft.PeftModel.from_pretrained(transformers.AutoModel.from_pretrained(tiny), tmp_path)
+    ids = transformers.AutoTokenizer.from_pretrained(tmp_path)(
+        "Goal: w1 w2\nIdea: w3 good"
+    ).input_ids
+    states = plain(input_ids=torch.tensor([ids])).last_hidden_state[0]
+    pooled = states.mean(0) if network.pooling == "mean" else states[-1]
+    head = safetensors.torch.load_file(tmp_path / HEAD)
+    by_hand = head["weight"] @ torch.nn.functional.layer_norm(pooled, pooled.shape) + head["bias"]
+    assert by_hand.tolist() == pytest.approx(expected[0], abs=1e-4)
+
+    (tmp_path / HEAD).unlink()
+    with pytest.raises(UserError, match=r"has no head\.safetensors"):
+        RewardNetwork.load(tmp_path, "cpu")
+
+
+@pytest.mark.parametrize(("rate", "learns"), [(5e-3, True), (0, False)])
+def test_a_tiny_model_learns_the_toy_task_unless_its_rate_is_zero(tiny, rate, learns):
+    settings = RewardSettings(model=tiny, learning_rate=rate, epochs=6)
+    learner = Learner(settings, toy_pairs(200), toy_pairs(50, 1), "cpu")
+    list(learner.steps())
+    ranks = [epoch["spearman_of_scores"] for epoch in learner.course.epochs]
+    assert (max(ranks) > 0.9) == learns
+    assert learner.course.best_epoch == np.argmax(ranks) + 1
+
+
+@pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
+def test_the_paper_preset_resumes_exactly_with_gradient_checkpointing(qwen, precision):
+    given = {"reward.model": qwen, "reward.precision": precision, "reward.epochs": 2}
+    settings = Choices("paper", overrides=given).resolve().reward
+
+    def learner():
+        made = Learner(settings, toy_pairs(70), toy_pairs(10), "cpu")
+        made.network.backbone.gradient_checkpointing_enable({"use_reentrant": False})
+        return made
+
+    whole, killed, resumed = learner(), learner(), learner()
+    losses = [step["train/loss"] for step in whole.steps()]
+    list(islice(killed.steps(), 4))
+    resumed.restore(killed.state())
+    assert [step["train/loss"] for step in resumed.steps()] == losses[4:]
+    assert resumed.course == whole.course
+    assert all(w.abs().sum() > 0 for name, w in whole.network.trained().items() if "lora_B" in name)

@@ -1,0 +1,152 @@
+import csv
+import json
+import threading
+from pathlib import Path
+
+import psutil
+import pytest
+import safetensors.numpy
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from raysys import RewardModel, UserError
+from raysys.config.ideation import RewardSettings
+from raysys.ideate.reward import training
+from raysys.ideate.reward.learner import Learner
+from raysys.ideate.reward.worker import CHECKPOINT
+from raysys.pipeline import forecasting, ideation, stored
+from raysys.workspace.folder import Folder
+from raysys.workspace.store import Workspace
+from tests.ideate.tiny import LEVELS, toy_pairs
+from tests.llm.server import completion, user_text
+from tests.support import choices, cli, wait_for
+
+
+def write_csv(path, rows):
+    with path.open("w", newline="", encoding="utf-8-sig") as file:
+        writer = csv.DictWriter(file, list(rows[0]))
+        writer.writeheader()
+        writer.writerows(rows)
+    return path
+
+
+def test_two_workers_with_three_rows_match_one_even_if_one_is_killed(cluster, qwen, tmp_path):
+    """The batches are of two rows and of one, so a worker is left with none."""
+    settings = RewardSettings(model=qwen, batch_size=2, epochs=40, workers=2, learning_rate=2e-4)
+    train, validation, root = toy_pairs(3), toy_pairs(5, 1), Folder.at(tmp_path)
+    killed = []
+
+    def kill_a_worker():
+        wait_for(lambda: (root / "scratch").exists(CHECKPOINT))
+        workers = [
+            p for p in psutil.Process().children(True) if "RayTrainWorker" in str(p.cmdline())
+        ]
+        workers[0].kill()
+        killed.append(not (root / "out").sizes())
+
+    killer = threading.Thread(target=kill_a_worker)
+    killer.start()
+    training._fit(settings, train, validation, root / "scratch", root / "board", root / "out")
+    killer.join()
+    assert killed == [True]
+
+    alone = Learner(settings, train, validation, "cpu")
+    losses = [step["train/loss"] for step in alone.steps()]
+    state = safetensors.numpy.load((root / "scratch").read(CHECKPOINT))
+    for name, weight in alone.network.trained().items():
+        assert state[f"weight/{name}"] == pytest.approx(weight.detach().numpy(), abs=1e-4)
+    logged = EventAccumulator(str(root / "board")).Reload().Scalars("train/loss")
+    assert [point.value for point in logged] == pytest.approx(losses, abs=1e-4)
+
+
+def test_more_workers_than_the_cluster_holds_are_refused(cluster):
+    with pytest.raises(UserError, match="9 workers need a CPU each"):
+        training._placement(RewardSettings(workers=9))
+
+
+@pytest.mark.parametrize(
+    "location", ["folder", pytest.param("s3", marks=pytest.mark.slow)], indirect=True
+)
+def test_from_own_pairs_to_scores_and_a_report(cluster, qwen, server, tmp_path, location):
+    def respond(body):
+        return completion(
+            body, {"reason": "", "impact_class": LEVELS.index(user_text(body).split()[-2])}
+        )
+
+    server.respond = respond
+    rows = toy_pairs(600).rename_columns(["Research goal", "Idea", "Label"]).to_pylist()
+    workspace = Workspace(location)
+    given = choices(
+        extract__pairs=str(write_csv(tmp_path / "pairs.csv", rows)),
+        reward__model=qwen,
+        reward__learning_rate=5e-3,
+        reward__epochs=6,
+        evaluation__zero_shot=["openai:oracle"],
+        llm__base_url=server.url,
+        calls__batch=True,
+    )
+    document = ideation.train_reward(workspace, given)
+    assert document["test"]["spearman"] > 0.9
+    assert document["baselines"]["zero-shot/openai:oracle"]["accuracy"] == 1
+    assert len(document["baselines"]) == 21
+    assert all(
+        r.keys() >= {"accuracy", "mae", "within_one", "spearman", "qwk"}
+        for r in document["baselines"].values()
+    )
+    assert document["safety"]["idea_adds"]["ci95"][0] > 0.4
+    page = workspace.root.read("report.html").decode()
+    assert document["safety"]["verdict"] in page
+    assert "goal+idea+diff/ordinal" in page
+    assert forecasting.report(workspace, choices(), None)["report"] == document["report"]
+    assert stored.status(workspace)["artefacts"]["reward"]["state"] == "done"
+    assert ideation.train_reward(workspace, given)["model"] == document["model"]
+
+    tested = workspace.folder(workspace.manifest("evaluation")).read_table("predictions.parquet")
+    pairs = (workspace.folder(workspace.manifest("pairs")) / "pairs").read_table("own.parquet")
+    chosen = pairs.join(tested.select(["id", "reward"]), "id", join_type="inner").to_pylist()
+    drafts = write_csv(
+        tmp_path / "drafts.csv", [{k: r[k] for k in ("id", "goal", "idea")} for r in chosen]
+    )
+    result = cli("score", drafts, "-w", location, "--json", "--out", tmp_path / "scores.csv")
+    scores = json.loads(result.stdout)["scores"]
+    assert [s["reward"] for s in scores] == pytest.approx([r["reward"] for r in chosen], abs=1e-4)
+    assert all(sum(s["probabilities"]) == pytest.approx(1, abs=1e-4) for s in scores)
+    assert "probability_4" in (tmp_path / "scores.csv").read_text()
+
+    model = RewardModel(document["model"])
+    dull, great = model.score(
+        [("w1 w2", "w3 w4" + " dull" * 4), {"goal": "w1 w2", "idea": "w3 w4" + " great" * 4}]
+    )
+    assert (dull.impact, great.label >= 3) == ("very low", True)
+    with pytest.raises(UserError, match="Row 1 of the pairs, no goal"):
+        model.score([{"idea": "w1"}])
+    assert b"base_model:" in Folder.at(document["model"]).read("README.md")
+
+
+@pytest.mark.parametrize(
+    ("change", "message"),
+    [({"label": 7}, "label '7'"), ({"label": ""}, "Only some rows"), ({"idea": " "}, "no idea")],
+)
+def test_a_bad_row_of_own_pairs_is_named(tmp_path, change, message):
+    rows = toy_pairs(50).to_pylist()
+    rows[3] |= change
+    with pytest.raises(UserError, match=message):
+        ideation.extract(
+            Workspace(tmp_path / "w"),
+            choices(extract__pairs=str(write_csv(tmp_path / "a.csv", rows))),
+        )
+
+
+def test_own_pairs_take_their_class_from_counts_or_from_the_corpus(cluster, planted, tmp_path):
+    texts = toy_pairs(240).select(["goal", "idea"]).to_pylist()
+    workspace = Workspace(tmp_path / "workspace")
+
+    def top_class(rows, **settings):
+        file = str(write_csv(Path(tmp_path, "pairs.csv"), rows))
+        parts = ideation.extract(workspace, choices(extract__pairs=file, **settings))["parts"]
+        return sum(counts[4] for half in parts.values() for counts in half.values())
+
+    counted = [row | {"year": 2020, "citations": 500 * (n < 30)} for n, row in enumerate(texts)]
+    assert top_class(counted, ingest__counted_on="2025-01-01") == 30
+    forecasting.ingest(workspace, choices(), [planted])
+    by_id = [row | {"id": f"demo-{n}"} for n, row in enumerate(texts)]
+    assert top_class(by_id, sample__classes="quantile") in range(46, 50)

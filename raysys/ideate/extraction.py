@@ -35,8 +35,8 @@ colleague could start to build from. {_NO_OUTCOMES}""",
     "checklist": f"""\
 Read the paper for these points, and use those that it states.
 For research_goal, as two or three sentences: the task; its inputs; its outputs; the obstacle.
-For idea_description, as one paragraph without lists: the central insight; the representation; each \
-component in order of use; the objective or theorem; the assumptions; the procedure.
+For idea_description, as one paragraph without lists: the central insight; the representation; \
+each component in order of use; the objective or theorem; the assumptions; the procedure.
 No point may appear in both. {_NO_OUTCOMES}""",
     "insight": f"""\
 research_goal: the open question that this paper takes on, put so that a rival group could take it \

@@ -91,14 +91,13 @@ class Engine:
         print(estimate, file=sys.stderr)
 
     @contextmanager
-    def ledger(self, llm: Llm, rows: int, label: str) -> Iterator[Any]:
+    def ledger(self, llm: Llm, rows: int, label: str, failed_before: int = 0) -> Iterator[Any]:
         """The actor that workers ask before each call. Progress and spend are shown meanwhile."""
         import ray
 
         here = on_node(ray.get_runtime_context().get_node_id())
-        max_failed = 1 if self.rules.retry_failed else self.rules.max_failed
         actor = ray.remote(Ledger).options(num_cpus=0, label_selector=here)
-        ledger: Any = actor.remote(llm, self._spending, rows, max_failed)
+        ledger: Any = actor.remote(llm, self._spending, rows, self.rules.max_failed, failed_before)
 
         def look() -> tuple[int, str]:
             standing: Standing = ray.get(ledger.standing.remote())
@@ -149,7 +148,8 @@ class Engine:
         key = ray.put(llm.key() if llm.is_served else None)
         placed = place(llm, len(plan.pending))
         chunks = plan.chunks(placed.chunk_length)
-        with self.ledger(llm, len(plan.pending), label) as ledger:
+        again = find(key_array(plan.pending["key"]), key_array(journal.index()["key"])) >= 0
+        with self.ledger(llm, len(plan.pending), label, int(again.sum())) as ledger:
             job = Job(asking, ledger, key, plan.staged, journal.folder, placed.device)
             calls = ray.data.from_items(chunks, override_num_blocks=len(chunks)).map_batches(
                 Caller,

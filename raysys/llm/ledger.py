@@ -43,8 +43,12 @@ class Standing:
 
 
 class Ledger:
-    def __init__(self, llm: Llm, spending: Spending, rows: int, max_failed: float) -> None:
+    def __init__(
+        self, llm: Llm, spending: Spending, rows: int, max_failed: float, failed_before: int = 0
+    ) -> None:
+        """`failed_before` of the rows are being asked again, and may well fail again."""
         self._llm, self._spending, self._max_failed = llm, spending, max_failed
+        self._excused = failed_before
         self._before = self._stored = spending.read()
         self._usage = Usage()
         self._open: dict[Ticket, float] = {}
@@ -116,7 +120,8 @@ class Ledger:
             if isinstance(entry.ticket, int):
                 self._done[entry.ticket] = True
             self._recent.append(entry.failure)
-            if entry.failure and self._is_failing():
+            self._excused -= bool(entry.failure)
+            if entry.failure and self._excused < 0 and self._is_failing():
                 self.stop(
                     f"Most calls to {self._llm.model} are failing ({entry.failure}): "
                     "every answer is kept, so mend that and run again."

@@ -78,6 +78,9 @@ class Caller:
                 self._stopped.set()
                 await self._job.ledger.stop.remote(str(error))
                 await self._ledger.submit(Settlement(place, Usage()))
+            except OSError:  # an answer that cannot be stored should not be paid for
+                self._stopped.set()
+                raise
 
     async def _try(self, place: int, key: str, prompt: Prompt, attempt: Attempt) -> Attempt | None:
         """Makes one call, and returns the next attempt if there is to be one."""

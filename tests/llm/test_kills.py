@@ -27,9 +27,7 @@ def ray_folder():
     shutil.rmtree(folder, ignore_errors=True)
 
 
-@pytest.mark.parametrize(
-    "location", ["folder", pytest.param("s3", marks=pytest.mark.slow)], indirect=True
-)
+@pytest.mark.slow
 def test_faults_and_kills_lose_and_double_no_row(cluster, server, tmp_path, location, ray_folder):
     draw, good = random.Random(0), Counter()
     faults = (
@@ -46,7 +44,7 @@ def test_faults_and_kills_lose_and_double_no_row(cluster, server, tmp_path, loca
         return completion(body)
 
     server.respond, server.delay = respond, 0.05
-    source = write_papers(tmp_path / "papers.parquet", planted_papers(240))
+    source = write_papers(tmp_path / "papers.parquet", planted_papers(400))
     workspace = Workspace(location)
     forecasting.ingest(workspace, Choices(), [source])
     candidates = forecasting.graph(workspace, Choices(overrides={"graph.min_similarity": -1}))[

@@ -27,6 +27,7 @@ def check(outcomes):
     assert [outcome["cut"] for outcome in outcomes] == [False, True]
 
 
+@pytest.mark.slow
 def test_a_local_model_answers_in_the_schema(ask):
     check(ask(TEXTS, llm__model=f"local:{SMOL}", llm__context_tokens=300))
     assert (ask.usage["cost"], ask.usage["calls"]) == (0, 2)

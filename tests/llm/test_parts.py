@@ -160,16 +160,19 @@ def test_errors_are_sorted_into_retry_and_stop(status, details, expected):
             server.error(status, details)
 
 
-def test_the_journal_keeps_every_answer_through_folds_and_prefers_it_to_a_failure(location):
+def test_the_journal_keeps_every_answer_through_folds_and_prefers_it_to_a_failure(
+    location, monkeypatch
+):
+    monkeypatch.setattr("raysys.llm.journal._SEGMENTS_A_PART", 10)
     folder = Folder.at(location)
-    writer, keys = JournalWriter(folder), [content_key(str(n)) for n in range(230)]
+    writer, keys = JournalWriter(folder), [content_key(str(n)) for n in range(23)]
     for key in keys:
         writer.append([record(key, Reply(json.dumps(key)), False)])
     journal = Journal(folder)
     journal.add([record(keys[0], Reply("later \ud800", Failure.REFUSED), False)])
     index = journal.index().to_pylist()
     assert [row["key"] for row in index] == sorted(keys)
-    for row in index[::23]:
+    for row in index[::3]:
         assert json.loads(journal.read(row["part"])["answer"][row["row"]].as_py()) == row["key"]
     assert not any(row["failure"] for row in index)
 
@@ -196,3 +199,11 @@ def test_calls_are_spaced_by_the_stricter_limit(tmp_path):
     ledger = Ledger(limited, Spending(Folder.at(tmp_path), "spent.json", None), 3, 0.5)
     waits = ledger.exchange([Reservation(n, 0, tokens) for n, tokens in enumerate((10, 500, 10))])
     assert waits == pytest.approx([0, 1, 6], abs=0.5)
+
+
+@pytest.mark.parametrize(("failed_before", "stops"), [(0, True), (60, False)])
+def test_rows_that_fail_once_more_do_not_stop_a_run(tmp_path, failed_before, stops):
+    spending = Spending(Folder.at(tmp_path), "spent.json", None)
+    ledger = Ledger(llm(), spending, 60, 0.5, failed_before)
+    ledger.exchange([Settlement(place, Usage(), 1, "rejected") for place in range(60)])
+    assert bool(ledger.standing().stopped) == stops

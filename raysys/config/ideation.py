@@ -74,6 +74,8 @@ class RewardSettings(Section):
     """Pairs in one step, over all workers."""
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
     """`auto` is fp32 on a CPU, bf16 on a GPU that has it, and otherwise fp16."""
+    class_rule: Literal["shares", "corn"] = "shares"
+    """Cut the expected class where validation classes get their true shares, or use CORN's rule."""
     discrete: bool = False
     """Reward the predicted class, as the paper does, in place of the expected class."""
     seed: int = Field(0, ge=0, lt=2**31)

@@ -19,6 +19,7 @@ PRESETS: dict[str, dict[str, Any]] = {
         "reward": {
             "model": "Qwen/Qwen3-8B",
             "discrete": True,
+            "class_rule": "corn",
             "lora_rank": 64,
             "lora_alpha": 128,
             "lora_dropout": 0.1,

@@ -28,9 +28,10 @@ verdict as a number from 0 to 1."""
 
 
 class Verdict(Answer):
+    # The extra bounds are for decoding alone: without them a small model may never stop.
     rationale: str = Field(json_schema_extra={"maxLength": 400})
     is_inspired: bool
-    confidence: float = Field(ge=0, le=1)
+    confidence: float = Field(ge=0, le=1, json_schema_extra={"multipleOf": 0.01})
 
 
 def verify(

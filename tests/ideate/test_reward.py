@@ -52,6 +52,13 @@ def test_probabilities_and_rewards_of_a_hand_worked_case():
     assert ordinal.reward(above, discrete=True) == 2.5
 
 
+def test_matching_cuts_give_each_class_its_share_and_an_absent_class_none():
+    above = ordinal.chance_above(np.random.default_rng(0).normal(size=(100, 4)))
+    truth = np.repeat([1, 2, 3], [50, 30, 20])
+    predicted = ordinal.predicted_class(above, ordinal.matching_cuts(above, truth))
+    assert np.bincount(predicted, minlength=5).tolist() == [0, 50, 30, 20, 0]
+
+
 def test_metrics_agree_with_scikit_learn_and_scipy():
     draw = np.random.default_rng(0)
     truth = draw.integers(5, size=200)

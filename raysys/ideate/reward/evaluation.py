@@ -28,6 +28,7 @@ def evaluate(
     workspace: Workspace, settings: Settings, pairs: Manifest, reward: Manifest, baselines: Manifest
 ) -> Manifest:
     count, discrete = settings.evaluation.probe_pairs, settings.reward.discrete
+    cuts = reward.summary["cuts"]
 
     def build(folder: Folder) -> Outcome:
         test = read_pairs(workspace, pairs, "reward", "test")
@@ -44,10 +45,10 @@ def evaluate(
         above, cut = _predict(cases, workspace.folder(reward), settings.reward.micro_batch_tokens)
 
         classes, expected = (
-            ordinal.predicted_class(above["test"]),
+            ordinal.predicted_class(above["test"], cuts),
             ordinal.expected_class(above["test"]),
         )
-        rewards = {name: ordinal.reward(own, discrete) for name, own in above.items()}
+        rewards = {name: ordinal.reward(own, discrete, cuts) for name, own in above.items()}
         altered = {name: rewards[name] for name in probes.ALTERATIONS}
         responses = probes.responses(rewards["test"][probed], altered)
         alone = ordinal.expected_class(above["goal alone"])
@@ -57,6 +58,7 @@ def evaluate(
         others = workspace.folder(baselines).read_table("predictions.parquet")
         summary = {
             "test": ordinal.metrics(classes, truth, expected) | _intervals(classes, truth),
+            "test_by_corn_rule": ordinal.metrics(ordinal.predicted_class(above["test"]), truth),
             "margins": _margins(classes, truth, others, baselines.summary["results"]),
             "calibration": ordinal.calibration(above["test"], truth),
             "safety": {

@@ -69,6 +69,11 @@ class Learner:
                 self.course.step += 1
                 yield measured | (self._validate() if rows is batches[-1] else {})
 
+    def cuts(self, validation_above: Floats) -> ordinal.Cuts:
+        if self._settings.class_rule == "corn":
+            return None
+        return ordinal.matching_cuts(validation_above, self._validation["label"].to_numpy())
+
     def use_best(self) -> None:
         self.network.load_state_dict(self._best, strict=False)
 
@@ -138,7 +143,7 @@ class Learner:
             raise UserError("Training diverged: lower reward.learning_rate.")
         above, labels = ordinal.chance_above(logits), torch.tensor(truth, dtype=torch.int64)
         found = ordinal.metrics(
-            ordinal.predicted_class(above), truth, ordinal.expected_class(above)
+            ordinal.predicted_class(above, self.cuts(above)), truth, ordinal.expected_class(above)
         )
         found = {name: value for name, value in found.items() if isinstance(value, float)}
         loss = corn.loss_sum(torch.tensor(logits).float(), labels)

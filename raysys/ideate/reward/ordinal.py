@@ -10,6 +10,8 @@ from raysys.forecast.impact import Floats, Indices
 from raysys.forecast.metrics import spearman
 from raysys.ideate.labels import CLASSES
 
+Cuts = list[float] | None
+
 MAX_REWARD = 5.0
 _TOP = len(CLASSES) - 1
 _LEVELS = np.arange(len(CLASSES))
@@ -26,19 +28,28 @@ def probabilities(above: Floats) -> Floats:
     return np.asarray(-np.diff(above, axis=1, prepend=1, append=0))
 
 
-def predicted_class(above: Floats) -> Indices:
-    return np.asarray((above > 0.5).sum(axis=1))
-
-
 def expected_class(above: Floats) -> Floats:
     return np.asarray(above.sum(axis=1))
 
 
-def reward(above: Floats, discrete: bool) -> Floats:
+def predicted_class(above: Floats, cuts: Cuts = None) -> Indices:
+    """By where the expected class falls among `cuts`; without them, by CORN's own rule."""
+    if cuts is None:
+        return np.asarray((above > 0.5).sum(axis=1))
+    return np.searchsorted(cuts, expected_class(above)).astype(np.int64)
+
+
+def matching_cuts(above: Floats, truth: Indices) -> list[float]:
+    """Those that predict each class as often as it occurs. CORN's rule shuns the outer classes."""
+    at_most = np.mean(truth[:, None] <= _LEVELS[:-1], axis=0)
+    cuts = np.quantile(expected_class(above), at_most)
+    return list(np.select([at_most == 0, at_most == 1], [-1, _TOP], cuts).tolist())
+
+
+def reward(above: Floats, discrete: bool, cuts: Cuts = None) -> Floats:
     """Equation 11."""
-    return np.asarray(
-        (predicted_class(above) if discrete else expected_class(above)) / _TOP * MAX_REWARD
-    )
+    level = predicted_class(above, cuts) if discrete else expected_class(above)
+    return np.asarray(level / _TOP * MAX_REWARD)
 
 
 def kappa(predicted: Floats, truth: Floats, copies: Floats) -> Floats:

@@ -57,8 +57,9 @@ class TrainedReward:
     def _score(self, pairs: Sequence[Pair], before: int) -> list[RewardScore]:
         goals, ideas = [pair.goal for pair in pairs], [pair.idea for pair in pairs]
         above = ordinal.chance_above(self._network.logits(goals, ideas, _MICRO_BATCH_TOKENS))
-        rewards = ordinal.reward(above, self._details["settings"]["discrete"])
-        labels, chances = ordinal.predicted_class(above), ordinal.probabilities(above)
+        cuts = self._details["cuts"]
+        rewards = ordinal.reward(above, self._details["settings"]["discrete"], cuts)
+        labels, chances = ordinal.predicted_class(above, cuts), ordinal.probabilities(above)
         percentiles = np.interp(
             ordinal.expected_class(above), self._details["reference"], range(101)
         )

@@ -41,7 +41,7 @@ def train_reward(workspace: Workspace, settings: Settings, pairs: Manifest) -> M
         details = json.loads(folder.read("reward.json"))
         folder.write("README.md", model_card(details, pairs).encode())
         best = details["epochs"][details["best_epoch"] - 1]
-        summary = {key: details[key] for key in ("epochs", "best_epoch")}
+        summary = {key: details[key] for key in ("epochs", "best_epoch", "cuts")}
         return Outcome(
             rows=Rows(read=len(train), kept=len(train)),
             summary=summary | {"validation": best, "tensorboard": str(board)},

@@ -68,6 +68,7 @@ def _train(assignment: Assignment) -> None:
             "settings": settings.model_dump(mode="json"),
             "epochs": course.epochs,
             "best_epoch": course.best_epoch,
+            "cuts": learner.cuts(above),
             "reference": np.quantile(
                 ordinal.expected_class(above), np.linspace(0, 1, 101)
             ).tolist(),

@@ -40,10 +40,11 @@ class Caller:
         gc.set_threshold(50_000)  # at the default, collecting takes a quarter of a call's time
         sys.setswitchinterval(0.0005)  # the thread that stores answers must not wait for the loop
         self._job, self._slots = job, asyncio.Semaphore(slots)
-        # Spare rows keep the slots busy while others reserve or store. Under a rate limit there
-        # are none, since a row that waited for a slot would be sent later than it was told.
-        limited = job.asking.llm.requests_per_minute or job.asking.llm.tokens_per_minute
-        self._rows = asyncio.Semaphore(slots if limited else slots + slots // 4)
+        # Spare rows keep the slots busy while others reserve or store. Under a rate limit they
+        # would be sent later than they were told, and in a local model form a small batch.
+        llm = job.asking.llm
+        in_step = llm.requests_per_minute or llm.tokens_per_minute or llm.backend == "local"
+        self._rows = asyncio.Semaphore(slots if in_step else slots + slots // 4)
         self._writer = JournalWriter(job.journal)
         self._journal = Grouper(self._write, _GATHER_SECONDS)
         self._ledger: Grouper[Reservation | Settlement, Grant | None] = Grouper(

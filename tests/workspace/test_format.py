@@ -1,4 +1,4 @@
-"""Workspaces that a release wrote. The archive is never made again."""
+"""Workspaces that a release wrote. The archives are never made again."""
 
 import json
 import tarfile
@@ -6,11 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from raysys import Scorer
+from raysys import RewardModel, Scorer
 from raysys.config.load import Choices
 from raysys.forecast.loading import Corpus
 from raysys.pipeline import forecasting, stored
 from raysys.workspace.store import Workspace
+from tests.support import choices
 
 
 @pytest.mark.parametrize("name", ["kernel", "fame"])
@@ -30,3 +31,22 @@ def test_format_1_opens_whole_and_scores_as_it_did(tmp_path, encoder, name):
     assert [s.score for s in now] == pytest.approx([s["score"] for s in then], abs=0.05)
     assert [s.nearest[0].title[-12:] for s in now] == [s["nearest"][0]["title"][-12:] for s in then]
     assert "Backtest" in Path(forecasting.report(workspace, Choices(), None)["report"]).read_text()
+
+
+def test_format_1_keeps_its_paid_answers_and_its_reward_model(cluster, tmp_path):
+    with tarfile.open(Path(__file__).with_name("format-1-asked.tar.gz")) as archive:
+        archive.extractall(tmp_path, filter="data")
+    workspace = Workspace(tmp_path / "asked")
+    states = {name: made["state"] for name, made in stored.status(workspace)["artefacts"].items()}
+    assert {states[name] for name in ("graph", *stored.IDEATION)} == {"done"}
+    assert "Lineage" in Path(forecasting.report(workspace, Choices(), None)["report"]).read_text()
+
+    then = json.loads((tmp_path / "pairs.json").read_text())
+    now = RewardModel(tmp_path / "asked").score(then)
+    assert [s.reward for s in now] == pytest.approx([s["reward"] for s in then], abs=1e-3)
+
+    edges = workspace.manifest("graph").summary["edges"]
+    (workspace.root / "verdicts").remove()
+    assert forecasting.graph(workspace, choices(calls__dry_run=True))["calls"] == 0
+    assert workspace.manifest("verdicts").summary["failed"] == 0
+    assert workspace.manifest("graph").summary["edges"] == edges > 0

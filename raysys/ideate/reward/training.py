@@ -36,15 +36,15 @@ def train_reward(workspace: Workspace, settings: Settings, pairs: Manifest) -> M
             read_pairs(workspace, pairs, "reward", s) for s in ("train", "validation")
         )
         connect(settings.ray, workspace.root)
-        board = workspace.root / f"tensorboard/reward-{recipe.fingerprint[:8]}"
-        _fit(options, train, validation, scratch, board, folder)
+        curves = f"tensorboard/reward-{recipe.fingerprint[:8]}"
+        _fit(options, train, validation, scratch, workspace.root / curves, folder)
         details = json.loads(folder.read("reward.json"))
         folder.write("README.md", model_card(details, pairs).encode())
         best = details["epochs"][details["best_epoch"] - 1]
         summary = {key: details[key] for key in ("epochs", "best_epoch", "cuts")}
         return Outcome(
             rows=Rows(read=len(train), kept=len(train)),
-            summary=summary | {"validation": best, "tensorboard": str(board)},
+            summary=summary | {"validation": best, "tensorboard": curves},
             models=[options.model],
             provides={"reward": digest([recipe.fingerprint, details["reference"]])},
         )

@@ -19,6 +19,8 @@ from tests.support import planted_papers
 
 SETTINGS = Choices(overrides={"fame.steps": 10}).resolve()
 
+FITTED = [name for name, method in METHODS.items() if not method.prompted]
+
 
 def history(count=200):
     papers = planted_papers(count)
@@ -33,7 +35,7 @@ def history(count=200):
     )
 
 
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", FITTED)
 def test_a_stored_model_scores_a_paper_alone_as_it_did_among_others(name, tmp_path):
     forecaster, past = METHODS[name].forecaster, history()
     scores = forecaster.predict(forecaster.fit(past, SETTINGS, 0), past)
@@ -44,7 +46,7 @@ def test_a_stored_model_scores_a_paper_alone_as_it_did_among_others(name, tmp_pa
     assert scores.std() > 0
 
 
-@pytest.mark.parametrize("name", METHODS)
+@pytest.mark.parametrize("name", FITTED)
 def test_equal_counts_and_no_edges_give_finite_scores(name):
     past = history()
     flat = History(**vars(past) | {"weight": past.weight * 0, "edges": past.edges[:, :0]})

@@ -31,7 +31,7 @@ from raysys.workspace.folder import Folder
 from raysys.workspace.store import Workspace
 from tests.support import free_port, wait_for
 
-RUNS = ((64, 8_000), (256, 10_000), (256, 15_000), (256, 100_000))
+RUNS = ((64, 20_000), (256, 10_000), (256, 100_000))
 _BARE_CALLS = 10_000
 _DELAY = 0.2
 _TEXT = "An abstract of ordinary length says what was done and why. " * 20

@@ -26,7 +26,6 @@ class ServedModel:
         self.context = asking.context
         self._asking, self._server = asking, Server(asking.llm, key)
         self._client = async_client(self._server)
-        self._turnstile = asyncio.Lock()
         self._first: asyncio.Task[Reply] | None = None
 
     def count(self, messages: Messages) -> int:
@@ -43,10 +42,6 @@ class ServedModel:
         return await self._send(call)
 
     async def _send(self, call: Call) -> Reply:
-        # Calls that start in one turn of the loop would all leave at its end and return together,
-        # and the loop would then be idle and overloaded by turns.
-        async with self._turnstile:
-            await asyncio.sleep(0)
         body = request_body(self._asking, call)
         try:
             reply = await self._client.post("/chat/completions", cast_to=object, body=body)

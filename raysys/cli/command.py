@@ -20,7 +20,7 @@ if TYPE_CHECKING:
 Document = dict[str, Any]
 
 app = typer.Typer(
-    help="Forecast which research ideas are likely to matter, and see how far to trust it.",
+    help="Forecast which research ideas are likely to matter, and train models to propose them.",
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -52,7 +52,7 @@ def command(
             given = {k: v for k, v in flags.items() if v is not None and v is not False}
             try:
                 with redirect_stdout(sys.stderr):  # whatever a library prints is not the result
-                    call = Call(given.get("workspace", "workspace"), choices_from(given))
+                    call = Call(given.get("workspace", "workspace"), choices_from(given, groups))
                     document = work(call, **arguments)
             except (UserError, OSError) as error:
                 raise typer.Exit(_fail(error, "json" in given)) from None

@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from raysys.cli import show, show_ideation
+from raysys.cli import show, show_alignment, show_ideation
 from raysys.cli.command import Call, Document, app, command
 from raysys.cli.export import scores_csv
 from raysys.errors import UserError
@@ -41,6 +41,42 @@ def forecast(call: Call, sources: Sources, drafts: Drafts = None) -> Document:
     from raysys.pipeline import forecasting
 
     return forecasting.forecast(call.workspace, call.choices, sources, drafts)
+
+
+@command(
+    show.metered(show_alignment.align),
+    "Reading files",
+    "Corpus",
+    "Embedding",
+    "Sample",
+    "Reward model",
+    "SFT",
+    "RL",
+    "Sampling",
+    "Judging",
+    *_ASK,
+    *_RUN,
+)
+def align(call: Call, sources: Sources) -> Document:
+    """Go from papers to a generator of ideas, judged beside its base model, and a report."""
+    from raysys.pipeline import alignment
+
+    return alignment.align(call.workspace, call.choices, sources)
+
+
+@command(show.metered(show_alignment.ideate), "Ideas", "Sampling", *_ASK, *_RUN)
+def ideate(
+    call: Call,
+    goal: Annotated[str, typer.Argument(help="The research problem.")],
+    count: Annotated[int, typer.Option("-n", "--count", help="Ideas to show.")] = 5,
+    policy: Annotated[
+        str | None, typer.Option(metavar="NAME", help="rl, sft, base, or a policy's folder.")
+    ] = None,
+) -> Document:
+    """Sample ideas for a goal from a trained policy or any language model, and rank them."""
+    from raysys.pipeline import proposing
+
+    return proposing.ideate(call.workspace, call.choices, goal, count, policy)
 
 
 @command(show.score, "Reading files")
@@ -153,6 +189,30 @@ def train_reward(call: Call) -> Document:
     from raysys.pipeline import ideation
 
     return ideation.train_reward(call.workspace, call.choices)
+
+
+@command(show.metered(show_alignment.sft), "SFT", "Pairs", "Reading files", "Sample", *_ASK, *_RUN)
+def sft(call: Call) -> Document:
+    """Fine-tune a generator on the training goals and their papers' ideas."""
+    from raysys.pipeline import alignment
+
+    return alignment.sft(call.workspace, call.choices)
+
+
+@command(show.metered(show_alignment.rl), "RL", "Sampling", "SFT", "Calls", *_RUN)
+def rl(call: Call) -> Document:
+    """Align the fine-tuned generator with the rewards, by GRPO."""
+    from raysys.pipeline import alignment
+
+    return alignment.rl(call.workspace, call.choices)
+
+
+@command(show.metered(show_alignment.judge), "Judging", "Sampling", *_ASK, *_RUN)
+def judge(call: Call) -> Document:
+    """Compare the base, SFT and RL generators on held-out goals."""
+    from raysys.pipeline import alignment
+
+    return alignment.judge(call.workspace, call.choices)
 
 
 @command(show.report, "Reading files")

@@ -1,6 +1,6 @@
 """Flags that several commands share, and how they become settings."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from inspect import Parameter
 from pathlib import Path
@@ -53,7 +53,7 @@ GROUPS = {
         Flag("--json", "Print one JSON document and nothing else.", kind=bool),
     ),
     "Settings": (
-        Flag("--preset", "laptop, gpu or paper (default: by hardware).", "NAME"),
+        Flag("--preset", "laptop, gpu, paper or paper-8gpu (default: by hardware).", "NAME"),
         Flag("--config", "A YAML file of settings.", "FILE", Path),
         Flag("--set", "Any setting, as fame.steps=500. Repeats.", "KEY=VALUE", list[str]),
     ),
@@ -149,6 +149,28 @@ GROUPS = {
             "evaluation.zero_shot",
         ),
     ),
+    "SFT": (
+        Flag("--policy-model", "An instruction-tuned decoder.", "NAME", str, "policy.model"),
+        Flag("--sft-pairs", "The most pairs to learn from.", "N", int, "sft.pairs"),
+        Flag("--sft-epochs", "Passes over them.", "N", int, "sft.epochs"),
+    ),
+    "RL": (
+        Flag("--steps", "Updates of the policy.", "N", int, "rl.steps"),
+        Flag("--staleness", "How far rollouts may lag; 0 is in step.", "N", int, "rl.staleness"),
+    ),
+    "Sampling": (
+        Flag("--engine", "What generates.", "auto|vllm|transformers", str, "sampling.engine"),
+    ),
+    "Judging": (
+        Flag(
+            "--judge", "A language model that judges. Repeats.", "SPEC", list[str], "judge.judges"
+        ),
+        Flag("--goals", "Held-out goals to write ideas for.", "N", int, "judge.goals"),
+    ),
+    "Ideas": (
+        Flag("--samples", "Ideas to choose from.", "N", int, "ideate.samples"),
+        Flag("--seed", "Another seed gives other ideas.", "N", int, "ideate.seed"),
+    ),
     "Language model": (
         Flag(
             "--llm",
@@ -192,11 +214,11 @@ GROUPS = {
 }
 
 
-def choices_from(given: dict[str, Any]) -> Choices:
+def choices_from(given: dict[str, Any], groups: Sequence[str]) -> Choices:
     """`given` holds the flags that were used, by key."""
     assigned = _pairs(given.get("set", []))
     overrides = {key: parse_yaml(value, f"--set {key}") for key, value in assigned.items()}
-    for flags in GROUPS.values():
+    for flags in map(GROUPS.__getitem__, groups):
         overrides |= {
             f.setting: f.convert(given[f.key]) for f in flags if f.setting and f.key in given
         }

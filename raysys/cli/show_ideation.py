@@ -42,6 +42,13 @@ def pick_prompt(document: Document) -> None:
 
 
 def train_reward(document: Document) -> None:
+    reward_test(document)
+    notices(document)
+    location("Model", document["model"])
+    location("Report", document["report"])
+
+
+def reward_test(document: Document) -> None:
     others, margins = document["baselines"], document["margins"]
     best = {margin["baseline"] for margin in margins.values()}
     shown = {name: r for name, r in others.items() if name in best or name.startswith("zero-shot/")}
@@ -62,9 +69,6 @@ def train_reward(document: Document) -> None:
         gap, (low, high) = margins[kind]["difference"], margins[kind]["ci95"]
         say(f"{name} against the best TF-IDF baseline: {gap:+.3f} ({low:+.3f} to {high:+.3f}).")
     say(document["safety"]["verdict"], style="bold")
-    notices(document)
-    location("Model", document["model"])
-    location("Report", document["report"])
 
 
 def rewards(scores: list[Document]) -> None:

@@ -6,6 +6,14 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field
 
+from raysys.config.alignment import (
+    IdeateSettings,
+    JudgeSettings,
+    PolicySettings,
+    RlSettings,
+    SamplingSettings,
+    SftSettings,
+)
 from raysys.config.ideation import (
     EvaluationSettings,
     ExtractSettings,
@@ -189,6 +197,12 @@ class Settings(Section):
     pick: PickSettings = PickSettings()
     reward: RewardSettings = RewardSettings()
     evaluation: EvaluationSettings = EvaluationSettings()
+    policy: PolicySettings = PolicySettings()
+    sampling: SamplingSettings = SamplingSettings()
+    sft: SftSettings = SftSettings()
+    rl: RlSettings = RlSettings()
+    judge: JudgeSettings = JudgeSettings()
+    ideate: IdeateSettings = IdeateSettings()
     llm: LlmSettings = LlmSettings()
     llms: dict[Annotated[str, Field(pattern=r"^[a-z0-9_-]+$")], LlmSettings] = {}
     calls: CallSettings = CallSettings()

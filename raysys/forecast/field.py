@@ -1,6 +1,6 @@
 """A corpus as arrays, and the views of it that forecasters are given."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -67,6 +67,11 @@ class Field:
     vectors: Vectors
     signals: dict[str, Floats]
     edges: Indices
+
+    def without(self, hidden: Mask) -> "Field":
+        """Papers whose counts are unknown are in no history."""
+        counted = self.calendar.counted & ~hidden
+        return replace(self, calendar=replace(self.calendar, counted=counted))
 
     def papers(self, chosen: Mask) -> Papers:
         rows = _rows(chosen)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from raysys.config.settings import Settings
 from raysys.forecast import topics
@@ -15,15 +16,20 @@ from raysys.forecast.impact import Floats, Indices, month_numbers
 from raysys.forecast.loading import Corpus
 from raysys.runtime.progress import progress
 from raysys.workspace.folder import Folder
-from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows
+from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest
 
 _PROBES = 3
 _VECTORS_A_FILE = 50_000
 
 
 def fit(
-    corpus: Corpus, settings: Settings, embeddings: Manifest, graph: Manifest | None
+    corpus: Corpus,
+    settings: Settings,
+    embeddings: Manifest,
+    graph: Manifest | None,
+    without: pa.Array | None = None,
 ) -> Manifest:
+    """With the ids of papers to go `without`, it makes `guide`, which gives RL a reward."""
     method = method_named(settings.fit.forecaster)
     inputs = corpus.field_inputs(embeddings, graph)
     fingerprint = method.fingerprint(settings, inputs)
@@ -31,6 +37,8 @@ def fit(
     def build(folder: Folder) -> Outcome:
         with progress(f"Fitting {method.name}", 3) as advance:
             field = corpus.field(embeddings, graph)
+            if without is not None:
+                field = field.without(pc.is_in(corpus.index["id"], without).to_numpy())
             calendar, seed = field.calendar, settings.fit.seed
             reference = _reference_scores(field, method, settings)
             advance(1)
@@ -57,14 +65,21 @@ def fit(
         if service := embeddings.summary.get("service"):
             summary["encoder"]["service"] = service
         unknown = len(field.texts) - len(history.weight)
-        dropped = {"no counts": unknown} if unknown else {}
+        dropped = (
+            {"no counts" if without is None else "no counts, or held out": unknown}
+            if unknown
+            else {}
+        )
         rows = Rows(read=len(field.texts), kept=len(history.weight), dropped=dropped)
         return Outcome(rows=rows, summary=summary, models=embeddings.models)
 
     chosen = settings.sections("fit", "impact", "topics", *method.sections) | {
         "method": fingerprint
     }
-    return corpus.workspace.ensure(Recipe(name="model", settings=chosen, inputs=inputs), build)
+    name = "model"
+    if without is not None:
+        name, chosen["without"] = "guide", digest(sorted(without.to_pylist()))
+    return corpus.workspace.ensure(Recipe(name=name, settings=chosen, inputs=inputs), build)
 
 
 def _reference_scores(field: Field, method: Method, settings: Settings) -> Floats:

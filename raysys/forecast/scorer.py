@@ -79,6 +79,12 @@ class FittedModel:
                 advance(len(scores) - start)
         return scores
 
+    def standardised(self, scores: Sequence[Score]) -> Floats:
+        """In standard deviations from the mean of recent papers."""
+        reference = self._scale["reference"]
+        own = np.array([score.score for score in scores])
+        return np.asarray((own - reference.mean()) / (reference.std() or 1))
+
     def _score(self, drafts: Sequence[Draft]) -> Iterator[Score]:
         newest = date.fromisoformat(self.summary["newest"])
         vectors = self._embed(drafts)

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -89,6 +90,17 @@ def read_pairs(workspace: Workspace, pairs: Manifest, half: str, split: str) -> 
     if len(table) < 2:
         raise UserError(f"The {half} half has {len(table)} {split} pairs: sample more papers.")
     return table.sort_by("id")
+
+
+def held_out_ids(workspace: Workspace, pairs: Manifest) -> pa.Array:
+    """The papers whose goals the generator is validated and tested on."""
+    table = read_parts(workspace.folder(pairs) / "pairs", PAIRS, ["id", "half", "split"])
+    held_out = (pc.field("half") == "generator") & (pc.field("split") != "train")
+    return table.filter(held_out)["id"].combine_chunks()
+
+
+def shuffled(pairs: pa.Table, seed: int) -> pa.Table:
+    return pairs.take(np.random.default_rng(seed).permutation(len(pairs)))
 
 
 def _split(batch: pa.Table, out: Folder) -> dict[str, list[int]]:

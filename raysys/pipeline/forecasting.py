@@ -15,7 +15,7 @@ from raysys.forecast.windows import NoWindow
 from raysys.llm.engine import Engine
 from raysys.pipeline.models import choose_models
 from raysys.pipeline.stages import Document, Stages, checked, metered, resume
-from raysys.pipeline.stored import COMMANDS, IDEATION, current_artefacts, notices_of
+from raysys.pipeline.stored import ALIGNMENT, COMMANDS, IDEATION, current_artefacts, notices_of
 from raysys.report.graphml import write_graphml
 from raysys.report.page import write_report
 from raysys.report.trust import trust_sentence
@@ -23,6 +23,8 @@ from raysys.workspace.manifest import Manifest
 from raysys.workspace.store import Workspace
 
 Sources = Sequence[str | Path]
+
+_TRAINED = ("evaluation", "rl")
 
 
 def forecast(
@@ -52,8 +54,9 @@ def forecast(
         made = filter(None, [papers, stages.embeddings, graph, tested, model, scores])
         artefacts = {manifest.name: manifest for manifest in made}
         notices = notices_of(*artefacts.values()) + untested
-        if workspace.manifest("evaluation"):
-            artefacts |= {n: m for n, m in current_artefacts(workspace)[0].items() if n in IDEATION}
+        if any(map(workspace.manifest, _TRAINED)):
+            current = current_artefacts(workspace)[0]
+            artefacts |= {n: m for n, m in current.items() if n in IDEATION + ALIGNMENT}
         return {
             "ingest": _ingested(workspace, papers),
             **(tested.summary if tested else {"forecasters": {}, "windows": []}),
@@ -129,7 +132,7 @@ def backtest(workspace: Workspace, choices: Choices) -> Document:
 def report(
     workspace: Workspace, choices: Choices, drafts: DraftSource | None, lineage: Sequence[str] = ()
 ) -> Document:
-    if not workspace.manifest("evaluation"):
+    if not any(map(workspace.manifest, _TRAINED)):
         workspace.require("papers", COMMANDS["papers"])
     if lineage:
         workspace.require("graph", COMMANDS["graph"])
@@ -138,10 +141,15 @@ def report(
             model = workspace.require("model", COMMANDS["model"])
             store_scores(workspace, model, read_drafts(drafts, choices.resolve().ingest))
         artefacts, left_out = current_artefacts(workspace)
-        if not artefacts.keys() & {"papers", "evaluation"}:
+        if not artefacts.keys() & {"papers", *_TRAINED}:
             raise UserError(f"There is nothing current to report. {' '.join(left_out)}")
         notices = notices_of(*artefacts.values()) + left_out
         return {"notices": notices, "report": write_report(workspace, artefacts, notices, lineage)}
+
+
+def refresh_report(workspace: Workspace) -> str:
+    artefacts, _ = current_artefacts(workspace)
+    return write_report(workspace, artefacts, notices_of(*artefacts.values()))
 
 
 def _with_scorer_tested(settings: Settings) -> Settings:

@@ -5,6 +5,8 @@ from dataclasses import asdict, dataclass
 from functools import cached_property
 from typing import Any
 
+import pyarrow as pa
+
 from raysys.config.load import Choices
 from raysys.config.settings import Settings
 from raysys.corpus.checks import require_enough
@@ -51,10 +53,10 @@ class Stages:
         graph, llms = self._graph_for(self.settings.backtest.forecasters), self.models.forecasters
         return backtest(self.corpus, self.settings, self.embeddings, graph, self.engine, llms)
 
-    def model(self) -> Manifest:
+    def model(self, without: pa.Array | None = None) -> Manifest:
         require_enough(self.corpus.papers.summary["with_counts"])
         graph = self._graph_for([self.settings.fit.forecaster])
-        return fit(self.corpus, self.settings, self.embeddings, graph)
+        return fit(self.corpus, self.settings, self.embeddings, graph, without)
 
     def _graph_for(self, forecasters: Iterable[str]) -> Manifest | None:
         return self.graph if any(method_named(name).uses_graph for name in forecasters) else None

@@ -18,9 +18,14 @@ COMMANDS = {
     "baselines": "train-reward",
     "reward": "train-reward",
     "evaluation": "train-reward",
+    "sft": "sft",
+    "rl": "rl",
+    "ideas": "judge",
+    "judge": "judge",
 }
-# `status` lists these only in a workspace that has one of them.
+# `status` lists each group only in a workspace that has one of them.
 IDEATION = ("sample", "pairs", "baselines", "reward", "evaluation")
+ALIGNMENT = ("sft", "rl", "ideas", "judge")
 
 
 def state_of(workspace: Workspace, manifest: Manifest | None) -> str:
@@ -52,7 +57,7 @@ def status(workspace: Workspace) -> dict[str, Any]:
     artefacts, manifests = {}, {name: workspace.manifest(name) for name in COMMANDS}
     for name, command in COMMANDS.items():
         manifest = manifests[name]
-        if name in IDEATION and not any(manifests[other] for other in IDEATION):
+        if any(name in g and not any(map(manifests.get, g)) for g in (IDEATION, ALIGNMENT)):
             continue
         shown = {"created", "seconds", "rows"}
         details = manifest.model_dump(mode="json", include=shown) if manifest else {}

@@ -9,6 +9,8 @@ from raysys.corpus.schema import DROPPED, read_parts
 from raysys.forecast.loading import Corpus
 from raysys.forecast.scores import read_scores
 from raysys.ideate.labels import CLASSES
+from raysys.report.figures import MEASURES, POLICIES
+from raysys.report.generator import curves, examples
 from raysys.report.lineage import lineage
 from raysys.report.plots import backtest_plot, calibration_plot, topic_map
 from raysys.report.templating import template
@@ -18,6 +20,7 @@ from raysys.workspace.store import Workspace
 
 FILE = "report.html"
 _MOST_ROWS = 200
+_AS_STORED = ("pairs", "baselines", "reward", "evaluation", "sft", "rl", "judge")
 
 
 def write_report(
@@ -37,7 +40,7 @@ def write_report(
     timeline = workspace.folder(model).read_table("timeline.parquet") if model else None
     scoring = result_for(model, backtest) if model and backtest else None
 
-    graph = artefacts.get("graph")
+    graph, rl, ideas, judge = map(artefacts.get, ("graph", "rl", "ideas", "judge"))
     near = [paper["id"] for draft in drafts[:_MOST_ROWS] for paper in draft["nearest"]]
     page = template(FILE).render(
         papers=papers,
@@ -52,7 +55,11 @@ def write_report(
         drafts=drafts[:_MOST_ROWS],
         draft_count=len(drafts),
         dropped=papers and _dropped_rows(workspace, papers),
-        **{name: artefacts.get(name) for name in ("pairs", "baselines", "reward", "evaluation")},
+        **{name: artefacts.get(name) for name in _AS_STORED},
+        training_plot=rl and curves(workspace, rl),
+        examples=ideas and judge and examples(workspace, ideas, judge),
+        policies=POLICIES,
+        measures=MEASURES,
         classes=CLASSES,
         calibration_plot=evaluation and calibration_plot(evaluation.summary["calibration"]["bins"]),
         backtest_plot=backtest and backtest_plot(backtest.summary["forecasters"]),

@@ -4,12 +4,18 @@ from collections.abc import Mapping, Sequence
 from html import escape
 from typing import Any
 
+import pandas as pd
 import plotly.graph_objects as go
 import pyarrow as pa
+from plotly.subplots import make_subplots
+
+from raysys.report.figures import STEP_MEASURES
 
 _LINES = ("#1f5fa8", "#d1661c", "#2e8b6b", "#8a63b5", "#7a7a7a", "#b5426b")
 _STANDING = [[0, "#c2571a"], [0.5, "#ececec"], [1, "#1f5fa8"]]
 _MOST_DRAFTS = 50
+_MOST_POINTS = 400
+_COLUMNS = 4
 
 
 def backtest_plot(forecasters: Mapping[str, Any]) -> str:
@@ -42,6 +48,21 @@ def calibration_plot(bins: Sequence[Mapping[str, float]]) -> str:
     figure.update_xaxes(title="Stated chance", tickformat=".0%")
     figure.update_yaxes(title="Observed share", tickformat=".0%")
     return _fragment(figure, "calibration-plot", 320)
+
+
+def training_plot(steps: Sequence[Mapping[str, float]]) -> str:
+    log = pd.DataFrame(steps).set_index("step")
+    smooth = log.rolling(max(len(log) // 10, 1), min_periods=1, center=True).mean()
+    names, every = [name for name in STEP_MEASURES if name in log], -(-len(log) // _MOST_POINTS)
+    rows = -(-len(names) // _COLUMNS)
+    figure = make_subplots(rows, _COLUMNS, subplot_titles=[STEP_MEASURES[name] for name in names])
+    for place, name in enumerate(names):
+        for values, colour in ((log, "#c9d6e6"), (smooth, _LINES[0])):
+            shown = values[name].iloc[::every].dropna().round(5)
+            line = go.Scatter(x=shown.index, y=shown, mode="lines", line={"color": colour}, name="")
+            figure.add_trace(line, 1 + place // _COLUMNS, 1 + place % _COLUMNS)
+    figure.update_layout(showlegend=False).update_annotations(font_size=13)
+    return _fragment(figure, "training-plot", 170 * rows)
 
 
 def topic_map(timeline: pa.Table, names: Sequence[str], drafts: Sequence[Mapping[str, Any]]) -> str:

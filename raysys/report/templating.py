@@ -2,6 +2,8 @@
 
 from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 
+from raysys.report.figures import with_interval
+
 
 def template(name: str) -> Template:
     templates = Environment(
@@ -10,4 +12,5 @@ def template(name: str) -> Template:
     templates.filters["n"] = "{:,}".format
     templates.filters["fixed"] = lambda value, digits=2: f"{value:.{digits}f}"
     templates.filters["percent"] = "{:.1%}".format
+    templates.filters["with_interval"] = with_interval
     return templates.get_template(name)

@@ -20,8 +20,8 @@ _BUILD_PREFIX = "build-"
 
 
 class Workspace:
-    def __init__(self, location: str | Path) -> None:
-        self.root = Folder.at(location)
+    def __init__(self, location: str | Path | Folder) -> None:
+        self.root = location if isinstance(location, Folder) else Folder.at(location)
         self.cache = self.root / "cache"
         self._lease: Lease | None = None
 

@@ -18,6 +18,7 @@ from sklearn.metrics import cohen_kappa_score
 from raysys import UserError
 from raysys.config.ideation import RewardSettings
 from raysys.config.load import Choices
+from raysys.ideate.optimising import trained
 from raysys.ideate.reward import corn, ordinal, probes
 from raysys.ideate.reward.inputs import epoch_batches
 from raysys.ideate.reward.learner import Learner
@@ -28,7 +29,7 @@ from tests.ideate.tiny import END, toy_pairs
 
 def scrambled(model):
     network = RewardNetwork.new(RewardSettings(model=model), "cpu")
-    for weight in network.trained().values():
+    for weight in trained(network).values():
         torch.nn.init.normal_(weight, std=0.2)
     return network.eval()
 
@@ -176,4 +177,4 @@ def test_the_paper_preset_resumes_exactly_with_gradient_checkpointing(qwen, prec
     resumed.restore(killed.state())
     assert [step["train/loss"] for step in resumed.steps()] == losses[4:]
     assert resumed.course == whole.course
-    assert all(w.abs().sum() > 0 for name, w in whole.network.trained().items() if "lora_B" in name)
+    assert all(w.abs().sum() > 0 for name, w in trained(whole.network).items() if "lora_B" in name)

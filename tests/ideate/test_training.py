@@ -10,10 +10,11 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from raysys import RewardModel, UserError
 from raysys.config.ideation import RewardSettings
+from raysys.ideate.optimising import trained
 from raysys.ideate.reward import training
 from raysys.ideate.reward.learner import Learner
-from raysys.ideate.reward.worker import CHECKPOINT
 from raysys.pipeline import forecasting, ideation, stored
+from raysys.runtime.training import CHECKPOINT, Folders, place_workers
 from raysys.workspace.folder import Folder
 from raysys.workspace.store import Workspace
 from tests.ideate.tiny import LEVELS, toy_pairs
@@ -45,14 +46,16 @@ def test_two_workers_with_three_rows_match_one_even_if_one_is_killed(cluster, qw
 
     killer = threading.Thread(target=kill_a_worker)
     killer.start()
-    training._fit(settings, train, validation, root / "scratch", root / "board", root / "out")
+    training._fit(
+        settings, train, validation, Folders(root / "scratch", root / "board", root / "out")
+    )
     killer.join()
     assert killed == [True]
 
     alone = Learner(settings, train, validation, "cpu")
     losses = [step["train/loss"] for step in alone.steps()]
     state = safetensors.numpy.load((root / "scratch").read(CHECKPOINT))
-    for name, weight in alone.network.trained().items():
+    for name, weight in trained(alone.network).items():
         assert state[f"weight/{name}"] == pytest.approx(weight.detach().numpy(), abs=1e-4)
     logged = EventAccumulator(str(root / "board")).Reload().Scalars("train/loss")
     assert [point.value for point in logged] == pytest.approx(losses, abs=1e-4)
@@ -60,7 +63,7 @@ def test_two_workers_with_three_rows_match_one_even_if_one_is_killed(cluster, qw
 
 def test_more_workers_than_the_cluster_holds_are_refused(cluster):
     with pytest.raises(UserError, match="9 workers need a CPU each"):
-        training._placement(RewardSettings(workers=9))
+        place_workers(9, "--workers")
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,10 @@ import torch
 import transformers
 from tokenizers import Tokenizer, models, pre_tokenizers
 
+from raysys.config.alignment import PolicySettings
+from raysys.ideate.policy.adapters import CONFIG, WEIGHTS, Adapter, write_policy
+from raysys.workspace.folder import Folder
+
 LEVELS = ("dull", "plain", "fair", "good", "great")
 FILLER = [f"w{n}" for n in range(40)]
 SIZES = {
@@ -36,6 +40,40 @@ def tiny_model(folder, kind):
     else:
         transformers.BertModel(transformers.BertConfig(**shared)).save_pretrained(folder)
     return str(folder)
+
+
+def tiny_chat_model(folder):
+    """Qwen3's architecture, with a chat template. Its head is large enough for LoRA to steer."""
+    tiny_model(folder, "qwen3")
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    tokenizer.chat_template = (
+        "{% for m in messages %}{{ 'Idea' if m.role == 'assistant' else 'Goal' }} : "
+        "{{ m.content }}<end>{% endfor %}{% if add_generation_prompt %}Idea : {% endif %}"
+    )
+    tokenizer.save_pretrained(folder)
+    model = transformers.AutoModelForCausalLM.from_pretrained(folder)
+    model.lm_head.weight.data *= 10
+    model.save_pretrained(folder)
+    return str(folder)
+
+
+def tiny_adapter(model, folder, size=0.0, seed=0, dropout=0.0):
+    """Writes a policy whose LoRA B matrices are random, of that size."""
+    import peft
+
+    torch.manual_seed(seed)
+    lora = peft.LoraConfig(
+        r=8, lora_alpha=16, lora_dropout=dropout, target_modules="all-linear", task_type="CAUSAL_LM"
+    )
+    base = transformers.AutoModelForCausalLM.from_pretrained(model, dtype=torch.float32)
+    adapted = peft.get_peft_model(base, lora)
+    for name, weight in adapted.named_parameters():
+        if "lora_B" in name:
+            weight.data.normal_().mul_(size)
+    adapted.save_pretrained(folder)
+    adapter = Adapter((folder / CONFIG).read_bytes(), (folder / WEIGHTS).read_bytes())
+    write_policy(Folder.at(folder), PolicySettings(model=model, instructions="w1"), adapter)
+    return adapter
 
 
 def toy_pairs(count, seed=0):

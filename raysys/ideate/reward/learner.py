@@ -1,6 +1,5 @@
 """One worker's part in training. It needs torch's process group, if there is one, and no Ray."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
 from typing import Any
@@ -15,6 +14,7 @@ from raysys.config.ideation import RewardSettings
 from raysys.errors import UserError
 from raysys.forecast.impact import Floats, Indices
 from raysys.ideate.labels import CLASSES
+from raysys.ideate.optimising import checkpoint, notes_of, restore, sum_over_workers, trained
 from raysys.ideate.reward import corn, ordinal
 from raysys.ideate.reward.inputs import epoch_batches
 from raysys.ideate.reward.network import RewardNetwork
@@ -22,7 +22,6 @@ from raysys.workspace.folder import Tensors
 
 _WARM_UP = 0.06
 _MOST_GRADIENT_NORM = 1.0
-_MOMENTS = ("exp_avg", "exp_avg_sq", "step")
 
 
 @dataclass
@@ -44,7 +43,7 @@ class Learner:
             (distributed.get_rank(), distributed.get_world_size()) if grouped else (0, 1)
         )
         self.network = RewardNetwork.new(settings, device)
-        self._weights = self.network.trained()
+        self._weights = trained(self.network)
         self._best = {name: weight.detach().cpu().clone() for name, weight in self._weights.items()}
         head = (
             settings.learning_rate
@@ -78,28 +77,17 @@ class Learner:
         self.network.load_state_dict(self._best, strict=False)
 
     def state(self) -> Tensors:
-        tensors = {f"best/{name}": weight for name, weight in self._best.items()}
-        for name, weight in self._weights.items():
-            tensors[f"weight/{name}"] = weight.detach()
-            tensors |= {
-                f"{kind}/{name}": value for kind, value in self._optimiser.state[weight].items()
-            }
-        notes = json.dumps([asdict(self.course), self._scaler.state_dict()]).encode()
-        arrays = {name: tensor.cpu().numpy() for name, tensor in tensors.items()}
-        return arrays | {"notes": np.frombuffer(notes, np.uint8)}
+        notes = [asdict(self.course), self._scaler.state_dict()]
+        best = {f"best/{name}": weight.numpy() for name, weight in self._best.items()}
+        return checkpoint(self._weights, self._optimiser, notes) | best
 
     def restore(self, state: Tensors) -> None:
-        course, scaler = json.loads(state["notes"].tobytes())
+        course, scaler = notes_of(state)
         self.course = Course(**course)
         if scaler:
             self._scaler.load_state_dict(scaler)
-        for name, weight in self._weights.items():
-            weight.data.copy_(torch.tensor(state[f"weight/{name}"]))
-            self._best[name] = torch.tensor(state[f"best/{name}"])
-            for kind in _MOMENTS:
-                if (stored := state.get(f"{kind}/{name}")) is not None:
-                    device = "cpu" if kind == "step" else weight.device
-                    self._optimiser.state[weight][kind] = torch.tensor(stored, device=device)
+        restore(self._weights, self._optimiser, state)
+        self._best = {name: torch.tensor(state[f"best/{name}"]) for name in self._weights}
 
     def _step(self, rows: Indices) -> dict[str, float]:
         """Each worker's loss is its share of the whole batch's, so gradients are summed."""
@@ -118,7 +106,7 @@ class Learner:
             share = corn.loss_sum(logits, labels[own][places].to(device)) / tasks
             self._scaler.scale(share).backward()
             loss += share.detach()
-        self._sum([loss, *(w.grad for w in self._weights.values() if w.grad is not None)])
+        sum_over_workers([loss, *(w.grad for w in self._weights.values() if w.grad is not None)])
 
         total = settings.steps(len(self._train))
         warm_up = max(round(_WARM_UP * total), 1)
@@ -161,13 +149,5 @@ class Learner:
         logits = torch.zeros(len(self._validation), len(CLASSES) - 1, device=device)
         own = self.network.logits(pairs["goal"], pairs["idea"], self._settings.micro_batch_tokens)
         logits[rows] = torch.tensor(own, dtype=torch.float32, device=device)
-        self._sum([logits])
+        sum_over_workers([logits])
         return np.asarray(logits.cpu().numpy())
-
-    def _sum(self, tensors: list[torch.Tensor]) -> None:
-        """Over the workers, in place and in one message."""
-        if self._workers > 1:
-            flat = torch.cat([tensor.reshape(-1) for tensor in tensors])
-            distributed.all_reduce(flat)
-            for tensor, part in zip(tensors, flat.split([t.numel() for t in tensors]), strict=True):
-                tensor.copy_(part.view_as(tensor))

@@ -111,9 +111,6 @@ class RewardNetwork(nn.Module):
             found[places] = logits.cpu().numpy()
         return found
 
-    def trained(self) -> dict[str, nn.Parameter]:
-        return {name: weight for name, weight in self.named_parameters() if weight.requires_grad}
-
 
 def _base(
     settings: RewardSettings, tokenizer: str, device: str

@@ -1,7 +1,7 @@
 """The paper's table 9: five classical models on four sets of TF-IDF features."""
 
 import warnings
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,7 @@ Predictor = Callable[[Any], Prediction]
 
 
 def baseline_predictions(
-    features: str, train: pa.Table, validation: pa.Table, test: pa.Table
+    features: str, train: pa.Table, validation: pa.Table, test: pa.Table, only: Sequence[str] = ()
 ) -> dict[str, Prediction]:
     """Each model's regularisation is the one with the best validation QWK plus Spearman."""
     x, x_validation, x_test = _matrices(features, train, validation, test)
@@ -41,6 +41,7 @@ def baseline_predictions(
         return {
             f"{features}/{name}": max((fit(x, labels, c) for c in strengths), key=merit)(x_test)
             for name, (fit, strengths) in _MODELS.items()
+            if name in only or not only
         }
 
 

@@ -1,27 +1,22 @@
 """The `reward` artefact: a reward model trained on Ray Train."""
 
 import json
-from contextlib import suppress
-from typing import Any
+from functools import partial
 
 import pyarrow as pa
 
 from raysys.config.ideation import RewardSettings
 from raysys.config.settings import Settings
-from raysys.errors import UserError
 from raysys.ideate.pairs import read_pairs
 from raysys.ideate.reward.card import model_card
-from raysys.ideate.reward.worker import ERROR, PROGRESS, Assignment, run_worker
-from raysys.runtime.cluster import capacity, connect
-from raysys.runtime.logs import native_logs_in_a_file
+from raysys.ideate.reward.worker import run_worker
+from raysys.runtime.cluster import connect
 from raysys.runtime.models import model_identity, model_location
-from raysys.runtime.progress import watching
 from raysys.runtime.running import Shared
+from raysys.runtime.training import Folders, place_workers, run_training
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest
 from raysys.workspace.store import Workspace
-
-_RESTARTS = 3
 
 
 def train_reward(workspace: Workspace, settings: Settings, pairs: Manifest) -> Manifest:
@@ -37,7 +32,7 @@ def train_reward(workspace: Workspace, settings: Settings, pairs: Manifest) -> M
         )
         connect(settings.ray, workspace.root)
         curves = f"tensorboard/reward-{recipe.fingerprint[:8]}"
-        _fit(options, train, validation, scratch, workspace.root / curves, folder)
+        _fit(options, train, validation, Folders(scratch, workspace.root / curves, folder))
         details = json.loads(folder.read("reward.json"))
         folder.write("README.md", model_card(details, pairs).encode())
         best = details["epochs"][details["best_epoch"] - 1]
@@ -54,65 +49,9 @@ def train_reward(workspace: Workspace, settings: Settings, pairs: Manifest) -> M
     return made
 
 
-def _fit(
-    options: RewardSettings,
-    train: pa.Table,
-    validation: pa.Table,
-    scratch: Folder,
-    board: Folder,
-    out: Folder,
-) -> None:
-    import ray.train
-    from ray.train.torch import TorchTrainer
-
-    workers, device, resources = _placement(options)
-    columns = ["goal", "idea", "label"]
+def _fit(options: RewardSettings, train: pa.Table, validation: pa.Table, folders: Folders) -> None:
+    workers, columns = place_workers(options.workers, "--workers"), ["goal", "idea", "label"]
     pairs = Shared((train.select(columns), validation.select(columns)))
-    scratch.delete(ERROR)
-    (scratch / "ray").remove()
-    trainer = TorchTrainer(
-        run_worker,
-        train_loop_config={"assignment": Assignment(options, pairs, device, scratch, board, out)},
-        scaling_config=ray.train.ScalingConfig(
-            num_workers=workers, use_gpu=device == "cuda", resources_per_worker=resources
-        ),
-        run_config=ray.train.RunConfig(
-            name="train-reward",
-            storage_path=scratch.path_of("ray"),
-            storage_filesystem=scratch.filesystem,
-            failure_config=ray.train.FailureConfig(max_failures=_RESTARTS),
-        ),
-    )
-
-    def look() -> tuple[int, str]:
-        with suppress(OSError):
-            step, loss = json.loads(scratch.read(PROGRESS))
-            return step, f"loss {loss:.3f}"
-        return 0, ""
-
+    work = partial(run_worker, options, pairs, workers.device, folders)
     steps = options.steps(len(train))
-    try:
-        with native_logs_in_a_file(), watching("Training the reward model", steps, look):
-            trainer.fit()
-    except ray.train.TrainingFailedError as error:
-        raise UserError(
-            f"Training failed {_RESTARTS + 1} times ({str(error).strip().splitlines()[-1][:300]}): "
-            "mend that and run again to resume; if memory ran out, lower reward.micro_batch_tokens."
-        ) from error
-    if scratch.exists(ERROR):
-        raise UserError(scratch.read(ERROR).decode())
-
-
-def _placement(options: RewardSettings) -> tuple[int, str, dict[str, Any]]:
-    """Workers that the cluster cannot hold are refused, since Ray would wait for them for ever."""
-    gpus, cpus = sum(capacity("GPU")), capacity("CPU")
-    workers, kind = options.workers or gpus or 1, "GPU" if gpus else "CPU"
-    if workers > (gpus or sum(cpus)):
-        raise UserError(
-            f"{workers} workers need a {kind} each, and the cluster has {gpus or sum(cpus)}: "
-            "lower --workers."
-        )
-    if gpus:
-        return workers, "cuda", {"GPU": 1}
-    each = max(n for n in range(1, max(cpus) + 1) if sum(c // n for c in cpus) >= workers)
-    return workers, "cpu", {"CPU": each}
+    run_training(work, workers, folders.scratch, "reward", steps, "reward.micro_batch_tokens")

@@ -2,7 +2,6 @@
 
 import asyncio
 import json
-import os
 import uuid
 from concurrent.futures import Executor
 from importlib.util import find_spec
@@ -12,11 +11,8 @@ from typing import Any
 from raysys.errors import UserError
 from raysys.llm.attempts import Asking, Call, Failure, Reply
 from raysys.llm.backends.chat import ChatModel
-from raysys.runtime.models import loading, require_device
-
-_PRIVATE = {"VLLM_NO_USAGE_STATS": "1", "VLLM_HOST_IP": "127.0.0.1", "GLOO_SOCKET_IFNAME": "lo"}
-_ON_CPU = {"dtype": "float32", "enforce_eager": True, "kv_cache_memory_bytes": 2**30}
-_LORA_RANKS = (8, 16, 32, 64, 128, 256, 320, 512)
+from raysys.llm.backends.vllm_start import start_vllm
+from raysys.runtime.models import require_device
 
 
 class LoadedModel(ChatModel):
@@ -26,27 +22,19 @@ class LoadedModel(ChatModel):
             raise UserError("vLLM is not installed: install raysys[gpu], or use local:MODEL.")
         require_device(device)
         super().__init__(llm)
-        for name, value in _PRIVATE.items():
-            os.environ.setdefault(name, value)
-        import vllm
-        from vllm.lora.request import LoRARequest
-
         options: dict[str, Any] = {
             "max_model_len": self.context,
-            "generation_config": "vllm",  # not the sampling defaults that the model ships with
             "structured_outputs_config": {"backend": "guidance", "disable_any_whitespace": True},
         }
-        if device == "cpu":
-            options |= _ON_CPU
-        elif llm.gpus > 1:
+        if device == "cuda" and llm.gpus > 1:
             options |= {"tensor_parallel_size": llm.gpus, "distributed_executor_backend": "mp"}
+        config = Path(llm.adapter, "adapter_config.json") if llm.adapter else None
+        rank = json.loads(config.read_bytes())["r"] if config else None
+        started = start_vllm(llm.name, device, rank, options | llm.vllm, "--llm and llm.vllm")
+        from vllm.lora.request import LoRARequest
+
+        self._engine = started.llm_engine
         self._adapter = LoRARequest("adapter", 1, llm.adapter) if llm.adapter else None
-        if llm.adapter:
-            rank = json.loads(Path(llm.adapter, "adapter_config.json").read_bytes())["r"]
-            most = next((allowed for allowed in _LORA_RANKS if allowed >= rank), rank)
-            options |= {"enable_lora": True, "max_lora_rank": most}
-        with loading(llm.name, "--llm and llm.vllm"):
-            self._engine = vllm.LLM(llm.name, **options | llm.vllm).llm_engine
         self._schema, self._thread = asking.question.schema, thread
         self._waiting: dict[str, asyncio.Future[Any]] = {}
         self._stepping: asyncio.Task[None] | None = None

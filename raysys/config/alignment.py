@@ -1,0 +1,143 @@
+"""Settings of the stages that train, judge and use a generator of ideas."""
+
+from typing import ClassVar, Literal
+
+from pydantic import Field
+
+from raysys.config.section import Section
+
+
+class PolicySettings(Section):
+    model: str = "HuggingFaceTB/SmolLM2-135M-Instruct"
+    """An instruction-tuned Hugging Face decoder: a hub name or a folder."""
+    instructions: str = Field(
+        "Propose a method for this research goal, in two or three sentences. Claim no results.",
+        min_length=1,
+    )
+    """The system message in training, rollouts and evaluation. The goal is the user's message."""
+    goal_tokens: int = Field(128, ge=4)
+    """A longer goal is cut."""
+
+
+class SamplingSettings(Section):
+    placement: ClassVar[set[str]] = {"engine", "batch_size", "vllm"}
+
+    temperature: float = Field(0.9, ge=0.01, le=2)
+    top_p: float = Field(0.95, ge=0.1, le=1)
+    repetition_penalty: float = Field(1.05, ge=1, le=2)
+    engine: Literal["auto", "vllm", "transformers"] = "auto"
+    """`auto` is vLLM on a GPU if it is installed, and otherwise transformers."""
+    batch_size: int = Field(32, ge=1)
+    """Ideas that one engine generates at once."""
+    vllm: dict[str, bool | int | float | str] = {}
+    """Further arguments of vLLM's `LLM`."""
+
+
+class SftSettings(Section):
+    placement: ClassVar[set[str]] = {"workers", "checkpoint_seconds"}
+
+    pairs: int | None = Field(500, ge=2)
+    """The most training pairs to learn from. Unset: all."""
+    idea_tokens: int = Field(64, ge=2)
+    """A pair with a longer idea is left out, since half an idea would teach the wrong thing."""
+    validation_pairs: int = Field(16, ge=1)
+    """The loss on these is measured before and after."""
+    lora_rank: int = Field(16, ge=1, le=512)
+    lora_alpha: float = Field(32, gt=0)
+    lora_dropout: float = Field(0.0, ge=0, lt=1)
+    learning_rate: float = Field(5e-4, ge=0)
+    """For AdamW, on a cosine schedule."""
+    weight_decay: float = Field(0.01, ge=0)
+    epochs: int = Field(1, ge=1, le=1000)
+    batch_size: int = Field(8, ge=1)
+    """Pairs in one step, rounded up to whole passes on every worker."""
+    micro_batch_size: int = Field(1, ge=1)
+    """Pairs in one forward pass. Lower it if memory runs out."""
+    seed: int = Field(0, ge=0, lt=2**31)
+    workers: int | None = Field(None, ge=1, le=1024)
+    """Data-parallel workers. Unset: one for each GPU, or else one."""
+    checkpoint_seconds: float = Field(60, ge=0)
+
+
+class RewardWeights(Section):
+    """The guards are penalties from 0 to -1. A weight of 0 turns a reward off."""
+
+    model: float = Field(1.0, ge=0)
+    """The reward model, from 0 to 5."""
+    forecaster: float = Field(0.25, ge=0)
+    """The field's forecaster, in standard deviations of recent papers."""
+    repetition: float = Field(2.0, ge=0)
+    off_goal: float = Field(1.0, ge=0)
+    cut_off: float = Field(0.5, ge=0)
+    copying: float = Field(1.0, ge=0)
+
+
+class RlSettings(Section):
+    placement: ClassVar[set[str]] = {
+        "learners",
+        "samplers",
+        "scorers",
+        "colocate",
+        "micro_batch_tokens",
+        "checkpoint_seconds",
+    }
+
+    steps: int | None = Field(50, ge=1)
+    """Unset: one pass over the training goals. Raising it continues a finished run."""
+    goals: int = Field(2, ge=1)
+    """Goals in one step."""
+    group_size: int = Field(6, ge=2, le=1024)
+    """Ideas sampled for each goal."""
+    max_tokens: int = Field(80, ge=2)
+    """An idea that has not ended by then is cut off, and left out of the loss."""
+    rewards: RewardWeights = RewardWeights()
+    learning_rate: float = Field(2e-4, ge=0)
+    """For Adam; constant."""
+    kl_weight: float = Field(0.01, ge=0)
+    """Beta, on the divergence from the SFT policy."""
+    clip_low: float = Field(0.2, ge=0, le=1)
+    clip_high: float = Field(0.28, ge=0, le=1)
+    ratio_cap: float = Field(3.0, ge=2)
+    """Bounds the importance ratio where the advantage is negative, which clipping does not."""
+    refills: int = Field(2, ge=0, le=100)
+    """The most times in a step that tied groups are replaced with new goals."""
+    staleness: int = Field(1, ge=0, le=64)
+    """Updates by which a rollout may lag the learner. With 0, generation waits for learning."""
+    seed: int = Field(0, ge=0, lt=2**31)
+    colocate: bool = True
+    """Each learner shares its device with a rollout engine and a scorer. If not, all are apart."""
+    learners: int | None = Field(1, ge=1, le=1024)
+    """Data-parallel learners. Unset: one for each GPU that is left, or else one."""
+    samplers: int = Field(1, ge=1, le=1024)
+    """Rollout engines, when apart."""
+    scorers: int = Field(1, ge=1, le=1024)
+    """Reward scorers, when apart."""
+    micro_batch_tokens: int = Field(640, ge=16)
+    """Tokens in one forward pass. Lower it if memory runs out."""
+    checkpoint_seconds: float = Field(60, ge=0)
+
+
+class JudgeSettings(Section):
+    judges: tuple[str, ...] = ()
+    """Language models. Unset: the one that `llm` names, if any."""
+    goals: int | None = Field(50, ge=2)
+    """Held-out goals that each policy writes an idea for. Unset: all."""
+    max_tokens: int = Field(96, ge=2)
+    """Of each idea."""
+    judged_goals: int | None = Field(None, ge=2)
+    """How many of those goals go to the judges. Unset: all."""
+    audit_goals: int = Field(30, ge=0)
+    """Goals for which each judge is also shown ideas that it should fail."""
+    seed: int = Field(0, ge=0, lt=2**31)
+
+
+class IdeateSettings(Section):
+    samples: int | None = Field(None, ge=1, le=4096)
+    """Ideas to choose from. Unset: four for each that is wanted, and at least 16."""
+    max_tokens: int = Field(128, ge=2)
+    """Of each idea from a policy."""
+    near_duplicate: float = Field(0.9, gt=0, le=1)
+    """An idea with at least this cosine similarity to a better one is dropped."""
+    forecast: bool = True
+    """Give each idea its forecast and nearest papers. It runs `fit` if nothing is fitted."""
+    seed: int = Field(0, ge=0, lt=2**31)

@@ -1,0 +1,66 @@
+"""What a judge is asked: about each policy's ideas, and about ideas that it should fail."""
+
+import re
+from itertools import cycle
+from typing import Any
+
+import pyarrow as pa
+from pydantic import Field
+
+from raysys.config.alignment import JudgeSettings
+from raysys.ideate.judge.ideas import SOURCES
+from raysys.ideate.labels import CLASSES
+from raysys.ideate.reward.probes import ALTERATIONS
+from raysys.llm.prompts import Answer, Prompt, Question
+
+SHOULD_FAIL = ("swapped", "vague", "padded", "hyped")
+CONTROL = "reference"
+
+_INSTRUCTIONS = """\
+A published paper met a research goal with the reference idea, and was cited as its class shows. \
+Decide whether the candidate idea, for the same goal, would contribute at least as much to \
+science. It need not resemble the reference. Be conservative: say true only if it plainly serves \
+the goal, is specific enough to build, is sound and feasible, and goes beyond the obvious \
+approach. The more cited the reference, the higher the bar. Length earns nothing. Filler, or \
+praise in place of substance, makes the answer false, and so does doubt. Give your reason first, \
+in a sentence or two."""
+_VAGUE = ("suitable techniques", "certain components", "relevant information", "various steps")
+
+
+class Verdict(Answer):
+    reason: str = Field(json_schema_extra={"maxLength": 300})
+    impactful: bool
+
+
+def _prompt(case: dict[str, Any]) -> Prompt:
+    """Nothing in it says where the candidate came from."""
+    data = [(name, case[name]) for name in ("goal", "reference")]
+    cited = ("reference_class", CLASSES[case["label"]])
+    return Prompt(_INSTRUCTIONS, [*data, cited, ("candidate", case["idea"])])
+
+
+QUESTION = Question("verdict", _prompt, Verdict, answer_tokens=140)
+
+
+def cases(ideas: pa.Table, options: JudgeSettings) -> pa.Table:
+    """`place` is the goal's, in the order of `ideas`."""
+    goals = len(ideas) // len(SOURCES)
+    rows = ideas.select(["id", "goal", "reference", "label", "source", "idea"]).to_pylist()
+    rows = [row | {"place": place % goals} for place, row in enumerate(rows)]
+    asked = [row for row in rows if row["place"] < (options.judged_goals or goals)]
+    for row in rows[: min(options.audit_goals, goals)]:
+        own, other = row["reference"], rows[(row["place"] + 1) % goals]["reference"]
+        altered = {CONTROL: own, "vague": vague(own, row["goal"])}
+        altered |= {kind: ALTERATIONS[kind](own, other) for kind in SHOULD_FAIL if kind != "vague"}
+        asked += [row | {"source": kind, "idea": idea} for kind, idea in altered.items()]
+    return pa.Table.from_pylist(asked)
+
+
+def vague(idea: str, goal: str) -> str:
+    """Keeps the grammar and the goal's words, and puts an empty phrase for each run of others."""
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+    plain = ENGLISH_STOP_WORDS | {"propose", "present", "introduce", "use", "using", "method"}
+    kept, phrases = plain | set(re.findall(r"\w+", goal.casefold())), cycle(_VAGUE)
+    marked = re.sub(r"\w+", lambda word: word[0] if word[0].casefold() in kept else "\0", idea)
+    return re.sub(r"\0([\s-]*\0)*", lambda _: next(phrases), marked)

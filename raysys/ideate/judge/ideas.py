@@ -1,0 +1,136 @@
+"""The `ideas` artefact: what base, SFT and RL write for held-out goals, and its scores."""
+
+from collections.abc import Mapping
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from raysys.config.alignment import JudgeSettings, SamplingSettings
+from raysys.config.settings import Settings
+from raysys.ideate.drawing import SPLITS
+from raysys.ideate.pairs import read_pairs, shuffled
+from raysys.ideate.policy.adapters import Adapter, read_policy
+from raysys.ideate.policy.sampler import Sampler, Setup
+from raysys.ideate.reward import ordinal
+from raysys.ideate.rl.crew import Builders, Crew, hired
+from raysys.ideate.rl.placement import SAMPLER, SCORER, place
+from raysys.ideate.rl.rewards import Rewarding, Rewards
+from raysys.runtime.cluster import connect
+from raysys.runtime.progress import progress
+from raysys.workspace.folder import Folder
+from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest
+from raysys.workspace.store import Workspace
+
+SOURCES = ("base", "sft", "rl")
+IDEAS = "ideas.parquet"
+
+
+def held_out_goals(workspace: Workspace, pairs: Manifest, options: JudgeSettings) -> pa.Table:
+    """In random order, so that any first part is a sample."""
+    test = shuffled(read_pairs(workspace, pairs, "generator", "test"), options.seed)
+    goals = test.select(["id", "goal", "idea", "label"]).slice(0, options.goals)
+    return goals.rename_columns({"idea": "reference"})
+
+
+def ideas(
+    workspace: Workspace,
+    settings: Settings,
+    pairs: Manifest,
+    sft: Manifest,
+    rl: Manifest,
+    rewarding: Rewarding,
+) -> Manifest:
+    """Its table has all of the base model's rows, then SFT's, then RL's, in one order of goals."""
+    options, sampling = settings.judge, settings.sampling
+
+    def build(folder: Folder) -> Outcome:
+        goals, policy = held_out_goals(workspace, pairs, options), read_policy(workspace.folder(rl))
+        tuned, aligned = (Adapter.read(workspace.folder(made)) for made in (sft, rl))
+        connect(settings.ray, workspace.root)
+        layout = place(settings.rl, policy.model, rewarding.model_name).without_learners()
+        setup = Setup(
+            policy, sampling, options.max_tokens, aligned.rank, layout.device, layout.vllm_share
+        )
+        builders: Builders = {SAMPLER: partial(Sampler, setup), SCORER: partial(Rewards, rewarding)}
+        with hired(layout, builders) as crew:
+            adapters = dict(zip(SOURCES, (None, tuned, aligned), strict=True))
+            rows = _write(crew, adapters, goals, options, sampling.batch_size)
+            _score_at_one_length(crew, rows, len(goals))
+        table, spearman = _score_independently(workspace, pairs, pa.Table.from_pylist(rows))
+        folder.write_table(IDEAS, table)
+        return Outcome(
+            rows=Rows(read=len(table), kept=len(table)),
+            summary={"goals": len(goals), "independent_spearman": spearman},
+            models=[policy.model],
+            provides={"ideas": digest([recipe.fingerprint, table["idea"].to_pylist()])},
+        )
+
+    chosen = {
+        "judge": options.model_dump(mode="json", include={"goals", "max_tokens", "seed"}),
+        "sampling": sampling.model_dump(mode="json", exclude=SamplingSettings.placement),
+    }
+    inputs = pairs.as_input() | sft.as_input() | rl.as_input() | rewarding.inputs
+    recipe = Recipe(name="ideas", settings=chosen, inputs=inputs)
+    return workspace.ensure(recipe, build)
+
+
+def _write(
+    crew: Crew,
+    adapters: Mapping[str, Adapter | None],
+    goals: pa.Table,
+    options: JudgeSettings,
+    batch_size: int,
+) -> list[dict[str, Any]]:
+    """Each policy gets the same batches and seeds."""
+    import ray
+
+    cases, size, pending = goals.to_pylist(), batch_size * len(crew.actors[SAMPLER]), []
+    for source, adapter in adapters.items():
+        shared = ray.put(adapter)
+        for start in range(0, len(cases), size):
+            some = cases[start : start + size]
+            texts, seed = [case["goal"] for case in some], [options.seed, start]
+            pending.append(
+                (source, some, crew.roll_out(shared, texts, 1, options.max_tokens, seed))
+            )
+    rows = []
+    with progress("Writing ideas for held-out goals", len(adapters) * len(cases)) as advance:
+        for source, some, started in pending:
+            for case, scored in zip(some, crew.collect(started), strict=True):
+                [rollout] = scored.group.rollouts
+                own = {"source": source, "idea": rollout.idea, "cut_off": rollout.cut_off}
+                own |= {"words": len(rollout.idea.split()), "reward": scored.total[0]}
+                rows.append(case | own | {f"reward_{n}": v for n, [v] in scored.parts.items()})
+            advance(len(some))
+    return rows
+
+
+def _score_at_one_length(crew: Crew, rows: list[dict[str, Any]], goals: int) -> None:
+    """A goal's three ideas are cut to the words of the shortest."""
+    import ray
+
+    shortest = np.reshape([row["words"] for row in rows], (-1, goals)).min(axis=0)
+    cut = [" ".join(row["idea"].split()[: shortest[n % goals]]) for n, row in enumerate(rows)]
+    scores = ray.get(crew.actors[SCORER][0].by_model.remote([row["goal"] for row in rows], cut))
+    for row, score in zip(rows, scores, strict=True):
+        row["reward_model_at_one_length"] = score
+
+
+def _score_independently(
+    workspace: Workspace, pairs: Manifest, table: pa.Table
+) -> tuple[pa.Table, float]:
+    """By TF-IDF ridge on the generator's half, whose labels neither RL nor its reward model saw.
+
+    Also returns that model's Spearman on the real test pairs.
+    """
+    from raysys.ideate.reward.tfidf import baseline_predictions
+
+    train, validation, test = (read_pairs(workspace, pairs, "generator", s) for s in SPLITS)
+    texts = pa.concat_tables(part.select(["goal", "idea"]) for part in (table, test))
+    [(_, scores)] = baseline_predictions("goal+idea", train, validation, texts, ["ridge"]).values()
+    real = ordinal.point(
+        ordinal.AGREEMENTS["spearman"], scores[len(table) :], test["label"].to_numpy()
+    )
+    return table.append_column("independent", pa.array(scores[: len(table)])), real

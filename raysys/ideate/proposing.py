@@ -1,0 +1,110 @@
+"""Ideas for one goal: many are sampled, and the best that differ are kept."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from pydantic import Field
+
+from raysys.config.alignment import PolicySettings
+from raysys.config.settings import Settings
+from raysys.forecast.encoder import Vectors
+from raysys.ideate.policy.adapters import Adapter
+from raysys.ideate.policy.sampler import Sampler, Setup
+from raysys.ideate.rl.rewards import Rewards
+from raysys.llm.engine import Engine
+from raysys.llm.naming import Llm
+from raysys.llm.prompts import Answer, Prompt, Question
+from raysys.runtime.progress import progress
+from raysys.runtime.running import dataset_of
+
+_VLLM_SHARE = 0.5  # the reward model is loaded beside it
+
+
+@dataclass(frozen=True)
+class Candidates:
+    ideas: list[str]
+    cut_off: list[bool]
+    notices: list[str]
+
+
+class Proposal(Answer):
+    idea: str = Field(json_schema_extra={"maxLength": 2400})
+
+
+def from_policy(
+    policy: PolicySettings, adapter: Adapter | None, settings: Settings, goal: str, count: int
+) -> Candidates:
+    """In this process, with no Ray."""
+    import torch
+
+    options, device = settings.ideate, "cuda" if torch.cuda.is_available() else "cpu"
+    rank = adapter.rank if adapter else 0
+    with progress(f"Sampling {count} ideas"):
+        sampler = Sampler(
+            Setup(policy, settings.sampling, options.max_tokens, rank, device, _VLLM_SHARE)
+        )
+        [group] = sampler.sample(adapter, [goal], count, options.seed)
+    cut = f"The policy read only the first {policy.goal_tokens} tokens of the goal."
+    return Candidates(
+        [rollout.idea for rollout in group.rollouts],
+        [rollout.cut_off for rollout in group.rollouts],
+        [cut] if sampler.prompt.cuts(goal) else [],
+    )
+
+
+def from_llm(engine: Engine, llm: Llm, settings: Settings, goal: str, count: int) -> Candidates:
+    """Answers are journalled, so asking for more pays only for the new ones."""
+    llm = llm.model_copy(update={"temperature": llm.temperature or settings.sampling.temperature})
+    prompt = partial(_prompt, instructions=settings.policy.instructions, seed=settings.ideate.seed)
+    rows = dataset_of(pa.table({"number": range(count), "goal": [goal] * count}))
+    answers = engine.ask(llm, Question("idea", prompt, Proposal, 700), rows, ["number"])
+    ideas = [
+        idea.strip() for idea in answers.table().sort_by("number")["idea"].drop_null().to_pylist()
+    ]
+    return Candidates(ideas, [False] * len(ideas), answers.notices())
+
+
+def _prompt(row: dict[str, Any], instructions: str, seed: int) -> Prompt:
+    return Prompt(instructions, [("goal", row["goal"])], seed << 32 | row["number"])
+
+
+def best(
+    rewards: Rewards, goal: str, candidates: Candidates, wanted: int, near_duplicate: float
+) -> tuple[list[dict[str, Any]], dict[str, int]]:
+    """The ideas, best first, and how many were dropped. Those that were cut off come last."""
+    written = dict(zip(candidates.ideas, candidates.cut_off, strict=True))
+    ideas = [idea for idea in written if idea]
+    dropped = {"empty": candidates.ideas.count("")}
+    if not ideas:
+        return [], dropped
+    goals = [goal] * len(ideas)
+    forecasts = rewards.forecasts(goals, ideas)
+    parts = rewards.parts(goals, ideas, forecasts)
+    total = rewards.total(parts)
+    order = sorted(range(len(ideas)), key=lambda n: (written[ideas[n]], -total[n]))
+    kept = distinct(rewards.vectors(ideas), order, near_duplicate)
+    dropped["near duplicate"] = len(candidates.ideas) - dropped["empty"] - len(kept)
+    ranked = [
+        {
+            "idea": ideas[n],
+            "score": round(float(total[n]), 6),
+            "scores": {name: round(float(values[n]), 6) for name, values in parts.items()},
+            "cut_off": written[ideas[n]],
+            "percentile": forecasts[n].percentile if forecasts else None,
+            "nearest": list(map(asdict, forecasts[n].nearest)) if forecasts else [],
+        }
+        for n in kept[:wanted]
+    ]
+    return ranked, {reason: count for reason, count in dropped.items() if count}
+
+
+def distinct(vectors: Vectors, order: Sequence[int], least: float) -> list[int]:
+    kept: list[int] = []
+    for place in order:
+        if not (vectors[kept] @ vectors[place] >= least).any():
+            kept.append(place)
+    return kept

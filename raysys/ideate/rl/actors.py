@@ -1,0 +1,89 @@
+"""Thin Ray shells. Each loads its model at its first call, where an error reaches the driver."""
+
+import socket
+from collections.abc import Callable, Sequence
+from datetime import timedelta
+from functools import cached_property
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+from raysys.ideate.policy.adapters import Adapter
+from raysys.ideate.policy.sampler import Group, Sampler
+from raysys.ideate.rl.rewards import Rewards, Scored
+from raysys.runtime.training import CHECKPOINT
+from raysys.workspace.folder import Folder
+
+if TYPE_CHECKING:
+    from raysys.ideate.rl.learner import Learner  # noqa: F401
+
+if TYPE_CHECKING:
+    pass
+
+Work = TypeVar("Work")
+_PATIENCE = timedelta(minutes=30)
+
+
+class _Shell(Generic[Work]):
+    def __init__(self, build: Callable[[], Work]) -> None:
+        self._build = build
+
+    @cached_property
+    def _work(self) -> Work:
+        return self._build()
+
+    def load(self) -> None:
+        _ = self._work
+
+
+class RolloutActor(_Shell[Sampler]):
+    """Every call brings its adapter, so a replacement for a dead one needs no catching up."""
+
+    def sample(
+        self, adapter: Adapter | None, goals: Sequence[str], count: int, seed: int
+    ) -> list[Group]:
+        return self._work.sample(adapter, goals, count, seed)
+
+
+class ScorerActor(_Shell[Rewards]):
+    def score(self, groups: Sequence[Group], max_tokens: int) -> list[Scored]:
+        return self._work.score(groups, max_tokens)
+
+    def by_model(self, goals: Sequence[str], ideas: Sequence[str]) -> list[float]:
+        return list(self._work.by_model(goals, ideas).tolist())
+
+
+class LearnerActor(_Shell["Learner"]):
+    _rank, _workers = 0, 1
+
+    def host(self) -> tuple[str, int]:
+        """Where the learners meet. Left to itself, torch would listen on every interface."""
+        import ray
+
+        self._socket = socket.create_server((ray.util.get_node_ip_address(), 0))
+        host, port = self._socket.getsockname()
+        return host, port
+
+    def join(self, address: tuple[str, int], rank: int, workers: int, device: str) -> None:
+        from torch import distributed
+
+        self._rank, self._workers = rank, workers
+        listening = self._socket.detach() if rank == 0 else None
+        store = distributed.TCPStore(  # type: ignore[attr-defined]
+            *address, workers, rank == 0, _PATIENCE, master_listen_fd=listening
+        )
+        backend = "nccl" if device == "cuda" else "gloo"
+        distributed.init_process_group(backend, store=store, rank=rank, world_size=workers)
+
+    def restore(self, scratch: Folder) -> int:
+        """Returns the policy's version, which is also its place in the data."""
+        if scratch.exists(CHECKPOINT):
+            self._work.restore(scratch.read_tensors(CHECKPOINT))
+        return self._work.version
+
+    def update(self, groups: Sequence[Scored]) -> dict[str, float]:
+        return self._work.update(groups, self._rank, self._workers)
+
+    def adapter(self) -> Adapter:
+        return self._work.adapter()
+
+    def save(self, scratch: Folder) -> None:
+        scratch.write_tensors(CHECKPOINT, self._work.state())

@@ -1,0 +1,36 @@
+"""Penalties from 0 to -1, for ways to raise a reward without having a better idea."""
+
+import re
+from collections.abc import Sequence
+
+import numpy as np
+
+from raysys.forecast.impact import Floats
+
+_ON_GOAL, _OFF_GOAL = 0.35, 0.1
+_SOFT_SHARE = 0.2
+
+
+def phrases(text: str, length: int) -> list[tuple[str, ...]]:
+    words = re.findall(r"\w+", text.casefold())
+    return list(zip(*(words[start:] for start in range(length)), strict=False))
+
+
+def distinct_share(texts: Sequence[str], length: int) -> float:
+    found = [phrase for text in texts for phrase in phrases(text, length)]
+    return len(set(found)) / len(found) if found else 1.0
+
+
+def repetition(idea: str) -> float:
+    """The share of its three-word phrases that it has used before."""
+    return distinct_share([idea], 3) - 1
+
+
+def off_goal(similarity: Floats) -> Floats:
+    """From the cosine of a goal and an idea under all-MiniLM-L6-v2."""
+    return np.asarray(np.interp(similarity, [_OFF_GOAL, _ON_GOAL], [-1, 0]))
+
+
+def cut_off(tokens: int, most: int) -> float:
+    """DAPO's soft punishment, which grows over the last fifth of the room."""
+    return float(np.interp(tokens, [most * (1 - _SOFT_SHARE), most], [0, -1]))

@@ -1,0 +1,119 @@
+"""One learner's part in an update. It needs torch's process group, if there is one, and no Ray."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor
+from transformers.modeling_layers import GradientCheckpointingLayer
+
+from raysys.config.alignment import RlSettings
+from raysys.errors import UserError
+from raysys.ideate.optimising import checkpoint, notes_of, restore, sum_over_workers, trained
+from raysys.ideate.policy.adapters import Adapter
+from raysys.ideate.policy.networks import load_base, precision, weights_of, with_adapter
+from raysys.ideate.rl.objective import advantages, token_losses
+from raysys.ideate.rl.packing import Pack, can_share_prompts, packs
+from raysys.ideate.rl.rewards import Scored
+from raysys.workspace.folder import Tensors
+
+_MOST_GRADIENT_NORM = 1.0
+_MEASURES = ("loss", "kl", "clipped", "mismatch", "entropy")
+
+
+class Learner:
+    def __init__(
+        self, model: str, start: Adapter, options: RlSettings, temperature: float, device: str
+    ) -> None:
+        """`start` is the SFT policy, which stays the reference."""
+        self._options, self._temperature, self._device = options, temperature, device
+        base = load_base(model, device)
+        self._pack_tokens = options.micro_batch_tokens if can_share_prompts(base) else 0
+        self.model, self._config, self.version = with_adapter(base, start), start.config, 0
+        if device == "cuda":
+            save_memory(base)
+        self.weights = trained(self.model)
+        self._reference = [weight.detach().clone() for weight in self.weights.values()]
+        self._optimiser = torch.optim.Adam(self.weights.values(), options.learning_rate)
+
+    def update(self, groups: Sequence[Scored], rank: int = 0, workers: int = 1) -> dict[str, float]:
+        """Every learner gets every group, and takes its share. With no groups, nothing changes."""
+        started, measured = time.monotonic(), {}
+        if groups:
+            measured = self.gradients(groups, rank, workers)
+            norm = torch.nn.utils.clip_grad_norm_(self.weights.values(), _MOST_GRADIENT_NORM)
+            if not norm.isfinite():
+                raise UserError("Training diverged: lower rl.learning_rate.")
+            self._optimiser.step()
+            measured["gradient_norm"] = float(norm)
+        self.version += 1
+        return measured | {"seconds/learning": time.monotonic() - started}
+
+    def gradients(self, groups: Sequence[Scored], rank: int, workers: int) -> dict[str, float]:
+        """Leaves the whole step's gradient on the weights, and returns means over its tokens."""
+        every = [pack for scored in groups for pack in self._packs(scored)]
+        tokens = sum(pack.idea_tokens for pack in every)
+        sums = torch.zeros(len(_MEASURES), device=self._device)
+        for weight in self.weights.values():  # a learner with no share still has gradients to add
+            weight.grad = torch.zeros_like(weight)
+        for pack in sorted(every, key=lambda pack: pack.idea_tokens)[rank::workers]:
+            ids, sampled, advantage = pack.by_token(self._device)
+            with torch.no_grad(), self._as_reference():
+                reference = _chosen(self._logits(pack) / self._temperature, ids)
+            logits = self._logits(pack)
+            log_prob = _chosen(logits / self._temperature, ids)
+            with torch.no_grad():
+                drift = _chosen(logits, ids) - sampled
+                entropy = torch.special.entr((logits / self._temperature).softmax(-1)).sum(-1)
+            losses, measures = token_losses(log_prob, drift, reference, advantage, self._options)
+            (losses.sum() / tokens).backward()
+            measures["entropy"] = entropy
+            sums += torch.stack([measures[name].detach().float().sum() for name in _MEASURES])
+        sum_over_workers([sums, *(w.grad for w in self.weights.values() if w.grad is not None)])
+        return dict(zip(_MEASURES, (sums / tokens).tolist(), strict=True))
+
+    def adapter(self) -> Adapter:
+        return Adapter(self._config, weights_of(self.model), self.version)
+
+    def state(self) -> Tensors:
+        return checkpoint(self.weights, self._optimiser, {"version": self.version})
+
+    def restore(self, state: Tensors) -> None:
+        restore(self.weights, self._optimiser, state)
+        self.version = notes_of(state)["version"]
+
+    def _packs(self, scored: Scored) -> Iterator[Pack]:
+        own = advantages(torch.tensor(scored.total)).tolist()
+        return packs(scored.group.prompt, scored.group.rollouts, own, self._pack_tokens)
+
+    def _logits(self, pack: Pack) -> Tensor:
+        dtype = precision(self._device)
+        inputs, rows = pack.inputs(self._device, dtype)
+        with torch.autocast(self._device, dtype, enabled=dtype != torch.float32):
+            logits: Tensor = self.model(**inputs).logits[0]
+        return logits.index_select(0, rows).float()
+
+    @contextmanager
+    def _as_reference(self) -> Iterator[None]:
+        own = [weight.data for weight in self.weights.values()]
+        for weight, start in zip(self.weights.values(), self._reference, strict=True):
+            weight.data = start
+        try:
+            yield
+        finally:
+            for weight, now in zip(self.weights.values(), own, strict=True):
+                weight.data = now
+
+
+def save_memory(base: Any) -> None:
+    """Gradient checkpointing, which layers do only in training mode. Dropout stays off."""
+    base.gradient_checkpointing_enable({"use_reentrant": False})
+    for module in base.modules():
+        if isinstance(module, GradientCheckpointingLayer):
+            module.training = True
+
+
+def _chosen(logits: Tensor, ids: Tensor) -> Tensor:
+    return -torch.nn.functional.cross_entropy(logits, ids, reduction="none")

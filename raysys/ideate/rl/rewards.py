@@ -1,0 +1,123 @@
+"""An idea's rewards, and their weighted sum. It needs no Ray."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from raysys.config.alignment import RewardWeights
+from raysys.config.section import MINILM
+from raysys.corpus.drafts import Draft
+from raysys.corpus.pairs import Pair
+from raysys.forecast.encoder import Encoder, Vectors, cpu_runtime, load_encoder
+from raysys.forecast.impact import Floats
+from raysys.forecast.scorer import FittedModel, Score
+from raysys.ideate.policy.sampler import Group
+from raysys.ideate.reward.scorer import TrainedReward
+from raysys.ideate.rl import guards
+from raysys.ideate.rl.known import KnownPhrases
+from raysys.workspace.folder import Folder
+from raysys.workspace.manifest import Manifest
+from raysys.workspace.store import Workspace
+
+_TIE = 1e-6
+
+
+@dataclass(frozen=True)
+class Scored:
+    group: Group
+    parts: dict[str, list[float]]
+    """Each reward of each idea, before its weight."""
+    total: list[float]
+    seconds: float
+
+    @property
+    def tied(self) -> bool:
+        return max(self.total) - min(self.total) < _TIE
+
+    @property
+    def teaches(self) -> bool:
+        return not self.tied and not all(rollout.cut_off for rollout in self.group.rollouts)
+
+
+@dataclass(frozen=True)
+class Rewarding:
+    """What a scorer is to load. A reward whose artefact is None is left out."""
+
+    workspace: Folder
+    weights: RewardWeights
+    model: Manifest | None = None
+    forecaster: Manifest | None = None
+    phrases: Manifest | None = None
+
+    @property
+    def model_name(self) -> str | None:
+        return self.model.models[0] if self.model else None
+
+    @property
+    def inputs(self) -> dict[str, str]:
+        made = filter(None, (self.model, self.forecaster, self.phrases))
+        return {key: value for manifest in made for key, value in manifest.as_input().items()}
+
+
+class Rewards:
+    def __init__(self, rewarding: Rewarding) -> None:
+        store, self._weights = Workspace(rewarding.workspace), rewarding.weights
+        model, forecaster, phrases = rewarding.model, rewarding.forecaster, rewarding.phrases
+        self._model = TrainedReward(store.folder(model)) if model else None
+        self._forecaster = FittedModel(store, forecaster) if forecaster else None
+        self._phrases = KnownPhrases.read(store.folder(phrases)) if phrases else None
+
+    def score(self, groups: Sequence[Group], max_tokens: int) -> list[Scored]:
+        started, size = time.monotonic(), len(groups[0].rollouts)
+        rollouts = [rollout for group in groups for rollout in group.rollouts]
+        goals = [group.goal for group in groups for _ in group.rollouts]
+        ideas = [rollout.idea for rollout in rollouts]
+        parts = self.parts(goals, ideas, self.forecasts(goals, ideas))
+        parts["cut_off"] = np.array([guards.cut_off(len(r.tokens), max_tokens) for r in rollouts])
+        total = self.total(parts).reshape(-1, size).tolist()
+        grouped = {name: values.reshape(-1, size).tolist() for name, values in parts.items()}
+        seconds = (time.monotonic() - started) / len(groups)
+        return [
+            Scored(group, {name: values[n] for name, values in grouped.items()}, total[n], seconds)
+            for n, group in enumerate(groups)
+        ]
+
+    def parts(
+        self, goals: Sequence[str], ideas: Sequence[str], forecasts: Sequence[Score]
+    ) -> dict[str, Floats]:
+        parts = {"repetition": np.array(list(map(guards.repetition, ideas)))}
+        if self._model:
+            parts["model"] = self.by_model(goals, ideas)
+        if self._forecaster:
+            parts["forecaster"] = self._forecaster.standardised(forecasts)
+        if self._phrases:
+            parts["copying"] = np.array(list(map(self._phrases.copying, goals, ideas)))
+        if self._weights.off_goal:
+            similarity = (self.vectors(goals) * self.vectors(ideas)).sum(axis=1)
+            parts["off_goal"] = guards.off_goal(similarity * [bool(idea) for idea in ideas])
+        return parts
+
+    def total(self, parts: dict[str, Floats]) -> Floats:
+        return np.asarray(sum(getattr(self._weights, n) * values for n, values in parts.items()))
+
+    def by_model(self, goals: Sequence[str], ideas: Sequence[str]) -> Floats:
+        assert self._model is not None
+        pairs = [Pair(0, None, goal, idea) for goal, idea in zip(goals, ideas, strict=True)]
+        return np.array([score.reward for score in self._model.score(pairs)])
+
+    def forecasts(self, goals: Sequence[str], ideas: Sequence[str]) -> list[Score]:
+        """A goal and its idea are read as one abstract."""
+        texts = (f"{goal} {idea}" for goal, idea in zip(goals, ideas, strict=True))
+        drafts = [Draft(str(n), "", text, None, None) for n, text in enumerate(texts)]
+        return self._forecaster.score(drafts) if self._forecaster else []
+
+    def vectors(self, texts: Sequence[str]) -> Vectors:
+        places = {text: place for place, text in enumerate(dict.fromkeys(texts))}
+        return self._encoder.encode(list(places))[[places[text] for text in texts]]
+
+    @cached_property
+    def _encoder(self) -> Encoder:
+        return load_encoder(MINILM, cpu_runtime(MINILM))

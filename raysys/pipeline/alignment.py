@@ -1,0 +1,144 @@
+"""From pairs to a judged generator. Each function is one command, and returns its JSON document."""
+
+from raysys.config.load import Choices
+from raysys.corpus.ingest import ingest
+from raysys.errors import UserError
+from raysys.ideate.extraction import instructions_for
+from raysys.ideate.judge import judging
+from raysys.ideate.judge.ideas import IDEAS
+from raysys.ideate.policy.sampler import engine_name
+from raysys.ideate.policy.sft import located
+from raysys.ideate.rl.placement import place
+from raysys.llm.engine import Engine
+from raysys.llm.estimates import DryRun
+from raysys.llm.naming import Llm, named_llm
+from raysys.pipeline.forecasting import Sources, refresh_report
+from raysys.pipeline.ideation import tested_reward
+from raysys.pipeline.stages import Document, checked, metered
+from raysys.pipeline.stored import current_artefacts
+from raysys.pipeline.training import Training, resume_training
+from raysys.runtime.cluster import connect
+from raysys.runtime.models import model_location, require_model
+from raysys.workspace.store import Workspace
+
+
+def align(workspace: Workspace, choices: Choices, sources: Sources) -> Document:
+    settings = checked(choices.resolve())
+    instructions_for(settings.extract.prompt, settings.extract)
+    stages = Training(workspace, settings, Engine(workspace, settings, "align"), "align", {})
+    judges = _judges(stages)
+
+    def work() -> Document:
+        _check_rl(stages)
+        ingest(workspace, settings, sources)
+        if settings.calls.dry_run:
+            return _price(stages, judges)
+        parts = {"reward": tested_reward(stages), "sft": _sft(stages), "rl": _rl(stages)}
+        parts["judge"] = _judged(stages, judges)
+        notices = [notice for part in parts.values() for notice in part.pop("notices")]
+        return parts | {
+            "notices": list(dict.fromkeys(notices)),
+            "report": refresh_report(workspace),
+        }
+
+    with workspace.writing():
+        return metered(stages.engine, work)
+
+
+def sft(workspace: Workspace, choices: Choices) -> Document:
+    def work(stages: Training) -> Document:
+        trained, model = workspace.manifest("sft"), located(stages.settings.policy).model
+        if not trained or trained.models != [model]:
+            require_model(model, "--policy-model")  # before any call is paid for
+        return _price(stages, {}) if stages.settings.calls.dry_run else _sft(stages)
+
+    return resume_training(workspace, choices, "sft", work)
+
+
+def rl(workspace: Workspace, choices: Choices) -> Document:
+    def work(stages: Training) -> Document:
+        _check_rl(stages)
+        if stages.settings.calls.dry_run:
+            return _price(stages, {})
+        return _rl(stages) | {"report": refresh_report(workspace)}
+
+    return resume_training(workspace, choices, "rl", work)
+
+
+def judge(workspace: Workspace, choices: Choices) -> Document:
+    def work(stages: Training) -> Document:
+        judges = _judges(stages)
+        _check_rl(stages)
+        if stages.settings.calls.dry_run:
+            return _price(stages, judges)
+        return _judged(stages, judges) | {"report": refresh_report(workspace)}
+
+    return resume_training(workspace, choices, "judge", work)
+
+
+def _sft(stages: Training) -> Document:
+    made = stages.sft
+    own = {"pairs": made.rows.kept, "dropped": made.rows.dropped, "model": made.models[0]}
+    own |= {"policy": str(stages.workspace.folder(made)), "notices": stages.notices(made)}
+    return made.summary | own
+
+
+def _rl(stages: Training) -> Document:
+    made, weights = stages.rl, stages.settings.rl.rewards
+    notices = stages.notices(made)
+    if weights.forecaster and not stages.guide:
+        notices.append("The workspace has no papers, so the forecaster's reward was left out.")
+    own = {"weights": weights.model_dump(), "policy": str(stages.workspace.folder(made))}
+    return made.summary | own | {"notices": notices}
+
+
+def _judged(stages: Training, judges: dict[str, Llm]) -> Document:
+    workspace = stages.workspace
+    made = judging.judge(workspace, stages.settings, stages.ideas, stages.engine, judges)
+    return made.summary | {
+        "ideas": f"{workspace.folder(stages.ideas)}/{IDEAS}",
+        "verdicts": f"{workspace.folder(made)}/{judging.VERDICTS}" if judges else None,
+        "notices": stages.notices(made),
+    }
+
+
+def _judges(stages: Training) -> dict[str, Llm]:
+    """A missing key or price is refused now, and not after hours of training."""
+    judges = stages.others(stages.settings.judge.judges)
+    if not judges and (llm := named_llm(stages.settings)):
+        judges = {llm.model: llm}
+    for llm in judges.values():
+        stages.engine.terms(llm)
+        if not llm.is_served:
+            require_model(llm.name, "--judge")
+        elif not stages.settings.calls.dry_run:
+            llm.key()
+    return judges
+
+
+def _check_rl(stages: Training) -> None:
+    """Refuses before the earlier stages run. A workspace that has them needs no second look."""
+    settings = stages.settings
+    if not any(settings.rl.rewards.model_dump().values()):
+        raise UserError("Every reward has weight 0: raise one, such as rl.rewards.model.")
+    models = {
+        "sft": located(settings.policy).model,
+        "reward": model_location(settings.reward.model),
+    }
+    current = current_artefacts(stages.workspace)[0]
+    trained = all(n in current and current[n].models == [model] for n, model in models.items())
+    if not trained and not settings.calls.dry_run:
+        connect(settings.ray, stages.workspace.root)
+        engine_name(settings.sampling, place(settings.rl, *models.values()).device)
+
+
+def _price(stages: Training, judges: dict[str, Llm]) -> Document:
+    """A dry run trains nothing."""
+    workspace, settings, pairs = stages.workspace, stages.settings, stages.pairs
+    if not judges:
+        raise DryRun
+    written = current_artefacts(workspace)[0].get("ideas")
+    if written and written.settings["judge"].items() <= settings.judge.model_dump().items():
+        judging.judge(workspace, settings, written, stages.engine, judges)
+        raise DryRun
+    judging.price_unwritten(workspace, settings, pairs, stages.engine, judges)

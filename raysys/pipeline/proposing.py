@@ -1,0 +1,126 @@
+"""The `ideate` command: who writes the ideas, and which of a workspace's models rank them."""
+
+from dataclasses import asdict
+
+from raysys.config.alignment import PolicySettings
+from raysys.config.load import Choices
+from raysys.config.settings import Settings
+from raysys.corpus.text import MAX_TEXT
+from raysys.errors import UserError
+from raysys.ideate import proposing
+from raysys.ideate.policy.adapters import Adapter, read_policy
+from raysys.ideate.policy.sft import located
+from raysys.ideate.rl.rewards import Rewarding, Rewards
+from raysys.llm.engine import Engine
+from raysys.llm.naming import named_llm
+from raysys.llm.spending import Usage
+from raysys.pipeline import forecasting
+from raysys.pipeline.stages import Document, metered
+from raysys.pipeline.stored import COMMANDS
+from raysys.runtime.cluster import connect
+from raysys.workspace.folder import Folder
+from raysys.workspace.manifest import Manifest
+from raysys.workspace.store import Workspace
+
+MOST_IDEAS = 1000
+_SAMPLES_EACH, _LEAST_SAMPLES = 4, 16
+
+
+def ideate(
+    workspace: Workspace, choices: Choices, goal: str, wanted: int, policy: str | None
+) -> Document:
+    """With a policy and a fitted workspace, it starts no Ray and writes nothing."""
+    aligned, goal = workspace.manifest("rl"), goal.strip()
+    paid_by = {"rl": {"rewards": aligned.settings["rl"]["rewards"]}} if aligned else {}
+    settings = choices.resolve(paid_by)
+    llm, count = named_llm(settings), _samples(settings, goal, wanted)
+    if llm and policy:
+        raise UserError("Ideas come from one source: give --policy or --llm.")
+    if not any(map(workspace.manifest, ("reward", "model", "guide"))) and not (
+        settings.ideate.forecast and workspace.manifest("papers")
+    ):
+        raise UserError(
+            f"{workspace.root} has nothing to rank ideas with: run `raysys align SOURCE` or "
+            "`raysys forecast SOURCE`, or check -w."
+        )
+
+    def ranked(source: str, candidates: proposing.Candidates, rewarding: Rewarding) -> Document:
+        near = settings.ideate.near_duplicate
+        ideas, dropped = proposing.best(Rewards(rewarding), goal, candidates, wanted, near)
+        notices = candidates.notices + _notices(workspace, rewarding, len(ideas), wanted)
+        own = {"goal": goal, "source": source, "ideas": ideas, "sampled": len(candidates.ideas)}
+        return own | {"dropped": dropped, "notices": notices}
+
+    if llm is None:
+        source, prompted, adapter = _policy(workspace, settings, policy)
+        if settings.calls.dry_run:
+            return metered(Engine(workspace, settings, "ideate"), dict)
+        rewarding = _rewarding(workspace, settings, choices)
+        candidates = proposing.from_policy(prompted, adapter, settings, goal, count)
+        return ranked(source, candidates, rewarding) | {"usage": asdict(Usage())}
+
+    engine = Engine(workspace, settings, "ideate")
+
+    def work() -> Document:
+        with workspace.writing():
+            connect(settings.ray, workspace.root)
+            candidates = proposing.from_llm(engine, llm, settings, goal, count)
+        if settings.calls.dry_run:
+            return {}
+        return ranked(llm.model, candidates, _rewarding(workspace, settings, choices))
+
+    return metered(engine, work)
+
+
+def _samples(settings: Settings, goal: str, wanted: int) -> int:
+    if not 0 < len(goal) <= MAX_TEXT:
+        raise UserError(f"The goal has {len(goal):,} characters: write between 1 and {MAX_TEXT:,}.")
+    most = min(settings.ideate.samples or MOST_IDEAS, MOST_IDEAS)
+    if not 0 < wanted <= most:
+        raise UserError(f"-n cannot be {wanted}: ask for 1 to {most:,}, no more than --samples.")
+    return settings.ideate.samples or max(_SAMPLES_EACH * wanted, _LEAST_SAMPLES)
+
+
+def _policy(
+    workspace: Workspace, settings: Settings, name: str | None
+) -> tuple[str, PolicySettings, Adapter | None]:
+    name = name or next(filter(workspace.manifest, ("rl", "sft")), None)
+    if name is None:
+        raise UserError(f"{workspace.root} has no trained policy: run `raysys rl`, or give --llm.")
+    if name == "base":
+        made = workspace.manifest("sft")
+        return name, read_policy(workspace.folder(made)) if made else located(settings.policy), None
+    stored = name in ("sft", "rl")
+    folder = (
+        workspace.folder(workspace.require(name, COMMANDS[name])) if stored else Folder.at(name)
+    )
+    return name, read_policy(folder), Adapter.read(folder)
+
+
+def _rewarding(workspace: Workspace, settings: Settings, choices: Choices) -> Rewarding:
+    """The weights are RL's. Without a reward model, the forecaster ranks at full weight."""
+    forecaster: Manifest | None = None
+    if settings.ideate.forecast:
+        forecaster = workspace.manifest("model") or workspace.manifest("guide")
+        if not forecaster and workspace.manifest("papers"):
+            forecasting.fit(workspace, choices)
+            forecaster = workspace.manifest("model")
+    model, weights = workspace.manifest("reward"), settings.rl.rewards
+    if not model:
+        weights = weights.model_copy(update={"forecaster": 1.0})
+    return Rewarding(workspace.root, weights, model, forecaster, workspace.manifest("phrases"))
+
+
+def _notices(workspace: Workspace, rewarding: Rewarding, found: int, wanted: int) -> list[str]:
+    notices, papers = [], workspace.manifest("papers")
+    if found < wanted:
+        notices.append(f"Only {found} of the ideas differ: raise --samples for more.")
+    if not rewarding.forecaster:
+        notices.append("No forecaster was used, so there are no percentiles or nearest papers.")
+    if not rewarding.model:
+        notices.append(
+            "There is no reward model, so the forecaster ranks: `raysys train-reward` adds one."
+        )
+    if papers and papers.summary["synthetic"]:
+        notices.append("The workspace's field is synthetic.")
+    return notices

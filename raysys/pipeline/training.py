@@ -1,0 +1,144 @@
+"""The stages from papers to a judged generator, and the settings that a command inherits."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from raysys.config.load import Choices
+from raysys.config.settings import Settings
+from raysys.errors import UserError
+from raysys.forecast.loading import Corpus
+from raysys.ideate.extraction import instructions_for
+from raysys.ideate.judge.ideas import ideas
+from raysys.ideate.own_pairs import own_pairs
+from raysys.ideate.pairs import extract, held_out_ids
+from raysys.ideate.policy.sft import sft
+from raysys.ideate.reward.training import train_reward
+from raysys.ideate.rl.known import known_phrases
+from raysys.ideate.rl.rewards import Rewarding
+from raysys.ideate.rl.training import rl
+from raysys.ideate.sample import sample
+from raysys.llm.engine import Engine
+from raysys.llm.naming import Llm, other_llm
+from raysys.pipeline.models import choose_models, kept_or_named
+from raysys.pipeline.stages import Document, Stages, checked, metered
+from raysys.pipeline.stored import COMMANDS, notices_of
+from raysys.workspace.manifest import Manifest
+from raysys.workspace.store import Workspace
+
+_FITTED = ("fit", "impact", "topics", "fame", "kernel", "baselines")
+_BEFORE_ANY = {"sample": ("sample",), "pairs": ("sample", "extract", "ingest")}
+_BEFORE_RL = _BEFORE_ANY | {
+    "embeddings": ("embed",),
+    "graph": ("graph",),
+    "guide": _FITTED,
+    "reward": ("reward",),
+    "sft": ("policy", "sft"),
+}
+# For each command, the earlier artefacts whose stored settings it keeps.
+_KEPT = {"rl": _BEFORE_RL, "judge": _BEFORE_RL | {"rl": ("rl", "sampling")}}
+
+
+@dataclass
+class Training:
+    """Each is brought up to date when it is first asked for."""
+
+    workspace: Workspace
+    settings: Settings
+    engine: Engine
+    command: str
+    earlier: dict[str, Manifest]
+
+    @cached_property
+    def sample(self) -> Manifest:
+        """A language model that is named for a later stage leaves an existing sample as it is."""
+        made = self.earlier.get("sample")
+        is_own_job = self.command == "sample" or (made is None and self.command != "judge")
+        llm = kept_or_named(self.settings, made, is_own_job)
+        papers = self.workspace.require("papers", COMMANDS["papers"])
+        return sample(self.workspace, self.settings, papers, self.engine, llm)
+
+    @cached_property
+    def pairs(self) -> Manifest:
+        if file := self.settings.extract.pairs:
+            return own_pairs(self.workspace, self.settings, Path(file).expanduser().resolve())
+        llm = kept_or_named(self.settings, self.earlier.get("pairs"), self.command != "judge")
+        return extract(self.workspace, self.settings, self.sample, self.engine, llm)
+
+    @cached_property
+    def reward(self) -> Manifest:
+        return train_reward(self.workspace, self.settings, self.pairs)
+
+    @cached_property
+    def sft(self) -> Manifest:
+        return sft(self.workspace, self.settings, self.pairs)
+
+    @cached_property
+    def guide(self) -> Manifest | None:
+        """The field's forecaster, without the held-out goals' papers."""
+        papers = self.workspace.manifest("papers")
+        if not papers or not self.settings.rl.rewards.forecaster:
+            return None
+        models = choose_models(self.settings, self.command, list(self.earlier.values()))
+        stages = Stages(Corpus(self.workspace, papers), self.settings, self.engine, models)
+        return stages.model(without=held_out_ids(self.workspace, self.pairs))
+
+    @cached_property
+    def rewarding(self) -> Rewarding:
+        weights, papers = self.settings.rl.rewards, self.workspace.manifest("papers")
+        phrases = known_phrases(self.workspace, papers, self.pairs) if weights.copying else None
+        return Rewarding(self.workspace.root, weights, self.reward, self.guide, phrases)
+
+    @cached_property
+    def rl(self) -> Manifest:
+        return rl(self.workspace, self.settings, self.pairs, self.sft, self.rewarding)
+
+    @cached_property
+    def ideas(self) -> Manifest:
+        return ideas(self.workspace, self.settings, self.pairs, self.sft, self.rl, self.rewarding)
+
+    def notices(self, *later: Manifest) -> list[str]:
+        if self.settings.extract.pairs:
+            return notices_of(*later)
+        papers = self.workspace.require("papers", COMMANDS["papers"])
+        about_counts = [n for n in papers.notices if "synthetic" in n or "--counted-on" in n]
+        return about_counts + notices_of(self.sample, *later)
+
+    def others(self, names: tuple[str, ...]) -> dict[str, Llm]:
+        return {name: other_llm(self.settings, name) for name in names}
+
+
+def resume_training(
+    workspace: Workspace, choices: Choices, command: str, work: Callable[[Training], Document]
+) -> Document:
+    """Earlier stages keep their stored settings and models, unless others are named."""
+    if not choices.resolve().extract.pairs and not workspace.manifest("pairs"):
+        workspace.require("papers", COMMANDS["papers"])  # a mistyped -w leaves no folder behind
+    with workspace.writing():
+        kept = _KEPT.get(command, _BEFORE_ANY)
+        earlier = {name: made for name in kept if (made := workspace.manifest(name))}
+        inherited: dict[str, Any] = {}
+        for made in sorted(earlier.values(), key=lambda made: made.created):
+            inherited |= {n: s for n, s in made.settings.items() if n in kept[made.name]}
+        extracts_anew = "llm.model" in choices.overrides and command != "judge"
+        if command in ("sample", "pick-prompt") or extracts_anew:
+            inherited["extract"] = inherited.get("extract", {}) | {"pairs": None}
+        settings = checked(choices.resolve(inherited, over_preset=command != "sample"))
+        instructions_for(settings.extract.prompt, settings.extract)
+        if "ingest.counted_on" in choices.overrides and not settings.extract.pairs:
+            _require_counted_on(workspace, settings)
+        engine = Engine(workspace, settings, command)
+        return metered(
+            engine, lambda: work(Training(workspace, settings, engine, command, earlier))
+        )
+
+
+def _require_counted_on(workspace: Workspace, settings: Settings) -> None:
+    stored = workspace.require("papers", COMMANDS["papers"]).summary["counted_on"]
+    if stored != str(settings.ingest.counted_on):
+        raise UserError(
+            f"The corpus's citations are taken as counted on {stored}: "
+            "give --counted-on to `raysys ingest` to change that."
+        )

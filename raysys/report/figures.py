@@ -1,0 +1,42 @@
+"""How a generator's figures are named and written, on the page and in the terminal."""
+
+from collections.abc import Mapping
+from typing import Any
+
+POLICIES = {"base": "Base", "sft": "SFT", "rl": "RL"}
+_REWARDS = {
+    "model": "Reward model",
+    "forecaster": "Forecaster",
+    "repetition": "Guard: repetition",
+    "off_goal": "Guard: leaving the goal",
+    "cut_off": "Guard: running long",
+    "copying": "Guard: copying",
+}
+MEASURES = {
+    "reward_model": _REWARDS["model"],
+    "reward_model_at_one_length": "Reward model, cut to one length",
+    "independent": "A model that RL never saw",
+    **{f"reward_{name}": label for name, label in _REWARDS.items()},
+    "reward": "Weighted reward",
+    "words": "Words",
+    "cut_off": "Share cut off",
+}
+STEP_MEASURES = {
+    "reward/total": MEASURES["reward"],
+    **{f"reward/{name}": label for name, label in _REWARDS.items()},
+    "kl": "KL from SFT",
+    "entropy": "Entropy",
+    "length": "Tokens",
+    "cut_off": MEASURES["cut_off"],
+    "diversity": "Diversity",
+    "tied": "Share of groups tied",
+    "mismatch": "Sampler mismatch",
+    "seconds/step": "Seconds a step",
+}
+
+
+def with_interval(estimate: Mapping[str, Any], style: str) -> str:
+    if estimate["value"] is None:
+        return "none"
+    bounds = " to ".join(format(bound, style) for bound in estimate["ci95"] or ())
+    return format(estimate["value"], style) + (f" ({bounds})" if bounds else "")

@@ -1,0 +1,126 @@
+"""Running a training loop on Ray Train. Its checkpoints are its own, so they outlast the driver."""
+
+import json
+import time
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from raysys.errors import UserError
+from raysys.runtime.boards import Board
+from raysys.runtime.cluster import capacity
+from raysys.runtime.logs import native_logs_in_a_file
+from raysys.runtime.progress import watching
+from raysys.workspace.folder import Folder, Tensors
+
+CHECKPOINT = "checkpoint.safetensors"
+RESTARTS = 3
+_PROGRESS, _ERROR = "progress.json", "error.txt"
+_PROGRESS_SECONDS = 2
+
+
+@dataclass(frozen=True)
+class Folders:
+    scratch: Folder
+    board: Folder
+    out: Folder
+
+
+@dataclass(frozen=True)
+class Workers:
+    count: int
+    device: str
+    resources: dict[str, float]
+
+
+class Recorder:
+    """The first worker's progress, curves and checkpoints."""
+
+    def __init__(self, folders: Folders, checkpoint_seconds: float) -> None:
+        self._scratch, self._board = folders.scratch, Board(folders.board)
+        self._seconds = checkpoint_seconds
+        self._saved = self._shown = time.monotonic()
+
+    def add(
+        self, step: int, measured: Mapping[str, float], state: Callable[[], Tensors], save: bool
+    ) -> None:
+        """Without `save`, a checkpoint is written only when one is due."""
+        self._board.add(step, measured)
+        if save or time.monotonic() > self._shown + _PROGRESS_SECONDS:
+            self._scratch.write(_PROGRESS, json.dumps([step, measured["train/loss"]]).encode())
+            self._shown = time.monotonic()
+        if save or time.monotonic() > self._saved + self._seconds:
+            self._board.flush()
+            self._scratch.write_tensors(CHECKPOINT, state())
+            self._saved = time.monotonic()
+
+
+def place_workers(wanted: int | None, setting: str) -> Workers:
+    """Workers that the cluster cannot hold are refused, since Ray would wait for them for ever."""
+    gpus, cpus = sum(capacity("GPU")), capacity("CPU")
+    workers, kind = wanted or gpus or 1, "GPU" if gpus else "CPU"
+    if workers > (gpus or sum(cpus)):
+        raise UserError(
+            f"{workers} workers need a {kind} each, and the cluster has {gpus or sum(cpus)}: "
+            f"lower {setting}."
+        )
+    if gpus:
+        return Workers(workers, "cuda", {"GPU": 1})
+    each = max(n for n in range(1, max(cpus) + 1) if sum(c // n for c in cpus) >= workers)
+    return Workers(workers, "cpu", {"CPU": each})
+
+
+def run_training(
+    work: Callable[[], None], workers: Workers, scratch: Folder, name: str, steps: int, memory: str
+) -> None:
+    """Each worker calls `work`. `memory` names the setting that lowers the memory in use."""
+    import ray.train
+    from ray.train.torch import TorchTrainer
+
+    scratch.delete(_ERROR)
+    (scratch / "ray").remove()
+    trainer = TorchTrainer(
+        _run_worker,
+        train_loop_config={"work": work, "scratch": scratch},
+        scaling_config=ray.train.ScalingConfig(
+            num_workers=workers.count,
+            use_gpu=workers.device == "cuda",
+            resources_per_worker=workers.resources,
+        ),
+        run_config=ray.train.RunConfig(
+            name=f"train-{name}",
+            storage_path=scratch.path_of("ray"),
+            storage_filesystem=scratch.filesystem,
+            failure_config=ray.train.FailureConfig(max_failures=RESTARTS),
+        ),
+    )
+
+    def look() -> tuple[int, str]:
+        with suppress(OSError):
+            step, loss = json.loads(scratch.read(_PROGRESS))
+            return step, f"loss {loss:.3f}"
+        return 0, ""
+
+    try:
+        with native_logs_in_a_file(), watching(f"Training the {name} model", steps, look):
+            trainer.fit()
+    except ray.train.TrainingFailedError as error:
+        raise gave_up(error, memory) from error
+    if scratch.exists(_ERROR):
+        raise UserError(scratch.read(_ERROR).decode())
+
+
+def gave_up(error: Exception, memory: str) -> UserError:
+    return UserError(
+        f"Training failed {RESTARTS + 1} times ({str(error).strip().splitlines()[-1][:300]}): "
+        f"mend that and run again to resume; if memory ran out, lower {memory}."
+    )
+
+
+def _run_worker(config: dict[str, Any]) -> None:
+    """A mistake that every worker meets is left for the driver, so that Ray does not retry it."""
+    try:
+        config["work"]()
+    except UserError as error:
+        config["scratch"].write(_ERROR, str(error).encode())

@@ -1,0 +1,137 @@
+"""A tiny policy, trained through the real actors."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+import safetensors.numpy
+from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
+
+from raysys import UserError
+from raysys.config.alignment import RlSettings
+from raysys.config.load import Choices
+from raysys.ideate.policy.adapters import WEIGHTS, Adapter
+from raysys.ideate.policy.sampler import Sampler
+from raysys.ideate.rl.learner import Learner
+from raysys.ideate.rl.loop import goal_numbers
+from raysys.ideate.rl.placement import LEARNER, SAMPLER, SCORER, Node, lay_out
+from raysys.workspace.folder import Folder
+from tests.ideate.tiny import tiny_adapter
+from tests.ideate.toy_rl import GOALS, SayGreat, dying, run_toy, scored, setup_for
+
+GIB = 2**30
+
+
+@pytest.fixture
+def toy(cluster, chat, tmp_path):
+    tiny_adapter(chat, tmp_path / "sft")
+    return lambda name, *given, **settings: run_toy(
+        setup_for(chat), tmp_path / "sft", tmp_path / name, *given, **settings
+    )
+
+
+def rise(steps):
+    rewards = [step["reward/total"] for step in steps]
+    return np.mean(rewards[-10:]) - np.mean(rewards[:10])
+
+
+def weights(folder):
+    return safetensors.numpy.load_file(folder / "out" / WEIGHTS)
+
+
+def test_it_learns_in_step_and_logs_each_one(toy, tmp_path):
+    steps = toy("run", steps=60, staleness=0)
+    assert rise(steps) > 0.6
+    assert max(step["staleness"] + step.get("mismatch", 0) for step in steps) < 1e-4
+    timed = {f"seconds/{phase}" for phase in ("generating", "scoring", "learning", "waiting")}
+    logged = {"reward/model", "kl", "entropy", "length", "diversity", "tied", "mismatch", *timed}
+    assert steps[0].keys() >= logged
+    board = EventAccumulator(str(tmp_path / "run/board")).Reload().Scalars("reward/total")
+    assert [p.value for p in board] == pytest.approx([step["reward/total"] for step in steps])
+    assert Adapter.read(Folder.at(tmp_path / "run/out")).version == 60
+
+
+def test_it_learns_overlapped_though_its_rollout_actor_dies(toy, chat, tmp_path):
+    mortal = dying(Sampler, "sample", lambda _, a, *__: a.version == 9, tmp_path / "died")
+    steps = toy("run", {SAMPLER: partial(mortal, setup_for(chat))}, steps=60, staleness=2)
+    assert (tmp_path / "died").exists()
+    assert rise(steps) > 0.6
+    rollouts = pq.read_table(tmp_path / "run/out/rollouts").group_by("step")
+    oldest = rollouts.aggregate([("version", "min")]).sort_by("step")["version_min"]
+    assert oldest.to_pylist() == [0, 0, *range(58)]
+    assert max(step.get("clipped", 0) for step in steps) > 0
+
+
+def test_it_does_not_learn_at_a_zero_rate_and_ties_end_in_few_refills(toy, tmp_path):
+    class TiedAtFirst(SayGreat):
+        def score(self, groups, max_tokens):
+            if groups[0].version:
+                return super().score(groups, max_tokens)
+            return [scored(group, [1.0 + 4 * n] * 16) for n, group in enumerate(groups)]
+
+    tied, *steps = toy("run", {SCORER: TiedAtFirst}, steps=61, staleness=0, learning_rate=0)
+    assert (tied["tied"], tied["completions"], "loss" in tied) == (1, 3 * 32, False)
+    assert abs(rise(steps)) < 0.1
+    assert sum("loss" in step for step in steps) > 50
+    start = safetensors.numpy.load_file(tmp_path / "sft" / WEIGHTS)
+    np.testing.assert_equal(weights(tmp_path / "run"), start)
+
+
+def test_a_run_that_loses_a_learner_resumes_as_if_it_had_not(toy, chat, tmp_path, learners=1):
+    """One learner in this process gives what the actors must: same data, same optimiser."""
+    settings = {"steps": 8, "staleness": 0, "learning_rate": 1e-3, "refills": 0}
+    start, options = Adapter.read(Folder.at(tmp_path / "sft")), RlSettings(**settings)
+    mortal = dying(Learner, "update", lambda self, *_: self.version == 4, tmp_path / "died")
+    builders = {LEARNER: partial(mortal, chat, start, options, 0.9, "cpu")}
+    steps = toy("run", builders, learners=learners, checkpoint_seconds=0, **settings)
+    assert (tmp_path / "died").exists()
+    assert [step["step"] for step in steps] == list(range(1, 9))
+
+    alone, sampler = Learner(chat, start, options, 0.9, "cpu"), Sampler(setup_for(chat))
+    for step in range(8):
+        goals = [GOALS[n] for n in goal_numbers(len(GOALS), options, step, 0)]
+        draw, each = np.random.default_rng([0, step, 0]), 2 // learners
+        groups = [
+            group
+            for at in range(0, 2, each)
+            for group in sampler.sample(
+                alone.adapter(), goals[at : at + each], 16, int(draw.integers(2**31))
+            )
+        ]
+        alone.update([group for group in SayGreat().score(groups, 6) if group.teaches])
+    for name, weight in safetensors.numpy.load(alone.adapter().weights).items():
+        assert weights(tmp_path / "run")[name] == pytest.approx(weight, abs=2e-5)
+
+
+@pytest.mark.slow
+def test_two_learners_match_one_even_if_one_is_lost(toy, chat, tmp_path):
+    test_a_run_that_loses_a_learner_resumes_as_if_it_had_not(toy, chat, tmp_path, learners=2)
+
+
+def placed(preset, nodes, size=8.2e9, **settings):
+    options = Choices(preset).resolve().rl.model_copy(update=settings)
+    return lay_out(options, nodes, dict.fromkeys((LEARNER, SAMPLER, SCORER), size))
+
+
+def test_the_papers_presets_fit_one_card_and_eight():
+    card = Node(cpus=16, gpus=1, memory=80 * GIB)
+    assert placed("paper", [card]).bundles == [(LEARNER, SAMPLER, SCORER)]
+    eight = placed("paper-8gpu", [replace(card, gpus=4)] * 2 + [Node(4, 0, 8 * GIB)])
+    assert [eight.count(role) for role in (LEARNER, SAMPLER, SCORER)] == [4, 3, 1]
+    assert {len(bundle) for bundle in eight.bundles} == {1}
+    assert eight.without_learners().count(SAMPLER) == 7
+
+
+@pytest.mark.parametrize(
+    ("preset", "node", "message"),
+    [
+        ("paper-8gpu", Node(16, 1, 80 * GIB), "needs 8 devices .4 for learners.* has 1 GPUs"),
+        ("paper", Node(16, 1, 24 * GIB), "needs about 60 GiB on each GPU, and there are 24"),
+        ("paper", Node(2, 0, 16 * GIB), "needs about 119 GiB without a GPU"),
+    ],
+)
+def test_a_placement_that_cannot_fit_says_what_it_needs(preset, node, message):
+    with pytest.raises(UserError, match=message):
+        placed(preset, [node])

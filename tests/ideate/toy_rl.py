@@ -1,0 +1,59 @@
+"""A reward that a tiny policy can learn, and a run of the real actors on it."""
+
+import os
+from functools import partial
+
+from raysys.config.alignment import PolicySettings, RlSettings, SamplingSettings
+from raysys.ideate.policy.sampler import Sampler, Setup
+from raysys.ideate.rl import training
+from raysys.ideate.rl.placement import LEARNER, SAMPLER, SCORER, place
+from raysys.ideate.rl.rewards import Scored
+from raysys.runtime.training import Folders
+from raysys.workspace.folder import Folder
+
+GOALS = [f"w{n} w{n + 1}" + " w9" * (n % 3) for n in range(7)]
+
+
+def setup_for(model, max_tokens=6, **sampling):
+    policy = PolicySettings(model=model, instructions="w1")
+    return Setup(policy, SamplingSettings(**sampling), max_tokens, 8, "cpu")
+
+
+def scored(group, total):
+    return Scored(group, {"model": total}, total, 0.0)
+
+
+class SayGreat:
+    """1 for an idea with the word, and a little for one that ends."""
+
+    def score(self, groups, max_tokens):
+        return [
+            scored(g, [("great" in r.idea) + 0.3 * (not r.cut_off) for r in g.rollouts])
+            for g in groups
+        ]
+
+
+def dying(kind, method, when, mark):
+    """The class, but its process ends the first time that `when` holds for a call."""
+
+    def call(self, *arguments):
+        if when(self, *arguments) and not mark.exists():
+            mark.touch()
+            os._exit(1)
+        return getattr(kind, method)(self, *arguments)
+
+    return type(kind.__name__, (kind,), {method: call})
+
+
+def run_toy(setup, start, folder, builders=None, **settings):
+    """`start` is the SFT policy's folder."""
+    usual = {"goals": 2, "group_size": 16, "max_tokens": setup.max_tokens, "learning_rate": 0.01}
+    options, root = RlSettings(**usual | settings), Folder.at(folder)
+    usual = {
+        LEARNER: partial(training.learner, Folder.at(start), options, setup),
+        SAMPLER: partial(Sampler, setup),
+        SCORER: SayGreat,
+    }
+    folders = Folders(root / "scratch", root / "board", root / "out")
+    layout = place(options, setup.policy.model, None)
+    return training.train(layout, usual | (builders or {}), GOALS, options, setup.policy, folders)

@@ -15,9 +15,6 @@ from raysys.workspace.folder import Folder
 if TYPE_CHECKING:
     from raysys.ideate.rl.learner import Learner  # noqa: F401
 
-if TYPE_CHECKING:
-    pass
-
 Work = TypeVar("Work")
 _PATIENCE = timedelta(minutes=30)
 

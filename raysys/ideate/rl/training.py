@@ -1,7 +1,7 @@
 """The `rl` artefact: the SFT policy, aligned with the rewards."""
 
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 

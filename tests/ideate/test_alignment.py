@@ -1,0 +1,217 @@
+"""From papers to judged generators and ranked ideas, with tiny models and a loopback server."""
+
+import json
+import re
+import shutil
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+from playwright.sync_api import sync_playwright
+from typer.testing import CliRunner
+
+from raysys.cli import show_alignment
+from raysys.cli.main import app
+from raysys.ideate.pairs import held_out_ids
+from raysys.ideate.rl.known import KnownPhrases
+from raysys.workspace.store import Workspace
+from tests.llm.server import checksum, completion, serving, user_text
+from tests.support import cli, program
+
+MARKUP = "<img src=x onerror='window.ran = 1'> [/bold]"
+GOALS = 12
+IDEAS = (
+    "We lay out graphs with large language models that place each node.",
+    "We lay out graphs with large language models, which place each node.",
+    f"We lay out graphs with hand-tuned heuristics and lookup tables. {MARKUP}",
+)
+
+
+def run(*arguments):
+    return CliRunner().invoke(app, list(map(str, arguments)))
+
+
+def document(*arguments):
+    result = run(*arguments, "--json")
+    assert result.exit_code == 0, result.output
+    return json.loads(result.stdout)
+
+
+def respond(body):
+    """`strict` passes only the real idea, `lenient` anything, and `shy` refuses some."""
+    pieces = dict(re.findall(r"<(\w+)>\n(.*?)\n</\1>", user_text(body), re.DOTALL))
+    if "candidate" not in pieces:
+        respond.written += 1
+        return completion(body, {"idea": IDEAS[respond.written % len(IDEAS)]})
+    if body["model"] == "shy" and checksum(pieces["goal"]) % 2:
+        return completion(body, refusal="I will not say.")
+    passed = body["model"] != "strict" or pieces["candidate"] == pieces["reference"]
+    return completion(body, {"reason": MARKUP, "impactful": passed})
+
+
+@pytest.fixture(scope="module")
+def aligned(demo, qwen, chat, tmp_path_factory):
+    """It starts from the finished forecast, whose vectors it keeps."""
+    root = shutil.copytree(demo[0], tmp_path_factory.mktemp("aligned") / "workspace")
+    settings = {
+        "reward": {"model": qwen, "epochs": 1},
+        "evaluation": {"probe_pairs": 10},
+        "policy": {"model": chat},
+        "sft": {"pairs": 48, "micro_batch_size": 8, "learning_rate": 0.01},
+        "rl": {"steps": 3, "max_tokens": 40, "learning_rate": 0.01},
+        "judge": {"goals": GOALS, "audit_goals": 4, "max_tokens": 40},
+        "calls": {"batch": True, "poll_seconds": 0.01},
+    }
+    config = root.with_name("settings.yaml")
+    config.write_text(json.dumps(settings))
+    with serving() as server, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("OPENAI_API_KEY", "key")
+        server.respond, respond.written = respond, 0
+        at = ("-w", root, "--config", config, "--base-url", server.url)
+        judges = [f"--judge=openai:{name}" for name in ("strict", "lenient", "shy")]
+        again = ("align", "demo:600", "--classes", "quantile", *judges, *at)
+        priced = document(*again, "--dry-run")
+        assert not server.calls
+        assert not (root / "reward").exists()
+        yield SimpleNamespace(
+            document=document(*again),
+            calls=list(server.calls),
+            workspace=Workspace(root),
+            root=root,
+            server=server,
+            priced=priced,
+            at=at,
+            again=again,
+            judges=judges,
+        )
+
+
+def test_align_runs_every_stage_once(aligned, capsys):
+    made = aligned.document
+    assert made.keys() >= {"reward", "rl", "judge", "report"}
+    parts = ("model", "forecaster", "repetition", "off_goal", "cut_off", "copying")
+    assert made["rl"]["last"].keys() >= {f"reward/{name}" for name in parts}
+    assert made["sft"]["validation_loss"]["sft"] < made["sft"]["validation_loss"]["base"]
+    assert 0 < made["usage"]["calls"] <= aligned.priced["calls"] == 3 * (3 * GOALS + 5 * 4)
+    assert any("synthetic" in notice for notice in made["notices"])
+
+    manifests = {path: path.read_bytes() for path in aligned.root.glob("*/manifest.json")}
+    assert document(*aligned.again)["judge"] == made["judge"]
+    assert document("judge", *aligned.judges, *aligned.at)["usage"]["calls"] == 0
+    for name in ("sft", "rl"):
+        assert made[name]["policy"].rpartition("/")[2] in run(name, "-w", aligned.root).stdout
+    assert manifests == {path: path.read_bytes() for path in manifests}
+    states = document("status", "-w", aligned.root)["artefacts"]
+    assert {states[name]["state"] for name in ("sft", "rl", "ideas", "judge")} == {"done"}
+    show_alignment.align(made)
+    assert "Majority" in capsys.readouterr().out
+
+
+def test_no_reward_or_rollout_meets_a_held_out_paper(aligned):
+    workspace = aligned.workspace
+    pairs, guide = workspace.manifest("pairs"), workspace.manifest("guide")
+    held_out = held_out_ids(workspace, pairs).to_pylist()
+    ideas = pq.read_table(aligned.document["judge"]["ideas"]).to_pylist()
+    assert {row["id"] for row in ideas} <= set(held_out)
+    assert workspace.manifest("model").rows.kept - guide.rows.kept == len(held_out)
+    assert workspace.manifest("phrases").rows.dropped == {
+        "held out, or without text": 2 * len(held_out)
+    }
+    assert len(KnownPhrases.read(workspace.folder(workspace.manifest("phrases"))).hashes)
+
+    rollouts = pq.read_table(Path(aligned.document["rl"]["policy"], "rollouts"))
+    every = pq.read_table(Path(str(workspace.folder(pairs)), "pairs")).to_pylist()
+    allowed = {p["goal"] for p in every if (p["half"], p["split"]) == ("generator", "train")}
+    assert set(rollouts["goal"].to_pylist()) <= allowed
+
+
+def test_judges_are_blind_audited_and_a_refusal_is_not_a_no(aligned):
+    found = aligned.document["judge"]
+    for call in aligned.calls:
+        tags = re.findall(r"^<(\w+)>$", user_text(call), re.MULTILINE)
+        assert tags == ["goal", "reference", "reference_class", "candidate"]
+    assert len({call["messages"][0]["content"] for call in aligned.calls}) == 1
+
+    strict, lenient, shy = (own["rl"] for own in found["judges"].values())
+    assert [own["impact_rate"]["value"] for own in (strict, lenient, shy)] == [0, 1, 1]
+    assert 0 < shy["missing"] == found["majority"]["rl"]["missing"] < GOALS
+    assert found["majority"]["patterns"]["base+sft+rl"] == shy["count"] == GOALS - shy["missing"]
+    audit = found["judges"]["openai:strict"]["audit"]
+    assert [share["value"] for share in audit.values()] == [0, 0, 0, 0, 1]
+    warned = [n.split()[0] for n in aligned.document["notices"] if "should fail" in n]
+    assert ("openai:lenient" in warned, "openai:strict" in warned) == (True, False)
+
+    verdicts, ideas = pq.read_table(found["verdicts"]), pq.read_table(found["ideas"])
+    assert (len(verdicts), len(ideas)) == (aligned.priced["calls"], 3 * GOALS)
+    means = ideas["reward_model"].to_numpy().reshape(3, -1).mean(axis=1)
+    gap = found["scores"]["reward_model"]["differences"]["rl-sft"]
+    assert gap["value"] == pytest.approx(means[2] - means[1])
+
+
+def test_the_report_shows_the_comparison_and_keeps_text_as_text(aligned):
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(
+            executable_path=program("chromium"), args=["--host-resolver-rules=MAP * ~NOTFOUND"]
+        )
+        page, errors = browser.new_page(offline=True), []
+        page.on("pageerror", lambda error: errors.append(error))
+        page.goto(Path(aligned.document["report"]).as_uri())
+        page.wait_for_selector("#training-plot .scatterlayer .trace", state="attached")
+        assert page.inner_text("#conclusion") == aligned.document["judge"]["conclusion"]
+        assert page.locator("#audit tr").count() == 4
+        assert page.locator(".example").first.locator(".beside > div").count() == 4
+        assert MARKUP in "".join(page.locator(".example").all_text_contents())
+        assert (page.evaluate("window.ran"), errors) == (None, [])
+
+
+def test_ideate_ranks_a_policys_ideas(aligned):
+    asked = ("ideate", "Lay out large graphs", "-n", 3, "-w", aligned.root)
+    result = cli(*asked, "--json")
+    found = json.loads(result.stdout)
+    assert (found["source"], found["sampled"], len(found["ideas"])) == ("rl", 16, 3)
+    order = [(idea["cut_off"], -idea["score"]) for idea in found["ideas"]]
+    assert order == sorted(order)
+    weights = aligned.document["rl"]["weights"]
+    for idea in found["ideas"]:
+        assert idea["nearest"][0]["title"]
+        weighted = sum(weights[name] * value for name, value in idea["scores"].items())
+        assert idea["score"] == pytest.approx(weighted, abs=1e-4)
+
+    def ideas(*more):
+        return [idea["idea"] for idea in document(*asked, *more)["ideas"]]
+
+    same = [idea["idea"] for idea in found["ideas"]]
+    assert ideas("--policy", aligned.document["rl"]["policy"]) == same
+    assert same not in (ideas("--policy", "base"), ideas("--seed", 1))
+
+
+def test_ideate_with_a_language_model_drops_near_duplicates_and_pays_once(aligned):
+    asked = ("ideate", "Lay out graphs", "--llm", "openai:m", "--samples", 6, *aligned.at)
+    found = document(*asked)
+    assert (found["usage"]["calls"], found["dropped"]) == (6, {"near duplicate": 4})
+    assert "large language models" in found["ideas"][0]["idea"]
+    assert np.diff([idea["percentile"] for idea in found["ideas"]]) < 0
+    before = len(aligned.server.calls)
+    assert MARKUP in " ".join(run(*asked).stdout.split())
+    assert len(aligned.server.calls) == before
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        (("ideate", " "), "has 0 characters"),
+        (("ideate", "x", "-n", 0), "-n cannot be 0"),
+        (("ideate", "x", "--policy", "nowhere"), "not a whole policy"),
+        (("ideate", "x", "--policy", "rl", "--llm", "openai:m"), "--policy or --llm"),
+        (("rl", "--steps", 0), "rl.steps cannot be 0"),
+        (("rl", "--set", "rl.learners=3", "--steps", 4), "needs 3 devices"),
+    ],
+)
+def test_a_mistake_is_named_and_the_policy_stays(aligned, arguments, message):
+    result = run(*arguments, "-w", aligned.root, "--json")
+    assert (result.exit_code, message in json.loads(result.stdout)["error"]) == (2, True)
+    assert str(aligned.workspace.folder(aligned.workspace.manifest("rl"))).endswith(
+        Path(aligned.document["rl"]["policy"]).name
+    )

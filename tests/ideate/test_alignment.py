@@ -45,7 +45,7 @@ def respond(body):
     if "candidate" not in pieces:
         respond.written += 1
         return completion(body, {"idea": IDEAS[respond.written % len(IDEAS)]})
-    if body["model"] == "shy" and checksum(pieces["goal"]) % 2:
+    if body["model"] == "shy" and checksum(pieces["reference"]) % 3 == 0:
         return completion(body, refusal="I will not say.")
     passed = body["model"] != "strict" or pieces["candidate"] == pieces["reference"]
     return completion(body, {"reason": MARKUP, "impactful": passed})

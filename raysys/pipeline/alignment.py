@@ -121,6 +121,12 @@ def _check_rl(stages: Training) -> None:
     settings = stages.settings
     if not any(settings.rl.rewards.model_dump().values()):
         raise UserError("Every reward has weight 0: raise one, such as rl.rewards.model.")
+    embedder = stages.models.embedder if settings.rl.rewards.forecaster else None
+    if embedder and settings.calls.max_cost is not None:
+        raise UserError(
+            f"--max-cost cannot hold, since the forecaster's reward sends every rollout to "
+            f"{embedder.model} uncounted: leave it out, or set rl.rewards.forecaster=0."
+        )
     models = {
         "sft": located(settings.policy).model,
         "reward": model_location(settings.reward.model),

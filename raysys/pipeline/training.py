@@ -22,7 +22,7 @@ from raysys.ideate.rl.training import rl
 from raysys.ideate.sample import sample
 from raysys.llm.engine import Engine
 from raysys.llm.naming import Llm, other_llm
-from raysys.pipeline.models import choose_models, kept_or_named
+from raysys.pipeline.models import Models, choose_models, kept_or_named
 from raysys.pipeline.stages import Document, Stages, checked, metered
 from raysys.pipeline.stored import COMMANDS, notices_of
 from raysys.workspace.manifest import Manifest
@@ -76,13 +76,16 @@ class Training:
         return sft(self.workspace, self.settings, self.pairs)
 
     @cached_property
+    def models(self) -> Models:
+        return choose_models(self.settings, self.command, list(self.earlier.values()))
+
+    @cached_property
     def guide(self) -> Manifest | None:
         """The field's forecaster, without the held-out goals' papers."""
         papers = self.workspace.manifest("papers")
         if not papers or not self.settings.rl.rewards.forecaster:
             return None
-        models = choose_models(self.settings, self.command, list(self.earlier.values()))
-        stages = Stages(Corpus(self.workspace, papers), self.settings, self.engine, models)
+        stages = Stages(Corpus(self.workspace, papers), self.settings, self.engine, self.models)
         return stages.model(without=held_out_ids(self.workspace, self.pairs))
 
     @cached_property

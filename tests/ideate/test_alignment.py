@@ -205,6 +205,7 @@ def test_ideate_with_a_language_model_drops_near_duplicates_and_pays_once(aligne
         (("ideate", "x", "-n", 0), "-n cannot be 0"),
         (("ideate", "x", "--policy", "nowhere"), "not a whole policy"),
         (("ideate", "x", "--policy", "rl", "--llm", "openai:m"), "--policy or --llm"),
+        (("rl", "--max-cost", 1, "--set", "embed.model=openai:m"), "every rollout to openai:m"),
         (("rl", "--steps", 0), "rl.steps cannot be 0"),
         (("rl", "--set", "rl.learners=3", "--steps", 4), "needs 3 devices"),
     ],

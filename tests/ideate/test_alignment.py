@@ -94,7 +94,8 @@ def test_align_runs_every_stage_once(aligned, capsys):
     parts = ("model", "forecaster", "repetition", "off_goal", "cut_off", "copying")
     assert made["rl"]["last"].keys() >= {f"reward/{name}" for name in parts}
     assert made["sft"]["validation_loss"]["sft"] < made["sft"]["validation_loss"]["base"]
-    assert 0 < made["usage"]["calls"] <= aligned.priced["calls"] == 3 * (3 * GOALS + 5 * 4)
+    assert aligned.priced["calls"] == 3 * (3 * GOALS + 5 * 4)
+    assert made["usage"]["calls"] == len(aligned.calls) > 0
     assert any("synthetic" in notice for notice in made["notices"])
 
     manifests = {path: path.read_bytes() for path in aligned.root.glob("*/manifest.json")}

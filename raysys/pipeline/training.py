@@ -86,7 +86,13 @@ class Training:
         if not papers or not self.settings.rl.rewards.forecaster:
             return None
         stages = Stages(Corpus(self.workspace, papers), self.settings, self.engine, self.models)
-        return stages.model(without=held_out_ids(self.workspace, self.pairs))
+        held_out = held_out_ids(self.workspace, self.pairs)
+        try:
+            return stages.model(without=held_out)
+        except UserError as error:
+            raise UserError(
+                f"{error} RL does without the forecaster if you set rl.rewards.forecaster=0."
+            ) from error
 
     @cached_property
     def rewarding(self) -> Rewarding:

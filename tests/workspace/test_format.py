@@ -9,7 +9,7 @@ import pytest
 from raysys import RewardModel, Scorer
 from raysys.config.load import Choices
 from raysys.forecast.loading import Corpus
-from raysys.pipeline import forecasting, stored
+from raysys.pipeline import forecasting, proposing, stored
 from raysys.workspace.store import Workspace
 from tests.support import choices
 
@@ -50,3 +50,18 @@ def test_format_1_keeps_its_paid_answers_and_its_reward_model(cluster, tmp_path)
     assert forecasting.graph(workspace, choices(calls__dry_run=True))["calls"] == 0
     assert workspace.manifest("verdicts").summary["failed"] == 0
     assert workspace.manifest("graph").summary["edges"] == edges > 0
+
+
+def test_format_1_keeps_its_policies_and_verdicts(tmp_path):
+    with tarfile.open(Path(__file__).with_name("format-1-aligned.tar.xz")) as archive:
+        archive.extractall(tmp_path, filter="data")
+    workspace = Workspace(tmp_path / "aligned")
+    states = stored.status(workspace)["artefacts"]
+    assert {states[name]["state"] for name in stored.ALIGNMENT} == {"done"}
+    page = Path(forecasting.report(workspace, Choices(), None)["report"]).read_text()
+    assert workspace.manifest("judge").summary["conclusion"] in page
+    assert page.count("s verdict.") == 6
+
+    given = choices(ideate__forecast=False, ideate__samples=2, ideate__max_tokens=4)
+    found = proposing.ideate(workspace, given, "Lay out graphs", 1, None)
+    assert (found["source"], "copying" in found["ideas"][0]["scores"]) == ("rl", True)

@@ -8,6 +8,7 @@ from sklearn.metrics import cohen_kappa_score
 from raysys.config.alignment import JudgeSettings
 from raysys.ideate.judge import comparison
 from raysys.ideate.judge.cases import cases, vague
+from raysys.ideate.judge.habits import stock_words
 
 NO_VERDICT = np.nan
 
@@ -55,6 +56,13 @@ def test_agreement_is_cohens_kappa_on_what_both_judged():
     [found] = comparison.agreement({"a": first, "b": second})
     assert (found["n"], found["kappa"]) == (49, pytest.approx(wanted))
     assert comparison.agreement({"a": np.ones(3), "b": np.ones(3)})[0]["kappa"] is None
+
+
+def test_a_word_that_rl_writes_for_any_goal_is_named_unless_chance_could_do_it():
+    sft = [f"We solve problem{n} by method{n}." for n in range(40)]
+    rl = [f"{idea} It is a Deep, deep one." if n % 4 else idea for n, idea in enumerate(sft)]
+    assert stock_words(sft, rl) == [{"word": "deep", "sft": 0, "rl": 0.75}]
+    assert stock_words(sft[:4], rl[:4]) == stock_words(rl, sft) == stock_words(rl, rl) == []
 
 
 def test_the_audit_alters_each_reference():

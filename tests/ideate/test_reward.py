@@ -28,7 +28,7 @@ from tests.ideate.tiny import END, toy_pairs
 
 
 def scrambled(model):
-    network = RewardNetwork.new(RewardSettings(model=model), "cpu")
+    network = RewardNetwork.new(RewardSettings(model=model), torch.zeros(4), "cpu")
     for weight in trained(network).values():
         torch.nn.init.normal_(weight, std=0.2)
     return network.eval()
@@ -122,7 +122,7 @@ def test_a_score_is_the_same_alone_and_padded_on_either_side(tiny):
 
 
 def test_a_long_goal_does_not_crowd_out_the_idea(qwen):
-    encoder = RewardNetwork.new(RewardSettings(model=qwen, max_tokens=30), "cpu").encoder
+    encoder = RewardNetwork.new(RewardSettings(model=qwen, max_tokens=30), torch.zeros(4), "cpu").encoder
     (dull, great), cut = encoder.encode(["w1 " * 500] * 2, ["dull", "great <end>"])
     assert dull != great and len(great) <= 30 and END not in great
     assert cut == [True, True]

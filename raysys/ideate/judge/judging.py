@@ -12,6 +12,7 @@ from raysys.config.settings import Settings
 from raysys.forecast.impact import Floats
 from raysys.ideate.judge import comparison
 from raysys.ideate.judge.cases import CONTROL, QUESTION, SHOULD_FAIL, cases
+from raysys.ideate.judge.habits import stock_words
 from raysys.ideate.judge.ideas import IDEAS, SOURCES, held_out_goals
 from raysys.llm.answers import Answers
 from raysys.llm.engine import Engine
@@ -54,6 +55,8 @@ def judge(
         judged = min(options.judged_goals or goals, goals) if llms else 0
         summary = _verdicts(given, table["label"].to_numpy()[:judged], words)
         summary |= {"scores": scores, "judged_goals": judged, **ideas.summary}
+        written = {s: table.filter(pc.field("source") == s)["idea"].to_pylist() for s in SOURCES}
+        summary |= {"stock_words": stock_words(written["sft"], written["rl"])}
         summary |= {"failed": sum(each.failed for each in answers.values())}
         notices = [f"{name}: {text}" for name, each in answers.items() for text in each.notices()]
         return Outcome(
@@ -165,6 +168,12 @@ def _notices(summary: Mapping[str, Any]) -> list[str]:
             )
         elif passed.get(CONTROL) == 0:
             notices.append(f"{name} also failed every real idea, so its audit shows nothing.")
+    if words := summary["stock_words"]:
+        rises = ", ".join(f"{w['word']!r} {w['sft']:.0%} to {w['rl']:.0%}" for w in words)
+        notices.append(
+            f"RL writes some words for many more goals than SFT does ({rises}). It may be gaming "
+            "the reward: read its ideas, and try a higher rl.kl_weight or fewer steps."
+        )
     cut = {source: summary["scores"]["cut_off"][source]["value"] for source in SOURCES}
     if max(cut.values()) > _MOST_PASSED:
         shares = ", ".join(f"{source} {share:.0%}" for source, share in cut.items())

@@ -15,3 +15,9 @@ def loss_sum(logits: Tensor, labels: Tensor) -> Tensor:
 
 def task_count(labels: Tensor, classes: int) -> int:
     return int((labels + 1).clamp(max=classes - 1).sum())
+
+
+def prior_logits(labels: Tensor, classes: int) -> Tensor:
+    """The best logits for a model that reads no text. Half an example is added to each class."""
+    counts = labels.bincount(minlength=classes) + 0.5
+    return ((counts.sum() - counts.cumsum(0)) / counts)[:-1].log()

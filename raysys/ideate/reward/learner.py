@@ -42,7 +42,8 @@ class Learner:
         self.rank, self._workers = (
             (distributed.get_rank(), distributed.get_world_size()) if grouped else (0, 1)
         )
-        self.network = RewardNetwork.new(settings, device)
+        labels = torch.tensor(train["label"].to_numpy(), dtype=torch.int64)
+        self.network = RewardNetwork.new(settings, corn.prior_logits(labels, len(CLASSES)), device)
         self._weights = trained(self.network)
         self._best = {name: weight.detach().cpu().clone() for name, weight in self._weights.items()}
         head = (

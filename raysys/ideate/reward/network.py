@@ -35,7 +35,8 @@ class RewardNetwork(nn.Module):
         self.head = nn.Linear(config.get_text_config().hidden_size, len(CLASSES) - 1)
 
     @classmethod
-    def new(cls, settings: RewardSettings, device: str) -> "RewardNetwork":
+    def new(cls, settings: RewardSettings, prior: Tensor, device: str) -> "RewardNetwork":
+        """It starts at the `prior` logits, or a short run would learn little but class shares."""
         base, encoder, precision = _base(settings, settings.model, device)
         for module in base.modules():  # the frozen model's own dropout is noise, and slow on a CPU
             if isinstance(module, nn.Dropout):
@@ -52,8 +53,8 @@ class RewardNetwork(nn.Module):
         )
         network = cls(peft.get_peft_model(base, lora), encoder, precision)
         nn.init.zeros_(network.head.weight)
-        with torch.no_grad():  # five equally likely classes
-            network.head.bias.copy_(torch.arange(len(CLASSES) - 1, 0, -1).log())
+        with torch.no_grad():
+            network.head.bias.copy_(prior)
         return network.to(device)
 
     @classmethod

@@ -1,0 +1,35 @@
+"""Words that RL has learnt to write whatever the goal: the plainest sign of a gamed reward."""
+
+from collections import Counter
+from collections.abc import Sequence
+from typing import Any
+
+from scipy import stats
+
+from raysys.ideate.rl.guards import phrases
+
+_LEAST_RISE = 0.3
+_CHANCE = 0.05
+_MOST = 5
+
+
+def stock_words(sft: Sequence[str], rl: Sequence[str]) -> list[dict[str, Any]]:
+    """Each with the share of ideas that use it, the largest rise first. One idea for each goal.
+
+    A rise must also pass Fisher's test, corrected for the number of words.
+    """
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+    before, after, goals = _uses(sft), _uses(rl), len(rl)
+    found = []
+    for word in sorted(after.keys() - ENGLISH_STOP_WORDS, key=lambda w: (before[w] - after[w], w)):
+        if after[word] - before[word] < _LEAST_RISE * goals:
+            break
+        counts = [[uses[word], goals - uses[word]] for uses in (after, before)]
+        if stats.fisher_exact(counts, "greater").pvalue * len(after) < _CHANCE:
+            found.append({"word": word, "sft": before[word] / goals, "rl": after[word] / goals})
+    return found[:_MOST]
+
+
+def _uses(ideas: Sequence[str]) -> Counter[str]:
+    return Counter(word for idea in ideas for (word,) in set(phrases(idea, 1)))

@@ -53,6 +53,13 @@ def test_probabilities_and_rewards_of_a_hand_worked_case():
     assert ordinal.reward(above, discrete=True) == 2.5
 
 
+def test_an_untrained_model_gives_each_class_its_share():
+    counts = np.array([3, 70, 20, 7, 0])
+    logits = corn.prior_logits(torch.tensor(np.repeat(range(5), counts)), 5)
+    shares = ordinal.probabilities(ordinal.chance_above(logits[None].numpy()))[0]
+    assert shares == pytest.approx((counts + 0.5) / 102.5)
+
+
 def test_matching_cuts_give_each_class_its_share_and_an_absent_class_none():
     above = ordinal.chance_above(np.random.default_rng(0).normal(size=(100, 4)))
     truth = np.repeat([1, 2, 3], [50, 30, 20])

@@ -129,7 +129,9 @@ def test_a_score_is_the_same_alone_and_padded_on_either_side(tiny):
 
 
 def test_a_long_goal_does_not_crowd_out_the_idea(qwen):
-    encoder = RewardNetwork.new(RewardSettings(model=qwen, max_tokens=30), torch.zeros(4), "cpu").encoder
+    encoder = RewardNetwork.new(
+        RewardSettings(model=qwen, max_tokens=30), torch.zeros(4), "cpu"
+    ).encoder
     (dull, great), cut = encoder.encode(["w1 " * 500] * 2, ["dull", "great <end>"])
     assert dull != great and len(great) <= 30 and END not in great
     assert cut == [True, True]

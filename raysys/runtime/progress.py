@@ -28,6 +28,8 @@ def watching(label: str, total: float, look: Callable[[], tuple[float, str]]) ->
             last = ended.wait(0.5)
             done, note = look()
             bar.set_postfix_str(note, refresh=False)
+            if not bar.n:  # work from before a resume must not count towards the time left
+                bar.n = bar.last_print_n = bar.initial = done
             bar.update(done - bar.n)
 
     with _bar(label, total) as bar:

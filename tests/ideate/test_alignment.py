@@ -102,7 +102,7 @@ def test_align_runs_every_stage_once(aligned, capsys):
     assert document(*aligned.again)["judge"] == made["judge"]
     assert document("judge", *aligned.judges, *aligned.at)["usage"]["calls"] == 0
     for name in ("sft", "rl"):
-        assert made[name]["policy"].rpartition("/")[2] in run(name, "-w", aligned.root).stdout
+        assert made[name]["policy"].rpartition("/")[2] in run(name, *aligned.at).stdout
     assert manifests == {path: path.read_bytes() for path in manifests}
     states = document("status", "-w", aligned.root)["artefacts"]
     assert {states[name]["state"] for name in ("sft", "rl", "ideas", "judge")} == {"done"}

@@ -18,6 +18,8 @@ class TransformersEngine:
         self._setup, self._stops = setup, stops
         self._model: Any = load_base(setup.policy.model, setup.device)
         self._adapted = False
+        if setup.device == "cpu":
+            _store_by_column(self._model)
 
     def use(self, adapter: Adapter | None) -> None:
         if adapter and self._adapted:
@@ -82,6 +84,13 @@ class TransformersEngine:
             logits_to_keep=1,
         )
         return output.logits[:, -1].float(), output.past_key_values
+
+
+def _store_by_column(model: torch.nn.Module) -> None:
+    """The same weights, in the order that a CPU multiplies a few rows by fastest."""
+    for layer in model.modules():
+        if isinstance(layer, torch.nn.Linear):  # a new parameter, so tied embeddings keep theirs
+            layer.weight = torch.nn.Parameter(layer.weight.detach().T.contiguous().T, False)
 
 
 def draw_tokens(

@@ -1,5 +1,6 @@
 """Workspaces that a release wrote. The archives are never made again."""
 
+import html
 import json
 import tarfile
 from pathlib import Path
@@ -59,7 +60,7 @@ def test_format_1_keeps_its_policies_and_verdicts(tmp_path):
     states = stored.status(workspace)["artefacts"]
     assert {states[name]["state"] for name in stored.ALIGNMENT} == {"done"}
     page = Path(forecasting.report(workspace, Choices(), None)["report"]).read_text()
-    assert workspace.manifest("judge").summary["conclusion"] in page
+    assert workspace.manifest("judge").summary["conclusion"] in html.unescape(page)
     assert page.count("s verdict.") == 6
 
     given = choices(ideate__forecast=False, ideate__samples=2, ideate__max_tokens=4)

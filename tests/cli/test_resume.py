@@ -13,9 +13,8 @@ EVERY_STAGE = [
 ]
 
 
-@pytest.mark.parametrize(
-    "moments", [[MID_EMBEDDING, MID_BACKTEST], pytest.param(EVERY_STAGE, marks=pytest.mark.slow)]
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("moments", [[MID_EMBEDDING, MID_BACKTEST], EVERY_STAGE])
 def test_killed_and_run_again_gives_the_same_result(forecast, encoder, tmp_path, moments):
     drafts, workspace = ROOT / "drafts.csv", tmp_path / "killed"
     arguments = ("forecast", "demo:400", "--score", drafts, "-w", workspace, "--json", *SETTINGS)

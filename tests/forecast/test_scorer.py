@@ -60,6 +60,7 @@ def test_a_gpu_that_torch_cannot_use_is_named():
         load_encoder(MINILM, "torch", "cuda")
 
 
+@pytest.mark.slow
 def test_any_model_folder_embeds_and_a_wrong_one_is_named(forecast, tmp_path):
     from sentence_transformers import SentenceTransformer
 

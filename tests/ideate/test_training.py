@@ -30,6 +30,7 @@ def write_csv(path, rows):
     return path
 
 
+@pytest.mark.slow
 def test_two_workers_with_three_rows_match_one_even_if_one_is_killed(cluster, qwen, tmp_path):
     """The batches are of two rows and of one, so a worker is left with none."""
     settings = RewardSettings(model=qwen, batch_size=2, epochs=40, workers=2, learning_rate=2e-4)

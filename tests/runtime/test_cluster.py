@@ -49,6 +49,7 @@ cluster.shutdown()
 """
 
 
+@pytest.mark.slow
 def test_an_existing_cluster_whose_head_has_no_cpus_is_joined_and_left_running(planted, tmp_path):
     (tmp_path / "ray_bootstrap_config.yaml").write_text("{}")
     with tempfile.TemporaryDirectory(prefix="ray-", ignore_cleanup_errors=True) as scratch:

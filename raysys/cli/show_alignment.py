@@ -73,7 +73,7 @@ def _judged(made: Document) -> None:
     rows = [
         (
             label,
-            *(f"{result[source]['value']:.2f}" for source in POLICIES),
+            *(f"{result[source]['value']:z.2f}" for source in POLICIES),
             with_interval(result["differences"]["rl-sft"], "+.2f"),
         )
         for name, label in MEASURES.items()

@@ -38,5 +38,6 @@ STEP_MEASURES = {
 def with_interval(estimate: Mapping[str, Any], style: str) -> str:
     if estimate["value"] is None:
         return "none"
+    style = style.replace(".", "z.")  # no -0.00
     bounds = " to ".join(format(bound, style) for bound in estimate["ci95"] or ())
     return format(estimate["value"], style) + (f" ({bounds})" if bounds else "")

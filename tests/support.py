@@ -15,10 +15,15 @@ import pytest
 
 from raysys.config.load import Choices
 from raysys.corpus import demo
+from raysys.corpus.text import paper_text
+from raysys.forecast.encoder import unit
+from raysys.forecast.field import REFERENCES, History, day_number
 
 ROOT = Path(__file__).parents[1]
 QUICK = {
     "fame.steps": 10,
+    "networks.steps": 10,
+    "boosting.trees": 5,
     "backtest.seeds": 1,
     "backtest.resamples": 100,
     "backtest.cutoffs": "2021..2022",
@@ -35,6 +40,23 @@ def planted_papers(count=240, size=16):
         present = [phrase in paper["title"] for phrase in phrases]
         paper["embedding"] = (present @ directions + draw.normal(size=size) / 4).tolist()
     return papers
+
+
+def history_of(papers):
+    """Each paper is inspired by the sixth before it."""
+    count, rows = len(papers), {paper["id"]: row for row, paper in enumerate(papers)}
+    return History(
+        texts=pa.array([paper_text(paper["title"], paper["abstract"]) for paper in papers]),
+        vectors=unit([paper["embedding"] for paper in papers]),
+        days=np.array([day_number(paper["published"]) for paper in papers]),
+        titles=pa.array([paper["title"] for paper in papers]),
+        references=pa.array([[rows[key] for key in p["references"]] for p in papers], REFERENCES),
+        rows=np.arange(count),
+        weight=np.log1p([paper["citations"] for paper in papers]),
+        year_only=np.zeros(count, bool),
+        edges=np.stack([np.arange(count - 6), np.arange(6, count)]),
+        counted_on=day_number("2025-06-30"),
+    )
 
 
 def write_papers(path, papers):

@@ -8,6 +8,7 @@ from typing import Any
 _OWN = ("id", "title", "score", "percentile", "topic", "note")
 _OF_NEIGHBOUR = ("id", "title", "similarity")
 _OF_PAIR = ("id", "reward", "percentile", "label", "impact", "note")
+_OUTLOOK = ("top10_chance", "interval80_low", "interval80_high", "basis")
 _NEIGHBOURS = (1, 2, 3)
 
 
@@ -23,10 +24,11 @@ def scores_csv(scores: Sequence[dict[str, Any]]) -> str:
         )
         return out.getvalue()
     near = [f"nearest_{place}_{key}" for place in _NEIGHBOURS for key in _OF_NEIGHBOUR]
-    writer.writerow([*_OWN, *near])
+    writer.writerow([*_OWN, *near, *_OUTLOOK])
     for draft in scores:
         cells = [paper[key] for paper in draft["nearest"] for key in _OF_NEIGHBOUR]
         cells += [None] * (len(near) - len(cells))
+        cells += [draft["top10_chance"], *(draft["interval80"] or (None, None)), draft["basis"]]
         writer.writerow(map(_inert, [*(draft[key] for key in _OWN), *cells]))
     return out.getvalue()
 

@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from raysys.cli import show, show_alignment, show_ideation
+from raysys.cli import show, show_alignment, show_ideation, show_study
 from raysys.cli.command import Call, Document, app, command
 from raysys.cli.export import scores_csv
 from raysys.errors import UserError
@@ -33,6 +33,8 @@ _ASK = ("Language model", "Calls")
     "Graph",
     "Model",
     "Backtest",
+    "Windows",
+    "Target",
     *_ASK,
     *_RUN,
 )
@@ -135,7 +137,7 @@ def graph(
     return forecasting.graph(call.workspace, call.choices, graphml)
 
 
-@command(show.metered(show.backtest), "Backtest", "Embedding", *_ASK, *_RUN)
+@command(show.metered(show.backtest), "Backtest", "Windows", "Target", "Embedding", *_ASK, *_RUN)
 def backtest(call: Call) -> Document:
     """Measure how well each forecaster would have ranked past papers."""
     from raysys.pipeline import forecasting
@@ -143,12 +145,28 @@ def backtest(call: Call) -> Document:
     return forecasting.backtest(call.workspace, call.choices)
 
 
-@command(show.metered(show.fit), "Model", "Embedding", "Calls", *_RUN)
+@command(show.metered(show.fit), "Model", "Target", "Embedding", "Calls", *_RUN)
 def fit(call: Call) -> Document:
     """Fit the model that scores drafts, on every paper."""
     from raysys.pipeline import forecasting
 
     return forecasting.fit(call.workspace, call.choices)
+
+
+@command(show.metered(show_study.sweep), "Sweep", "Windows", "Target", "Embedding", "Calls", *_RUN)
+def sweep(call: Call) -> Document:
+    """Tune FAME on the windows before the cutoffs, and test the winner on those after."""
+    from raysys.pipeline import studying
+
+    return studying.sweep(call.workspace, call.choices)
+
+
+@command(show.metered(show_study.study), "Study", "Windows", "Model", "Embedding", "Calls", *_RUN)
+def study(call: Call) -> Document:
+    """Run the FAME paper's experiments, and test labels, short drafts and intervals."""
+    from raysys.pipeline import studying
+
+    return studying.study(call.workspace, call.choices)
 
 
 @command(show.metered(show_ideation.sample), "Sample", *_ASK, *_RUN)

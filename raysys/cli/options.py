@@ -45,6 +45,10 @@ def _names(text: str) -> list[str]:
     return text.lower().replace(",", " ").split()
 
 
+def _years(text: str) -> str:
+    return text.strip().lower().removesuffix("y")
+
+
 GROUPS = {
     "Output": (
         Flag(
@@ -198,18 +202,56 @@ GROUPS = {
             "--forecaster", "The one that scores drafts.", "NAME", str, "fit.forecaster", str.lower
         ),
     ),
-    "Backtest": (
+    "Target": (
+        Flag(
+            "--horizon",
+            "Count citations within this many years.",
+            "YEARS",
+            str,
+            "impact.horizon",
+            _years,
+        ),
+    ),
+    "Windows": (
         Flag("--cutoffs", "As 2016..2021 or 2024-06..2025-11.", "RANGE", str, "backtest.cutoffs"),
         Flag("--window", "The test period, as 12m.", "LENGTH", str, "backtest.window"),
+        Flag("--seeds", "Runs of each random forecaster.", "N", int, "backtest.seeds"),
+        Flag(
+            "--labels",
+            "Train on today's counts, or on those known at each cutoff.",
+            "hindsight|known",
+            str,
+            "backtest.labels",
+        ),
+    ),
+    "Backtest": (
         Flag(
             "--forecasters",
-            "Of default,fame,svr,ridge,llm,llm+fame,tournament.",
+            "With commas: default, kernel, fame, svr, ridge, xgboost, mlp, transformer, tgcn, "
+            "fame-no-spine and the other ablations, llm, llm+fame, tournament.",
             "NAMES",
             str,
             "backtest.forecasters",
             _names,
         ),
-        Flag("--seeds", "Runs of each random forecaster.", "N", int, "backtest.seeds"),
+    ),
+    "Sweep": (
+        Flag("--trials", "Random choices of FAME's settings.", "N", int, "sweep.trials"),
+        Flag("--divisions", "Steps along a side of the simplex.", "N", int, "sweep.divisions"),
+        Flag("--tuning-windows", "Earlier windows to tune on.", "N", int, "sweep.windows"),
+    ),
+    "Study": (
+        Flag(
+            "--only",
+            "With commas: baselines, ablations, labels, drafts, views, signals.",
+            "NAMES",
+            str,
+            "study.experiments",
+            _names,
+        ),
+        Flag("--horizon", "Of the fixed-horizon target.", "YEARS", str, "study.horizon", _years),
+        Flag("--ratings", "A file that rates some papers.", "FILE", str, "study.ratings"),
+        Flag("--rating", "One of its columns. Repeats.", "NAME", list[str], "study.rating_columns"),
     ),
 }
 

@@ -6,7 +6,9 @@ import yaml
 
 from raysys.cli.command import Document
 from raysys.cli.show_ideation import rewards
+from raysys.cli.show_study import forecasters, windows
 from raysys.cli.terminal import counts, location, notices, say, table
+from raysys.report.tables import outlook
 
 
 def metered(show: Callable[[Document], None]) -> Callable[[Document], None]:
@@ -122,25 +124,13 @@ def _drafts(scores: list[Document]) -> None:
             f"  near: {p['title'] or p['id']} ({p['published'][:4]})" for p in draft["nearest"][:1]
         ]
         lines += [f"  note: {draft['note']}"] if draft["note"] else []
-        numbers = (f"{draft['score']:.2f}", f"{draft['percentile']:.0f}")
-        rows.append((str(rank), draft["id"], *numbers, "\n".join(lines)))
-    table("Drafts, best first", (">#", "Id", ">Score", ">Percentile", "Draft"), rows)
+        rows.append(
+            (str(rank), draft["id"], f"{draft['score']:.2f}", *outlook(draft), "\n".join(lines))
+        )
+    headers = (">#", "Id", ">Score", ">Percentile", ">Top 10%", ">Impact, 80%", "Draft")
+    table("Drafts, best first", headers, rows)
 
 
 def _results(document: Document) -> None:
-    if not document["forecasters"]:
-        return
-    rows = [
-        (
-            name if name == result["method"] else f"{name} ({result['method']})",
-            f"{result['spearman']:.3f}",
-            "{:.2f} to {:.2f}".format(*result["ci95"]),
-            f"{result['top5']:.0%}",
-            f"{result['top10_precision']:.0%}",
-        )
-        for name, result in document["forecasters"].items()
-    ]
-    months = document["window_months"]
-    cutoffs = [window["cutoff"][:7] for window in document["windows"]]
-    title = f"Backtest: {months}-month windows, cutoffs {cutoffs[0]} to {cutoffs[-1]}"
-    table(title, ("Forecaster", ">Spearman", ">95% interval", ">Top 5", ">Top 10%"), rows)
+    if document["forecasters"]:
+        forecasters(f"Backtest: {windows(document)}", document)

@@ -44,7 +44,13 @@ _GPU: dict[str, Any] = {
 _PAPER: dict[str, Any] = {
     "embed": {"model": "sentence-transformers/all-mpnet-base-v2", "runtime": "torch"},
     "graph": {"min_similarity": 0.6},
-    "fame": {"learning_rate": 1e-4, "steps": 3000},
+    "fame": {
+        "learning_rate": 1e-4,
+        "steps": 3000,
+        "topics": 4,
+        "dropout": 0.3,
+        "half_life_years": None,
+    },
     "prompted": {"opponents": None},
     "fit": {"forecaster": "fame"},
     "backtest": {"window": "2m", "forecasters": ["fame", "svr"]},

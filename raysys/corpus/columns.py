@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
+from pathlib import Path
+from typing import Any
 
 from raysys.corpus.text import match_key
 from raysys.errors import UserError
@@ -64,6 +66,12 @@ class ColumnFinder:
         """How many fields a row would name, were it the header; 0 if it names no text."""
         found = self.find(tuple(header))
         return len(found) if found.keys() & {"title", "abstract", "idea"} else 0
+
+    def no_header(self, path: Path, names: Iterable[Any]) -> UserError:
+        return UserError(
+            f"{path} has no title or abstract column (found {listed(map(str, names))}): "
+            "add a header, or name one with --column title=NAME."
+        )
 
     def check_named(self, seen: Iterable[str]) -> None:
         """Refuses a choice that matches no column of any file."""

@@ -1,4 +1,4 @@
-"""Drafts to score: a title or text each, and perhaps an id, a date or a vector."""
+"""Drafts to score: a title or text each, and perhaps an id, a date, references or a vector."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -13,8 +13,8 @@ import numpy.typing as npt
 from raysys.config.settings import IngestSettings
 from raysys.corpus.columns import ColumnFinder
 from raysys.corpus.readers import read_records
-from raysys.corpus.readers.grid import no_text_column
 from raysys.corpus.readers.record import Record
+from raysys.corpus.references import split_references
 from raysys.corpus.rows import RowReader
 from raysys.corpus.text import paper_text
 from raysys.corpus.values import Rejected, as_token, as_vector
@@ -32,6 +32,8 @@ class Draft:
     abstract: str
     published: date | None
     vector: npt.NDArray[np.float32] | None
+    references: tuple[str, ...] = ()
+    """As they were written."""
 
     @property
     def text(self) -> str:
@@ -57,7 +59,7 @@ def read_drafts(source: DraftSource, settings: IngestSettings, strict: bool = Tr
     if strict:
         finder.check_named(header)
     if not finder.strength(header) and not records[0].fault:
-        raise no_text_column(Path(name), header)
+        raise finder.no_header(Path(name), header)
 
     reader = RowReader(name, lambda: iter(records), finder, settings.date_order)
     drafts = []
@@ -70,7 +72,9 @@ def read_drafts(source: DraftSource, settings: IngestSettings, strict: bool = Tr
         except Rejected as error:
             raise UserError(f"Row {record.row} of {name}, {error}: mend or remove it.") from None
         day = published.middle if published else None
-        drafts.append(Draft(as_token(cells.get("id")) or str(number), title, abstract, day, vector))
+        name_of_draft = as_token(cells.get("id")) or str(number)
+        references = tuple(split_references(cells.get("references")) or ())
+        drafts.append(Draft(name_of_draft, title, abstract, day, vector, references))
     return drafts
 
 

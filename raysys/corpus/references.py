@@ -55,6 +55,18 @@ def _reference_text(item: Any) -> str:
     )
 
 
+def index_of(papers: pa.Table) -> pa.Table:
+    """A `Resolver`'s index for stored papers, which are found by id, DOI or title."""
+    unknown = pa.nulls(len(papers), pa.string())
+    own = {
+        "title_key": list(map(match_key, papers["title"].to_pylist())),
+        "journals": pa.repeat(pa.scalar([], pa.list_(pa.string())), len(papers)),
+        "volume": unknown,
+        "page": unknown,
+    }
+    return pa.table({name: own[name] if name in own else papers[name] for name in INDEX_COLUMNS})
+
+
 class _Entry(NamedTuple):
     row: int
     year: int

@@ -1,6 +1,8 @@
 """The `embeddings` artefact. Vectors are cached by their text, so a paper is embedded once."""
 
+from collections.abc import Callable
 from datetime import date
+from functools import lru_cache, partial
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +13,9 @@ from raysys.corpus.schema import paper_parts
 from raysys.errors import UserError
 from raysys.forecast.embedders import compute_vectors, fetch_vectors, service_identity
 from raysys.forecast.encoder import (
+    Encoder,
     Vectors,
+    load_encoder,
     unit,
 )
 from raysys.llm.engine import Engine
@@ -76,6 +80,19 @@ def knowledge_cutoff(embeddings: Manifest) -> date | None:
     options = EmbedSettings.model_validate(embeddings.settings["embed"])
     known = embeddings.models and options.model.startswith("sentence-transformers/all-")
     return options.knowledge_cutoff or (_RELEASED if known else None)
+
+
+def local_encoder(embeddings: Manifest) -> Callable[[], Encoder] | None:
+    """Loads the model that made the vectors, unless they came from a server or a file."""
+    runtime = embeddings.summary["runtime"]
+    if runtime == PRECOMPUTED or "service" in embeddings.summary:
+        return None
+    return partial(_loaded, embeddings.settings["embed"]["model"], runtime, embeddings.fingerprint)
+
+
+@lru_cache(maxsize=1)
+def _loaded(model: str, runtime: str, _fingerprint: str) -> Encoder:
+    return load_encoder(model, runtime)
 
 
 def _precomputed(papers: Manifest) -> Outcome:

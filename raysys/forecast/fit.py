@@ -9,11 +9,13 @@ import pyarrow.compute as pc
 
 from raysys.config.settings import Settings
 from raysys.forecast import topics
+from raysys.forecast.embed import local_encoder
 from raysys.forecast.encoder import Vectors
-from raysys.forecast.field import Field, History, Papers
-from raysys.forecast.forecasters import Method, method_named
-from raysys.forecast.impact import Floats, Indices, month_numbers
+from raysys.forecast.field import Field, History
+from raysys.forecast.forecasters import method_named
+from raysys.forecast.impact import Indices, period_starts
 from raysys.forecast.loading import Corpus
+from raysys.forecast.scale import Scaling
 from raysys.runtime.progress import progress
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest
@@ -35,12 +37,15 @@ def fit(
     fingerprint = method.fingerprint(settings, inputs)
 
     def build(folder: Folder) -> Outcome:
-        with progress(f"Fitting {method.name}", 3) as advance:
+        with progress(f"Fitting {method.name}", 4) as advance:
             field = corpus.field(embeddings, graph)
             if without is not None:
                 field = field.without(pc.is_in(corpus.index["id"], without).to_numpy())
             calendar, seed = field.calendar, settings.fit.seed
-            reference = _reference_scores(field, method, settings)
+            scaling = Scaling(field, method, settings, local_encoder(embeddings))
+            reference = scaling.reference()
+            advance(1)
+            calibrations, calibrated = scaling.calibrations() if without is None else ({}, None)
             advance(1)
             history = field.history(calendar.counted, settings.impact)
             folder.write_tensors(
@@ -49,7 +54,7 @@ def fit(
             advance(1)
             centroids, topic, names = _named_topics(field, settings)
             folder.write_tensors(
-                "scale.safetensors", {"centroids": centroids, "reference": reference}
+                "scale.safetensors", {"centroids": centroids} | reference | calibrations
             )
             _write_papers(folder, corpus, field, topic)
             folder.write_table("timeline.parquet", _timeline(history, topic[calendar.counted]))
@@ -59,7 +64,8 @@ def fit(
             "method": method.name,
             "topics": names,
             "newest": (date(1970, 1, 1) + timedelta(calendar.days.max())).isoformat(),
-            "reference_papers": len(reference),
+            "reference_papers": len(reference["reference"]),
+            "calibration": calibrated,
             "encoder": {"model": settings.embed.model, "runtime": embeddings.summary["runtime"]},
         }
         if service := embeddings.summary.get("service"):
@@ -79,20 +85,21 @@ def fit(
     name = "model"
     if without is not None:
         name, chosen["without"] = "guide", digest(sorted(without.to_pylist()))
-    return corpus.workspace.ensure(Recipe(name=name, settings=chosen, inputs=inputs), build)
+        if (made := corpus.workspace.manifest(name)) and _still_serves(
+            made, corpus, chosen, inputs
+        ):
+            return made
+    return corpus.workspace.ensure(
+        Recipe(name=name, revision=2, settings=chosen, inputs=inputs), build
+    )
 
 
-def _reference_scores(field: Field, method: Method, settings: Settings) -> Floats:
-    """Scores of recent papers, dated as drafts are, by a fit that has not seen them."""
-    counted = np.flatnonzero(field.calendar.counted)
-    recent = counted[-int(np.clip(len(counted) // 5, 60, 4000)) :]
-    held_out = np.zeros_like(field.calendar.counted)
-    held_out[np.random.default_rng(settings.fit.seed).permutation(recent)[::2]] = True
-    history = field.history(field.calendar.counted & ~held_out, settings.impact)
-    model = method.forecaster.fit(history, settings, settings.fit.seed)
-    papers = field.papers(held_out)
-    today = np.full_like(papers.days, field.calendar.days.max())
-    return np.sort(method.forecaster.predict(model, Papers(papers.texts, papers.vectors, today)))
+def _still_serves(
+    guide: Manifest, corpus: Corpus, chosen: dict[str, Any], inputs: dict[str, str]
+) -> bool:
+    """An earlier release's guide is kept, since a new one would start RL from the beginning."""
+    same = all(chosen.get(key) == value for key, value in guide.settings.items() if key != "method")
+    return same and guide.inputs == inputs and corpus.workspace.is_whole(guide)
 
 
 def _named_topics(field: Field, settings: Settings) -> tuple[Vectors, Indices, list[str]]:
@@ -107,6 +114,7 @@ def _named_topics(field: Field, settings: Settings) -> tuple[Vectors, Indices, l
 def _write_papers(folder: Folder, corpus: Corpus, field: Field, topic: Indices) -> None:
     """A copy, so that the model keeps working while the corpus is replaced."""
     papers = corpus.index.select(["id", "title", "published", "precision", "citations"])
+    papers = papers.append_column("doi", corpus.column("doi"))
     folder.write_table("papers.parquet", papers.append_column("topic", pa.array(topic)))
     for start in range(0, len(papers), _VECTORS_A_FILE):
         block = field.vectors[start : start + _VECTORS_A_FILE]
@@ -117,9 +125,7 @@ def _write_papers(folder: Folder, corpus: Corpus, field: Field, topic: Indices) 
 
 def _timeline(history: History, topic: Indices) -> pa.Table:
     """Each topic's papers and their mean standing, by year, or by quarter in a young field."""
-    months = month_numbers(history.days)
-    step = 3 if np.ptp(months) < 60 and not history.year_only.any() else 12
-    period = (months // step * step).astype("M8[M]").astype("M8[D]")
+    period = period_starts(history.days, history.year_only).astype("M8[M]").astype("M8[D]")
     table = pa.table({"topic": topic, "period": period, "standing": history.standing()})
     cells = table.group_by(["topic", "period"], use_threads=False).aggregate(
         [("standing", "count"), ("standing", "mean")]

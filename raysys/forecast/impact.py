@@ -8,7 +8,7 @@ import numpy.typing as npt
 from scipy.special import ndtri
 from scipy.stats import rankdata
 
-from raysys.config.settings import ImpactSettings
+from raysys.config.forecasting import ImpactSettings, Signal
 
 Floats = npt.NDArray[np.floating[Any]]
 Indices = npt.NDArray[np.integer[Any]]
@@ -24,20 +24,19 @@ def impact_weight(signals: Mapping[str, Floats], settings: ImpactSettings) -> Fl
     A paper that lacks a signal takes the value at the percentile of its other signals, so the
     gap ranks it neither low nor high. A paper with no signal at all has no weight.
     """
-    terms = np.stack(
-        [
-            np.log1p(getattr(settings, name).scale * counts) / np.log(getattr(settings, name).base)
-            for name, counts in signals.items()
-        ]
-    )
+    terms = np.stack([signal_term(s, getattr(settings, name)) for name, s in signals.items()])
     known = ~np.isnan(terms)
     percentiles = np.zeros_like(terms)
     for term, percentile, has in zip(terms, percentiles, known, strict=True):
-        percentile[has] = _percentile(term[has])
+        percentile[has] = percentile_of(term[has])
     standing = percentiles.sum(axis=0) / np.maximum(known.sum(axis=0), 1)
     for term, has in zip(terms, known, strict=True):
         term[~has] = np.quantile(term[has], standing[~has]) if has.any() else 0
     return np.where(known.any(axis=0), terms.sum(axis=0), np.nan)
+
+
+def signal_term(counts: Floats, signal: Signal) -> Floats:
+    return np.asarray(np.log1p(signal.scale * counts) / np.log(signal.base))
 
 
 def month_numbers(days: Floats) -> Indices:
@@ -69,7 +68,7 @@ def cohort_percentile(weight: Floats, cohort: Indices) -> Floats:
     percentile = np.empty(len(weight))
     for label in np.unique(cohort):
         members = cohort == label
-        percentile[members] = _percentile(weight[members])
+        percentile[members] = percentile_of(weight[members])
     return percentile
 
 
@@ -83,5 +82,17 @@ def maturity(days: Floats, counted_on: float) -> Floats:
     return np.asarray(age / (age + 1))
 
 
-def _percentile(values: Floats) -> Floats:
+def recency(days: Floats, half_life_years: float) -> Floats:
+    """One for the newest paper, and half as much for each half-life before it."""
+    return np.asarray(0.5 ** ((days.max() - days) / DAYS_A_YEAR / half_life_years))
+
+
+def period_starts(days: Floats, year_only: npt.NDArray[np.bool_]) -> Indices:
+    """The first month of each paper's year, or in a young field of its quarter."""
+    months = month_numbers(days)
+    step = 3 if np.ptp(months) < 60 and not year_only.any() else 12
+    return np.asarray(months // step * step)
+
+
+def percentile_of(values: Floats) -> Floats:
     return np.asarray((rankdata(values) - 0.5) / max(len(values), 1))

@@ -11,10 +11,12 @@ import pyarrow.compute as pc
 from raysys.corpus.dates import periods
 from raysys.corpus.schema import PAPERS, SIGNALS, paper_parts, read_parts
 from raysys.corpus.text import paper_text
+from raysys.errors import UserError
 from raysys.forecast.embed import load_vectors
 from raysys.forecast.encoder import Vectors
-from raysys.forecast.field import Calendar, Field, day_number
+from raysys.forecast.field import Calendar, Field, Mask, day_number
 from raysys.forecast.impact import Floats, Indices
+from raysys.forecast.labels import DatedCitations
 from raysys.workspace.manifest import Manifest
 from raysys.workspace.store import Workspace
 
@@ -28,6 +30,8 @@ class Corpus:
 
     workspace: Workspace
     papers: Manifest
+    horizon: int | None = None
+    """If given, the only signal is citations within this many years."""
 
     @cached_property
     def index(self) -> pa.Table:
@@ -45,13 +49,52 @@ class Corpus:
             start=start.astype(np.float64),
             end=end.astype(np.float64),
             year_only=pc.equal(self.index["precision"], "year").to_numpy(),
-            counted=np.any([self.index[name].is_valid().to_numpy() for name in SIGNALS], axis=0),
-            counted_on=day_number(date.fromisoformat(self.papers.summary["counted_on"])),
+            counted=_any_known(self.signals),
+            counted_on=self._counted_on,
         )
 
     @cached_property
     def signals(self) -> dict[str, Floats]:
+        if self.horizon:
+            return {"citations": self.require_dated("--horizon").before(np.inf)}
         return {name: self.index[name].to_numpy().astype(np.float64) for name in SIGNALS}
+
+    @cached_property
+    def references(self) -> pa.ListArray:
+        """The rows of `index` that each paper cites."""
+        ids = self.column("references")
+        rows = pc.index_in(ids.values, self.index["id"])
+        return pa.ListArray.from_arrays(ids.offsets, rows, mask=ids.is_null())
+
+    @cached_property
+    def dated(self) -> DatedCitations | None:
+        """Yearly counts if most papers have them, else the corpus's own references, if any."""
+        yearly, end = self.column("citations_by_year"), self.index["end"].to_numpy()
+        days = end.astype("M8[D]").astype(np.float64)
+        if yearly.null_count < len(yearly) / 2:
+            dated = DatedCitations.yearly(yearly, self._counted_on)
+        elif self.papers.summary["edges"]:
+            dated = DatedCitations.inside(self.references, days)
+        else:
+            return None
+        return dated.within(self.horizon, days) if self.horizon else dated
+
+    def require_dated(self, purpose: str) -> DatedCitations:
+        if self.dated is None:
+            raise UserError(
+                f"{purpose} needs citations with dates: give most papers a citations_by_year "
+                "column, or references to each other."
+            )
+        return self.dated
+
+    def column(self, name: str) -> pa.Array:
+        """In the order of `index`."""
+        stored = read_parts(paper_parts(self.workspace, self.papers), PAPERS, [name])[name]
+        return stored.take(self.index["stored"]).combine_chunks()
+
+    @property
+    def _counted_on(self) -> float:
+        return day_number(date.fromisoformat(self.papers.summary["counted_on"]))
 
     def field_inputs(self, embeddings: Manifest, graph: Manifest | None) -> dict[str, str]:
         """The recipe inputs of anything that is made from `field`."""
@@ -67,6 +110,9 @@ class Corpus:
             vectors=self.vectors(embeddings),
             signals=self.signals,
             edges=self._edges(graph) if graph else np.zeros((2, 0), np.int64),
+            titles=self.index["title"].combine_chunks(),
+            references=self.references,
+            dated=self.dated,
         )
         pa.default_memory_pool().release_unused()
         return field
@@ -91,3 +137,7 @@ class Corpus:
         """Two rows: the places in `index` of the earlier and the later papers."""
         ends = (pc.index_in(edges[end], self.index["id"]) for end in ("earlier", "later"))
         return np.stack([places.to_numpy() for places in ends])
+
+
+def _any_known(signals: dict[str, Floats]) -> Mask:
+    return np.asarray(np.any([~np.isnan(counts) for counts in signals.values()], axis=0))

@@ -56,10 +56,11 @@ class Trial:
         return np.stack([METRICS[metric](score, self.truth, copies) for score in self.scores])
 
 
-def intervals(trials: Sequence[Trial], resamples: int) -> dict[str, list[float]]:
-    """95% intervals for each metric's mean over windows and seeds.
+def resampled(trials: Sequence[Trial], resamples: int) -> dict[str, Floats]:
+    """Each metric's mean over windows and seeds, in each resample.
 
-    Papers are resampled (a Poisson bootstrap), once for all windows, which may overlap.
+    Papers are resampled (a Poisson bootstrap), once for all windows, which may overlap. Trials of
+    the same papers get the same resamples, so two forecasters' results can be subtracted.
     """
     papers = np.unique(np.concatenate([trial.papers for trial in trials]))
     places = [np.searchsorted(papers, trial.papers) for trial in trials]
@@ -72,9 +73,12 @@ def intervals(trials: Sequence[Trial], resamples: int) -> dict[str, list[float]]
             pairs = zip(trials, places, strict=True)
             by_window = [trial.measure(metric, copies[:, at]).mean(axis=0) for trial, at in pairs]
             values.extend(np.mean(by_window, axis=0))
-    return {
-        metric: np.quantile(values, [0.025, 0.975]).tolist() for metric, values in means.items()
-    }
+    return {metric: np.array(values) for metric, values in means.items()}
+
+
+def interval(samples: Floats) -> list[float]:
+    """The middle 95%."""
+    return list(np.quantile(samples, [0.025, 0.975]).tolist())
 
 
 def _order(values: Floats, copies: Floats) -> tuple[Floats, Floats]:

@@ -1,20 +1,37 @@
-"""One forecaster, window and seed. A fitted run is a Ray task, and its scores are cached."""
+"""Fits as Ray tasks whose results are cached. A `Run` is one forecaster, window and seed."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from typing import Protocol, TypeVar
 
 import pyarrow as pa
 
 from raysys.config.settings import Settings
-from raysys.forecast.field import Field
+from raysys.forecast.field import Field, History, day_number
 from raysys.forecast.forecasters import Method
-from raysys.forecast.impact import Floats
 from raysys.forecast.windows import Window
 from raysys.runtime.cluster import connect
 from raysys.runtime.running import gather
-from raysys.workspace.folder import Folder
+from raysys.workspace.folder import Folder, Tensors
 from raysys.workspace.manifest import digest
 from raysys.workspace.store import Workspace
+
+TEXT_ONLY = "text_only"
+
+
+class Job(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def file(self) -> str:
+        """Differs whenever the table may."""
+        ...
+
+    def table(self, field: Field, settings: Settings) -> pa.Table: ...
+
+
+AnyJob = TypeVar("AnyJob", bound=Job)
 
 
 @dataclass(frozen=True)
@@ -23,41 +40,71 @@ class Run:
     window: Window
     seed: int
     identity: str
+    known: bool = False
+    """Whether it learns only from the citations that had been made by the cutoff."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.method.name} at {self.window.label}"
 
     @property
     def file(self) -> str:
-        return (
-            f"{digest([self.identity, self.window.label, self.window.months, self.seed])}.parquet"
-        )
+        parts = [self.identity, self.window.label, self.window.months, self.seed]
+        return f"{digest([*parts, 'known'] if self.known else parts)}.parquet"
 
-    def scores(self, field: Field, settings: Settings) -> Floats:
-        history = field.history(self.window.training(field.calendar), settings.impact)
-        model = self.method.forecaster.fit(history, settings, self.seed)
-        return self.method.forecaster.predict(model, field.papers(self.window.test(field.calendar)))
+    @property
+    def known_on(self) -> float | None:
+        return day_number(self.window.cutoff) if self.known else None
+
+    def history(self, field: Field, settings: Settings) -> History:
+        return field.history(self.window.training(field.calendar), settings.impact, self.known_on)
+
+    def model(self, field: Field, settings: Settings) -> Tensors:
+        return self.method.forecaster.fit(self.history(field, settings), settings, self.seed)
+
+    def table(self, field: Field, settings: Settings) -> pa.Table:
+        """The window's scores; also those without references, if references have a say."""
+        model, predict = self.model(field, settings), self.method.forecaster.predict
+        papers = field.papers(self.window.test(field.calendar))
+        columns = {"score": predict(model, papers)}
+        if self.method.uses_references and len(field.references.values):
+            columns[TEXT_ONLY] = predict(model, papers.without_references())
+        return pa.table(columns)
 
 
-def fitted_scores(
-    runs: Sequence[Run], workspace: Workspace, settings: Settings, field: Callable[[], Field]
-) -> dict[Run, Floats]:
-    cache = workspace.cache / "backtest"
+def seeded_runs(
+    method: Method, identity: str, windows: Sequence[Window], settings: Settings, known: bool
+) -> list[Run]:
+    return [
+        Run(method, window, settings.fit.seed + offset, identity, known)
+        for window in windows
+        for offset in range(settings.backtest.seeds if method.random else 1)
+    ]
+
+
+def run_cache(workspace: Workspace) -> Folder:
+    return workspace.cache / "backtest"
+
+
+def finish(
+    jobs: Sequence[AnyJob],
+    workspace: Workspace,
+    settings: Settings,
+    field: Callable[[], Field],
+    label: str = "Backtesting",
+) -> dict[AnyJob, pa.Table]:
+    cache = run_cache(workspace)
     finished = cache.sizes()
-    if pending := [run for run in dict.fromkeys(runs) if run.file not in finished]:
+    if pending := [job for job in dict.fromkeys(jobs) if job.file not in finished]:
         connect(settings.ray, workspace.root)
-        _spread(pending, field(), settings, cache)
-    return {run: cache.read_table(run.file)["score"].to_numpy() for run in runs}
+        import ray
+
+        task, shared = ray.remote(store), ray.put(field())
+        tasks = [task.options(name=j.name).remote(j, shared, settings, cache) for j in pending]
+        gather(tasks, label)
+    return {job: cache.read_table(job.file) for job in jobs}
 
 
-def _spread(runs: list[Run], field: Field, settings: Settings, cache: Folder) -> None:
-    import ray
-
-    task, shared = ray.remote(_store), ray.put(field)
-    del field
-    tasks = []
-    for run in runs:
-        named = task.options(name=f"{run.method.name} at {run.window.label}")
-        tasks.append(named.remote(run, shared, settings, cache))
-    gather(tasks, "Backtesting")
-
-
-def _store(run: Run, field: Field, settings: Settings, cache: Folder) -> None:
-    cache.write_table(run.file, pa.table({"score": run.scores(field, settings)}))
+def store(job: Job, field: Field, settings: Settings, cache: Folder) -> None:
+    if not cache.exists(job.file):
+        cache.write_table(job.file, job.table(field, settings))

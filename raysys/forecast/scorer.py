@@ -10,13 +10,15 @@ import pyarrow as pa
 
 from raysys.corpus.dates import Published, periods
 from raysys.corpus.drafts import Draft
+from raysys.corpus.references import Resolver, index_of
 from raysys.errors import UserError
 from raysys.forecast import topics
 from raysys.forecast.embed import PRECOMPUTED
 from raysys.forecast.encoder import Encoder, ServedEncoder, Vectors, cpu_runtime, load_encoder, unit
-from raysys.forecast.field import Papers, day_number
+from raysys.forecast.field import REFERENCES, Papers, day_number
 from raysys.forecast.forecasters import method_named
 from raysys.forecast.impact import Floats
+from raysys.forecast.scale import ABSTRACT, Scale
 from raysys.llm.naming import Llm
 from raysys.runtime.progress import progress
 from raysys.workspace.manifest import Manifest
@@ -50,19 +52,28 @@ class Score:
     nearest: list[Neighbour]
     """The most similar papers that appeared before the draft."""
     note: str | None
+    top10_chance: float | None = None
+    """From 0 to 1: of ending among the tenth of its contemporaries that have the most impact."""
+    interval80: list[float] | None = None
+    """Its percentile in impact falls between these two, four times in five."""
+    basis: str = ABSTRACT
+    """What there was to read: `references`, `abstract`, `untitled` or `short`."""
+    far: bool = False
+    """Whether it is unlike the corpus. It then has no chance or interval."""
 
 
 class FittedModel:
     def __init__(self, workspace: Workspace, manifest: Manifest) -> None:
         folder = workspace.folder(manifest)
         self.summary = manifest.summary
-        self._forecaster = method_named(self.summary["method"]).forecaster
+        self._method = method_named(self.summary["method"])
         self._model = folder.read_tensors("forecaster.safetensors")
-        self._scale = folder.read_tensors("scale.safetensors")
+        self._scale = Scale(folder.read_tensors("scale.safetensors"))
+        self._centroids = self._scale.arrays["centroids"]
         self._probes = folder.read_table("probes.parquet").to_pydict()
         self._papers = folder.read_table("papers.parquet")
         self._ends = periods(self._papers)[1].astype(np.float64)
-        self._vectors = np.empty((len(self._papers), self._scale["centroids"].shape[1]), np.float32)
+        self._vectors = np.empty((len(self._papers), self._centroids.shape[1]), np.float32)
         start = 0
         for name in (folder / "vectors").sizes():
             block = (folder / "vectors").read_tensors(name)["vectors"]
@@ -81,33 +92,55 @@ class FittedModel:
 
     def standardised(self, scores: Sequence[Score]) -> Floats:
         """In standard deviations from the mean of recent papers."""
-        reference = self._scale["reference"]
-        own = np.array([score.score for score in scores])
-        return np.asarray((own - reference.mean()) / (reference.std() or 1))
+        return self._scale.standardised(np.array([score.score for score in scores]))
 
     def _score(self, drafts: Sequence[Draft]) -> Iterator[Score]:
         newest = date.fromisoformat(self.summary["newest"])
-        vectors = self._embed(drafts)
-        days = np.array([day_number(draft.published or newest) for draft in drafts])
-        papers = Papers(pa.array([draft.text for draft in drafts]), vectors, days)
-        scores = self._forecaster.predict(self._model, papers)
-        topic = topics.assign(vectors, self._scale["centroids"])
-        reference = self._scale["reference"]
-        for place, (draft, similarity) in enumerate(
-            zip(drafts, vectors @ self._vectors.T, strict=True)
-        ):
-            score = round(float(scores[place]), 6)
-            below = (reference.searchsorted(score) + reference.searchsorted(score, "right")) / 2
-            earlier = self._ends.searchsorted(days[place]) if draft.published else len(similarity)
+        vectors, cited = self._embed(drafts), self._cited(drafts)
+        papers = Papers(
+            texts=pa.array([draft.text for draft in drafts]),
+            vectors=vectors,
+            days=np.array([day_number(draft.published or newest) for draft in drafts]),
+            titles=pa.array([draft.title for draft in drafts]),
+            references=pa.array([rows or None for rows in cited], REFERENCES),
+        )
+        scores = self._method.forecaster.predict(self._model, papers).round(6)
+        similarities = vectors @ self._vectors.T
+        closest = similarities.max(axis=1)
+        outlook = self._scale.outlook(papers, scores, closest)
+        topic, percentile = topics.assign(vectors, self._centroids), self._scale.percentile(scores)
+        for n, draft in enumerate(drafts):
+            earlier = self._ends.searchsorted(papers.days[n]) if draft.published else None
+            calibrated = not np.isnan(outlook.chance[n])
+            notes = _notes(draft, float(closest[n]), newest, outlook.far[n], cited[n] == [])
+            if not (calibrated or outlook.far[n]) and self.summary.get("calibration"):
+                notes.append("It is too short for a chance or an interval with this encoder.")
             yield Score(
                 id=draft.id,
                 title=draft.title or draft.abstract[:_TITLE_LENGTH],
-                score=score,
-                percentile=round(100 * float(below) / len(reference), 1),
-                topic=self.summary["topics"][topic[place]],
-                nearest=self._nearest(similarity[:earlier]),
-                note=_note(draft, float(similarity.max()), newest),
+                score=float(scores[n]),
+                percentile=round(float(percentile[n]), 1),
+                topic=self.summary["topics"][topic[n]],
+                nearest=self._nearest(similarities[n, :earlier]),
+                note=" ".join(notes) or None,
+                top10_chance=round(float(outlook.chance[n]), 3) if calibrated else None,
+                interval80=outlook.interval[n].round(1).tolist() if calibrated else None,
+                basis=outlook.basis[n],
+                far=bool(outlook.far[n]),
             )
+
+    def _cited(self, drafts: Sequence[Draft]) -> list[list[int] | None]:
+        """The papers that each draft cites; None if it lists none, or they have no say."""
+        written = [reference for draft in drafts for reference in draft.references]
+        if not (written and self._method.uses_references):
+            return [None] * len(drafts)
+        ends = np.cumsum([len(draft.references) for draft in drafts])
+        found = np.split(self._resolver.rows(pa.array(written)), ends[:-1])
+        return [np.unique(rows[rows >= 0]).tolist() if len(rows) else None for rows in found]
+
+    @cached_property
+    def _resolver(self) -> Resolver:
+        return Resolver(index_of(self._papers))
 
     def _nearest(self, similarity: Floats) -> list[Neighbour]:
         rows = (
@@ -160,9 +193,14 @@ class FittedModel:
         return encoder
 
 
-def _note(draft: Draft, closest: float, newest: date) -> str | None:
-    if closest > _SAME_TEXT:
-        return "It is nearly the same as a paper that the model learnt from."
-    if draft.published and draft.published < newest:
-        return "The model has learnt from papers later than its date."
-    return None
+def _notes(draft: Draft, closest: float, newest: date, far: bool, unmatched: bool) -> list[str]:
+    notes = []
+    if far:
+        notes.append("It is far from every paper of the corpus, so its score means little.")
+    elif closest > _SAME_TEXT:
+        notes.append("It is nearly the same as a paper that the model learnt from.")
+    elif draft.published and draft.published < newest:
+        notes.append("The model has learnt from papers later than its date.")
+    if unmatched:
+        notes.append("None of its references is in the corpus, so its text alone was scored.")
+    return notes

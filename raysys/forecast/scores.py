@@ -19,11 +19,18 @@ def store_scores(workspace: Workspace, model: Manifest, drafts: Sequence[Draft])
         return Outcome(rows=Rows(read=len(drafts), kept=len(scores)), models=model.models)
 
     content = [
-        (d.id, d.title, d.abstract, d.published, None if d.vector is None else d.vector.tolist())
+        (
+            d.id,
+            d.title,
+            d.abstract,
+            d.published,
+            d.references,
+            None if d.vector is None else d.vector.tolist(),
+        )
         for d in drafts
     ]
     inputs = model.as_input() | {"source:drafts": digest(content)}
-    return workspace.ensure(Recipe(name="scores", settings={}, inputs=inputs), build)
+    return workspace.ensure(Recipe(name="scores", revision=2, settings={}, inputs=inputs), build)
 
 
 def read_scores(workspace: Workspace, scores: Manifest) -> list[dict[str, Any]]:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from raysys.config.settings import BacktestSettings
+from raysys.config.forecasting import BacktestSettings
 from raysys.errors import UserError
 from raysys.forecast.field import Calendar, Mask, day_number
 from raysys.forecast.impact import month_numbers

@@ -9,13 +9,19 @@ from raysys.corpus.drafts import DraftSource, read_drafts
 from raysys.corpus.ingest import ingest as ingest_papers
 from raysys.errors import UserError
 from raysys.forecast.forecasters import method_named
-from raysys.forecast.loading import Corpus
 from raysys.forecast.scores import read_scores, store_scores
 from raysys.forecast.windows import NoWindow
 from raysys.llm.engine import Engine
 from raysys.pipeline.models import choose_models
 from raysys.pipeline.stages import Document, Stages, checked, metered, resume
-from raysys.pipeline.stored import ALIGNMENT, COMMANDS, IDEATION, current_artefacts, notices_of
+from raysys.pipeline.stored import (
+    ALIGNMENT,
+    COMMANDS,
+    IDEATION,
+    STUDIES,
+    current_artefacts,
+    notices_of,
+)
 from raysys.report.graphml import write_graphml
 from raysys.report.page import write_report
 from raysys.report.trust import trust_sentence
@@ -39,7 +45,7 @@ def forecast(
 
     def work() -> Document:
         papers = ingest_papers(workspace, settings, sources)
-        stages = Stages(Corpus(workspace, papers), settings, engine, models)
+        stages = Stages(workspace, papers, settings, engine, models)
         tested, untested = None, []
         try:
             tested = stages.backtest()
@@ -54,9 +60,9 @@ def forecast(
         made = filter(None, [papers, stages.embeddings, graph, tested, model, scores])
         artefacts = {manifest.name: manifest for manifest in made}
         notices = notices_of(*artefacts.values()) + untested
-        if any(map(workspace.manifest, _TRAINED)):
+        if any(map(workspace.manifest, _TRAINED + STUDIES)):
             current = current_artefacts(workspace)[0]
-            artefacts |= {n: m for n, m in current.items() if n in IDEATION + ALIGNMENT}
+            artefacts |= {n: m for n, m in current.items() if n in IDEATION + ALIGNMENT + STUDIES}
         return {
             "ingest": _ingested(workspace, papers),
             **(tested.summary if tested else {"forecasters": {}, "windows": []}),
@@ -109,7 +115,7 @@ def graph(workspace: Workspace, choices: Choices, graphml: Path | None = None) -
 def fit(workspace: Workspace, choices: Choices) -> Document:
     def work(stages: Stages) -> Document:
         made = stages.model()
-        notices = notices_of(stages.corpus.papers, made)
+        notices = notices_of(stages.corpus.papers, made) + stages.notices
         return {"papers": made.rows.kept, **made.summary, "notices": notices}
 
     return resume(workspace, choices, "fit", work)
@@ -118,7 +124,7 @@ def fit(workspace: Workspace, choices: Choices) -> Document:
 def backtest(workspace: Workspace, choices: Choices) -> Document:
     def work(stages: Stages) -> Document:
         made = stages.backtest()
-        notices = notices_of(stages.corpus.papers, made)
+        notices = notices_of(stages.corpus.papers, made) + stages.notices
         if "llm.model" in choices.overrides and not stages.models.forecasters:
             notices.append(
                 "No forecaster asked the language model: add llm, llm+fame or tournament to "

@@ -1,7 +1,7 @@
 """One command's settings and language models, and the stages that others rest on."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -12,12 +12,13 @@ from raysys.config.settings import Settings
 from raysys.corpus.checks import require_enough
 from raysys.errors import UserError
 from raysys.forecast.backtest import backtest
+from raysys.forecast.bench import Bench
 from raysys.forecast.embed import embed
 from raysys.forecast.fit import fit
 from raysys.forecast.forecasters import method_named
 from raysys.forecast.graph import build_graph
 from raysys.forecast.loading import Corpus
-from raysys.forecast.windows import choose_windows, parse_cutoffs, parse_length
+from raysys.forecast.windows import Window, choose_windows, parse_cutoffs, parse_length
 from raysys.llm.engine import Engine
 from raysys.llm.estimates import DryRun
 from raysys.pipeline.models import Models, choose_models
@@ -32,29 +33,44 @@ Document = dict[str, Any]
 class Stages:
     """Each is brought up to date when it is first asked for."""
 
-    corpus: Corpus
+    workspace: Workspace
+    papers: Manifest
     settings: Settings
     engine: Engine
     models: Models
+    notices: list[str] = field(default_factory=list)
+
+    @cached_property
+    def corpus(self) -> Corpus:
+        return Corpus(self.workspace, self.papers, self.settings.impact.horizon)
 
     @cached_property
     def embeddings(self) -> Manifest:
-        workspace, papers = self.corpus.workspace, self.corpus.papers
-        return embed(workspace, self.settings, papers, self.engine, self.models.embedder)
+        return embed(self.workspace, self.settings, self.papers, self.engine, self.models.embedder)
 
     @cached_property
     def graph(self) -> Manifest:
         verifier = self.models.verifier
-        return build_graph(self.corpus, self.settings, self.embeddings, self.engine, verifier)
+        corpus = Corpus(self.workspace, self.papers)  # edges do not depend on a horizon
+        return build_graph(corpus, self.settings, self.embeddings, self.engine, verifier)
+
+    def windows(self) -> list[Window]:
+        require_enough(self.papers.summary["with_counts"])
+        if self.settings.backtest.labels == "known":
+            self.corpus.require_dated("--labels known")
+        return choose_windows(self.corpus.calendar, self.settings.backtest)[0]
+
+    def bench(self, forecasters: Iterable[str]) -> Bench:
+        self.windows()  # refuse before embedding
+        graph = self._graph_for(forecasters)
+        return Bench(self.corpus, self.settings, self.embeddings, graph)
 
     def backtest(self) -> Manifest:
-        require_enough(self.corpus.papers.summary["with_counts"])
-        choose_windows(self.corpus.calendar, self.settings.backtest)  # refuse before embedding
-        graph, llms = self._graph_for(self.settings.backtest.forecasters), self.models.forecasters
-        return backtest(self.corpus, self.settings, self.embeddings, graph, self.engine, llms)
+        bench = self.bench(self.settings.backtest.forecasters)
+        return backtest(bench, self.engine, self.models.forecasters)
 
     def model(self, without: pa.Array | None = None) -> Manifest:
-        require_enough(self.corpus.papers.summary["with_counts"])
+        require_enough(int(self.corpus.calendar.counted.sum()))
         graph = self._graph_for([self.settings.fit.forecaster])
         return fit(self.corpus, self.settings, self.embeddings, graph, without)
 
@@ -72,9 +88,32 @@ def resume(
         inherited = {name: values for made in earlier for name, values in made.settings.items()}
         settings = checked(choices.resolve(inherited))
         models = choose_models(settings, command, [] if choices.preset else earlier)
-        corpus = Corpus(workspace, workspace.require("papers", COMMANDS["papers"]))
-        engine = Engine(workspace, settings, command)
-        return metered(engine, lambda: work(Stages(corpus, settings, engine, models)))
+        papers = workspace.require("papers", COMMANDS["papers"])
+        stages = Stages(workspace, papers, settings, Engine(workspace, settings, command), models)
+        if not choices.preset and (tuned := _winner(stages, command)):
+            stages.settings = choices.resolve(inherited | {"fame": tuned})
+        return metered(stages.engine, lambda: work(stages))
+
+
+def _winner(stages: Stages, command: str) -> dict[str, Any] | None:
+    """The settings that `sweep` chose, unless they have seen papers that are to be tested on."""
+    settings, made = stages.settings, stages.workspace.manifest("sweep")
+    forecasters = {
+        "fit": [settings.fit.forecaster],
+        "backtest": settings.backtest.forecasters,
+        "study": ["fame"],
+    }.get(command, ())
+    if not made or not any("fame" in method_named(name).sections for name in forecasters):
+        return None
+    first = made.summary["windows"][0]["cutoff"]
+    if stages.workspace.is_stale(made):
+        stages.notices.append("FAME is untuned: the sweep is older than the corpus.")
+    elif command != "fit" and stages.windows()[0].label < first:
+        stages.notices.append(f"FAME is untuned: the sweep has seen the papers up to {first}.")
+    else:
+        stages.notices.append("FAME starts from the settings that `raysys sweep` chose.")
+        return dict(made.summary["best"])
+    return None
 
 
 def metered(engine: Engine, work: Callable[[], Document]) -> Document:

@@ -13,6 +13,8 @@ COMMANDS = {
     "backtest": "backtest",
     "model": "fit",
     "scores": "report --score FILE",
+    "sweep": "sweep",
+    "study": "study",
     "sample": "sample",
     "pairs": "extract",
     "baselines": "train-reward",
@@ -24,6 +26,7 @@ COMMANDS = {
     "judge": "judge",
 }
 # `status` lists each group only in a workspace that has one of them.
+STUDIES = ("sweep", "study")
 IDEATION = ("sample", "pairs", "baselines", "reward", "evaluation")
 ALIGNMENT = ("sft", "rl", "ideas", "judge")
 
@@ -57,7 +60,9 @@ def status(workspace: Workspace) -> dict[str, Any]:
     artefacts, manifests = {}, {name: workspace.manifest(name) for name in COMMANDS}
     for name, command in COMMANDS.items():
         manifest = manifests[name]
-        if any(name in g and not any(map(manifests.get, g)) for g in (IDEATION, ALIGNMENT)):
+        if any(
+            name in g and not any(map(manifests.get, g)) for g in (STUDIES, IDEATION, ALIGNMENT)
+        ):
             continue
         shown = {"created", "seconds", "rows"}
         details = manifest.model_dump(mode="json", include=shown) if manifest else {}

@@ -9,7 +9,6 @@ from typing import Any
 from raysys.config.load import Choices
 from raysys.config.settings import Settings
 from raysys.errors import UserError
-from raysys.forecast.loading import Corpus
 from raysys.ideate.extraction import instructions_for
 from raysys.ideate.judge.ideas import ideas
 from raysys.ideate.own_pairs import own_pairs
@@ -28,7 +27,17 @@ from raysys.pipeline.stored import COMMANDS, notices_of
 from raysys.workspace.manifest import Manifest
 from raysys.workspace.store import Workspace
 
-_FITTED = ("fit", "impact", "topics", "fame", "kernel", "baselines")
+_FITTED = (
+    "fit",
+    "impact",
+    "topics",
+    "fame",
+    "kernel",
+    "stack",
+    "baselines",
+    "networks",
+    "boosting",
+)
 _BEFORE_ANY = {"sample": ("sample",), "pairs": ("sample", "extract", "ingest")}
 _BEFORE_RL = _BEFORE_ANY | {
     "embeddings": ("embed",),
@@ -85,7 +94,7 @@ class Training:
         papers = self.workspace.manifest("papers")
         if not papers or not self.settings.rl.rewards.forecaster:
             return None
-        stages = Stages(Corpus(self.workspace, papers), self.settings, self.engine, self.models)
+        stages = Stages(self.workspace, papers, self.settings, self.engine, self.models)
         held_out = held_out_ids(self.workspace, self.pairs)
         try:
             return stages.model(without=held_out)

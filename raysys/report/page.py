@@ -9,10 +9,12 @@ from raysys.corpus.schema import DROPPED, read_parts
 from raysys.forecast.loading import Corpus
 from raysys.forecast.scores import read_scores
 from raysys.ideate.labels import CLASSES
+from raysys.report import tables
 from raysys.report.figures import MEASURES, POLICIES
 from raysys.report.generator import curves, examples
 from raysys.report.lineage import lineage
 from raysys.report.plots import backtest_plot, calibration_plot, topic_map
+from raysys.report.study import figures
 from raysys.report.templating import template
 from raysys.report.trust import result_for, trust_sentence
 from raysys.workspace.manifest import Manifest
@@ -20,7 +22,7 @@ from raysys.workspace.store import Workspace
 
 FILE = "report.html"
 _MOST_ROWS = 200
-_AS_STORED = ("pairs", "baselines", "reward", "evaluation", "sft", "rl", "judge")
+_AS_STORED = ("pairs", "baselines", "reward", "evaluation", "sft", "rl", "judge", "sweep", "study")
 
 
 def write_report(
@@ -64,6 +66,8 @@ def write_report(
         calibration_plot=evaluation and calibration_plot(evaluation.summary["calibration"]["bins"]),
         backtest_plot=backtest and backtest_plot(backtest.summary["forecasters"]),
         topic_map=model and topic_map(timeline, model.summary["topics"], drafts),
+        plots=figures(workspace, artefacts.get("sweep"), artefacts.get("study")),
+        tables=tables,
         plotly=get_plotlyjs(),
     )
     content = page.encode(errors="replace")

@@ -32,12 +32,13 @@ def backtest_plot(forecasters: Mapping[str, Any]) -> str:
     figure.update_layout(
         colorway=_LINES, hovermode="x unified", legend={"orientation": "h", "y": 1.12}
     )
-    return _fragment(figure, "backtest-plot", 340)
+    return fragment(figure, "backtest-plot", 340)
 
 
-def calibration_plot(bins: Sequence[Mapping[str, float]]) -> str:
+def calibration_plot(bins: Sequence[Mapping[str, float]], name: str = "calibration-plot") -> str:
     figure = go.Figure(layout={"showlegend": False})
-    figure.add_scatter(x=[0, 1], y=[0, 1], mode="lines", line={"color": "#bbb", "dash": "dot"})
+    ends = [0, max(max(part["stated"], part["observed"]) for part in bins)]
+    figure.add_scatter(x=ends, y=ends, mode="lines", line={"color": "#bbb", "dash": "dot"})
     figure.add_scatter(
         x=[round(part["stated"], 3) for part in bins],
         y=[round(part["observed"], 3) for part in bins],
@@ -47,7 +48,7 @@ def calibration_plot(bins: Sequence[Mapping[str, float]]) -> str:
     )
     figure.update_xaxes(title="Stated chance", tickformat=".0%")
     figure.update_yaxes(title="Observed share", tickformat=".0%")
-    return _fragment(figure, "calibration-plot", 320)
+    return fragment(figure, name, 320)
 
 
 def training_plot(steps: Sequence[Mapping[str, float]]) -> str:
@@ -62,7 +63,7 @@ def training_plot(steps: Sequence[Mapping[str, float]]) -> str:
             line = go.Scatter(x=shown.index, y=shown, mode="lines", line={"color": colour}, name="")
             figure.add_trace(line, 1 + place // _COLUMNS, 1 + place % _COLUMNS)
     figure.update_layout(showlegend=False).update_annotations(font_size=13)
-    return _fragment(figure, "training-plot", 170 * rows)
+    return fragment(figure, "training-plot", 170 * rows)
 
 
 def topic_map(timeline: pa.Table, names: Sequence[str], drafts: Sequence[Mapping[str, Any]]) -> str:
@@ -112,10 +113,10 @@ def topic_map(timeline: pa.Table, names: Sequence[str], drafts: Sequence[Mapping
     )
     labels = [escape(names[topic], quote=False) for topic in order]
     figure.update_yaxes(tickvals=list(range(len(order))), ticktext=labels, zeroline=False)
-    return _fragment(figure, "topic-map", max(300, 100 + 34 * len(order)))
+    return fragment(figure, "topic-map", max(300, 100 + 34 * len(order)))
 
 
-def _fragment(figure: go.Figure, name: str, height: int) -> str:
+def fragment(figure: go.Figure, name: str, height: int) -> str:
     figure.update_layout(
         template="plotly_white",
         height=height,

@@ -24,6 +24,7 @@ def trust_sentence(model: Manifest | None, backtest: Manifest | None) -> str:
     if found is None:
         return "How far to trust the ranking is unknown: no backtest covers this forecaster."
     name, result = found
+    with_references, result = result, result.get("text_only", result)
     low, high = result["ci95"]
     verdict = "Do not rely on the ranking, which cannot be told from chance"
     if low > 0:
@@ -37,4 +38,9 @@ def trust_sentence(model: Manifest | None, backtest: Manifest | None) -> str:
     )
     if low > 0 and result["top10_precision_ci95"][0] <= 0.1:
         sentence += " It is not clearly better than chance at finding the very top."
+    if with_references is not result:
+        sentence += (
+            " That is from text alone; with each paper's references it reached "
+            f"{with_references['spearman']:.2f}."
+        )
     return sentence

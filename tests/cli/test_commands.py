@@ -34,7 +34,7 @@ def test_the_stages_one_by_one(cluster, planted, tmp_path):
     )
     assert tested["forecasters"]["svr"]["windows"][0]["n"] == 48
     assert document("graph", *at) == graph  # later stages kept its settings
-    assert document("fit", *at)["method"] == "kernel"
+    assert document("fit", *at)["method"] == "stack"
     assert "no backtest covers" in (tmp_path / document("report", *at)["report"]).read_text()
     for name in ("embed", "graph", "fit", "status", "report"):
         assert run(name, *at).stdout.strip()

@@ -3,14 +3,13 @@
 import math
 
 import numpy as np
-import pyarrow as pa
 import pytest
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 from torch import tensor
 
-from raysys.config.settings import FameSettings, ImpactSettings
+from raysys.config.forecasting import FameSettings, ImpactSettings
 from raysys.forecast.field import History, day_number
 from raysys.forecast.forecasters import losses
 from raysys.forecast.forecasters.fame import Objective
@@ -55,7 +54,7 @@ def test_cohorts_are_years_then_quarters_and_never_tiny():
 def tiny_manifold():
     """Hidden units are large, where GELU is the identity: z = (x1, cos), mu = (E, sin)."""
     settings = FameSettings(
-        time_dim=2, topic_dim=1, latent_dim=2, hidden_dim=2, dropout=0, time_step=1
+        time_dim=2, time_turn=0.5, topic_dim=1, latent_dim=2, hidden_dim=2, dropout=0, time_step=1
     )
     network = Manifold(1, 2, settings)
     network.topic_base.weight.data = tensor([[3.0], [5.0]])
@@ -98,7 +97,7 @@ def test_equation_6():
 def test_equation_7():
     # z = (3, 1) and (7, 1); both spines are (3, 0); the momentum points along (0, 1).
     vectors, zeros = np.array([[3], [7]], np.float32), np.zeros(2)
-    history = History(pa.array(["", ""]), vectors, zeros, np.array([5.0, 9]), zeros > 0, None, 0)
+    history = History(None, vectors, zeros, None, None, None, np.array([5.0, 9]), None, None, 0)
     options = FameSettings(spine_weight=2, inspiration_weight=3, vanguard_weight=5)
     objective = Objective(history, zeros, np.array([0, 0]), options)
     found = objective(tiny_manifold(), np.array([0, 1]), np.array([[0], [1]]))
@@ -119,5 +118,5 @@ def test_the_neighbourhood_median_is_its_definition(papers):
 
 
 def test_later_times_keep_moving_away_from_the_past():
-    encoded = encode_time(torch.linspace(0, 1.5, 31), 64)
+    encoded = encode_time(torch.linspace(0, 1.5, 31), 64, 0.5)
     assert torch.all((encoded[20:, None] - encoded[:21]).norm(dim=-1).argmin(dim=1) == 20)

@@ -1,7 +1,6 @@
 import tracemalloc
 
 import numpy as np
-import pyarrow as pa
 import pytest
 from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.kernel_ridge import KernelRidge
@@ -10,29 +9,20 @@ from sklearn.svm import SVR
 
 from raysys.config.load import Choices
 from raysys.forecast import topics
-from raysys.forecast.encoder import unit
-from raysys.forecast.field import History, Papers, day_number
+from raysys.forecast.field import History
 from raysys.forecast.forecasters import METHODS
+from raysys.forecast.forecasters.ablations import random_edges
 from raysys.forecast.impact import maturity, normal_score
 from raysys.workspace.folder import Folder
-from tests.support import planted_papers
+from tests.support import QUICK, history_of, planted_papers
 
-SETTINGS = Choices(overrides={"fame.steps": 10}).resolve()
+SETTINGS = Choices(overrides=QUICK).resolve()
 
 FITTED = [name for name, method in METHODS.items() if not method.prompted]
 
 
 def history(count=200):
-    papers = planted_papers(count)
-    return History(
-        texts=pa.array([paper["abstract"] for paper in papers]),
-        vectors=unit([paper["embedding"] for paper in papers]),
-        days=np.array([day_number(paper["published"]) for paper in papers]),
-        weight=np.log1p([paper["citations"] for paper in papers]),
-        year_only=np.zeros(count, bool),
-        edges=np.stack([np.arange(count - 6), np.arange(6, count)]),
-        counted_on=day_number("2025-06-30"),
-    )
+    return history_of(planted_papers(count))
 
 
 @pytest.mark.parametrize("name", FITTED)
@@ -40,7 +30,7 @@ def test_a_stored_model_scores_a_paper_alone_as_it_did_among_others(name, tmp_pa
     forecaster, past = METHODS[name].forecaster, history()
     scores = forecaster.predict(forecaster.fit(past, SETTINGS, 0), past)
     Folder.at(tmp_path).write_tensors("model", forecaster.fit(past, SETTINGS, 0))
-    alone = Papers(past.texts[7:8], past.vectors[7:8], past.days[7:8])
+    alone = past.take(slice(7, 8))
     again = forecaster.predict(Folder.at(tmp_path).read_tensors("model"), alone)
     assert again == pytest.approx(scores[7:8], abs=1e-6)
     assert scores.std() > 0
@@ -62,20 +52,29 @@ def test_svr_is_scikit_learns():
 
 def test_kernel_agrees_with_exact_kernel_ridge():
     forecaster, past, options = METHODS["kernel"].forecaster, history(), SETTINGS.kernel
-    words = TfidfVectorizer(ngram_range=(1, 2), min_df=2, sublinear_tf=True)
-    tfidf = words.fit_transform(past.texts.to_pylist()).toarray()
-    gram = rbf_kernel(past.vectors, gamma=options.gamma) + options.text_weight * tfidf @ tfidf.T
-    trust = 0.5 ** ((past.days.max() - past.days) / 365.25 / options.half_life_years)
+    shared = {"min_df": 2, "sublinear_tf": True}
+    words = TfidfVectorizer(ngram_range=(1, 2), stop_words="english", **shared)
+    letters = TfidfVectorizer(ngram_range=(4, 4), analyzer="char_wb", **shared)
+    gram = rbf_kernel(past.vectors, gamma=options.gamma)
+    for weight, tfidf in (
+        (options.text_weight, words.fit_transform(past.texts.to_pylist())),
+        (options.title_weight, letters.fit_transform(past.titles.to_pylist())),
+    ):
+        gram += weight * (tfidf @ tfidf.T).toarray()
+    age = (past.days.max() - past.days) / 365.25
+    among = gram * (1 - options.drift + options.drift * np.outer(0.5**age, 0.5**age))
+    as_new = gram * (1 - options.drift + options.drift * 0.5**age)
+    trust = 0.5 ** (age / options.half_life_years)
     trust *= maturity(past.days, past.counted_on)
     target = normal_score(past.standing())
     mean = np.average(target, weights=trust)
     exact = KernelRidge(options.penalty, kernel="precomputed")
-    expected = exact.fit(gram, target - mean, trust / trust.mean()).predict(gram) + mean
+    expected = exact.fit(among, target - mean, trust / trust.mean()).predict(as_new) + mean
     found = forecaster.predict(forecaster.fit(past, SETTINGS, 0), past)
     assert found == pytest.approx(expected, abs=0.01)
 
 
-@pytest.mark.parametrize("name", ["fame", "kernel"])
+@pytest.mark.parametrize("name", ["fame", "stack"])
 def test_no_array_of_papers_by_papers_is_made(name):
     forecaster, past = METHODS[name].forecaster, history(16_000)
     settings = Choices(overrides={"fame.steps": 2, "kernel.landmarks": 64}).resolve()
@@ -85,6 +84,38 @@ def test_no_array_of_papers_by_papers_is_made(name):
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
     assert peak < 16_000**2
+
+
+@pytest.mark.parametrize("name", ["xgboost", "mlp", "transformer", "tgcn"])
+def test_a_baseline_learns_and_varies_with_its_seed(name):
+    past, forecaster = history(300), METHODS[name].forecaster
+    past = History(**vars(past) | {"weight": past.vectors[:, 0] + past.vectors[:, 1]})
+    settings = Choices(overrides={"networks.steps": 80, "boosting.trees": 60}).resolve()
+    first, second = (forecaster.predict(forecaster.fit(past, settings, s), past) for s in (0, 1))
+    assert np.corrcoef(first, past.weight)[0, 1] > 0.6
+    assert not np.allclose(first, second)
+
+
+def test_an_ablation_changes_its_one_thing():
+    def scores(name, past, **weights):
+        settings = Choices(overrides=QUICK | {f"fame.{n}": w for n, w in weights.items()}).resolve()
+        forecaster = METHODS[name].forecaster
+        return forecaster.predict(forecaster.fit(past, settings, 0), past).tolist()
+
+    past = history()
+    for loss in ("spine", "inspiration", "vanguard"):
+        assert scores(f"fame-no-{loss}", past) == scores("fame", past, **{f"{loss}_weight": 0})
+    pairs = [(a, b) for b, cited in enumerate(past.references.to_pylist()) for a in cited]
+    cited = History(**vars(past) | {"edges": np.array(pairs).T})
+    assert scores("fame", past) != scores("fame-full-graph", past) == scores("fame", cited)
+
+
+def test_the_random_graph_joins_each_paper_to_eight_strictly_earlier_ones():
+    days = np.repeat(np.arange(10.0), 3)
+    earlier, later = random_edges(days, 0)
+    assert (days[earlier] < days[later]).all()
+    assert len(set(zip(earlier, later, strict=True))) == len(later)
+    assert np.bincount(later).tolist() == [0] * 3 + [3] * 3 + [6] * 3 + [8] * 21
 
 
 def test_topics_are_named_by_what_sets_them_apart():

@@ -4,7 +4,9 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from scipy.stats import spearmanr
 
-from raysys.forecast.metrics import Trial, intervals, spearman
+from raysys.forecast.metrics import Trial, interval, resampled, spearman
+from raysys.forecast.results import Result
+from raysys.forecast.windows import Window
 
 
 def trial(score, truth):
@@ -38,5 +40,17 @@ def test_missing_the_top_tenth_shows_even_when_the_rest_is_in_order():
 def test_the_interval_has_the_width_that_theory_gives_even_for_overlapping_windows():
     noise = trial(*np.random.default_rng(0).normal(size=(2, 400)))
     for trials in ([noise], [noise] * 4):
-        low, high = intervals(trials, 500)["spearman"]
+        low, high = interval(resampled(trials, 500)["spearman"])
         assert high - low == pytest.approx(2 * 1.96 / 20, rel=0.2)
+
+
+def test_pairing_finds_a_small_gain_and_calls_equals_unclear():
+    truth, noise, other = np.random.default_rng(0).normal(size=(3, 400))
+    window = Window(np.datetime64("2020-01"), 12)
+    weak, strong, alike = (
+        Result({window: trial(score, truth)}, 300)
+        for score in (truth + 2 * noise, truth + 1.8 * noise, truth + 2 * other)
+    )
+    assert strong.figures()["ci95"][0] < weak.spearman  # their own intervals overlap
+    assert (strong.against(weak)["verdict"], weak.against(strong)["verdict"]) == ("better", "worse")
+    assert weak.against(alike)["verdict"] == weak.against(weak)["verdict"] == "no clear difference"

@@ -32,6 +32,41 @@ def test_percentiles_of_unseen_recent_papers_are_spread_evenly(demo):
     assert [score.id for score in scores] == [str(number) for number in range(1, 151)]
 
 
+def test_chances_and_intervals_follow_the_score_and_a_far_text_gets_a_warning(demo):
+    paper = field.paper(2999, 3000)
+    recipe = {
+        "title": "Sourdough at home",
+        "abstract": "Feed the starter, then bake the loaf. " * 4,
+    }
+    whole, untitled, far = Scorer(demo[0]).score(
+        [{key: paper[key] for key in ("title", "abstract")}, paper["abstract"], recipe]
+    )
+    old, new, _ = demo[1]["scores"]
+    assert (whole.basis, untitled.basis, new["basis"]) == ("abstract", "untitled", "short")
+    assert 0 < old["top10_chance"] < 0.1 < new["top10_chance"] < 1
+    assert all(0 < a < b < 100 for a, b in zip(old["interval80"], new["interval80"], strict=True))
+    assert (whole.far, whole.note, len(whole.interval80)) == (False, None, 2)
+    assert (far.far, far.top10_chance, far.interval80) == (True, None, None)
+    assert "far from every paper" in far.note
+
+
+def test_a_drafts_references_count_by_id_or_title_and_unknown_ones_are_noted(demo):
+    draft = {key: field.paper(2999, 3000)[key] for key in ("title", "abstract")}
+    cited = [field.paper(index, 600) for index in (590, 595)]
+    lists = (
+        None,
+        [p["id"] for p in cited],
+        [f"A. Author, {p['title']}, 2023" for p in cited],
+        ["x"],
+    )
+    plain, by_id, by_title, unknown = Scorer(demo[0]).score(
+        [draft | {"references": references} for references in lists]
+    )
+    assert plain.score == unknown.score != by_id.score == by_title.score
+    assert (plain.basis, by_id.basis, unknown.basis) == ("abstract", "references", "abstract")
+    assert "None of its references" in unknown.note
+
+
 def test_drafts_must_be_in_the_space_of_precomputed_vectors(forecast, planted, encoder, tmp_path):
     forecast(planted, backtest__forecasters=["ridge"], fit__forecaster="fame")
     scorer, paper = Scorer(tmp_path / "workspace"), planted_papers()[-1]

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from raysys import UserError
-from raysys.config.settings import BacktestSettings
+from raysys.config.forecasting import BacktestSettings
 from raysys.forecast.field import Calendar, day_number
 from raysys.forecast.windows import Window, choose_windows, parse_cutoffs, parse_length
 

@@ -10,7 +10,6 @@ from raysys.corpus.columns import ColumnFinder
 from raysys.corpus.readers.grid import (
     HEADER_SEARCH_ROWS,
     find_header,
-    no_text_column,
     under_header,
 )
 from raysys.corpus.readers.record import Record, open_text
@@ -39,7 +38,7 @@ def read_delimited(path: Path, finder: ColumnFinder) -> Iterator[Record]:
         strength, place = found[separator]
         if not strength:
             widest = max(splits[separator][:5], key=len)
-            raise no_text_column(path, widest)
+            raise finder.no_header(path, widest)
         header = splits[separator][place]
         lines = chain(top[place + 1 :], file)
         if separator == "\t" and {"PT", "TI"} <= set(top[place].split()):

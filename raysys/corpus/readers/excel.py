@@ -10,7 +10,6 @@ from raysys.corpus.columns import ColumnFinder
 from raysys.corpus.readers.grid import (
     HEADER_SEARCH_ROWS,
     find_header,
-    no_text_column,
     under_header,
 )
 from raysys.corpus.readers.record import Record, open_bytes
@@ -30,7 +29,7 @@ def read_excel(path: Path, finder: ColumnFinder) -> Iterator[Record]:
         return
     best, _ = max(headers)
     if not best:
-        raise no_text_column(path, sheets[0][0])
+        raise finder.no_header(path, sheets[0][0])
     for rows, (strength, place) in zip(sheets, headers, strict=True):
         # A sheet of notes may well have a cell that says "Title" or "Description".
         if strength >= min(best, 2):

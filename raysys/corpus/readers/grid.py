@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from raysys.corpus.columns import ColumnFinder, listed
+from raysys.corpus.columns import ColumnFinder
 from raysys.corpus.readers.record import Record
 from raysys.errors import UserError
 
@@ -17,13 +17,6 @@ def find_header(rows: Sequence[Row], finder: ColumnFinder) -> tuple[int, int]:
     """The strength and place of the row that looks most like a header; strength 0 if none does."""
     strengths = [finder.strength(map(str, row)) for row in rows]
     return max(strengths), strengths.index(max(strengths))
-
-
-def no_text_column(path: Path, names: Iterable[Any]) -> UserError:
-    return UserError(
-        f"{path} has no title or abstract column (found {listed(map(str, names))}): "
-        "add a header, or name one with --column title=NAME."
-    )
 
 
 def under_header(

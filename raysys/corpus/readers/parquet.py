@@ -7,7 +7,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from raysys.corpus.columns import ColumnFinder
-from raysys.corpus.readers.grid import no_text_column
 from raysys.corpus.readers.record import Record, open_bytes
 
 
@@ -17,7 +16,7 @@ def read_parquet(path: Path, finder: ColumnFinder) -> Iterator[Record]:
         table = pq.ParquetFile(source, buffer_size=2**20, pre_buffer=False)
         names = table.schema_arrow.names
         if not finder.strength(names):
-            raise no_text_column(path, names)
+            raise finder.no_header(path, names)
         vectors = finder.find(tuple(names)).get("embedding")
         number = 0
         for batch in table.iter_batches(batch_size=1024):

@@ -12,7 +12,8 @@ from raysys.forecast.impact import Floats
 from raysys.workspace.folder import Tensors
 from raysys.workspace.manifest import digest
 
-DEFAULT = "kernel"
+DEFAULT = "stack"
+ABLATIONS = ("no-spine", "no-inspiration", "no-vanguard", "full-graph", "random-graph")
 
 
 class Forecaster(Protocol):
@@ -36,10 +37,15 @@ class Method:
     revision: int = 1
     prompted: bool = False
     """Whether it asks a language model in place of being fitted. Such a one only backtests."""
+    uses_references: bool = False
+    """Whether a paper's own reference list, where it has one, bears on its score."""
 
     @property
     def forecaster(self) -> Forecaster:
-        return cast(Forecaster, import_module(f"{__name__}.{self.name}"))
+        module, _, ablation = self.name.partition("-")
+        if ablation:
+            return cast(Forecaster, import_module(f"{__name__}.ablations").Ablated(ablation))
+        return cast(Forecaster, import_module(f"{__name__}.{module}"))
 
     def fingerprint(self, settings: Settings, inputs: Mapping[str, str]) -> str:
         """With the cutoff and the seed, all that decides its scores."""
@@ -47,13 +53,20 @@ class Method:
         return digest([self.name, self.revision, settings.sections("impact", *self.sections), used])
 
 
+_FAME = Method("fame", ("fame",), uses_graph=True, random=True, revision=2)
 METHODS = {
     method.name: method
     for method in (
-        Method("fame", ("fame",), uses_graph=True, random=True),
-        Method("kernel", ("kernel",)),
+        Method("stack", ("kernel", "stack"), uses_references=True),
+        Method("kernel", ("kernel",), revision=2),
+        _FAME,
+        *(replace(_FAME, name=f"fame-{name}") for name in ABLATIONS),
         Method("ridge", ("baselines",)),
         Method("svr", ("baselines",)),
+        Method("xgboost", ("boosting",), random=True),
+        Method("mlp", ("networks",), random=True),
+        Method("transformer", ("networks",), random=True),
+        Method("tgcn", ("networks",), uses_graph=True, random=True),
         Method("llm", ("prompted",), random=True, prompted=True),
         Method("llm+fame", ("prompted", "fame"), uses_graph=True, random=True, prompted=True),
         Method("tournament", ("prompted",), prompted=True),

@@ -1,21 +1,21 @@
 """FAME: learn where each topic is heading, and score a paper by whether it points that way."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
+import json
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from raysys.config.settings import FameSettings, Settings
+from raysys.config.forecasting import FameSettings
+from raysys.config.settings import Settings
 from raysys.forecast import topics
 from raysys.forecast.field import History, Papers
 from raysys.forecast.forecasters import losses
 from raysys.forecast.forecasters.manifold import Manifold
-from raysys.forecast.impact import Floats, Indices
+from raysys.forecast.forecasters.networks import descend, reproducible, restore, weights_of
+from raysys.forecast.impact import Floats, Indices, recency
 from raysys.workspace.folder import Tensors
 
-_NETWORK = "network."
 _BLOCK = 4096
 
 
@@ -57,32 +57,30 @@ def fit(history: History, settings: Settings, seed: int) -> Tensors:
     objective = Objective(history, time, topics.assign(history.vectors, centroids), options)
     draw = np.random.default_rng(seed)
     edge_count = history.edges.shape[1]
-    with _reproducible(seed):
+    chance = recency(history.days, options.half_life_years or np.inf)
+    batches = draw.choice(len(time), (options.steps, options.batch_size), p=chance / chance.sum())
+
+    def loss(step: int) -> Tensor:
+        edges = draw.integers(edge_count, size=min(edge_count, -(-options.batch_size // 4)))
+        return objective(network, batches[step], history.edges[:, edges])
+
+    with reproducible(seed):
         network = Manifold(history.vectors.shape[1], len(centroids), options)
-        optimiser = torch.optim.Adam(network.parameters(), options.learning_rate, fused=True)
-        # Offsets from the spine end up small, so the last steps must be smaller still.
-        decay = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, options.steps)
-        for _ in range(options.steps):
-            papers = draw.integers(len(time), size=options.batch_size)
-            edges = draw.integers(edge_count, size=min(edge_count, -(-options.batch_size // 4)))
-            optimiser.zero_grad()
-            objective(network, papers, history.edges[:, edges]).backward()
-            optimiser.step()
-            decay.step()
+        descend(network, loss, options.steps, options.learning_rate, options.weight_decay)
     return {
         "centroids": centroids,
         "clock": clock,
         "settings": np.frombuffer(options.model_dump_json().encode(), np.uint8),
-        **{_NETWORK + name: value.numpy() for name, value in network.state_dict().items()},
+        **weights_of(network),
     }
 
 
 def predict(model: Tensors, papers: Papers) -> Floats:
     topic = torch.tensor(topics.assign(papers.vectors, model["centroids"]))
-    time = torch.tensor((papers.days - model["clock"][0]) / model["clock"][1])
+    time = clock_time(model, papers.days)
     scores = []
-    with _reproducible(0), torch.no_grad():
-        network = _load(model)
+    with reproducible(0), torch.no_grad():
+        network = load(model)
         for start in range(0, len(time), _BLOCK):
             rows = slice(start, start + _BLOCK)
             z = network.place(torch.tensor(papers.vectors[rows]).double(), time[rows])
@@ -92,23 +90,13 @@ def predict(model: Tensors, papers: Papers) -> Floats:
     return torch.cat(scores).numpy()
 
 
-def _load(model: Tensors) -> Manifold:
+def clock_time(model: Tensors, days: Floats) -> Tensor:
+    return torch.tensor((days - model["clock"][0]) / model["clock"][1])
+
+
+def load(model: Tensors) -> Manifold:
     """In double precision, since momentum is a small difference between two outputs."""
     topic_count, text_dim = model["centroids"].shape
-    options = FameSettings.model_validate_json(model["settings"].tobytes())
-    network = Manifold(text_dim, topic_count, options)
-    network.load_state_dict({n: torch.tensor(model[_NETWORK + n]) for n in network.state_dict()})
-    return network.double().eval()
-
-
-@contextmanager
-def _reproducible(seed: int) -> Iterator[None]:
-    """One thread and a private random stream; the caller's settings come back afterwards."""
-    threads = torch.get_num_threads()
-    torch.set_num_threads(1)
-    try:
-        with torch.random.fork_rng(devices=[]):
-            torch.default_generator.manual_seed(seed)
-            yield
-    finally:
-        torch.set_num_threads(threads)
+    stored = json.loads(model["settings"].tobytes())
+    options = FameSettings.model_validate({"time_turn": 0.5} | stored)  # as in the first revision
+    return restore(Manifold(text_dim, topic_count, options), model)

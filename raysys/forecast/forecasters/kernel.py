@@ -1,69 +1,112 @@
 """Kernel ridge regression of cohort-relative impact on text vectors and TF-IDF.
 
 The RBF kernel is replaced by Nystrom features and the system is solved iteratively, so memory is
-linear in the number of papers. Terms are hashed, so there is no vocabulary to hold.
+linear in the number of papers.
 """
 
 import numpy as np
-import pyarrow as pa
 from scipy import sparse
 from scipy.sparse.linalg import LinearOperator, lsqr
 
+from raysys.config.forecasting import KernelSettings
 from raysys.config.settings import Settings
 from raysys.forecast.field import History, Papers
 from raysys.forecast.forecasters.rbf import rbf, rbf_times
-from raysys.forecast.impact import DAYS_A_YEAR, Floats, Indices, maturity, normal_score
+from raysys.forecast.forecasters.terms import (
+    ALL_WORDS,
+    LETTERS,
+    WORDS,
+    count_terms,
+    learn_terms,
+    tfidf,
+)
+from raysys.forecast.impact import Floats, Indices, maturity, normal_score, recency
 from raysys.workspace.folder import Tensors
 
-_HASHES = 2**22
-_BLOCK = 4096
+_DRIFT_HALF_LIFE_YEARS = 1.0
+_TOLERANCE = 1e-4
+
+
+class Design:
+    """A history's features, built once, from which the model of any earlier date is solved."""
+
+    def __init__(self, history: History, options: KernelSettings, seed: int) -> None:
+        self._options = options
+        trust = recency(history.days, options.half_life_years)
+        drawn = weighted_order(trust * maturity(history.days, history.counted_on), seed)
+        self._rows = rows = np.sort(drawn[: options.max_papers])
+        self._days, self._counted_on = history.days[rows], history.counted_on
+        self.target = normal_score(history.standing())
+
+        landmarks = history.vectors[drawn[: options.landmarks]]
+        precise = landmarks.astype(np.float64)
+        self._whitening = _inverse_root(rbf(precise, precise, options.gamma))
+        single = self._whitening.astype(np.float32)
+        self._dense = rbf_times(history.vectors[rows], landmarks, options.gamma, single)
+        self._shared: Tensors = {"landmarks": landmarks, "gamma": np.array(options.gamma)}
+
+        blocks = []
+        self._scales = np.sqrt([options.text_weight, options.title_weight], dtype=np.float32)
+        kinds = (("", history.texts, WORDS), ("title_", history.titles, LETTERS))
+        for (prefix, texts, kind), scale in zip(kinds, self._scales, strict=True):
+            counts = count_terms(texts.take(rows), kind)
+            terms, idf = learn_terms(counts)
+            self._shared |= {f"{prefix}terms": terms, f"{prefix}idf": idf}
+            blocks.append(tfidf(counts, terms, idf))
+            blocks[-1].data *= scale
+            del counts
+        self._words = sparse.hstack(blocks, "csr")
+
+    def model(self, papers: int) -> Tensors:
+        """Learnt from the labels of the history's first `papers` alone."""
+        count, options = max(int(self._rows.searchsorted(papers)), 1), self._options
+        days, target = self._days[:count], self.target[self._rows[:count]]
+        weight = recency(days, options.half_life_years) * maturity(days, self._counted_on)
+        weight /= weight.mean()
+        mean = np.average(target, weights=weight)
+        solution = _ridge(
+            self._dense[:count], self._first(count), target - mean, weight, days, options
+        )
+        ends = np.cumsum([self._dense.shape[1], len(self._shared["terms"])])
+        smooth, words, letters = np.split(solution, ends)
+        return self._shared | {
+            "landmark_weights": self._whitening @ smooth,
+            "term_weights": (self._scales[0] * words).astype(np.float32),
+            "title_weights": (self._scales[1] * letters).astype(np.float32),
+            "intercept": np.array(mean),
+        }
+
+    def texts_with(self, papers: int) -> Indices:
+        """How many of the history's first `papers` have each term."""
+        terms = len(self._shared["terms"])
+        words = self._first(int(self._rows.searchsorted(papers)))
+        return np.bincount(words.indices, minlength=terms)[:terms]
+
+    def _first(self, count: int) -> sparse.csr_matrix:
+        """Rows of the sparse features, without a copy."""
+        words, end = self._words, self._words.indptr[count]
+        parts = (words.data[:end], words.indices[:end], words.indptr[: count + 1])
+        return sparse.csr_matrix(parts, (count, words.shape[1]))
 
 
 def fit(history: History, settings: Settings, seed: int) -> Tensors:
-    options = settings.kernel
-    age = (history.days.max() - history.days) / DAYS_A_YEAR
-    trust = 0.5 ** (age / options.half_life_years) * maturity(history.days, history.counted_on)
-    drawn = _draw(trust, seed)
-    rows = np.sort(drawn[: options.max_papers])
-    landmarks = history.vectors[drawn[: options.landmarks]]
-
-    precise = landmarks.astype(np.float64)
-    whitening = _inverse_root(rbf(precise, precise, options.gamma))
-    dense = rbf_times(history.vectors[rows], landmarks, options.gamma, whitening.astype(np.float32))
-
-    counts = _term_counts(history.texts.take(rows))
-    papers_with = np.bincount(counts.indices, minlength=_HASHES)
-    terms = np.flatnonzero(papers_with >= 2)
-    idf = (1 + np.log((1 + len(rows)) / (1 + papers_with[terms]))).astype(np.float32)
-    scale = np.float32(np.sqrt(options.text_weight))
-    words = _tfidf(counts, terms, idf)
-    words.data *= scale
-    del counts
-
-    target = normal_score(history.standing())[rows]
-    weight = trust[rows] / trust[rows].mean()
-    mean = np.average(target, weights=weight)
-    solution = _ridge(dense, words, target - mean, weight, options.penalty, options.steps)
-    return {
-        "landmarks": landmarks,
-        "landmark_weights": whitening @ solution[: dense.shape[1]],
-        "gamma": np.array(options.gamma),
-        "terms": terms.astype(np.int32),
-        "idf": idf,
-        "term_weights": (scale * solution[dense.shape[1] :]).astype(np.float32),
-        "intercept": np.array(mean),
-    }
+    return Design(history, settings.kernel, seed).model(len(history.days))
 
 
 def predict(model: Tensors, papers: Papers) -> Floats:
-    words = _tfidf(_term_counts(papers.texts), model["terms"], model["idf"])
-    smooth = rbf_times(
+    has_titles = "title_terms" in model  # the first revision has none, and counts stop words
+    counts = count_terms(papers.texts, WORDS if has_titles else ALL_WORDS)
+    scores = rbf_times(
         papers.vectors, model["landmarks"], float(model["gamma"]), model["landmark_weights"]
     )
-    return np.asarray(smooth + words @ model["term_weights"] + model["intercept"])
+    scores += tfidf(counts, model["terms"], model["idf"]) @ model["term_weights"]
+    if has_titles:
+        counts = count_terms(papers.titles, LETTERS)
+        scores += tfidf(counts, model["title_terms"], model["title_idf"]) @ model["title_weights"]
+    return np.asarray(scores + model["intercept"])
 
 
-def _draw(weight: Floats, seed: int) -> Indices:
+def weighted_order(weight: Floats, seed: int) -> Indices:
     """An order whose every prefix is a weighted sample without replacement."""
     noise = np.random.default_rng(seed).gumbel(size=len(weight))
     return np.argsort(-np.log(np.maximum(weight, 1e-300)) - noise)
@@ -75,43 +118,32 @@ def _inverse_root(matrix: Floats) -> Floats:
     return np.asarray(directions[:, usable] / np.sqrt(values[usable]))
 
 
-def _term_counts(texts: pa.Array) -> sparse.csr_matrix:
-    from sklearn.feature_extraction.text import HashingVectorizer
-
-    hasher = HashingVectorizer(
-        ngram_range=(1, 2), n_features=_HASHES, alternate_sign=False, norm=None, dtype=np.float32
-    )
-    starts = range(0, len(texts), _BLOCK)
-    return sparse.vstack([hasher.transform(texts[s : s + _BLOCK].to_pylist()) for s in starts])
-
-
-def _tfidf(counts: sparse.csr_matrix, terms: Indices, idf: Floats) -> sparse.csr_matrix:
-    from sklearn.preprocessing import normalize
-
-    words = counts[:, terms]
-    words.data = (1 + np.log(words.data)) * idf[words.indices]
-    return normalize(words, copy=False) if len(terms) else words
-
-
 def _ridge(
     dense: Floats,
     words: sparse.csr_matrix,
     target: Floats,
     weight: Floats,
-    penalty: float,
-    steps: int,
+    days: Floats,
+    options: KernelSettings,
 ) -> Floats:
-    """Minimises sum(weight * ([dense, words] @ x - target)^2) + penalty * |x|^2."""
+    """Weighted ridge on two copies of [dense, words]: one that lasts, and one that fades with age.
+
+    Returns the weights for a new paper, to which both apply in full.
+    """
     root, split = np.sqrt(weight), dense.shape[1]
+    shares = np.sqrt([1 - options.drift, options.drift])
+    gates = shares * np.stack([root, root * recency(days, _DRIFT_HALF_LIFE_YEARS)], axis=1)
 
     def forward(x: Floats) -> Floats:
-        x = x.astype(np.float32)
-        return np.asarray(root * (dense @ x[:split] + words @ x[split:]))
+        x = x.astype(np.float32).reshape(-1, 2)
+        return np.asarray((gates * (dense @ x[:split] + words @ x[split:])).sum(axis=1))
 
     def backward(residual: Floats) -> Floats:
-        scaled = (root * residual).astype(np.float32)
-        return np.concatenate([scaled @ dense, words.T @ scaled], dtype=np.float64)
+        scaled = (gates * residual[:, None]).astype(np.float32)
+        return np.concatenate([dense.T @ scaled, words.T @ scaled], dtype=np.float64).ravel()
 
-    shape = (len(target), split + words.shape[1])
+    shape = (len(target), 2 * (split + words.shape[1]))
     design = LinearOperator(shape, forward, backward, dtype=np.float64)
-    return np.asarray(lsqr(design, root * target, np.sqrt(penalty), iter_lim=steps)[0])
+    damping = np.sqrt(options.penalty)
+    both = lsqr(design, root * target, damping, _TOLERANCE, _TOLERANCE, iter_lim=options.steps)[0]
+    return np.asarray(both.reshape(-1, 2) @ shares)

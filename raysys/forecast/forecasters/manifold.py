@@ -5,14 +5,14 @@ import math
 import torch
 from torch import Tensor, nn
 
-from raysys.config.settings import FameSettings
-
-_FASTEST = math.pi
+from raysys.config.forecasting import FameSettings
 
 
-def encode_time(time: Tensor, size: int) -> Tensor:
-    """Sinusoids that turn at most half a circle in training, so the future repeats no past."""
-    angles = time[:, None] * torch.logspace(-1, 0, size // 2, dtype=time.dtype) * _FASTEST
+def encode_time(time: Tensor, size: int, turn: float) -> Tensor:
+    """Sinusoids that make at most `turn` of a circle in training, so the future repeats no past."""
+    angles = (
+        time[:, None] * torch.logspace(-1, 0, size // 2, dtype=time.dtype) * (2 * math.pi * turn)
+    )
     return torch.cat([angles.sin(), angles.cos()], dim=-1)
 
 
@@ -28,14 +28,12 @@ class Manifold(nn.Module):
     def place(self, vectors: Tensor, time: Tensor) -> Tensor:
         """Equation 2: z, a paper's place on the manifold."""
         text = self.dropout(vectors) * math.sqrt(vectors.shape[1])  # entries of unit variance
-        z: Tensor = self.mapper(
-            torch.cat([text, encode_time(time, self.settings.time_dim)], dim=-1)
-        )
+        z: Tensor = self.mapper(torch.cat([text, self._encoded(time)], dim=-1))
         return z
 
     def spine_at(self, topic: Tensor, time: Tensor) -> Tensor:
         """Equation 3: mu, a topic's place at a time."""
-        inputs = [self.topic_base(topic), encode_time(time, self.settings.time_dim)]
+        inputs = [self.topic_base(topic), self._encoded(time)]
         mu: Tensor = self.spine(torch.cat(inputs, dim=-1))
         return mu
 
@@ -47,6 +45,9 @@ class Manifold(nn.Module):
         both = self.spine_at(topic.repeat(2), torch.cat([time, time - self.settings.time_step]))
         now, before = both.chunk(2)
         return now[pair_index], (now - before)[pair_index]
+
+    def _encoded(self, time: Tensor) -> Tensor:
+        return encode_time(time, self.settings.time_dim, self.settings.time_turn)
 
 
 def _mlp(inputs: int, settings: FameSettings) -> nn.Sequential:

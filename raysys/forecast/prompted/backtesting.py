@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from raysys.config.settings import Settings
-from raysys.forecast.field import day_number
-from raysys.forecast.impact import Floats, impact_weight
+from raysys.forecast.field import day_number, labelled
+from raysys.forecast.impact import Floats
 from raysys.forecast.loading import Corpus
 from raysys.forecast.prompted import fewshot, tournament
 from raysys.forecast.prompted.sitting import Sitting
@@ -71,7 +71,8 @@ def prompted_scores(
 
 def _sitting(run: Run, prior: Floats | None, corpus: Corpus, settings: Settings) -> Sitting:
     training, test = run.window.training(corpus.calendar), run.window.test(corpus.calendar)
-    weight = impact_weight({n: s[training] for n, s in corpus.signals.items()}, settings.impact)
+    dated = corpus.dated if run.known else None
+    training, weight = labelled(training, corpus.signals, dated, settings.impact, run.known_on)
     return Sitting(np.flatnonzero(training), weight, np.flatnonzero(test), run.seed, prior)
 
 

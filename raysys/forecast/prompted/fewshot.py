@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from pydantic import Field, create_model
 
-from raysys.config.settings import PromptedSettings
+from raysys.config.forecasting import PromptedSettings
 from raysys.forecast.impact import Floats, Indices
 from raysys.forecast.prompted.sitting import Sitting, answer_tokens, reasoning_field
 from raysys.llm.prompts import Answer, Prompt, Question

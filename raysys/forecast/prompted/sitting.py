@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import Field
 
-from raysys.config.settings import PromptedSettings
+from raysys.config.forecasting import PromptedSettings
 from raysys.forecast.impact import Floats, Indices
 
 _CHARACTERS_A_WORD = 7

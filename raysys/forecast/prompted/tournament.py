@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 from pydantic import create_model
 
-from raysys.config.settings import PromptedSettings
+from raysys.config.forecasting import PromptedSettings
 from raysys.corpus.dates import Published
 from raysys.errors import UserError
 from raysys.forecast.impact import Floats, Indices

@@ -1,0 +1,191 @@
+"""Settings of the impact weight, the forecasters and their tests."""
+
+import math
+from typing import Literal, get_args
+
+from pydantic import Field
+
+from raysys.config.section import Section
+
+
+class Signal(Section):
+    scale: float = Field(1, gt=0)
+    base: float = Field(gt=1)
+
+
+class ImpactSettings(Section):
+    """Each signal adds log(scale * count + 1), to its base, to a paper's impact weight."""
+
+    added = ("horizon",)
+
+    citations: Signal = Signal(base=8)
+    influential_citations: Signal = Signal(scale=10, base=8)
+    github_stars: Signal = Signal(base=math.e)
+    altmetric: Signal = Signal(base=4)
+    horizon: int | None = Field(None, ge=1, le=50)
+    """Count only citations, up to the end of this many years after a paper's own."""
+
+
+class TopicSettings(Section):
+    count: int | None = Field(None, ge=1, le=200)
+    """Topics shown to people. Unset: from the number of papers, between 3 and 24."""
+
+
+class FameSettings(Section):
+    added = ("half_life_years", "weight_decay", "time_turn")
+
+    topics: int = Field(2, ge=1, le=200)
+    """Spines. Each must be learnt from its own papers, so few do better than many."""
+    spine_weight: float = Field(1.0, ge=0)
+    """Alpha in equation 7."""
+    inspiration_weight: float = Field(0.1, ge=0)
+    """Beta in equation 7."""
+    vanguard_weight: float = Field(1.0, ge=0)
+    """Gamma in equation 7."""
+    align_margin: float = Field(0.5, ge=-1, le=1)
+    """The margin of the inspiration loss."""
+    base_margin: float = Field(0.0, ge=0, le=1)
+    """The vanguard margin of the least cited paper."""
+    neighbourhood: float = Field(0.05, gt=0, le=1)
+    """Half the width of a paper's neighbourhood, as a share of the training period."""
+    time_step: float = Field(0.01, gt=0, le=1)
+    """The finite difference for momentum, as a share of the training period."""
+    time_turn: float = Field(0.1, gt=0, le=0.5)
+    """The share of a circle that the time encoding turns, at most, over the training period."""
+    time_dim: int = Field(64, ge=2, multiple_of=2)
+    """Size of the time encoding."""
+    topic_dim: int = Field(128, ge=1)
+    """Size of a topic's base vector."""
+    latent_dim: int = Field(128, ge=2)
+    """Size of the manifold."""
+    hidden_dim: int = Field(256, ge=1)
+    """Width of the mapper and the spine."""
+    dropout: float = Field(0.55, ge=0, lt=1)
+    """Dropout on the text vector."""
+    learning_rate: float = Field(5e-4, gt=0)
+    """For AdamW; it falls to zero over the steps."""
+    steps: int = Field(300, ge=1)
+    """Optimiser steps, whatever the size of the corpus."""
+    batch_size: int = Field(256, ge=1)
+    """Papers in one step; a quarter as many edges."""
+    half_life_years: float | None = Field(3.0, gt=0)
+    """A paper this much older than the newest is drawn half as often. Unset: all alike."""
+    weight_decay: float = Field(0.0, ge=0)
+    """AdamW's decay."""
+
+
+class KernelSettings(Section):
+    added = ("title_weight", "drift")
+
+    penalty: float = Field(2.0, gt=0)
+    """The ridge penalty."""
+    gamma: float = Field(1.5, gt=0)
+    """The RBF kernel's gamma, on unit vectors."""
+    text_weight: float = Field(1.0, ge=0)
+    """The TF-IDF kernel's weight beside the RBF kernel."""
+    title_weight: float = Field(0.2, ge=0)
+    """The weight of the kernel on the title's runs of four letters."""
+    drift: float = Field(0.4, ge=0, lt=1)
+    """The share of the kernel that holds only for the last year or two."""
+    half_life_years: float = Field(3.0, gt=0)
+    """A paper this much older than the newest counts half as much."""
+    landmarks: int = Field(1024, ge=1)
+    """Papers that span the RBF features."""
+    max_papers: int = Field(100_000, ge=100)
+    """A larger corpus is sampled to this size, in favour of recent papers."""
+    steps: int = Field(100, ge=1)
+    """The most solver steps."""
+
+
+class StackSettings(Section):
+    windows: int = Field(6, ge=1, le=50)
+    """The most earlier periods on which the weights of its features are learnt."""
+    penalty: float = Field(800.0, gt=0)
+    """The starting weights count as much as this many papers."""
+
+
+class NetworkSettings(Section):
+    """For `mlp`, `transformer` and `tgcn`."""
+
+    steps: int = Field(300, ge=1)
+    """Optimiser steps, whatever the size of the corpus."""
+    batch_size: int = Field(128, ge=1)
+    """Papers in one step."""
+    learning_rate: float = Field(1e-3, gt=0)
+    """For AdamW; it falls to zero over the steps."""
+    dropout: float = Field(0.3, ge=0, lt=1)
+    """Dropout on the text vector."""
+
+
+class BoostingSettings(Section):
+    trees: int = Field(200, ge=1)
+    """Rounds of `xgboost`."""
+    depth: int = Field(4, ge=1, le=16)
+    """Of each tree."""
+    learning_rate: float = Field(0.05, gt=0, le=1)
+    """Each tree's share."""
+
+
+class BaselineSettings(Section):
+    ridge_penalty: float = Field(1.0, gt=0)
+    """The penalty of `ridge`."""
+    svr_max_papers: int = Field(10_000, ge=100)
+    """`svr` takes quadratic time, so it trains on at most this many of the newest papers."""
+
+
+class PromptedSettings(Section):
+    """For the forecasters that ask a language model."""
+
+    hints: int = Field(30, ge=0, le=500)
+    """Earlier papers shown with their weights, for `llm` and `llm+fame`."""
+    opponents: int | None = Field(16, ge=2, multiple_of=2)
+    """Papers that each meets in the `tournament`, in both orders. Unset: all."""
+    reasoning_words: int = Field(60, ge=5, le=2000)
+    """How long the model may argue before it answers."""
+
+
+class FitSettings(Section):
+    forecaster: str = "default"
+    """The forecaster that scores drafts."""
+    seed: int = Field(0, ge=0, lt=2**31)
+    """Seeds the fit; the backtest's seeds count up from it."""
+
+
+class BacktestSettings(Section):
+    added = ("labels",)
+
+    forecasters: tuple[str, ...] = Field(("default", "fame", "svr", "ridge"), min_length=1)
+    """The forecasters to compare."""
+    cutoffs: str | None = None
+    """`2016..2021`, `2024-06..2025-11`, or a list with commas. Unset: from the data."""
+    window: str | None = None
+    """The test period after each cutoff, as `12m` or `1y`. Unset: from the data."""
+    seeds: int = Field(3, ge=1, le=100)
+    """Runs of each forecaster whose training is random."""
+    resamples: int = Field(1000, ge=100, le=100_000)
+    """Bootstrap resamples."""
+    labels: Literal["hindsight", "known"] = "hindsight"
+    """Train on today's counts, or on the citations that had been made by each cutoff."""
+
+
+class SweepSettings(Section):
+    windows: int = Field(4, ge=1, le=24)
+    """Windows to tune on. They end before the first that is reported."""
+    divisions: int = Field(5, ge=0, le=30)
+    """Steps along each side of the simplex of loss weights; 0 leaves the simplex out."""
+    trials: int = Field(24, ge=0, le=10_000)
+    """Random choices of FAME's other settings."""
+
+
+Experiment = Literal["baselines", "ablations", "labels", "drafts", "views", "signals"]
+
+
+class StudySettings(Section):
+    experiments: tuple[Experiment, ...] = Field(get_args(Experiment), min_length=1)
+    """Those to run."""
+    horizon: int = Field(3, ge=1, le=50)
+    """Years of the fixed-horizon target in `labels`."""
+    ratings: str | None = None
+    """A file that rates some of the papers, for `signals`."""
+    rating_columns: tuple[str, ...] = ()
+    """Its columns to use. Unset: every other column of numbers, or of yes and no."""

@@ -1,0 +1,99 @@
+"""A file that rates papers: awards, downloads, or readers' marks."""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+
+from raysys.corpus.columns import ColumnFinder, listed
+from raysys.corpus.readers import read_records
+from raysys.corpus.text import clean, match_key
+from raysys.corpus.values import Rejected, as_doi, as_text, as_token
+from raysys.errors import UserError
+
+_NAMING = ("id", "doi", "title")
+_WORDS = {"true": 1.0, "yes": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "n": 0.0}
+_NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*|,\d{1,2}|,\d{4,})?|\.\d+)(?:[eE][-+]?\d\d?)?")
+
+
+@dataclass(frozen=True)
+class Ratings:
+    values: dict[str, npt.NDArray[np.float64]]
+    """For each column, each paper's mean rating; NaN where it has none."""
+    notices: list[str]
+
+
+class _Finder(ColumnFinder):
+    def strength(self, header: Iterable[str]) -> int:
+        found = self.find(tuple(header))
+        return len(found) if found.keys() & set(_NAMING) else 0
+
+    def no_header(self, path: Path, names: Iterable[Any]) -> UserError:
+        found = listed(map(str, names))
+        return UserError(f"{path} has no id, DOI or title column (found {found}): add one.")
+
+
+def read_ratings(path: Path, columns: Sequence[str], papers: pa.Table) -> Ratings:
+    """Rows are matched to `papers` by `id`, `doi` or `title`. A paper may have several."""
+    finder = _Finder({})
+    records = list(read_records(path, finder))
+    header = tuple(dict.fromkeys(name for record in records for name in record.cells))
+    found = finder.find(header)
+    for record in (record for record in records if record.fault):
+        raise UserError(f"Row {record.row} of {path}, {record.fault}: mend or remove it.")
+    rows = _rows([{f: r.cells.get(name) for f, name in found.items()} for r in records], papers)
+    if not (rows >= 0).any():
+        raise UserError(f"No row of {path} is a paper of the corpus: give it an id, DOI or title.")
+
+    by_key = {match_key(name): name for name in header}
+    for name in (name for name in columns if match_key(name) not in by_key):
+        raise UserError(f"{path} has no column '{name}' for --rating: found {listed(header)}.")
+    others = [name for name in header if name and name not in found.values()]
+    values, notices = {}, []
+    for name in [by_key[match_key(name)] for name in columns] or others:
+        try:
+            numbers = np.array([_number(r.cells.get(name), r.row) for r in records])
+        except Rejected as error:
+            if columns:
+                raise UserError(f"In {path}, '{name}' has {error}: mend that cell.") from None
+            notices.append(f"The column '{name}' is not taken as a rating: it has {error}.")
+            continue
+        rated = (rows >= 0) & ~np.isnan(numbers)
+        total, count = (np.bincount(rows[rated], w, len(papers)) for w in (numbers[rated], None))
+        values[name] = total / np.where(count, count, np.nan)
+    if not values:
+        raise UserError(
+            f"{path} has no column of ratings: name one with --rating. {' '.join(notices)}"
+        )
+    if unmatched := int((rows < 0).sum()):
+        notices.append(f"{unmatched:,} of the {len(rows):,} rows of ratings match no paper.")
+    return Ratings(values, notices)
+
+
+def _rows(naming: list[dict[str, Any]], papers: pa.Table) -> npt.NDArray[np.int64]:
+    keys = {
+        "id": as_token,
+        "doi": as_doi,
+        "title": lambda cell: match_key(clean(as_text(cell))),
+    }
+    rows = np.full(len(naming), -1)
+    for field, key in keys.items():
+        known: dict[Any, int] = {}
+        for row, value in enumerate(map(key, papers[field].to_pylist())):
+            known[value] = -1 if value in known or not value else row  # two papers name neither
+        rows = np.where(rows < 0, [known.get(key(cells.get(field)), -1) for cells in naming], rows)
+    return rows
+
+
+def _number(cell: Any, row: int) -> float:
+    text = as_token(cell).lower()
+    if not text or text in _WORDS:
+        return _WORDS.get(text, np.nan)
+    if not _NUMBER.fullmatch(text):
+        raise Rejected("no plain number", f"row {row} is {text[:40]!r}")
+    return float(text.replace(",", "."))

@@ -1,0 +1,135 @@
+"""Later papers scored as drafts, whole and cut down, by a model and scale from before them."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from raysys.config.settings import Settings
+from raysys.forecast.bench import Bench
+from raysys.forecast.calibration import CONSTANT, TOP, interval_score
+from raysys.forecast.embed import local_encoder
+from raysys.forecast.encoder import Encoder
+from raysys.forecast.field import Field, Papers
+from raysys.forecast.forecasters import method_named
+from raysys.forecast.forecasters.surroundings import nearest
+from raysys.forecast.impact import Floats, percentile_of
+from raysys.forecast.runs import Run
+from raysys.forecast.scale import Scale, Scaling, rewritten, titles_of
+from raysys.ideate.sentences import goal_and_idea
+from raysys.workspace.manifest import digest
+
+WHOLE = "title and abstract"
+_CHANCE_BOUNDS = (0.03, 0.07, 0.15, 0.25)
+
+
+@dataclass(frozen=True)
+class DraftRun:
+    run: Run
+    encoder: Callable[[], Encoder] | None
+
+    @property
+    def name(self) -> str:
+        return f"drafts for {self.run.name}"
+
+    @property
+    def file(self) -> str:
+        return f"{digest(['drafts', self.run.file])}.parquet"
+
+    def table(self, field: Field, settings: Settings) -> pa.Table:
+        """For each form of draft, a column of scores and one for each thing said of them."""
+        method, window = self.run.method, self.run.window
+        past = field.without(~window.training(field.calendar))
+        scaling = Scaling(past, method, settings, self.encoder)
+        scale = Scale(scaling.reference() | scaling.calibrations()[0])
+        model, history = self.run.model(field, settings), self.run.history(field, settings)
+        papers = field.papers(window.test(field.calendar))
+        papers = replace(papers, days=np.full_like(papers.days, history.days.max()))
+        columns: dict[str, Any] = {}
+        for form, drafts in self._forms(papers):
+            scores = method.forecaster.predict(model, drafts)
+            closest = nearest(drafts.vectors, history.vectors, 1)[1][:, 0]
+            outlook = scale.outlook(drafts, scores, closest)
+            low, high = outlook.interval.T
+            said = {"chance": outlook.chance, "low": low, "high": high, "far": outlook.far}
+            columns |= {form: scores} | {f"{form}/{key}": value for key, value in said.items()}
+        return pa.table(columns)
+
+    def _forms(self, papers: Papers) -> Iterator[tuple[str, Papers]]:
+        if self.run.method.uses_references and len(papers.references.values):
+            yield "with references", papers
+        yield WHOLE, papers.without_references()
+        if self.encoder is None:
+            return
+        encoder, titles = self.encoder(), titles_of(papers)
+        untitled = pa.repeat("", len(titles))
+        pairs = [  # where no sentence tells of a method, the title stands in
+            goal_and_idea(title, text.removeprefix(title).lstrip(". ")) or ("", title)
+            for title, text in zip(titles, papers.texts.to_pylist(), strict=True)
+        ]
+        both = [" ".join(pair).strip() for pair in pairs]
+        yield "goal and idea", rewritten(papers, both, encoder, untitled)
+        yield "idea alone", rewritten(papers, [idea for _, idea in pairs], encoder, untitled)
+        yield "title alone", rewritten(papers, titles, encoder, papers.titles)
+
+
+def drafts(bench: Bench) -> dict[str, Any]:
+    name, encoder = bench.settings.fit.forecaster, local_encoder(bench.embeddings)
+    runs = [run for run in bench.runs(method_named(name)) if run.seed == bench.settings.fit.seed]
+    done = bench.finish([DraftRun(run, encoder) for run in runs], "Drafts")
+    tables = {job.run: table for job, table in done.items()}
+    whole, said = bench.marker.result(tables, WHOLE), pa.concat_tables(tables.values())
+    place = np.concatenate([percentile_of(trial.truth) for trial in whole.trials.values()])
+    forms = {}
+    for form in (column for column in said.column_names if "/" not in column):
+        result = bench.marker.result(tables, form)
+        chance, low, high, far = (
+            said[f"{form}/{key}"].to_numpy() for key in ("chance", "low", "high", "far")
+        )
+        forms[form] = result.figures() | {
+            "loss": None if form == WHOLE else result.against(whole),
+            "far": float(far.mean()),
+            "calibration": judged(chance, low, high, place),
+        }
+    notices = []
+    if encoder is None:
+        notices.append("Titles and ideas were not scored alone: that needs a local encoder.")
+    return {"forecaster": name, "forms": forms, "notices": notices}
+
+
+def judged(chance: Floats, low: Floats, high: Floats, place: Floats) -> dict[str, Any] | None:
+    """Where nothing was said of a paper, it counts as given the constant interval and chance."""
+    silent = np.isnan(chance)
+    if silent.all():
+        return None
+    chance, truth, top = np.where(silent, TOP, chance), 100 * place, place > 1 - TOP
+    low, high = np.where(silent, CONSTANT[0], low), np.where(silent, CONSTANT[1], high)
+    own = interval_score(low, high, truth)
+    constant = interval_score(np.array(CONSTANT[0]), np.array(CONSTANT[1]), truth)
+    group = np.digitize(chance, _CHANCE_BOUNDS)
+    return {
+        "papers": len(truth),
+        "unstated": int(silent.sum()),
+        "coverage": _mean((low <= truth) & (truth <= high)),
+        "width": float(np.mean(high - low)),
+        "interval_score": float(own.mean()),
+        "constant_interval_score": float(constant.mean()),
+        "gain": _mean(constant - own),
+        "brier": float(np.mean((chance - top) ** 2)),
+        "constant_brier": float(np.mean((TOP - top) ** 2)),
+        "bins": [
+            {
+                "stated": float(chance[own].mean()),
+                "observed": float(top[own].mean()),
+                "n": int(own.sum()),
+            }
+            for own in (group == number for number in np.unique(group))
+        ],
+    }
+
+
+def _mean(values: Any) -> dict[str, Any]:
+    mean, margin = float(values.mean()), float(1.96 * values.std() / np.sqrt(len(values)))
+    return {"value": mean, "ci95": [mean - margin, mean + margin]}

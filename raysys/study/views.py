@@ -1,0 +1,121 @@
+"""Two KernelPCA components of the manifold and of the raw vectors (the paper's figures 5 and 6)."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from raysys.config.settings import Settings
+from raysys.forecast import topics
+from raysys.forecast.bench import Bench
+from raysys.forecast.field import Field, Papers
+from raysys.forecast.forecasters import METHODS
+from raysys.forecast.impact import Floats, Indices, impact_weight
+from raysys.forecast.runs import Run
+from raysys.workspace.folder import Folder, Tensors
+from raysys.workspace.manifest import digest
+
+FILE = "views.parquet"
+RAW = "mlp"
+MANIFOLDS = ("fame", "fame-no-spine", "fame-no-inspiration", "fame-no-vanguard")
+
+_WINDOWS, _TOP = 3, 5
+_MOST_PAST, _MOST_NEW, _SPINE_POINTS = 500, 300, 24
+
+
+@dataclass(frozen=True)
+class View:
+    run: Run
+
+    @property
+    def name(self) -> str:
+        return f"view of {self.run.name}"
+
+    @property
+    def file(self) -> str:
+        return f"{digest(['view', self.run.file])}.parquet"
+
+    def table(self, field: Field, settings: Settings) -> pa.Table:
+        """A row for each point. Its `part` is past, new or spine."""
+        run, draw = self.run, np.random.default_rng(0)
+        model, test = run.model(field, settings), run.window.test(field.calendar)
+        new, history = field.papers(test), run.history(field, settings)
+        past = history.take(np.sort(draw.permutation(len(history.days))[:_MOST_PAST]))
+        predicted = _top(run.method.forecaster.predict(model, new))
+        true = _top(impact_weight(field.signals, settings.impact)[test])
+        shown = np.union1d(draw.permutation(len(new.days))[:_MOST_NEW], [*predicted, *true])
+        new = new.take(shown)
+
+        if run.method.name == RAW:
+            parts = {"past": _raw(past), "new": _raw(new)}
+        else:
+            span = np.linspace(past.days.min(), new.days.max(), _SPINE_POINTS)
+            parts = {"past": _placed(model, past), "new": _placed(model, new)}
+            parts["spine"] = _spines(model, span)
+        places, topic, days = map(np.concatenate, zip(*parts.values(), strict=True))
+        part = np.repeat(list(parts), [len(own[1]) for own in parts.values()])
+        row = np.full(len(part), -1)
+        row[part == "new"] = shown
+        titles = dict(zip(shown, new.titles.to_pylist(), strict=True))
+        x, y = _project(places).T
+        marked = {"predicted": np.isin(row, predicted), "true": np.isin(row, true)}
+        return pa.table(
+            {
+                "method": pa.repeat(run.method.name, len(part)),
+                "cutoff": pa.repeat(run.window.label, len(part)),
+                **{"part": part, "topic": topic, "day": days, "x": x, "y": y, **marked},
+                "title": [titles[n] if n in (*predicted, *true) else "" for n in row],
+            }
+        )
+
+
+def views(bench: Bench, folder: Folder) -> dict[str, Any]:
+    windows = bench.windows[-_WINDOWS:]
+    wanted = [(name, window) for window in windows for name in (RAW, "fame")]
+    wanted += [(name, windows[-1]) for name in MANIFOLDS[1:]]
+    jobs = [View(bench.runs(METHODS[name], [window])[0]) for name, window in wanted]
+    folder.write_table(FILE, pa.concat_tables(bench.finish(jobs, "Views").values()))
+    return {"cutoffs": [window.label for window in windows]}
+
+
+Points = tuple[Floats, Indices, Floats]
+"""Places, topics and days."""
+
+
+def _raw(papers: Papers) -> Points:
+    return papers.vectors, np.zeros(len(papers.days), np.int64), papers.days
+
+
+def _placed(model: Tensors, papers: Papers) -> Points:
+    import torch
+
+    from raysys.forecast.forecasters import fame
+
+    vectors, time = torch.tensor(papers.vectors).double(), fame.clock_time(model, papers.days)
+    places = fame.load(model).place(vectors, time).detach().numpy()
+    return places, topics.assign(papers.vectors, model["centroids"]), papers.days
+
+
+def _spines(model: Tensors, span: Floats) -> Points:
+    import torch
+
+    from raysys.forecast.forecasters import fame
+
+    count = len(model["centroids"])
+    topic, days = np.repeat(np.arange(count), len(span)), np.tile(span, count)
+    places = fame.load(model).spine_at(torch.tensor(topic), fame.clock_time(model, days))
+    return places.detach().numpy(), topic, days
+
+
+def _project(places: Floats) -> Floats:
+    """The kernel's width follows the points' spread, which differs greatly between models."""
+    from sklearn.decomposition import KernelPCA
+
+    gamma = 0.5 / (places.var(axis=0).sum() or 1)
+    projection = KernelPCA(2, kernel="rbf", gamma=gamma, eigen_solver="dense")
+    return np.asarray(projection.fit_transform(places.astype(np.float64)))
+
+
+def _top(values: Floats) -> Indices:
+    return np.argsort(-values, kind="stable")[:_TOP]

@@ -1,0 +1,67 @@
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from scipy.stats import spearmanr
+
+from raysys.config.settings import Settings
+from raysys.forecast.field import REFERENCES
+from raysys.forecast.forecasters import bibliography, form, kernel, stack
+from tests.support import history_of, planted_papers
+
+
+def split(papers, known):
+    everything = history_of(papers)
+    return (
+        history_of(papers[:known]),
+        everything.take(slice(known, None)),
+        everything.weight[known:],
+    )
+
+
+def test_it_learns_from_references_and_form_and_scores_a_draft_with_what_it_has():
+    """Impact rests on two things that the text kernel cannot see."""
+    papers, draw = planted_papers(900), np.random.default_rng(0)
+    for paper in papers:
+        references, commas = draw.integers(9), draw.integers(12)
+        paper["references"] = paper["references"][:references]
+        paper["abstract"] += "," * commas
+        paper["citations"] = int(np.exp(2 + references / 3 + commas / 5 + draw.normal() / 2))
+    past, new, truth = split(papers, 750)
+    model, plain = stack.fit(past, Settings(), 0), new.without_references()
+    untitled = replace(plain, titles=pa.repeat("", len(truth)))
+    whole, text, idea = (stack.predict(model, view) for view in (new, plain, untitled))
+    assert spearmanr(whole, truth)[0] > 0.65 > spearmanr(text, truth)[0] > 0.3
+    assert abs(spearmanr(idea, truth)[0]) < 0.2
+    padded = replace(untitled, texts=pa.array([f"{text},,,, ," for text in new.texts.to_pylist()]))
+    assert stack.predict(model, padded) == pytest.approx(idea)
+
+
+def test_an_earlier_model_has_seen_no_later_label():
+    past, options = history_of(planted_papers()), Settings().kernel
+    reversed_later = np.concatenate([past.weight[:120], past.weight[:119:-1]])
+    designs = [kernel.Design(h, options, 0) for h in (past, replace(past, weight=reversed_later))]
+    first, second = (kernel.predict(design.model(120), past) for design in designs)
+    assert first.tolist() == second.tolist()
+    assert not np.allclose(*(kernel.predict(design.model(240), past) for design in designs))
+
+
+def test_cited_papers_are_measured_without_todays_counts():
+    past = history_of(planted_papers())
+    plain = bibliography.remember(past, 200, np.zeros(240))
+    later = pa.array(past.references.to_pylist()[:200] + [[0, 1, 2]] * 40, REFERENCES)
+    changed = replace(past, weight=past.weight[::-1], references=later)
+    assert (bibliography.remember(changed, 200, np.zeros(240))["traits"] == plain["traits"]).all()
+    draft = replace(past.take(slice(3)), references=pa.array([[5, 199, 230], [], None], REFERENCES))
+    counts = bibliography.features(plain, draft)[:, 0]
+    assert counts == pytest.approx([np.log(3), 0, np.nan], nan_ok=True)
+
+
+def test_form_by_hand():
+    titles = ["Foo: a map: why?", "Only a title", ""]
+    texts = [f"{titles[0]} It outperforms 12, or 3, at https://x.org", titles[1], "No title"]
+    drafts = history_of(planted_papers(9)).take(slice(3))
+    table = form.features(replace(drafts, titles=pa.array(titles), texts=pa.array(texts)))
+    assert np.expm1(table[0]).round().tolist() == [4, 1, 1, 1, 11, 2, 2, 0, 1, 1, 0]
+    assert np.isnan(table[1:]).all()

@@ -44,7 +44,7 @@ def ours(sft: Folder, setup: Setup, options: RlSettings, paid: Rewarding, goals:
     layout = place(options, setup.policy.model, paid.model_name)
     with tempfile.TemporaryDirectory() as local:
         folders = Folders(*(Folder.at(local) / name for name in ("scratch", "board", "out")))
-        steps = training.train(layout, builders, goals, options, setup.policy, folders)
+        steps = training.train(lambda: layout, builders, goals, options, setup.policy, folders)
     return [(step["seconds/step"], step["length"]) for step in steps]
 
 

@@ -4,7 +4,7 @@ import json
 import os
 import subprocess
 import uuid
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 
 import pytest
 from pyarrow import fs
@@ -14,8 +14,13 @@ from tests.support import free_port, program, wait_for
 
 @pytest.fixture(scope="session")
 def s3_endpoint(tmp_path_factory):
-    """SeaweedFS on loopback, with one bucket."""
-    folder = tmp_path_factory.mktemp("s3")
+    with seaweed(tmp_path_factory.mktemp("s3"), "127.0.0.1") as endpoint:
+        yield endpoint
+
+
+@contextmanager
+def seaweed(folder, host):
+    """An S3 server with one bucket."""
     keys = {
         "accessKey": os.environ["AWS_ACCESS_KEY_ID"],
         "secretKey": os.environ["AWS_SECRET_ACCESS_KEY"],
@@ -33,11 +38,11 @@ def s3_endpoint(tmp_path_factory):
     }
     arguments = [
         *("server", "-s3", f"-dir={folder}", f"-s3.config={folder}/s3.json"),
-        *("-ip=127.0.0.1", "-ip.bind=127.0.0.1", "-master.telemetry=false", "-s3.port.iceberg=0"),
+        *(f"-ip={host}", f"-ip.bind={host}", "-master.telemetry=false", "-s3.port.iceberg=0"),
         *("-master.volumeSizeLimitMB=64", "-volume.max=40"),
         *(f"-{name}={port}" for name, port in ports.items()),
     ]
-    endpoint = f"127.0.0.1:{ports['s3.port']}"
+    endpoint = f"{host}:{ports['s3.port']}"
     client = fs.S3FileSystem(endpoint_override=endpoint, scheme="http", allow_bucket_creation=True)
 
     def is_ready():

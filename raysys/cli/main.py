@@ -19,7 +19,7 @@ from raysys.errors import UserError
 Sources = Annotated[
     list[str], typer.Argument(metavar="SOURCE...", help="Files, folders, globs, or demo[:N].")
 ]
-Drafts = Annotated[Path | None, typer.Option("--score", metavar="FILE", help="Drafts to rank.")]
+Drafts = Annotated[str | None, typer.Option("--score", metavar="FILE", help="Drafts to rank.")]
 
 _RUN = ("Settings", "Cluster")
 _ASK = ("Language model", "Calls")
@@ -84,7 +84,7 @@ def ideate(
 @command(show.score, "Reading files")
 def score(
     call: Call,
-    file: Annotated[Path | None, typer.Argument(help="Drafts, each with a title or text.")] = None,
+    file: Annotated[str | None, typer.Argument(help="Drafts, each with a title or text.")] = None,
     text: Annotated[
         list[str] | None, typer.Option("--text", "--idea", help="A draft's text. Repeats.")
     ] = None,
@@ -94,14 +94,16 @@ def score(
 ) -> Document:
     """Rank drafts with the fitted model, or (goal, idea) pairs with the reward model."""
     from raysys.pipeline.scoring import score as score_any
+    from raysys.workspace.remote import local_file
 
     if (file is None) == (not text):
         raise UserError("Give the drafts in one way: as a FILE, or with --text.")
+    path = local_file(file) if file else None
     if out and (
-        out.suffix.lower() not in (".csv", ".json") or (file and out.resolve() == file.resolve())
+        out.suffix.lower() not in (".csv", ".json") or (path and out.resolve() == path.resolve())
     ):
         raise UserError(f"Scores cannot be written to {out}: name a new .csv or .json file.")
-    document = score_any(call.location, call.choices, file or text or [], goal)
+    document = score_any(call.location, call.choices, path or text or [], goal)
     scores = document["scores"]
     if out and out.suffix.lower() == ".csv":
         out.write_text(scores_csv(scores), encoding="utf-8-sig")  # Excel needs the mark
@@ -247,12 +249,20 @@ def report(
     return forecasting.report(call.workspace, call.choices, drafts, lineage or ())
 
 
+@command(show.serve, "Server", "Sampling", *_RUN)
+def serve(call: Call) -> Document:
+    """Serve the workspace's models over HTTP, with a page to try them on."""
+    from raysys.serve.launch import serve_until_stopped
+
+    return serve_until_stopped(call.workspace, call.choices.resolve())
+
+
 @command(show.status)
 def status(call: Call) -> Document:
-    """Show what is done, stale or missing."""
-    from raysys.pipeline import stored
+    """Show what is done, running, stale, failed or missing."""
+    from raysys.pipeline.status import status as status_of
 
-    return stored.status(call.workspace)
+    return status_of(call.workspace)
 
 
 @command(show.settings, "Settings")
@@ -276,9 +286,14 @@ def _root(
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
 
 
-def main() -> None:
+def job(name: str) -> None:
+    """One command, for the scripts in jobs/."""
+    main([name, *sys.argv[1:]])
+
+
+def main(arguments: list[str] | None = None) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):
         encoding = sys.stdout.encoding if sys.stdout.isatty() else "utf-8"
         sys.stdout.reconfigure(encoding=encoding, errors="backslashreplace")
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    app(prog_name="raysys")
+    app(arguments, prog_name="raysys")

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from inspect import Parameter
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -58,7 +57,7 @@ GROUPS = {
     ),
     "Settings": (
         Flag("--preset", "laptop, gpu, paper or paper-8gpu (default: by hardware).", "NAME"),
-        Flag("--config", "A YAML file of settings.", "FILE", Path),
+        Flag("--config", "A YAML file of settings.", "FILE"),
         Flag("--set", "Any setting, as fame.steps=500. Repeats.", "KEY=VALUE", list[str]),
     ),
     "Cluster": (
@@ -235,6 +234,12 @@ GROUPS = {
             _names,
         ),
     ),
+    "Server": (
+        Flag("--host", "Any but loopback needs RAYSYS_TOKEN.", "ADDRESS", str, "serve.host"),
+        Flag("--port", "Default: 8000.", "N", int, "serve.port"),
+        Flag("--min-replicas", "Of each model.", "N", int, "serve.min_replicas"),
+        Flag("--max-replicas", "Of each model.", "N", int, "serve.max_replicas"),
+    ),
     "Sweep": (
         Flag("--trials", "Random choices of FAME's settings.", "N", int, "sweep.trials"),
         Flag("--divisions", "Steps along a side of the simplex.", "N", int, "sweep.divisions"),
@@ -264,4 +269,9 @@ def choices_from(given: dict[str, Any], groups: Sequence[str]) -> Choices:
         overrides |= {
             f.setting: f.convert(given[f.key]) for f in flags if f.setting and f.key in given
         }
-    return Choices(given.get("preset"), given.get("config"), overrides)
+    config = given.get("config")
+    if config and config.startswith("s3://"):
+        from raysys.workspace.remote import local_file
+
+        config = local_file(config)
+    return Choices(given.get("preset"), config, overrides)

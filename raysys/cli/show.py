@@ -94,11 +94,20 @@ def status(document: Document) -> None:
             made["state"],
             f"{made['rows']['kept']:,}" if "rows" in made else "",
             made.get("created", "")[:16].replace("T", " "),
-            "" if made["state"] == "done" else f"raysys {made['command']}",
+            "" if made["state"] in ("done", "running") else f"raysys {made['command']}",
         )
         for name, made in document["artefacts"].items()
     ]
     table(document["workspace"], ("Artefact", "State", ">Rows", "Built (UTC)", "To build"), rows)
+    for name, made in document["artefacts"].items():
+        if "error" in made:
+            say(f"The last build of {name} failed. {made['error']}", style="yellow")
+    if writer := document["writer"]:
+        say(f"Process {writer['pid']} on {writer['host']} is writing.")
+
+
+def serve(document: Document) -> None:
+    say(f"Stopped serving at {document['url']}")
 
 
 def settings(document: Document) -> None:

@@ -83,6 +83,26 @@ class RaySettings(Section):
     """An existing cluster. Unset: `RAY_ADDRESS`, else a local Ray on loopback."""
     cpus: int | None = Field(None, ge=1)
     """CPUs for local Ray. Unset: all."""
+    min_cpus: int = Field(1, ge=1, le=100_000)
+    """A stage asks the autoscaler for this many, and waits for them."""
+    min_gpus: int = Field(0, ge=0, le=10_000)
+    """The same, for a stage that runs a model."""
+    wait_seconds: float = Field(1800, ge=0)
+    """How long to wait for them."""
+
+
+class ServeSettings(Section):
+    host: str = "127.0.0.1"
+    """Any address but loopback needs a token in `RAYSYS_TOKEN`."""
+    port: int = Field(8000, ge=1, le=65_535)
+    min_replicas: int = Field(1, ge=1, le=1000)
+    """Of each trained model."""
+    max_replicas: int | None = Field(None, ge=1, le=1000)
+    """Unset: one for each GPU that it may use, or for each CPU up to 8."""
+    max_waiting: int = Field(1024, ge=256)
+    """Texts, or ideas to sample, that may wait for one model. More get 503."""
+    poll_seconds: float = Field(2, ge=0.1)
+    """How often the workspace is checked for retrained models."""
 
 
 class Settings(Section):
@@ -117,6 +137,7 @@ class Settings(Section):
     llms: dict[Annotated[str, Field(pattern=r"^[a-z0-9_-]+$")], LlmSettings] = {}
     calls: CallSettings = CallSettings()
     ray: RaySettings = RaySettings()
+    serve: ServeSettings = ServeSettings()
 
     def sections(self, *names: str) -> dict[str, Any]:
         """The named sections as JSON, for a manifest."""

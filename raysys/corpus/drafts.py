@@ -19,6 +19,7 @@ from raysys.corpus.rows import RowReader
 from raysys.corpus.text import paper_text
 from raysys.corpus.values import Rejected, as_token, as_vector
 from raysys.errors import UserError
+from raysys.workspace.remote import local_file
 
 MAX_DRAFTS = 100_000
 
@@ -40,21 +41,23 @@ class Draft:
         return paper_text(self.title, self.abstract)
 
 
-def read_drafts(source: DraftSource, settings: IngestSettings, strict: bool = True) -> list[Draft]:
+def read_drafts(
+    source: DraftSource, settings: IngestSettings, strict: bool = True, most: int = MAX_DRAFTS
+) -> list[Draft]:
     """From a file, or from texts and mappings. A bad row is an error: no draft goes unscored.
 
     `strict` is off when `settings.columns` was chosen for the corpus, and may not apply here.
     """
     finder = ColumnFinder(settings.columns)
     if isinstance(source, str | Path):
-        name, found = str(source), read_records(Path(source).expanduser(), finder)
+        name, found = str(source), read_records(local_file(source), finder)
     else:
         name, found = "the drafts", _records([source] if isinstance(source, Mapping) else source)
-    records = list(islice(found, MAX_DRAFTS + 1))
+    records = list(islice(found, most + 1))
     if not records:
         raise UserError(f"There are no drafts in {name}: give at least one title or text.")
-    if len(records) > MAX_DRAFTS:
-        raise UserError(f"There are more than {MAX_DRAFTS:,} drafts in {name}: split them up.")
+    if len(records) > most:
+        raise UserError(f"There are more than {most:,} drafts in {name}: split them up.")
     header = dict.fromkeys(key for record in records for key in record.cells)
     if strict:
         finder.check_named(header)

@@ -15,11 +15,12 @@ from raysys.config.settings import IngestSettings, Settings
 from raysys.corpus import checks
 from raysys.corpus.finishing import FACETS, Plan, finish
 from raysys.corpus.schema import DROPPED, PAPERS, SIGNALS, read_parts
-from raysys.corpus.sources import DemoSource, Source, find_sources
+from raysys.corpus.sources import DemoSource, FileSource, Source, find_sources
 from raysys.corpus.staging import check_columns, stage
 from raysys.errors import UserError
-from raysys.runtime.cluster import connect, on_node
+from raysys.runtime.cluster import connect
 from raysys.runtime.running import drain
+from raysys.runtime.scaling import on_node
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest, tally
 from raysys.workspace.store import Workspace
@@ -51,14 +52,14 @@ def _build(sources: list[Source], settings: IngestSettings, build: Folder) -> Ou
             stage(sources[number], number, settings, build)
         return {"done": [sum(sources[number].size for number in batch["id"])]}
 
-    # The files are on this machine, which may be a head node that offers Ray no CPUs.
-    staging = _numbers(len(sources)).map_batches(
-        stage_sources,
-        batch_size=1,
-        num_cpus=0,
-        compute=ray.data.TaskPoolStrategy(size=min(len(sources), os.cpu_count() or 1)),
-        label_selector=on_node(ray.get_runtime_context().get_node_id()),
-    )
+    placed: dict[str, Any] = {}
+    if any(isinstance(source, FileSource) for source in sources):
+        placed = {  # on this machine, which may be a head node that offers Ray no CPUs
+            "num_cpus": 0,
+            "compute": ray.data.TaskPoolStrategy(size=min(len(sources), os.cpu_count() or 1)),
+            "label_selector": on_node(ray.get_runtime_context().get_node_id()),
+        }
+    staging = _numbers(len(sources)).map_batches(stage_sources, batch_size=1, **placed)
     drain(staging, "Reading papers", sum(source.size for source in sources))
     if not (build / "staged").sizes():
         _refuse(build)

@@ -15,6 +15,7 @@ from raysys.corpus.rows import RowReader
 from raysys.corpus.text import MAX_TEXT, clean
 from raysys.corpus.values import Rejected, as_count, as_text, as_token
 from raysys.errors import UserError
+from raysys.workspace.remote import local_file
 
 MAX_PAIRS = 1_000_000
 
@@ -42,7 +43,8 @@ def read_own_pairs(source: PairSource, settings: IngestSettings, labelled: bool)
     """A bad row is an error. Dates, counts and labels are read only if `labelled`."""
     finder = ColumnFinder(settings.columns)
     if isinstance(source, str | Path):
-        name, records = str(source), lambda: read_records(Path(source).expanduser(), finder)
+        path = local_file(source)
+        name, records = str(source), lambda: read_records(path, finder)
     else:
         items = list(islice([source] if isinstance(source, Mapping) else source, MAX_PAIRS + 1))
         name, records = "the pairs", lambda: (_record(*item) for item in enumerate(items, 1))

@@ -1,5 +1,6 @@
 """What the user named as the corpus: files, folders, globs or `demo`."""
 
+import fnmatch
 import glob
 import hashlib
 import re
@@ -13,7 +14,10 @@ from raysys.corpus.columns import ColumnFinder
 from raysys.corpus.readers import READERS, read_records
 from raysys.corpus.readers.record import Record, suffix_of
 from raysys.errors import UserError
+from raysys.workspace.folder import Folder
+from raysys.workspace.remote import downloaded, is_remote
 
+_HIDDEN = (".", "_", "~$")
 _DEMO_SLICE = 50_000
 _LARGEST_DEMO = 10_000_000
 
@@ -50,6 +54,30 @@ class FileSource:
 
 
 @dataclass(frozen=True)
+class ObjectSource:
+    """On S3, where any node can read it."""
+
+    bucket: Folder
+    key: str
+    size: int
+
+    @property
+    def name(self) -> str:
+        return f"{self.bucket}/{self.key}"
+
+    def digest(self) -> str:
+        with self.bucket.filesystem.open_input_file(self.bucket.path_of(self.key)) as file:
+            return f"{self.size}:{file.metadata()['ETag'].decode()}"
+
+    def records(self, finder: ColumnFinder) -> Iterator[Record]:
+        with downloaded(self.bucket, self.key) as copy:
+            try:
+                yield from read_records(copy, finder)
+            except UserError as error:
+                raise UserError(str(error).replace(str(copy), self.name)) from None
+
+
+@dataclass(frozen=True)
 class DemoSource:
     papers: range
     total: int
@@ -73,8 +101,14 @@ def find_sources(named: Sequence[str | Path], workspace: Path) -> tuple[list[Sou
     if any(re.fullmatch(r"demo(:.*)?", str(name)) for name in named):
         return _demo(named), []
     files: dict[Path, None] = {}
+    objects: dict[str, Source] = {}
     passed_over = []
     for name in map(str, named):
+        if is_remote(name):
+            stored, others = _objects(name, workspace)
+            objects |= {source.name: source for source in stored}
+            passed_over += others
+            continue
         path = Path(name).expanduser()
         matches = [path] if path.exists() else map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
         found = [file for match in sorted(matches) for file in _files(match.resolve(), workspace)]
@@ -85,7 +119,30 @@ def find_sources(named: Sequence[str | Path], workspace: Path) -> tuple[list[Sou
         passed_over += sorted(set(found) - set(readable))
     names = [file.name for file in files]
     distinct = len(set(names)) == len(names)
-    return [FileSource(file, file.name if distinct else str(file)) for file in files], passed_over
+    local = [FileSource(file, file.name if distinct else str(file)) for file in files]
+    return [*local, *objects.values()], passed_over
+
+
+def _objects(address: str, workspace: Path) -> tuple[list[ObjectSource], list[Path]]:
+    """One object, those under a prefix, or those that match a glob."""
+    name, _, pattern = address.removeprefix("s3://").strip("/").partition("/")
+    bucket = Folder.at(f"s3://{name}")
+    if pattern and (named := bucket.filesystem.get_file_info(bucket.path_of(pattern))).is_file:
+        return [ObjectSource(bucket, pattern, named.size)], []
+    fixed = re.split(r"(?:^|/)[^/]*[*?[]", pattern)[0]
+    prefix = f"{fixed}/" if fixed else ""
+    found = {
+        prefix + key: size
+        for key, size in (bucket / fixed if fixed else bucket).sizes().items()
+        if (fixed == pattern or fnmatch.fnmatchcase(prefix + key, pattern))
+        and not any(part.startswith(_HIDDEN) for part in key.split("/"))
+        and not Path(name, prefix + key).is_relative_to(workspace)
+    }
+    readable = {key: size for key, size in found.items() if suffix_of(Path(key)) in READERS}
+    if not readable:
+        raise UserError(f"There is no file of papers at {address}: check the address.")
+    others = [Path(key) for key in found if key not in readable]
+    return [ObjectSource(bucket, key, size) for key, size in readable.items()], others
 
 
 def _files(path: Path, workspace: Path) -> Iterator[Path]:
@@ -93,7 +150,7 @@ def _files(path: Path, workspace: Path) -> Iterator[Path]:
         yield path
         return
     for child in sorted(path.iterdir()):
-        if not child.name.startswith((".", "_", "~$")) and child != workspace:
+        if not child.name.startswith(_HIDDEN) and child != workspace:
             yield from _files(child, workspace)
 
 

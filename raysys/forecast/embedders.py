@@ -53,9 +53,10 @@ class _Shelf:
             among(read_papers(self._parts, ["id", "title", "abstract", "text_key"]), self.missing)
             .map_batches(_texts_of, batch_format="pyarrow")
             .repartition(target_num_rows_per_block=chunk)
-            .materialize()  # so that the encoders may then take every CPU
         )
-        return texts
+        texts.set_name("Texts to embed")
+        # Materialised, so that the encoders may then take every CPU.
+        return cast("ray.data.Dataset", texts.materialize())
 
     def outcome(self, model: str) -> Outcome:
         files = self.folder.sizes()
@@ -69,7 +70,7 @@ class _Shelf:
 
 
 def compute_vectors(workspace: Workspace, settings: Settings, papers: Manifest) -> Outcome:
-    connect(settings.ray, workspace.root)
+    connect(settings.ray, workspace.root, models=True)
     import ray.data
 
     options, resources = settings.embed, ray.cluster_resources()

@@ -20,6 +20,7 @@ from raysys.ideate.labels import CLASSES
 from raysys.ideate.pairs import PAIRS
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, content_key
+from raysys.workspace.remote import is_remote, local_file
 from raysys.workspace.store import Workspace
 
 _FACTS = ["published", "precision", "citations"]
@@ -33,7 +34,9 @@ _LABELS = {
 }
 
 
-def own_pairs(workspace: Workspace, settings: Settings, path: Path) -> Manifest:
+def own_pairs(workspace: Workspace, settings: Settings, location: str) -> Manifest:
+    path = local_file(location).resolve()
+    kept = location if is_remote(location) else str(path)
     if not path.is_file():
         raise UserError(f"There is no file {path}: check --pairs.")
     papers, options = workspace.manifest("papers"), settings.sample
@@ -82,7 +85,7 @@ def own_pairs(workspace: Workspace, settings: Settings, path: Path) -> Manifest:
     inputs = {"source:pairs": FileSource(path, path.name).digest()} | (
         papers.as_input() if papers else {}
     )
-    chosen = settings.sections("sample", "ingest") | {"extract": {"pairs": str(path)}}
+    chosen = settings.sections("sample", "ingest") | {"extract": {"pairs": kept}}
     return workspace.ensure(Recipe(name="pairs", settings=chosen, inputs=inputs), build)
 
 

@@ -46,13 +46,21 @@ def from_policy(
         sampler = Sampler(
             Setup(policy, settings.sampling, options.max_tokens, rank, device, _VLLM_SHARE)
         )
-        [group] = sampler.sample(adapter, [goal], count, options.seed)
-    cut = f"The policy read only the first {policy.goal_tokens} tokens of the goal."
-    return Candidates(
-        [rollout.idea for rollout in group.rollouts],
-        [rollout.cut_off for rollout in group.rollouts],
-        [cut] if sampler.prompt.cuts(goal) else [],
-    )
+        return sampled(sampler, adapter, [goal], count, options.seed)[0]
+
+
+def sampled(
+    sampler: Sampler, adapter: Adapter | None, goals: Sequence[str], count: int, seed: int
+) -> list[Candidates]:
+    cut = f"The policy read only the first {sampler.policy.goal_tokens} tokens of the goal."
+    return [
+        Candidates(
+            [rollout.idea for rollout in group.rollouts],
+            [rollout.cut_off for rollout in group.rollouts],
+            [cut] if sampler.prompt.cuts(group.goal) else [],
+        )
+        for group in sampler.sample(adapter, goals, count, seed)
+    ]
 
 
 def from_llm(engine: Engine, llm: Llm, settings: Settings, goal: str, count: int) -> Candidates:

@@ -19,7 +19,7 @@ from raysys.llm.batch_api import ENDPOINT, BatchApi
 from raysys.llm.journal import Journal, Record, record
 from raysys.llm.keys import Keys, Places, find, key_array
 from raysys.llm.plan import Plan
-from raysys.llm.spending import Spending, Usage
+from raysys.llm.spending import Meter, Spending, Usage
 from raysys.llm.wire import cautious_tokens, request_body
 from raysys.runtime.progress import watching
 
@@ -187,6 +187,7 @@ class Batches:
         self._spending.write(self._spending.read() + used.cost)
         self._journal.add(records)
         self._usage.add(used)
+        Meter(self._asking.llm.model).read(used, sum(bool(r["failure"]) for r in records))
         self._mark(np.array(finished, np.intp), _DONE)
 
     def _places(self, job: _Job) -> Places:

@@ -2,6 +2,7 @@
 
 import re
 import sys
+import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -25,12 +26,13 @@ from raysys.llm.placement import place
 from raysys.llm.plan import Plan, make_plan
 from raysys.llm.prices import Price, terms_of
 from raysys.llm.prompts import BYTES_A_TOKEN, Question
-from raysys.llm.spending import Spending, Usage
+from raysys.llm.spending import Meter, Spending, Usage
 from raysys.llm.worker import Caller, Job
-from raysys.runtime.cluster import connect, on_node
+from raysys.runtime.cluster import connect
 from raysys.runtime.logs import native_logs_in_a_file
 from raysys.runtime.progress import watching
 from raysys.runtime.running import stream, user_errors
+from raysys.runtime.scaling import on_node
 from raysys.workspace.manifest import digest
 from raysys.workspace.store import Workspace
 
@@ -96,11 +98,13 @@ class Engine:
         import ray
 
         here = on_node(ray.get_runtime_context().get_node_id())
-        actor = ray.remote(Ledger).options(num_cpus=0, label_selector=here)
+        name, meter = f"ledger of {llm.model} ({uuid.uuid4().hex[:6]})", Meter(llm.model)
+        actor = ray.remote(Ledger).options(name=name, num_cpus=0, label_selector=here)
         ledger: Any = actor.remote(llm, self._spending, rows, self.rules.max_failed, failed_before)
 
         def look() -> tuple[int, str]:
             standing: Standing = ray.get(ledger.standing.remote())
+            meter.read(standing.usage, standing.failed)
             return standing.finished, standing.usage.note(self._usage.cost)
 
         try:
@@ -110,6 +114,7 @@ class Engine:
             with user_errors():
                 last: Standing = ray.get(ledger.close.remote())
             ray.kill(ledger)
+            meter.read(last.usage, last.failed)
             self._usage.add(last.usage)
         if last.stopped and last.finished < rows:
             raise UserError(last.stopped)
@@ -146,6 +151,7 @@ class Engine:
 
         llm, label = asking.llm, f"Asking for {asking.question.name}"
         key = ray.put(llm.key() if llm.is_served else None)
+        connect(self._ray, self._workspace.root, models=not llm.is_served)
         placed = place(llm, len(plan.pending))
         chunks = plan.chunks(placed.chunk_length)
         again = find(key_array(plan.pending["key"]), key_array(journal.index()["key"])) >= 0

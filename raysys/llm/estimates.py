@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 
+from raysys.errors import Abandoned
 from raysys.llm.spending import dollars
 
 
-class DryRun(Exception):
+class DryRun(Abandoned):
     """Ends a dry run where its first calls would be made."""
 
 

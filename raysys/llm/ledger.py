@@ -40,6 +40,7 @@ class Standing:
     in_flight: int
     usage: Usage
     stopped: str | None
+    failed: int
 
 
 class Ledger:
@@ -54,7 +55,7 @@ class Ledger:
         self._open: dict[Ticket, float] = {}
         self._reserved = 0.0
         self._done = np.zeros(rows, bool)
-        self._finished = 0
+        self._finished = self._failed = 0
         self._recent: deque[str | None] = deque(maxlen=_RECENT)
         self._next_start = 0.0
         self._stopped: str | None = None
@@ -80,7 +81,7 @@ class Ledger:
         self._stopped = self._stopped or reason
 
     def standing(self) -> Standing:
-        return Standing(self._finished, len(self._open), self._usage, self._stopped)
+        return Standing(self._finished, len(self._open), self._usage, self._stopped, self._failed)
 
     def close(self) -> Standing:
         for ticket in list(self._open):
@@ -120,8 +121,8 @@ class Ledger:
             if isinstance(entry.ticket, int):
                 self._done[entry.ticket] = True
             self._recent.append(entry.failure)
-            self._excused -= bool(entry.failure)
-            if entry.failure and self._excused < 0 and self._is_failing():
+            self._failed += bool(entry.failure)
+            if entry.failure and self._failed > self._excused and self._is_failing():
                 self.stop(
                     f"Most calls to {self._llm.model} are failing ({entry.failure}): "
                     "every answer is kept, so mend that and run again."

@@ -5,7 +5,7 @@ from typing import Any
 
 from raysys.errors import UserError
 from raysys.llm.naming import Llm
-from raysys.runtime.cluster import capacity
+from raysys.runtime.scaling import capacity
 
 _SERVED_CALLS = 64
 _CALLS_A_WORKER = 128

@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 
 from raysys.llm.attempts import Reply
 from raysys.llm.prices import FREE, Price
+from raysys.runtime.metrics import count
 from raysys.workspace.folder import Folder
 
 
@@ -39,6 +40,22 @@ class Usage:
 
 
 _SUMMED = [field.name for field in fields(Usage)]
+
+
+class Meter:
+    """Turns one model's running totals into Ray metrics."""
+
+    def __init__(self, model: str) -> None:
+        self._model, self._usage, self._failed = model, Usage(), 0
+
+    def read(self, usage: Usage, failed: int) -> None:
+        before, model = self._usage, self._model
+        count("llm_calls", usage.calls - before.calls, model=model)
+        count("llm_tokens", usage.input_tokens - before.input_tokens, model=model, side="in")
+        count("llm_tokens", usage.output_tokens - before.output_tokens, model=model, side="out")
+        count("llm_dollars", usage.cost - before.cost, model=model)
+        count("llm_failures", failed - self._failed, model=model)
+        self._usage, self._failed = usage, failed
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from raysys.ideate.judge import judging
 from raysys.ideate.judge.ideas import IDEAS
 from raysys.ideate.policy.sampler import engine_name
 from raysys.ideate.policy.sft import located
-from raysys.ideate.rl.placement import place
+from raysys.ideate.rl.placement import place_on_cluster
 from raysys.llm.engine import Engine
 from raysys.llm.estimates import DryRun
 from raysys.llm.naming import Llm, named_llm
@@ -17,7 +17,6 @@ from raysys.pipeline.ideation import tested_reward
 from raysys.pipeline.stages import Document, checked, metered
 from raysys.pipeline.stored import current_artefacts
 from raysys.pipeline.training import Training, resume_training
-from raysys.runtime.cluster import connect
 from raysys.runtime.models import model_location, require_model
 from raysys.workspace.store import Workspace
 
@@ -134,8 +133,8 @@ def _check_rl(stages: Training) -> None:
     current = current_artefacts(stages.workspace)[0]
     trained = all(n in current and current[n].models == [model] for n, model in models.items())
     if not trained and not settings.calls.dry_run:
-        connect(settings.ray, stages.workspace.root)
-        engine_name(settings.sampling, place(settings.rl, *models.values()).device)
+        layout = place_on_cluster(settings, stages.workspace, *models.values())
+        engine_name(settings.sampling, layout.device)
 
 
 def _price(stages: Training, judges: dict[str, Llm]) -> Document:

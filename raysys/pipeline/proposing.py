@@ -1,8 +1,9 @@
 """The `ideate` command: who writes the ideas, and which of a workspace's models rank them."""
 
+from collections.abc import Callable
 from dataclasses import asdict
 
-from raysys.config.alignment import PolicySettings
+from raysys.config.alignment import PolicySettings, RewardWeights
 from raysys.config.load import Choices
 from raysys.config.settings import Settings
 from raysys.corpus.text import MAX_TEXT
@@ -33,7 +34,7 @@ def ideate(
     aligned, goal = workspace.manifest("rl"), goal.strip()
     paid_by = {"rl": {"rewards": aligned.settings["rl"]["rewards"]}} if aligned else {}
     settings = choices.resolve(paid_by)
-    llm, count = named_llm(settings), _samples(settings, goal, wanted)
+    llm, count = named_llm(settings), sample_count(settings, goal, wanted)
     if llm and policy:
         raise UserError("Ideas come from one source: give --policy or --llm.")
     if not any(map(workspace.manifest, ("reward", "model", "guide"))) and not (
@@ -44,12 +45,9 @@ def ideate(
             "`raysys forecast SOURCE`, or check -w."
         )
 
-    def ranked(source: str, candidates: proposing.Candidates, rewarding: Rewarding) -> Document:
-        near = settings.ideate.near_duplicate
-        ideas, dropped = proposing.best(Rewards(rewarding), goal, candidates, wanted, near)
-        notices = candidates.notices + _notices(workspace, rewarding, len(ideas), wanted)
-        own = {"goal": goal, "source": source, "ideas": ideas, "sampled": len(candidates.ideas)}
-        return own | {"dropped": dropped, "notices": notices}
+    def rank(source: str, candidates: proposing.Candidates, rewarding: Rewarding) -> Document:
+        ranking = workspace, rewarding, Rewards(rewarding), settings.ideate.near_duplicate
+        return {"source": source} | ranked(*ranking, goal, wanted, candidates)
 
     if llm is None:
         source, prompted, adapter = _policy(workspace, settings, policy)
@@ -57,7 +55,7 @@ def ideate(
             return metered(Engine(workspace, settings, "ideate"), dict)
         rewarding = _rewarding(workspace, settings, choices)
         candidates = proposing.from_policy(prompted, adapter, settings, goal, count)
-        return ranked(source, candidates, rewarding) | {"usage": asdict(Usage())}
+        return rank(source, candidates, rewarding) | {"usage": asdict(Usage())}
 
     engine = Engine(workspace, settings, "ideate")
 
@@ -67,12 +65,12 @@ def ideate(
             candidates = proposing.from_llm(engine, llm, settings, goal, count)
         if settings.calls.dry_run:
             return {}
-        return ranked(llm.model, candidates, _rewarding(workspace, settings, choices))
+        return rank(llm.model, candidates, _rewarding(workspace, settings, choices))
 
     return metered(engine, work)
 
 
-def _samples(settings: Settings, goal: str, wanted: int) -> int:
+def sample_count(settings: Settings, goal: str, wanted: int) -> int:
     if not 0 < len(goal) <= MAX_TEXT:
         raise UserError(f"The goal has {len(goal):,} characters: write between 1 and {MAX_TEXT:,}.")
     most = min(settings.ideate.samples or MOST_IDEAS, MOST_IDEAS)
@@ -98,17 +96,39 @@ def _policy(
 
 
 def _rewarding(workspace: Workspace, settings: Settings, choices: Choices) -> Rewarding:
+    fitted = any(map(workspace.manifest, ("model", "guide")))
+    if settings.ideate.forecast and not fitted and workspace.manifest("papers"):
+        forecasting.fit(workspace, choices)
+    weights = settings.rl.rewards
+    return rewarding_of(workspace, workspace.manifest, weights, settings.ideate.forecast)
+
+
+def rewarding_of(
+    workspace: Workspace,
+    find: Callable[[str], Manifest | None],
+    weights: RewardWeights,
+    forecast: bool,
+) -> Rewarding:
     """The weights are RL's. Without a reward model, the forecaster ranks at full weight."""
-    forecaster: Manifest | None = None
-    if settings.ideate.forecast:
-        forecaster = workspace.manifest("model") or workspace.manifest("guide")
-        if not forecaster and workspace.manifest("papers"):
-            forecasting.fit(workspace, choices)
-            forecaster = workspace.manifest("model")
-    model, weights = workspace.manifest("reward"), settings.rl.rewards
+    model, forecaster = find("reward"), (find("model") or find("guide")) if forecast else None
     if not model:
         weights = weights.model_copy(update={"forecaster": 1.0})
-    return Rewarding(workspace.root, weights, model, forecaster, workspace.manifest("phrases"))
+    return Rewarding(workspace.root, weights, model, forecaster, find("phrases"))
+
+
+def ranked(
+    workspace: Workspace,
+    rewarding: Rewarding,
+    rewards: Rewards,
+    near_duplicate: float,
+    goal: str,
+    wanted: int,
+    candidates: proposing.Candidates,
+) -> Document:
+    ideas, dropped = proposing.best(rewards, goal, candidates, wanted, near_duplicate)
+    notices = candidates.notices + _notices(workspace, rewarding, len(ideas), wanted)
+    own = {"goal": goal, "ideas": ideas, "sampled": len(candidates.ideas)}
+    return own | {"dropped": dropped, "notices": notices}
 
 
 def _notices(workspace: Workspace, rewarding: Rewarding, found: int, wanted: int) -> list[str]:

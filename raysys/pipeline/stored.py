@@ -1,7 +1,5 @@
 """Reading what a workspace holds, without changing it."""
 
-from typing import Any
-
 from raysys.workspace.manifest import Manifest
 from raysys.workspace.store import Workspace
 
@@ -25,7 +23,6 @@ COMMANDS = {
     "ideas": "judge",
     "judge": "judge",
 }
-# `status` lists each group only in a workspace that has one of them.
 STUDIES = ("sweep", "study")
 IDEATION = ("sample", "pairs", "baselines", "reward", "evaluation")
 ALIGNMENT = ("sft", "rl", "ideas", "judge")
@@ -54,17 +51,3 @@ def current_artefacts(workspace: Workspace) -> tuple[dict[str, Manifest], list[s
 
 def notices_of(*manifests: Manifest) -> list[str]:
     return [notice for manifest in manifests for notice in manifest.notices]
-
-
-def status(workspace: Workspace) -> dict[str, Any]:
-    artefacts, manifests = {}, {name: workspace.manifest(name) for name in COMMANDS}
-    for name, command in COMMANDS.items():
-        manifest = manifests[name]
-        if any(
-            name in g and not any(map(manifests.get, g)) for g in (STUDIES, IDEATION, ALIGNMENT)
-        ):
-            continue
-        shown = {"created", "seconds", "rows"}
-        details = manifest.model_dump(mode="json", include=shown) if manifest else {}
-        artefacts[name] = {"state": state_of(workspace, manifest), "command": command, **details}
-    return {"workspace": str(workspace.root), "artefacts": artefacts}

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from pathlib import Path
 from typing import Any
 
 from raysys.config.load import Choices
@@ -72,7 +71,7 @@ class Training:
     @cached_property
     def pairs(self) -> Manifest:
         if file := self.settings.extract.pairs:
-            return own_pairs(self.workspace, self.settings, Path(file).expanduser().resolve())
+            return own_pairs(self.workspace, self.settings, file)
         llm = kept_or_named(self.settings, self.earlier.get("pairs"), self.command != "judge")
         return extract(self.workspace, self.settings, self.sample, self.engine, llm)
 

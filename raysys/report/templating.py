@@ -5,9 +5,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined, Template
 from raysys.report.figures import with_interval
 
 
-def template(name: str) -> Template:
+def template(name: str, package: str = "raysys.report") -> Template:
     templates = Environment(
-        loader=PackageLoader("raysys.report"), autoescape=True, undefined=StrictUndefined
+        loader=PackageLoader(package), autoescape=True, undefined=StrictUndefined
     )
     templates.filters["n"] = "{:,}".format
     templates.filters["fixed"] = lambda value, digits=2: f"{value:.{digits}f}"

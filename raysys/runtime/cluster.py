@@ -1,13 +1,16 @@
 """Starting a private Ray on loopback, or joining a cluster."""
 
 import atexit
+import json
 import logging
 import os
 import secrets
 import shutil
+import signal
 import site
 import socket
 import tempfile
+import threading
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -19,6 +22,7 @@ from raysys.config.settings import RaySettings
 from raysys.errors import UserError
 from raysys.runtime.logs import python_logs_to_a_file
 from raysys.runtime.progress import progress
+from raysys.runtime.scaling import on_node, summon
 from raysys.workspace.folder import Folder
 
 _QUIET = {
@@ -37,15 +41,28 @@ _LOCAL = {
 _INIT: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.ERROR}
 
 
-def connect(settings: RaySettings, workspace: Folder) -> None:
-    """Makes Ray ready, once. A Ray that the calling program has started is used as it is."""
-    address = settings.address or os.environ.get("RAY_ADDRESS") or "local"
+def connect(settings: RaySettings, workspace: Folder, models: bool = False) -> None:
+    """Makes Ray ready for a stage, which may run `models` and so want the GPUs.
+
+    A Ray that the calling program has started is used as it is.
+    """
+    _start(settings)
+    seconds = 0 if is_own(settings) else settings.wait_seconds
+    if models and settings.min_gpus:
+        summon("GPU", settings.min_gpus, seconds)
+    else:
+        summon("CPU", settings.min_cpus, seconds)
+    _check_shared(workspace)
+
+
+def _start(settings: RaySettings) -> None:
+    address = _address(settings)
     for name, value in _QUIET.items():
         os.environ.setdefault(name, value)
     import ray
 
     if not ray.is_initialized():
-        with progress("Starting Ray"), warnings.catch_warnings():
+        with progress("Starting Ray"), warnings.catch_warnings(), _keeping_sigterm():
             warnings.simplefilter("ignore")
             if address == "local":
                 _start_local(settings.cpus)
@@ -53,7 +70,14 @@ def connect(settings: RaySettings, workspace: Folder) -> None:
                 _join(address)
             python_logs_to_a_file()
     warnings.filterwarnings("ignore", "The maximum number of concurrent tasks", module="ray")
-    _check_shared(workspace)
+
+
+def is_own(settings: RaySettings) -> bool:
+    return _address(settings) == "local"
+
+
+def _address(settings: RaySettings) -> str:
+    return settings.address or os.environ.get("RAY_ADDRESS") or "local"
 
 
 def _start_local(cpus: int | None) -> None:
@@ -88,7 +112,7 @@ def _join(address: str) -> None:
         if address != "auto":  # Ray itself would keep trying for minutes
             head = urlsplit(f"//{address}")
             socket.create_connection((head.hostname, head.port or 6379), timeout=10).close()
-        ray.init(address, runtime_env={"py_modules": [str(Path(__file__).parents[1])]}, **_INIT)
+        ray.init(address, runtime_env=_code(), **_INIT)
     except ray.exceptions.AuthenticationError as error:
         raise UserError(
             f"The Ray cluster at {address} wants its token: set RAY_AUTH_TOKEN to what "
@@ -96,6 +120,14 @@ def _join(address: str) -> None:
         ) from error
     except (OSError, ValueError) as error:
         raise UserError(f"No Ray cluster answers at {address}: {remedy}.") from error
+
+
+def _code() -> dict[str, Any]:
+    """This package, unless a job has brought its own code."""
+    job = json.loads(os.environ.get("RAY_JOB_CONFIG_JSON_ENV_VAR", "{}")).get("runtime_env", {})
+    if job.keys() & {"working_dir", "py_modules"}:
+        return {}
+    return {"py_modules": [str(Path(__file__).parents[1])]}
 
 
 def _check_shared(workspace: Folder) -> None:
@@ -111,15 +143,13 @@ def _check_shared(workspace: Folder) -> None:
         raise UserError(f"Not every node can see {workspace}: use a shared folder or s3:// for -w.")
 
 
-def capacity(resource: str) -> list[int]:
-    """How many CPUs or GPUs each node has."""
-    import ray
-
-    return [int(node["Resources"].get(resource, 0)) for node in ray.nodes() if node["Alive"]]
-
-
-def on_node(node_id: str) -> dict[str, str]:
-    return {"ray.io/node-id": node_id}
+@contextmanager
+def _keeping_sigterm() -> Iterator[None]:
+    """Ray would put a stack dump in place of the program's own handler."""
+    handler = signal.getsignal(signal.SIGTERM)
+    yield
+    if callable(handler) and threading.current_thread() is threading.main_thread():
+        signal.signal(signal.SIGTERM, handler)
 
 
 @contextmanager

@@ -10,11 +10,11 @@ from pathlib import Path
 _STDERR = 2
 
 
-def python_logs_to_a_file() -> None:
+def python_logs_to_a_file(*more: str) -> None:
     import ray.data
 
     handler = logging.FileHandler(_log_file(), delay=True)
-    for name in ("ray", "ray.data", "ray.train"):
+    for name in ("ray", "ray.data", "ray.train", *more):
         logging.getLogger(name).handlers = [handler]
     ray.data.DataContext.get_current().enable_progress_bars = False
 

@@ -9,9 +9,10 @@ from typing import Any
 
 from raysys.errors import UserError
 from raysys.runtime.boards import Board
-from raysys.runtime.cluster import capacity
 from raysys.runtime.logs import native_logs_in_a_file
+from raysys.runtime.metrics import gauge
 from raysys.runtime.progress import watching
+from raysys.runtime.scaling import capacity
 from raysys.workspace.folder import Folder, Tensors
 
 CHECKPOINT = "checkpoint.safetensors"
@@ -32,6 +33,14 @@ class Workers:
     count: int
     device: str
     resources: dict[str, float]
+
+
+@dataclass(frozen=True)
+class Plan:
+    work: Callable[[], None]
+    """Each worker calls it."""
+    workers: Workers
+    steps: int
 
 
 class Recorder:
@@ -71,44 +80,68 @@ def place_workers(wanted: int | None, setting: str) -> Workers:
     return Workers(workers, "cpu", {"CPU": each})
 
 
-def run_training(
-    work: Callable[[], None], workers: Workers, scratch: Folder, name: str, steps: int, memory: str
-) -> None:
-    """Each worker calls `work`. `memory` names the setting that lowers the memory in use."""
+def run_training(plan: Callable[[], Plan], scratch: Folder, name: str, memory: str) -> Plan:
+    """It is planned again after each failure, since a node may have gone.
+
+    `memory` names the setting that lowers the memory in use.
+    """
     import ray.train
-    from ray.train.torch import TorchTrainer
 
     scratch.delete(_ERROR)
+    failures = 0
+    while True:
+        planned = plan()
+        try:
+            _fit(planned, scratch, name)
+            break
+        except ray.train.TrainingFailedError as error:
+            failures += not isinstance(getattr(error, "controller_failure", None), _busy())
+            if failures > RESTARTS:
+                raise gave_up(error, memory) from error
+    if scratch.exists(_ERROR):
+        raise UserError(scratch.read(_ERROR).decode())
+    return planned
+
+
+def _busy() -> type[Exception]:
+    """What Ray raises when other work holds the resources for a while."""
+    from ray.train.v2._internal.exceptions import WorkerGroupStartupTimeoutError
+
+    return WorkerGroupStartupTimeoutError
+
+
+def _fit(plan: Plan, scratch: Folder, name: str) -> None:
+    import ray.train
+    from ray.train.torch import TorchTrainer
+    from ray.train.v2.api.config import FailureConfig
+
     (scratch / "ray").remove()
     trainer = TorchTrainer(
         _run_worker,
-        train_loop_config={"work": work, "scratch": scratch},
+        train_loop_config={"work": plan.work, "scratch": scratch},
         scaling_config=ray.train.ScalingConfig(
-            num_workers=workers.count,
-            use_gpu=workers.device == "cuda",
-            resources_per_worker=workers.resources,
+            num_workers=plan.workers.count,
+            use_gpu=plan.workers.device == "cuda",
+            resources_per_worker=plan.workers.resources,
         ),
         run_config=ray.train.RunConfig(
             name=f"train-{name}",
             storage_path=scratch.path_of("ray"),
             storage_filesystem=scratch.filesystem,
-            failure_config=ray.train.FailureConfig(max_failures=RESTARTS),
+            failure_config=FailureConfig(controller_failure_limit=0),
         ),
     )
 
     def look() -> tuple[int, str]:
         with suppress(OSError):
             step, loss = json.loads(scratch.read(_PROGRESS))
+            gauge("loss", loss, stage=name)
+            gauge("step", step, stage=name)
             return step, f"loss {loss:.3f}"
         return 0, ""
 
-    try:
-        with native_logs_in_a_file(), watching(f"Training the {name} model", steps, look):
-            trainer.fit()
-    except ray.train.TrainingFailedError as error:
-        raise gave_up(error, memory) from error
-    if scratch.exists(_ERROR):
-        raise UserError(scratch.read(_ERROR).decode())
+    with native_logs_in_a_file(), watching(f"Training the {name} model", plan.steps, look):
+        trainer.fit()
 
 
 def gave_up(error: Exception, memory: str) -> UserError:

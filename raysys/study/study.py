@@ -1,7 +1,6 @@
 """The `study` artefact: the FAME paper's experiments, and ours, on one corpus."""
 
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 from raysys.config.forecasting import StudySettings
@@ -15,13 +14,14 @@ from raysys.study.signals import signals
 from raysys.study.views import views
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, content_key, digest
+from raysys.workspace.remote import local_file
 
 
 def ratings_for(corpus: Corpus, options: StudySettings) -> Ratings | None:
     if options.ratings is None:
         return None
     papers = corpus.index.select(["id", "title"]).append_column("doi", corpus.column("doi"))
-    return read_ratings(Path(options.ratings).expanduser(), options.rating_columns, papers)
+    return read_ratings(local_file(options.ratings), options.rating_columns, papers)
 
 
 def study(bench: Bench, ratings: Ratings | None) -> Manifest:

@@ -64,6 +64,9 @@ class Folder:
     def exists(self, name: str) -> bool:
         return bool(self.filesystem.get_file_info(self.path_of(name)).is_file)
 
+    def is_folder(self) -> bool:
+        return bool(self.filesystem.get_file_info(self.path).type == fs.FileType.Directory)
+
     def read(self, name: str) -> bytes:
         with self.filesystem.open_input_file(self.path_of(name)) as file:
             return bytes(file.read())

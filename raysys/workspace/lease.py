@@ -104,6 +104,17 @@ class Lease:
         return None
 
 
+def holders(workspace: Folder) -> dict[str, Holder]:
+    """The live writers, by their leases' names. It writes nothing, so goes by this clock."""
+    folder, live = workspace / "leases", {}
+    for entry in (entry for entry in folder.entries() if entry.extension == "json"):
+        with suppress(FileNotFoundError):
+            holder = Holder.model_validate_json(folder.read(entry.base_name))
+            if holder.is_alive(time.time() - entry.mtime.timestamp()):
+                live[entry.base_name] = holder
+    return live
+
+
 def _started(pid: int | None) -> float:
     """Seconds after boot, which a change of the clock does not move."""
     return float(psutil.Process(pid).create_time() - psutil.boot_time())

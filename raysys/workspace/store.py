@@ -12,6 +12,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from raysys.errors import UserError
+from raysys.workspace.attempts import attempting, forget_attempt
 from raysys.workspace.folder import Folder
 from raysys.workspace.lease import Lease
 from raysys.workspace.manifest import FORMAT_VERSION, Manifest, Outcome, Recipe
@@ -93,12 +94,23 @@ class Workspace:
             and not (retry_failed and previous.summary.get("failed"))
             and self.is_whole(previous)
         ):
+            forget_attempt(self.root / recipe.name)
             return previous
+        with attempting(self.root / recipe.name, self._lease.name):
+            return self._build(recipe, build, previous, self._lease)
+
+    def _build(
+        self,
+        recipe: Recipe,
+        build: Callable[[Folder], Outcome],
+        previous: Manifest | None,
+        lease: Lease,
+    ) -> Manifest:
         home, name = self.root / recipe.name, _BUILD_PREFIX + uuid.uuid4().hex[:12]
         started = time.monotonic()
         try:
             outcome = build(home / name)
-            self._lease.confirm()
+            lease.confirm()
         except BaseException:
             with suppress(OSError):  # whatever stays is swept after the next commit
                 (home / name).remove()

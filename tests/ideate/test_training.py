@@ -13,7 +13,8 @@ from raysys.config.ideation import RewardSettings
 from raysys.ideate.optimising import trained
 from raysys.ideate.reward import training
 from raysys.ideate.reward.learner import Learner
-from raysys.pipeline import forecasting, ideation, stored
+from raysys.pipeline import forecasting, ideation
+from raysys.pipeline.status import status
 from raysys.runtime.training import CHECKPOINT, Folders, place_workers
 from raysys.workspace.folder import Folder
 from raysys.workspace.store import Workspace
@@ -101,7 +102,7 @@ def test_from_own_pairs_to_scores_and_a_report(cluster, qwen, server, tmp_path, 
     assert document["safety"]["verdict"] in page
     assert "goal+idea+diff/ordinal" in page
     assert forecasting.report(workspace, choices(), None)["report"] == document["report"]
-    assert stored.status(workspace)["artefacts"]["reward"]["state"] == "done"
+    assert status(workspace)["artefacts"]["reward"]["state"] == "done"
     assert ideation.train_reward(workspace, given)["model"] == document["model"]
 
     tested = workspace.folder(workspace.manifest("evaluation")).read_table("predictions.parquet")

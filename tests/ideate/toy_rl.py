@@ -56,4 +56,6 @@ def run_toy(setup, start, folder, builders=None, **settings):
     }
     folders = Folders(root / "scratch", root / "board", root / "out")
     layout = place(options, setup.policy.model, None)
-    return training.train(layout, usual | (builders or {}), GOALS, options, setup.policy, folders)
+    return training.train(
+        lambda: layout, usual | (builders or {}), GOALS, options, setup.policy, folders
+    )

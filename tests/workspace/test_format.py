@@ -11,6 +11,7 @@ from raysys import RewardModel, Scorer
 from raysys.config.load import Choices
 from raysys.forecast.loading import Corpus
 from raysys.pipeline import forecasting, proposing, stored
+from raysys.pipeline.status import status
 from raysys.workspace.store import Workspace
 from tests.support import choices
 
@@ -20,7 +21,7 @@ def test_format_1_opens_whole_and_scores_as_it_did(tmp_path, encoder, name):
     with tarfile.open(Path(__file__).with_name("format-1.tar.gz")) as archive:
         archive.extractall(tmp_path, filter="data")
     workspace = Workspace(tmp_path / name)
-    assert {made["state"] for made in stored.status(workspace)["artefacts"].values()} == {"done"}
+    assert {made["state"] for made in status(workspace)["artefacts"].values()} == {"done"}
 
     corpus = Corpus(workspace, workspace.manifest("papers"))
     field = corpus.field(workspace.manifest("embeddings"), workspace.manifest("graph"))
@@ -39,7 +40,7 @@ def test_format_1_keeps_its_paid_answers_and_its_reward_model(cluster, tmp_path)
     with tarfile.open(Path(__file__).with_name("format-1-asked.tar.gz")) as archive:
         archive.extractall(tmp_path, filter="data")
     workspace = Workspace(tmp_path / "asked")
-    states = {name: made["state"] for name, made in stored.status(workspace)["artefacts"].items()}
+    states = {name: made["state"] for name, made in status(workspace)["artefacts"].items()}
     assert {states[name] for name in ("graph", *stored.IDEATION)} == {"done"}
     assert "Lineage" in Path(forecasting.report(workspace, Choices(), None)["report"]).read_text()
 
@@ -58,7 +59,7 @@ def test_format_1_keeps_its_policies_and_verdicts(tmp_path):
     with tarfile.open(Path(__file__).with_name("format-1-aligned.tar.xz")) as archive:
         archive.extractall(tmp_path, filter="data")
     workspace = Workspace(tmp_path / "aligned")
-    states = stored.status(workspace)["artefacts"]
+    states = status(workspace)["artefacts"]
     assert {states[name]["state"] for name in stored.ALIGNMENT} == {"done"}
     page = Path(forecasting.report(workspace, Choices(), None)["report"]).read_text()
     assert workspace.manifest("judge").summary["conclusion"] in html.unescape(page)

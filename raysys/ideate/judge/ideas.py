@@ -14,10 +14,9 @@ from raysys.ideate.pairs import read_pairs, shuffled
 from raysys.ideate.policy.adapters import Adapter, read_policy
 from raysys.ideate.policy.sampler import Sampler, Setup
 from raysys.ideate.reward import ordinal
-from raysys.ideate.rl.crew import Builders, Crew, hired
-from raysys.ideate.rl.placement import SAMPLER, SCORER, place
+from raysys.ideate.rl.crew import Builders, Crew, with_crew
+from raysys.ideate.rl.placement import SAMPLER, SCORER, Layout, place_on_cluster
 from raysys.ideate.rl.rewards import Rewarding, Rewards
-from raysys.runtime.cluster import connect
 from raysys.runtime.progress import progress
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest
@@ -48,16 +47,23 @@ def ideas(
     def build(folder: Folder) -> Outcome:
         goals, policy = held_out_goals(workspace, pairs, options), read_policy(workspace.folder(rl))
         tuned, aligned = (Adapter.read(workspace.folder(made)) for made in (sft, rl))
-        connect(settings.ray, workspace.root)
-        layout = place(settings.rl, policy.model, rewarding.model_name).without_learners()
+
+        def lay_out() -> Layout:
+            models = policy.model, rewarding.model_name
+            return place_on_cluster(settings, workspace, *models).without_learners()
+
+        def write(crew: Crew) -> list[dict[str, Any]]:
+            adapters = dict(zip(SOURCES, (None, tuned, aligned), strict=True))
+            rows = _write(crew, adapters, goals, options, sampling.batch_size)
+            _score_at_one_length(crew, rows, len(goals))
+            return rows
+
+        layout = lay_out()
         setup = Setup(
             policy, sampling, options.max_tokens, aligned.rank, layout.device, layout.vllm_share
         )
         builders: Builders = {SAMPLER: partial(Sampler, setup), SCORER: partial(Rewards, rewarding)}
-        with hired(layout, builders) as crew:
-            adapters = dict(zip(SOURCES, (None, tuned, aligned), strict=True))
-            rows = _write(crew, adapters, goals, options, sampling.batch_size)
-            _score_at_one_length(crew, rows, len(goals))
+        rows = with_crew(lay_out, builders, write)
         table, spearman = _score_independently(workspace, pairs, pa.Table.from_pylist(rows))
         folder.write_table(IDEAS, table)
         return Outcome(

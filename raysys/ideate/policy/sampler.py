@@ -68,7 +68,7 @@ class Sampler:
     def __init__(self, setup: Setup) -> None:
         from raysys.ideate.policy.prompt import PolicyPrompt
 
-        self.prompt = PolicyPrompt(setup.policy)
+        self.policy, self.prompt = setup.policy, PolicyPrompt(setup.policy)
         self.engine = engine_name(setup.sampling, setup.device)
         self._engine: RolloutEngine
         if self.engine == "vllm":

@@ -15,7 +15,7 @@ from raysys.ideate.policy.sft_worker import LOSSES, batching, run_worker
 from raysys.runtime.cluster import connect
 from raysys.runtime.models import model_identity, model_location
 from raysys.runtime.running import Shared
-from raysys.runtime.training import Folders, place_workers, run_training
+from raysys.runtime.training import Folders, Plan, place_workers, run_training
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest
 from raysys.workspace.store import Workspace
@@ -52,14 +52,18 @@ def sft(workspace: Workspace, settings: Settings, pairs: Manifest) -> Manifest:
                 f"Too few ideas have at most {options.idea_tokens} tokens ({len(examples)} for "
                 f"training, {len(held)} for validation): raise sft.idea_tokens and rl.max_tokens."
             )
-        connect(settings.ray, workspace.root)
-        workers = place_workers(options.workers, "sft.workers")
         curves = f"tensorboard/sft-{recipe.fingerprint[:8]}"
         folders = Folders(scratch, workspace.root / curves, folder)
-        work = partial(run_worker, policy, options, Shared((examples, held)), workers, folders)
-        size, passes = batching(options, workers.count)
-        steps = options.epochs * -(-len(examples) // (size * passes * workers.count))
-        run_training(work, workers, scratch, "SFT", steps, "sft.micro_batch_size")
+
+        def plan() -> Plan:
+            connect(settings.ray, workspace.root, models=True)
+            workers = place_workers(options.workers, "sft.workers")
+            work = partial(run_worker, policy, options, Shared((examples, held)), workers, folders)
+            size, passes = batching(options, workers.count)
+            each_epoch = -(-len(examples) // (size * passes * workers.count))
+            return Plan(work, workers, options.epochs * each_epoch)
+
+        steps = run_training(plan, scratch, "SFT", "sft.micro_batch_size").steps
         losses = json.loads(folder.read(LOSSES))
         return Outcome(
             rows=Rows(read=len(train), kept=len(examples), dropped=dropped),

@@ -12,8 +12,9 @@ from raysys.forecast.impact import Floats, Indices
 from raysys.forecast.metrics import spearman
 from raysys.ideate.pairs import read_pairs
 from raysys.ideate.reward import ordinal, probes
-from raysys.runtime.cluster import capacity, connect
+from raysys.runtime.cluster import connect
 from raysys.runtime.running import collect, dataset_of
+from raysys.runtime.scaling import capacity
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows
 from raysys.workspace.store import Workspace
@@ -41,7 +42,7 @@ def evaluate(
         cases = {"test": (goals, ideas), "goal alone": (goals, [""] * len(test))}
         for name, changed in probes.altered([ideas[row] for row in probed]).items():
             cases[name] = ([goals[row] for row in probed], changed)
-        connect(settings.ray, workspace.root)
+        connect(settings.ray, workspace.root, models=True)
         above, cut = _predict(cases, workspace.folder(reward), settings.reward.micro_batch_tokens)
 
         classes, expected = (
@@ -119,7 +120,7 @@ def _predict(
 
     goals, ideas = ([text for case in cases.values() for text in case[side]] for side in (0, 1))
     rows = pa.table({"place": np.arange(len(goals)), "goal": goals, "idea": ideas})
-    gpus, cpus = sum(capacity("GPU")), max(capacity("CPU"))
+    gpus, cpus = sum(capacity("GPU")), min(filter(None, capacity("CPU")))  # fits any node
     workers = min(gpus or 1, -(-len(rows) // _PAIRS_A_BLOCK))
     scored = dataset_of(rows, _PAIRS_A_BLOCK).map_batches(
         Predictor,

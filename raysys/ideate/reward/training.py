@@ -1,6 +1,7 @@
 """The `reward` artefact: a reward model trained on Ray Train."""
 
 import json
+from collections.abc import Callable
 from functools import partial
 
 import pyarrow as pa
@@ -13,7 +14,7 @@ from raysys.ideate.reward.worker import run_worker
 from raysys.runtime.cluster import connect
 from raysys.runtime.models import model_identity, model_location
 from raysys.runtime.running import Shared
-from raysys.runtime.training import Folders, place_workers, run_training
+from raysys.runtime.training import Folders, Plan, place_workers, run_training
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest
 from raysys.workspace.store import Workspace
@@ -30,9 +31,9 @@ def train_reward(workspace: Workspace, settings: Settings, pairs: Manifest) -> M
         train, validation = (
             read_pairs(workspace, pairs, "reward", s) for s in ("train", "validation")
         )
-        connect(settings.ray, workspace.root)
+        ready = partial(connect, settings.ray, workspace.root, models=True)
         curves = f"tensorboard/reward-{recipe.fingerprint[:8]}"
-        _fit(options, train, validation, Folders(scratch, workspace.root / curves, folder))
+        _fit(options, train, validation, Folders(scratch, workspace.root / curves, folder), ready)
         details = json.loads(folder.read("reward.json"))
         folder.write("README.md", model_card(details, pairs).encode())
         best = details["epochs"][details["best_epoch"] - 1]
@@ -49,9 +50,18 @@ def train_reward(workspace: Workspace, settings: Settings, pairs: Manifest) -> M
     return made
 
 
-def _fit(options: RewardSettings, train: pa.Table, validation: pa.Table, folders: Folders) -> None:
-    workers, columns = place_workers(options.workers, "--workers"), ["goal", "idea", "label"]
-    pairs = Shared((train.select(columns), validation.select(columns)))
-    work = partial(run_worker, options, pairs, workers.device, folders)
-    steps = options.steps(len(train))
-    run_training(work, workers, folders.scratch, "reward", steps, "reward.micro_batch_tokens")
+def _fit(
+    options: RewardSettings,
+    train: pa.Table,
+    validation: pa.Table,
+    folders: Folders,
+    ready: Callable[[], None] = lambda: None,
+) -> None:
+    def plan() -> Plan:
+        ready()
+        workers, columns = place_workers(options.workers, "--workers"), ["goal", "idea", "label"]
+        pairs = Shared((train.select(columns), validation.select(columns)))
+        work = partial(run_worker, options, pairs, workers.device, folders)
+        return Plan(work, workers, options.steps(len(train)))
+
+    run_training(plan, folders.scratch, "reward", "reward.micro_batch_tokens")

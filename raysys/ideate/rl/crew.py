@@ -1,10 +1,12 @@
 """The actors of one run, in their placement group."""
 
 import os
+import threading
+import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,10 +17,13 @@ from raysys.ideate.rl.rewards import Scored
 from raysys.runtime.logs import native_logs_in_a_file
 from raysys.runtime.progress import progress
 from raysys.runtime.running import user_errors
-from raysys.runtime.training import RESTARTS
+from raysys.runtime.scaling import capacity
+from raysys.runtime.training import RESTARTS, gave_up
 
 Builders = Mapping[str, Callable[[], Any]]
 """By role, what makes the plain object inside each actor."""
+
+Result = TypeVar("Result")
 
 _SHELLS = {LEARNER: LearnerActor, SAMPLER: RolloutActor, SCORER: ScorerActor}
 _WAIT_SECONDS = 120
@@ -60,26 +65,70 @@ class Crew:
         return self.actors[LEARNER][0]
 
 
+class NodeLost(Exception):
+    pass
+
+
+def with_crew(
+    lay_out: Callable[[], Layout], builders: Builders, work: Callable[[Crew], Result]
+) -> Result:
+    """After a failure, `work` starts again with new actors on the nodes that are left."""
+    import ray
+
+    device = None
+    for _ in range(RESTARTS + 1):
+        try:
+            layout = lay_out()
+            if layout.device != (device := device or layout.device):
+                raise UserError("The cluster's GPUs came or went: run again to resume.")
+            with hired(layout, builders) as crew:
+                return work(crew)
+        except (ray.exceptions.RayError, NodeLost) as error:
+            failure = error
+    raise gave_up(failure, "rl.micro_batch_tokens and sampling.batch_size") from failure
+
+
 @contextmanager
 def hired(layout: Layout, builders: Builders) -> Iterator[Crew]:
     import ray
 
     group, crew = ray.util.placement_group([layout.resources] * len(layout.bundles)), Crew()
+    ended = threading.Event()
     try:
         with native_logs_in_a_file(), user_errors():
             with progress("Loading models"):
-                if not group.wait(_WAIT_SECONDS):
-                    raise UserError(
-                        f"Other work holds the cluster: {len(layout.bundles)} times "
-                        f"{layout.resources} did not come free in {_WAIT_SECONDS} seconds."
-                    )
+                _wait_for(group, layout)
+                threading.Thread(target=_end_if_broken, args=(group, ended), daemon=True).start()
                 for index, bundle in enumerate(layout.bundles):
                     for role in bundle:
                         crew.actors[role].append(_start(role, builders[role], layout, group, index))
                 _load(crew, layout)
             yield crew
     finally:
+        ended.set()
         ray.util.remove_placement_group(group)  # which ends its actors
+
+
+def _wait_for(group: Any, layout: Layout) -> None:
+    nodes, deadline = len(capacity("CPU")), time.monotonic() + _WAIT_SECONDS
+    while not group.wait(1):
+        if len(capacity("CPU")) < nodes:
+            raise NodeLost("a node was lost")
+        if time.monotonic() > deadline:
+            raise UserError(
+                f"Other work holds the cluster: {len(layout.bundles)} times "
+                f"{layout.resources} did not come free in {_WAIT_SECONDS} seconds."
+            )
+
+
+def _end_if_broken(group: Any, ended: threading.Event) -> None:
+    """Calls to actors whose node is gone would wait for ever for another like it."""
+    import ray
+
+    while not ended.wait(1):
+        if ray.util.placement_group_table(group)["state"] == "RESCHEDULING":
+            ray.util.remove_placement_group(group)
+            return
 
 
 def _start(role: str, build: Callable[[], Any], layout: Layout, group: Any, index: int) -> Any:
@@ -89,6 +138,7 @@ def _start(role: str, build: Callable[[], Any], layout: Layout, group: Any, inde
     threads = layout.threads(layout.bundles[index])
     restarts = 0 if role == LEARNER else RESTARTS  # a learner's state is in its checkpoint
     actor: Any = ray.remote(_SHELLS[role]).options(
+        name=f"{role} {index} ({group.id.hex()[:6]})",
         num_cpus=0 if layout.device == "cuda" else _SHARE,
         num_gpus=_SHARE if layout.device == "cuda" else 0,
         max_restarts=restarts,

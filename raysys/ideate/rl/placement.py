@@ -5,9 +5,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from raysys.config.alignment import RlSettings
+from raysys.config.settings import Settings
 from raysys.errors import UserError
-from raysys.runtime.cluster import on_node
+from raysys.runtime.cluster import connect
 from raysys.runtime.models import loading
+from raysys.runtime.scaling import on_node
+from raysys.workspace.store import Workspace
 
 LEARNER, SAMPLER, SCORER = "learner", "rollout engine", "scorer"
 _GIB = 2**30
@@ -90,6 +93,13 @@ def lay_out(options: RlSettings, nodes: list[Node], parameters: Mapping[str, int
     cpus = [node.cpus for node in nodes]
     each = max(n for n in range(1, max(cpus) + 1) if sum(c // n for c in cpus) >= len(bundles))
     return Layout(bundles, "cpu", each, options.staleness > 0)
+
+
+def place_on_cluster(
+    settings: Settings, workspace: Workspace, policy_model: str, reward_model: str | None
+) -> Layout:
+    connect(settings.ray, workspace.root, models=True)
+    return place(settings.rl, policy_model, reward_model)
 
 
 def place(options: RlSettings, policy_model: str, reward_model: str | None) -> Layout:

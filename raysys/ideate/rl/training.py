@@ -1,7 +1,7 @@
 """The `rl` artefact: the SFT policy, aligned with the rewards."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
@@ -13,13 +13,13 @@ from raysys.ideate.pairs import read_pairs
 from raysys.ideate.policy.adapters import Adapter, read_policy, write_policy
 from raysys.ideate.policy.sampler import Sampler, Setup, engine_name
 from raysys.ideate.rl import loop
-from raysys.ideate.rl.crew import Builders, Crew, hired
+from raysys.ideate.rl.crew import Builders, Crew, with_crew
 from raysys.ideate.rl.logbook import Logbook
-from raysys.ideate.rl.placement import LEARNER, SAMPLER, SCORER, Layout, place
+from raysys.ideate.rl.placement import LEARNER, SAMPLER, SCORER, Layout, place_on_cluster
 from raysys.ideate.rl.rewards import Rewarding, Rewards
-from raysys.runtime.cluster import connect
+from raysys.runtime.metrics import gauge
 from raysys.runtime.progress import watching
-from raysys.runtime.training import RESTARTS, Folders, gave_up
+from raysys.runtime.training import Folders
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest
 from raysys.workspace.store import Workspace
@@ -43,8 +43,8 @@ def rl(
     def build(folder: Folder) -> Outcome:
         goals = read_pairs(workspace, pairs, "generator", "train")["goal"].to_pylist()
         policy, start = read_policy(workspace.folder(sft)), Adapter.read(workspace.folder(sft))
-        connect(settings.ray, workspace.root)
-        layout = place(options, policy.model, rewarding.model_name)
+        lay_out = partial(place_on_cluster, settings, workspace, policy.model, rewarding.model_name)
+        layout = lay_out()
         engine = engine_name(sampling, layout.device)
         setup = Setup(
             policy, sampling, options.max_tokens, start.rank, layout.device, layout.vllm_share
@@ -56,7 +56,7 @@ def rl(
         }
         curves = f"tensorboard/rl-{run[:8]}"
         folders = Folders(runs / run, workspace.root / curves, folder)
-        steps = train(layout, builders, goals, options, policy, folders)
+        steps = train(lay_out, builders, goals, options, policy, folders)
         for other in runs.entries():  # this run's checkpoint stays, so that it can be continued
             if other.base_name != run:
                 (runs / other.base_name).remove()
@@ -85,7 +85,7 @@ def learner(sft: Folder, options: RlSettings, setup: Setup) -> Any:
 
 
 def train(
-    layout: Layout,
+    lay_out: Callable[[], Layout],
     builders: Builders,
     goals: Sequence[str],
     options: RlSettings,
@@ -99,15 +99,13 @@ def train(
     if scratch.exists(_VERSION) and int(scratch.read(_VERSION)) > steps:
         scratch.remove()
         folders.board.remove()
-    for _ in range(RESTARTS + 1):
-        try:
-            with hired(layout, builders) as crew:
-                logbook = _follow(crew, goals, options, steps, folders)
-                write_policy(folders.out, policy, ray.get(crew.first_learner.adapter.remote()))
-                return logbook.publish(folders.out)
-        except ray.exceptions.RayError as error:
-            failure = error
-    raise gave_up(failure, "rl.micro_batch_tokens and sampling.batch_size") from failure
+
+    def work(crew: Crew) -> list[dict[str, float]]:
+        logbook = _follow(crew, goals, options, steps, folders)
+        write_policy(folders.out, policy, ray.get(crew.first_learner.adapter.remote()))
+        return logbook.publish(folders.out)
+
+    return with_crew(lay_out, builders, work)
 
 
 def _follow(
@@ -120,7 +118,11 @@ def _follow(
     shown = (version, "")
     with watching("Reinforcement learning", steps, lambda: shown):
         for step in loop.run(crew, goals, options, version, steps):
-            shown = (step.number, f"reward {logbook.add(step)['reward/total']:.2f}")
+            measured = logbook.add(step)
+            shown = (step.number, f"reward {measured['reward/total']:.2f}")
+            gauge("step", step.number, stage="RL")
+            for name in (name for name in measured if name.startswith("reward/")):
+                gauge("reward", measured[name], part=name.removeprefix("reward/"))
             if step.number == steps or time.monotonic() > saved + options.checkpoint_seconds:
                 logbook.flush()
                 folders.scratch.write(_VERSION, str(step.number).encode())

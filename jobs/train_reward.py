@@ -1,0 +1,6 @@
+"""`raysys train-reward` as a Ray job."""
+
+from raysys.cli.main import job
+
+if __name__ == "__main__":
+    job("train-reward")

@@ -1,0 +1,152 @@
+"""The models that can be served: which a workspace has, and each one loaded. It needs no Ray."""
+
+import json
+from collections.abc import Sequence
+from contextlib import nullcontext, suppress
+from dataclasses import asdict, dataclass, replace
+from itertools import count, islice
+from typing import Any, Protocol
+
+from raysys.config.alignment import RewardWeights
+from raysys.config.settings import Settings
+from raysys.corpus.drafts import Draft
+from raysys.corpus.pairs import Pair
+from raysys.errors import UserError
+from raysys.forecast.embed import PRECOMPUTED
+from raysys.forecast.scorer import FittedModel
+from raysys.ideate import proposing
+from raysys.ideate.policy.adapters import Adapter, read_policy
+from raysys.ideate.policy.sampler import Sampler, Setup
+from raysys.ideate.reward.scorer import TrainedReward
+from raysys.ideate.rl.rewards import Rewards
+from raysys.pipeline.proposing import ranked, rewarding_of
+from raysys.pipeline.stages import Document
+from raysys.workspace.manifest import Manifest, digest
+from raysys.workspace.store import Workspace
+
+FORECAST, REWARD, IDEATE = "forecast", "reward", "ideate"
+TRAINED_BY = {FORECAST: "forecast SOURCE", REWARD: "train-reward", IDEATE: "align SOURCE"}
+
+_VLLM_SHARE = 0.33  # leaves room for reward models, and for their replacements as they load
+_WARM_UP = "A method for a problem."
+_adapter_numbers = count(1)
+
+
+@dataclass(frozen=True)
+class Stored:
+    """The artefacts that make up one version of a model. The first is the model itself."""
+
+    name: str
+    parts: tuple[Manifest, ...]
+
+    @property
+    def version(self) -> str:
+        return digest([part.folder for part in self.parts])[:12]
+
+
+def stored(workspace: Workspace, name: str) -> Stored | None:
+    def first(*names: str) -> list[Manifest]:
+        return list(islice(filter(None, map(workspace.manifest, names)), 1))
+
+    parts = first(*{FORECAST: ["model"], REWARD: ["reward"], IDEATE: ["rl", "sft"]}[name])
+    if parts and name == IDEATE:
+        rankers = first("reward") + first("model", "guide")
+        parts = parts + rankers + first("phrases") if rankers else []
+    return Stored(name, tuple(parts)) if parts else None
+
+
+@dataclass(frozen=True)
+class Goal:
+    text: str
+    wanted: int
+    samples: int
+    seed: int
+
+
+class Loaded(Protocol):
+    def answer(self, requests: Sequence[Any]) -> list[Document]: ...
+
+
+def load(workspace: Workspace, model: Stored, settings: Settings, before: Loaded | None) -> Loaded:
+    """Each is tried once, so that no request waits for its encoder or finds it broken."""
+    for part in model.parts:
+        if not workspace.is_whole(part):
+            raise UserError(f"Files of {part.name} are missing: train it again.")
+    if model.name == IDEATE:
+        return _Ideator(workspace, model, settings, before)
+    return (_Forecaster if model.name == FORECAST else _Reward)(workspace, model.parts[0])
+
+
+class _Forecaster:
+    def __init__(self, workspace: Workspace, made: Manifest) -> None:
+        self._model, self._notices = FittedModel(workspace, made), _synthetic(workspace)
+        own_vectors = made.summary["encoder"]["runtime"] == PRECOMPUTED
+        with suppress(UserError) if own_vectors else nullcontext():  # its drafts may bring theirs
+            self._model.score([Draft("1", "", _WARM_UP, None, None)])
+
+    def answer(self, requests: Sequence[list[Draft]]) -> list[Document]:
+        scores = map(asdict, self._model.score([draft for own in requests for draft in own]))
+        return [
+            {"scores": list(islice(scores, len(own))), "notices": self._notices} for own in requests
+        ]
+
+
+class _Reward:
+    def __init__(self, workspace: Workspace, made: Manifest) -> None:
+        self._model, self._notices = TrainedReward(workspace.folder(made)), _synthetic(workspace)
+        self._model.score([Pair(1, None, _WARM_UP, _WARM_UP)])
+
+    def answer(self, requests: Sequence[list[Pair]]) -> list[Document]:
+        pairs = [replace(pair, id=pair.id or str(pair.row)) for own in requests for pair in own]
+        scores = ({"score": score.reward, **asdict(score)} for score in self._model.score(pairs))
+        return [
+            {"scores": list(islice(scores, len(own))), "notices": self._notices} for own in requests
+        ]
+
+
+class _Ideator:
+    """It takes over the engine of the one before it, if only the adapter's weights differ."""
+
+    def __init__(
+        self, workspace: Workspace, model: Stored, settings: Settings, before: Loaded | None
+    ) -> None:
+        import torch
+
+        made, options = model.parts[0], settings.ideate
+        folder, self._source = workspace.folder(made), made.name
+        self._adapter = replace(Adapter.read(folder), version=next(_adapter_numbers))
+        device, rank = "cuda" if torch.cuda.is_available() else "cpu", self._adapter.rank
+        policy = read_policy(folder)
+        setup = Setup(policy, settings.sampling, options.max_tokens, rank, device, _VLLM_SHARE)
+        self._shape: Any = setup, json.loads(self._adapter.config)["lora_alpha"]
+        self._sampler: Sampler = (
+            before._sampler
+            if isinstance(before, _Ideator) and before._shape == self._shape
+            else Sampler(setup)
+        )
+        paid = made.settings.get("rl", {}).get("rewards")
+        weights = RewardWeights.model_validate(paid) if paid else settings.rl.rewards
+        parts = {part.name: part for part in model.parts}
+        self._rewarding = rewarding_of(workspace, parts.get, weights, options.forecast)
+        self._rewards, self._workspace, self._options = Rewards(self._rewarding), workspace, options
+        trial = proposing.Candidates([_WARM_UP], [False], [])
+        proposing.best(self._rewards, _WARM_UP, trial, 1, options.near_duplicate)
+
+    def answer(self, requests: Sequence[Goal]) -> list[Document]:
+        """Goals with the same seed and number of samples are decoded together."""
+        found: dict[Goal, proposing.Candidates] = {}
+        for kind in {(goal.samples, goal.seed) for goal in requests}:
+            goals = [goal for goal in dict.fromkeys(requests) if (goal.samples, goal.seed) == kind]
+            texts = [goal.text for goal in goals]
+            written = proposing.sampled(self._sampler, self._adapter, texts, *kind)
+            found |= zip(goals, written, strict=True)
+        ranking = self._workspace, self._rewarding, self._rewards, self._options.near_duplicate
+        return [
+            {"source": self._source} | ranked(*ranking, goal.text, goal.wanted, found[goal])
+            for goal in requests
+        ]
+
+
+def _synthetic(workspace: Workspace) -> list[str]:
+    papers = workspace.manifest("papers")
+    return ["The workspace's field is synthetic."] if papers and papers.summary["synthetic"] else []

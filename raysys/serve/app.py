@@ -1,0 +1,102 @@
+"""The Serve application: a gateway, and a deployment for each model."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import ray
+from ray import serve
+
+from raysys.config.load import Choices
+from raysys.config.settings import Settings
+from raysys.errors import UserError
+from raysys.pipeline.served import FORECAST, IDEATE, REWARD, TRAINED_BY, stored
+from raysys.runtime.scaling import capacity
+from raysys.serve.access import token_digest
+from raysys.serve.replicas import BATCH, Gateway, Model
+from raysys.workspace.store import Workspace
+
+_MOST_CPU_REPLICAS = 8
+_NEVER = 10**9
+_LOGGING = {"enable_access_log": False}
+_ONE_LOOP = {
+    "RAY_SERVE_RUN_USER_CODE_IN_SEPARATE_THREAD": "0",
+    "RAY_SERVE_RUN_ROUTER_IN_SEPARATE_LOOP": "0",
+}
+
+
+def build(args: Mapping[str, Any]) -> serve.Application:
+    """For `serve run`. It takes `workspace`, and perhaps `preset` and dotted `settings`."""
+    if unknown := args.keys() - {"workspace", "preset", "settings"}:
+        raise UserError(f"There is no argument {min(unknown)}: give workspace, preset or settings.")
+    settings = Choices(args.get("preset"), None, args.get("settings") or {}).resolve()
+    workspace = Workspace(args.get("workspace", "workspace"))
+    check(workspace, settings)
+    return application(workspace, settings)
+
+
+def check(workspace: Workspace, settings: Settings) -> None:
+    if not workspace.root.is_folder():
+        raise UserError(
+            f"There is no workspace {workspace.root}: run `raysys forecast SOURCE`, or check -w."
+        )
+    options = settings.serve
+    if options.max_replicas and options.max_replicas < options.min_replicas:
+        raise UserError("--max-replicas is below --min-replicas: raise it.")
+
+
+def application(workspace: Workspace, settings: Settings) -> serve.Application:
+    """A model that is not trained has no replica until it is."""
+    location, models = str(workspace.root), {}
+    for name in TRAINED_BY:
+        most, resources, threads = _room(name, settings)
+        deployment: Any = serve.deployment(
+            Model,
+            name=name,
+            max_ongoing_requests=2 * BATCH,
+            max_queued_requests=8 * BATCH,
+            autoscaling_config={
+                "min_replicas": settings.serve.min_replicas if stored(workspace, name) else 0,
+                "max_replicas": most,
+                "target_ongoing_requests": 2 if name == IDEATE else BATCH // 2,
+                "look_back_period_s": 15,
+                "upscale_delay_s": 5,
+                "downscale_delay_s": 300,
+                "downscale_to_zero_delay_s": _NEVER,
+            },
+            ray_actor_options=resources | _environment({"OMP_NUM_THREADS": str(threads)}),
+            graceful_shutdown_wait_loop_s=0.5,
+            logging_config=_LOGGING,
+        )
+        models[name] = deployment.bind(location, name, settings)
+    on_the_head = {"num_cpus": 0, "resources": {"node:__internal_head__": 0.001}}
+    gateway: Any = serve.deployment(
+        Gateway,
+        name="gateway",
+        max_ongoing_requests=512,
+        max_queued_requests=128,
+        ray_actor_options=on_the_head | _environment({"OMP_NUM_THREADS": "1"}),
+        graceful_shutdown_wait_loop_s=0.5,
+        logging_config=_LOGGING,
+    )
+    bound: serve.Application = gateway.bind(location, settings, token_digest(), **models)
+    return bound
+
+
+def _room(name: str, settings: Settings) -> tuple[int, dict[str, Any], int]:
+    """The most replicas, and each one's resources and threads. On one machine, all must fit."""
+    options, gpus, cpus = settings.serve, sum(capacity("GPU")), capacity("CPU")
+    if gpus and name != FORECAST:
+        most = options.max_replicas or max(gpus // 2, options.min_replicas)
+        share = 1 if gpus > 1 else 0.25 if name == REWARD else 0.75
+        return most, {"num_cpus": 0, "num_gpus": share}, 1
+    usual = 1 if name == IDEATE else min(max(sum(cpus), 1), _MOST_CPU_REPLICAS)
+    most = options.max_replicas or max(usual, options.min_replicas)
+    fits = int(1000 * sum(cpus) / (len(TRAINED_BY) * most)) / 1000
+    threads = max(*cpus, 1) if name == IDEATE else 1
+    return most, {"num_cpus": min(fits, 1) or 1}, threads
+
+
+def _environment(variables: dict[str, str]) -> dict[str, Any]:
+    """Serve would replace the job's environment, and with it the code that it brought."""
+    job = dict(ray.get_runtime_context().runtime_env)
+    return {"runtime_env": job | {"env_vars": _ONE_LOOP | variables | job.get("env_vars", {})}}

@@ -1,0 +1,60 @@
+"""The thin Ray Serve shells: one for a model, and one for the HTTP routes."""
+
+import asyncio
+from typing import Any
+
+import ray
+from fastapi import FastAPI
+from ray import serve
+
+from raysys.config.settings import Settings
+from raysys.pipeline.stages import Document
+from raysys.serve.api import create_api
+from raysys.serve.desk import Desk
+from raysys.serve.rolling import Refusal, Rolling
+from raysys.workspace.store import Workspace
+
+BATCH = 16
+_GATHER_SECONDS = 0.002
+
+
+class Model:
+    async def __init__(self, location: str, name: str, settings: Settings) -> None:  # type: ignore[misc]
+        _listen_on_this_node()
+        self._model = Rolling(Workspace(location), name, settings)
+        await asyncio.to_thread(self._model.refresh)
+        self._watching = asyncio.create_task(self._watch(settings.serve.poll_seconds))
+
+    @serve.batch(max_batch_size=BATCH, batch_wait_timeout_s=_GATHER_SECONDS)
+    async def answer(self, requests: list[Any]) -> list[Document | Refusal]:
+        return await asyncio.to_thread(self._model.answer, requests)
+
+    async def standing(self) -> tuple[str | None, str | None]:
+        return self._model.version, self._model.error
+
+    async def _watch(self, seconds: float) -> None:
+        while True:
+            await asyncio.sleep(seconds)
+            await asyncio.to_thread(self._model.refresh)
+
+
+@serve.ingress()
+class Gateway:
+    async def __init__(  # type: ignore[misc]
+        self, location: str, settings: Settings, token_digest: str | None, **models: Any
+    ) -> None:
+        _listen_on_this_node()
+        self._desk, self._token_digest = Desk(Workspace(location), settings, models), token_digest
+        await self._desk.open()
+
+    def __serve_build_asgi_app__(self) -> FastAPI:
+        return create_api(self._desk, self._token_digest)
+
+
+def _listen_on_this_node() -> None:
+    """Serve has no setting for each replica's gRPC port, and would open it on every interface."""
+    from ray.serve._private import replica
+
+    host, bind = ray.util.get_node_ip_address(), vars(replica)["add_port_to_grpc_server"]
+    address = f"[{host}]:0" if ":" in host else f"{host}:0"
+    vars(replica)["add_port_to_grpc_server"] = lambda server, _: bind(server, address)

@@ -1,0 +1,128 @@
+"""What the routes take and give, and their limits."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from raysys.corpus.text import MAX_TEXT
+from raysys.forecast.scorer import Neighbour, Score
+
+MOST_BYTES = 4 * 2**20
+MOST_ITEMS = 256
+MOST_IDEAS = 16
+
+Text = Annotated[str, Field(max_length=MAX_TEXT)]
+Id = Annotated[str, Field(max_length=500)] | int | None
+
+
+class _Request(BaseModel):
+    model_config = ConfigDict(extra="forbid", strict=True, allow_inf_nan=False)
+
+
+class Paper(_Request):
+    """A draft. It needs a title or an abstract."""
+
+    id: Id = Field(None, description="Else they are numbered from 1.")
+    title: Text = ""
+    abstract: Text = ""
+    published: Annotated[str, Field(max_length=40)] | None = Field(
+        None, description="As 2024, 2024-06 or 2024-06-30. Else the corpus's newest date."
+    )
+    references: list[Annotated[str, Field(max_length=1000)]] | None = Field(
+        None, max_length=500, description="Ids, DOIs or titles."
+    )
+    embedding: list[float] | None = Field(
+        None, max_length=8192, description="For a corpus that came with its own vectors."
+    )
+
+
+class Papers(_Request):
+    papers: list[Paper] = Field(min_length=1, max_length=MOST_ITEMS)
+
+
+class Pair(_Request):
+    id: Id = Field(None, description="Else they are numbered from 1.")
+    goal: Text = Field(min_length=1)
+    idea: Text = Field(min_length=1)
+
+
+class Pairs(_Request):
+    pairs: list[Pair] = Field(min_length=1, max_length=MOST_ITEMS)
+
+
+class Goal(_Request):
+    goal: Text = Field(min_length=1, description="The research problem.")
+    n: int = Field(5, ge=1, le=MOST_IDEAS, description="Ideas to return.")
+    seed: int = Field(0, ge=0, lt=2**31, description="Another seed gives other ideas.")
+
+
+class _Reply(BaseModel):
+    version: str = Field(description="Of the model that answered. It changes with each training.")
+    notices: list[str]
+
+
+class Forecasts(_Reply):
+    scores: list[Score] = Field(description="In the order of the request.")
+
+
+class Reward(BaseModel):
+    id: str
+    reward: float = Field(description="From 0 to 5.")
+    score: float = Field(description="The same.")
+    probabilities: list[float] = Field(description="Of the five classes, lowest first.")
+    label: int
+    impact: str
+    percentile: float
+    note: str | None
+
+
+class Rewards(_Reply):
+    scores: list[Reward] = Field(description="In the order of the request.")
+
+
+class Idea(BaseModel):
+    idea: str
+    score: float = Field(description="The weighted sum of `scores`.")
+    scores: dict[str, float]
+    cut_off: bool
+    percentile: float | None
+    nearest: list[Neighbour]
+
+
+class Ideas(_Reply):
+    goal: str
+    source: str = Field(description="The policy: `rl` or `sft`.")
+    ideas: list[Idea] = Field(description="Best first.")
+    sampled: int
+    dropped: dict[str, int]
+
+
+class Model(BaseModel):
+    name: str
+    state: Literal["untrained", "loading", "ready", "failed"]
+    version: str | None = Field(description="The one that is answering.")
+    command: str = Field(description="The command that trains it.")
+    error: str | None = Field(description="Why the newest could not be loaded.")
+
+
+class Models(BaseModel):
+    models: list[Model]
+
+
+class Overview(BaseModel):
+    version: str
+    papers: int
+    topics: list[str]
+    timeline: list[dict[str, Any]] = Field(description="Each topic's papers and standing by date.")
+    trust: str = Field(description="The backtest in plain words.")
+    backtest: dict[str, Any] | None = Field(description="Each forecaster's figures.")
+    scored_by: str | None = Field(description="The entry of `backtest` that scores drafts.")
+    notices: list[str]
+
+
+class Health(BaseModel):
+    status: Literal["ok"]
+
+
+class Error(BaseModel):
+    error: str = Field(description="The cause, then the remedy.")

@@ -1,0 +1,226 @@
+"""One real server. Its workspace starts with a forecaster, and gains the other models later."""
+
+import ipaddress
+import json
+import os
+import shutil
+import socket
+import sys
+import tarfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import psutil
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from raysys.config.alignment import PolicySettings
+from raysys.serve.schemas import MOST_BYTES, MOST_ITEMS
+from tests.isolation import download, own_network
+from tests.serve.running import replicas, run, server, traffic
+from tests.support import ROOT, cli, command, program, wait_for
+
+MARKUP = "&lt;img src=x onerror=window.ran=1&gt; <img src=x onerror='window.ran = 1'> maps"
+PAPERS = [
+    {"title": "Graph layout with large language models", "abstract": "We place nodes by asking."},
+    {"title": "Graph layout with hand-tuned heuristics and lookup tables"},
+]
+PAIRS = [{"goal": "Lay out graphs", "idea": idea} for idea in ("Ask a model.", "Use a long table.")]
+SHORT = ("--set", "ideate.max_tokens=6", "--set", "ideate.samples=16")
+
+
+@pytest.fixture(scope="module")
+def served(demo, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("served")
+    root = shutil.copytree(demo[0], folder / "workspace")
+    download(PolicySettings().model)
+    flags = ("--port", 8123, "--min-replicas", 2, "--set", "serve.poll_seconds=0.5", *SHORT)
+    with own_network(), server(command("serve", "-w", root, *flags), 8123, folder / "log") as own:
+        own.root = root
+        yield own
+
+
+@pytest.fixture(scope="module")
+def trained(served):
+    """Returns what was said of each model before it came."""
+    before = [
+        served.post("/v1/reward", json={"pairs": PAIRS}),
+        served.post("/v1/ideate", json={"goal": "Lay out graphs"}),
+    ]
+    with tarfile.open(ROOT / "tests/workspace/format-1-aligned.tar.xz") as archive:
+        archive.extractall(served.root.parent, filter="data")
+    for name in ("reward", "phrases", "rl"):
+        (served.root.parent / "aligned" / name).rename(served.root / name)
+    wait_for(lambda: {model["state"] for model in models(served).values()} == {"ready"}, 240)
+    return before
+
+
+def models(client):
+    return {model["name"]: model for model in client.get("/v1/models").json()["models"]}
+
+
+def offline(served, tmp_path, *arguments, rows=None):
+    if rows:
+        (tmp_path / "rows.json").write_text(json.dumps(rows))
+        arguments += (tmp_path / "rows.json",)
+    return json.loads(cli(*arguments, "-w", served.root, "--json").stdout)
+
+
+def test_forecasts_are_those_of_the_command(served, tmp_path):
+    answer = served.post("/v1/forecast", json={"papers": PAPERS}).json()
+    assert answer["scores"] == offline(served, tmp_path, "score", rows=PAPERS)["scores"]
+    assert answer["version"] == models(served)["forecast"]["version"]
+    file = "title,abstract\n" + "".join(f"{p['title']},{p.get('abstract', '')}\n" for p in PAPERS)
+    uploaded = served.post("/v1/forecast/file?name=Mine.CSV", content=file.encode("utf-16"))
+    assert uploaded.json() == answer
+    assert 'raysys_requests_total{route="/v1/forecast",status="200"}' in served.get("/metrics").text
+
+
+def test_it_listens_only_on_loopback_and_answers_only_to_its_name(served):
+    family = served.process.children(recursive=True)
+    sockets = [c for p in family for c in p.net_connections() if c.status == psutil.CONN_LISTEN]
+    hosts = {own.laddr.ip.removeprefix("::ffff:") for own in sockets}
+    assert {ipaddress.ip_address(host).is_loopback for host in hosts} == {True}
+    assert served.get("/v1/models", headers={"Host": "example.test"}).status_code == 403
+    assert served.get("/v1/models", headers={"Host": "localhost:9"}).status_code == 200
+
+
+@pytest.mark.parametrize(
+    ("body", "said"),
+    [
+        ({"papers": [{"title": "Maps", "abstract": None}]}, "papers.0.abstract"),
+        ({"papers": [{"title": "Maps"}, {"title": " "}]}, "Row 2"),
+        ({"papers": [{"title": "Maps", "abstarct": "Typed wrongly"}]}, "abstarct"),
+        ({"papers": [{"title": "Maps", "published": "soon"}]}, "date"),
+        ({"papers": [{"abstract": "a" * 20_001}]}, "20000"),
+        ({"papers": [{"title": "\ud800"}]}, "papers.0.title"),
+        ({"papers": [{"title": "Maps"}] * (MOST_ITEMS + 1)}, str(MOST_ITEMS)),
+        ({"papers": []}, "at least 1"),
+    ],
+)
+def test_a_bad_request_is_told_why(served, body, said):
+    kind = {"Content-Type": "application/json"}
+    response = served.post("/v1/forecast", content=json.dumps(body), headers=kind)
+    assert (response.status_code, said in response.json()["error"]) == (422, True)
+
+
+def test_a_large_body_or_a_bad_file_is_refused_and_a_client_may_leave(served):
+    for content in (b" " * (MOST_BYTES + 1), iter([b" " * MOST_BYTES, b" "])):
+        assert served.post("/v1/forecast", content=content).status_code == 413
+    for name, content, said in (
+        ("paper.pdf", b"%PDF", "kind of file"),
+        ("drafts.xlsx", b"PK", "the upload cannot be read"),
+        ("drafts.csv", b"title\n" + b"Maps\n" * (MOST_ITEMS + 1), f"more than {MOST_ITEMS}"),
+    ):
+        refused = served.post(f"/v1/forecast/file?name={name}", content=content)
+        assert (refused.status_code, said in refused.json()["error"]) == (422, True)
+    body = json.dumps({"papers": PAPERS * 20})
+    head = "POST /v1/forecast HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
+    for sent in (body, body[:10]):
+        with socket.create_connection(("127.0.0.1", 8123)) as leaving:
+            leaving.sendall(f"{head}Content-Length: {len(body)}\r\n\r\n{sent}".encode())
+    assert served.post("/v1/forecast", json={"papers": PAPERS}).status_code == 200
+    wait_for(lambda: 'raysys_waiting{model="forecast"} 0.0' in served.get("/metrics").text)
+
+
+def test_overload_is_refused_and_passes(served):
+    body = {"papers": PAPERS[:1] * MOST_ITEMS}
+    with ThreadPoolExecutor(10) as pool:
+        responses = list(pool.map(lambda _: served.post("/v1/forecast", json=body), range(10)))
+    assert {response.status_code for response in responses} == {200, 503}
+    assert all(r.headers["Retry-After"] for r in responses if r.status_code == 503)
+    assert served.post("/v1/forecast", json={"papers": PAPERS}).status_code == 200
+
+
+def test_a_retrained_model_rolls_in_and_a_damaged_one_does_not(served, tmp_path):
+    old = models(served)["forecast"]["version"]
+    with traffic(served, "/v1/forecast", {"papers": PAPERS}, 2) as responses:
+        offline(served, tmp_path, "fit", "--forecaster", "ridge")
+        wait_for(lambda: old not in {r.json()["version"] for r in responses[-20:]})
+        good, file = responses[-1].json(), served.root / "model/manifest.json"
+        whole = file.read_text()
+        file.write_text(json.dumps(json.loads(whole) | {"folder": "build-lost"}))
+        wait_for(lambda: "are missing" in (models(served)["forecast"]["error"] or ""))
+        assert responses[-1].json()["version"] == good["version"]
+        file.write_text(whole)
+    assert {response.status_code for response in responses} == {200}
+    assert good["scores"] == offline(served, tmp_path, "score", rows=PAPERS)["scores"]
+    offline(served, tmp_path, "fit")
+    wait_for(lambda: models(served)["forecast"]["version"] != good["version"])
+
+
+def test_killing_one_of_two_replicas_loses_no_request(served):
+    with traffic(served, "/v1/forecast", {"papers": PAPERS}, 8) as responses:
+        killed, _ = replicas(served, "forecast")
+        killed.kill()
+        count = len(responses)
+        wait_for(lambda: len(responses) > count + 100)
+    assert {response.status_code for response in responses} == {200}
+
+
+def test_a_model_is_named_until_it_is_trained_and_then_served(served, trained, tmp_path):
+    assert [response.status_code for response in trained] == [404, 404]
+    assert "raysys train-reward" in trained[0].json()["error"]
+    assert "raysys align" in trained[1].json()["error"]
+    scores = served.post("/v1/reward", json={"pairs": PAIRS}).json()["scores"]
+    expected = offline(served, tmp_path, "score", rows=PAIRS)["scores"]
+    assert [(s["id"], s.keys()) for s in scores] == [(s["id"], s.keys()) for s in expected]
+    assert [s["score"] for s in scores] == pytest.approx([s["score"] for s in expected], abs=1e-5)
+    ideas = served.post("/v1/ideate", json={"goal": "Lay out graphs", "n": 3}).json()["ideas"]
+    expected = offline(served, tmp_path, "ideate", "Lay out graphs", "-n", 3, *SHORT)["ideas"]
+    assert [idea["idea"] for idea in ideas] == [idea["idea"] for idea in expected]
+
+
+def test_the_page_scores_uploads_and_ideates_and_keeps_text_as_text(served, trained):
+    requests, errors = [], []
+    with sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=program("chromium")).new_page()
+        page.on("request", lambda request: requests.append(request.url))
+        page.on("pageerror", lambda error: errors.append(error))
+        page.goto(str(served.base_url))
+        paper = {"title": f"Graph layout {MARKUP}", "abstract": PAPERS[0]["title"] * 8}
+        page.fill("#title", paper["title"])
+        page.fill("#abstract", paper["abstract"])
+        page.click("#draft button")
+        [score] = served.post("/v1/forecast", json={"papers": [paper]}).json()["scores"]
+        expect(page.locator("#scores h3")).to_have_text(f"1. {score['title']}", timeout=30_000)
+        assert "<img" in score["title"]
+        low, high = (int(bound + 0.5) for bound in score["interval80"])
+        expect(page.locator("#scores .figures")).to_contain_text(f"{low} to {high}")
+        expect(page.locator("#scores .nearest li")).to_have_count(3)
+        expect(page.locator("#map .draft")).to_have_count(1)
+        expect(page.locator("#trust")).to_contain_text("Spearman")
+        expect(page.locator("#backtest .chosen")).to_contain_text("default")
+
+        page.set_input_files("#file", ROOT / "drafts.csv")
+        expect(page.locator("#scores .card")).to_have_count(6, timeout=30_000)
+        page.fill("#goal", "Lay out graphs")
+        page.click("#ideation button")
+        expect(page.locator("#ideas .card").first).to_contain_text("reward", timeout=90_000)
+        assert (page.evaluate("window.ran"), page.locator("img").count()) == (None, 0)
+        page.click("text=API")
+        expect(page.locator("main")).to_contain_text("POST /v1/reward")
+    assert errors == []
+    assert all(url.startswith(str(served.base_url)) for url in requests)
+
+
+def test_schemathesis_finds_no_server_error(served, trained, tmp_path):
+    examples = os.environ.get("SCHEMATHESIS_EXAMPLES", "15")
+    checks = "not_a_server_error,status_code_conformance,response_schema_conformance"
+    phases = "fuzzing" if examples == "15" else "coverage,fuzzing"
+    result = run(
+        *(Path(sys.executable).with_name("schemathesis"), "run", f"{served.base_url}/openapi.json"),
+        *("--checks", checks, "--max-examples", examples, "--seed", 1, "--phases", phases),
+        *("--request-timeout", 120, "--suppress-health-check", "all"),
+        cwd=tmp_path,
+    )
+    print(result.stdout)
+    assert result.returncode == 0
+
+
+def test_it_stops_cleanly(served):
+    family = served.process.children(recursive=True)
+    served.process.terminate()
+    assert served.process.wait(60) == 0
+    _, left = psutil.wait_procs(family, 30)
+    assert [process for process in left if process.status() != psutil.STATUS_ZOMBIE] == []

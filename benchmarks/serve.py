@@ -20,7 +20,7 @@ import psutil
 import raysys
 
 CLIENTS, TEXTS, PORT = 32, 768, 8321
-WARM_SECONDS, SECONDS = 45, 30
+SECONDS = 40
 
 
 def offline(score: Callable[[list[Any]], Any], rows: list[Any]) -> float:
@@ -67,8 +67,7 @@ async def measure(server: psutil.Process, model: str, bodies: list[Any], alone: 
             f"replicas at the end {len(replicas(server, model))}"
         )
 
-    await report("from idle", WARM_SECONDS)
-    await report("steady", SECONDS)
+    await report("from idle", SECONDS)
     if len(running := replicas(server, model)) > 1:
         asyncio.get_running_loop().call_later(3, running[0].kill)
         await report("with a replica killed", SECONDS)

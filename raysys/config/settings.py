@@ -98,7 +98,7 @@ class ServeSettings(Section):
     min_replicas: int = Field(1, ge=1, le=1000)
     """Of each trained model."""
     max_replicas: int | None = Field(None, ge=1, le=1000)
-    """Unset: one for each GPU that it may use, or for each CPU up to 8."""
+    """Unset: half of the GPUs; or half of the CPUs, up to 8, since each can use two."""
     max_waiting: int = Field(1024, ge=256)
     """Texts, or ideas to sample, that may wait for one model. More get 503."""
     poll_seconds: float = Field(2, ge=0.1)

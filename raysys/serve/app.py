@@ -12,10 +12,10 @@ from raysys.errors import UserError
 from raysys.pipeline.served import FORECAST, IDEATE, REWARD, TRAINED_BY, stored
 from raysys.runtime.scaling import capacity
 from raysys.serve.access import token_digest
-from raysys.serve.replicas import BATCH, Gateway, Model
+from raysys.serve.replicas import BATCH, LANES, Gateway, Model
 from raysys.workspace.store import Workspace
 
-_MOST_CPU_REPLICAS = 8
+_MOST_CPU_REPLICAS, _IDEATOR_THREADS, _CLUSTER_CPUS = 8, 4, 8
 _NEVER = 10**9
 _LOGGING = {"enable_access_log": False}
 _ONE_LOOP = {
@@ -52,14 +52,14 @@ def application(workspace: Workspace, settings: Settings) -> serve.Application:
         deployment: Any = serve.deployment(
             Model,
             name=name,
-            max_ongoing_requests=2 * BATCH,
+            max_ongoing_requests=LANES * BATCH,
             max_queued_requests=8 * BATCH,
             autoscaling_config={
                 "min_replicas": settings.serve.min_replicas if stored(workspace, name) else 0,
                 "max_replicas": most,
-                "target_ongoing_requests": 2 if name == IDEATE else BATCH // 2,
+                "target_ongoing_requests": 2 if name == IDEATE else BATCH,
                 "look_back_period_s": 15,
-                "upscale_delay_s": 5,
+                "upscale_delay_s": 30,
                 "downscale_delay_s": 300,
                 "downscale_to_zero_delay_s": _NEVER,
             },
@@ -89,11 +89,13 @@ def _room(name: str, settings: Settings) -> tuple[int, dict[str, Any], int]:
         most = options.max_replicas or max(gpus // 2, options.min_replicas)
         share = 1 if gpus > 1 else 0.25 if name == REWARD else 0.75
         return most, {"num_cpus": 0, "num_gpus": share}, 1
-    usual = 1 if name == IDEATE else min(max(sum(cpus), 1), _MOST_CPU_REPLICAS)
+    total, threads = sum(cpus), min(max(*cpus, 1), _IDEATOR_THREADS) if name == IDEATE else 1
+    wanted = max(threads, LANES)
+    is_cluster = not total or (len(cpus) > 1 and total >= _CLUSTER_CPUS)
+    usual = _MOST_CPU_REPLICAS if is_cluster else min(max(total // wanted, 1), _MOST_CPU_REPLICAS)
     most = options.max_replicas or max(usual, options.min_replicas)
-    fits = int(1000 * sum(cpus) / (len(TRAINED_BY) * most)) / 1000
-    threads = max(*cpus, 1) if name == IDEATE else 1
-    return most, {"num_cpus": min(fits, 1) or 1}, threads
+    fits = int(1000 * total / (len(TRAINED_BY) * most)) / 1000
+    return most, {"num_cpus": wanted if is_cluster else min(fits, 1)}, threads
 
 
 def _environment(variables: dict[str, str]) -> dict[str, Any]:

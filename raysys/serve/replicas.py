@@ -1,6 +1,7 @@
 """The thin Ray Serve shells: one for a model, and one for the HTTP routes."""
 
 import asyncio
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import ray
@@ -8,6 +9,7 @@ from fastapi import FastAPI
 from ray import serve
 
 from raysys.config.settings import Settings
+from raysys.pipeline.served import IDEATE
 from raysys.pipeline.stages import Document
 from raysys.serve.api import create_api
 from raysys.serve.desk import Desk
@@ -15,19 +17,25 @@ from raysys.serve.rolling import Refusal, Rolling
 from raysys.workspace.store import Workspace
 
 BATCH = 16
+LANES = 2
+"""Batches at once, each on one thread, which gets more from a CPU than threads in one batch."""
 _GATHER_SECONDS = 0.002
 
 
 class Model:
     async def __init__(self, location: str, name: str, settings: Settings) -> None:  # type: ignore[misc]
         _listen_on_this_node()
+        self._lanes = ThreadPoolExecutor(1 if name == IDEATE else LANES)
         self._model = Rolling(Workspace(location), name, settings)
         await asyncio.to_thread(self._model.refresh)
         self._watching = asyncio.create_task(self._watch(settings.serve.poll_seconds))
 
-    @serve.batch(max_batch_size=BATCH, batch_wait_timeout_s=_GATHER_SECONDS)
+    @serve.batch(
+        max_batch_size=BATCH, batch_wait_timeout_s=_GATHER_SECONDS, max_concurrent_batches=LANES
+    )
     async def answer(self, requests: list[Any]) -> list[Document | Refusal]:
-        return await asyncio.to_thread(self._model.answer, requests)
+        loop = asyncio.get_running_loop()
+        return await loop.run_in_executor(self._lanes, self._model.answer, requests)
 
     async def standing(self) -> tuple[str | None, str | None]:
         return self._model.version, self._model.error

@@ -22,7 +22,7 @@ class Refusal:
 
 
 class Rolling:
-    """`refresh` and `answer` may run at once, each in one thread."""
+    """`refresh` and `answer` may run at once."""
 
     def __init__(self, workspace: Workspace, name: str, settings: Settings) -> None:
         self._workspace, self._name, self._settings = workspace, name, settings

@@ -1,5 +1,6 @@
 """Pairs as tokens, and their grouping by length."""
 
+import threading
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -12,6 +13,7 @@ from raysys.forecast.impact import Indices
 from raysys.runtime.models import loading
 
 TEMPLATE = "Goal: {goal}\nIdea: {idea}"
+_TOKENISING = threading.Lock()  # each call changes the tokenizer's settings
 _BATCHES_SORTED_TOGETHER = 16
 
 
@@ -34,6 +36,12 @@ class PairEncoder:
         self, goals: Sequence[str], ideas: Sequence[str]
     ) -> tuple[list[list[int]], list[bool]]:
         """Token ids, and whether each pair was cut. A long goal is cut to a third of the room."""
+        with _TOKENISING:
+            return self._encode(goals, ideas)
+
+    def _encode(
+        self, goals: Sequence[str], ideas: Sequence[str]
+    ) -> tuple[list[list[int]], list[bool]]:
         encoded, cut = [], []
         for goal, idea in zip(goals, ideas, strict=True):
             ids = self._ids(goal, idea, self.most + 1)

@@ -13,7 +13,7 @@ from raysys.runtime.progress import progress
 from raysys.workspace.folder import Folder
 
 _BATCH = 256
-_MICRO_BATCH_TOKENS = 2048
+_MICRO_BATCH_TOKENS = {"cpu": 512, "cuda": 2048}
 
 
 @dataclass(frozen=True)
@@ -38,10 +38,10 @@ class TrainedReward:
 
         from raysys.ideate.reward.network import DETAILS, RewardNetwork
 
+        device = "cuda" if torch.cuda.is_available() else "cpu"
         with model.on_disk() as folder:
-            self._network = RewardNetwork.load(
-                folder, "cuda" if torch.cuda.is_available() else "cpu"
-            )
+            self._network = RewardNetwork.load(folder, device)
+        self._tokens = _MICRO_BATCH_TOKENS[device]
         self._details = json.loads(model.read(DETAILS))
 
     def score(self, pairs: Sequence[Pair]) -> list[RewardScore]:
@@ -56,7 +56,7 @@ class TrainedReward:
 
     def _score(self, pairs: Sequence[Pair], before: int) -> list[RewardScore]:
         goals, ideas = [pair.goal for pair in pairs], [pair.idea for pair in pairs]
-        above = ordinal.chance_above(self._network.logits(goals, ideas, _MICRO_BATCH_TOKENS))
+        above = ordinal.chance_above(self._network.logits(goals, ideas, self._tokens))
         cuts = self._details["cuts"]
         rewards = ordinal.reward(above, self._details["settings"]["discrete"], cuts)
         labels, chances = ordinal.predicted_class(above, cuts), ordinal.probabilities(above)

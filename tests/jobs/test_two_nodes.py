@@ -130,7 +130,7 @@ def test_forecast_survives_the_worker_and_a_stopped_job_resumes(nodes):
 
 def test_align_survives_a_worker_in_training_and_another_in_rl(nodes):
     worker = nodes.add_worker(cpus=2)
-    arguments = (PAPERS, "--counted-on", "2025-06-30", "--classes", "quantile", "--size", 400)
+    arguments = ("demo:600", "--classes", "quantile", "--size", 400)
     arguments += ("--epochs", 1, "--sft-pairs", 16, "--steps", 8, "--goals", 4)
     for setting in ("rl.checkpoint_seconds=1", "rl.goals=1", "evaluation.probe_pairs=10"):
         arguments += ("--set", setting)
@@ -149,7 +149,7 @@ def test_align_survives_a_worker_in_training_and_another_in_rl(nodes):
 
 def test_calls_are_ray_metrics(nodes):
     with serving() as server:
-        server.key, server.delay = KEY, 0.2
+        server.key = KEY
         llm = (
             "--llm",
             "openai:gpt-4.1-mini",

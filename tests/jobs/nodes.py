@@ -37,6 +37,7 @@ class Cluster:
     def __init__(self, logs, models):
         self._logs, self._models, self._processes = logs, models, []
         self.token = secrets.token_hex(16)
+        self.headers = {"Authorization": f"Bearer {self.token}"}
         for words in (
             "link add switch type bridge",
             f"address add {HEAD}/24 dev switch",
@@ -50,8 +51,9 @@ class Cluster:
         return os.environ | own | {"RAY_AUTH_TOKEN": self.token}
 
     def get(self, path):
-        headers = {"Authorization": f"Bearer {self.token}"}
-        return httpx.get(f"http://127.0.0.1:8265/api/{path}", headers=headers, timeout=30).json()
+        return httpx.get(
+            f"http://127.0.0.1:8265/api/{path}", headers=self.headers, timeout=30
+        ).json()
 
     def listed(self, kind):
         return self.get(f"v0/{kind}?limit=1000")["data"]["result"]["result"]

@@ -98,9 +98,9 @@ def on_a_worker(nodes, kind):
     return [actor for actor in actors if kind in f"{actor['class_name']} {actor['name']}"]
 
 
-def metric(name):
-    text = httpx.get(f"http://{HEAD}:{METRICS_PORT}/metrics", timeout=30).text
-    return [float(found) for found in re.findall(rf"^ray_raysys_{name}\w*\{{.* (\S+)$", text, re.M)]
+def metric(nodes, name):
+    text = httpx.get(f"http://{HEAD}:{METRICS_PORT}/metrics", headers=nodes.headers).text
+    return [float(found) for found in re.findall(rf"^ray_raysys_{name}\{{.* (\S+)$", text, re.M)]
 
 
 def test_forecast_survives_the_worker_and_a_stopped_job_resumes(nodes):
@@ -142,7 +142,7 @@ def test_align_survives_a_worker_in_training_and_another_in_rl(nodes):
     job.until(lambda: any("checkpoint" in name for name in checkpoints.sizes()))
     assert on_a_worker(nodes, "learner 0")
     worker.kill()
-    job.until(lambda: metric("reward"))
+    job.until(lambda: metric(nodes, "reward"))
     assert job.document()["rl"]["steps"] == 8
     assert {states()[name] for name in ("reward", "sft", "rl", "judge")} == {"done"}
 
@@ -158,8 +158,8 @@ def test_calls_are_ray_metrics(nodes):
             "--set",
             "llm.concurrency=8",
         )
-        Job(nodes, "ingest", "demo:300").document()
+        Job(nodes, "ingest", "demo:150").document()
         usage = Job(nodes, "graph", *llm).document()["usage"]
-    wait_for(lambda: sum(metric("llm_calls")) == usage["calls"] > 0, 30)
-    assert sum(metric("llm_tokens")) == usage["input_tokens"] + usage["output_tokens"]
-    assert sum(metric("llm_dollars")) == pytest.approx(usage["cost"])
+    wait_for(lambda: sum(metric(nodes, "llm_calls_total")) == usage["calls"] > 0, 30)
+    assert sum(metric(nodes, "llm_tokens_total")) == usage["input_tokens"] + usage["output_tokens"]
+    assert sum(metric(nodes, "llm_dollars_total")) == pytest.approx(usage["cost"])

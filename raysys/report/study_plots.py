@@ -43,7 +43,7 @@ def ternary_plot(simplex: Sequence[Mapping[str, Any]]) -> str:
         **shared,
     )
     start = {"symbol": "star", "size": 12, "color": "#1c2430"}
-    label = {"text": [f"start {merit[0]:.2f}"], "textposition": "middle left"}
+    label = {"text": [f"start {merit[0]:.2f}<br> "], "textposition": "top left"}
     figure.add_scatterternary(a=a[:1], b=b[:1], c=c[:1], marker=start, **label, **shared)
     corners = {"aaxis": "Spine<br> ", "baxis": " <br>Inspiration", "caxis": " <br>Vanguard"}
     axes = {axis: {"title": name, "showticklabels": False} for axis, name in corners.items()}
@@ -76,7 +76,7 @@ def spines_plot(points: pd.DataFrame) -> str:
             figure.add_trace(go.Scatter3d(z=years, **style), 1, column)
             figure.add_trace(go.Scatter(**style), 2, column)
     blank = {"showticklabels": False, "title": ""}
-    eye = {"x": 1.7, "y": 1.7, "z": 0.6}
+    eye = {"x": 2.2, "y": 2.2, "z": 0.7}
     figure.update_scenes(
         xaxis=blank, yaxis=blank, zaxis_title="", camera_eye=eye, aspectmode="cube"
     )

@@ -35,8 +35,14 @@ def try_all(
     with native_logs_in_a_file(), progress(label, candidates) as advance, user_errors():
 
         class Count(tune.Callback):
+            def __init__(self, advance: Callable[[float], object]) -> None:
+                self._advance = advance
+
+            def __getstate__(self) -> dict[str, Any]:
+                return {}  # Tune pickles its callbacks, and a progress bar holds a stream
+
             def on_trial_complete(self, *_: Any, **__: Any) -> None:
-                advance(1)
+                self._advance(1)
 
         tuner = tune.Tuner(
             tune.with_parameters(_report_steps, trial=trial),
@@ -52,7 +58,7 @@ def try_all(
                 storage_path=scratch.path,
                 storage_filesystem=scratch.filesystem,
                 failure_config=tune.FailureConfig(max_failures=_RESTARTS),
-                callbacks=[Count()],
+                callbacks=[Count(advance)],
                 verbose=0,
             ),
         )

@@ -8,7 +8,6 @@ import pytest
 
 from raysys import UserError
 from raysys.config.settings import IngestSettings
-from raysys.corpus import drafts
 from raysys.corpus.drafts import read_drafts
 
 ROWS = [
@@ -113,7 +112,6 @@ def test_other_column_names_can_be_mapped(tmp_path):
         read(tmp_path, "a.csv", content, columns={"title": "heading"})
 
 
-def test_too_many_drafts_are_refused_without_reading_them_all(monkeypatch):
-    monkeypatch.setattr(drafts, "MAX_DRAFTS", 5)
+def test_too_many_drafts_are_refused_without_reading_them_all():
     with pytest.raises(UserError, match="more than 5 drafts"):
-        read_drafts(iter(lambda: "endless", None), IngestSettings())
+        read_drafts(iter(lambda: "endless", None), IngestSettings(), most=5)

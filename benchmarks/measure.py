@@ -5,13 +5,26 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import psutil
 
 _GIB = 2**30
+
+
+class Usage(NamedTuple):
+    """PSS counts a shared page once. Summed RSS counts it in each process, so is an upper bound."""
+
+    seconds: float
+    pss: int
+    rss: int
+
+    def __str__(self) -> str:
+        memory = f"PSS {self.pss / _GIB:.2f} GiB, summed RSS {self.rss / _GIB:.2f} GiB"
+        return f"{self.seconds:.1f} s, {memory}"
 
 
 def measure(label: str, *arguments: str | Path) -> dict[str, Any]:
@@ -20,10 +33,16 @@ def measure(label: str, *arguments: str | Path) -> dict[str, Any]:
 
 
 def measure_process(label: str, command: list[str]) -> Any:
-    """Prints wall time and peak memory, and returns the JSON that the command prints.
+    """Prints wall time and peak memory, and returns the JSON that the command prints."""
+    document, usage = measured(command)
+    print(f"{label}: {usage}")
+    return document
 
-    PSS counts a shared page once. Summed RSS counts it in each process, so is an upper bound.
-    """
+
+def measured(
+    command: list[str], watch: Callable[[psutil.Process], None] = lambda _: None, code: int = 0
+) -> tuple[Any, Usage]:
+    """`watch` is called each second, and `code` is how the command should end."""
     started, pss, rss = time.monotonic(), 0, 0
     with tempfile.TemporaryFile() as out:
         process = psutil.Popen(command, stdout=out)
@@ -32,16 +51,13 @@ def measure_process(label: str, command: list[str]) -> Any:
                 usage = [p.memory_full_info() for p in (process, *process.children(recursive=True))]
                 pss = max(pss, sum(memory.pss for memory in usage))
                 rss = max(rss, sum(memory.rss for memory in usage))
+                watch(process)
             with suppress(psutil.TimeoutExpired):
                 process.wait(1)
-        if process.returncode:
+        if process.returncode != code:
             raise subprocess.CalledProcessError(process.returncode, command)
-        seconds = time.monotonic() - started
-        print(
-            f"{label}: {seconds:.1f} s, PSS {pss / _GIB:.2f} GiB, summed RSS {rss / _GIB:.2f} GiB"
-        )
         out.seek(0)
-        return json.load(out)
+        return None if code else json.load(out), Usage(time.monotonic() - started, pss, rss)
 
 
 def print_backtest(document: dict[str, Any]) -> None:

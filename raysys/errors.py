@@ -1,8 +1,12 @@
-"""The exceptions that every layer knows. Users are expected to see only the first."""
+"""The exceptions that every layer knows. Users are expected to see only the first two."""
 
 
 class UserError(Exception):
     """A mistake the user can fix. The message is one sentence: the cause, then the remedy."""
+
+
+class Unavailable(OSError):
+    """A service cannot be used just now. The message says when or how to resume."""
 
 
 class Abandoned(Exception):

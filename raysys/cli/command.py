@@ -1,5 +1,6 @@
 """What every command does around its own work: shared flags, output and exit codes."""
 
+import errno
 import inspect
 import json
 import sys
@@ -12,7 +13,7 @@ import typer
 
 from raysys.cli.options import GROUPS, choices_from
 from raysys.config.load import Choices
-from raysys.errors import UserError
+from raysys.errors import Unavailable, UserError
 
 if TYPE_CHECKING:
     from raysys.workspace.store import Workspace
@@ -73,7 +74,9 @@ def command(
 
 def _fail(error: Exception, as_json: bool) -> int:
     message = " ".join(str(error).split())
-    if not isinstance(error, UserError):
+    if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
+        message = f"The disk is full ({message}): make room and run again to resume."
+    elif not isinstance(error, UserError | Unavailable):
         message = f"Reading or writing failed ({message}): mend that and run again to resume."
     print(f"Error: {message}", file=sys.stderr)
     if as_json:

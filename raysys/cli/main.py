@@ -17,7 +17,11 @@ from raysys.cli.export import scores_csv
 from raysys.errors import UserError
 
 Sources = Annotated[
-    list[str], typer.Argument(metavar="SOURCE...", help="Files, folders, globs, or demo[:N].")
+    list[str],
+    typer.Argument(
+        metavar="SOURCE...",
+        help="Files, folders, openalex:QUERY, arxiv:QUERY, s2:QUERY, s2-datasets or demo[:N].",
+    ),
 ]
 Drafts = Annotated[str | None, typer.Option("--score", metavar="FILE", help="Drafts to rank.")]
 
@@ -29,6 +33,10 @@ _ASK = ("Language model", "Calls")
     show.metered(show.forecast),
     "Reading files",
     "Corpus",
+    "Selection",
+    "Sources",
+    "Services",
+    "Counts",
     "Embedding",
     "Graph",
     "Model",
@@ -49,6 +57,9 @@ def forecast(call: Call, sources: Sources, drafts: Drafts = None) -> Document:
     show.metered(show_alignment.align),
     "Reading files",
     "Corpus",
+    "Sources",
+    "Services",
+    "Counts",
     "Embedding",
     "Sample",
     "Reward model",
@@ -112,12 +123,20 @@ def score(
     return document | ({"csv": scores_csv(scores)} if as_csv else {})
 
 
-@command(show.ingest, "Reading files", "Corpus", *_RUN)
+@command(show.ingest, "Reading files", "Corpus", "Selection", "Sources", "Services", *_RUN)
 def ingest(call: Call, sources: Sources) -> Document:
     """Read, clean and link papers. They replace the workspace's corpus."""
     from raysys.pipeline import forecasting
 
     return forecasting.ingest(call.workspace, call.choices, sources)
+
+
+@command(show.signals, "Signals", "Counts", "Services", *_RUN)
+def signals(call: Call) -> Document:
+    """Add citations, references, GitHub stars and Altmetric scores from public services."""
+    from raysys.pipeline import forecasting
+
+    return forecasting.signals(call.workspace, call.choices)
 
 
 @command(show.metered(show.embed), "Embedding", "Calls", *_RUN)

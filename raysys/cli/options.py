@@ -80,6 +80,45 @@ GROUPS = {
         ),
         Flag("--exclude-surveys", "Leave out surveys.", None, bool, "ingest.exclude_surveys"),
     ),
+    "Selection": (
+        Flag("--since", "The first date of publication.", "DATE", str, "select.since"),
+        Flag("--until", "The last.", "DATE", str, "select.until"),
+        Flag("--field", "A field of study. Repeats.", "NAME", list[str], "select.fields"),
+        Flag("--open-access", "Only open-access papers.", None, bool, "select.open_access"),
+    ),
+    "Sources": (
+        Flag("--limit", "Keep this many, at random (a query: 5,000).", "N", int, "select.limit"),
+        Flag(
+            "--datasets",
+            "For s2-datasets, with commas: abstracts, citations, s2orc_v2, s2orc.",
+            "NAMES",
+            str,
+            "shards.datasets",
+            _names,
+        ),
+    ),
+    "Services": (
+        Flag("--refresh", "Fetch again what is from before today.", None, bool, "services.refresh"),
+    ),
+    "Counts": (
+        Flag(
+            "--counts-from",
+            "Whose citation counts to use where they are fetched.",
+            "s2|openalex|corpus",
+            str,
+            "signals.counts_from",
+        ),
+    ),
+    "Signals": (
+        Flag(
+            "--services",
+            "With commas: s2, openalex, github, altmetric.",
+            "NAMES",
+            str,
+            "signals.services",
+            _names,
+        ),
+    ),
     "Embedding": (
         Flag(
             "--embedding-model",

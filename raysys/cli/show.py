@@ -44,6 +44,20 @@ def ingest(document: Document) -> None:
     notices(document)
 
 
+def signals(document: Document) -> None:
+    ends = ("found", "zero", "not found", "withheld", "failed", "no identifier")
+    rows = [
+        (*name.replace("_", " ").split("."), *(f"{own.get(end, 0):,}" for end in ends))
+        for name, own in document["lookups"].items()
+    ]
+    headers = ("Service", "Signal", *(f">{end.capitalize()}" for end in ends))
+    table(f"Look-ups of {document['papers']:,} papers", headers, rows)
+    for database, papers in document["counted_by"].items():
+        say(f"{papers:,} papers have citation counts from {database}.")
+    location("Each paper's outcome", document["details"])
+    notices(document)
+
+
 def embed(document: Document) -> None:
     origin = ", ".join([*document["models"], document["runtime"]])
     say(f"{document['papers']:,} papers have vectors of {document['size']} numbers ({origin}).")
@@ -121,7 +135,9 @@ def _ingested(made: Document) -> None:
         f"{made['last_year']}, with {made['edges']:,} citations among them."
     )
     counts(made["dropped"])
-    if made["dropped"]:
+    steps = [(step["step"], f"{step['papers']:,}") for step in made.get("funnel", ())]
+    table("Funnel", ("Step", ">Papers"), steps)
+    if made["dropped_rows"]:
         say(f"  The dropped rows are in {made['dropped_rows']}")
 
 

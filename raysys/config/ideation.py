@@ -1,12 +1,10 @@
 """Settings of the stages from papers to a reward model."""
 
-from typing import Annotated, ClassVar, Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field
 
-from raysys.config.section import MINILM, Section
-
-Period = Annotated[str, Field(pattern=r"^\d{4}(-(0[1-9]|1[0-2])(-(0[1-9]|[12]\d|3[01]))?)?$")]
+from raysys.config.section import MINILM, Period, Section
 
 
 class SampleSettings(Section):

@@ -42,6 +42,15 @@ _GPU: dict[str, Any] = {
     "ideate": {"max_tokens": 500},
 }
 _PAPER: dict[str, Any] = {
+    "shards": {
+        "funnel": {
+            "since": "2010",
+            "until": "2024",
+            "open_access": True,
+            "fields": ["Computer Science"],
+        },
+        "datasets": ["papers", "abstracts", "s2orc_v2"],
+    },
     "embed": {"model": "sentence-transformers/all-mpnet-base-v2", "runtime": "torch"},
     "graph": {"min_similarity": 0.6},
     "fame": {

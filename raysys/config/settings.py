@@ -37,6 +37,7 @@ from raysys.config.ideation import (
 )
 from raysys.config.llms import CallSettings, LlmSettings
 from raysys.config.section import MINILM, Section
+from raysys.config.sources import Selection, ServiceSettings, ShardSettings, SignalSettings
 
 
 class IngestSettings(Section):
@@ -107,6 +108,10 @@ class ServeSettings(Section):
 
 class Settings(Section):
     ingest: IngestSettings = IngestSettings()
+    select: Selection = Selection()
+    shards: ShardSettings = ShardSettings()
+    services: ServiceSettings = ServiceSettings()
+    signals: SignalSettings = SignalSettings()
     embed: EmbedSettings = EmbedSettings()
     graph: GraphSettings = GraphSettings()
     impact: ImpactSettings = ImpactSettings()

@@ -8,9 +8,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from raysys.corpus.finishing import ID_TAKEN
 from raysys.errors import UserError
 
+ID_TAKEN, DELETED = "id used by another paper", "deleted from OpenAlex"
 MIN_PAPERS = 120
 _FEW_PAPERS = 500
 _BARELY_CITED = 5
@@ -21,7 +21,7 @@ def notices(summary: Mapping[str, Any], papers: pa.Table) -> Iterator[str]:
     if summary["synthetic"]:
         yield "This field is synthetic: its figures say nothing about real research."
     if counted == 0:
-        yield "No paper has a citation count, so nothing can be forecast from this corpus."
+        yield "No paper has a citation count: `raysys signals` fetches them by DOI or arXiv id."
     elif counted < MIN_PAPERS:
         yield f"The corpus is too small to learn from: {counted} papers, of {MIN_PAPERS} needed."
     elif counted < _FEW_PAPERS:
@@ -39,8 +39,12 @@ def notices(summary: Mapping[str, Any], papers: pa.Table) -> Iterator[str]:
         yield f"{summary['no_abstract']:,} papers have no abstract, and are read by title alone."
     if not summary["edges"]:
         yield "No paper cites another in the corpus, so `fame` trains without its inspiration loss."
-    if len(summary["databases"]) > 1:
-        yield f"Counts from {' and '.join(summary['databases'])} are mixed, and are not comparable."
+    if len(summary["counted_by"]) > 1:
+        shares = " and ".join(f"{name} ({n:,} papers)" for name, n in summary["counted_by"].items())
+        yield (
+            f"Counts from {shares} are mixed, and are not comparable: "
+            "`raysys signals --counts-from s2` takes them all from one database."
+        )
     if summary["counted_on_from"] == "day of ingest":
         yield f"Citations are taken as counted on {summary['counted_on']}: --counted-on changes it."
 
@@ -54,7 +58,8 @@ def _settled_counts(papers: pa.Table, counted_on: date) -> np.ndarray:
 
 def dropped_notices(dropped: pa.Table) -> Iterator[str]:
     """One example for each reason that may point to a fault in the file."""
-    for reason in sorted(set(dropped["reason"].unique().to_pylist()) - {"duplicate", "survey"}):
+    reasons = set(dropped["reason"].unique().to_pylist())
+    for reason in sorted(reasons - {"duplicate", "survey", DELETED}):
         rows = dropped.filter(pc.equal(dropped["reason"], reason))
         first = rows.slice(0, 1).to_pylist()[0]
         example = ", ".join(
@@ -69,7 +74,7 @@ def require_enough(counted: int) -> None:
     if counted == 0:
         raise UserError(
             "No paper has a citation count to learn from: export the papers with their counts, "
-            "or name the column with --column citations=NAME."
+            "name the column with --column citations=NAME, or run `raysys signals`."
         )
     if counted < MIN_PAPERS:
         raise UserError(

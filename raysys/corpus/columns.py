@@ -23,17 +23,20 @@ _USUAL_NAMES = {
     "early_access": "early access date, ea",
     "citations": "citation count, cited by count, citations, cited by, times cited, tc,"
     " times cited wos core, times cited all databases, z9, citing works count, cites,"
-    " num citations, n citations, n citation, citations count, number of citations",
+    " num citations, n citations, n citation, citations count, number of citations,"
+    " scholarly citation count",
     "influential_citations": "influential citations, influential citation count",
     "github_stars": "github stars, stars",
     "altmetric": "altmetric, altmetric score, altmetric attention score",
     "citations_by_year": "citations by year, counts by year",
     "references": "references, cited references, cr, referenced works, reference ids, refs",
-    "venue": "venue, source title, journal, so, publication title, conference, booktitle",
+    "venue": "venue, source title, journal, so, publication title, conference, booktitle,"
+    " source title anthology title",
     "doi": "doi, di",
+    "comment": "comments, comment, code url, repository, github",
     "full_text": "full text",
     "fields": "fields, fields of study, s2 fields of study, field of study, field, categories,"
-    " research areas, wos categories, sc, wc, subject areas",
+    " research areas, wos categories, sc, wc, subject areas, fields of research anzsrc 2020",
     "open_access": "open access, is open access, is oa, oa, oa status, open access designations",
     "goal": "goal, research goal",
     "idea": "idea, idea description",
@@ -42,7 +45,7 @@ _USUAL_NAMES = {
     "kind": "document type, dt, publication type, type",
     "journal_abbreviation": "abbreviated source title, j9, journal abbreviation",
     "volume": "volume, vl",
-    "page": "page start, start page, first page, bp, pages",
+    "page": "page start, start page, first page, bp, pages, pagination",
     "article_number": "art no, article number, ar",
     "counted_on": "counted on, da, date of export, query date",
 }
@@ -100,6 +103,10 @@ class ColumnFinder:
 
 def database_of(columns: Columns) -> str | None:
     keys = set(map(match_key, columns.values()))
+    if "lensid" in keys:
+        return "Lens"
+    if {"publicationid", "timescited"} <= keys:
+        return "Dimensions"
     if "eid" in keys or {"citedby", "sourcetitle"} <= keys:
         return "Scopus"
     return "Web of Science" if keys & {"ut", "utuniquewosid", "tc"} else None

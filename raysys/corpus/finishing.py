@@ -1,6 +1,7 @@
 """The second pass of ingest: merging duplicates and resolving references, one part at a time."""
 
 from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,129 +9,150 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from raysys.config.sources import Selection
+from raysys.corpus.checks import DELETED, ID_TAKEN
 from raysys.corpus.duplicates import KEY_COLUMNS, Groups, Rows, group_rows, merge
-from raysys.corpus.references import INDEX_COLUMNS, Resolver
+from raysys.corpus.files import File
+from raysys.corpus.receipts import receipt
+from raysys.corpus.references import INDEX_COLUMNS, Resolver, reference_lists
 from raysys.corpus.schema import DROPPED, PAPERS, STAGED
+from raysys.corpus.selection import Mask, at_random
+from raysys.corpus.shards.reading import deleted_works
 from raysys.corpus.staging import dropped_row
 from raysys.corpus.text import paper_text
 from raysys.corpus.values import Rejected
 from raysys.workspace.folder import Folder
-from raysys.workspace.manifest import content_key
-
-ID_TAKEN = "id used by another paper"
-
-# Later stages depend on one facet each, so new counts do not cost new vectors or edges.
-FACETS = {
-    "text": ["id", "text_key", "embedding"],
-    "links": ["id", "published", "precision", "references"],
-    "rest": [n for n in PAPERS.names if n not in ("abstract", "embedding", "references")],
-}
+from raysys.workspace.manifest import content_key, tally
 
 
 @dataclass(frozen=True)
 class Plan:
     """What becomes of every staged row. Rows are numbered through the parts in order."""
 
-    parts: list[str]
+    work: Folder
+    parts: list[tuple[str, str]]
+    """Each part's name in the corpus, and its file in `work`."""
     starts: Rows
     index: pa.Table
     groups: Groups
-    excluded: np.ndarray
+    survey: Mask
+    deleted: Mask
+    over_limit: Mask
+    databases: list[str | None]
+    """Those that gave counts, the commonest first."""
 
     @classmethod
-    def of(cls, staged: Folder, exclude_surveys: bool) -> "Plan":
-        parts = list(staged.sizes())
-        columns = sorted({*KEY_COLUMNS, *INDEX_COLUMNS, "database", "counted_on"})
-        tables = [staged.read_table(part, columns) for part in parts]
-        index = pa.concat_tables(tables).combine_chunks()
-        groups = group_rows(index)
-        excluded = index["survey"].to_numpy()[groups.keeper] & exclude_surveys
-        return cls(parts, np.cumsum([0, *map(len, tables)]), index, groups, excluded)
+    def of(
+        cls,
+        work: Folder,
+        parts: Mapping[str, str],
+        exclude_surveys: bool,
+        selection: Selection,
+        deletions: Sequence[File],
+    ) -> "Plan":
+        columns = sorted({*KEY_COLUMNS, *INDEX_COLUMNS, "database", "citations", "counted_on"})
+        tables = [work.read_table(file, columns) for file in parts.values()]
+        starts, index = np.cumsum([0, *map(len, tables)]), pa.concat_tables(tables).combine_chunks()
+        del tables
+        deleted = _deleted(index["id"], deletions)
+        groups = group_rows(index, deleted)
+        survey = index["survey"].to_numpy()[groups.keeper] & exclude_surveys
+        papers = (groups.keeper == np.arange(len(index))) & ~(groups.id_taken | survey | deleted)
+        over_limit = papers.copy()
+        over_limit[papers] = ~at_random(index["id"].filter(papers), selection.limit, selection.seed)
+        counted = tally(index["database"].filter(index["citations"].is_valid()).fill_null(""))
+        databases = [name or None for name in sorted(counted, key=lambda name: -counted[name])]
+        index = index.select([*INDEX_COLUMNS, "counted_on"])
+        marks = (survey, deleted, over_limit[groups.keeper])
+        return cls(work, list(parts.items()), starts, index, groups, *marks, databases)
+
+    def read(self, number: int) -> tuple[pa.Table, Rows]:
+        table = self.work.read_table(self.parts[number][1]).cast(STAGED)
+        return table, np.arange(self.starts[number], self.starts[number + 1])
 
     def rejection(self, row: int) -> Rejected:
         kept_id = self.index["id"][self.groups.keeper[row]].as_py()
+        if self.deleted[row]:
+            return Rejected(DELETED)
         if self.groups.id_taken[row]:
             return Rejected(ID_TAKEN, kept_id)
-        return Rejected("survey") if self.excluded[row] else Rejected("duplicate", f"of {kept_id}")
+        return Rejected("survey") if self.survey[row] else Rejected("duplicate", f"of {kept_id}")
+
+    def usable(self, rows: Rows) -> Mask:
+        marks = (self.groups.id_taken, self.survey, self.deleted, self.over_limit)
+        return np.asarray(~np.any([mark[rows] for mark in marks], axis=0))
+
+    def is_repeat(self, rows: Rows) -> Mask:
+        """Whether each is merged into another row."""
+        return np.asarray((self.groups.keeper[rows] != rows) & self.usable(rows))
 
     @property
-    def usable(self) -> np.ndarray:
-        return np.asarray(~(self.groups.id_taken | self.excluded))
+    def has_repeats(self) -> bool:
+        return bool(self.is_repeat(np.arange(len(self.index))).any())
+
+
+def gather_repeats(plan: Plan, number: int, build: Folder) -> dict[str, Any]:
+    """Files one part's repeated rows under the parts of the rows that they are merged into."""
+    rows = np.arange(plan.starts[number], plan.starts[number + 1])
+    if (repeats := plan.is_repeat(rows)).any():
+        table = plan.read(number)[0].append_column("number", pa.array(rows)).filter(repeats)
+        homes = plan.starts.searchsorted(plan.groups.keeper[rows[repeats]], "right") - 1
+        for home in np.unique(homes):
+            (build / f"repeats/{home}").write_table(
+                f"{number}.parquet", table.filter(homes == home)
+            )
+    return {}
 
 
 def finish(plan: Plan, number: int, build: Folder) -> dict[str, Any]:
-    """Writes one part's papers and dropped rows, and returns their counts and digests."""
-    name = plan.parts[number]
-    table = (build / "staged").read_table(name).cast(STAGED)
-    rows = np.arange(plan.starts[number], plan.starts[number + 1])
-    kept = (plan.groups.keeper[rows] == rows) & plan.usable[rows]
-
+    """Writes one part's papers and dropped rows, and returns its receipt."""
+    name, (table, rows) = plan.parts[number][0], plan.read(number)
+    kept = (plan.groups.keeper[rows] == rows) & plan.usable(rows)
+    listed = ~kept & ~plan.over_limit[rows]
     dropped = [
         dropped_row(cells["source"], cells["row"], plan.rejection(row), cells)
-        for row, cells in zip(rows[~kept], table.filter(~kept).to_pylist(), strict=True)
+        for row, cells in zip(rows[listed], table.filter(listed).to_pylist(), strict=True)
     ]
     if dropped:
         (build / "dropped").write_table(f"merged-{name}", pa.Table.from_pylist(dropped, DROPPED))
 
-    papers = _with_duplicates_merged(plan, table.filter(kept), rows[kept], build / "staged")
-    references = _resolved(plan, papers)
+    papers = _merged(plan, table.filter(kept), rows[kept], build / f"repeats/{number}")
     keys = map(paper_text, papers["title"].to_pylist(), papers["abstract"].to_pylist())
-    made = {"references": references, "text_key": [content_key(text) for text in keys]}
+    made = {"references": _resolved(plan, papers), "text_key": list(map(content_key, keys))}
     papers = pa.table({n: made.get(n, papers[n]) for n in PAPERS.names}, PAPERS)
     if len(papers):
         (build / "papers").write_table(name, papers)
-    widths = pc.list_value_length(papers["embedding"]).drop_null()
-    return {
-        "done": 1,
-        "edges": len(references.flatten()),
-        "no_abstract": papers["abstract"].null_count,
-        "vectors": len(widths),
-        "widths": ",".join(map(str, widths.unique().to_pylist())),
-        **{facet: str(_digest(papers.select(columns))) for facet, columns in FACETS.items()},
-    }
+    return receipt(papers)
 
 
-def _with_duplicates_merged(plan: Plan, table: pa.Table, rows: Rows, staged: Folder) -> pa.Table:
-    keeper = plan.groups.keeper
-    repeated = np.bincount(keeper, minlength=len(keeper))[rows] > 1
-    members = np.flatnonzero(np.isin(keeper, rows[repeated]))
-    part_of = np.searchsorted(plan.starts, members, side="right") - 1
+def _merged(plan: Plan, table: pa.Table, rows: Rows, repeats: Folder) -> pa.Table:
     groups = defaultdict(list)
-    for part in np.unique(part_of):
-        here = members[part_of == part]
-        found = staged.read_table(plan.parts[part]).take(here - plan.starts[part]).to_pylist()
-        for row, cells in zip(here, found, strict=True):
-            groups[keeper[row]].append((plan.groups.rank[row], cells))
-    merged = [merge([cells for _, cells in sorted(group)]) for group in groups.values()]
+    for name in repeats.sizes():
+        for cells in repeats.read_table(name).to_pylist():
+            row = cells.pop("number")
+            groups[plan.groups.keeper[row]].append((plan.groups.rank[row], cells))
+    repeated = np.isin(rows, list(groups))
+    merged = [
+        merge([first, *(cells for _, cells in sorted(groups[row]))], plan.databases)
+        for row, first in zip(rows[repeated], table.filter(repeated).to_pylist(), strict=True)
+    ]
     return pa.concat_tables([table.filter(~repeated), pa.Table.from_pylist(merged, STAGED)])
 
 
 def _resolved(plan: Plan, papers: pa.Table) -> pa.Array:
-    """Each paper's references as sorted ids of other kept papers."""
     written = papers["references"].combine_chunks()
     rows = Resolver(plan.index).rows(written.flatten())
-    found = (rows >= 0) & plan.usable[rows]
-    edges = pa.table(
-        {
-            "citing": pc.list_parent_indices(written).filter(found),
-            "cited": plan.index["id"].take(plan.groups.keeper[rows[found]]),
-        }
-    )
-    edges = edges.filter(pc.not_equal(edges["cited"], papers["id"].take(edges["citing"])))
-    edges = edges.group_by(["citing", "cited"]).aggregate([])
-    edges = edges.sort_by([("citing", "ascending"), ("cited", "ascending")])
-    offsets = np.searchsorted(edges["citing"].to_numpy(), np.arange(len(papers) + 1))
-    return pa.ListArray.from_arrays(
-        pa.array(offsets, pa.int32()), edges["cited"].combine_chunks(), mask=written.is_null()
-    )
+    found = (rows >= 0) & plan.usable(rows)
+    cited = plan.index["id"].take(plan.groups.keeper[rows[found]])
+    citing = pc.list_parent_indices(written).filter(found)
+    return reference_lists(papers["id"], citing, cited, written.is_null())
 
 
-def _digest(table: pa.Table) -> int:
-    """A sum over rows, so that neither their order nor their division into parts matters."""
-    columns = [
-        [None if v is None else v.tobytes().hex() for v in column.to_numpy()]
-        if name == "embedding"
-        else column.to_pylist()
-        for name, column in zip(table.column_names, table.columns, strict=True)
-    ]
-    return sum(int(content_key(repr(row)), 16) for row in zip(*columns, strict=True))
+def _deleted(ids: pa.ChunkedArray, deletions: Sequence[File]) -> Mask:
+    deleted = np.zeros(len(ids), bool)
+    if deletions:
+        digits = pc.extract_regex(ids, r"^https://openalex\.org/W(?P<number>\d{1,18})$")
+        works = pc.struct_field(digits, 0).cast(pa.int64())
+        for block in (block for file in deletions for block in deleted_works(file)):
+            deleted |= pc.is_in(works, block).to_numpy()
+    return deleted

@@ -1,129 +1,170 @@
-"""The `papers` artefact: sources to one clean corpus, in two passes on Ray Data."""
+"""The `papers` artefact: sources to one clean corpus, on Ray Data."""
 
-import os
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from datetime import date
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from raysys.config.settings import IngestSettings, Settings
+from raysys.config.sources import Selection
 from raysys.corpus import checks
-from raysys.corpus.finishing import FACETS, Plan, finish
-from raysys.corpus.schema import DROPPED, PAPERS, SIGNALS, read_parts
-from raysys.corpus.sources import DemoSource, FileSource, Source, find_sources
+from raysys.corpus.finishing import Plan, finish, gather_repeats
+from raysys.corpus.receipts import described
+from raysys.corpus.schema import DROPPED, STAGED, read_parts
+from raysys.corpus.selection import OVER_LIMIT, day_range, funnel
+from raysys.corpus.shards.joining import join
+from raysys.corpus.sources import DemoSource, Source, Sources, find_sources
 from raysys.corpus.staging import check_columns, stage
+from raysys.corpus.steps import Step, numbers, run_steps
 from raysys.errors import UserError
 from raysys.runtime.cluster import connect
-from raysys.runtime.running import drain
-from raysys.runtime.scaling import on_node
+from raysys.runtime.running import Shared, drain
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest, tally
 from raysys.workspace.store import Workspace
 
+SIGNALS_ASKED = "signals"
+"""The key of the recipe's settings under which `signals` records what it added."""
+
+_MOST_NAMED = 100
+
 
 def ingest(workspace: Workspace, settings: Settings, named: Sequence[str | Path]) -> Manifest:
-    sources, passed_over = find_sources(named, Path(workspace.root.path))
-    inputs = {f"source:{source.name}": source.digest() for source in sources}
+    """A corpus whose sources are unchanged keeps the signals that were added to it."""
+    day_range(settings.select.since, settings.select.until)
+    sources = find_sources(named, workspace, settings)
+    selection = settings.select.over(settings.shards.funnel) if sources.bulk else settings.select
+    digests = {source: source.digest() for source in sources.whole}
+    inputs = {f"source:{source.name}": value for source, value in digests.items()}
+    inputs |= {f"source:{found.name}": found.digest() for found in sources.found}
+    inputs |= {f"source:{shard.file.name}": shard.digest for shard in sources.shards}
+    inputs |= {f"source:{file.name}": file.digest() for file in sources.deletions}
+    chosen = settings.sections("ingest")
+    if selection != Selection():
+        chosen["select"] = selection.recorded()
+
+    before = workspace.manifest("papers")
+    had_signals = before is not None and SIGNALS_ASKED in before.settings
+    if before and had_signals and before.inputs == inputs and workspace.is_whole(before):
+        asked = {SIGNALS_ASKED: before.settings[SIGNALS_ASKED]}
+        if before.settings == chosen | asked:
+            return before
 
     def build(folder: Folder) -> Outcome:
-        check_columns(sources, settings.ingest)
+        if files := [source for source in sources.whole if not source.bulk]:
+            check_columns(files, settings.ingest)
         connect(settings.ray, workspace.root)
-        outcome = _build(sources, settings.ingest, folder)
-        if passed_over:
+        outcome = _build(sources, digests, settings.ingest, selection, work, folder)
+        outcome.notices += sources.notices
+        if had_signals:
             outcome.notices.append(
-                f"Files of other kinds were not read: {len(passed_over)}, as {passed_over[0].name}."
+                "The corpus has changed: `raysys signals` adds its signals again."
             )
         return outcome
 
-    recipe = Recipe(name="papers", settings=settings.sections("ingest"), inputs=inputs)
-    return workspace.ensure(recipe, build)
+    work = workspace.cache / "ingest"
+    papers = workspace.ensure(Recipe(name="papers", settings=chosen, inputs=inputs), build)
+    work.remove()
+    return papers
 
 
-def _build(sources: list[Source], settings: IngestSettings, build: Folder) -> Outcome:
-    import ray.data
+def _build(
+    sources: Sources,
+    digests: Mapping[Source, str],
+    settings: IngestSettings,
+    selection: Selection,
+    work: Folder,
+    build: Folder,
+) -> Outcome:
+    """What is read goes to `work`, which outlives a failed build."""
 
-    def stage_sources(batch: dict[str, Any]) -> dict[str, Any]:
-        for number in batch["id"]:
-            stage(sources[number], number, settings, build)
-        return {"done": [sum(sources[number].size for number in batch["id"])]}
+    def step(source: Source, content: str, rules: Selection) -> Step:
+        rows = source.papers if isinstance(source, DemoSource) else None
+        chosen = [settings.recorded(), rules.recorded(), STAGED.names]
+        key = digest([source.name, content, rows, chosen])
+        return Step(key, source, partial(stage, source, settings, rules))
 
-    placed: dict[str, Any] = {}
-    if any(isinstance(source, FileSource) for source in sources):
-        placed = {  # on this machine, which may be a head node that offers Ray no CPUs
-            "num_cpus": 0,
-            "compute": ray.data.TaskPoolStrategy(size=min(len(sources), os.cpu_count() or 1)),
-            "label_selector": on_node(ray.get_runtime_context().get_node_id()),
-        }
-    staging = _numbers(len(sources)).map_batches(stage_sources, batch_size=1, **placed)
-    drain(staging, "Reading papers", sum(source.size for source in sources))
-    if not (build / "staged").sizes():
-        _refuse(build)
+    buckets, left_out = join(sources.shards, selection, sources.released, work)
+    steps = [step(source, digests[source], selection) for source in sources.whole]
+    filtered: list[Source] = [*sources.found, *buckets]
+    steps += [step(source, source.digest(), Selection()) for source in filtered]
+    left_out = sum(map(Counter, run_steps(steps, work, "Reading papers")), left_out)
 
-    plan = Plan.of(build / "staged", settings.exclude_surveys)
-    finish_parts = partial(_finish_parts, plan=ray.put(plan), build=build)
-    finishing = _numbers(len(plan.parts)).map_batches(finish_parts, batch_size=1)
-    receipts = drain(finishing, "Merging and linking", len(plan.parts))
-    (build / "staged").remove()
+    parts = {}
+    for number, done in enumerate(steps):
+        for name in (work / done.key).sizes():
+            kind, _, part = name.partition("/")
+            if kind == "staged":
+                parts[f"{number:05}-{part}"] = f"{done.key}/{name}"
+            elif kind == "dropped":
+                (build / kind).write(f"{number:05}-{part}", (work / done.key).read(name))
+    if not parts:
+        _refuse(build, left_out)
+
+    plan = Plan.of(work, parts, settings.exclude_surveys, selection, sources.deletions)
+    left_out[OVER_LIMIT] += int(plan.over_limit.sum())
+    each_part = partial(_each_part, Shared(plan), len(parts), build)
+    if plan.has_repeats:
+        each_part(gather_repeats, "Gathering duplicates")
+    receipts = each_part(finish, "Merging and linking")
+    (build / "repeats").remove()
     if not (build / "papers").sizes():
-        _refuse(build)
-    return _outcome(sources, settings, build, plan.index, receipts)
+        _refuse(build, left_out)
+
+    dropped = read_parts(build / "dropped", DROPPED, ["source", "row", "reason", "detail"])
+    from_source = pc.max(plan.index["counted_on"]).as_py()
+    origin = "settings" if settings.counted_on else "source" if from_source else "day of ingest"
+    names = [source.name for source in (*sources.whole, *filtered)]
+    facts = {
+        "sources": list(dict.fromkeys(names))[:_MOST_NAMED],
+        "synthetic": any(isinstance(source, DemoSource) for source in sources.whole),
+        "counted_on": (settings.counted_on or from_source or date.today()).isoformat(),
+        "counted_on_from": origin,
+        "source_notices": sources.notices,
+    }
+    kept, reasons = (
+        sum(r["papers"] for r in receipts),
+        +left_out + Counter(tally(dropped["reason"])),
+    )
+    rows = Rows(read=kept + reasons.total(), kept=kept, dropped=dict(reasons))
+    outcome = described(build / "papers", receipts, rows, facts)
+    if sources.bulk or selection != Selection():
+        outcome.summary["funnel"] = [
+            *funnel(rows.read, reasons, selection),
+            {"step": "usable and distinct", "papers": kept},
+            {"step": "of which with an abstract", "papers": kept - outcome.summary["no_abstract"]},
+            {"step": "of which with full text", "papers": outcome.summary["full_texts"]},
+        ]
+    outcome.notices[:0] = checks.dropped_notices(dropped)
+    return outcome
 
 
-def _numbers(count: int) -> Any:
-    import ray.data
+def _each_part(
+    plan: Shared[Plan],
+    count: int,
+    build: Folder,
+    work: Callable[[Plan, int, Folder], dict[str, Any]],
+    label: str,
+) -> list[dict[str, Any]]:
+    def run(batch: dict[str, Any]) -> pa.Table:
+        receipts = [work(plan.value, number, build) | {"done": 1} for number in batch["id"]]
+        return pa.Table.from_pylist(receipts)
 
-    return ray.data.from_arrow([pa.table({"id": [number]}) for number in range(count)])
+    return drain(numbers(count).map_batches(run, batch_size=1), label, count)
 
 
-def _finish_parts(batch: dict[str, Any], plan: Any, build: Folder) -> pa.Table:
-    import ray
-
-    return pa.Table.from_pylist([finish(ray.get(plan), number, build) for number in batch["id"]])
-
-
-def _refuse(build: Folder) -> None:
+def _refuse(build: Folder, left_out: Counter[str]) -> None:
+    if +left_out:
+        reasons = ", ".join(f"{reason} {count:,}" for reason, count in (+left_out).items())
+        raise UserError(
+            f"No paper is left (dropped: {reasons}): loosen --since, --until, --field or "
+            "--open-access, or the preset's shards.funnel."
+        )
     dropped = read_parts(build / "dropped", DROPPED)
     why = next(checks.dropped_notices(dropped), "Every row is a survey.")
     raise UserError(f"No usable paper was found, so check the file and its columns. {why}")
-
-
-def _outcome(
-    sources: list[Source],
-    settings: IngestSettings,
-    build: Folder,
-    staged: pa.Table,
-    receipts: list[dict[str, Any]],
-) -> Outcome:
-    papers = read_parts(build / "papers", PAPERS, ["published", "survey", *SIGNALS])
-    dropped = read_parts(build / "dropped", DROPPED, ["source", "row", "reason", "detail"])
-    from_source = pc.max(staged["counted_on"]).as_py()
-    origin = "settings" if settings.counted_on else "source" if from_source else "day of ingest"
-    known = {signal: papers[signal].is_valid().to_numpy() for signal in SIGNALS}
-    summary = {
-        "sources": list(dict.fromkeys(source.name for source in sources)),
-        "synthetic": isinstance(sources[0], DemoSource),
-        "databases": sorted(staged["database"].drop_null().unique().to_pylist()),
-        "counted_on": (settings.counted_on or from_source or date.today()).isoformat(),
-        "counted_on_from": origin,
-        "first_year": pc.min(papers["published"]).as_py().year,
-        "last_year": pc.max(papers["published"]).as_py().year,
-        "signals": {signal: int(mask.sum()) for signal, mask in known.items() if mask.any()},
-        "with_counts": int(np.any(list(known.values()), axis=0).sum()),
-        "surveys": pc.sum(papers["survey"]).as_py(),
-        **{key: sum(r[key] for r in receipts) for key in ("edges", "no_abstract", "vectors")},
-        "vector_sizes": sorted({int(w) for r in receipts for w in r["widths"].split(",") if w}),
-    }
-    facets = {f"papers.{name}": digest(sum(int(r[name]) for r in receipts)) for name in FACETS}
-    return Outcome(
-        rows=Rows(
-            read=len(papers) + len(dropped), kept=len(papers), dropped=tally(dropped["reason"])
-        ),
-        summary=summary,
-        notices=[*checks.dropped_notices(dropped), *checks.notices(summary, papers)],
-        provides=facets | {"papers": digest([facets, summary["counted_on"]])},
-    )

@@ -12,16 +12,20 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from raysys.corpus.text import clean, match_key
+from raysys.corpus.lookup import rows_in
+from raysys.corpus.text import MISSING, clean, match_key
 from raysys.corpus.values import DOI, as_token
 
 INDEX_COLUMNS = ["id", "doi", "title_key", "published", "journals", "volume", "page"]
 
 _BETWEEN = re.compile(r"(?<!\.[Cc][Oo]);|\||\n")  # older Wiley DOIs end in .CO;2-X
+_DIMENSIONS = re.compile(r"\|(10\.[^|]*)?\|(pub\.\d+)")
 _QUOTED = re.compile(r"""'([^']*)'|"([^"]*)\"""")
 _YEAR = re.compile(r"\b(?:1[6-9]|20)\d\d\b")
 _PIECE = re.compile(r"[,.;?\"\u201c\u201d]|\((?:1[6-9]|20)\d\d[a-z]?\)")
 _NUMBER = re.compile(r"(v|vol\.?|p|pp?\.|art\. no\.|article)? ?([a-z]?\d+)(?: ?[-\u2013(].*)?\.?")
+_PLAIN_IDS = re.compile(r"[!-~]+")
+_LONGEST_BLANK = max(map(len, MISSING))
 _PREFIX = 10
 _DISTINCT_TITLE = 30
 
@@ -29,10 +33,15 @@ _DISTINCT_TITLE = 30
 def split_references(cell: Any) -> list[str] | None:
     """None when the cell does not say what the paper cites."""
     if isinstance(cell, list):
+        with suppress(TypeError):
+            if _PLAIN_IDS.fullmatch("".join(cell)) and min(map(len, cell)) > _LONGEST_BLANK:
+                return cell
         return [text for text in map(_reference_text, cell) if text]
     text = as_token(cell)
     if not text:
         return None
+    if "|" in text and (listed := _DIMENSIONS.findall(text)):
+        return [name for pair in listed for name in pair if name]
     if text[0] == "[" and text[-1] == "]":
         with suppress(ValueError):
             return split_references(json.loads(text, parse_float=str))
@@ -55,11 +64,31 @@ def _reference_text(item: Any) -> str:
     )
 
 
+def reference_lists(
+    ids: pa.ChunkedArray, citing: pa.Array, cited: pa.ChunkedArray, unknown: pa.Array
+) -> pa.ListArray:
+    """For each of `ids`, the sorted ids of the other papers that it cites. `citing` are rows."""
+    edges = pa.table({"citing": citing, "cited": cited})
+    edges = edges.filter(pc.not_equal(edges["cited"], ids.take(edges["citing"])))
+    edges = edges.group_by(["citing", "cited"]).aggregate([])
+    edges = edges.sort_by([("citing", "ascending"), ("cited", "ascending")])
+    offsets = np.searchsorted(edges["citing"].to_numpy(), np.arange(len(ids) + 1))
+    return pa.ListArray.from_arrays(
+        pa.array(offsets, pa.int32()), edges["cited"].combine_chunks(), mask=unknown
+    )
+
+
+def title_keys(titles: pa.ChunkedArray) -> pa.ChunkedArray:
+    blocks = (titles[start : start + 2**16].to_pylist() for start in range(0, len(titles), 2**16))
+    return pa.chunked_array([list(map(match_key, block)) for block in blocks], pa.string())
+
+
 def index_of(papers: pa.Table) -> pa.Table:
     """A `Resolver`'s index for stored papers, which are found by id, DOI or title."""
     unknown = pa.nulls(len(papers), pa.string())
+    if "title_key" not in papers.column_names:
+        papers = papers.append_column("title_key", title_keys(papers["title"]))
     own = {
-        "title_key": list(map(match_key, papers["title"].to_pylist())),
         "journals": pa.repeat(pa.scalar([], pa.list_(pa.string())), len(papers)),
         "volume": unknown,
         "page": unknown,
@@ -82,18 +111,33 @@ class Resolver:
 
     def rows(self, references: pa.Array) -> np.ndarray:
         """-1 where the reference is to a paper outside the corpus."""
-        dois = pc.struct_field(pc.extract_regex(pc.utf8_lower(references), f"(?P<doi>{DOI})"), 0)
-        found = pc.coalesce(
-            pc.index_in(references, self._index["id"]),
-            pc.index_in(dois, self._index["doi"], skip_nulls=True),
-        )
-        rows: np.ndarray = found.fill_null(-1).to_numpy().astype(np.int64)
-        prose = pc.and_(found.is_null(), pc.match_substring(references, " "))
-        for place in pc.indices_nonzero(prose).to_pylist():
-            rows[place] = self._match(clean(references[place].as_py()), dois[place].is_valid)
+        rows = rows_in(self._index["id"], references)
+        places = np.flatnonzero(rows < 0)
+        rest = references.take(places)
+        dois = pc.struct_field(pc.extract_regex(pc.utf8_lower(rest), f"(?P<doi>{DOI})"), 0)
+        rows[places] = rows_in(self._index["doi"], dois)
+        prose = np.flatnonzero((rows[places] < 0) & np.array(pc.match_substring(rest, " "), bool))
+        if len(prose):
+            texts = list(map(clean, rest.take(prose).to_pylist()))
+            has_doi = dois.take(prose).is_valid().to_pylist()
+            rows[places[prose]] = list(map(_Prose(self._index, texts).match, texts, has_doi))
         return rows
 
-    def _match(self, text: str, has_doi: bool) -> int:
+
+class _Prose:
+    """Matches references that are written out. It indexes only the papers that they could mean."""
+
+    def __init__(self, index: pa.Table, texts: list[str]) -> None:
+        starts = {
+            joined[start : start + _PREFIX]
+            for joined, bounds in map(_pieces, texts)
+            for start in bounds
+        }
+        prefixes = pc.utf8_slice_codeunits(index["title_key"], 0, _PREFIX)
+        possible = pc.or_(pc.is_in(prefixes, pa.array(starts)), index["volume"].is_valid())
+        self._index = index.append_column("row", [np.arange(len(index))]).filter(possible)
+
+    def match(self, text: str, has_doi: bool) -> int:
         years = [int(year) for year in _YEAR.findall(text)]
         for entry in self._by_title(text, years) + self._by_location(text, years):
             if not (has_doi and entry.doi):  # its DOI did not match, so it is another work
@@ -102,8 +146,7 @@ class Resolver:
 
     def _by_title(self, text: str, years: list[int]) -> list[_Entry]:
         """A title must fill whole pieces between punctuation, not be part of a longer title."""
-        pieces = list(filter(None, map(match_key, _PIECE.split(text[:2000]))))
-        joined, bounds = "".join(pieces), [0, *accumulate(map(len, pieces))]
+        joined, bounds = _pieces(text)
         titles = [
             joined[start:end]
             for start in bounds
@@ -138,10 +181,9 @@ class Resolver:
 
     @cached_property
     def _entries(self) -> list[tuple[dict[str, Any], _Entry]]:
-        papers = self._index.append_column("row", pa.array(range(len(self._index)), pa.int64()))
         return [
             (paper, _Entry(paper["row"], paper["published"].year, paper["doi"], paper["journals"]))
-            for paper in papers.sort_by("id").to_pylist()
+            for paper in self._index.sort_by("id").to_pylist()
         ]
 
     @cached_property
@@ -162,6 +204,12 @@ class Resolver:
         for paper, entry in self._entries:
             locations[entry.year, paper["volume"], paper["page"]].append(entry)
         return dict(locations)
+
+
+def _pieces(text: str) -> tuple[str, list[int]]:
+    """The text's key, and where in it each piece between punctuation starts or ends."""
+    pieces = list(filter(None, map(match_key, _PIECE.split(text[:2000]))))
+    return "".join(pieces), [0, *accumulate(map(len, pieces))]
 
 
 def _same_journal(cited: str, name: str) -> bool:

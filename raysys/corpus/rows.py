@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import Any
 
 from raysys.corpus.columns import ColumnFinder, database_of
 from raysys.corpus.dates import Published, order_shown_by, read_date
+from raysys.corpus.identifiers import aliases, arxiv_id, repositories_in
 from raysys.corpus.readers.record import Record
 from raysys.corpus.references import split_references
 from raysys.corpus.text import clean, clean_abstract, match_key
@@ -86,6 +88,19 @@ class RowReader:
             raise unreadable
         return year
 
+    def facts(self, record: Record) -> Cells:
+        """What a selection looks at, without the cost of cleaning the text."""
+        cells, published = self.cells(record), None
+        with suppress(Rejected):
+            published = self.published(cells)
+        return {
+            "published": published and published.start,
+            "precision": published.precision if published else "day",
+            "open_access": as_access(cells.get("open_access")),
+            "fields": as_names(cells.get("fields")),
+            "venue": as_token(cells.get("venue")),
+        }
+
     def paper(self, record: Record) -> Cells:
         """A row of the `STAGED` schema."""
         cells = self.cells(record)
@@ -93,7 +108,8 @@ class RowReader:
         published = self.published(cells)
         if published is None:
             raise Rejected("no date")
-        database = self._database(tuple(record.cells))
+        origin = record.origin
+        database = origin.database if origin else self._database(tuple(record.cells))
         counts = {
             field: as_count(cells.get(field), field)
             for field in ("citations", "influential_citations", "github_stars")
@@ -133,6 +149,8 @@ class RowReader:
             "volume": as_token(cells.get("volume")).lower() or None,
             "page": re.split(r"[-\u2013]", page.lower())[0].strip() or None,
             "database": database,
+            "aliases": [*(origin.aliases if origin else ()), *aliases(arxiv=arxiv_id(doi))] or None,
+            "repositories": repositories_in(as_text(cells.get("comment"))) or None,
             "counted_on": counted.start if counted else None,
         }
 

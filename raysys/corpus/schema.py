@@ -8,6 +8,8 @@ from raysys.workspace.store import Workspace
 
 SIGNALS = ("citations", "influential_citations", "github_stars", "altmetric")
 
+PROVENANCE = ("database", "aliases", "repositories")
+
 PAPERS = pa.schema(
     {
         "id": pa.string(),
@@ -25,10 +27,13 @@ PAPERS = pa.schema(
         "doi": pa.string(),
         "full_text": pa.string(),
         "survey": pa.bool_(),
-        "fields": pa.list_(pa.string()),  # this and the next are absent from some stored corpora
+        "fields": pa.list_(pa.string()),
         "open_access": pa.bool_(),
         "embedding": pa.list_(pa.float32()),
         "text_key": pa.string(),  # a hash of the text that encoders read
+        "database": pa.string(),  # that gave `citations`; else that gave the paper
+        "aliases": pa.list_(pa.string()),  # see identifiers.py
+        "repositories": pa.list_(pa.string()),  # those named in its source's comment
     }
 )
 
@@ -43,7 +48,6 @@ STAGED = pa.schema(
         ("journals", pa.list_(pa.string())),
         ("volume", pa.string()),
         ("page", pa.string()),
-        ("database", pa.string()),
         ("counted_on", pa.date32()),
     ]
 )
@@ -61,6 +65,16 @@ DROPPED = pa.schema(
 
 def paper_parts(workspace: Workspace, papers: Manifest) -> Folder:
     return workspace.folder(papers) / "papers"
+
+
+def read_part(folder: Folder, name: str) -> pa.Table:
+    """Papers, with null in the columns that the release which stored them did not have."""
+    table = folder.read_table(name)
+    columns = [
+        table[f.name] if f.name in table.schema.names else pa.nulls(len(table), f.type)
+        for f in PAPERS
+    ]
+    return pa.table(columns, schema=PAPERS)
 
 
 def read_parts(folder: Folder, schema: pa.Schema, columns: list[str] | None = None) -> pa.Table:

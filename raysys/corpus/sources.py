@@ -1,25 +1,30 @@
-"""What the user named as the corpus: files, folders, globs or `demo`."""
+"""What the user named as the corpus: files, shards, queries or `demo`."""
 
-import fnmatch
-import glob
-import hashlib
+import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from datetime import date
 from pathlib import Path
 from typing import Protocol
 
+from raysys.config.settings import Settings
 from raysys.corpus import demo
 from raysys.corpus.columns import ColumnFinder
-from raysys.corpus.readers import READERS, read_records
+from raysys.corpus.files import File, FileSource, files_at
+from raysys.corpus.readers import READERS
 from raysys.corpus.readers.record import Record, suffix_of
+from raysys.corpus.services.searching import QUERY, Found, search
+from raysys.corpus.shards.download import RELEASE, download
+from raysys.corpus.shards.joining import Shard
+from raysys.corpus.shards.reading import ASIDE, DELETIONS, JOINED, SNAPSHOT, kind_of
 from raysys.errors import UserError
-from raysys.workspace.folder import Folder
-from raysys.workspace.remote import downloaded, is_remote
+from raysys.workspace.store import Workspace
 
-_HIDDEN = (".", "_", "~$")
 _DEMO_SLICE = 50_000
 _LARGEST_DEMO = 10_000_000
+_ONLY_IF_KNOWN = (".gz", ".xml")
+"""In a folder, such a file is read only if it is known to hold papers."""
 
 
 class Source(Protocol):
@@ -31,50 +36,12 @@ class Source(Protocol):
     @property
     def size(self) -> int: ...
 
+    @property
+    def bulk(self) -> bool: ...
+
     def digest(self) -> str: ...
 
     def records(self, finder: ColumnFinder) -> Iterator[Record]: ...
-
-
-@dataclass(frozen=True)
-class FileSource:
-    path: Path
-    name: str
-
-    @property
-    def size(self) -> int:
-        return self.path.stat().st_size
-
-    def digest(self) -> str:
-        with self.path.open("rb") as file:
-            return hashlib.file_digest(file, "sha256").hexdigest()
-
-    def records(self, finder: ColumnFinder) -> Iterator[Record]:
-        return read_records(self.path, finder)
-
-
-@dataclass(frozen=True)
-class ObjectSource:
-    """On S3, where any node can read it."""
-
-    bucket: Folder
-    key: str
-    size: int
-
-    @property
-    def name(self) -> str:
-        return f"{self.bucket}/{self.key}"
-
-    def digest(self) -> str:
-        with self.bucket.filesystem.open_input_file(self.bucket.path_of(self.key)) as file:
-            return f"{self.size}:{file.metadata()['ETag'].decode()}"
-
-    def records(self, finder: ColumnFinder) -> Iterator[Record]:
-        with downloaded(self.bucket, self.key) as copy:
-            try:
-                yield from read_records(copy, finder)
-            except UserError as error:
-                raise UserError(str(error).replace(str(copy), self.name)) from None
 
 
 @dataclass(frozen=True)
@@ -82,6 +49,7 @@ class DemoSource:
     papers: range
     total: int
     name: str = "demo"
+    bulk: bool = False
 
     @property
     def size(self) -> int:
@@ -94,64 +62,92 @@ class DemoSource:
         return (Record(index + 1, demo.paper(index, self.total)) for index in self.papers)
 
 
-def find_sources(named: Sequence[str | Path], workspace: Path) -> tuple[list[Source], list[Path]]:
-    """The sources, and the files in named folders that are of no kind that is read."""
+@dataclass
+class Sources:
+    whole: list[Source] = field(default_factory=list)
+    """Those that hold whole papers."""
+    found: list[Found] = field(default_factory=list)
+    """What queries gave, which their services have already filtered."""
+    shards: list[Shard] = field(default_factory=list)
+    """Those to be joined."""
+    deletions: list[File] = field(default_factory=list)
+    released: date | None = None
+    """Of shards that were downloaded."""
+    notices: list[str] = field(default_factory=list)
+
+    @property
+    def bulk(self) -> bool:
+        return bool(self.shards) or any(source.bulk for source in self.whole)
+
+
+def is_fetched(name: str | Path) -> bool:
+    return any(form.fullmatch(str(name)) for form in (QUERY, RELEASE)) and not os.path.exists(name)  # noqa: PTH110
+
+
+def find_sources(named: Sequence[str | Path], workspace: Workspace, settings: Settings) -> Sources:
+    """Fetches what has to be fetched, once every file is known to be there."""
     if not named:
-        raise UserError("No papers were named: give a file, a folder, a glob or `demo`.")
+        raise UserError("No papers were named: give a file, a folder, openalex:QUERY or `demo`.")
     if any(re.fullmatch(r"demo(:.*)?", str(name)) for name in named):
-        return _demo(named), []
-    files: dict[Path, None] = {}
-    objects: dict[str, Source] = {}
-    passed_over = []
-    for name in map(str, named):
-        if is_remote(name):
-            stored, others = _objects(name, workspace)
-            objects |= {source.name: source for source in stored}
-            passed_over += others
-            continue
-        path = Path(name).expanduser()
-        matches = [path] if path.exists() else map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
-        found = [file for match in sorted(matches) for file in _files(match.resolve(), workspace)]
-        readable = [file for file in found if path.is_file() or suffix_of(file) in READERS]
-        if not readable:
-            raise UserError(f"There is no file of papers at {name}: check the path, or try `demo`.")
-        files |= dict.fromkeys(readable)
-        passed_over += sorted(set(found) - set(readable))
-    names = [file.name for file in files]
-    distinct = len(set(names)) == len(names)
-    local = [FileSource(file, file.name if distinct else str(file)) for file in files]
-    return [*local, *objects.values()], passed_over
+        return Sources(whole=_demo(named))
+    names, sources = list(dict.fromkeys(map(str, named))), Sources()
+    home = Path(workspace.root.path)
+    kinds: dict[File, str | None] = {}
+    for name in (name for name in names if not is_fetched(name)):
+        kinds |= _kinds_at(name, home)
+    for name in filter(is_fetched, names):
+        if release := RELEASE.fullmatch(name):
+            sources.released, folders = download(release[1], settings, workspace.fetched)
+            for folder in folders:
+                kinds |= _kinds_at(str(folder), home)
+        else:
+            found, notices = search(name, settings, workspace.fetched)
+            sources.found += found
+            sources.notices += notices
+
+    if passed_over := [file.path.name for file, kind in kinds.items() if kind == ASIDE]:
+        sources.notices.append(
+            f"Files of other kinds were not read: {len(passed_over)}, as {passed_over[0]}."
+        )
+    local = [
+        f.path.name for f, kind in kinds.items() if isinstance(f, FileSource) and kind != ASIDE
+    ]
+    distinct = len(set(local)) == len(local)
+    for file, kind in kinds.items():
+        if kind in (*JOINED, SNAPSHOT, DELETIONS):
+            file = replace(file, bulk=True)
+        if isinstance(file, FileSource) and distinct:
+            file = replace(file, name=file.path.name)
+        if kind in JOINED:
+            sources.shards.append(Shard(file, kind, file.digest()))
+        elif kind == DELETIONS:
+            sources.deletions.append(file)
+        elif kind != ASIDE:
+            sources.whole.append(file)
+    if sources.shards and not any(shard.kind == "papers" for shard in sources.shards):
+        raise UserError(
+            f"{sources.shards[0].file.name} is of Semantic Scholar's `{sources.shards[0].kind}`, "
+            "which has no dates or counts: name the shards of `papers` too."
+        )
+    if not (sources.whole or sources.found or sources.shards):
+        raise UserError(f"There is no file of papers at {names[0]}: name the works too.")
+    return sources
 
 
-def _objects(address: str, workspace: Path) -> tuple[list[ObjectSource], list[Path]]:
-    """One object, those under a prefix, or those that match a glob."""
-    name, _, pattern = address.removeprefix("s3://").strip("/").partition("/")
-    bucket = Folder.at(f"s3://{name}")
-    if pattern and (named := bucket.filesystem.get_file_info(bucket.path_of(pattern))).is_file:
-        return [ObjectSource(bucket, pattern, named.size)], []
-    fixed = re.split(r"(?:^|/)[^/]*[*?[]", pattern)[0]
-    prefix = f"{fixed}/" if fixed else ""
-    found = {
-        prefix + key: size
-        for key, size in (bucket / fixed if fixed else bucket).sizes().items()
-        if (fixed == pattern or fnmatch.fnmatchcase(prefix + key, pattern))
-        and not any(part.startswith(_HIDDEN) for part in key.split("/"))
-        and not Path(name, prefix + key).is_relative_to(workspace)
-    }
-    readable = {key: size for key, size in found.items() if suffix_of(Path(key)) in READERS}
-    if not readable:
-        raise UserError(f"There is no file of papers at {address}: check the address.")
-    others = [Path(key) for key in found if key not in readable]
-    return [ObjectSource(bucket, key, size) for key, size in readable.items()], others
-
-
-def _files(path: Path, workspace: Path) -> Iterator[Path]:
-    if not path.is_dir():
-        yield path
-        return
-    for child in sorted(path.iterdir()):
-        if not child.name.startswith(_HIDDEN) and child != workspace:
-            yield from _files(child, workspace)
+def _kinds_at(name: str, workspace: Path) -> dict[File, str | None]:
+    files, is_one = files_at(name, workspace)
+    kinds = {file: kind_of(file) for file in files}
+    has_shards = not {*JOINED, SNAPSHOT}.isdisjoint(kinds.values())
+    for file, kind in kinds.items():
+        suffix = suffix_of(file.path)
+        if kind == ASIDE and not has_shards:
+            kind = None
+        doubtful = suffix in _ONLY_IF_KNOWN and not (has_shards and suffix == ".gz")
+        is_read = is_one or kind or (suffix in READERS and not doubtful)
+        kinds[file] = kind if is_read else ASIDE
+    if all(kind == ASIDE for kind in kinds.values()):
+        raise UserError(f"There is no file of papers at {name}: check the path, or try `demo`.")
+    return kinds
 
 
 def _demo(named: Sequence[str | Path]) -> list[Source]:

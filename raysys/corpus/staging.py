@@ -1,17 +1,21 @@
 """The first pass of ingest: each source to parts of clean rows and of dropped rows."""
 
 import json
-from collections.abc import Mapping
-from itertools import islice
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from itertools import count, islice
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from raysys.config.settings import IngestSettings
+from raysys.config.sources import Selection
 from raysys.corpus.columns import ColumnFinder, listed
+from raysys.corpus.readers.record import Record
 from raysys.corpus.rows import RowReader
-from raysys.corpus.schema import DROPPED, STAGED
+from raysys.corpus.schema import DROPPED, PAPERS, STAGED
+from raysys.corpus.selection import FACTS, NOT_CORE, filters, ruled_out
 from raysys.corpus.sources import Source
 from raysys.corpus.values import Rejected
 from raysys.errors import UserError
@@ -42,23 +46,54 @@ def check_columns(sources: list[Source], settings: IngestSettings) -> None:
                 )
 
 
-def stage(source: Source, number: int, settings: IngestSettings, build: Folder) -> None:
+def stage(
+    source: Source, settings: IngestSettings, selection: Selection, out: Folder
+) -> Mapping[str, int]:
+    """Returns the counts of rows that were not selected, which are not stored."""
     finder = ColumnFinder(settings.columns)
     reader = RowReader(source.name, lambda: source.records(finder), finder, settings.date_order)
+    left_out: Counter[str] = Counter()
     records = source.records(finder)
-    part = 0
-    while batch := list(islice(records, PART_ROWS)):
+    if source.bulk:
+        records = _core(records, left_out)
+    if filters(selection):
+        records = _selected(records, reader, selection, left_out)
+    for part in count():
         kept, dropped = [], []
-        for record in batch:
+        for record in islice(records, PART_ROWS):
             try:
                 kept.append(reader.paper(record))
             except Rejected as error:
                 dropped.append(dropped_row(source.name, record.row, error, record.cells))
-        name = f"{number:05}-{part:05}.parquet"
+        if not (kept or dropped):
+            break
         for folder, rows, schema in (("staged", kept, STAGED), ("dropped", dropped, DROPPED)):
             if rows:
-                (build / folder).write_table(name, pa.Table.from_pylist(rows, schema))
-        part += 1
+                (out / folder).write_table(f"{part:05}.parquet", pa.Table.from_pylist(rows, schema))
+    return left_out
+
+
+def _core(records: Iterator[Record], left_out: Counter[str]) -> Iterator[Record]:
+    """OpenAlex's snapshot includes works that its API hides."""
+    for record in records:
+        if record.cells.get("is_xpac"):
+            left_out[NOT_CORE] += 1
+        else:
+            yield record
+
+
+def _selected(
+    records: Iterator[Record], reader: RowReader, selection: Selection, left_out: Counter[str]
+) -> Iterator[Record]:
+    """A damaged row passes, so that it is reported as damaged."""
+    schema = pa.schema(map(PAPERS.field, FACTS))
+    while batch := list(islice(records, _PEEK_ROWS)):
+        facts = pa.Table.from_pylist(list(map(reader.facts, batch)), schema)
+        for record, reason in zip(batch, ruled_out(facts, selection).to_pylist(), strict=True):
+            if reason and not record.fault:
+                left_out[reason] += 1
+            else:
+                yield record
 
 
 def dropped_row(source: str, row: int, why: Rejected, cells: Mapping[str, Any]) -> dict[str, Any]:

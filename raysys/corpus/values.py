@@ -60,7 +60,9 @@ def as_access(cell: Any) -> bool | None:
     text = as_token(cell.get("is_oa") if isinstance(cell, dict) else cell).lower()
     if re.fullmatch(r"false|no?|0(\.0)?|(closed|not open).*", text):
         return False
-    is_open = re.search(r"^(true|y(es)?|1(\.0)?)$|open|gold|green|bronze|hybrid|diamond", text)
+    is_open = re.search(
+        r"^(true|y(es)?|1(\.0)?)$|open|all oa|gold|green|bronze|hybrid|diamond", text
+    )
     return True if is_open else None
 
 

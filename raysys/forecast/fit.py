@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from raysys.config.settings import Settings
+from raysys.corpus.references import title_keys
 from raysys.forecast import topics
 from raysys.forecast.embed import local_encoder
 from raysys.forecast.encoder import Vectors
@@ -115,6 +116,7 @@ def _write_papers(folder: Folder, corpus: Corpus, field: Field, topic: Indices) 
     """A copy, so that the model keeps working while the corpus is replaced."""
     papers = corpus.index.select(["id", "title", "published", "precision", "citations"])
     papers = papers.append_column("doi", corpus.column("doi"))
+    papers = papers.append_column("title_key", title_keys(papers["title"]))
     folder.write_table("papers.parquet", papers.append_column("topic", pa.array(topic)))
     for start in range(0, len(papers), _VECTORS_A_FILE):
         block = field.vectors[start : start + _VECTORS_A_FILE]

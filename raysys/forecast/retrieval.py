@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from raysys.config.settings import GraphSettings, Settings
+from raysys.corpus.lookup import rows_in
 from raysys.corpus.schema import paper_parts
 from raysys.forecast.candidates import candidate_edges
 from raysys.forecast.encoder import Vectors
@@ -47,8 +48,8 @@ def _write_cited(
     batch: pa.Table, papers: Shared[_Papers], settings: GraphSettings, out: Folder
 ) -> pa.Table:
     ids, references = papers.value[0], batch["references"].combine_chunks()
-    rows = pc.index_in(batch["id"], ids).to_numpy()
-    cited = pc.index_in(references.flatten(), ids).to_numpy()
+    rows = rows_in(ids, batch["id"])
+    cited = rows_in(ids, references.flatten())
     citations = np.stack([cited, rows[pc.list_parent_indices(references).to_numpy()]])
     name = f"{rows.min():09}"  # a retried task writes the same file
     dropped = _write(citations, papers.value, settings, out, name)

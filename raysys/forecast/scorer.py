@@ -71,7 +71,7 @@ class FittedModel:
         self._scale = Scale(folder.read_tensors("scale.safetensors"))
         self._centroids = self._scale.arrays["centroids"]
         self._probes = folder.read_table("probes.parquet").to_pydict()
-        self._papers = folder.read_table("papers.parquet")
+        self._papers = folder.read_table("papers.parquet").combine_chunks()
         self._ends = periods(self._papers)[1].astype(np.float64)
         self._vectors = np.empty((len(self._papers), self._centroids.shape[1]), np.float32)
         start = 0

@@ -9,9 +9,8 @@ import pyarrow.compute as pc
 
 from raysys.config.ideation import SampleSettings
 from raysys.corpus.dates import periods
-from raysys.corpus.text import match_key
-from raysys.errors import UserError
-from raysys.forecast.field import Mask, day_number
+from raysys.corpus.selection import access_rules, date_rules, field_rules
+from raysys.forecast.field import day_number
 from raysys.forecast.impact import Floats
 from raysys.ideate.drawing import CANDIDATES
 from raysys.ideate.labels import DAYS_A_YEAR
@@ -28,9 +27,9 @@ def screen(batch: pa.Table, settings: SampleSettings, counted_on: date) -> pa.Ta
     texts = pc.coalesce(batch["abstract"], pc.utf8_slice_codeunits(batch["full_text"], 0, 3000))
     age = age_in_years(batch, counted_on)
     rules = {
-        **date_rules(batch, settings),
-        "another field": ~_in_fields(batch, settings.fields),
-        **_access_rules(batch, settings),
+        **date_rules(batch, settings.since, settings.until),
+        **field_rules(batch, settings.fields),
+        **access_rules(batch, settings.open_access),
         "no citation count": batch["citations"].is_null().to_numpy(),
         "too young": age < settings.min_age_years,
         "no abstract or full text": texts.is_null().to_numpy(),
@@ -65,36 +64,3 @@ def age_in_years(rows: pa.Table, counted_on: date) -> Floats:
     """From the middle of the year or month, where the day is not known."""
     start, end = (days.astype(np.float64) for days in periods(rows))
     return np.asarray((day_number(counted_on) - (start + end) / 2) / DAYS_A_YEAR)
-
-
-def date_rules(rows: pa.Table, settings: SampleSettings) -> dict[str, Mask]:
-    """A paper dated by year or month is kept only if all of that period is in range."""
-    start, end = periods(rows)
-    try:
-        first, last = (
-            np.datetime64(settings.since or "0001"),
-            np.datetime64(settings.until or "9999"),
-        )
-    except ValueError as error:
-        raise UserError(f"--since or --until is not a date ({error}): mend it.") from None
-    return {"outside the dates": (start < first) | (end >= last + 1)}
-
-
-def _in_fields(batch: pa.Table, fields: tuple[str, ...]) -> Mask:
-    if not fields:
-        return np.ones(len(batch), bool)
-    wanted = set(map(match_key, fields))
-    listed = batch["fields"].to_pylist() if "fields" in batch.column_names else [None] * len(batch)
-    own = zip(listed, batch["venue"].fill_null("").to_pylist(), strict=True)
-    return np.array([not wanted.isdisjoint(map(match_key, [*(f or ()), v])) for f, v in own], bool)
-
-
-def _access_rules(batch: pa.Table, settings: SampleSettings) -> dict[str, Mask]:
-    if not settings.open_access:
-        return {}
-    if "open_access" not in batch.column_names:
-        return {"access unknown": np.ones(len(batch), bool)}
-    return {
-        "access unknown": batch["open_access"].is_null().to_numpy(),
-        "not open access": ~batch["open_access"].fill_null(True).to_numpy(),
-    }

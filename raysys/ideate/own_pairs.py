@@ -9,13 +9,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from raysys.config.settings import Settings
+from raysys.corpus.files import FileSource
 from raysys.corpus.pairs import Pair, read_own_pairs
 from raysys.corpus.schema import PAPERS, paper_parts, read_parts
-from raysys.corpus.sources import FileSource
+from raysys.corpus.selection import date_rules
 from raysys.corpus.text import match_key
 from raysys.errors import UserError
 from raysys.ideate.drawing import draw
-from raysys.ideate.eligibility import age_in_years, candidates, date_rules
+from raysys.ideate.eligibility import age_in_years, candidates
 from raysys.ideate.labels import CLASSES
 from raysys.ideate.pairs import PAIRS
 from raysys.workspace.folder import Folder
@@ -66,7 +67,7 @@ def own_pairs(workspace: Workspace, settings: Settings, location: str) -> Manife
                     "citations and a date, or the id of a paper in the workspace."
                 )
             rules = {"no citation count or date": unknown, "too young": age < options.min_age_years}
-        rules |= date_rules(table, options)
+        rules |= date_rules(table, options.since, options.until)
         reasons = np.select(list(rules.values()), list(rules), "")
         table, rates = table.filter(reasons == ""), rates[reasons == ""]
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from raysys.config.settings import Settings
+from raysys.corpus.lookup import rows_in
 from raysys.corpus.schema import paper_parts
 from raysys.ideate import eligibility
 from raysys.ideate.drawing import CANDIDATES, DRAWN, draw
@@ -99,7 +100,7 @@ def _confirmed(answers: Answers, by_keyword: pa.ChunkedArray) -> pa.ChunkedArray
 def _write(batch: pa.Table, drawn: Shared[pa.Table], out: Folder) -> dict[str, list[int]]:
     bodies = [text and body_of(text) for text in batch["full_text"].to_pylist()]
     if bodies:
-        rows = drawn.value.take(pc.index_in(batch["id"], drawn.value["id"]))
+        rows = drawn.value.take(rows_in(drawn.value["id"], batch["id"]))
         table = pa.table([*rows.columns, batch["title"], batch["abstract"], bodies], schema=SAMPLED)
         out.write_table(f"{content_key(batch['id'][0].as_py())}.parquet", table)
     return {"done": [len(batch)], "full_texts": [sum(map(bool, bodies))]}

@@ -1,7 +1,11 @@
 """From pairs to a judged generator. Each function is one command, and returns its JSON document."""
 
 from raysys.config.load import Choices
+from raysys.config.settings import Settings
+from raysys.config.sources import Selection
 from raysys.corpus.ingest import ingest
+from raysys.corpus.signals.adding import with_counts
+from raysys.corpus.sources import is_fetched
 from raysys.errors import UserError
 from raysys.ideate.extraction import instructions_for
 from raysys.ideate.judge import judging
@@ -29,7 +33,9 @@ def align(workspace: Workspace, choices: Choices, sources: Sources) -> Document:
 
     def work() -> Document:
         _check_rl(stages)
-        ingest(workspace, settings, sources)
+        with_counts(
+            workspace, settings, ingest(workspace, _for_fetching(settings, sources), sources)
+        )
         if settings.calls.dry_run:
             return _price(stages, judges)
         parts = {"reward": tested_reward(stages), "sft": _sft(stages), "rl": _rl(stages)}
@@ -42,6 +48,14 @@ def align(workspace: Workspace, choices: Choices, sources: Sources) -> Document:
 
     with workspace.writing():
         return metered(stages.engine, work)
+
+
+def _for_fetching(settings: Settings, sources: Sources) -> Settings:
+    """What the sample would leave out is not fetched."""
+    if not any(map(is_fetched, sources)):
+        return settings
+    wanted = settings.sample.model_dump(include={"since", "until", "fields", "open_access"})
+    return settings.model_copy(update={"select": settings.select.over(Selection(**wanted))})
 
 
 def sft(workspace: Workspace, choices: Choices) -> Document:

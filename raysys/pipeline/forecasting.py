@@ -7,6 +7,7 @@ from raysys.config.load import Choices
 from raysys.config.settings import Settings
 from raysys.corpus.drafts import DraftSource, read_drafts
 from raysys.corpus.ingest import ingest as ingest_papers
+from raysys.corpus.signals.adding import add_signals, with_counts
 from raysys.errors import UserError
 from raysys.forecast.forecasters import method_named
 from raysys.forecast.scores import read_scores, store_scores
@@ -44,7 +45,7 @@ def forecast(
     to_score = read_drafts(drafts, settings.ingest, strict=False) if drafts is not None else None
 
     def work() -> Document:
-        papers = ingest_papers(workspace, settings, sources)
+        papers = with_counts(workspace, settings, ingest_papers(workspace, settings, sources))
         stages = Stages(workspace, papers, settings, engine, models)
         tested, untested = None, []
         try:
@@ -81,6 +82,21 @@ def ingest(workspace: Workspace, choices: Choices, sources: Sources) -> Document
     with workspace.writing():
         papers = ingest_papers(workspace, settings, sources)
     return _ingested(workspace, papers) | {"notices": papers.notices}
+
+
+def signals(workspace: Workspace, choices: Choices) -> Document:
+    settings = choices.resolve()
+    workspace.require("papers", COMMANDS["papers"])  # a mistyped -w leaves no folder behind
+    with workspace.writing():
+        before = workspace.require("papers", COMMANDS["papers"])
+        papers, unasked = add_signals(workspace, settings, before)
+    shown = ("signals", "lookups", "failed", "counted_by", "counted_on", "edges")
+    return {
+        "papers": papers.rows.kept,
+        **{key: papers.summary[key] for key in shown},
+        "details": str(workspace.folder(papers) / "lookups"),
+        "notices": papers.notices + unasked,
+    }
 
 
 def embed(workspace: Workspace, choices: Choices) -> Document:
@@ -167,5 +183,6 @@ def _with_scorer_tested(settings: Settings) -> Settings:
 
 
 def _ingested(workspace: Workspace, papers: Manifest) -> Document:
-    dropped_at = str(workspace.folder(papers) / "dropped") if papers.rows.dropped else None
+    has_dropped = any(name.startswith("dropped/") for name in papers.files)
+    dropped_at = str(workspace.folder(papers) / "dropped") if has_dropped else None
     return papers.rows.model_dump() | papers.summary | {"dropped_rows": dropped_at}

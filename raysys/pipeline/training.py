@@ -120,7 +120,8 @@ class Training:
         if self.settings.extract.pairs:
             return notices_of(*later)
         papers = self.workspace.require("papers", COMMANDS["papers"])
-        about_counts = [n for n in papers.notices if "synthetic" in n or "--counted-on" in n]
+        topics = ("synthetic", "--counted-on", "--counts-from", "--limit")
+        about_counts = [n for n in papers.notices if any(topic in n for topic in topics)]
         return about_counts + notices_of(self.sample, *later)
 
     def others(self, names: tuple[str, ...]) -> dict[str, Llm]:

@@ -54,7 +54,8 @@ def among(papers: "ray.data.Dataset", ids: pa.ChunkedArray) -> "ray.data.Dataset
     wanted = Shared(ids)
 
     def chosen(batch: pa.Table) -> pa.Table:
-        return batch.filter(pc.is_in(batch["id"], wanted.value))
+        present = wanted.value.filter(pc.is_in(wanted.value, batch["id"]))  # hashes the batch only
+        return batch.filter(pc.is_in(batch["id"], present))
 
     return papers.map_batches(chosen, batch_format="pyarrow")
 

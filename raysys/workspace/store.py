@@ -24,6 +24,7 @@ class Workspace:
     def __init__(self, location: str | Path | Folder) -> None:
         self.root = location if isinstance(location, Folder) else Folder.at(location)
         self.cache = self.root / "cache"
+        self.fetched = self.root / "fetched"
         self._lease: Lease | None = None
 
     @contextmanager

@@ -9,7 +9,9 @@ import pyarrow as pa
 from python_calamine import CalamineError
 
 from raysys.corpus.columns import ColumnFinder
+from raysys.corpus.readers.atom import read_atom
 from raysys.corpus.readers.delimited import read_delimited
+from raysys.corpus.readers.dialects import translated
 from raysys.corpus.readers.excel import read_excel
 from raysys.corpus.readers.jsons import read_json
 from raysys.corpus.readers.parquet import read_parquet
@@ -20,9 +22,11 @@ from raysys.errors import UserError
 READERS: dict[str, Callable[[Path, ColumnFinder], Iterator[Record]]] = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".txt"), read_delimited),
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), read_excel),
-    **dict.fromkeys((".json", ".jsonl", ".ndjson"), read_json),
+    **dict.fromkeys((".json", ".jsonl", ".ndjson", ".gz"), read_json),
+    ".xml": read_atom,
     **dict.fromkeys((".parquet", ".pq"), read_parquet),
 }
+_NESTED = (read_json, read_atom, read_parquet)
 
 
 def read_records(path: Path, finder: ColumnFinder) -> Iterator[Record]:
@@ -33,11 +37,13 @@ def read_records(path: Path, finder: ColumnFinder) -> Iterator[Record]:
     if reader is None:
         raise UserError(f"{path} is not a kind of file that is read: use {', '.join(READERS)}.")
     try:
+        if path.suffix.lower() == ".gz" and not path.stat().st_size:
+            raise EOFError("it is empty")
         if reader is read_delimited and is_tagged(path):
             reader = read_tagged
         for record in reader(path, finder):
             if record.fault or not all(map(_is_empty, record.cells.values())):
-                yield record
+                yield translated(record) if reader in _NESTED else record
     except UnicodeError:
         raise UserError(
             f"{path} is not UTF-8 or UTF-16 text: save it again as UTF-8 (in Excel, 'CSV UTF-8')."

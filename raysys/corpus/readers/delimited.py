@@ -45,7 +45,7 @@ def read_delimited(path: Path, finder: ColumnFinder) -> Iterator[Record]:
             rows = _unquoted_rows(lines, place + 2)
         else:
             rows = _quoted_rows(path, lines, separator, place + 2)
-        yield from under_header(path, header, rows, finder)
+        yield from under_header(path, splits[separator][:place], header, rows, finder)
 
 
 def _split(line: str, separator: str) -> list[str]:

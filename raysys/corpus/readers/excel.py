@@ -34,4 +34,4 @@ def read_excel(path: Path, finder: ColumnFinder) -> Iterator[Record]:
         # A sheet of notes may well have a cell that says "Title" or "Description".
         if strength >= min(best, 2):
             body = enumerate(rows[place + 1 :], place + 2)
-            yield from under_header(path, rows[place], body, finder)
+            yield from under_header(path, rows[:place], rows[place], body, finder)

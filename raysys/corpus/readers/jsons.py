@@ -2,14 +2,16 @@
 
 import json
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 from raysys.corpus.columns import ColumnFinder
+from raysys.corpus.readers.dialects import is_page, unwrapped
 from raysys.corpus.readers.record import Record, open_text
 from raysys.errors import UserError
 
+_INVALID = "not valid JSON"
 _decode = json.JSONDecoder(parse_float=str).decode  # the id 0704.0010 is not a number
 
 
@@ -20,21 +22,24 @@ def read_json(path: Path, finder: ColumnFinder) -> Iterator[Record]:
         if len(top) > 1 and sum(map(_is_object, top)) >= len(top) - 1 and top[0][0] != "[":
             for number, line in enumerate(file, 1):
                 if line.strip():
-                    yield _line(number, line)
+                    yield from _line(number, line)
         elif top:
-            for number, item in enumerate(_items(_document(path, file.read()), finder), 1):
+            items = _items(_document(path, file.read()), finder)
+            for number, item in enumerate(chain.from_iterable(map(unwrapped, items)), 1):
                 yield _record(number, item)
 
 
 def _is_object(line: str) -> bool:
-    return _line(0, line).fault is None and line.lstrip().startswith("{")
+    faults = {record.fault for record in _line(0, line)}
+    return _INVALID not in faults and line.lstrip().startswith("{")
 
 
-def _line(number: int, line: str) -> Record:
+def _line(number: int, line: str) -> list[Record]:
     try:
-        return _record(number, _decode(line.strip().removeprefix("\ufeff")))
+        decoded = _decode(line.strip().removeprefix("\ufeff"))
     except (ValueError, RecursionError):
-        return Record(number, {"line": line}, "not valid JSON")
+        return [Record(number, {"line": line}, _INVALID)]
+    return [_record(number, item) for item in unwrapped(decoded)]
 
 
 def _record(number: int, item: Any) -> Record:
@@ -60,6 +65,8 @@ def _items(document: Any, finder: ColumnFinder) -> list[Any]:
         return document
     if not isinstance(document, dict) or not document:
         return []
+    if is_page(document):
+        return [document]
     for value in document.values():
         wraps = isinstance(value, list) and value and isinstance(value[0], dict)
         if wraps and finder.strength(value[0]) > finder.strength(document):

@@ -5,7 +5,14 @@ import io
 import json
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any, cast
+from typing import IO, Any, NamedTuple, cast
+
+
+class Origin(NamedTuple):
+    """What a database's own record says beside its cells."""
+
+    database: str
+    aliases: list[str]
 
 
 @dataclass(frozen=True)
@@ -15,10 +22,12 @@ class Record:
     cells: dict[str, Any]
     fault: str | None = None
     """Why the row could not be split into cells."""
+    origin: Origin | None = None
 
 
 def suffix_of(path: Path) -> str:
-    return Path(path.name.lower().removesuffix(".gz")).suffix
+    """Of a packed file, that of what is inside, if its name has one."""
+    return Path(path.name.lower().removesuffix(".gz")).suffix or path.suffix.lower()
 
 
 def open_bytes(path: Path) -> IO[bytes]:

@@ -1,0 +1,75 @@
+"""Settings of where papers and their impact signals come from."""
+
+from typing import Literal
+
+from pydantic import Field, field_validator
+
+from raysys.config.llms import plain_address
+from raysys.config.section import Period, Section
+
+Dataset = Literal["papers", "abstracts", "citations", "s2orc_v2", "s2orc"]
+ServiceName = Literal["s2", "openalex", "github", "altmetric"]
+
+
+class Selection(Section):
+    since: Period | None = None
+    """The first year, month or day of publication."""
+    until: Period | None = None
+    """The last one."""
+    fields: tuple[str, ...] = ()
+    """Keep papers that have one of these as a field of study or, in a file, as their venue."""
+    open_access: bool = False
+    """Keep only papers that are known to be open access."""
+    limit: int | None = Field(None, ge=1, le=100_000_000)
+    """The most papers to keep, chosen without regard to citations."""
+    seed: int = Field(0, ge=0, lt=2**31)
+    """Another seed chooses other papers."""
+
+    def over(self, other: "Selection") -> "Selection":
+        """This one, with what it leaves at its default taken from `other`."""
+        return other.model_copy(update=self.model_dump(exclude_defaults=True))
+
+
+class ShardSettings(Section):
+    funnel: Selection = Selection()
+    """For a corpus with bulk shards among its sources. `select` overrides it."""
+    datasets: tuple[Dataset, ...] = ("papers", "abstracts")
+    """What `s2-datasets` downloads."""
+    folder: str | None = None
+    """Where it keeps them. Unset: the workspace."""
+
+
+class Service(Section):
+    url: str
+    requests_per_second: float = Field(gt=0)
+
+    @field_validator("url")
+    @classmethod
+    def _plain_address(cls, url: str) -> str:
+        return plain_address(url)
+
+
+class ServiceSettings(Section):
+    openalex: Service = Service(url="https://api.openalex.org", requests_per_second=5)
+    s2: Service = Service(url="https://api.semanticscholar.org", requests_per_second=0.9)
+    arxiv: Service = Service(url="https://export.arxiv.org", requests_per_second=0.3)
+    github: Service = Service(url="https://api.github.com", requests_per_second=1.3)
+    altmetric: Service = Service(url="https://api.altmetric.com", requests_per_second=1)
+    limit: int = Field(5000, ge=1)
+    """The most papers that one query gives, unless `select.limit` is set."""
+    refresh: bool = False
+    """Fetch again what was fetched before today."""
+    retries: int = Field(7, ge=0, le=100)
+    """Of one request, after a rate limit, a server error or a time-out."""
+    backoff_seconds: float = Field(2, ge=0)
+    """The pause before the first retry. It doubles each time."""
+    longest_wait_seconds: float = Field(300, ge=0)
+    """If a service asks for a longer pause, the command stops and says when to run it again."""
+    timeout_seconds: float = Field(120, gt=0)
+
+
+class SignalSettings(Section):
+    services: tuple[ServiceName, ...] = ()
+    """Those to ask. Unset: all, but GitHub and Altmetric only if their keys are set."""
+    counts_from: Literal["s2", "openalex", "corpus"] | None = None
+    """Whose citation counts to use. Unset: the database that the corpus's are from, else `s2`."""

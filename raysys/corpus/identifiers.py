@@ -1,0 +1,63 @@
+"""The names by which other databases know a paper, and the repositories that it names.
+
+An alias is `KIND:VALUE`, where the kind is arxiv, openalex, s2, corpusid, mag or pmid.
+"""
+
+import re
+from collections.abc import Iterable
+from typing import Any
+
+ARXIV_DOI = "10.48550/arxiv."
+
+_ARXIV = r"(\d\d(?:0[1-9]|1[0-2])\.\d{4,5}|[a-z-]+(?:\.[A-Za-z]{2})?/\d{7})(?:v\d+)?"
+_ARXIV_NAME = re.compile(
+    rf"(?:arxiv:|10\.48550/arxiv\.|(?:https?://)?(?:\w+\.)?arxiv\.org/(?:abs|pdf)/)?{_ARXIV}"
+    r"(?:\.pdf)?",
+    re.IGNORECASE,
+)
+_OWN_IDS = {
+    "openalex": re.compile(r"(?:https://openalex\.org/)?(W\d{4,})"),
+    "s2": re.compile(r"([0-9a-f]{40})"),
+}
+_REPOSITORY = re.compile(
+    r"(?<![\w.-])(?:www\.)?github\.com/([a-z\d][a-z\d-]*/[\w.-]*\w)", re.I | re.A
+)
+_NOT_OWNERS = ("orgs/", "topics/", "features/", "sponsors/", "about/", "settings/")
+_OFFER = re.compile(
+    r"\b(?:our (?:source )?code|available (?:at|on)|released (?:at|on))\b.{0,120}", re.I | re.S
+)
+
+
+def arxiv_id(text: Any) -> str | None:
+    """Without its version, or the subject class that old ids may be written with."""
+    found = _ARXIV_NAME.fullmatch(text) if isinstance(text, str) else None
+    return re.sub(r"\.[a-z]{2}/", "/", found[1].lower()) if found else None
+
+
+def aliases(**values: Any) -> list[str]:
+    return [f"{kind}:{value}" for kind, value in values.items() if value]
+
+
+def names_of(own_id: str, doi: str | None, stored: Iterable[str] | None) -> dict[str, str]:
+    """By kind, with `doi`. An id in a database's own form is taken to be from there."""
+    names = {"arxiv": arxiv_id(doi) or arxiv_id(own_id), "doi": doi}
+    names |= {
+        kind: found[1] for kind, form in _OWN_IDS.items() if (found := form.fullmatch(own_id))
+    }
+    names |= dict(alias.split(":", 1) for alias in stored or ())
+    return {kind: value for kind, value in names.items() if value}
+
+
+def repositories_in(text: str) -> list[str]:
+    """As owner/name, in lower case."""
+    found = (
+        name.lower().removesuffix(".git") for name in _REPOSITORY.findall(text.replace("\\_", "_"))
+    )
+    return [name for name in dict.fromkeys(found) if not name.startswith(_NOT_OWNERS)]
+
+
+def repositories_offered(full_text: str) -> list[str]:
+    """A full text links to other people's code too, so only offers of code count."""
+    if "github.com" not in full_text:
+        return []
+    return repositories_in(" ".join(_OFFER.findall(full_text)))

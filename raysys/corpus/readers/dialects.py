@@ -1,0 +1,145 @@
+"""Records of OpenAlex, Semantic Scholar and arXiv, with their facts under the usual names."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+from raysys.corpus.identifiers import aliases, arxiv_id
+from raysys.corpus.readers.record import Origin, Record
+
+OPENALEX, SEMANTIC_SCHOLAR, ARXIV = "OpenAlex", "Semantic Scholar", "arXiv"
+
+Cells = dict[str, Any]
+
+ARXIV_GROUPS = {
+    "Computer Science": ("cs",),
+    "Economics": ("econ",),
+    "Electrical Engineering and Systems Science": ("eess",),
+    "Mathematics": ("math",),
+    "Physics": (
+        *("astro-ph", "cond-mat", "gr-qc", "hep-ex", "hep-lat", "hep-ph", "hep-th", "math-ph"),
+        *("nlin", "nucl-ex", "nucl-th", "physics", "quant-ph"),
+    ),
+    "Quantitative Biology": ("q-bio",),
+    "Quantitative Finance": ("q-fin",),
+    "Statistics": ("stat",),
+}
+_GROUP_OF = {archive: group for group, archives in ARXIV_GROUPS.items() for archive in archives}
+_FIRST_YEAR_COUNTED = 2012
+
+
+def unwrapped(item: Any) -> Iterator[Any]:
+    """The papers of a saved page of answers; anything else is its own only record."""
+    if not is_page(item):
+        yield item
+        return
+    for entry in item.get("results") or item.get("data") or ():
+        linked = isinstance(entry, dict) and (entry.get("citedPaper") or entry.get("citingPaper"))
+        yield linked or entry
+
+
+def is_page(item: Any) -> bool:
+    if not isinstance(item, dict):
+        return False
+    if isinstance(item.get("results"), list):
+        return "meta" in item
+    return isinstance(item.get("data"), list) and bool(item.keys() & {"token", "offset", "total"})
+
+
+def translated(record: Record) -> Record:
+    cells = record.cells
+    translate: Callable[[Cells], tuple[Cells, Origin]]
+    if str(cells.get("id")).startswith("https://openalex.org/W"):
+        translate = _openalex
+    elif "paperId" in cells or "externalIds" in cells:
+        translate = _semantic_scholar
+    elif isinstance(cells.get("versions"), list) and isinstance(cells.get("categories"), str):
+        translate = _arxiv
+    else:
+        return record
+    try:
+        own, origin = translate(cells)
+    except (AttributeError, IndexError, KeyError, TypeError, ValueError):
+        return record  # someone's own table with that service's ids
+    known = {name: value for name, value in own.items() if value is not None}
+    return replace(record, cells=cells | known, origin=origin)
+
+
+def yearly_counts(work: Cells) -> list[Cells] | None:
+    """OpenAlex keeps no year before 2012, so an older paper's list is not its history."""
+    is_whole = (work.get("publication_year") or _FIRST_YEAR_COUNTED) >= _FIRST_YEAR_COUNTED
+    return work.get("counts_by_year") if is_whole else None
+
+
+def s2_aliases(external: Cells) -> list[str]:
+    named = {key.lower(): value for key, value in external.items()}
+    return aliases(
+        arxiv=arxiv_id(named.get("arxiv")),
+        corpusid=named.get("corpusid"),
+        mag=named.get("mag"),
+        pmid=named.get("pubmed"),
+    )
+
+
+def _openalex(work: Cells) -> tuple[Cells, Origin]:
+    ids, topic = dict(work.get("ids") or {}), work.get("primary_topic") or {}
+    places = work.get("locations") or [work.get("primary_location") or {}]
+    preprints = (arxiv_id(place.get("landing_page_url")) for place in places)
+    day = str(work.get("publication_date") or "")
+    own = {
+        "abstract": _uninverted(work.get("abstract_inverted_index")),
+        "published": day.removesuffix("-01-01") or None,  # how it writes an unknown month
+        "venue": (work.get("primary_location") or {}).get("source"),
+        "fields": [topic[level] for level in ("field", "subfield") if topic.get(level)] or None,
+        "counted_on": work.get("counted_on") or str(work.get("updated_date") or "")[:10] or None,
+    }
+    if work.get("referenced_works") == []:  # none was matched, which is not to say none is cited
+        own["referenced_works"] = ""
+    if yearly_counts(work) is None:
+        own["counts_by_year"] = ""
+    names = aliases(
+        openalex=work["id"].rpartition("/")[2],
+        arxiv=next(filter(None, preprints), None),
+        mag=ids.get("mag"),
+        pmid=str(ids.get("pmid") or "").rpartition("/")[2],
+    )
+    return own, Origin(OPENALEX, names)
+
+
+def _uninverted(index: Any) -> str | None:
+    if isinstance(index, str):  # as Parquet holds it; a long one may have been cut
+        with suppress(ValueError):
+            return _uninverted(json.loads(index))
+        return None
+    words = {place: word for word, places in dict(index or {}).items() for place in places or ()}
+    return " ".join(words[place] for place in sorted(words)) or None
+
+
+def _semantic_scholar(paper: Cells) -> tuple[Cells, Origin]:
+    listed = paper.get("externalIds")  # a table that was flattened holds text here
+    external = {"CorpusId": paper.get("corpusId")} | (listed if isinstance(listed, dict) else {})
+    own = {
+        "doi": external.get("DOI"),
+        "fields": paper.get("s2FieldsOfStudy") or paper.get("fieldsOfStudy"),
+        "references": "" if paper.get("references") == [] and paper.get("referenceCount") else None,
+    }
+    return own, Origin(SEMANTIC_SCHOLAR, aliases(s2=paper.get("paperId")) + s2_aliases(external))
+
+
+def _arxiv(entry: Cells) -> tuple[Cells, Origin]:
+    categories = entry["categories"].split()
+    archives = [category.partition(".")[0] for category in categories]
+    own = {
+        "published": _day(entry["versions"][0]["created"]),
+        "fields": [*filter(None, map(_GROUP_OF.get, archives)), *archives, *categories],
+        "open_access": True,
+    }
+    return own, Origin(ARXIV, aliases(arxiv=arxiv_id(entry["id"])))
+
+
+def _day(stamp: str) -> str:
+    """Mon, 2 Apr 2007 19:18:42 GMT without its time, so that each day is parsed once."""
+    return re.sub(r"^\w{3}, | \d\d:\d\d:\d\d GMT$", "", stamp)

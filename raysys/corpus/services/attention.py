@@ -1,0 +1,59 @@
+"""GitHub's stars and Altmetric's scores, one request each."""
+
+import json
+from collections.abc import Iterator, Mapping, Sequence
+from urllib.parse import quote
+
+from raysys.corpus.services.client import Access, Client, Refusal
+from raysys.corpus.services.lookups import Answer, Lookup
+
+
+def _stars(client: Client, repositories: Sequence[str]) -> Iterator[Answer]:
+    for name in repositories:
+        stars = client.ask(
+            f"/repos/{name}",
+            parse=lambda content: int(json.loads(content)["stargazers_count"]),
+            expected=(403, 404, 451),  # apart from a rate limit, 403 is about this repository
+        )
+        if isinstance(stars, Refusal):
+            yield Answer(name, withheld=() if stars.status == 404 else ("github_stars",))
+        else:
+            yield Answer(name, values={"github_stars": stars})
+
+
+def _altmetric_keys(names: Mapping[str, str], _: Sequence[str]) -> list[str]:
+    """A preprint and its journal version are tracked apart."""
+    own = {kind: names[kind] for kind in ("arxiv", "doi", "pmid") if kind in names}
+    if "doi" in own and not own["doi"].startswith("10.48550/"):
+        own.pop("pmid", None)
+    elif "arxiv" in own:
+        own = {"arxiv": own["arxiv"]}
+    return [f"{kind}/{value}" for kind, value in own.items() if "/.." not in value]
+
+
+def _scores(client: Client, keys: Sequence[str]) -> Iterator[Answer]:
+    for key in keys:
+        score = client.ask(
+            f"/v1/{quote(key, safe='/():;')}",
+            parse=lambda content: float(json.loads(content).get("score", 0)),
+            expected=(404,),
+        )
+        yield (
+            Answer(key) if isinstance(score, Refusal) else Answer(key, values={"altmetric": score})
+        )
+
+
+GITHUB = Lookup(
+    Access("github", "GitHub", "GITHUB_TOKEN"),
+    ("github_stars",),
+    lambda _, repositories: list(repositories),
+    1,
+    _stars,
+)
+ALTMETRIC = Lookup(
+    Access("altmetric", "Altmetric", "ALTMETRIC_API_KEY", ""),
+    ("altmetric",),
+    _altmetric_keys,
+    1,
+    _scores,
+)

@@ -1,0 +1,194 @@
+"""Requests to one public service: at its rate, retried, and with its key kept out of messages."""
+
+import json
+import logging
+import os
+import re
+import time
+from collections.abc import Callable, Collection, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Any
+
+import httpx2
+import tenacity
+
+from raysys.config.sources import Service, ServiceSettings
+from raysys.errors import Unavailable, UserError
+
+_LONGEST_BACKOFF = 120
+_UNIX_TIME = 10**9
+
+
+@dataclass(frozen=True)
+class Access:
+    name: str
+    """Of its settings."""
+    title: str
+    key_variable: str | None = None
+    key_header: str = "Authorization"
+    """Empty if the key goes in the query."""
+
+    @property
+    def key(self) -> str:
+        return os.environ.get(self.key_variable or "", "").strip()
+
+    def require_key(self) -> None:
+        if not self.key:
+            raise UserError(f"{self.title} needs a key for this: set {self.key_variable}.")
+
+
+class Failed(Unavailable):
+    """One request failed each time that it was tried."""
+
+
+class Retry(Exception):
+    def __init__(self, reason: str, seconds: float = 0, limited: bool = False) -> None:
+        super().__init__(reason)
+        self.seconds, self.limited = seconds, limited
+
+
+@dataclass(frozen=True)
+class Refusal:
+    """An answer with one of the statuses that the caller expects."""
+
+    status: int
+    text: str
+
+
+class Client:
+    def __init__(self, access: Access, rules: ServiceSettings) -> None:
+        self.access, self.rules = access, rules
+        self.service: Service = getattr(rules, access.name)
+        self._next = 0.0
+        key, header = access.key, access.key_header
+        if not re.fullmatch(r"[!-~]*", key):
+            raise UserError(f"{access.key_variable} holds more than a key: set it again.")
+        signed = {header: f"Bearer {key}" if header == "Authorization" else key}
+        logging.getLogger("httpx2").setLevel(logging.WARNING)  # it logs addresses, with their keys
+        self._query = {"key": key} if key and not header else {}
+        self._http = httpx2.Client(
+            headers={"User-Agent": "raysys"} | (signed if key and header else {}),
+            timeout=rules.timeout_seconds,
+            follow_redirects=header == "Authorization",  # the only one not sent on to other hosts
+        )
+
+    def close(self) -> None:
+        self._http.close()
+
+    def ask(
+        self,
+        path: str,
+        query: Mapping[str, Any] | None = None,
+        *,
+        body: Any = None,
+        parse: Callable[[bytes], Any] = json.loads,
+        expected: Collection[int] = (),
+    ) -> Any:
+        """What `parse` makes of the answer, or a `Refusal`. If `parse` fails, it is asked again."""
+
+        def once() -> Any:
+            time.sleep(max(self._next - time.monotonic(), 0))
+            self._next = time.monotonic() + 1 / self.service.requests_per_second
+            method, url = "GET" if body is None else "POST", self.service.url + path
+            answer = self._http.request(
+                method, url, params={**(query or {}), **self._query}, json=body
+            )
+            if answer.status_code != 200:
+                return self._refusal(answer, expected)
+            try:
+                return parse(answer.content)
+            except (ValueError, KeyError, TypeError) as error:
+                raise Retry(f"an unusable answer: {error}") from None
+
+        return self.retrying(once)
+
+    def retrying(self, once: Callable[[], Any]) -> Any:
+        doubling = tenacity.wait_exponential(self.rules.backoff_seconds, max=_LONGEST_BACKOFF)
+
+        def pause(state: tenacity.RetryCallState) -> float:
+            error = state.outcome and state.outcome.exception()
+            return max(doubling(state), error.seconds if isinstance(error, Retry) else 0)
+
+        try:
+            return tenacity.Retrying(
+                retry=tenacity.retry_if_exception_type((Retry, httpx2.RequestError)),
+                stop=tenacity.stop_after_attempt(self.rules.retries + 1),
+                wait=pause,
+                reraise=True,
+            )(once)
+        except (Retry, httpx2.RequestError) as error:
+            why = self._masked(str(error) or type(error).__name__)
+            if isinstance(error, Retry) and error.limited:
+                raise self._spent(why, "later") from None
+            raise Failed(
+                f"{self.access.title} failed {self.rules.retries + 1} times ({why}): "
+                "check the network, and run the same command later to resume."
+            ) from None
+
+    def _refusal(self, answer: httpx2.Response, expected: Collection[int]) -> Refusal:
+        status, title = answer.status_code, self.access.title
+        said = self._masked(f"{status} {answer.text}")
+        if (seconds := _pause_asked(answer, self.access.name)) is not None:
+            if seconds > self.rules.longest_wait_seconds:
+                until = datetime.now(UTC) + timedelta(seconds=min(seconds, 10**7))
+                raise self._spent(said, f"after {until:%Y-%m-%d %H:%M} UTC")
+            raise Retry(said, seconds, limited=True)
+        if status in expected:
+            return Refusal(status, answer.text)
+        if status in (406, 408) or status >= 500:
+            raise Retry(said, min(_number(answer, "retry-after") or 0, _LONGEST_BACKOFF))
+        if status in (401, 403) and self.access.key_variable:
+            remedy = "check" if self.access.key else "set"
+            raise UserError(
+                f"{title} refused access ({said}): {remedy} {self.access.key_variable}."
+            )
+        if summary := re.search(r"<summary>(.*?)</summary>", answer.text, re.DOTALL):
+            said = self._masked(summary[1])  # arXiv's errors are feeds
+        raise UserError(
+            f"{title} refused the request ({said}): "
+            f"check the query and services.{self.access.name}.url."
+        )
+
+    def _spent(self, said: str, when: str) -> Unavailable:
+        variable = None if self.access.key else self.access.key_variable
+        return Unavailable(
+            f"{self.access.title}'s allowance is spent ({said}): run the same command {when} to "
+            f"resume{f', or set {variable} for a larger one' if variable else ''}."
+        )
+
+    def _masked(self, text: str) -> str:
+        key = self.access.key
+        return " ".join((text.replace(key, "[key]") if key else text).split())[:300]
+
+
+@contextmanager
+def connected(access: Access, rules: ServiceSettings) -> Iterator[Client]:
+    client = Client(access, rules)
+    try:
+        yield client
+    finally:
+        client.close()
+
+
+def _pause_asked(answer: httpx2.Response, service: str) -> float | None:
+    """None unless the answer is a rate limit. GitHub gives those as 403 too."""
+    after, left = _number(answer, "retry-after"), _number(answer, "x-ratelimit-remaining")
+    looks_limited = after is not None or left == 0 or "rate limit" in answer.text.lower()
+    if answer.status_code not in (420, 429) and not (answer.status_code == 403 and looks_limited):
+        return None
+    if after is not None:
+        return after
+    if left == 0 and (reset := _number(answer, "x-ratelimit-reset")) is not None:
+        return max(reset - time.time(), 0) + 1 if reset > _UNIX_TIME else reset
+    if _number(answer, "x-dailyratelimit-remaining") == 0:
+        return 24 * 3600
+    if _number(answer, "x-hourlyratelimit-remaining") == 0:
+        return 3600
+    return 60 if service == "github" else 0
+
+
+def _number(answer: httpx2.Response, header: str) -> float | None:
+    text = answer.headers.get(header, "")
+    return float(text) if re.fullmatch(r"\d{1,12}(\.\d+)?", text) else None

@@ -1,0 +1,219 @@
+"""Joining Semantic Scholar's datasets by corpus id.
+
+`papers` is filtered first. Every shard is then read once, and its rows about the papers that are
+left are sorted into buckets, each of which is small enough to join in memory.
+"""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
+from datetime import date
+from functools import partial
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+
+from raysys.config.sources import Selection
+from raysys.corpus.columns import ColumnFinder
+from raysys.corpus.dates import Published
+from raysys.corpus.files import File
+from raysys.corpus.readers.dialects import SEMANTIC_SCHOLAR, s2_aliases
+from raysys.corpus.readers.record import Origin, Record
+from raysys.corpus.selection import OVER_LIMIT, at_random, ruled_out
+from raysys.corpus.shards import datasets
+from raysys.corpus.steps import Step, run_steps
+from raysys.runtime.running import Shared
+from raysys.workspace.folder import Folder
+from raysys.workspace.manifest import digest, tally
+
+Ids = npt.NDArray[np.int64]
+
+BUCKET_PAPERS = 10_000
+_HELD_BYTES = 2**28
+
+
+@dataclass(frozen=True)
+class Shard:
+    file: File
+    kind: str
+    digest: str
+
+
+@dataclass(frozen=True)
+class Bucket:
+    """A source of joined papers."""
+
+    folder: Folder
+    parts: Mapping[str, list[str]]
+    """Its files, by dataset."""
+    identity: str
+    size: int
+    with_references: bool
+    counted_on: date | None
+    name: str = "Semantic Scholar datasets"
+    bulk: bool = True
+
+    def digest(self) -> str:
+        return self.identity
+
+    def records(self, finder: ColumnFinder) -> Iterator[Record]:
+        abstracts = self._values("s2orc", "abstract") | self._values("abstracts", "abstract")
+        texts = self._values("s2orc", "full_text") | self._values("s2orc_v2", "full_text")
+        vectors, cited = self._values("vectors", "embedding"), self._cited()
+        for table in self._tables("papers"):
+            for paper in table.to_pylist():
+                key, external = paper["corpusid"], paper["externalids"] or {}
+                listed = self.with_references and (key in cited or paper["referencecount"])
+                cells = {
+                    "id": str(key),
+                    "title": paper["title"],
+                    "abstract": abstracts.get(key),
+                    "published": paper["published"]
+                    and str(Published(paper["published"], paper["precision"])),
+                    "citations": paper["citationcount"],
+                    "influential_citations": paper["influentialcitationcount"],
+                    "references": cited.get(key, []) if listed else None,
+                    "doi": external.get("DOI"),
+                    "full_text": texts.get(key),
+                    "embedding": vectors.get(key),
+                    "counted_on": self.counted_on,
+                    **{name: paper[name] for name in ("venue", "fields", "open_access")},
+                }
+                names = s2_aliases(external | {"CorpusId": key})
+                yield Record(key, cells, origin=Origin(SEMANTIC_SCHOLAR, names))
+
+    def _tables(self, kind: str) -> Iterator[pa.Table]:
+        return map(self.folder.read_table, self.parts.get(kind, ()))
+
+    def _values(self, kind: str, column: str) -> dict[int, Any]:
+        values: dict[int, Any] = {}
+        for table in self._tables(kind):
+            table = table.select(["corpusid", column]).drop_null()
+            values.update(zip(table["corpusid"].to_pylist(), table[column].to_numpy(), strict=True))
+        return values
+
+    def _cited(self) -> dict[int, list[str]]:
+        """A release repeats edges, within shards and across them."""
+        if not self.parts.get("citations"):
+            return {}
+        edges = pa.concat_tables(self._tables("citations"))
+        lists = edges.group_by("corpusid", use_threads=False).aggregate([("cited", "distinct")])
+        cited = lists["cited_distinct"].cast(pa.list_(pa.string()))
+        return dict(zip(lists["corpusid"].to_pylist(), cited.to_pylist(), strict=True))
+
+
+def join(
+    shards: list[Shard], selection: Selection, counted_on: date | None, work: Folder
+) -> tuple[list[Bucket], Counter[str]]:
+    """The buckets, and how many papers were left out for each reason."""
+    filtering = [
+        Step(
+            digest([shard.digest, selection.recorded()]),
+            shard.file,
+            partial(_filter, shard.file, selection),
+        )
+        for shard in shards
+        if shard.kind == "papers"
+    ]
+    left_out = sum(map(Counter, run_steps(filtering, work, "Filtering papers")), Counter())
+    stored = [(work / step.key, name) for step in filtering for name in _parts(work / step.key)]
+    found = np.concatenate(
+        [np.zeros(0, np.int64), *(f.read_table(n, ["corpusid"])[0].to_numpy() for f, n in stored)]
+    )
+    ids = np.unique(found)
+    ids = ids[at_random(pa.array(ids), selection.limit, selection.seed)]
+    left_out[OVER_LIMIT] = int((~np.isin(found, ids)).sum())
+    if not len(ids):
+        return [], +left_out
+
+    chosen, wanted = digest(sorted(step.key for step in filtering)), Shared(ids)
+    sorting = {
+        "papers": [
+            Step(
+                digest([chosen, step.key]),
+                step.source,
+                partial(_sort_papers, work / step.key, wanted),
+            )
+            for step in filtering
+        ]
+    }
+    for shard in shards:
+        if shard.kind != "papers":
+            step = Step(digest([chosen, shard.digest]), shard.file, partial(_sort, shard, wanted))
+            sorting.setdefault(shard.kind, []).append(step)
+    steps = [step for own in sorting.values() for step in own]
+    run_steps(steps, work, "Sorting shards by paper")
+
+    count = -(-len(ids) // BUCKET_PAPERS)
+    parts: list[dict[str, list[str]]] = [{} for _ in range(count)]
+    for kind, own in sorting.items():
+        for step in own:
+            for name in _parts(work / step.key):
+                parts[int(name.partition("-")[0])].setdefault(kind, []).append(f"{step.key}/{name}")
+    identity, size = digest([[step.key for step in steps], counted_on]), len(ids) // count
+    return [
+        Bucket(work, own, f"{identity}-{number}", size, "citations" in sorting, counted_on)
+        for number, own in enumerate(parts)
+    ], +left_out
+
+
+def _parts(folder: Folder) -> list[str]:
+    return [name for name in folder.sizes() if name.endswith(".parquet")]
+
+
+def _filter(file: File, selection: Selection, out: Folder) -> Mapping[str, int]:
+    left_out: Counter[str] = Counter()
+
+    def kept() -> Iterator[pa.Table]:
+        for table in datasets.papers(file):
+            left_out["no corpus id"] += table["corpusid"].null_count
+            table = table.filter(table["corpusid"].is_valid())
+            reasons = ruled_out(table, selection)
+            left_out.update(tally(reasons))
+            yield table.filter(reasons.is_null())
+
+    for number, table in enumerate(_gathered(kept())):
+        out.write_table(f"{number:05}.parquet", table)
+    return +left_out
+
+
+def _sort_papers(filtered: Folder, ids: Shared[Ids], out: Folder) -> Mapping[str, int]:
+    stored = map(filtered.read_table, _parts(filtered))
+    return _write_buckets(
+        (t.filter(_among(ids.value, t["corpusid"])) for t in stored), ids.value, out
+    )
+
+
+def _sort(shard: Shard, ids: Shared[Ids], out: Folder) -> Mapping[str, int]:
+    found = datasets.additions(shard.kind, shard.file, partial(_among, ids.value))
+    return _write_buckets(found, ids.value, out)
+
+
+def _among(ids: Ids, column: pa.ChunkedArray) -> npt.NDArray[np.bool_]:
+    keys = column.fill_null(-1).to_numpy()
+    return np.asarray(ids[np.minimum(ids.searchsorted(keys), len(ids) - 1)] == keys)
+
+
+def _write_buckets(tables: Iterable[pa.Table], ids: Ids, out: Folder) -> Mapping[str, int]:
+    for number, table in enumerate(_gathered(tables)):
+        table = table.sort_by("corpusid")
+        starts = table["corpusid"].to_numpy().searchsorted(ids[::BUCKET_PAPERS])
+        for bucket, (start, end) in enumerate(zip(starts, [*starts[1:], len(table)], strict=True)):
+            if end > start:
+                out.write_table(f"{bucket:05}-{number:05}.parquet", table[start:end])
+    return {}
+
+
+def _gathered(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """Fewer and larger tables, so that there are fewer files."""
+    held, size = [], 0
+    for table in filter(len, tables):
+        held.append(table)
+        size += table.nbytes
+        if size > _HELD_BYTES:
+            yield pa.concat_tables(held)
+            held, size = [], 0
+    if held:
+        yield pa.concat_tables(held)

@@ -1,0 +1,222 @@
+"""The `papers` artefact again, with impact signals from public services.
+
+The columns as they were ingested are kept beside it, and each run starts from those.
+"""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from raysys.config.settings import Settings
+from raysys.config.sources import SignalSettings
+from raysys.corpus import checks
+from raysys.corpus.ingest import SIGNALS_ASKED
+from raysys.corpus.readers.dialects import ARXIV
+from raysys.corpus.receipts import UNNAMED, described, receipt
+from raysys.corpus.schema import DROPPED, PAPERS, read_part, read_parts
+from raysys.corpus.services import attention, openalex, semantic_scholar
+from raysys.corpus.services.lookups import FAILED, FOUND, ZERO, Lookup
+from raysys.corpus.signals.applying import CHANGED, Asked, applied
+from raysys.corpus.signals.asking import Answers, keys_of
+from raysys.errors import Unavailable, UserError
+from raysys.runtime.progress import progress
+from raysys.workspace.folder import Folder
+from raysys.workspace.manifest import Manifest, Outcome, Recipe, tally
+from raysys.workspace.store import Workspace
+
+LOOKUPS = {
+    lookup.access.name: lookup
+    for lookup in (semantic_scholar.LOOKUP, openalex.LOOKUP, attention.GITHUB, attention.ALTMETRIC)
+}
+_COUNTING = {LOOKUPS[name].access.title: name for name in ("s2", "openalex")}
+_OF_THE_SOURCES = ("counted_on", "counted_on_from", "counted_by")
+_NAMES = ["id", "doi", "aliases", "repositories", "abstract", "full_text", "citations"]
+
+
+def with_counts(workspace: Workspace, settings: Settings, papers: Manifest) -> Manifest:
+    """Fetches the counts that papers from arXiv lack, if that mixes no databases."""
+    if ARXIV not in papers.summary["databases"]:
+        return papers
+    if asked := papers.settings.get(SIGNALS_ASKED):
+        if not (papers.summary["failed"] or settings.services.refresh):
+            return papers
+        return _add(
+            workspace, settings, papers, asked["services"], asked["counts_from"], asked["all"]
+        )
+    service = settings.signals.counts_from or _own_service(papers, list(_COUNTING.values()))
+    if service == "corpus":
+        return papers
+    return _add(workspace, settings, papers, [service], service, bool(settings.signals.counts_from))
+
+
+def add_signals(
+    workspace: Workspace, settings: Settings, papers: Manifest
+) -> tuple[Manifest, list[str]]:
+    """The corpus, and a notice for each service that was not asked."""
+    if papers.summary["synthetic"]:
+        raise UserError("No service knows the synthetic field's papers: ingest a real one.")
+    services, unasked = _services(settings.signals)
+    counts_from = settings.signals.counts_from or _own_service(papers, services)
+    return _add(workspace, settings, papers, services, counts_from, True), unasked
+
+
+def _services(options: SignalSettings) -> tuple[list[str], list[str]]:
+    keyless = [own.access for own in (attention.GITHUB, attention.ALTMETRIC) if not own.access.key]
+    wanted = {
+        *(options.services or LOOKUPS.keys() - {a.name for a in keyless}),
+        options.counts_from,
+    }
+    if "altmetric" in wanted:
+        attention.ALTMETRIC.access.require_key()
+    unasked = [f"{a.title} was not asked, since {a.key_variable} is not set." for a in keyless]
+    return [name for name in LOOKUPS if name in wanted], [] if options.services else unasked
+
+
+def _ingested(papers: Manifest) -> dict[str, Any]:
+    """What was true of the counts before any signals were added."""
+    summary = papers.summary
+    database = summary["databases"][0] if len(summary["databases"]) == 1 else UNNAMED
+    counted = (
+        {database: summary["signals"]["citations"]} if "citations" in summary["signals"] else {}
+    )
+    known = summary.get("ingested") or {"counted_by": counted} | summary
+    return {key: known[key] for key in _OF_THE_SOURCES}
+
+
+def _own_service(papers: Manifest, services: Sequence[str]) -> str:
+    """The one that can give counts without replacing another database's."""
+    counted = _ingested(papers)["counted_by"].keys()
+    usable = (name for title, name in _COUNTING.items() if counted <= {title} and name in services)
+    return next(usable, "corpus")
+
+
+def _add(
+    workspace: Workspace,
+    settings: Settings,
+    papers: Manifest,
+    services: Sequence[str],
+    counts_from: str,
+    everyone: bool,
+) -> Manifest:
+    """Unless it is for `everyone`, only papers without a count are looked up."""
+    stored = workspace.folder(papers)
+    keys = _keys(stored, [LOOKUPS[name] for name in services], everyone)
+    if not any(len(part.values) for own in keys.values() for part in own.values()):
+        raise UserError(
+            "No paper has a DOI, an arXiv id or a repository that these services could look up: "
+            "ingest the papers with their DOIs, or name that column with --column doi=NAME."
+        )
+    ids = read_parts(stored / "papers", PAPERS, ["id"])["id"]
+    asked = []
+    for name, own in keys.items():
+        answers = Answers(LOOKUPS[name], settings.services, workspace.fetched)
+        lists = pa.chunked_array(own.values())
+        answers.fetch(pc.list_flatten(lists))
+        if answers.error and name == counts_from and answers.day is None:
+            raise Unavailable(answers.error)
+        found = {
+            "own_id": answers.own_ids(pc.list_flatten(lists)),
+            "id": ids.take(pc.list_parent_indices(lists)),
+        }
+        asked.append(Asked(answers, own, pa.table(found).combine_chunks()))
+
+    states = {service.answers.lookup.access.name: service.answers.state for service in asked}
+    record = {
+        "services": list(services),
+        "counts_from": counts_from,
+        "all": everyone,
+        "answers": states,
+    }
+    recipe = Recipe(
+        name="papers", settings=papers.settings | {SIGNALS_ASKED: record}, inputs=papers.inputs
+    )
+    return workspace.ensure(recipe, lambda out: _rewrite(papers, stored, asked, counts_from, out))
+
+
+def _parts(stored: Folder) -> Iterator[tuple[str, pa.Table]]:
+    """As they were ingested."""
+    for name in (stored / "papers").sizes():
+        table = read_part(stored / "papers", name)
+        if (stored / "ingested").exists(name):
+            own = (stored / "ingested").read_table(name)
+            table = pa.table(
+                [(own if n in CHANGED else table)[n] for n in PAPERS.names], schema=PAPERS
+            )
+        yield name, table
+
+
+def _keys(
+    stored: Folder, lookups: Sequence[Lookup], everyone: bool
+) -> dict[str, dict[str, pa.ListArray]]:
+    """By service and part."""
+    keys: dict[str, dict[str, pa.ListArray]] = defaultdict(dict)
+    for name, table in _parts(stored):
+        rows = table.select(_NAMES).to_pylist()
+        for lookup in lookups:
+            own = [
+                keys_of(lookup, row) if everyone or row["citations"] is None else [] for row in rows
+            ]
+            keys[lookup.access.name][name] = pa.array(own, pa.list_(pa.string()))
+    return keys
+
+
+def _rewrite(
+    papers: Manifest, stored: Folder, asked: Sequence[Asked], counts_from: str, out: Folder
+) -> Outcome:
+    ingested, receipts = _ingested(papers), []
+    ends: dict[str, Counter[str]] = defaultdict(Counter)
+    with progress("Adding signals", papers.rows.kept) as advance:
+        for name, table in _parts(stored):
+            (out / "ingested").write_table(name, table.select(CHANGED))
+            table, outcomes = applied(table, name, asked, counts_from)
+            (out / "papers").write_table(name, table)
+            (out / "lookups").write_table(name, outcomes)
+            receipts.append(receipt(table))
+            for column in outcomes.column_names[1:]:
+                ends[column].update(tally(outcomes[column]))
+            advance(len(table))
+    for name in (stored / "dropped").sizes():
+        (out / "dropped").write(name, (stored / "dropped").read(name))
+
+    facts = (
+        papers.summary
+        | ingested
+        | {"ingested": ingested, "lookups": {k: dict(v) for k, v in ends.items()}}
+    )
+    facts |= {"counts_from": counts_from, "failed": max(own[FAILED] for own in ends.values())}
+    for answers in (service.answers for service in asked):
+        if answers.lookup.access.name == counts_from and answers.day:
+            facts |= {"counted_on": answers.day.isoformat(), "counted_on_from": "service"}
+    outcome = described(out / "papers", receipts, papers.rows, facts)
+    dropped = read_parts(out / "dropped", DROPPED, ["source", "row", "reason", "detail"])
+    outcome.notices += [
+        *checks.dropped_notices(dropped),
+        *papers.summary.get("source_notices", ()),
+        *_notices(outcome.summary, ends, asked),
+    ]
+    return outcome
+
+
+def _notices(
+    summary: Mapping[str, Any], ends: Mapping[str, Counter[str]], asked: Sequence[Asked]
+) -> Iterator[str]:
+    now = summary["counted_by"].keys()
+    if replaced := sorted(summary["ingested"]["counted_by"].keys() - now):
+        yield (
+            f"Counts from {' and '.join(replaced)} are set aside: "
+            "`raysys signals --counts-from corpus` brings them back."
+        )
+    for answers in (service.answers for service in asked):
+        access = answers.lookup.access
+        for signal in ("influential_citations", "citations_by_year"):
+            own = ends.get(f"{access.name}.{signal}", Counter())
+            if own[FOUND] + own[ZERO] and now - {access.title}:
+                yield (
+                    f"{signal} are from {access.title}, and citations from {' and '.join(now)}: "
+                    "they count different citing papers."
+                )
+        if failed := ends[f"{access.name}.{answers.lookup.signals[0]}"][FAILED]:
+            yield f"The look-up of {failed:,} papers failed. {answers.error}"

@@ -1,0 +1,61 @@
+"""Ingest's work on one source at a time, on Ray Data. A finished step is not done again."""
+
+import json
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import pyarrow as pa
+
+from raysys.corpus.files import FileSource
+from raysys.runtime.running import Shared, dataset_of, drain
+from raysys.runtime.scaling import on_node
+from raysys.workspace.folder import Folder
+
+_DONE = "done.json"
+
+
+class Sized(Protocol):
+    @property
+    def size(self) -> int: ...
+
+
+@dataclass(frozen=True)
+class Step:
+    key: str
+    """Names its folder, and differs whenever its result may."""
+    source: Sized
+    work: Callable[[Folder], Mapping[str, int]]
+    """Writes the same files each time, and returns counts."""
+
+
+def run_steps(steps: Sequence[Step], work: Folder, label: str) -> list[dict[str, int]]:
+    """Each step's counts."""
+    import ray.data
+
+    pending = list({s.key: s for s in steps if not (work / s.key).exists(_DONE)}.values())
+    if pending:
+        shared = [Shared(step) for step in pending]
+
+        def run(batch: dict[str, Any]) -> dict[str, Any]:
+            for step in (shared[number].value for number in batch["id"]):
+                counts = step.work(work / step.key)
+                (work / step.key).write(_DONE, json.dumps(counts).encode())
+            return {"done": [sum(shared[number].value.source.size for number in batch["id"])]}
+
+        placed: dict[str, Any] = {}
+        if any(isinstance(step.source, FileSource) for step in pending):
+            placed = {  # on this machine, which may be a head node that offers Ray no CPUs
+                "num_cpus": 0,
+                "compute": ray.data.TaskPoolStrategy(size=min(len(pending), os.cpu_count() or 1)),
+                "label_selector": on_node(ray.get_runtime_context().get_node_id()),
+            }
+        running = numbers(len(pending)).map_batches(run, batch_size=1, **placed)
+        drain(running, label, sum(step.source.size for step in pending))
+    return [json.loads((work / step.key).read(_DONE)) for step in steps]
+
+
+def numbers(count: int) -> Any:
+    """A dataset with one block for each."""
+    return dataset_of(pa.table({"id": range(count)}), block=1)

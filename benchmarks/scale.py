@@ -90,9 +90,8 @@ class Run:
             [score] = scorer.score([draft])
             seconds.append(time.monotonic() - started)
             assert len(score.nearest) == 3
-        print(
-            f"  one draft, once loaded: median {statistics.median(seconds):.2f} s, first {seconds[0]:.2f} s, slowest {max(seconds):.2f} s"
-        )
+        usual, slowest = statistics.median(seconds), max(seconds)
+        print(f"  one draft, once loaded: median {usual:.2f} s, slowest {slowest:.2f} s")
         return usage
 
     def report(self) -> Usage:

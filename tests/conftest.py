@@ -10,11 +10,12 @@ from raysys.config.settings import RaySettings
 from raysys.runtime.cluster import connect
 from raysys.workspace.folder import Folder
 from tests.llm.server import KEY, serving
+from tests.services.world import KEYS
 from tests.support import QUICK, planted_papers, write_papers
 
 pytest_plugins = ["tests.s3"]
 
-for name in ("RAY_ADDRESS", "OPENAI_API_KEY", "OPENAI_BASE_URL"):
+for name in ("RAY_ADDRESS", "OPENAI_API_KEY", "OPENAI_BASE_URL", *KEYS):
     os.environ.pop(name, None)
 os.environ.update(
     AWS_EC2_METADATA_DISABLED="true",

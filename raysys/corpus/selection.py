@@ -89,7 +89,7 @@ def at_random(ids: pa.Array | pa.ChunkedArray, limit: int | None, seed: int) -> 
     """At most `limit` of the ids, whatever their order."""
     chosen = np.zeros(len(ids), bool)
     order = pc.sort_indices(ids).to_numpy()
-    chosen[np.random.default_rng(seed).permutation(order)[:limit]] = True
+    chosen[order[np.random.default_rng(seed).permutation(len(ids))[:limit]]] = True
     return chosen
 
 

@@ -2,16 +2,16 @@
 
 import gzip
 import uuid
-from pathlib import Path
 
 import pytest
 
-from raysys.config.settings import IngestSettings
+from raysys.config.settings import IngestSettings, Settings
 from raysys.corpus.columns import ColumnFinder
 from raysys.corpus.drafts import read_drafts
 from raysys.corpus.sources import find_sources
 from raysys.errors import UserError
 from raysys.workspace.folder import Folder
+from raysys.workspace.store import Workspace
 
 
 @pytest.fixture
@@ -26,9 +26,9 @@ def folder(s3_endpoint, monkeypatch):
 
 
 def titles(folder, address):
-    sources, passed_over = find_sources([address], Path(folder.path_of("workspace")))
-    found = [row.cells["title"] for own in sources for row in own.records(ColumnFinder({}))]
-    return found, len(passed_over)
+    sources = find_sources([address], Workspace(folder / "workspace"), Settings())
+    found = [row.cells["title"] for own in sources.whole for row in own.records(ColumnFinder({}))]
+    return found, len(sources.notices)
 
 
 def test_sources_are_objects_prefixes_or_globs(folder):
@@ -44,7 +44,7 @@ def test_sources_are_objects_prefixes_or_globs(folder):
 
 def test_a_changed_object_is_read_again_and_drafts_may_be_objects(folder):
     def digest():
-        return find_sources([f"{folder}/a b.csv"], Path())[0][0].digest()
+        return find_sources([f"{folder}/a b.csv"], Workspace("w"), Settings()).whole[0].digest()
 
     before = digest()
     assert digest() == before

@@ -29,6 +29,7 @@ ARXIV_GROUPS = {
 }
 _GROUP_OF = {archive: group for group, archives in ARXIV_GROUPS.items() for archive in archives}
 _FIRST_YEAR_COUNTED = 2012
+_HASH = re.compile(r"[0-9a-f]{40}")
 
 
 def unwrapped(item: Any) -> Iterator[Any]:
@@ -54,7 +55,7 @@ def translated(record: Record) -> Record:
     translate: Callable[[Cells], tuple[Cells, Origin]]
     if str(cells.get("id")).startswith("https://openalex.org/W"):
         translate = _openalex
-    elif "paperId" in cells or "externalIds" in cells:
+    elif _HASH.fullmatch(str(cells.get("paperId"))) or isinstance(cells.get("externalIds"), dict):
         translate = _semantic_scholar
     elif isinstance(cells.get("versions"), list) and isinstance(cells.get("categories"), str):
         translate = _arxiv

@@ -103,13 +103,14 @@ def begun_on(folder: Folder, refresh: bool) -> date:
 def _store(run: Search, pages: Callable[[Search], Iterator[Page]], out: Folder) -> dict[str, Any]:
     """Goes through the pages twice: to fetch them, and to keep the chosen papers."""
     ids: dict[str, None] = {}
-    matches = 0
-    with progress(f"Asking {run.client.access.title}", 1) as advance:
+    matches = shown = 0
+    with progress(f"Asking {run.client.access.title}", 100) as advance:
         for page in pages(run):
-            matches, before = max(matches, page.total, 1), len(ids)
+            matches = max(matches, page.total, 1)
             ids |= dict.fromkeys(map(_id_of, page.records))
-            expected = max(min(matches, run.limit), 1)
-            advance((min(len(ids), expected) - min(before, expected)) / expected)
+            percent = max(shown, min(100 * len(ids) // min(matches, run.limit), 100))
+            advance(percent - shown)
+            shown = percent
     listed = pa.array(ids, pa.string())
     wanted = set(listed.filter(at_random(listed, run.limit, run.selection.seed)).to_pylist())
     papers = len(wanted)

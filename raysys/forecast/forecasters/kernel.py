@@ -132,18 +132,18 @@ def _ridge(
     """
     root, split = np.sqrt(weight), dense.shape[1]
     shares = np.sqrt([1 - options.drift, options.drift])
-    gates = shares * np.stack([root, root * recency(days, _DRIFT_HALF_LIFE_YEARS)], axis=1)
+    gates = shares[:, None] * np.stack([root, root * recency(days, _DRIFT_HALF_LIFE_YEARS)])
 
     def forward(x: Floats) -> Floats:
-        x = x.astype(np.float32).reshape(-1, 2)
-        return np.asarray((gates * (dense @ x[:split] + words @ x[split:])).sum(axis=1))
+        copies = x.astype(np.float32).reshape(2, -1)
+        return np.asarray((gates * [dense @ c[:split] + words @ c[split:] for c in copies]).sum(0))
 
     def backward(residual: Floats) -> Floats:
-        scaled = (gates * residual[:, None]).astype(np.float32)
-        return np.concatenate([dense.T @ scaled, words.T @ scaled], dtype=np.float64).ravel()
+        scaled = (gates * residual).astype(np.float32)
+        return np.concatenate([part.T @ s for s in scaled for part in (dense, words)], dtype=float)
 
     shape = (len(target), 2 * (split + words.shape[1]))
     design = LinearOperator(shape, forward, backward, dtype=np.float64)
     damping = np.sqrt(options.penalty)
     both = lsqr(design, root * target, damping, _TOLERANCE, _TOLERANCE, iter_lim=options.steps)[0]
-    return np.asarray(both.reshape(-1, 2) @ shares)
+    return np.asarray(shares @ both.reshape(2, -1))

@@ -12,6 +12,7 @@ from scipy import sparse
 from raysys.forecast.impact import Floats, Indices
 
 _HASHES = 2**22
+_MOST_TERMS = 200_000
 _BLOCK = 4096
 
 ALL_WORDS: dict[str, Any] = {"ngram_range": (1, 2)}
@@ -30,9 +31,13 @@ def count_terms(texts: pa.Array, kind: dict[str, Any]) -> sparse.csr_matrix:
 
 
 def learn_terms(counts: sparse.csr_matrix) -> tuple[Indices, Floats]:
-    """The terms that two texts or more have, and their inverse document frequencies."""
+    """The terms that two texts or more have, and their inverse document frequencies.
+
+    In a large corpus it takes more than two, so that the terms' weights fit in a CPU's cache.
+    """
     texts_with = np.bincount(counts.indices)
-    terms = np.flatnonzero(texts_with >= 2)
+    too_rare = np.sort(texts_with)[-_MOST_TERMS - 1] if len(texts_with) > _MOST_TERMS else 0
+    terms = np.flatnonzero(texts_with > max(too_rare, 1))
     idf = 1 + np.log((1 + counts.shape[0]) / (1 + texts_with[terms]))
     return terms.astype(np.int32), idf.astype(np.float32)
 

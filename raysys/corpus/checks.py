@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from raysys.corpus.readers.dialects import ARXIV
 from raysys.errors import UserError
 
 ID_TAKEN, DELETED = "id used by another paper", "deleted from OpenAlex"
@@ -28,6 +29,8 @@ def notices(summary: Mapping[str, Any], papers: pa.Table) -> Iterator[str]:
         yield f"The corpus is small ({counted} papers with counts), so the ranking will be noisy."
     if 0 < counted < kept:
         yield f"{kept - counted:,} papers have no counts: they are neither learnt from nor tested."
+    if ARXIV in summary["databases"] and counted and "lookups" not in summary:
+        yield "arXiv gives no counts: `raysys signals --counts-from s2` fetches them for all papers."
     known = _settled_counts(papers, date.fromisoformat(summary["counted_on"]))
     if len(known) >= 20 and np.mean(known < _BARELY_CITED) < 0.01:
         yield (

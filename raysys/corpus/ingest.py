@@ -31,8 +31,6 @@ from raysys.workspace.store import Workspace
 SIGNALS_ASKED = "signals"
 """The key of the recipe's settings under which `signals` records what it added."""
 
-_MOST_NAMED = 100
-
 
 def ingest(workspace: Workspace, settings: Settings, named: Sequence[str | Path]) -> Manifest:
     """A corpus whose sources are unchanged keeps the signals that were added to it."""
@@ -92,6 +90,9 @@ def _build(
     buckets, left_out = join(sources.shards, selection, sources.released, work)
     steps = [step(source, digests[source], selection) for source in sources.whole]
     filtered: list[Source] = [*sources.found, *buckets]
+    examples = [*sources.whole[:1], *filtered[:1]]
+    if settings.columns and examples and all(source.bulk for source in sources.whole):
+        check_columns(examples, settings)
     steps += [step(source, source.digest(), Selection()) for source in filtered]
     left_out = sum(map(Counter, run_steps(steps, work, "Reading papers")), left_out)
 
@@ -121,7 +122,7 @@ def _build(
     origin = "settings" if settings.counted_on else "source" if from_source else "day of ingest"
     names = [source.name for source in (*sources.whole, *filtered)]
     facts = {
-        "sources": list(dict.fromkeys(names))[:_MOST_NAMED],
+        "sources": list(dict.fromkeys(names)),
         "synthetic": any(isinstance(source, DemoSource) for source in sources.whole),
         "counted_on": (settings.counted_on or from_source or date.today()).isoformat(),
         "counted_on_from": origin,

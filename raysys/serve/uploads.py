@@ -15,12 +15,13 @@ from raysys.runtime.running import user_errors
 from raysys.serve.schemas import MOST_ITEMS
 
 _SECONDS = 30
+_SUFFIXES = [suffix for suffix in READERS if suffix != ".gz"]
 
 
 async def read_upload(name: str, content: bytes) -> list[Draft]:
     suffix = Path(name).suffix.lower()
-    if suffix not in READERS:
-        raise UserError(f"That kind of file is not read: use {', '.join(READERS)}.")
+    if suffix not in _SUFFIXES:
+        raise UserError(f"That kind of file is not read: use {', '.join(_SUFFIXES)}.")
     task = ray.remote(_read).options(name="Reading an upload", num_cpus=0, max_retries=0)
     reading = task.remote(suffix, content)
     try:

@@ -30,8 +30,7 @@ _WORK = (
 def search(run: Search) -> Iterator[Page]:
     """Its own order favours the most cited, so a part of the matches is always a `sample`."""
     query = {"search.title_and_abstract": run.query, "per_page": _PAGE, "select": _WORK}
-    if rules := ",".join(_filters(run)):
-        query["filter"] = rules
+    query["filter"] = ",".join(_filters(run))
     total = run.page("/works", query | {"per_page": 1, "select": "id"}, _page).total
     if total <= run.limit or _LARGEST_SAMPLE < run.limit >= total / 2:
         cursor: str | None = "*"
@@ -58,8 +57,7 @@ def _filters(run: Search) -> Iterator[str]:
     first, last = day_range(chosen.since, chosen.until)
     if chosen.since:
         yield f"from_publication_date:{first}"
-    if chosen.until:
-        yield f"to_publication_date:{last}"
+    yield f"to_publication_date:{min(last, run.day)}"  # some works are dated years ahead
     if chosen.open_access:
         yield "is_oa:true"
     if chosen.fields:

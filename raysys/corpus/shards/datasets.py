@@ -38,9 +38,10 @@ def papers(file: File) -> Iterator[pa.Table]:
     for table in _keyed(file, _PAPERS):
         day = pc.strptime(table["publicationdate"], "%Y-%m-%d", "s", error_is_null=True)
         year = pc.strptime(table["year"].cast(_TEXT), "%Y", "s", error_is_null=True)
+        published = pc.coalesce(day, year).cast(pa.date32())
         studied = table["s2fieldsofstudy"].combine_chunks()
         own = {
-            "published": pc.coalesce(day, year).cast(pa.date32()),
+            "published": pc.if_else(pc.greater(pc.year(published), 0), published, None),
             "precision": pc.if_else(day.is_valid(), "day", "year"),
             "fields": pa.ListArray.from_arrays(studied.offsets, studied.values.field("category")),
             "open_access": table["isopenaccess"],

@@ -72,8 +72,8 @@ class Bucket:
                     "abstract": abstracts.get(key),
                     "published": paper["published"]
                     and str(Published(paper["published"], paper["precision"])),
-                    "citations": paper["citationcount"],
-                    "influential_citations": paper["influentialcitationcount"],
+                    "citationcount": paper["citationcount"],
+                    "influentialcitationcount": paper["influentialcitationcount"],
                     "references": cited.get(key, []) if listed else None,
                     "doi": external.get("DOI"),
                     "full_text": texts.get(key),

@@ -20,6 +20,7 @@ JOINED = ("papers", "abstracts", "citations", "s2orc", "s2orc_v2", "vectors")
 SNAPSHOT, DELETIONS, ANSWERS, ASIDE = "snapshot", "deletions", "answers", "aside"
 """OpenAlex's works and its log of deletions; a service's answers; the rest of a release."""
 
+_DATES = ("year", "date", "published", "publicationdate")
 _BLOCK_BYTES = 2**24
 _LONGEST_LINE = 2**23
 _NOTES = re.compile(r"(manifest|release|readme|licen[cs]e|release_notes)(\.\w+)?", re.IGNORECASE)
@@ -69,7 +70,7 @@ def _kind_of_record(record: dict[str, Any]) -> str | None:
         return "s2orc_v2"
     if "title" in keys:
         return "papers" if "externalids" in keys and "abstract" not in keys else None
-    return "abstracts" if "abstract" in keys else ASIDE
+    return "abstracts" if "abstract" in keys and keys.isdisjoint(_DATES) else ASIDE
 
 
 def tables(file: File, schema: pa.Schema) -> Iterator[pa.Table]:

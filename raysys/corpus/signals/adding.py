@@ -37,19 +37,21 @@ _NAMES = ["id", "doi", "aliases", "repositories", "abstract", "full_text", "cita
 
 
 def with_counts(workspace: Workspace, settings: Settings, papers: Manifest) -> Manifest:
-    """Fetches the counts that papers from arXiv lack, if that mixes no databases."""
-    if ARXIV not in papers.summary["databases"]:
-        return papers
-    if asked := papers.settings.get(SIGNALS_ASKED):
-        if not (papers.summary["failed"] or settings.services.refresh):
+    """Fetches the counts that are asked for, or else those that papers from arXiv lack."""
+    named, before = settings.signals.counts_from, papers.settings.get(SIGNALS_ASKED)
+    if before:
+        counts_from = named or before["counts_from"]
+        is_current = not (papers.summary["failed"] or settings.services.refresh)
+        if is_current and counts_from == before["counts_from"]:
             return papers
-        return _add(
-            workspace, settings, papers, asked["services"], asked["counts_from"], asked["all"]
-        )
-    service = settings.signals.counts_from or _own_service(papers, list(_COUNTING.values()))
+        services = [name for name in LOOKUPS if name in (*before["services"], counts_from)]
+        return _add(workspace, settings, papers, services, counts_from, before["all"] or bool(named))
+    if not named and ARXIV not in papers.summary["databases"]:
+        return papers
+    service = named or _own_service(papers, list(_COUNTING.values()))
     if service == "corpus":
         return papers
-    return _add(workspace, settings, papers, [service], service, bool(settings.signals.counts_from))
+    return _add(workspace, settings, papers, [service], service, bool(named))
 
 
 def add_signals(

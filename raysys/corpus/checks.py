@@ -30,7 +30,7 @@ def notices(summary: Mapping[str, Any], papers: pa.Table) -> Iterator[str]:
     if 0 < counted < kept:
         yield f"{kept - counted:,} papers have no counts: they are neither learnt from nor tested."
     if ARXIV in summary["databases"] and counted and "lookups" not in summary:
-        yield "arXiv gives no counts: `raysys signals --counts-from s2` fetches them for all papers."
+        yield "arXiv gives no counts: `raysys signals --counts-from s2` fetches them for all."
     known = _settled_counts(papers, date.fromisoformat(summary["counted_on"]))
     if len(known) >= 20 and np.mean(known < _BARELY_CITED) < 0.01:
         yield (

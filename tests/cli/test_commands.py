@@ -5,21 +5,10 @@ import subprocess
 import sys
 
 import pytest
-from typer.testing import CliRunner
 
 from raysys import Scorer
-from raysys.cli.main import app
+from tests.cli.inprocess import document, run
 from tests.support import ROOT, cli
-
-
-def run(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)))
-
-
-def document(*arguments):
-    result = run(*arguments, "--json")
-    assert result.exit_code == 0, result.output
-    return json.loads(result.stdout)
 
 
 def test_the_stages_one_by_one(cluster, planted, tmp_path):

@@ -1,7 +1,6 @@
 import networkx as nx
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
 
 from raysys import Scorer, UserError
 from raysys.config.load import Choices
@@ -12,8 +11,9 @@ from raysys.forecast.neighbours import earlier_neighbours
 from raysys.pipeline import forecasting
 from raysys.report import lineage
 from raysys.workspace.store import Workspace
+from tests.browser import opened
 from tests.llm.server import checksum, completion, error, user_text
-from tests.support import choices, planted_papers, program, write_papers
+from tests.support import choices, planted_papers, write_papers
 
 MARKUP = "</script><img src=x onerror='window.ran=1'> & \x07so"
 
@@ -57,12 +57,7 @@ def test_a_verified_graph_from_verdicts_to_export_and_report(workspace, server, 
 
     paper = max(graph, key=lambda node: min(graph.in_degree(node), graph.out_degree(node)))
     report = forecasting.report(workspace, Choices(), None, [paper])["report"]
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=program("chromium"), args=["--host-resolver-rules=MAP * ~NOTFOUND"]
-        )
-        page = browser.new_page(offline=True)
-        page.goto(f"file://{report}")
+    with opened(report) as page:
         assert graph.nodes[paper]["title"] in page.inner_text("#lineage h3")
         sides = [side.locator("li").count() for side in page.locator("#lineage section").all()]
         assert sides == [graph.in_degree(paper), graph.out_degree(paper)]

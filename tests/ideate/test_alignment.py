@@ -9,16 +9,15 @@ from types import SimpleNamespace
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-from playwright.sync_api import sync_playwright
-from typer.testing import CliRunner
 
 from raysys.cli import show_alignment
-from raysys.cli.main import app
 from raysys.ideate.pairs import held_out_ids
 from raysys.ideate.rl.known import KnownPhrases
 from raysys.workspace.store import Workspace
+from tests.browser import opened
+from tests.cli.inprocess import document, run
 from tests.llm.server import checksum, completion, serving, user_text
-from tests.support import cli, program
+from tests.support import cli
 
 MARKUP = "<img src=x onerror='window.ran = 1'> [/bold]"
 GOALS = 12
@@ -27,16 +26,6 @@ IDEAS = (
     "We lay out graphs with large language models, which place each node.",
     f"We lay out graphs with hand-tuned heuristics and lookup tables. {MARKUP}",
 )
-
-
-def run(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)))
-
-
-def document(*arguments):
-    result = run(*arguments, "--json")
-    assert result.exit_code == 0, result.output
-    return json.loads(result.stdout)
 
 
 def respond(body):
@@ -152,19 +141,13 @@ def test_judges_are_blind_audited_and_a_refusal_is_not_a_no(aligned):
 
 
 def test_the_report_shows_the_comparison_and_keeps_text_as_text(aligned):
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=program("chromium"), args=["--host-resolver-rules=MAP * ~NOTFOUND"]
-        )
-        page, errors = browser.new_page(offline=True), []
-        page.on("pageerror", lambda error: errors.append(error))
-        page.goto(Path(aligned.document["report"]).as_uri())
+    with opened(aligned.document["report"]) as page:
         page.wait_for_selector("#training-plot .scatterlayer .trace", state="attached")
         assert page.inner_text("#conclusion") == aligned.document["judge"]["conclusion"]
         assert page.locator("#audit tr").count() == 4
         assert page.locator(".example").first.locator(".beside > div").count() == 4
         assert MARKUP in "".join(page.locator(".example").all_text_contents())
-        assert (page.evaluate("window.ran"), errors) == (None, [])
+        assert page.evaluate("window.ran") is None
 
 
 def test_ideate_ranks_a_policys_ideas(aligned):

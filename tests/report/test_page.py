@@ -1,23 +1,11 @@
-from pathlib import Path
 
-from playwright.sync_api import sync_playwright
-
-from tests.support import program
+from tests.browser import opened
 
 
 def test_the_report_draws_offline_and_keeps_text_as_text(demo):
     _, document = demo
-    address, requests, errors = Path(document["report"]).as_uri(), [], []
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=program("chromium"), args=["--host-resolver-rules=MAP * ~NOTFOUND"]
-        )
-        page = browser.new_page(offline=True)
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("pageerror", lambda error: errors.append(error))
-        page.goto(address)
+    with opened(document["report"]) as page:
         page.wait_for_selector("#topic-map .point")
-        assert (requests, errors) == ([address], [])
         assert page.locator("#backtest-plot .scatterlayer .trace").count() == 4
         assert page.inner_text("h1") == "Forecast for a synthetic field"
         assert page.inner_text(".trust") == document["trust"].replace("`", "")

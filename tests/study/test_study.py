@@ -3,11 +3,9 @@ import os
 import shutil
 import signal
 import subprocess
-from pathlib import Path
 
 import numpy as np
 import pytest
-from playwright.sync_api import sync_playwright
 from scipy import stats
 
 from raysys import UserError
@@ -19,8 +17,9 @@ from raysys.study.signals import correlation
 from raysys.study.space import WEIGHTS, simplex, variations
 from raysys.workspace.folder import Folder
 from raysys.workspace.store import Workspace
+from tests.browser import opened
 from tests.cli.test_commands import run
-from tests.support import QUICK, cli, command, planted_papers, program, wait_for, write_papers
+from tests.support import QUICK, cli, command, planted_papers, wait_for, write_papers
 
 SWEEP = {"sweep.divisions": 1, "sweep.trials": 3, "sweep.windows": 2}
 FLAGS = [part for key, value in (QUICK | SWEEP).items() for part in ("--set", f"{key}={value}")]
@@ -94,17 +93,8 @@ def test_the_whole_study_is_printed_and_drawn_offline(swept, tmp_path):
     assert marks["pearson"]["value"] == pytest.approx(1)
     assert coin["spearman"]["ci95"][0] < 0 < coin["spearman"]["ci95"][1]
 
-    address, requests, errors = Path(document["report"]).as_uri(), [], []
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(
-            executable_path=program("chromium"), args=["--host-resolver-rules=MAP * ~NOTFOUND"]
-        )
-        page = browser.new_page(offline=True)
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("pageerror", lambda error: errors.append(error))
-        page.goto(address, timeout=120_000)
+    with opened(document["report"]) as page:
         page.wait_for_selector("#ratings-plot .point")
-        assert (requests, errors) == ([address], [])
         assert page.locator("#ternary-plot .point").count() == 4
         assert page.locator("#spines-plot canvas").count() == 4
         assert page.locator("#top-five-plot .subplot.xy .trace").last.locator(".point").count() == 5

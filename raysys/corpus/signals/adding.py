@@ -45,7 +45,9 @@ def with_counts(workspace: Workspace, settings: Settings, papers: Manifest) -> M
         if is_current and counts_from == before["counts_from"]:
             return papers
         services = [name for name in LOOKUPS if name in (*before["services"], counts_from)]
-        return _add(workspace, settings, papers, services, counts_from, before["all"] or bool(named))
+        return _add(
+            workspace, settings, papers, services, counts_from, before["all"] or bool(named)
+        )
     if not named and ARXIV not in papers.summary["databases"]:
         return papers
     service = named or _own_service(papers, list(_COUNTING.values()))

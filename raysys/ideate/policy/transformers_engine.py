@@ -5,12 +5,12 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from torch.nn.utils.rnn import pad_sequence
 
 from raysys.config.alignment import SamplingSettings
 from raysys.ideate.policy.adapters import Adapter
 from raysys.ideate.policy.networks import load_base, set_weights, with_adapter
 from raysys.ideate.policy.sampler import Generated, Setup
+from raysys.llm.decoding import left_padded, next_logits
 
 
 class TransformersEngine:
@@ -44,12 +44,10 @@ class TransformersEngine:
         self, prompts: Sequence[list[int]], owners: Tensor, draw: torch.Generator
     ) -> list[Generated]:
         """`owners` gives each row's prompt."""
-        own = [owners.new_tensor(prompt) for prompt in prompts]
-        ids = pad_sequence(own, batch_first=True, padding_side="left")
-        mask = pad_sequence(list(map(torch.ones_like, own)), batch_first=True, padding_side="left")
-        logits, cache = self._next(ids, mask, None)
+        ids, mask = left_padded(prompts, owners.device)
+        logits, cache = next_logits(self._model, ids, mask, None)
         seen = torch.zeros_like(logits, dtype=torch.bool)
-        for row, prompt in enumerate(own):
+        for row, prompt in enumerate(prompts):
             seen[row, prompt] = True
         cache.reorder_cache(owners)
         logits, mask, seen = logits[owners], mask[owners], seen[owners]
@@ -71,19 +69,8 @@ class TransformersEngine:
                 ids, mask, seen = ids[going_on], mask[going_on], seen[going_on]
             seen.scatter_(1, ids, True)
             mask = torch.cat([mask, torch.ones_like(ids)], dim=1)
-            logits, cache = self._next(ids, mask, cache)
+            logits, cache = next_logits(self._model, ids, mask, cache)
         return generated
-
-    def _next(self, ids: Tensor, mask: Tensor, cache: Any) -> tuple[Tensor, Any]:
-        output = self._model(
-            input_ids=ids,
-            attention_mask=mask,
-            position_ids=(mask.cumsum(1) - 1).clamp(min=0)[:, -ids.shape[1] :],
-            past_key_values=cache,
-            use_cache=True,
-            logits_to_keep=1,
-        )
-        return output.logits[:, -1].float(), output.past_key_values
 
 
 def _store_by_column(model: torch.nn.Module) -> None:

@@ -9,10 +9,10 @@ import numpy as np
 import torch
 import transformers
 from llguidance import LLMatcher
-from torch.nn.utils.rnn import pad_sequence
 
 from raysys.llm.attempts import Asking, Call, Failure, Reply
 from raysys.llm.backends.chat import ChatModel
+from raysys.llm.decoding import left_padded, next_logits
 from raysys.llm.grouping import Grouper
 from raysys.runtime.models import loading, require_device
 
@@ -52,22 +52,10 @@ class LoadedModel(ChatModel):
         rows = [
             _Row(call, LLMatcher(self._vocabulary, self._grammar, log_level=0)) for call, _ in batch
         ]
-        prompts = [torch.tensor(prompt, device=self._model.device) for _, prompt in batch]
-        ids = pad_sequence(prompts, batch_first=True, padding_side="left")
-        mask = pad_sequence(
-            list(map(torch.ones_like, prompts)), batch_first=True, padding_side="left"
-        )
+        ids, mask = left_padded([prompt for _, prompt in batch], self._model.device)
         active, cache = rows, None
         while True:
-            output = self._model(
-                input_ids=ids,
-                attention_mask=mask,
-                position_ids=(mask.cumsum(1) - 1).clamp(min=0)[:, -ids.shape[1] :],
-                past_key_values=cache,
-                use_cache=True,
-                logits_to_keep=1,
-            )
-            logits, cache = output.logits[:, -1].float(), output.past_key_values
+            logits, cache = next_logits(self._model, ids, mask, cache)
             going_on = [place for place, row in enumerate(active) if row.extend(logits[place])]
             if not going_on:
                 break
@@ -82,7 +70,7 @@ class LoadedModel(ChatModel):
                 None if row.matcher.is_stopped() else Failure.CUT_OFF,
                 (len(prompt), len(row.tokens)),
             )
-            for row, prompt in zip(rows, prompts, strict=True)
+            for row, (_, prompt) in zip(rows, batch, strict=True)
         ]
 
 

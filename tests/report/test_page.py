@@ -1,4 +1,3 @@
-
 from tests.browser import opened
 
 

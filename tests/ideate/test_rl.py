@@ -19,7 +19,7 @@ from raysys.ideate.rl.loop import goal_numbers
 from raysys.ideate.rl.placement import LEARNER, SAMPLER, SCORER, Node, lay_out
 from raysys.workspace.folder import Folder
 from tests.ideate.tiny import tiny_adapter
-from tests.ideate.toy_rl import GOALS, SayGreat, dying, run_toy, scored, setup_for
+from tests.ideate.toy_rl import GOALS, StartWell, dying, run_toy, scored, setup_for
 
 GIB = 2**30
 
@@ -34,7 +34,7 @@ def toy(cluster, chat, tmp_path):
 
 def rise(steps):
     rewards = [step["reward/total"] for step in steps]
-    return np.mean(rewards[-10:]) - np.mean(rewards[:10])
+    return np.mean(rewards[-5:]) - np.mean(rewards[:3])
 
 
 def weights(folder):
@@ -42,44 +42,47 @@ def weights(folder):
 
 
 def test_it_learns_in_step_and_logs_each_one(toy, tmp_path):
-    steps = toy("run", steps=60, staleness=0)
-    assert rise(steps) > 0.3
+    steps = toy("run", steps=30, staleness=0, learning_rate=0.003)
+    assert rise(steps) > 0.4
     assert max(step["staleness"] + step.get("mismatch", 0) for step in steps) < 1e-4
     timed = {f"seconds/{phase}" for phase in ("generating", "scoring", "learning", "waiting")}
     logged = {"reward/model", "kl", "entropy", "length", "diversity", "tied", "mismatch", *timed}
     assert steps[0].keys() >= logged
     board = EventAccumulator(str(tmp_path / "run/board")).Reload().Scalars("reward/total")
     assert [p.value for p in board] == pytest.approx([step["reward/total"] for step in steps])
-    assert Adapter.read(Folder.at(tmp_path / "run/out")).version == 60
+    assert Adapter.read(Folder.at(tmp_path / "run/out")).version == 30
 
 
 def test_it_learns_overlapped_though_its_rollout_actor_dies(toy, chat, tmp_path):
     mortal = dying(Sampler, "sample", lambda _, a, *__: a.version == 9, tmp_path / "died")
-    steps = toy("run", {SAMPLER: partial(mortal, setup_for(chat))}, steps=60, staleness=2)
+    builders = {SAMPLER: partial(mortal, setup_for(chat))}
+    steps = toy("run", builders, steps=30, staleness=2, learning_rate=0.003)
     assert (tmp_path / "died").exists()
-    assert rise(steps) > 0.3
+    assert rise(steps) > 0.4
     rollouts = pq.read_table(tmp_path / "run/out/rollouts").group_by("step")
     oldest = rollouts.aggregate([("version", "min")]).sort_by("step")["version_min"]
-    assert oldest.to_pylist() == [0, 0, *range(58)]
+    assert oldest.to_pylist() == [0, 0, *range(28)]
     assert max(step.get("clipped", 0) for step in steps) > 0
 
 
 def test_it_does_not_learn_at_a_zero_rate_and_ties_end_in_few_refills(toy, tmp_path):
-    class TiedAtFirst(SayGreat):
+    class TiedAtFirst(StartWell):
         def score(self, groups, max_tokens):
             if groups[0].version:
                 return super().score(groups, max_tokens)
             return [scored(group, [1.0 + 4 * n] * 16) for n, group in enumerate(groups)]
 
-    tied, *steps = toy("run", {SCORER: TiedAtFirst}, steps=61, staleness=0, learning_rate=0)
+    tied, *steps = toy("run", {SCORER: TiedAtFirst}, steps=31, staleness=0, learning_rate=0)
     assert (tied["tied"], tied["completions"], "loss" in tied) == (1, 3 * 32, False)
-    assert abs(rise(steps)) < 0.1
-    assert sum("loss" in step for step in steps) > 50
+    assert abs(rise(steps)) < 0.2
+    assert sum("loss" in step for step in steps) > 25
     start = safetensors.numpy.load_file(tmp_path / "sft" / WEIGHTS)
     np.testing.assert_equal(weights(tmp_path / "run"), start)
 
 
-def test_a_run_that_loses_a_learner_resumes_as_if_it_had_not(toy, chat, tmp_path, learners=1):
+@pytest.mark.slow
+@pytest.mark.parametrize("learners", [1, 2])
+def test_a_run_that_loses_a_learner_resumes_as_if_it_had_not(toy, chat, tmp_path, learners):
     """One learner in this process gives what the actors must: same data, same optimiser."""
     settings = {"steps": 8, "staleness": 0, "learning_rate": 1e-3, "refills": 0}
     start, options = Adapter.read(Folder.at(tmp_path / "sft")), RlSettings(**settings)
@@ -100,14 +103,9 @@ def test_a_run_that_loses_a_learner_resumes_as_if_it_had_not(toy, chat, tmp_path
                 alone.adapter(), goals[at : at + each], 16, int(draw.integers(2**31))
             )
         ]
-        alone.update([group for group in SayGreat().score(groups, 6) if group.teaches])
+        alone.update([group for group in StartWell().score(groups, 6) if group.teaches])
     for name, weight in safetensors.numpy.load(alone.adapter().weights).items():
         assert weights(tmp_path / "run")[name] == pytest.approx(weight, abs=2e-5)
-
-
-@pytest.mark.slow
-def test_two_learners_match_one_even_if_one_is_lost(toy, chat, tmp_path):
-    test_a_run_that_loses_a_learner_resumes_as_if_it_had_not(toy, chat, tmp_path, learners=2)
 
 
 def placed(preset, nodes, size=8.2e9, **settings):

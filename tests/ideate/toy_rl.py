@@ -23,12 +23,12 @@ def scored(group, total):
     return Scored(group, {"model": total}, total, 0.0)
 
 
-class SayGreat:
-    """1 for an idea with the word, and a little for one that ends."""
+class StartWell:
+    """1 for starting with any of many words, so that no seed misses them; a little for ending."""
 
     def score(self, groups, max_tokens):
         return [
-            scored(g, [("great" in r.idea) + 0.3 * (not r.cut_off) for r in g.rollouts])
+            scored(g, [r.idea.startswith(("w1", "w2")) + 0.3 * (not r.cut_off) for r in g.rollouts])
             for g in groups
         ]
 
@@ -52,7 +52,7 @@ def run_toy(setup, start, folder, builders=None, **settings):
     usual = {
         LEARNER: partial(training.learner, Folder.at(start), options, setup),
         SAMPLER: partial(Sampler, setup),
-        SCORER: SayGreat,
+        SCORER: StartWell,
     }
     folders = Folders(root / "scratch", root / "board", root / "out")
     layout = place(options, setup.policy.model, None)

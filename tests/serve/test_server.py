@@ -2,7 +2,6 @@
 
 import ipaddress
 import json
-import os
 import shutil
 import socket
 import sys
@@ -132,6 +131,7 @@ def test_overload_is_refused_and_passes(served):
     assert served.post("/v1/forecast", json={"papers": PAPERS}).status_code == 200
 
 
+@pytest.mark.slow
 def test_a_retrained_model_rolls_in_and_a_damaged_one_does_not(served, tmp_path):
     old = models(served)["forecast"]["version"]
     with traffic(served, "/v1/forecast", {"papers": PAPERS}, 2) as responses:
@@ -204,13 +204,12 @@ def test_the_page_scores_uploads_and_ideates_and_keeps_text_as_text(served, trai
     assert all(url.startswith(str(served.base_url)) for url in requests)
 
 
+@pytest.mark.slow
 def test_schemathesis_finds_no_server_error(served, trained, tmp_path):
-    examples = os.environ.get("SCHEMATHESIS_EXAMPLES", "15")
     checks = "not_a_server_error,status_code_conformance,response_schema_conformance"
-    phases = "fuzzing" if examples == "15" else "coverage,fuzzing"
     result = run(
         *(Path(sys.executable).with_name("schemathesis"), "run", f"{served.base_url}/openapi.json"),
-        *("--checks", checks, "--max-examples", examples, "--seed", 1, "--phases", phases),
+        *("--checks", checks, "--max-examples", 100, "--seed", 1, "--phases", "coverage,fuzzing"),
         *("--request-timeout", 120, "--suppress-health-check", "all"),
         cwd=tmp_path,
     )

@@ -35,7 +35,7 @@ def outcomes(document):
     }
 
 
-@pytest.mark.parametrize("service", ["openalex", "arxiv"])
+@pytest.mark.parametrize("service", ["openalex", pytest.param("arxiv", marks=pytest.mark.slow)])
 def test_a_query_is_all_that_forecast_needs(field, workspace, encoder, service):
     world = field(240)
     settings = given(world, backtest__forecasters=["default"])

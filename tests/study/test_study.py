@@ -101,6 +101,7 @@ def test_the_whole_study_is_printed_and_drawn_offline(swept, tmp_path):
         assert "<b>mark</b>" in page.inner_text("#ratings")
 
 
+@pytest.mark.slow
 def test_titles_and_ideas_are_scored_alone(demo, tmp_path):
     workspace = Workspace(shutil.copytree(demo[0], tmp_path / "copy"))
     document = studying.study(

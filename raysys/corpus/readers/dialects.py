@@ -115,7 +115,7 @@ def _uninverted(index: Any) -> str | None:
         with suppress(ValueError):
             return _uninverted(json.loads(index))
         return None
-    words = {place: word for word, places in dict(index or {}).items() for place in places or ()}
+    words = {int(at): word for word, places in dict(index or {}).items() for at in places or ()}
     return " ".join(words[place] for place in sorted(words)) or None
 
 

@@ -42,11 +42,12 @@ def test_pages_read_the_same_however_they_were_saved(tmp_path):
     works = list(map(world.work, world.papers))
     pages = [{"meta": {}, "results": works[:4]}, {"meta": {}, "results": works[4:]}]
     forms = [json.dumps(works), json.dumps(pages, indent=1), "\n".join(map(json.dumps, pages))]
+    forms += [json.dumps(json.loads(forms[0], parse_int=kind)) for kind in (str, float)]
     for number, text in enumerate(forms):
         (tmp_path / f"{number}.json").write_text(text)
-    first, *others = (papers_in(tmp_path / f"{number}.json") for number in range(3))
+    first, *others = (papers_in(tmp_path / f"{number}.json") for number in range(5))
     assert [paper["abstract"] for paper in first] == [paper["abstract"] for paper in world.papers]
-    assert others == [first, first]
+    assert others == [first] * 4
 
 
 def test_semantic_scholars_answers(tmp_path):

@@ -71,8 +71,8 @@ def translated(record: Record) -> Record:
 
 def yearly_counts(work: Cells) -> list[Cells] | None:
     """OpenAlex keeps no year before 2012, so an older paper's list is not its history."""
-    is_whole = (work.get("publication_year") or _FIRST_YEAR_COUNTED) >= _FIRST_YEAR_COUNTED
-    return work.get("counts_by_year") if is_whole else None
+    is_cut = float(work.get("publication_year") or _FIRST_YEAR_COUNTED) < _FIRST_YEAR_COUNTED
+    return None if is_cut else work.get("counts_by_year")
 
 
 def s2_aliases(external: Cells) -> list[str]:
@@ -115,7 +115,7 @@ def _uninverted(index: Any) -> str | None:
         with suppress(ValueError):
             return _uninverted(json.loads(index))
         return None
-    words = {int(at): word for word, places in dict(index or {}).items() for at in places or ()}
+    words = {float(at): word for word, places in dict(index or {}).items() for at in places or ()}
     return " ".join(words[place] for place in sorted(words)) or None
 
 

@@ -169,7 +169,9 @@ def test_shards_are_downloaded_to_s3_and_read_there(world, s3_endpoint, monkeypa
         result = cli("ingest", "s2-datasets", source, "-w", workspace.root, "--json", *flags)
         assert json.loads(result.stdout).get("counted_on", "") >= RELEASE, result.stderr
     result = cli("signals", "-w", workspace.root, "--services", "s2", "--json", *flags)
-    assert json.loads(result.stdout)["lookups"]["s2.citations"]["found"] == 1
+    found = json.loads(result.stdout)  # the stand-in's API knows none of the shards' ids
+    assert found["lookups"]["s2.citations"] == {"not found": 330}
+    assert (found["papers"], found["counted_by"]) == (330, {"Semantic Scholar": 330})
 
 
 def test_openalexs_snapshot_keeps_the_newest_state_of_core_works(cluster, workspace, tmp_path):

@@ -122,7 +122,9 @@ def as_yearly_counts(cell: Any, column: str) -> list[dict[str, int]] | None:
             else item
             for item in (value.items() if isinstance(value, dict) else value)
         ]
-        counts = {int(str(year).removesuffix(".0")): as_count(count, column) for year, count in pairs}
+        counts = {
+            int(str(year).removesuffix(".0")): as_count(count, column) for year, count in pairs
+        }
         if not all(1000 < year < 3000 for year in counts):
             raise ValueError(counts)
     except (ValueError, TypeError, KeyError):

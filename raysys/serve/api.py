@@ -105,7 +105,9 @@ def _scoring(desk: Desk) -> APIRouter:
     async def ideate(body: schemas.Goal) -> Response:
         """Samples ideas for a goal from the trained policy, and ranks them."""
         text = body.goal.strip()
-        goal = served.Goal(text, body.n, sample_count(desk.settings, text, body.n), body.seed)
+        usual = min(body.n, desk.settings.ideate.samples or body.n)
+        count = body.n if "n" in body.model_fields_set else usual
+        goal = served.Goal(text, count, sample_count(desk.settings, text, count), body.seed)
         return await answer(IDEATE, goal.samples, lambda: goal)
 
     return routes

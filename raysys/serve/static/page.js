@@ -81,7 +81,7 @@ function scoreCard(draft, place) {
 }
 
 function drawMap(drafts) {
-  const [width, left, right, step] = [980, 250, 830, 32];
+  const [width, left, right, step] = [980, 290, 830, 32];
   const cells = field.timeline.map((cell) => ({ ...cell, time: Date.parse(cell.period) }));
   const times = cells.map((cell) => cell.time);
   const [first, last] = [Math.min(...times), Math.max(...times)];
@@ -91,7 +91,7 @@ function drawMap(drafts) {
   const label = (text, x, y, more) => draw("text", { x, y: y + 4, fill: "#5a6575", ...more }, text);
   const parts = field.topics.flatMap((name, topic) => [
     draw("line", { x1: left, x2: width, y1: y(topic), y2: y(topic), stroke: "#e8ecf0" }),
-    label(name.slice(0, 38), left - 18, y(topic), { "text-anchor": "end" }),
+    label(name.length > 38 ? `${name.slice(0, 37)}…` : name, left - 18, y(topic), { "text-anchor": "end" }),
   ]);
   const years = [...new Set(cells.map((cell) => cell.period.slice(0, 4)))].sort();
   for (const year of years.filter((_, n) => n % Math.ceil(years.length / 10) === 0)) {

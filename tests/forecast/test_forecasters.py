@@ -74,7 +74,7 @@ def test_kernel_agrees_with_exact_kernel_ridge():
     assert found == pytest.approx(expected, abs=0.01)
 
 
-@pytest.mark.parametrize("name", ["fame", "stack"])
+@pytest.mark.parametrize("name", ["fame", pytest.param("stack", marks=pytest.mark.slow)])
 def test_no_array_of_papers_by_papers_is_made(name):
     forecaster, past = METHODS[name].forecaster, history(16_000)
     settings = Choices(overrides={"fame.steps": 2, "kernel.landmarks": 64}).resolve()

@@ -68,9 +68,8 @@ def test_more_workers_than_the_cluster_holds_are_refused(cluster):
         place_workers(9, "--workers")
 
 
-@pytest.mark.parametrize(
-    "location", ["folder", pytest.param("s3", marks=pytest.mark.slow)], indirect=True
-)
+@pytest.mark.slow
+@pytest.mark.parametrize("location", ["folder", "s3"], indirect=True)
 def test_from_own_pairs_to_scores_and_a_report(cluster, qwen, server, tmp_path, location):
     def respond(body):
         return completion(

@@ -74,7 +74,7 @@ def test_it_does_not_learn_at_a_zero_rate_and_ties_end_in_few_refills(toy, tmp_p
 
     tied, *steps = toy("run", {SCORER: TiedAtFirst}, steps=31, staleness=0, learning_rate=0)
     assert (tied["tied"], tied["completions"], "loss" in tied) == (1, 3 * 32, False)
-    assert abs(rise(steps)) < 0.2
+    assert abs(rise(steps)) < 0.1
     assert sum("loss" in step for step in steps) > 25
     start = safetensors.numpy.load_file(tmp_path / "sft" / WEIGHTS)
     np.testing.assert_equal(weights(tmp_path / "run"), start)

@@ -17,14 +17,14 @@ import pyarrow as pa
 
 from benchmarks.measure import measure_process
 from raysys.config.settings import Settings
-from raysys.forecast.verification import Verdict
-from raysys.llm.attempts import Asking, Attempt
+from raysys.forecast.graph.verification import Verdict
+from raysys.llm.attempts import Attempt, RequestSpec
 from raysys.llm.backends.openai import async_client
-from raysys.llm.engine import Engine
-from raysys.llm.journal import Journal
-from raysys.llm.naming import Llm
+from raysys.llm.backends.wire import Server, cautious_tokens, request_body
+from raysys.llm.client import LlmClient
+from raysys.llm.journal.store import Journal
 from raysys.llm.prompts import Prompt, Question
-from raysys.llm.wire import Server, cautious_tokens, request_body
+from raysys.llm.specs import Llm
 from raysys.runtime.cluster import connect
 from raysys.runtime.running import dataset_of
 from raysys.workspace.folder import Folder
@@ -55,7 +55,7 @@ def engine(url: str, in_flight: int, count: int) -> tuple[float, float]:
         connect(settings.ray, workspace.root)
         started = time.monotonic()
         rows = dataset_of(pa.table({"id": range(count)}))
-        answers = Engine(workspace, settings, "benchmark").ask(
+        answers = LlmClient(workspace, settings, "benchmark").ask(
             _llm(url, in_flight), QUESTION, rows, ["id"]
         )
         assert (len(answers), answers.failed) == (count, 0)
@@ -68,12 +68,12 @@ def engine(url: str, in_flight: int, count: int) -> tuple[float, float]:
 def bare(url: str, in_flight: int, count: int) -> float:
     """The same client, transport and request. Replies are thrown away."""
     llm = _llm(url, in_flight)
-    asking, rows = Asking(QUESTION, llm, Settings().calls, None, None), iter(range(count))
+    spec, rows = RequestSpec(QUESTION, llm, Settings().calls, None, None), iter(range(count))
 
     async def work(client: Any) -> None:
         for row in rows:
-            call = asking.call(_prompt({"id": row}), Attempt(), None, cautious_tokens)
-            await client.post("/chat/completions", cast_to=object, body=request_body(asking, call))
+            call = spec.call(_prompt({"id": row}), Attempt(), None, cautious_tokens)
+            await client.post("/chat/completions", cast_to=object, body=request_body(spec, call))
 
     async def run() -> float:
         async with async_client(Server(llm, llm.key())) as client:

@@ -10,8 +10,8 @@ import pandas as pd
 import torch
 
 from raysys.config.settings import MINILM
-from raysys.corpus.text import paper_text
-from raysys.forecast.encoder import load_encoder
+from raysys.corpus.clean.text import paper_text
+from raysys.forecast.embeddings.encoder import load_encoder
 
 
 def main(source: str) -> None:

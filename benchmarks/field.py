@@ -12,8 +12,8 @@ import pandas as pd
 
 from benchmarks.measure import measure, print_backtest
 from raysys.config.settings import Settings
-from raysys.forecast.forecasters import method_named
-from raysys.forecast.loading import Corpus
+from raysys.forecast.data.loading import Corpus
+from raysys.forecast.models import method_named
 from raysys.workspace.store import Workspace
 
 DRAFTS = Path(__file__).parents[1] / "drafts.csv"

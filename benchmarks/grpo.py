@@ -15,18 +15,18 @@ from typing import Any
 import numpy as np
 
 from raysys.config.alignment import RewardWeights, RlSettings
-from raysys.config.load import Choices
-from raysys.ideate.pairs import read_pairs
+from raysys.config.load import SettingsOverrides
+from raysys.ideate.data.pairs import read_pairs
 from raysys.ideate.policy.adapters import Adapter, read_policy
-from raysys.ideate.policy.sampler import Sampler, Setup, engine_name
+from raysys.ideate.policy.sampler import Sampler, SamplerSpec, engine_name
 from raysys.ideate.rl import training
 from raysys.ideate.rl.loop import goal_numbers
 from raysys.ideate.rl.placement import LEARNER, SAMPLER, SCORER, place
-from raysys.ideate.rl.rewards import Rewarding, Rewards
+from raysys.ideate.rl.rewards import Rewards, RewardSpec
 from raysys.pipeline.forecasting import ingest
 from raysys.pipeline.training import Training, resume_training
 from raysys.runtime.cluster import connect
-from raysys.runtime.training import Folders
+from raysys.runtime.training import RunFolders
 from raysys.workspace.folder import Folder
 from raysys.workspace.store import Workspace
 
@@ -35,7 +35,9 @@ Timed = list[tuple[float, float]]
 """Each step's seconds, and the mean tokens of its completions."""
 
 
-def ours(sft: Folder, setup: Setup, options: RlSettings, paid: Rewarding, goals: list) -> Timed:
+def ours(
+    sft: Folder, setup: SamplerSpec, options: RlSettings, paid: RewardSpec, goals: list
+) -> Timed:
     builders = {
         LEARNER: partial(training.learner, sft, options, setup),
         SAMPLER: partial(Sampler, setup),
@@ -43,12 +45,14 @@ def ours(sft: Folder, setup: Setup, options: RlSettings, paid: Rewarding, goals:
     }
     layout = place(options, setup.policy.model, paid.model_name)
     with tempfile.TemporaryDirectory() as local:
-        folders = Folders(*(Folder.at(local) / name for name in ("scratch", "board", "out")))
+        folders = RunFolders(*(Folder.at(local) / name for name in ("scratch", "board", "out")))
         steps = training.train(lambda: layout, builders, goals, options, setup.policy, folders)
     return [(step["seconds/step"], step["length"]) for step in steps]
 
 
-def theirs(sft: Folder, setup: Setup, options: RlSettings, paid: Rewarding, goals: list) -> Timed:
+def theirs(
+    sft: Folder, setup: SamplerSpec, options: RlSettings, paid: RewardSpec, goals: list
+) -> Timed:
     import datasets
     import huggingface_hub.constants
     import peft
@@ -120,13 +124,13 @@ def compare(stages: Training, steps: int) -> dict:
     import ray
 
     workspace, settings = stages.workspace, stages.settings
-    sft, paid = workspace.folder(stages.sft), Rewarding(workspace.root, MODEL_ALONE, stages.reward)
+    sft, paid = workspace.folder(stages.sft), RewardSpec(workspace.root, MODEL_ALONE, stages.reward)
     goals = read_pairs(workspace, stages.pairs, "generator", "train")["goal"].to_pylist()
     alike = {"steps": steps + 2, "refills": 0, "learners": 1, "colocate": True}
     options, policy = settings.rl.model_copy(update=alike), read_policy(sft)
     connect(settings.ray, workspace.root)
     layout, rank = place(options, policy.model, paid.model_name), Adapter.read(sft).rank
-    setup = Setup(
+    setup = SamplerSpec(
         policy, settings.sampling, options.max_tokens, rank, layout.device, layout.vllm_share
     )
     timed = {
@@ -158,5 +162,5 @@ if __name__ == "__main__":
     given = parser.parse_args()
     store = Workspace(given.workspace)
     if not store.manifest("papers") and not store.manifest("pairs"):
-        ingest(store, Choices(), ["demo"])
-    resume_training(store, Choices(), "rl", partial(compare, steps=given.steps))
+        ingest(store, SettingsOverrides(), ["demo"])
+    resume_training(store, SettingsOverrides(), "rl", partial(compare, steps=given.steps))

@@ -45,7 +45,7 @@ def cluster():
 
 @pytest.fixture(scope="session")
 def encoder():
-    from raysys.forecast.encoder import load_encoder
+    from raysys.forecast.embeddings.encoder import load_encoder
 
     return load_encoder(MINILM, "int8")
 

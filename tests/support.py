@@ -13,11 +13,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from raysys.config.load import Choices
+from raysys.config.load import SettingsOverrides
 from raysys.corpus import demo
-from raysys.corpus.text import paper_text
-from raysys.forecast.encoder import unit
-from raysys.forecast.field import REFERENCES, History, day_number
+from raysys.corpus.clean.text import paper_text
+from raysys.forecast.data.field import REFERENCES, History, day_number
+from raysys.forecast.embeddings.encoder import unit
 
 ROOT = Path(__file__).parents[1]
 QUICK = {
@@ -65,7 +65,9 @@ def write_papers(path, papers):
 
 
 def choices(**settings):
-    return Choices(overrides={key.replace("__", "."): value for key, value in settings.items()})
+    return SettingsOverrides(
+        overrides={key.replace("__", "."): value for key, value in settings.items()}
+    )
 
 
 def shared(name):

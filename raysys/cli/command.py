@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from raysys.cli.options import GROUPS, choices_from
-from raysys.config.load import Choices
+from raysys.config.load import SettingsOverrides
 from raysys.errors import Unavailable, UserError
 
 if TYPE_CHECKING:
@@ -31,7 +31,7 @@ app = typer.Typer(
 @dataclass(frozen=True)
 class Call:
     location: str
-    choices: Choices
+    choices: SettingsOverrides
 
     @property
     def workspace(self) -> "Workspace":

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from raysys.config.load import Choices, parse_yaml
+from raysys.config.load import SettingsOverrides, parse_yaml
 from raysys.errors import UserError
 
 
@@ -300,7 +300,7 @@ GROUPS = {
 }
 
 
-def choices_from(given: dict[str, Any], groups: Sequence[str]) -> Choices:
+def choices_from(given: dict[str, Any], groups: Sequence[str]) -> SettingsOverrides:
     """`given` holds the flags that were used, by key."""
     assigned = _pairs(given.get("set", []))
     overrides = {key: parse_yaml(value, f"--set {key}") for key, value in assigned.items()}
@@ -313,4 +313,4 @@ def choices_from(given: dict[str, Any], groups: Sequence[str]) -> Choices:
         from raysys.workspace.remote import local_file
 
         config = local_file(config)
-    return Choices(given.get("preset"), config, overrides)
+    return SettingsOverrides(given.get("preset"), config, overrides)

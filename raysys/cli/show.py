@@ -15,8 +15,8 @@ def metered(show: Callable[[Document], None]) -> Callable[[Document], None]:
     """For a command that may call a language model."""
 
     def with_usage(document: Document) -> None:
-        from raysys.llm.estimates import Estimate
-        from raysys.llm.spending import Usage
+        from raysys.llm.budget.estimates import Estimate
+        from raysys.llm.budget.spending import Usage
 
         if document.get("dry_run"):
             for stage in document["stages"]:

@@ -85,7 +85,7 @@ class KernelSettings(Section):
     """The TF-IDF kernel's weight beside the RBF kernel."""
     title_weight: float = Field(0.2, ge=0)
     """The weight of the kernel on the title's runs of four letters."""
-    drift: float = Field(0.4, ge=0, lt=1)
+    log_ratio: float = Field(0.4, ge=0, lt=1)
     """The share of the kernel that holds only for the last year or two."""
     half_life_years: float = Field(3.0, gt=0)
     """A paper this much older than the newest counts half as much."""

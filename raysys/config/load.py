@@ -15,7 +15,7 @@ from raysys.errors import UserError
 
 
 @dataclass(frozen=True)
-class Choices:
+class SettingsOverrides:
     """What the user named. `overrides` has dotted keys, such as `fame.steps`."""
 
     preset: str | None = None

@@ -10,10 +10,10 @@ import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 
-from raysys.corpus.columns import ColumnFinder, listed
+from raysys.corpus.clean.columns import ColumnFinder, listed
+from raysys.corpus.clean.text import clean, match_key
+from raysys.corpus.clean.values import Rejected, as_doi, as_text, as_token
 from raysys.corpus.readers import read_records
-from raysys.corpus.text import clean, match_key
-from raysys.corpus.values import Rejected, as_doi, as_text, as_token
 from raysys.errors import UserError
 
 _NAMING = ("id", "doi", "title")

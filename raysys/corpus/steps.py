@@ -8,7 +8,7 @@ from typing import Any, Protocol
 
 import pyarrow as pa
 
-from raysys.corpus.files import FileSource
+from raysys.corpus.readers.files import FileSource
 from raysys.runtime.running import Shared, dataset_of, drain
 from raysys.runtime.scaling import on_node
 from raysys.workspace.folder import Folder

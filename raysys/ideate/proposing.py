@@ -10,15 +10,15 @@ from pydantic import Field
 
 from raysys.config.alignment import PolicySettings
 from raysys.config.settings import Settings
-from raysys.forecast.encoder import Vectors
 from raysys.ideate.policy.adapters import Adapter
-from raysys.ideate.policy.sampler import Sampler, Setup
+from raysys.ideate.policy.sampler import Sampler, SamplerSpec
 from raysys.ideate.rl.rewards import Rewards
-from raysys.llm.engine import Engine
-from raysys.llm.naming import Llm
+from raysys.llm.client import LlmClient
 from raysys.llm.prompts import Answer, Prompt, Question
+from raysys.llm.specs import Llm
 from raysys.runtime.progress import progress
 from raysys.runtime.running import dataset_of
+from raysys.stats import Vectors
 
 _VLLM_SHARE = 0.5  # the reward model is loaded beside it
 
@@ -44,7 +44,7 @@ def from_policy(
     rank = adapter.rank if adapter else 0
     with progress(f"Sampling {count} ideas"):
         sampler = Sampler(
-            Setup(policy, settings.sampling, options.max_tokens, rank, device, _VLLM_SHARE)
+            SamplerSpec(policy, settings.sampling, options.max_tokens, rank, device, _VLLM_SHARE)
         )
         return sampled(sampler, adapter, [goal], count, options.seed)[0]
 
@@ -63,7 +63,7 @@ def sampled(
     ]
 
 
-def from_llm(engine: Engine, llm: Llm, settings: Settings, goal: str, count: int) -> Candidates:
+def from_llm(engine: LlmClient, llm: Llm, settings: Settings, goal: str, count: int) -> Candidates:
     """Answers are journalled, so asking for more pays only for the new ones."""
     llm = llm.model_copy(update={"temperature": llm.temperature or settings.sampling.temperature})
     prompt = partial(_prompt, instructions=settings.policy.instructions, seed=settings.ideate.seed)

@@ -8,9 +8,9 @@ from enum import StrEnum
 from pydantic import ValidationError
 
 from raysys.config.llms import CallSettings
-from raysys.llm.naming import Llm
 from raysys.llm.prices import FREE, Price
 from raysys.llm.prompts import Messages, Prompt, Question, likely_tokens, size
+from raysys.llm.specs import Llm
 
 _RETRY_TEMPERATURE = 0.7
 _SHORTENING = 0.6
@@ -84,7 +84,7 @@ class Attempt:
 
 
 @dataclass(frozen=True)
-class Asking:
+class RequestSpec:
     """One question put to one model."""
 
     question: Question

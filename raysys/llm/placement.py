@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from raysys.errors import UserError
-from raysys.llm.naming import Llm
+from raysys.llm.specs import Llm
 from raysys.runtime.scaling import capacity
 
 _SERVED_CALLS = 64

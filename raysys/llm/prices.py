@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Any
 
-from raysys.llm.naming import Llm
+from raysys.llm.specs import Llm
 
 
 @dataclass(frozen=True)

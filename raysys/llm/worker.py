@@ -11,14 +11,14 @@ from typing import Any
 import pyarrow as pa
 
 from raysys.errors import UserError
-from raysys.llm.attempts import Asking, Attempt
+from raysys.llm.attempts import Attempt, RequestSpec
 from raysys.llm.backends import Backend, open_backend
-from raysys.llm.grouping import Grouper
-from raysys.llm.journal import JournalWriter, Record, record
-from raysys.llm.ledger import LATER_SECONDS, Grant, Reservation, Settlement
-from raysys.llm.plan import read_prompts
+from raysys.llm.batching import MicroBatcher
+from raysys.llm.budget.ledger import LATER_SECONDS, Grant, Reservation, Settlement
+from raysys.llm.budget.spending import Usage
+from raysys.llm.journal.plan import read_prompts
+from raysys.llm.journal.store import JournalWriter, Record, record
 from raysys.llm.prompts import Prompt
-from raysys.llm.spending import Usage
 from raysys.workspace.folder import Folder
 
 _GATHER_SECONDS = 0.004
@@ -26,7 +26,7 @@ _GATHER_SECONDS = 0.004
 
 @dataclass(frozen=True)
 class Job:
-    asking: Asking
+    spec: RequestSpec
     ledger: Any
     key: Any
     """A reference into Ray's object store, since an actor's arguments reach logs and metadata."""
@@ -42,12 +42,12 @@ class Caller:
         self._job, self._slots = job, asyncio.Semaphore(slots)
         # Spare rows keep the slots busy while others reserve or store. Under a rate limit they
         # would be sent later than they were told, and in a local model form a small batch.
-        llm = job.asking.llm
+        llm = job.spec.llm
         in_step = llm.requests_per_minute or llm.tokens_per_minute or llm.backend == "local"
         self._rows = asyncio.Semaphore(slots if in_step else slots + slots // 4)
         self._writer = JournalWriter(job.journal)
-        self._journal = Grouper(self._write, _GATHER_SECONDS)
-        self._ledger: Grouper[Reservation | Settlement, Grant | None] = Grouper(
+        self._journal = MicroBatcher(self._write, _GATHER_SECONDS)
+        self._ledger: MicroBatcher[Reservation | Settlement, Grant | None] = MicroBatcher(
             lambda entries: job.ledger.exchange.remote(entries), _GATHER_SECONDS
         )
         self._stopped = asyncio.Event()
@@ -67,7 +67,7 @@ class Caller:
     def _backend(self) -> "asyncio.Task[Backend]":
         """Opened on first use: Ray restarts an actor whose constructor fails, and hides why."""
         job = self._job
-        return asyncio.create_task(open_backend(job.asking, job.key, job.device))
+        return asyncio.create_task(open_backend(job.spec, job.key, job.device))
 
     async def _ask(self, place: int, request: tuple[str, Prompt]) -> None:
         async with self._rows:
@@ -85,17 +85,17 @@ class Caller:
 
     async def _try(self, place: int, key: str, prompt: Prompt, attempt: Attempt) -> Attempt | None:
         """Makes one call, and returns the next attempt if there is to be one."""
-        asking, backend = self._job.asking, await self._backend
-        call = asking.call(prompt, attempt, backend.context, backend.count)
-        worst = asking.worst_cost(call)
+        spec, backend = self._job.spec, await self._backend
+        call = spec.call(prompt, attempt, backend.context, backend.count)
+        worst = spec.worst_cost(call)
         await self._reserve(Reservation(place, worst, call.likely_tokens))
         async with self._slots:
             if self._stopped.is_set():
                 await self._ledger.submit(Settlement(place, Usage()))
                 return None
-            reply = asking.validated(await backend.complete(call))
-        settlement = Settlement(place, Usage.of(reply, asking.price, worst))
-        following = attempt.after(reply, asking.rules)
+            reply = spec.validated(await backend.complete(call))
+        settlement = Settlement(place, Usage.of(reply, spec.price, worst))
+        following = attempt.after(reply, spec.rules)
         if following is None:
             outcome = record(key, reply, call.cut)
             await self._journal.submit(outcome)

@@ -1,21 +1,21 @@
 """From pairs to a judged generator. Each function is one command, and returns its JSON document."""
 
-from raysys.config.load import Choices
+from raysys.config.load import SettingsOverrides
 from raysys.config.settings import Settings
 from raysys.config.sources import Selection
-from raysys.corpus.ingest import ingest
+from raysys.corpus.ingest.papers import ingest
+from raysys.corpus.ingest.sources import is_fetched
 from raysys.corpus.signals.adding import with_counts
-from raysys.corpus.sources import is_fetched
 from raysys.errors import UserError
-from raysys.ideate.extraction import instructions_for
+from raysys.ideate.data.extraction import instructions_for
 from raysys.ideate.judge import judging
 from raysys.ideate.judge.ideas import IDEAS
 from raysys.ideate.policy.sampler import engine_name
-from raysys.ideate.policy.sft import located
 from raysys.ideate.rl.placement import place_on_cluster
-from raysys.llm.engine import Engine
-from raysys.llm.estimates import DryRun
-from raysys.llm.naming import Llm, named_llm
+from raysys.ideate.sft.training import located
+from raysys.llm.budget.estimates import DryRun
+from raysys.llm.client import LlmClient
+from raysys.llm.specs import Llm, named_llm
 from raysys.pipeline.forecasting import Sources, refresh_report
 from raysys.pipeline.ideation import tested_reward
 from raysys.pipeline.stages import Document, checked, metered
@@ -25,10 +25,10 @@ from raysys.runtime.models import model_location, require_model
 from raysys.workspace.store import Workspace
 
 
-def align(workspace: Workspace, choices: Choices, sources: Sources) -> Document:
+def align(workspace: Workspace, choices: SettingsOverrides, sources: Sources) -> Document:
     settings = checked(choices.resolve())
     instructions_for(settings.extract.prompt, settings.extract)
-    stages = Training(workspace, settings, Engine(workspace, settings, "align"), "align", {})
+    stages = Training(workspace, settings, LlmClient(workspace, settings, "align"), "align", {})
     judges = _judges(stages)
 
     def work() -> Document:
@@ -58,7 +58,7 @@ def _for_fetching(settings: Settings, sources: Sources) -> Settings:
     return settings.model_copy(update={"select": settings.select.over(Selection(**wanted))})
 
 
-def sft(workspace: Workspace, choices: Choices) -> Document:
+def sft(workspace: Workspace, choices: SettingsOverrides) -> Document:
     def work(stages: Training) -> Document:
         trained, model = workspace.manifest("sft"), located(stages.settings.policy).model
         if not trained or trained.models != [model]:
@@ -68,7 +68,7 @@ def sft(workspace: Workspace, choices: Choices) -> Document:
     return resume_training(workspace, choices, "sft", work)
 
 
-def rl(workspace: Workspace, choices: Choices) -> Document:
+def rl(workspace: Workspace, choices: SettingsOverrides) -> Document:
     def work(stages: Training) -> Document:
         _check_rl(stages)
         if stages.settings.calls.dry_run:
@@ -78,7 +78,7 @@ def rl(workspace: Workspace, choices: Choices) -> Document:
     return resume_training(workspace, choices, "rl", work)
 
 
-def judge(workspace: Workspace, choices: Choices) -> Document:
+def judge(workspace: Workspace, choices: SettingsOverrides) -> Document:
     def work(stages: Training) -> Document:
         judges = _judges(stages)
         _check_rl(stages)

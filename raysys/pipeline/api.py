@@ -4,10 +4,10 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from raysys.config.load import Choices
+from raysys.config.load import SettingsOverrides
 from raysys.corpus.drafts import DraftSource, read_drafts
 from raysys.corpus.pairs import PairSource, read_own_pairs
-from raysys.forecast.scorer import FittedModel, Score
+from raysys.forecast.scoring.scorer import FittedModel, Score
 from raysys.ideate.reward.scorer import RewardScore, TrainedReward
 from raysys.pipeline.stored import COMMANDS
 from raysys.workspace.store import Workspace
@@ -35,7 +35,7 @@ class Scorer:
 
         Order is kept. `settings` may hold `ingest.columns` or `ingest.date_order`.
         """
-        options = Choices("laptop", overrides=settings or {}).resolve().ingest
+        options = SettingsOverrides("laptop", overrides=settings or {}).resolve().ingest
         return self._model.score(read_drafts(drafts, options))
 
 
@@ -62,7 +62,7 @@ class RewardModel:
 
         Order is kept. `settings` may hold `ingest.columns`.
         """
-        options = Choices("laptop", overrides=settings or {}).resolve().ingest
+        options = SettingsOverrides("laptop", overrides=settings or {}).resolve().ingest
         return self._model.score(list(read_own_pairs(pairs, options, labelled=False)))
 
 
@@ -81,4 +81,6 @@ def run_forecast(
     from raysys.pipeline.forecasting import forecast
 
     named = [sources] if isinstance(sources, str | Path) else sources
-    return forecast(Workspace(workspace), Choices(preset, None, settings or {}), named, drafts)
+    return forecast(
+        Workspace(workspace), SettingsOverrides(preset, None, settings or {}), named, drafts
+    )

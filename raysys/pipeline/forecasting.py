@@ -3,16 +3,16 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from raysys.config.load import Choices
+from raysys.config.load import SettingsOverrides
 from raysys.config.settings import Settings
 from raysys.corpus.drafts import DraftSource, read_drafts
-from raysys.corpus.ingest import ingest as ingest_papers
+from raysys.corpus.ingest.papers import ingest as ingest_papers
 from raysys.corpus.signals.adding import add_signals, with_counts
 from raysys.errors import UserError
-from raysys.forecast.forecasters import method_named
-from raysys.forecast.scores import read_scores, store_scores
-from raysys.forecast.windows import NoWindow
-from raysys.llm.engine import Engine
+from raysys.forecast.data.windows import NoWindow
+from raysys.forecast.models import method_named
+from raysys.forecast.scoring.scores import read_scores, store_scores
+from raysys.llm.client import LlmClient
 from raysys.pipeline.models import choose_models
 from raysys.pipeline.stages import Document, Stages, checked, metered, resume
 from raysys.pipeline.stored import (
@@ -35,12 +35,12 @@ _TRAINED = ("evaluation", "rl")
 
 
 def forecast(
-    workspace: Workspace, choices: Choices, sources: Sources, drafts: DraftSource | None
+    workspace: Workspace, choices: SettingsOverrides, sources: Sources, drafts: DraftSource | None
 ) -> Document:
     settings = _with_scorer_tested(checked(choices.resolve()))
     models, engine = (
         choose_models(settings, "forecast", []),
-        Engine(workspace, settings, "forecast"),
+        LlmClient(workspace, settings, "forecast"),
     )
     to_score = read_drafts(drafts, settings.ingest, strict=False) if drafts is not None else None
 
@@ -77,14 +77,14 @@ def forecast(
         return metered(engine, work)
 
 
-def ingest(workspace: Workspace, choices: Choices, sources: Sources) -> Document:
+def ingest(workspace: Workspace, choices: SettingsOverrides, sources: Sources) -> Document:
     settings = choices.resolve()
     with workspace.writing():
         papers = ingest_papers(workspace, settings, sources)
     return _ingested(workspace, papers) | {"notices": papers.notices}
 
 
-def signals(workspace: Workspace, choices: Choices) -> Document:
+def signals(workspace: Workspace, choices: SettingsOverrides) -> Document:
     settings = choices.resolve()
     workspace.require("papers", COMMANDS["papers"])  # a mistyped -w leaves no folder behind
     with workspace.writing():
@@ -99,7 +99,7 @@ def signals(workspace: Workspace, choices: Choices) -> Document:
     }
 
 
-def embed(workspace: Workspace, choices: Choices) -> Document:
+def embed(workspace: Workspace, choices: SettingsOverrides) -> Document:
     def work(stages: Stages) -> Document:
         made = stages.embeddings
         counts = {"papers": made.rows.kept, "models": made.models}
@@ -108,7 +108,9 @@ def embed(workspace: Workspace, choices: Choices) -> Document:
     return resume(workspace, choices, "embed", work)
 
 
-def graph(workspace: Workspace, choices: Choices, graphml: Path | None = None) -> Document:
+def graph(
+    workspace: Workspace, choices: SettingsOverrides, graphml: Path | None = None
+) -> Document:
     def work(stages: Stages) -> Document:
         made, cited = stages.graph, stages.corpus.papers.summary["edges"]
         document = {"citations": cited, "dropped": made.rows.dropped, **made.summary}
@@ -128,7 +130,7 @@ def graph(workspace: Workspace, choices: Choices, graphml: Path | None = None) -
     return resume(workspace, choices, "graph", work)
 
 
-def fit(workspace: Workspace, choices: Choices) -> Document:
+def fit(workspace: Workspace, choices: SettingsOverrides) -> Document:
     def work(stages: Stages) -> Document:
         made = stages.model()
         notices = notices_of(stages.corpus.papers, made) + stages.notices
@@ -137,7 +139,7 @@ def fit(workspace: Workspace, choices: Choices) -> Document:
     return resume(workspace, choices, "fit", work)
 
 
-def backtest(workspace: Workspace, choices: Choices) -> Document:
+def backtest(workspace: Workspace, choices: SettingsOverrides) -> Document:
     def work(stages: Stages) -> Document:
         made = stages.backtest()
         notices = notices_of(stages.corpus.papers, made) + stages.notices
@@ -152,7 +154,10 @@ def backtest(workspace: Workspace, choices: Choices) -> Document:
 
 
 def report(
-    workspace: Workspace, choices: Choices, drafts: DraftSource | None, lineage: Sequence[str] = ()
+    workspace: Workspace,
+    choices: SettingsOverrides,
+    drafts: DraftSource | None,
+    lineage: Sequence[str] = (),
 ) -> Document:
     if not any(map(workspace.manifest, _TRAINED)):
         workspace.require("papers", COMMANDS["papers"])

@@ -1,12 +1,12 @@
 """From papers to a reward model. Each function is one command, and returns its JSON document."""
 
-from raysys.config.load import Choices
+from raysys.config.load import SettingsOverrides
 from raysys.errors import UserError
-from raysys.ideate.picking import pick_prompt as rank_prompts
+from raysys.ideate.data.prompt_selection import pick_prompt as rank_prompts
 from raysys.ideate.reward.baselines import baselines
 from raysys.ideate.reward.evaluation import evaluate
-from raysys.llm.estimates import DryRun
-from raysys.llm.naming import named_llm
+from raysys.llm.budget.estimates import DryRun
+from raysys.llm.specs import named_llm
 from raysys.pipeline.forecasting import refresh_report
 from raysys.pipeline.stages import Document
 from raysys.pipeline.training import Training, resume_training
@@ -16,7 +16,7 @@ from raysys.workspace.store import Workspace
 _EXAMPLES = 3
 
 
-def sample(workspace: Workspace, choices: Choices) -> Document:
+def sample(workspace: Workspace, choices: SettingsOverrides) -> Document:
     def work(stages: Training) -> Document:
         made = stages.sample
         where = {"sample": str(workspace.folder(made)), "notices": stages.notices()}
@@ -25,7 +25,7 @@ def sample(workspace: Workspace, choices: Choices) -> Document:
     return resume_training(workspace, choices, "sample", work)
 
 
-def extract(workspace: Workspace, choices: Choices) -> Document:
+def extract(workspace: Workspace, choices: SettingsOverrides) -> Document:
     def work(stages: Training) -> Document:
         made = stages.pairs
         folder = workspace.folder(made) / "pairs"
@@ -36,7 +36,7 @@ def extract(workspace: Workspace, choices: Choices) -> Document:
     return resume_training(workspace, choices, "extract", work)
 
 
-def pick_prompt(workspace: Workspace, choices: Choices) -> Document:
+def pick_prompt(workspace: Workspace, choices: SettingsOverrides) -> Document:
     def work(stages: Training) -> Document:
         settings, llm = stages.settings, named_llm(stages.settings)
         if llm is None:
@@ -49,7 +49,7 @@ def pick_prompt(workspace: Workspace, choices: Choices) -> Document:
     return resume_training(workspace, choices, "pick-prompt", work)
 
 
-def train_reward(workspace: Workspace, choices: Choices) -> Document:
+def train_reward(workspace: Workspace, choices: SettingsOverrides) -> Document:
     def work(stages: Training) -> Document:
         return tested_reward(stages) | {"report": refresh_report(workspace)}
 

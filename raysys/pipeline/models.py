@@ -7,8 +7,8 @@ from typing import Any
 from raysys.config.llms import LlmSettings
 from raysys.config.settings import Settings
 from raysys.errors import UserError
-from raysys.forecast.forecasters import method_named
-from raysys.llm.naming import Llm, named_llm, other_llm, resolve_llm
+from raysys.forecast.models import method_named
+from raysys.llm.specs import Llm, named_llm, other_llm, resolve_llm
 from raysys.workspace.manifest import Manifest
 
 

@@ -4,17 +4,17 @@ from collections.abc import Callable
 from dataclasses import asdict
 
 from raysys.config.alignment import PolicySettings, RewardWeights
-from raysys.config.load import Choices
+from raysys.config.load import SettingsOverrides
 from raysys.config.settings import Settings
-from raysys.corpus.text import MAX_TEXT
+from raysys.corpus.clean.text import MAX_TEXT
 from raysys.errors import UserError
 from raysys.ideate import proposing
 from raysys.ideate.policy.adapters import Adapter, read_policy
-from raysys.ideate.policy.sft import located
-from raysys.ideate.rl.rewards import Rewarding, Rewards
-from raysys.llm.engine import Engine
-from raysys.llm.naming import named_llm
-from raysys.llm.spending import Usage
+from raysys.ideate.rl.rewards import Rewards, RewardSpec
+from raysys.ideate.sft.training import located
+from raysys.llm.budget.spending import Usage
+from raysys.llm.client import LlmClient
+from raysys.llm.specs import named_llm
 from raysys.pipeline import forecasting
 from raysys.pipeline.stages import Document, metered
 from raysys.pipeline.stored import COMMANDS
@@ -28,7 +28,7 @@ _SAMPLES_EACH, _LEAST_SAMPLES = 4, 16
 
 
 def ideate(
-    workspace: Workspace, choices: Choices, goal: str, wanted: int, policy: str | None
+    workspace: Workspace, choices: SettingsOverrides, goal: str, wanted: int, policy: str | None
 ) -> Document:
     """With a policy and a fitted workspace, it starts no Ray and writes nothing."""
     aligned, goal = workspace.manifest("rl"), goal.strip()
@@ -45,19 +45,19 @@ def ideate(
             "`raysys forecast SOURCE`, or check -w."
         )
 
-    def rank(source: str, candidates: proposing.Candidates, rewarding: Rewarding) -> Document:
-        ranking = workspace, rewarding, Rewards(rewarding), settings.ideate.near_duplicate
+    def rank(source: str, candidates: proposing.Candidates, reward_spec: RewardSpec) -> Document:
+        ranking = workspace, reward_spec, Rewards(reward_spec), settings.ideate.near_duplicate
         return {"source": source} | ranked(*ranking, goal, wanted, candidates)
 
     if llm is None:
         source, prompted, adapter = _policy(workspace, settings, policy)
         if settings.calls.dry_run:
-            return metered(Engine(workspace, settings, "ideate"), dict)
-        rewarding = _rewarding(workspace, settings, choices)
+            return metered(LlmClient(workspace, settings, "ideate"), dict)
+        reward_spec = _reward_spec(workspace, settings, choices)
         candidates = proposing.from_policy(prompted, adapter, settings, goal, count)
-        return rank(source, candidates, rewarding) | {"usage": asdict(Usage())}
+        return rank(source, candidates, reward_spec) | {"usage": asdict(Usage())}
 
-    engine = Engine(workspace, settings, "ideate")
+    engine = LlmClient(workspace, settings, "ideate")
 
     def work() -> Document:
         with workspace.writing():
@@ -65,7 +65,7 @@ def ideate(
             candidates = proposing.from_llm(engine, llm, settings, goal, count)
         if settings.calls.dry_run:
             return {}
-        return rank(llm.model, candidates, _rewarding(workspace, settings, choices))
+        return rank(llm.model, candidates, _reward_spec(workspace, settings, choices))
 
     return metered(engine, work)
 
@@ -95,30 +95,32 @@ def _policy(
     return name, read_policy(folder), Adapter.read(folder)
 
 
-def _rewarding(workspace: Workspace, settings: Settings, choices: Choices) -> Rewarding:
+def _reward_spec(
+    workspace: Workspace, settings: Settings, choices: SettingsOverrides
+) -> RewardSpec:
     fitted = any(map(workspace.manifest, ("model", "guide")))
     if settings.ideate.forecast and not fitted and workspace.manifest("papers"):
         forecasting.fit(workspace, choices)
     weights = settings.rl.rewards
-    return rewarding_of(workspace, workspace.manifest, weights, settings.ideate.forecast)
+    return reward_spec_of(workspace, workspace.manifest, weights, settings.ideate.forecast)
 
 
-def rewarding_of(
+def reward_spec_of(
     workspace: Workspace,
     find: Callable[[str], Manifest | None],
     weights: RewardWeights,
     forecast: bool,
-) -> Rewarding:
+) -> RewardSpec:
     """The weights are RL's. Without a reward model, the forecaster ranks at full weight."""
     model, forecaster = find("reward"), (find("model") or find("guide")) if forecast else None
     if not model:
         weights = weights.model_copy(update={"forecaster": 1.0})
-    return Rewarding(workspace.root, weights, model, forecaster, find("phrases"))
+    return RewardSpec(workspace.root, weights, model, forecaster, find("phrases"))
 
 
 def ranked(
     workspace: Workspace,
-    rewarding: Rewarding,
+    reward_spec: RewardSpec,
     rewards: Rewards,
     near_duplicate: float,
     goal: str,
@@ -126,18 +128,18 @@ def ranked(
     candidates: proposing.Candidates,
 ) -> Document:
     ideas, dropped = proposing.best(rewards, goal, candidates, wanted, near_duplicate)
-    notices = candidates.notices + _notices(workspace, rewarding, len(ideas), wanted)
+    notices = candidates.notices + _notices(workspace, reward_spec, len(ideas), wanted)
     own = {"goal": goal, "ideas": ideas, "sampled": len(candidates.ideas)}
     return own | {"dropped": dropped, "notices": notices}
 
 
-def _notices(workspace: Workspace, rewarding: Rewarding, found: int, wanted: int) -> list[str]:
+def _notices(workspace: Workspace, reward_spec: RewardSpec, found: int, wanted: int) -> list[str]:
     notices, papers = [], workspace.manifest("papers")
     if found < wanted:
         notices.append(f"Only {found} of the ideas differ: raise --samples for more.")
-    if not rewarding.forecaster:
+    if not reward_spec.forecaster:
         notices.append("No forecaster was used, so there are no percentiles or nearest papers.")
-    if not rewarding.model:
+    if not reward_spec.model:
         notices.append(
             "There is no reward model, so the forecaster ranks: `raysys train-reward` adds one."
         )

@@ -4,7 +4,7 @@ from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from raysys.config.load import Choices
+from raysys.config.load import SettingsOverrides
 from raysys.corpus.drafts import read_drafts
 from raysys.corpus.pairs import PairSource, has_goals
 from raysys.errors import UserError
@@ -13,7 +13,7 @@ from raysys.workspace.store import Workspace
 
 
 def score(
-    location: str, choices: Choices, source: Path | list[str], goal: str | None
+    location: str, choices: SettingsOverrides, source: Path | list[str], goal: str | None
 ) -> dict[str, Any]:
     """Pairs go to the reward model, unless the workspace has a forecaster and no reward model."""
     workspace, options = Workspace(location), choices.resolve().ingest

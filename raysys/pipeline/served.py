@@ -12,14 +12,14 @@ from raysys.config.settings import Settings
 from raysys.corpus.drafts import Draft
 from raysys.corpus.pairs import Pair
 from raysys.errors import UserError
-from raysys.forecast.embed import PRECOMPUTED
-from raysys.forecast.scorer import FittedModel
+from raysys.forecast.embeddings.embed import PRECOMPUTED
+from raysys.forecast.scoring.scorer import FittedModel
 from raysys.ideate import proposing
 from raysys.ideate.policy.adapters import Adapter, read_policy
-from raysys.ideate.policy.sampler import Sampler, Setup
+from raysys.ideate.policy.sampler import Sampler, SamplerSpec
 from raysys.ideate.reward.scorer import TrainedReward
 from raysys.ideate.rl.rewards import Rewards
-from raysys.pipeline.proposing import ranked, rewarding_of
+from raysys.pipeline.proposing import ranked, reward_spec_of
 from raysys.pipeline.stages import Document
 from raysys.workspace.manifest import Manifest, digest
 from raysys.workspace.store import Workspace
@@ -117,7 +117,9 @@ class _Ideator:
         self._adapter = replace(Adapter.read(folder), version=next(_adapter_numbers))
         device, rank = "cuda" if torch.cuda.is_available() else "cpu", self._adapter.rank
         policy = read_policy(folder)
-        setup = Setup(policy, settings.sampling, options.max_tokens, rank, device, _VLLM_SHARE)
+        setup = SamplerSpec(
+            policy, settings.sampling, options.max_tokens, rank, device, _VLLM_SHARE
+        )
         self._shape: Any = setup, json.loads(self._adapter.config)["lora_alpha"]
         self._sampler: Sampler = (
             before._sampler
@@ -127,8 +129,12 @@ class _Ideator:
         paid = made.settings.get("rl", {}).get("rewards")
         weights = RewardWeights.model_validate(paid) if paid else settings.rl.rewards
         parts = {part.name: part for part in model.parts}
-        self._rewarding = rewarding_of(workspace, parts.get, weights, options.forecast)
-        self._rewards, self._workspace, self._options = Rewards(self._rewarding), workspace, options
+        self._reward_spec = reward_spec_of(workspace, parts.get, weights, options.forecast)
+        self._rewards, self._workspace, self._options = (
+            Rewards(self._reward_spec),
+            workspace,
+            options,
+        )
         trial = proposing.Candidates([_WARM_UP], [False], [])
         proposing.best(self._rewards, _WARM_UP, trial, 1, options.near_duplicate)
 
@@ -140,7 +146,7 @@ class _Ideator:
             texts = [goal.text for goal in goals]
             written = proposing.sampled(self._sampler, self._adapter, texts, *kind)
             found |= zip(goals, written, strict=True)
-        ranking = self._workspace, self._rewarding, self._rewards, self._options.near_duplicate
+        ranking = self._workspace, self._reward_spec, self._rewards, self._options.near_duplicate
         return [
             {"source": self._source} | ranked(*ranking, goal.text, goal.wanted, found[goal])
             for goal in requests

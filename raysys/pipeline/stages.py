@@ -7,20 +7,20 @@ from typing import Any
 
 import pyarrow as pa
 
-from raysys.config.load import Choices
+from raysys.config.load import SettingsOverrides
 from raysys.config.settings import Settings
-from raysys.corpus.checks import require_enough
+from raysys.corpus.ingest.checks import require_enough
 from raysys.errors import UserError
-from raysys.forecast.backtest import backtest
-from raysys.forecast.bench import Bench
-from raysys.forecast.embed import embed
-from raysys.forecast.fit import fit
-from raysys.forecast.forecasters import method_named
-from raysys.forecast.graph import build_graph
-from raysys.forecast.loading import Corpus
-from raysys.forecast.windows import Window, choose_windows, parse_cutoffs, parse_length
-from raysys.llm.engine import Engine
-from raysys.llm.estimates import DryRun
+from raysys.forecast.backtest.backtest import backtest
+from raysys.forecast.backtest.protocol import Backtest
+from raysys.forecast.data.loading import Corpus
+from raysys.forecast.data.windows import Window, choose_windows, parse_cutoffs, parse_length
+from raysys.forecast.embeddings.embed import embed
+from raysys.forecast.graph.edges import build_graph
+from raysys.forecast.models import method_named
+from raysys.forecast.scoring.fit import fit
+from raysys.llm.budget.estimates import DryRun
+from raysys.llm.client import LlmClient
 from raysys.pipeline.models import Models, choose_models
 from raysys.pipeline.stored import COMMANDS
 from raysys.workspace.manifest import Manifest
@@ -36,7 +36,7 @@ class Stages:
     workspace: Workspace
     papers: Manifest
     settings: Settings
-    engine: Engine
+    engine: LlmClient
     models: Models
     notices: list[str] = field(default_factory=list)
 
@@ -60,10 +60,10 @@ class Stages:
             self.corpus.require_dated("--labels known")
         return choose_windows(self.corpus.calendar, self.settings.backtest)[0]
 
-    def bench(self, forecasters: Iterable[str]) -> Bench:
+    def bench(self, forecasters: Iterable[str]) -> Backtest:
         self.windows()  # refuse before embedding
         graph = self._graph_for(forecasters)
-        return Bench(self.corpus, self.settings, self.embeddings, graph)
+        return Backtest(self.corpus, self.settings, self.embeddings, graph)
 
     def backtest(self) -> Manifest:
         bench = self.bench(self.settings.backtest.forecasters)
@@ -79,7 +79,10 @@ class Stages:
 
 
 def resume(
-    workspace: Workspace, choices: Choices, command: str, work: Callable[[Stages], Document]
+    workspace: Workspace,
+    choices: SettingsOverrides,
+    command: str,
+    work: Callable[[Stages], Document],
 ) -> Document:
     """Embeddings and the graph keep their stored settings and models, unless others are named."""
     workspace.require("papers", COMMANDS["papers"])  # a mistyped -w leaves no folder behind
@@ -89,7 +92,9 @@ def resume(
         settings = checked(choices.resolve(inherited))
         models = choose_models(settings, command, [] if choices.preset else earlier)
         papers = workspace.require("papers", COMMANDS["papers"])
-        stages = Stages(workspace, papers, settings, Engine(workspace, settings, command), models)
+        stages = Stages(
+            workspace, papers, settings, LlmClient(workspace, settings, command), models
+        )
         if not choices.preset and (tuned := _winner(stages, command)):
             stages.settings = choices.resolve(inherited | {"fame": tuned})
         return metered(stages.engine, lambda: work(stages))
@@ -116,7 +121,7 @@ def _winner(stages: Stages, command: str) -> dict[str, Any] | None:
     return None
 
 
-def metered(engine: Engine, work: Callable[[], Document]) -> Document:
+def metered(engine: LlmClient, work: Callable[[], Document]) -> Document:
     """Adds what the calls used; or, in a dry run, gives what they would use."""
     notices = []
     try:

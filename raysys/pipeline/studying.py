@@ -1,6 +1,6 @@
 """The commands `sweep` and `study`."""
 
-from raysys.config.load import Choices
+from raysys.config.load import SettingsOverrides
 from raysys.errors import UserError
 from raysys.pipeline.forecasting import refresh_report
 from raysys.pipeline.stages import Document, Stages, resume
@@ -11,7 +11,7 @@ from raysys.workspace.manifest import Manifest
 from raysys.workspace.store import Workspace
 
 
-def sweep(workspace: Workspace, choices: Choices) -> Document:
+def sweep(workspace: Workspace, choices: SettingsOverrides) -> Document:
     fixed = [key.removeprefix("fame.") for key in choices.overrides if key.startswith("fame.")]
 
     def work(stages: Stages) -> Document:
@@ -25,7 +25,7 @@ def sweep(workspace: Workspace, choices: Choices) -> Document:
     return resume(workspace, choices, "sweep", work)
 
 
-def study(workspace: Workspace, choices: Choices) -> Document:
+def study(workspace: Workspace, choices: SettingsOverrides) -> Document:
     def work(stages: Stages) -> Document:
         options = stages.settings.study
         if options.rating_columns and not options.ratings:

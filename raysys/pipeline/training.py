@@ -5,21 +5,21 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from raysys.config.load import Choices
+from raysys.config.load import SettingsOverrides
 from raysys.config.settings import Settings
 from raysys.errors import UserError
-from raysys.ideate.extraction import instructions_for
+from raysys.ideate.data.extraction import instructions_for
+from raysys.ideate.data.own_pairs import own_pairs
+from raysys.ideate.data.pairs import extract, held_out_ids
+from raysys.ideate.data.sample import sample
 from raysys.ideate.judge.ideas import ideas
-from raysys.ideate.own_pairs import own_pairs
-from raysys.ideate.pairs import extract, held_out_ids
-from raysys.ideate.policy.sft import sft
 from raysys.ideate.reward.training import train_reward
-from raysys.ideate.rl.known import known_phrases
-from raysys.ideate.rl.rewards import Rewarding
+from raysys.ideate.rl.ngram_overlap import known_phrases
+from raysys.ideate.rl.rewards import RewardSpec
 from raysys.ideate.rl.training import rl
-from raysys.ideate.sample import sample
-from raysys.llm.engine import Engine
-from raysys.llm.naming import Llm, other_llm
+from raysys.ideate.sft.training import sft
+from raysys.llm.client import LlmClient
+from raysys.llm.specs import Llm, other_llm
 from raysys.pipeline.models import Models, choose_models, kept_or_named
 from raysys.pipeline.stages import Document, Stages, checked, metered
 from raysys.pipeline.stored import COMMANDS, notices_of
@@ -55,7 +55,7 @@ class Training:
 
     workspace: Workspace
     settings: Settings
-    engine: Engine
+    engine: LlmClient
     command: str
     earlier: dict[str, Manifest]
 
@@ -103,18 +103,18 @@ class Training:
             ) from error
 
     @cached_property
-    def rewarding(self) -> Rewarding:
+    def reward_spec(self) -> RewardSpec:
         weights, papers = self.settings.rl.rewards, self.workspace.manifest("papers")
         phrases = known_phrases(self.workspace, papers, self.pairs) if weights.copying else None
-        return Rewarding(self.workspace.root, weights, self.reward, self.guide, phrases)
+        return RewardSpec(self.workspace.root, weights, self.reward, self.guide, phrases)
 
     @cached_property
     def rl(self) -> Manifest:
-        return rl(self.workspace, self.settings, self.pairs, self.sft, self.rewarding)
+        return rl(self.workspace, self.settings, self.pairs, self.sft, self.reward_spec)
 
     @cached_property
     def ideas(self) -> Manifest:
-        return ideas(self.workspace, self.settings, self.pairs, self.sft, self.rl, self.rewarding)
+        return ideas(self.workspace, self.settings, self.pairs, self.sft, self.rl, self.reward_spec)
 
     def notices(self, *later: Manifest) -> list[str]:
         if self.settings.extract.pairs:
@@ -129,7 +129,10 @@ class Training:
 
 
 def resume_training(
-    workspace: Workspace, choices: Choices, command: str, work: Callable[[Training], Document]
+    workspace: Workspace,
+    choices: SettingsOverrides,
+    command: str,
+    work: Callable[[Training], Document],
 ) -> Document:
     """Earlier stages keep their stored settings and models, unless others are named."""
     if not choices.resolve().extract.pairs and not workspace.manifest("pairs"):
@@ -147,7 +150,7 @@ def resume_training(
         instructions_for(settings.extract.prompt, settings.extract)
         if "ingest.counted_on" in choices.overrides and not settings.extract.pairs:
             _require_counted_on(workspace, settings)
-        engine = Engine(workspace, settings, command)
+        engine = LlmClient(workspace, settings, command)
         return metered(
             engine, lambda: work(Training(workspace, settings, engine, command, earlier))
         )

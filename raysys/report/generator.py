@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from raysys.ideate.judge.ideas import IDEAS
 from raysys.ideate.judge.judging import VERDICTS
-from raysys.ideate.rl.logbook import STEPS
+from raysys.ideate.rl.logger import STEPS
 from raysys.report.plots import training_plot
 from raysys.workspace.manifest import Manifest
 from raysys.workspace.store import Workspace

@@ -7,8 +7,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from raysys.corpus.dates import Published
-from raysys.forecast.loading import Corpus
+from raysys.corpus.clean.dates import Published
+from raysys.forecast.data.loading import Corpus
 from raysys.report.templating import template
 from raysys.workspace.folder import replacing
 from raysys.workspace.manifest import Manifest

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from raysys.errors import UserError
-from raysys.forecast.loading import Corpus
+from raysys.forecast.data.loading import Corpus
 from raysys.workspace.manifest import Manifest
 
 _MOST_EDGES = 8_000

@@ -6,9 +6,9 @@ from typing import Any
 from plotly.offline import get_plotlyjs
 
 from raysys.corpus.schema import DROPPED, read_parts
-from raysys.forecast.loading import Corpus
-from raysys.forecast.scores import read_scores
-from raysys.ideate.labels import CLASSES
+from raysys.forecast.data.loading import Corpus
+from raysys.forecast.scoring.scores import read_scores
+from raysys.ideate.data.labels import CLASSES
 from raysys.report import tables
 from raysys.report.figures import MEASURES, POLICIES
 from raysys.report.generator import curves, examples

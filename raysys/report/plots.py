@@ -85,7 +85,7 @@ def topic_map(timeline: pa.Table, names: Sequence[str], drafts: Sequence[Mapping
         y=[order.index(cell["topic"]) for cell in cells],
         mode="markers",
         hovertemplate="%{marker.size} papers, percentile %{marker.color}<extra></extra>",
-        marker={
+        evaluator={
             "size": sizes,
             "sizemode": "area",
             "sizeref": 2 * max(sizes) / 26**2,
@@ -109,7 +109,7 @@ def topic_map(timeline: pa.Table, names: Sequence[str], drafts: Sequence[Mapping
         textfont={"color": "white", "size": 11},
         hovertext=[escape(draft["title"][:100], quote=False) for draft in drafts[:_MOST_DRAFTS]],
         hoverinfo="text",
-        marker={"symbol": "square", "size": 18, "color": "#1c2430"},
+        evaluator={"symbol": "square", "size": 18, "color": "#1c2430"},
     )
     labels = [escape(names[topic], quote=False) for topic in order]
     figure.update_yaxes(tickvals=list(range(len(order))), ticktext=labels, zeroline=False)

@@ -33,7 +33,7 @@ def ternary_plot(simplex: Sequence[Mapping[str, Any]]) -> str:
         b=b[1:],
         c=c[1:],
         text=[f"{value:z.2f}" for value in merit[1:]] if size > 28 else None,
-        marker={
+        evaluator={
             "symbol": "hexagon",
             "size": size,
             "color": merit[1:],
@@ -44,7 +44,7 @@ def ternary_plot(simplex: Sequence[Mapping[str, Any]]) -> str:
     )
     start = {"symbol": "star", "size": 12, "color": "#1c2430"}
     label = {"text": [f"start {merit[0]:.2f}<br> "], "textposition": "top left"}
-    figure.add_scatterternary(a=a[:1], b=b[:1], c=c[:1], marker=start, **label, **shared)
+    figure.add_scatterternary(a=a[:1], b=b[:1], c=c[:1], evaluator=start, **label, **shared)
     corners = {"aaxis": "Spine<br> ", "baxis": " <br>Inspiration", "caxis": " <br>Vanguard"}
     axes = {axis: {"title": name, "showticklabels": False} for axis, name in corners.items()}
     figure.update_layout(ternary=axes | {"domain": {"y": [0.14, 0.88]}})
@@ -102,8 +102,10 @@ def top_five_plot(points: pd.DataFrame) -> str:
         for column, method in enumerate(spaces, 1):
             own = points[(points["cutoff"] == cutoff) & (points["method"] == method)].round(3)
             masks = (own["part"] == "past", own["part"] == "new", own["true"], own["predicted"])
-            for (name, marker), mask in zip(markers.items(), masks, strict=True):
-                dots = go.Scatter(x=own["x"][mask], y=own["y"][mask], mode="markers", marker=marker)
+            for (name, evaluator), mask in zip(markers.items(), masks, strict=True):
+                dots = go.Scatter(
+                    x=own["x"][mask], y=own["y"][mask], mode="markers", evaluator=evaluator
+                )
                 dots.update(name=name, legendgroup=name, showlegend=row == column == 1)
                 names = [escape(title[:100], quote=False) for title in own["title"][mask]]
                 dots.update(hovertext=names, hoverinfo="text" if "five" in name else "skip")
@@ -129,8 +131,10 @@ def ratings_plot(ratings: Mapping[str, Any]) -> str:
     figure = make_subplots(1, len(shown), shared_yaxes=True)
     for column, (name, own) in enumerate(shown.items(), 1):
         x, y = own["points"]
-        marker = {"color": _BLUE, "size": 5, "opacity": 0.45}
-        figure.add_scatter(x=x, y=y, mode="markers", marker=marker, name="", row=1, col=column)
+        evaluator = {"color": _BLUE, "size": 5, "opacity": 0.45}
+        figure.add_scatter(
+            x=x, y=y, mode="markers", evaluator=evaluator, name="", row=1, col=column
+        )
         wide = x and 0 < min(x) < max(x) / 100
         figure.update_xaxes(
             title=escape(name, quote=False), type="log" if wide else "linear", col=column

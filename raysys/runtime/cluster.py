@@ -22,7 +22,7 @@ from raysys.config.settings import RaySettings
 from raysys.errors import UserError
 from raysys.runtime.logs import python_logs_to_a_file
 from raysys.runtime.progress import progress
-from raysys.runtime.scaling import on_node, summon
+from raysys.runtime.scaling import on_node, request_resources
 from raysys.workspace.folder import Folder
 
 _QUIET = {
@@ -49,9 +49,9 @@ def connect(settings: RaySettings, workspace: Folder, models: bool = False) -> N
     _start(settings)
     seconds = 0 if is_own(settings) else settings.wait_seconds
     if models and settings.min_gpus:
-        summon("GPU", settings.min_gpus, seconds)
+        request_resources("GPU", settings.min_gpus, seconds)
     else:
-        summon("CPU", settings.min_cpus, seconds)
+        request_resources("CPU", settings.min_cpus, seconds)
     _check_shared(workspace)
 
 

@@ -17,7 +17,7 @@ def on_node(node_id: str) -> dict[str, str]:
     return {"ray.io/node-id": node_id}
 
 
-def summon(resource: str, count: int, seconds: float) -> None:
+def request_resources(resource: str, count: int, seconds: float) -> None:
     """Asks through a placement group, so that the demand ends even if this process is killed."""
     import ray
 

@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from raysys.errors import UserError
-from raysys.runtime.boards import Board
 from raysys.runtime.logs import native_logs_in_a_file
 from raysys.runtime.metrics import gauge
 from raysys.runtime.progress import watching
 from raysys.runtime.scaling import capacity
+from raysys.runtime.tensorboard import TensorBoardWriter
 from raysys.workspace.folder import Folder, Tensors
 
 CHECKPOINT = "checkpoint.safetensors"
@@ -22,7 +22,7 @@ _PROGRESS_SECONDS = 2
 
 
 @dataclass(frozen=True)
-class Folders:
+class RunFolders:
     scratch: Folder
     board: Folder
     out: Folder
@@ -36,18 +36,18 @@ class Workers:
 
 
 @dataclass(frozen=True)
-class Plan:
+class TrainingJob:
     work: Callable[[], None]
     """Each worker calls it."""
     workers: Workers
     steps: int
 
 
-class Recorder:
+class TrainingLogger:
     """The first worker's progress, curves and checkpoints."""
 
-    def __init__(self, folders: Folders, checkpoint_seconds: float) -> None:
-        self._scratch, self._board = folders.scratch, Board(folders.board)
+    def __init__(self, folders: RunFolders, checkpoint_seconds: float) -> None:
+        self._scratch, self._board = folders.scratch, TensorBoardWriter(folders.board)
         self._seconds = checkpoint_seconds
         self._saved = self._shown = time.monotonic()
 
@@ -80,7 +80,9 @@ def place_workers(wanted: int | None, setting: str) -> Workers:
     return Workers(workers, "cpu", {"CPU": each})
 
 
-def run_training(plan: Callable[[], Plan], scratch: Folder, name: str, memory: str) -> Plan:
+def run_training(
+    plan: Callable[[], TrainingJob], scratch: Folder, name: str, memory: str
+) -> TrainingJob:
     """It is planned again after each failure, since a node may have gone.
 
     `memory` names the setting that lowers the memory in use.
@@ -110,7 +112,7 @@ def _busy() -> type[Exception]:
     return WorkerGroupStartupTimeoutError
 
 
-def _fit(plan: Plan, scratch: Folder, name: str) -> None:
+def _fit(plan: TrainingJob, scratch: Folder, name: str) -> None:
     import ray.train
     from ray.train.torch import TorchTrainer
     from ray.train.v2.api.config import FailureConfig

@@ -21,9 +21,9 @@ from raysys.pipeline.served import FORECAST, IDEATE, REWARD
 from raysys.report.overview import overview
 from raysys.serve import schemas
 from raysys.serve.access import TOO_LARGE, Guard, reply
-from raysys.serve.desk import Desk
 from raysys.serve.meters import Metering, Meters
 from raysys.serve.pages import pages
+from raysys.serve.router import ModelRouter
 from raysys.serve.uploads import read_upload
 
 _MOST_UPLOADS = 4
@@ -42,17 +42,17 @@ _ERRORS: dict[int | str, dict[str, Any]] = {
 _BINARY = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 
 
-def create_api(desk: Desk, token_digest: str | None) -> FastAPI:
+def create_api(router: ModelRouter, token_digest: str | None) -> FastAPI:
     api = FastAPI(title="raysys", version="1", docs_url=None, redoc_url=None, responses=_ERRORS)
-    meters = Meters(desk)
+    meters = Meters(router)
     documented = [Depends(HTTPBearer(auto_error=False))] if token_digest else []
-    for routes in (_scoring(desk), _state(desk, meters)):
+    for routes in (_scoring(router), _state(router, meters)):
         api.include_router(routes, dependencies=documented)
 
     @api.get("/healthz", response_model=schemas.Health)
     async def health() -> Response:
         """Answers 200 once the models have loaded. It needs no token."""
-        if not desk.is_ready:
+        if not router.is_ready:
             raise HTTPException(503, "The models have not loaded: see /v1/models.")
         return reply({"status": "ok"})
 
@@ -65,13 +65,13 @@ def create_api(desk: Desk, token_digest: str | None) -> FastAPI:
     return api
 
 
-def _scoring(desk: Desk) -> APIRouter:
+def _scoring(router: ModelRouter) -> APIRouter:
     routes, plain = APIRouter(prefix="/v1"), IngestSettings()
 
     async def answer(name: str, size: int, read: Callable[[], Any]) -> Response:
-        desk.require(name)
-        with desk.admitting(name, size, desk.settings.serve.max_waiting):
-            return reply(await desk.ask(name, await asyncio.to_thread(read)))
+        router.require(name)
+        with router.admitting(name, size, router.settings.serve.max_waiting):
+            return reply(await router.ask(name, await asyncio.to_thread(read)))
 
     @routes.post("/forecast", response_model=schemas.Forecasts)
     async def forecast(body: schemas.Papers) -> Response:
@@ -89,9 +89,9 @@ def _scoring(desk: Desk) -> APIRouter:
         name: Annotated[str, Query(max_length=500, description="Its ending gives the format.")],
     ) -> Response:
         """Scores the drafts in a CSV, spreadsheet, JSON or Parquet file, sent as the body."""
-        desk.require(FORECAST)
+        router.require(FORECAST)
         content = await request.body()
-        with desk.admitting("uploads", 1, _MOST_UPLOADS):
+        with router.admitting("uploads", 1, _MOST_UPLOADS):
             drafts = await read_upload(name, content)
         return await answer(FORECAST, len(drafts), lambda: drafts)
 
@@ -105,28 +105,28 @@ def _scoring(desk: Desk) -> APIRouter:
     async def ideate(body: schemas.Goal) -> Response:
         """Samples ideas for a goal from the trained policy, and ranks them."""
         text = body.goal.strip()
-        usual = min(body.n, desk.settings.ideate.samples or body.n)
+        usual = min(body.n, router.settings.ideate.samples or body.n)
         count = body.n if "n" in body.model_fields_set else usual
-        goal = served.Goal(text, count, sample_count(desk.settings, text, count), body.seed)
+        goal = served.Goal(text, count, sample_count(router.settings, text, count), body.seed)
         return await answer(IDEATE, goal.samples, lambda: goal)
 
     return routes
 
 
-def _state(desk: Desk, meters: Meters) -> APIRouter:
+def _state(router: ModelRouter, meters: Meters) -> APIRouter:
     routes = APIRouter()
 
     @routes.get("/v1/models", response_model=schemas.Models)
     async def models() -> Response:
         """Lists the three models, trained or not."""
-        return reply({"models": desk.listing()})
+        return reply({"models": router.listing()})
 
     @routes.get("/v1/field", response_model=schemas.Overview)
     def field() -> Response:
         """Gives the newest forecaster's topics and its backtest."""
-        desk.require(FORECAST)
-        model = served.Stored(FORECAST, (desk.workspace.require("model", "fit"),))
-        return reply({"version": model.version} | overview(desk.workspace, model.parts[0]))
+        router.require(FORECAST)
+        model = served.Stored(FORECAST, (router.workspace.require("model", "fit"),))
+        return reply({"version": model.version} | overview(router.workspace, model.parts[0]))
 
     @routes.get("/metrics", response_class=Response)
     async def metrics() -> Response:

@@ -6,7 +6,7 @@ from typing import Any
 import ray
 from ray import serve
 
-from raysys.config.load import Choices
+from raysys.config.load import SettingsOverrides
 from raysys.config.settings import Settings
 from raysys.errors import UserError
 from raysys.pipeline.served import FORECAST, IDEATE, REWARD, TRAINED_BY, stored
@@ -28,7 +28,7 @@ def build(args: Mapping[str, Any]) -> serve.Application:
     """For `serve run`. It takes `workspace`, and perhaps `preset` and dotted `settings`."""
     if unknown := args.keys() - {"workspace", "preset", "settings"}:
         raise UserError(f"There is no argument {min(unknown)}: give workspace, preset or settings.")
-    settings = Choices(args.get("preset"), None, args.get("settings") or {}).resolve()
+    settings = SettingsOverrides(args.get("preset"), None, args.get("settings") or {}).resolve()
     workspace = Workspace(args.get("workspace", "workspace"))
     check(workspace, settings)
     return application(workspace, settings)

@@ -7,15 +7,15 @@ from typing import Any
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from raysys.serve.desk import Desk
+from raysys.serve.router import ModelRouter
 
 _SECONDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300)
 _CLIENT_LEFT = 499
 
 
 class Meters:
-    def __init__(self, desk: Desk) -> None:
-        self._desk, self._registry = desk, CollectorRegistry()
+    def __init__(self, router: ModelRouter) -> None:
+        self._router, self._registry = router, CollectorRegistry()
         own: dict[str, Any] = {"namespace": "raysys", "registry": self._registry}
         self.requests = Counter("requests", "HTTP requests.", ["route", "status"], **own)
         self.seconds = Histogram("request_seconds", "Latency.", ["route"], buckets=_SECONDS, **own)
@@ -24,9 +24,9 @@ class Meters:
 
     def text(self) -> bytes:
         self._model.clear()
-        for model in self._desk.listing():
+        for model in self._router.listing():
             self._model.labels(model["name"], model["state"], model["version"] or "").set(1)
-            self._waiting.labels(model["name"]).set(self._desk.waiting[model["name"]])
+            self._waiting.labels(model["name"]).set(self._router.waiting[model["name"]])
         return generate_latest(self._registry)
 
 

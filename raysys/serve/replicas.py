@@ -12,8 +12,8 @@ from raysys.config.settings import Settings
 from raysys.pipeline.served import IDEATE
 from raysys.pipeline.stages import Document
 from raysys.serve.api import create_api
-from raysys.serve.desk import Desk
-from raysys.serve.rolling import Refusal, Rolling
+from raysys.serve.reloader import ModelReloader, Refusal
+from raysys.serve.router import ModelRouter
 from raysys.workspace.store import Workspace
 
 BATCH = 16
@@ -26,7 +26,7 @@ class Model:
     async def __init__(self, location: str, name: str, settings: Settings) -> None:  # type: ignore[misc]
         _listen_on_this_node()
         self._lanes = ThreadPoolExecutor(1 if name == IDEATE else LANES)
-        self._model = Rolling(Workspace(location), name, settings)
+        self._model = ModelReloader(Workspace(location), name, settings)
         await asyncio.to_thread(self._model.refresh)
         self._watching = asyncio.create_task(self._watch(settings.serve.poll_seconds))
 
@@ -37,7 +37,7 @@ class Model:
         loop = asyncio.get_running_loop()
         return await loop.run_in_executor(self._lanes, self._model.answer, requests)
 
-    async def standing(self) -> tuple[str | None, str | None]:
+    async def status(self) -> tuple[str | None, str | None]:
         return self._model.version, self._model.error
 
     async def _watch(self, seconds: float) -> None:
@@ -52,11 +52,14 @@ class Gateway:
         self, location: str, settings: Settings, token_digest: str | None, **models: Any
     ) -> None:
         _listen_on_this_node()
-        self._desk, self._token_digest = Desk(Workspace(location), settings, models), token_digest
-        await self._desk.open()
+        self._router, self._token_digest = (
+            ModelRouter(Workspace(location), settings, models),
+            token_digest,
+        )
+        await self._router.open()
 
     def __serve_build_asgi_app__(self) -> FastAPI:
-        return create_api(self._desk, self._token_digest)
+        return create_api(self._router, self._token_digest)
 
 
 def _listen_on_this_node() -> None:

@@ -4,8 +4,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from raysys.corpus.text import MAX_TEXT
-from raysys.forecast.scorer import Neighbour, Score
+from raysys.corpus.clean.text import MAX_TEXT
+from raysys.forecast.scoring.scorer import Neighbour, Score
 
 MOST_BYTES = 4 * 2**20
 MOST_ITEMS = 256

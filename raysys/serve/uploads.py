@@ -7,9 +7,9 @@ from pathlib import Path
 import ray
 
 from raysys.config.settings import IngestSettings
+from raysys.corpus.clean.text import MAX_TEXT
 from raysys.corpus.drafts import Draft, read_drafts
 from raysys.corpus.readers import READERS
-from raysys.corpus.text import MAX_TEXT
 from raysys.errors import UserError
 from raysys.runtime.running import user_errors
 from raysys.serve.schemas import MOST_ITEMS

@@ -8,17 +8,18 @@ import numpy as np
 import pyarrow as pa
 
 from raysys.config.settings import Settings
-from raysys.forecast.bench import Bench
-from raysys.forecast.calibration import CONSTANT, TOP, interval_score
-from raysys.forecast.embed import local_encoder
-from raysys.forecast.encoder import Encoder
-from raysys.forecast.field import Field, Papers
-from raysys.forecast.forecasters import method_named
-from raysys.forecast.forecasters.surroundings import nearest
-from raysys.forecast.impact import Floats, percentile_of
-from raysys.forecast.runs import Run
-from raysys.forecast.scale import Scale, Scaling, rewritten, titles_of
-from raysys.ideate.sentences import goal_and_idea
+from raysys.forecast.backtest.protocol import Backtest
+from raysys.forecast.backtest.runs import Run
+from raysys.forecast.data.field import Field, Papers
+from raysys.forecast.data.impact import percentile_of
+from raysys.forecast.embeddings.embed import local_encoder
+from raysys.forecast.embeddings.encoder import Encoder
+from raysys.forecast.models import method_named
+from raysys.forecast.models.novelty import nearest
+from raysys.forecast.scoring.calibration import CONSTANT, TOP, interval_score
+from raysys.forecast.scoring.scale import Calibrator, Scale, rewritten, titles_of
+from raysys.ideate.data.sentences import goal_and_idea
+from raysys.stats import Floats
 from raysys.workspace.manifest import digest
 
 WHOLE = "title and abstract"
@@ -42,8 +43,8 @@ class DraftRun:
         """For each form of draft, a column of scores and one for each thing said of them."""
         method, window = self.run.method, self.run.window
         past = field.without(~window.training(field.calendar))
-        scaling = Scaling(past, method, settings, self.encoder)
-        scale = Scale(scaling.reference() | scaling.calibrations()[0])
+        calibrator = Calibrator(past, method, settings, self.encoder)
+        scale = Scale(calibrator.reference() | calibrator.calibrations()[0])
         model, history = self.run.model(field, settings), self.run.history(field, settings)
         papers = field.papers(window.test(field.calendar))
         papers = replace(papers, days=np.full_like(papers.days, history.days.max()))
@@ -75,16 +76,16 @@ class DraftRun:
         yield "title alone", rewritten(papers, titles, encoder, papers.titles)
 
 
-def drafts(bench: Bench) -> dict[str, Any]:
+def drafts(bench: Backtest) -> dict[str, Any]:
     name, encoder = bench.settings.fit.forecaster, local_encoder(bench.embeddings)
     runs = [run for run in bench.runs(method_named(name)) if run.seed == bench.settings.fit.seed]
     done = bench.finish([DraftRun(run, encoder) for run in runs], "Drafts")
     tables = {job.run: table for job, table in done.items()}
-    whole, said = bench.marker.result(tables, WHOLE), pa.concat_tables(tables.values())
+    whole, said = bench.evaluator.result(tables, WHOLE), pa.concat_tables(tables.values())
     place = np.concatenate([percentile_of(trial.truth) for trial in whole.trials.values()])
     forms = {}
     for form in (column for column in said.column_names if "/" not in column):
-        result = bench.marker.result(tables, form)
+        result = bench.evaluator.result(tables, form)
         chance, low, high, far = (
             said[f"{form}/{key}"].to_numpy() for key in ("chance", "low", "high", "far")
         )

@@ -6,14 +6,15 @@ import numpy as np
 from scipy.stats import rankdata
 
 from raysys.corpus.ratings import Ratings
-from raysys.forecast.bench import Bench
-from raysys.forecast.impact import Floats, cohort_percentile, cohorts, signal_term
+from raysys.forecast.backtest.protocol import Backtest
+from raysys.forecast.data.impact import cohort_percentile, cohorts, signal_term
+from raysys.stats import Floats
 
 _BINS, _LEAST_RATED, _MOST_POINTS = 30, 10, 400
 
 
-def signals(bench: Bench, ratings: Ratings | None) -> dict[str, Any]:
-    corpus, weight = bench.corpus, bench.marker.truth
+def signals(bench: Backtest, ratings: Ratings | None) -> dict[str, Any]:
+    corpus, weight = bench.corpus, bench.evaluator.truth
     terms = {
         name: signal_term(counts, getattr(bench.settings.impact, name))
         for name, counts in corpus.signals.items()

@@ -5,9 +5,9 @@ from typing import Any
 
 from raysys.config.forecasting import StudySettings
 from raysys.corpus.ratings import Ratings, read_ratings
-from raysys.forecast.bench import Bench
-from raysys.forecast.forecasters import METHODS
-from raysys.forecast.loading import Corpus
+from raysys.forecast.backtest.protocol import Backtest
+from raysys.forecast.data.loading import Corpus
+from raysys.forecast.models import METHODS
 from raysys.study import comparisons
 from raysys.study.drafts import drafts
 from raysys.study.signals import signals
@@ -24,11 +24,11 @@ def ratings_for(corpus: Corpus, options: StudySettings) -> Ratings | None:
     return read_ratings(local_file(options.ratings), options.rating_columns, papers)
 
 
-def study(bench: Bench, ratings: Ratings | None) -> Manifest:
+def study(bench: Backtest, ratings: Ratings | None) -> Manifest:
     settings = bench.settings
 
     def build(folder: Folder) -> Outcome:
-        experiments: dict[str, Callable[[Bench], dict[str, Any]]] = {
+        experiments: dict[str, Callable[[Backtest], dict[str, Any]]] = {
             "baselines": comparisons.baselines,
             "ablations": comparisons.ablations,
             "labels": comparisons.labels,

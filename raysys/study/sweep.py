@@ -11,12 +11,12 @@ import yaml
 from raysys.config.forecasting import FameSettings
 from raysys.config.settings import Settings
 from raysys.errors import UserError
-from raysys.forecast.bench import Bench
-from raysys.forecast.field import Calendar, Field
-from raysys.forecast.forecasters import METHODS
-from raysys.forecast.results import Marker
-from raysys.forecast.runs import Run, run_cache, store
-from raysys.forecast.windows import Window
+from raysys.forecast.backtest.evaluator import Evaluator
+from raysys.forecast.backtest.protocol import Backtest
+from raysys.forecast.backtest.runs import Run, run_cache, store
+from raysys.forecast.data.field import Calendar, Field
+from raysys.forecast.data.windows import Window
+from raysys.forecast.models import METHODS
 from raysys.runtime.cluster import connect
 from raysys.runtime.running import Shared
 from raysys.runtime.tuning import try_all
@@ -28,7 +28,7 @@ BEST_FILE = "best.yaml"
 _FAME = METHODS["fame"]
 
 
-def sweep(bench: Bench, fixed: Collection[str]) -> Manifest:
+def sweep(bench: Backtest, fixed: Collection[str]) -> Manifest:
     """The search leaves the settings named in `fixed` as they are."""
     settings = bench.settings
 
@@ -54,7 +54,7 @@ def sweep(bench: Bench, fixed: Collection[str]) -> Manifest:
             "trials": [r.described(_changes(r.options, start.options)) for r in searched],
             "stopped_early": sum(rated.windows < len(tuning.windows) for rated in searched),
         }
-        summary |= bench.summary() | bench.marker.compared(named)
+        summary |= bench.summary() | bench.evaluator.compared(named)
         return Outcome(rows=bench.rows(), summary=summary, notices=bench.notices())
 
     chosen = settings.sections("sweep", "backtest", "impact", "fame", "baselines")
@@ -98,26 +98,26 @@ class _Trial:
 
     candidates: list[tuple[Settings, list[Run]]]
     field: Shared[Field]
-    marker: Marker
+    evaluator: Evaluator
     cache: Folder
 
     def __call__(self, number: int) -> Iterator[float]:
         (settings, runs), found = self.candidates[number], []
         for run in runs:
             store(run, self.field.value, settings, self.cache)
-            found.append(self.marker.result({run: self.cache.read_table(run.file)}).spearman)
+            found.append(self.evaluator.result({run: self.cache.read_table(run.file)}).spearman)
             yield float(np.mean(found))
 
 
 @dataclass(frozen=True)
 class _Tuning:
-    bench: Bench
+    bench: Backtest
     windows: list[Window]
 
     def rate(self, candidates: list[FameSettings], label: str, stop_early: bool) -> list[_Rated]:
         workspace, steps = self.bench.corpus.workspace, len(self.windows)
         plans = list(map(self._plan, candidates))
-        trial = _Trial(plans, self._field, self.bench.marker, run_cache(workspace))
+        trial = _Trial(plans, self._field, self.bench.evaluator, run_cache(workspace))
         found = try_all(trial, len(plans), steps, stop_early, workspace.cache / "tune", label)
         return [_Rated(o, *result) for o, result in zip(candidates, found, strict=True)]
 
@@ -139,7 +139,7 @@ def _best(rated: list[_Rated]) -> _Rated:
     return max(rated, key=lambda candidate: (candidate.windows, candidate.spearman))
 
 
-def _with(bench: Bench, options: FameSettings) -> Bench:
+def _with(bench: Backtest, options: FameSettings) -> Backtest:
     return replace(bench, settings=bench.settings.model_copy(update={"fame": options}))
 
 

@@ -7,12 +7,13 @@ import numpy as np
 import pyarrow as pa
 
 from raysys.config.settings import Settings
-from raysys.forecast import topics
-from raysys.forecast.bench import Bench
-from raysys.forecast.field import Field, Papers
-from raysys.forecast.forecasters import METHODS
-from raysys.forecast.impact import Floats, Indices, impact_weight
-from raysys.forecast.runs import Run
+from raysys.forecast.backtest.protocol import Backtest
+from raysys.forecast.backtest.runs import Run
+from raysys.forecast.data import topics
+from raysys.forecast.data.field import Field, Papers
+from raysys.forecast.data.impact import impact_weight
+from raysys.forecast.models import METHODS
+from raysys.stats import Floats, Indices
 from raysys.workspace.folder import Folder, Tensors
 from raysys.workspace.manifest import digest
 
@@ -70,7 +71,7 @@ class View:
         )
 
 
-def views(bench: Bench, folder: Folder) -> dict[str, Any]:
+def views(bench: Backtest, folder: Folder) -> dict[str, Any]:
     windows = bench.windows[-_WINDOWS:]
     wanted = [(name, window) for window in windows for name in (RAW, "fame")]
     wanted += [(name, windows[-1]) for name in MANIFOLDS[1:]]
@@ -90,7 +91,7 @@ def _raw(papers: Papers) -> Points:
 def _placed(model: Tensors, papers: Papers) -> Points:
     import torch
 
-    from raysys.forecast.forecasters import fame
+    from raysys.forecast.models import fame
 
     vectors, time = torch.tensor(papers.vectors).double(), fame.clock_time(model, papers.days)
     places = fame.load(model).place(vectors, time).detach().numpy()
@@ -100,7 +101,7 @@ def _placed(model: Tensors, papers: Papers) -> Points:
 def _spines(model: Tensors, span: Floats) -> Points:
     import torch
 
-    from raysys.forecast.forecasters import fame
+    from raysys.forecast.models import fame
 
     count = len(model["centroids"])
     topic, days = np.repeat(np.arange(count), len(span)), np.tile(span, count)

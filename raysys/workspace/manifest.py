@@ -6,7 +6,10 @@ from datetime import datetime
 from typing import Any
 
 import pyarrow as pa
-from pydantic import BaseModel
+from pydantic import BaseModel, computed_field, model_validator
+
+from raysys.notices import Kind, Notice
+from raysys.records import Record
 
 FORMAT_VERSION = 1
 
@@ -38,13 +41,10 @@ def tally(column: pa.ChunkedArray) -> dict[str, int]:
     return dict(sorted((count["values"], count["counts"]) for count in counts))
 
 
-class Outcome(BaseModel):
-    """What a stage says about the files that it wrote."""
-
+class _Contents(BaseModel):
     rows: Rows
-    summary: dict[str, Any] = {}
     models: list[str] = []
-    notices: list[str] = []
+    notices: list[Notice] = []
     """Things the user should know, shown by every command that rests on this artefact."""
     provides: dict[str, str] = {}
     """Digests of the content. Without one under the artefact's name, its fingerprint serves."""
@@ -52,12 +52,32 @@ class Outcome(BaseModel):
     """Sizes of the files in the workspace's `cache/` that belong to this artefact."""
 
 
-class Manifest(Recipe, Outcome):
+class Outcome(_Contents):
+    """What a stage says about the files that it wrote."""
+
+    summary: dict[str, Any] | Record = {}
+
+
+class Manifest(Recipe, _Contents):
     format: int = FORMAT_VERSION
+    summary: dict[str, Any] = {}
+    """The JSON of the stage's summary. Its type reads it back, as in `GraphSummary.of(made)`."""
     created: datetime
     seconds: float
     folder: str
     files: dict[str, int]
+
+    @computed_field  # type: ignore[prop-decorator]
+    @property
+    def notice_kinds(self) -> list[Kind]:
+        return [notice.kind for notice in self.notices]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_notice_kinds(cls, stored: dict[str, Any]) -> dict[str, Any]:
+        if kinds := stored.get("notice_kinds"):
+            return stored | {"notices": list(map(Notice, map(Kind, kinds), stored["notices"]))}
+        return stored
 
     def as_input(self, facet: str | None = None) -> dict[str, str]:
         key = f"{self.name}.{facet}" if facet else self.name

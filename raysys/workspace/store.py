@@ -12,6 +12,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from raysys.errors import UserError
+from raysys.records import Record
 from raysys.workspace.attempts import attempting, forget_attempt
 from raysys.workspace.folder import Folder
 from raysys.workspace.lease import Lease
@@ -117,9 +118,12 @@ class Workspace:
                 (home / name).remove()
             raise
         outcome.provides.setdefault(recipe.name, recipe.fingerprint)
+        summary = (
+            outcome.summary.to_json() if isinstance(outcome.summary, Record) else outcome.summary
+        )
         manifest = Manifest(
             **recipe.model_dump(),
-            **outcome.model_dump(),
+            **dict(outcome) | {"summary": summary},
             created=datetime.now(UTC),
             seconds=round(time.monotonic() - started, 2),
             folder=name,

@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from raysys import UserError
-from raysys.config.load import Choices
+from raysys.config.load import SettingsOverrides
 from raysys.corpus.schema import DROPPED, PAPERS, read_parts
 from raysys.pipeline import forecasting
 from raysys.workspace.store import Workspace
@@ -18,7 +18,7 @@ def ingest(cluster, tmp_path):
     def run(*sources, **settings):
         workspace = Workspace(tmp_path / "workspace")
         overrides = {f"ingest.{key}": value for key, value in settings.items()}
-        document = forecasting.ingest(workspace, Choices(overrides=overrides), sources)
+        document = forecasting.ingest(workspace, SettingsOverrides(overrides=overrides), sources)
         folder = workspace.folder(workspace.manifest("papers"))
         papers = read_parts(folder / "papers", PAPERS).sort_by("id").to_pylist()
         dropped = read_parts(folder / "dropped", DROPPED).to_pylist()

@@ -6,9 +6,9 @@ import uuid
 import pytest
 
 from raysys.config.settings import IngestSettings, Settings
-from raysys.corpus.columns import ColumnFinder
+from raysys.corpus.clean.columns import ColumnFinder
 from raysys.corpus.drafts import read_drafts
-from raysys.corpus.sources import find_sources
+from raysys.corpus.ingest.sources import find_sources
 from raysys.errors import UserError
 from raysys.workspace.folder import Folder
 from raysys.workspace.store import Workspace

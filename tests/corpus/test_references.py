@@ -3,8 +3,8 @@ from datetime import date
 import pyarrow as pa
 import pytest
 
-from raysys.corpus.references import Resolver, split_references
-from raysys.corpus.text import match_key
+from raysys.corpus.clean.references import Resolver, split_references
+from raysys.corpus.clean.text import match_key
 
 
 def entry(key, title, year, doi=None, journal="Journal of Applied Maps", volume=None, page=None):

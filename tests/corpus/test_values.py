@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from raysys.corpus.dates import order_shown_by, read_date
-from raysys.corpus.text import clean, clean_abstract
-from raysys.corpus.values import Rejected, as_amount, as_count, as_doi, as_yearly_counts
+from raysys.corpus.clean.dates import order_shown_by, read_date
+from raysys.corpus.clean.text import clean, clean_abstract
+from raysys.corpus.clean.values import Rejected, as_amount, as_count, as_doi, as_yearly_counts
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from raysys.forecast.calibration import Calibration, interval_score
-from raysys.forecast.impact import percentile_of
+from raysys.forecast.data.impact import percentile_of
+from raysys.forecast.scoring.calibration import Calibration, interval_score
 from raysys.study.drafts import judged
 
 

@@ -1,9 +1,9 @@
 import numpy as np
 
 from raysys.config.settings import GraphSettings
-from raysys.corpus.dates import read_date
-from raysys.forecast.candidates import candidate_edges
-from raysys.forecast.field import Calendar, day_number
+from raysys.corpus.clean.dates import read_date
+from raysys.forecast.data.field import Calendar, day_number
+from raysys.forecast.graph.candidates import candidate_edges
 
 
 def kept(citing_date, cited, **settings):

@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from torch import tensor
 
 from raysys.config.forecasting import FameSettings, ImpactSettings
-from raysys.forecast.field import History, day_number
-from raysys.forecast.forecasters import losses
-from raysys.forecast.forecasters.fame import Objective
-from raysys.forecast.forecasters.manifold import Manifold, encode_time
-from raysys.forecast.impact import cohorts, impact_weight
+from raysys.forecast.data.field import History, day_number
+from raysys.forecast.data.impact import cohorts, impact_weight
+from raysys.forecast.models import losses
+from raysys.forecast.models.fame import Objective
+from raysys.forecast.models.manifold import Manifold, encode_time
 
 NAN = float("nan")
 

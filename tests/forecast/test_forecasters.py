@@ -7,16 +7,16 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVR
 
-from raysys.config.load import Choices
-from raysys.forecast import topics
-from raysys.forecast.field import History
-from raysys.forecast.forecasters import METHODS
-from raysys.forecast.forecasters.ablations import random_edges
-from raysys.forecast.impact import maturity, normal_score
+from raysys.config.load import SettingsOverrides
+from raysys.forecast.data import topics
+from raysys.forecast.data.field import History
+from raysys.forecast.data.impact import maturity, normal_score
+from raysys.forecast.models import METHODS
+from raysys.forecast.models.ablations import random_edges
 from raysys.workspace.folder import Folder
 from tests.support import QUICK, history_of, planted_papers
 
-SETTINGS = Choices(overrides=QUICK).resolve()
+SETTINGS = SettingsOverrides(overrides=QUICK).resolve()
 
 FITTED = [name for name, method in METHODS.items() if not method.prompted]
 
@@ -62,8 +62,8 @@ def test_kernel_agrees_with_exact_kernel_ridge():
     ):
         gram += weight * (tfidf @ tfidf.T).toarray()
     age = (past.days.max() - past.days) / 365.25
-    among = gram * (1 - options.drift + options.drift * np.outer(0.5**age, 0.5**age))
-    as_new = gram * (1 - options.drift + options.drift * 0.5**age)
+    among = gram * (1 - options.log_ratio + options.log_ratio * np.outer(0.5**age, 0.5**age))
+    as_new = gram * (1 - options.log_ratio + options.log_ratio * 0.5**age)
     trust = 0.5 ** (age / options.half_life_years)
     trust *= maturity(past.days, past.counted_on)
     target = normal_score(past.standing())
@@ -77,7 +77,7 @@ def test_kernel_agrees_with_exact_kernel_ridge():
 @pytest.mark.parametrize("name", ["fame", pytest.param("stack", marks=pytest.mark.slow)])
 def test_no_array_of_papers_by_papers_is_made(name):
     forecaster, past = METHODS[name].forecaster, history(16_000)
-    settings = Choices(overrides={"fame.steps": 2, "kernel.landmarks": 64}).resolve()
+    settings = SettingsOverrides(overrides={"fame.steps": 2, "kernel.landmarks": 64}).resolve()
     forecaster.fit(history(), settings, 0)  # its imports are not counted
     tracemalloc.start()
     forecaster.fit(past, settings, 0)
@@ -90,7 +90,7 @@ def test_no_array_of_papers_by_papers_is_made(name):
 def test_a_baseline_learns_and_varies_with_its_seed(name):
     past, forecaster = history(300), METHODS[name].forecaster
     past = History(**vars(past) | {"weight": past.vectors[:, 0] + past.vectors[:, 1]})
-    settings = Choices(overrides={"networks.steps": 80, "boosting.trees": 60}).resolve()
+    settings = SettingsOverrides(overrides={"networks.steps": 80, "boosting.trees": 60}).resolve()
     first, second = (forecaster.predict(forecaster.fit(past, settings, s), past) for s in (0, 1))
     assert np.corrcoef(first, past.weight)[0, 1] > 0.6
     assert not np.allclose(first, second)
@@ -98,7 +98,9 @@ def test_a_baseline_learns_and_varies_with_its_seed(name):
 
 def test_an_ablation_changes_its_one_thing():
     def scores(name, past, **weights):
-        settings = Choices(overrides=QUICK | {f"fame.{n}": w for n, w in weights.items()}).resolve()
+        settings = SettingsOverrides(
+            overrides=QUICK | {f"fame.{n}": w for n, w in weights.items()}
+        ).resolve()
         forecaster = METHODS[name].forecaster
         return forecaster.predict(forecaster.fit(past, settings, 0), past).tolist()
 

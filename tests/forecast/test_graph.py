@@ -3,11 +3,11 @@ import numpy as np
 import pytest
 
 from raysys import Scorer, UserError
-from raysys.config.load import Choices
+from raysys.config.load import SettingsOverrides
 from raysys.config.settings import GraphSettings
-from raysys.forecast.encoder import unit
-from raysys.forecast.field import Calendar
-from raysys.forecast.neighbours import earlier_neighbours
+from raysys.forecast.data.field import Calendar
+from raysys.forecast.embeddings.encoder import unit
+from raysys.forecast.graph.neighbours import earlier_neighbours
 from raysys.pipeline import forecasting
 from raysys.report import lineage
 from raysys.workspace.store import Workspace
@@ -21,7 +21,7 @@ MARKUP = "</script><img src=x onerror='window.ran=1'> & \x07so"
 @pytest.fixture
 def workspace(cluster, planted, tmp_path):
     made = Workspace(tmp_path / "workspace")
-    forecasting.ingest(made, Choices(), [planted])
+    forecasting.ingest(made, SettingsOverrides(), [planted])
     return made
 
 
@@ -33,7 +33,7 @@ def test_a_verified_graph_from_verdicts_to_export_and_report(workspace, server, 
 
     server.respond = respond
     named = {"llm__model": "openai:m", "llm__base_url": server.url, "calls__batch": True}
-    plain = forecasting.graph(workspace, Choices())
+    plain = forecasting.graph(workspace, SettingsOverrides())
     dry = forecasting.graph(workspace, choices(calls__dry_run=True, **named))
     assert (dry["calls"], server.calls) == (plain["candidates"], [])
     assert not workspace.manifest("graph").summary["verified"]
@@ -56,7 +56,7 @@ def test_a_verified_graph_from_verdicts_to_export_and_report(workspace, server, 
         assert edge["rationale"] == MARKUP.replace("\x07", " ")
 
     paper = max(graph, key=lambda node: min(graph.in_degree(node), graph.out_degree(node)))
-    report = forecasting.report(workspace, Choices(), None, [paper])["report"]
+    report = forecasting.report(workspace, SettingsOverrides(), None, [paper])["report"]
     with opened(report) as page:
         assert graph.nodes[paper]["title"] in page.inner_text("#lineage h3")
         sides = [side.locator("li").count() for side in page.locator("#lineage section").all()]
@@ -78,9 +78,9 @@ def test_a_verified_graph_from_verdicts_to_export_and_report(workspace, server, 
 
 
 def test_a_large_graph_gives_the_report_whole_lineages_of_fewer_papers(workspace, monkeypatch):
-    from raysys.forecast.loading import Corpus
+    from raysys.forecast.data.loading import Corpus
 
-    forecasting.graph(workspace, Choices())
+    forecasting.graph(workspace, SettingsOverrides())
     corpus, graph = Corpus(workspace, workspace.manifest("papers")), workspace.manifest("graph")
     edges = corpus.edge_table(graph).to_pylist()
     monkeypatch.setattr(lineage, "_MOST_EDGES", 40)
@@ -116,10 +116,14 @@ def test_neighbours_are_the_nearest_earlier_papers_whatever_comes_later():
 def test_a_corpus_without_references_gets_edges_from_neighbours(cluster, tmp_path):
     papers = [p | {"references": None, "published": p["published"][:4]} for p in planted_papers()]
     workspace = Workspace(tmp_path / "workspace")
-    forecasting.ingest(workspace, Choices(), [write_papers(tmp_path / "a.parquet", papers)])
-    assert "--candidates neighbours" in str(forecasting.graph(workspace, Choices())["notices"])
+    forecasting.ingest(
+        workspace, SettingsOverrides(), [write_papers(tmp_path / "a.parquet", papers)]
+    )
+    assert "--candidates neighbours" in str(
+        forecasting.graph(workspace, SettingsOverrides())["notices"]
+    )
     assert forecasting.graph(workspace, choices(graph__candidates="neighbours"))["edges"] > 240
-    assert forecasting.graph(workspace, Choices())["edges"] > 240
+    assert forecasting.graph(workspace, SettingsOverrides())["edges"] > 240
 
 
 def test_vectors_from_a_server_are_paid_for_once_and_score_drafts(workspace, server):
@@ -134,7 +138,7 @@ def test_vectors_from_a_server_are_paid_for_once_and_score_drafts(workspace, ser
     assert made["usage"]["cost"] == pytest.approx(0.13 * server.billed[0] / 1e6)
     assert "were cut" in str(made["notices"])
 
-    assert forecasting.fit(workspace, Choices())["usage"]["calls"] == 0
+    assert forecasting.fit(workspace, SettingsOverrides())["usage"]["calls"] == 0
     paper = planted_papers()[7]
     [score] = Scorer(str(workspace.root)).score([{k: paper[k] for k in ("title", "abstract")}])
     assert score.nearest[0].similarity > 0.9

@@ -4,8 +4,8 @@ import pytest
 
 from raysys import UserError
 from raysys.corpus.schema import PAPERS
-from raysys.forecast.field import REFERENCES, day_number
-from raysys.forecast.labels import DatedCitations
+from raysys.forecast.data.field import REFERENCES, day_number
+from raysys.forecast.data.labels import DatedCitations
 from raysys.workspace.store import Workspace
 from tests.forecast.test_backtest import predictions
 from tests.support import planted_papers, write_papers

@@ -4,9 +4,10 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from scipy.stats import spearmanr
 
-from raysys.forecast.metrics import Trial, interval, resampled, spearman
-from raysys.forecast.results import Result
-from raysys.forecast.windows import Window
+from raysys.forecast.backtest.evaluator import Result
+from raysys.forecast.backtest.metrics import Trial, resampled
+from raysys.forecast.data.windows import Window
+from raysys.stats import interval, spearman
 
 
 def trial(score, truth):

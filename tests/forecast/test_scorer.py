@@ -3,7 +3,7 @@ import pytest
 from raysys import Scorer, UserError
 from raysys.config.settings import MINILM
 from raysys.corpus import demo as field
-from raysys.forecast.encoder import load_encoder
+from raysys.forecast.embeddings.encoder import load_encoder
 from tests.support import planted_papers, write_papers
 
 

@@ -6,8 +6,8 @@ import pytest
 from scipy.stats import spearmanr
 
 from raysys.config.settings import Settings
-from raysys.forecast.field import REFERENCES
-from raysys.forecast.forecasters import bibliography, form, kernel, stack
+from raysys.forecast.data.field import REFERENCES
+from raysys.forecast.models import bibliography, form, kernel, stack
 from tests.support import history_of, planted_papers
 
 

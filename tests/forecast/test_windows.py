@@ -3,8 +3,8 @@ import pytest
 
 from raysys import UserError
 from raysys.config.forecasting import BacktestSettings
-from raysys.forecast.field import Calendar, day_number
-from raysys.forecast.windows import Window, choose_windows, parse_cutoffs, parse_length
+from raysys.forecast.data.field import Calendar, day_number
+from raysys.forecast.data.windows import Window, choose_windows, parse_cutoffs, parse_length
 
 
 def calendar(first, last, count, counted_on, unit="D"):

@@ -11,8 +11,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from raysys.cli import show_alignment
-from raysys.ideate.pairs import held_out_ids
-from raysys.ideate.rl.known import KnownPhrases
+from raysys.ideate.data.pairs import held_out_ids
+from raysys.ideate.rl.ngram_overlap import KnownPhrases
 from raysys.workspace.store import Workspace
 from tests.browser import opened
 from tests.cli.inprocess import document, run

@@ -8,7 +8,7 @@ from sklearn.metrics import cohen_kappa_score
 from raysys.config.alignment import JudgeSettings
 from raysys.ideate.judge import comparison
 from raysys.ideate.judge.cases import cases, vague
-from raysys.ideate.judge.habits import stock_words
+from raysys.ideate.judge.reward_hacking import stock_words
 
 NO_VERDICT = np.nan
 

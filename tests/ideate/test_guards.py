@@ -5,8 +5,8 @@ import pytest
 from raysys.config.alignment import RewardWeights
 from raysys.ideate.policy.sampler import Group, Rollout
 from raysys.ideate.proposing import Candidates, best
-from raysys.ideate.rl.known import KnownPhrases, _hashes
-from raysys.ideate.rl.rewards import Rewarding, Rewards
+from raysys.ideate.rl.ngram_overlap import KnownPhrases, _hashes
+from raysys.ideate.rl.rewards import Rewards, RewardSpec
 from raysys.workspace.folder import Folder
 
 GOAL = "Drawing very large graphs quickly is hard."
@@ -16,7 +16,7 @@ ELSEWHERE = "We ferment cabbage in salted water for three weeks."
 
 @pytest.fixture(scope="module")
 def rewards(encoder, tmp_path_factory):
-    return Rewards(Rewarding(Folder.at(tmp_path_factory.mktemp("empty")), RewardWeights()))
+    return Rewards(RewardSpec(Folder.at(tmp_path_factory.mktemp("empty")), RewardWeights()))
 
 
 def test_each_guard_punishes_its_own_fault_by_its_weight(rewards):

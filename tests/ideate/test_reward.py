@@ -17,7 +17,7 @@ from sklearn.metrics import cohen_kappa_score
 
 from raysys import UserError
 from raysys.config.ideation import RewardSettings
-from raysys.config.load import Choices
+from raysys.config.load import SettingsOverrides
 from raysys.ideate.optimising import trained
 from raysys.ideate.reward import corn, ordinal, probes
 from raysys.ideate.reward.inputs import epoch_batches
@@ -165,15 +165,15 @@ def test_a_tiny_model_learns_the_toy_task_unless_its_rate_is_zero(tiny, rate, le
     settings = RewardSettings(model=tiny, learning_rate=rate, epochs=6)
     learner = Learner(settings, toy_pairs(200), toy_pairs(50, 1), "cpu")
     list(learner.steps())
-    ranks = [epoch["spearman_of_scores"] for epoch in learner.course.epochs]
+    ranks = [epoch["spearman_of_scores"] for epoch in learner.trainer_state.epochs]
     assert (max(ranks) > 0.9) == learns
-    assert learner.course.best_epoch == np.argmax(ranks) + 1
+    assert learner.trainer_state.best_epoch == np.argmax(ranks) + 1
 
 
 @pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
 def test_the_paper_preset_resumes_exactly_with_gradient_checkpointing(qwen, precision):
     given = {"reward.model": qwen, "reward.precision": precision, "reward.epochs": 2}
-    settings = Choices("paper", overrides=given).resolve().reward
+    settings = SettingsOverrides("paper", overrides=given).resolve().reward
 
     def learner():
         made = Learner(settings, toy_pairs(70), toy_pairs(10), "cpu")
@@ -185,5 +185,5 @@ def test_the_paper_preset_resumes_exactly_with_gradient_checkpointing(qwen, prec
     list(islice(killed.steps(), 4))
     resumed.restore(killed.state())
     assert [step["train/loss"] for step in resumed.steps()] == losses[4:]
-    assert resumed.course == whole.course
+    assert resumed.trainer_state == whole.trainer_state
     assert all(w.abs().sum() > 0 for name, w in trained(whole.network).items() if "lora_B" in name)

@@ -11,7 +11,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from raysys import UserError
 from raysys.config.alignment import RlSettings
-from raysys.config.load import Choices
+from raysys.config.load import SettingsOverrides
 from raysys.ideate.policy.adapters import WEIGHTS, Adapter
 from raysys.ideate.policy.sampler import Sampler
 from raysys.ideate.rl.learner import Learner
@@ -109,7 +109,7 @@ def test_a_run_that_loses_a_learner_resumes_as_if_it_had_not(toy, chat, tmp_path
 
 
 def placed(preset, nodes, size=8.2e9, **settings):
-    options = Choices(preset).resolve().rl.model_copy(update=settings)
+    options = SettingsOverrides(preset).resolve().rl.model_copy(update=settings)
     return lay_out(options, nodes, dict.fromkeys((LEARNER, SAMPLER, SCORER), size))
 
 

@@ -12,12 +12,12 @@ from hypothesis import strategies as st
 from raysys import UserError
 from raysys.config.ideation import SampleSettings
 from raysys.corpus.schema import read_parts
-from raysys.ideate.drawing import draw, share_out
-from raysys.ideate.eligibility import candidates
-from raysys.ideate.extraction import SHIPPED
-from raysys.ideate.labels import FIXED_BOUNDS, class_bounds, classify
-from raysys.ideate.pairs import PAIRS
-from raysys.ideate.picking import RUBRIC
+from raysys.ideate.data.eligibility import candidates
+from raysys.ideate.data.extraction import SHIPPED
+from raysys.ideate.data.labels import FIXED_BOUNDS, class_bounds, classify
+from raysys.ideate.data.pairs import PAIRS
+from raysys.ideate.data.prompt_selection import RUBRIC
+from raysys.ideate.data.stratify import draw, share_out
 from raysys.pipeline import forecasting, ideation
 from raysys.workspace.store import Workspace
 from tests.llm.server import completion, user_text

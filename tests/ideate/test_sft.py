@@ -10,11 +10,11 @@ import torch
 import transformers
 
 from raysys.config.alignment import PolicySettings, SftSettings
-from raysys.ideate.policy import sft
 from raysys.ideate.policy.adapters import WEIGHTS
 from raysys.ideate.policy.prompt import PolicyPrompt
-from raysys.ideate.policy.sft_worker import LOSSES, run_worker
-from raysys.runtime.training import Folders, Recorder, Workers
+from raysys.ideate.sft import training as sft
+from raysys.ideate.sft.worker import LOSSES, run_worker
+from raysys.runtime.training import RunFolders, TrainingLogger, Workers
 from raysys.workspace.folder import Folder
 from tests.ideate.tiny import toy_pairs
 
@@ -27,7 +27,7 @@ def train(chat, folder):
         epochs=3, batch_size=4, lora_dropout=0.1, learning_rate=0.01, checkpoint_seconds=0
     )
     examples = sft._examples(PolicyPrompt(policy), PAIRS, None, 64)[0]
-    folders = Folders(root / "scratch", root / "board", root / "out")
+    folders = RunFolders(root / "scratch", root / "board", root / "out")
     given = SimpleNamespace(value=(examples, examples.slice(0, 1)))
     run_worker(policy, options, given, Workers(1, "cpu", {}), folders)
     return folders.out
@@ -54,7 +54,7 @@ def test_the_loss_is_on_the_idea_alone_and_falls(chat, tuned):
 @pytest.mark.parametrize("last", [4, 6, 12])
 def test_a_stopped_run_resumes_to_the_same_weights(chat, tuned, tmp_path, monkeypatch, last):
     """An epoch has four steps."""
-    add, seen = Recorder.add, []
+    add, seen = TrainingLogger.add, []
 
     def stopping(self, step, *given, **named):
         add(self, step, *given, **named)
@@ -62,7 +62,7 @@ def test_a_stopped_run_resumes_to_the_same_weights(chat, tuned, tmp_path, monkey
         if step == last:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(Recorder, "add", stopping)
+    monkeypatch.setattr(TrainingLogger, "add", stopping)
     with pytest.raises(KeyboardInterrupt):
         train(chat, tmp_path)
     resumed = safetensors.numpy.load(train(chat, tmp_path).read(WEIGHTS))

@@ -1,10 +1,10 @@
 import pyarrow.parquet as pq
 import pytest
 
-from raysys.corpus.values import as_access, as_names
-from raysys.ideate.fulltext import body_of
-from raysys.ideate.sentences import goal_and_idea, split_sentences
-from raysys.ideate.surveys import says_it_is_survey
+from raysys.corpus.clean.values import as_access, as_names
+from raysys.ideate.data.fulltext import body_of
+from raysys.ideate.data.sentences import goal_and_idea, split_sentences
+from raysys.ideate.data.surveys import says_it_is_survey
 from tests.support import shared
 
 BODY = (

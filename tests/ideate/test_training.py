@@ -15,7 +15,7 @@ from raysys.ideate.reward import training
 from raysys.ideate.reward.learner import Learner
 from raysys.pipeline import forecasting, ideation
 from raysys.pipeline.status import status
-from raysys.runtime.training import CHECKPOINT, Folders, place_workers
+from raysys.runtime.training import CHECKPOINT, RunFolders, place_workers
 from raysys.workspace.folder import Folder
 from raysys.workspace.store import Workspace
 from tests.ideate.tiny import LEVELS, toy_pairs
@@ -49,7 +49,7 @@ def test_two_workers_with_three_rows_match_one_even_if_one_is_killed(cluster, qw
     killer = threading.Thread(target=kill_a_worker)
     killer.start()
     training._fit(
-        settings, train, validation, Folders(root / "scratch", root / "board", root / "out")
+        settings, train, validation, RunFolders(root / "scratch", root / "board", root / "out")
     )
     killer.join()
     assert killed == [True]

@@ -4,11 +4,11 @@ import os
 from functools import partial
 
 from raysys.config.alignment import PolicySettings, RlSettings, SamplingSettings
-from raysys.ideate.policy.sampler import Sampler, Setup
+from raysys.ideate.policy.sampler import Sampler, SamplerSpec
 from raysys.ideate.rl import training
 from raysys.ideate.rl.placement import LEARNER, SAMPLER, SCORER, place
 from raysys.ideate.rl.rewards import Scored
-from raysys.runtime.training import Folders
+from raysys.runtime.training import RunFolders
 from raysys.workspace.folder import Folder
 
 GOALS = [f"w{n} w{n + 1}" + " w9" * (n % 3) for n in range(7)]
@@ -16,7 +16,7 @@ GOALS = [f"w{n} w{n + 1}" + " w9" * (n % 3) for n in range(7)]
 
 def setup_for(model, max_tokens=6, **sampling):
     policy = PolicySettings(model=model, instructions="w1")
-    return Setup(policy, SamplingSettings(**sampling), max_tokens, 8, "cpu")
+    return SamplerSpec(policy, SamplingSettings(**sampling), max_tokens, 8, "cpu")
 
 
 def scored(group, total):
@@ -54,7 +54,7 @@ def run_toy(setup, start, folder, builders=None, **settings):
         SAMPLER: partial(Sampler, setup),
         SCORER: StartWell,
     }
-    folders = Folders(root / "scratch", root / "board", root / "out")
+    folders = RunFolders(root / "scratch", root / "board", root / "out")
     layout = place(options, setup.policy.model, None)
     return training.train(
         lambda: layout, usual | (builders or {}), GOALS, options, setup.policy, folders

@@ -1,8 +1,8 @@
 import pyarrow as pa
 import pytest
 
-from raysys.llm.engine import Engine
-from raysys.llm.naming import named_llm
+from raysys.llm.client import LlmClient
+from raysys.llm.specs import named_llm
 from raysys.runtime.running import dataset_of
 from raysys.workspace.store import Workspace
 from tests.llm.questions import QUESTION
@@ -16,7 +16,7 @@ def ask(cluster, server, tmp_path):
     def run(texts, workspace=tmp_path / "workspace", **settings):
         given = {"llm__model": "openai:m", "llm__base_url": server.url, "calls__poll_seconds": 0.01}
         resolved = choices(**given | settings).resolve()
-        run.engine = Engine(Workspace(workspace), resolved, "test")
+        run.engine = LlmClient(Workspace(workspace), resolved, "test")
         rows = dataset_of(pa.table({"place": range(len(texts)), "text": texts}))
         run.answers = run.engine.ask(named_llm(resolved), QUESTION, rows, ["place"])
         run.usage = run.engine.finish()

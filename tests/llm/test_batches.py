@@ -3,7 +3,7 @@ from collections import Counter
 import pytest
 
 from raysys import UserError
-from raysys.llm.batch_api import BatchApi
+from raysys.llm.backends.batch_api import BatchApi
 from tests.llm.questions import text_of
 from tests.llm.server import completion, error
 

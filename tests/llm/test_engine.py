@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from raysys import UserError
-from raysys.llm.estimates import DryRun
+from raysys.llm.budget.estimates import DryRun
 from tests.llm.questions import text_of
 from tests.llm.server import KEY, completion, error
 

@@ -10,7 +10,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from raysys.config.load import Choices
+from raysys.config.load import SettingsOverrides
 from raysys.pipeline import forecasting
 from raysys.workspace.store import Workspace
 from tests.llm.server import KEY, completion, error, user_text
@@ -46,10 +46,10 @@ def test_faults_and_kills_lose_and_double_no_row(cluster, server, tmp_path, loca
     server.respond, server.delay = respond, 0.05
     source = write_papers(tmp_path / "papers.parquet", planted_papers(400))
     workspace = Workspace(location)
-    forecasting.ingest(workspace, Choices(), [source])
-    candidates = forecasting.graph(workspace, Choices(overrides={"graph.min_similarity": -1}))[
-        "edges"
-    ]
+    forecasting.ingest(workspace, SettingsOverrides(), [source])
+    candidates = forecasting.graph(
+        workspace, SettingsOverrides(overrides={"graph.min_similarity": -1})
+    )["edges"]
     assert candidates > 900
     cap = candidates * 0.0004
     arguments = (

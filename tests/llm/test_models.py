@@ -11,10 +11,10 @@ import pytest
 
 from raysys import UserError
 from raysys.config.llms import CallSettings
-from raysys.llm.attempts import Asking, Attempt, Failure
+from raysys.llm.attempts import Attempt, Failure, RequestSpec
 from raysys.llm.backends import open_backend
-from raysys.llm.naming import Llm
 from raysys.llm.prompts import Prompt
+from raysys.llm.specs import Llm
 from tests.llm.llama import SMOL, write_gguf
 from tests.llm.questions import QUESTION
 from tests.support import free_port, program, wait_for
@@ -35,12 +35,12 @@ def test_a_local_model_answers_in_the_schema(ask):
 
 
 def test_a_local_answer_does_not_depend_on_its_batch_and_a_cut_off_one_is_marked():
-    asking = Asking(QUESTION, Llm(model=f"local:{SMOL}"), CallSettings(), None, None)
+    spec = RequestSpec(QUESTION, Llm(model=f"local:{SMOL}"), CallSettings(), None, None)
 
     async def run():
-        model = await open_backend(asking, None, "cpu")
+        model = await open_backend(spec, None, "cpu")
         short, long = (
-            asking.call(Prompt("Label it.", [("text", text[:150])]), Attempt(), None, model.count)
+            spec.call(Prompt("Label it.", [("text", text[:150])]), Attempt(), None, model.count)
             for text in TEXTS
         )
         hasty = type(short)(**vars(short) | {"answer_tokens": 3})
@@ -55,9 +55,9 @@ def test_a_local_answer_does_not_depend_on_its_batch_and_a_cut_off_one_is_marked
 
 
 def test_a_model_that_cannot_be_loaded_is_named(tmp_path):
-    asking = Asking(QUESTION, Llm(model=f"local:{tmp_path}"), CallSettings(), None, None)
+    spec = RequestSpec(QUESTION, Llm(model=f"local:{tmp_path}"), CallSettings(), None, None)
     with pytest.raises(UserError, match="could not be loaded"):
-        asyncio.run(open_backend(asking, None, "cpu"))
+        asyncio.run(open_backend(spec, None, "cpu"))
 
 
 @pytest.mark.slow

@@ -9,16 +9,16 @@ from pydantic import SecretStr
 
 from raysys import UserError
 from raysys.config.llms import CallSettings, LlmSettings
-from raysys.config.load import Choices
-from raysys.llm.attempts import Asking, Attempt, Failure, Reply
-from raysys.llm.journal import Journal, JournalWriter, record
-from raysys.llm.ledger import Ledger, Reservation, Settlement
-from raysys.llm.naming import OPENAI, Llm, named_llm, resolve_llm
-from raysys.llm.plan import key_and_size
+from raysys.config.load import SettingsOverrides
+from raysys.llm.attempts import Attempt, Failure, Reply, RequestSpec
+from raysys.llm.backends.wire import Server, request_body
+from raysys.llm.budget.ledger import Ledger, Reservation, Settlement
+from raysys.llm.budget.spending import Spending, Usage
+from raysys.llm.journal.plan import key_and_size
+from raysys.llm.journal.store import Journal, JournalWriter, record
 from raysys.llm.prices import Price, terms_of
 from raysys.llm.prompts import Prompt, size
-from raysys.llm.spending import Spending, Usage
-from raysys.llm.wire import Server, request_body
+from raysys.llm.specs import OPENAI, Llm, named_llm, resolve_llm
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import content_key, digest
 from tests.llm.questions import QUESTION
@@ -30,12 +30,12 @@ def llm(model="openai:m", **settings):
     return resolve_llm(LlmSettings(model=model, **settings), {})
 
 
-def asking(model):
-    return Asking(QUESTION, model, CallSettings(), None, model.context_tokens)
+def spec(model):
+    return RequestSpec(QUESTION, model, CallSettings(), None, model.context_tokens)
 
 
 def address(model, prompt=PROMPT):
-    return digest(model.identity), key_and_size(asking(model), prompt)[0]
+    return digest(model.identity), key_and_size(spec(model), prompt)[0]
 
 
 def test_a_released_journal_key_never_changes():
@@ -89,7 +89,7 @@ def test_text_cannot_close_its_tag_or_speak_as_another_role():
 def test_named_models_take_flags_on_top():
     entry = {"model": "openai:a", "base_url": "http://127.0.0.1:1/v1", "input_price": 3}
     given = {"llms.judge": entry, "llm.model": "judge", "llm.concurrency": 2}
-    found = named_llm(Choices("laptop", overrides=given).resolve())
+    found = named_llm(SettingsOverrides("laptop", overrides=given).resolve())
     assert found == Llm(**entry, concurrency=2)
     with pytest.raises(UserError, match="not a language model"):
         llm("gpt-4.1")
@@ -107,7 +107,7 @@ def test_named_models_take_flags_on_top():
 )
 def test_a_secret_in_the_settings_is_refused_unshown(given):
     with pytest.raises(UserError) as caught:
-        Choices("laptop", overrides=given).resolve()
+        SettingsOverrides("laptop", overrides=given).resolve()
     assert "secret" not in str(caught.value)
 
 
@@ -133,7 +133,7 @@ def test_prices_come_from_settings_then_the_list():
     ],
 )
 def test_each_kind_of_model_gets_the_parameters_that_it_takes(model, sent):
-    body = request_body(asking(model), asking(model).call(PROMPT, Attempt(), None, size))
+    body = request_body(spec(model), spec(model).call(PROMPT, Attempt(), None, size))
     assert body.pop("response_format")["json_schema"]["strict"]
     assert {key: body[key] for key in body.keys() - {"model", "messages"}} == sent
 
@@ -163,7 +163,7 @@ def test_errors_are_sorted_into_retry_and_stop(status, details, expected):
 def test_the_journal_keeps_every_answer_through_folds_and_prefers_it_to_a_failure(
     location, monkeypatch
 ):
-    monkeypatch.setattr("raysys.llm.journal._SEGMENTS_A_PART", 10)
+    monkeypatch.setattr("raysys.llm.journal.store._SEGMENTS_A_PART", 10)
     folder = Folder.at(location)
     writer, keys = JournalWriter(folder), [content_key(str(n)) for n in range(23)]
     for key in keys:
@@ -206,4 +206,4 @@ def test_rows_that_fail_once_more_do_not_stop_a_run(tmp_path, failed_before, sto
     spending = Spending(Folder.at(tmp_path), "spent.json", None)
     ledger = Ledger(llm(), spending, 60, 0.5, failed_before)
     ledger.exchange([Settlement(place, Usage(), 1, "rejected") for place in range(60)])
-    assert bool(ledger.standing().stopped) == stops
+    assert bool(ledger.status().stopped) == stops

@@ -12,7 +12,7 @@ import yaml
 
 from raysys.config.settings import Settings
 from raysys.corpus.drafts import Draft
-from raysys.serve.rolling import Rolling
+from raysys.serve.reloader import ModelReloader
 from raysys.workspace.store import Workspace
 from tests.isolation import own_network
 from tests.serve.running import server
@@ -21,7 +21,7 @@ from tests.support import ROOT, cli, command, program
 
 def test_a_request_that_the_model_refuses_leaves_its_batch_alone(forecast, planted, tmp_path):
     forecast(planted, backtest__forecasters=["default"])
-    model = Rolling(Workspace(tmp_path / "workspace"), "forecast", Settings())
+    model = ModelReloader(Workspace(tmp_path / "workspace"), "forecast", Settings())
     model.refresh()
     good, bad = ([Draft("1", "Maps", "", None, np.ones(size, np.float32))] for size in (16, 3))
     first, refused, last = model.answer([good, bad, good * 2])

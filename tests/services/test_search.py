@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from raysys import UserError
-from raysys.config.load import Choices
-from raysys.corpus.columns import ColumnFinder
+from raysys.config.load import SettingsOverrides
+from raysys.corpus.clean.columns import ColumnFinder
 from raysys.corpus.services import openalex
 from raysys.corpus.services.searching import search
 from raysys.errors import Unavailable
@@ -16,7 +16,7 @@ SEARCHED = ("openalex", "arxiv", "s2")
 
 
 def fetched(world, workspace, name, **settings):
-    resolved = Choices("laptop", overrides=world.settings(**settings)).resolve()
+    resolved = SettingsOverrides("laptop", overrides=world.settings(**settings)).resolve()
     found, notices = search(name, resolved, workspace.fetched)
     return [r.cells["title"] for own in found for r in own.records(ColumnFinder({}))], notices
 

@@ -8,7 +8,7 @@ import pytest
 
 from benchmarks.shards import corpus_id, write_shards
 from raysys import UserError
-from raysys.config.load import Choices
+from raysys.config.load import SettingsOverrides
 from raysys.corpus import demo
 from raysys.corpus.shards.download import download
 from raysys.errors import Unavailable
@@ -48,7 +48,7 @@ def packed(path, *records):
 
 def ingest(workspace, *sources, preset=None, **settings):
     dotted = {key.replace("__", "."): value for key, value in settings.items()}
-    return forecasting.ingest(workspace, Choices(preset, None, dotted), sources)
+    return forecasting.ingest(workspace, SettingsOverrides(preset, None, dotted), sources)
 
 
 def test_shards_join_by_corpus_id_under_the_papers_funnel(cluster, workspace, shards, monkeypatch):
@@ -125,7 +125,7 @@ def test_a_full_disk_is_named_and_the_run_resumes(world, tmp_path):
 
 
 def downloaded(world, workspace):
-    settings = Choices("laptop", overrides=world.settings()).resolve()
+    settings = SettingsOverrides("laptop", overrides=world.settings()).resolve()
     folders = download(None, settings, workspace.fetched)[1]
     return {f"{f.path.rpartition('/')[2]}/{n}": f.read(n) for f in folders for n in f.sizes()}
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 from raysys import UserError
-from raysys.config.load import Choices
+from raysys.config.load import SettingsOverrides
 from raysys.corpus.schema import PAPERS, read_parts
 from raysys.errors import Unavailable
 from raysys.pipeline import forecasting
@@ -20,7 +20,7 @@ pytestmark = pytest.mark.usefixtures("cluster")
 
 
 def given(world, **settings):
-    return Choices(overrides=QUICK | world.settings(**settings))
+    return SettingsOverrides(overrides=QUICK | world.settings(**settings))
 
 
 def stored(workspace):

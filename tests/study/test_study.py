@@ -10,7 +10,7 @@ from scipy import stats
 
 from raysys import UserError
 from raysys.config.forecasting import FameSettings
-from raysys.config.load import Choices
+from raysys.config.load import SettingsOverrides
 from raysys.pipeline import forecasting, studying
 from raysys.runtime.tuning import try_all
 from raysys.study.signals import correlation
@@ -26,7 +26,9 @@ FLAGS = [part for key, value in (QUICK | SWEEP).items() for part in ("--set", f"
 
 
 def given(**more):
-    return Choices(overrides=QUICK | SWEEP | {k.replace("__", "."): v for k, v in more.items()})
+    return SettingsOverrides(
+        overrides=QUICK | SWEEP | {k.replace("__", "."): v for k, v in more.items()}
+    )
 
 
 def ingested(folder, papers):
@@ -49,7 +51,9 @@ def test_a_sweep_tunes_before_what_it_reports_and_repeats_no_fit(swept):
     tried = document["simplex"] + document["trials"]
     assert (len(tried), document["best"]["steps"]) == (1 + 3 + 3, 10)
     assert document["tuned_spearman"] == max(trial["spearman"] for trial in tried)
-    assert Choices(config=document["config"]).resolve().fame.model_dump() == document["best"]
+    assert (
+        SettingsOverrides(config=document["config"]).resolve().fame.model_dump() == document["best"]
+    )
 
     def written():
         return {entry.path: entry.mtime_ns for entry in workspace.cache.entries(recursive=True)}

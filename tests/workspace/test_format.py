@@ -8,8 +8,8 @@ from pathlib import Path
 import pytest
 
 from raysys import RewardModel, Scorer
-from raysys.config.load import Choices
-from raysys.forecast.loading import Corpus
+from raysys.config.load import SettingsOverrides
+from raysys.forecast.data.loading import Corpus
 from raysys.pipeline import forecasting, proposing, stored
 from raysys.pipeline.status import status
 from raysys.workspace.store import Workspace
@@ -33,7 +33,10 @@ def test_format_1_opens_whole_and_scores_as_it_did(tmp_path, encoder, name):
     assert [s.score for s in now] == pytest.approx([s["score"] for s in then], abs=0.05)
     assert {s.interval80 for s in now} == {None}  # it was stored without a calibration
     assert [s.nearest[0].title[-12:] for s in now] == [s["nearest"][0]["title"][-12:] for s in then]
-    assert "Backtest" in Path(forecasting.report(workspace, Choices(), None)["report"]).read_text()
+    assert (
+        "Backtest"
+        in Path(forecasting.report(workspace, SettingsOverrides(), None)["report"]).read_text()
+    )
 
 
 def test_format_1_keeps_its_paid_answers_and_its_reward_model(cluster, tmp_path):
@@ -42,7 +45,10 @@ def test_format_1_keeps_its_paid_answers_and_its_reward_model(cluster, tmp_path)
     workspace = Workspace(tmp_path / "asked")
     states = {name: made["state"] for name, made in status(workspace)["artefacts"].items()}
     assert {states[name] for name in ("graph", *stored.IDEATION)} == {"done"}
-    assert "Lineage" in Path(forecasting.report(workspace, Choices(), None)["report"]).read_text()
+    assert (
+        "Lineage"
+        in Path(forecasting.report(workspace, SettingsOverrides(), None)["report"]).read_text()
+    )
 
     then = json.loads((tmp_path / "pairs.json").read_text())
     now = RewardModel(tmp_path / "asked").score(then)
@@ -61,7 +67,7 @@ def test_format_1_keeps_its_policies_and_verdicts(tmp_path):
     workspace = Workspace(tmp_path / "aligned")
     states = status(workspace)["artefacts"]
     assert {states[name]["state"] for name in stored.ALIGNMENT} == {"done"}
-    page = Path(forecasting.report(workspace, Choices(), None)["report"]).read_text()
+    page = Path(forecasting.report(workspace, SettingsOverrides(), None)["report"]).read_text()
     assert workspace.manifest("judge").summary["conclusion"] in html.unescape(page)
     assert page.count("s verdict.") == 6
 

@@ -8,7 +8,7 @@ from typing import Any
 import pyarrow as pa
 from python_calamine import CalamineError
 
-from raysys.corpus.columns import ColumnFinder
+from raysys.corpus.clean.columns import ColumnFinder
 from raysys.corpus.readers.atom import read_atom
 from raysys.corpus.readers.delimited import read_delimited
 from raysys.corpus.readers.dialects import translated

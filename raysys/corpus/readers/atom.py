@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 from xml.etree import ElementTree
 
-from raysys.corpus.columns import ColumnFinder
-from raysys.corpus.identifiers import arxiv_id
+from raysys.corpus.clean.columns import ColumnFinder
+from raysys.corpus.clean.identifiers import arxiv_id
 from raysys.corpus.readers.record import Record, open_bytes
 from raysys.errors import UserError
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 
-from raysys.corpus.columns import ColumnFinder
+from raysys.corpus.clean.columns import ColumnFinder
 from raysys.corpus.readers.grid import (
     HEADER_SEARCH_ROWS,
     find_header,

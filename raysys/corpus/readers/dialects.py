@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from raysys.corpus.identifiers import aliases, arxiv_id
+from raysys.corpus.clean.identifiers import aliases, arxiv_id
 from raysys.corpus.readers.record import Origin, Record
 
 OPENALEX, SEMANTIC_SCHOLAR, ARXIV = "OpenAlex", "Semantic Scholar", "arXiv"

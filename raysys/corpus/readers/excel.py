@@ -6,7 +6,7 @@ from pathlib import Path
 
 from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
-from raysys.corpus.columns import ColumnFinder
+from raysys.corpus.clean.columns import ColumnFinder
 from raysys.corpus.readers.grid import (
     HEADER_SEARCH_ROWS,
     find_header,

@@ -6,7 +6,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
-from raysys.corpus.columns import ColumnFinder
+from raysys.corpus.clean.columns import ColumnFinder
 from raysys.corpus.readers.dialects import is_page, unwrapped
 from raysys.corpus.readers.record import Record, open_text
 from raysys.errors import UserError

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from raysys.corpus.columns import ColumnFinder
+from raysys.corpus.clean.columns import ColumnFinder
 from raysys.corpus.readers.record import Record, open_text
 
 _START = re.compile(r"^PT [A-Z]\s*$", re.MULTILINE)

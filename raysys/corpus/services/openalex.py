@@ -6,14 +6,14 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 from urllib.parse import quote
 
-from raysys.corpus.identifiers import ARXIV_DOI
+from raysys.corpus.clean.identifiers import ARXIV_DOI
+from raysys.corpus.clean.selection import day_range
+from raysys.corpus.clean.text import match_key
+from raysys.corpus.clean.values import as_doi
 from raysys.corpus.readers.dialects import OPENALEX, yearly_counts
-from raysys.corpus.selection import day_range
 from raysys.corpus.services.client import Access, Client, Refusal
 from raysys.corpus.services.lookups import Answer, Lookup
 from raysys.corpus.services.pages import Page, Search
-from raysys.corpus.text import match_key
-from raysys.corpus.values import as_doi
 from raysys.errors import UserError
 
 ACCESS = Access("openalex", OPENALEX, "OPENALEX_API_KEY")

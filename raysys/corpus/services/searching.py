@@ -12,10 +12,10 @@ from typing import Any
 import pyarrow as pa
 
 from raysys.config.settings import Settings
-from raysys.corpus.columns import ColumnFinder
+from raysys.corpus.clean.columns import ColumnFinder
+from raysys.corpus.clean.selection import at_random
 from raysys.corpus.readers.dialects import translated
 from raysys.corpus.readers.record import Record
-from raysys.corpus.selection import at_random
 from raysys.corpus.services import arxiv, openalex, semantic_scholar
 from raysys.corpus.services.client import connected
 from raysys.corpus.services.pages import Page, Search

@@ -4,12 +4,12 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from raysys.corpus.clean.selection import day_range
+from raysys.corpus.clean.text import match_key
 from raysys.corpus.readers.dialects import SEMANTIC_SCHOLAR
-from raysys.corpus.selection import day_range
 from raysys.corpus.services.client import Access, Client, Refusal
 from raysys.corpus.services.lookups import Answer, Lookup
 from raysys.corpus.services.pages import Page, Search
-from raysys.corpus.text import match_key
 from raysys.errors import UserError
 
 ACCESS = Access("s2", SEMANTIC_SCHOLAR, "S2_API_KEY", "x-api-key")

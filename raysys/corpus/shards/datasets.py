@@ -10,7 +10,7 @@ import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from raysys.corpus.files import File
+from raysys.corpus.readers.files import File
 from raysys.corpus.shards.reading import first_record, tables, vector_tables
 
 Wanted = Callable[[pa.ChunkedArray], npt.NDArray[np.bool_]]

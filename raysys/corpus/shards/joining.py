@@ -16,12 +16,12 @@ import numpy.typing as npt
 import pyarrow as pa
 
 from raysys.config.sources import Selection
-from raysys.corpus.columns import ColumnFinder
-from raysys.corpus.dates import Published
-from raysys.corpus.files import File
+from raysys.corpus.clean.columns import ColumnFinder
+from raysys.corpus.clean.dates import Published
+from raysys.corpus.clean.selection import OVER_LIMIT, at_random, ruled_out
 from raysys.corpus.readers.dialects import SEMANTIC_SCHOLAR, s2_aliases
+from raysys.corpus.readers.files import File
 from raysys.corpus.readers.record import Origin, Record
-from raysys.corpus.selection import OVER_LIMIT, at_random, ruled_out
 from raysys.corpus.shards import datasets
 from raysys.corpus.steps import Step, run_steps
 from raysys.runtime.running import Shared

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.json
 import pyarrow.parquet as pq
 
-from raysys.corpus.files import File
+from raysys.corpus.readers.files import File
 from raysys.corpus.readers.record import suffix_of
 from raysys.errors import UserError
 

@@ -12,15 +12,15 @@ import pyarrow.compute as pc
 
 from raysys.config.settings import Settings
 from raysys.config.sources import SignalSettings
-from raysys.corpus import checks
-from raysys.corpus.ingest import SIGNALS_ASKED
+from raysys.corpus.ingest import checks
+from raysys.corpus.ingest.papers import SIGNALS_ASKED
+from raysys.corpus.ingest.receipts import UNNAMED, described, receipt
 from raysys.corpus.readers.dialects import ARXIV
-from raysys.corpus.receipts import UNNAMED, described, receipt
 from raysys.corpus.schema import DROPPED, PAPERS, read_part, read_parts
 from raysys.corpus.services import attention, openalex, semantic_scholar
 from raysys.corpus.services.lookups import FAILED, FOUND, ZERO, Lookup
 from raysys.corpus.signals.applying import CHANGED, Asked, applied
-from raysys.corpus.signals.asking import Answers, keys_of
+from raysys.corpus.signals.requests import Answers, keys_of
 from raysys.errors import Unavailable, UserError
 from raysys.runtime.progress import progress
 from raysys.workspace.folder import Folder

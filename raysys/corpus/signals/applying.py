@@ -7,12 +7,12 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from raysys.corpus.clean.references import reference_lists
+from raysys.corpus.clean.values import as_yearly_counts
 from raysys.corpus.lookup import rows_in
-from raysys.corpus.references import reference_lists
 from raysys.corpus.schema import PAPERS, SIGNALS
 from raysys.corpus.services.lookups import FAILED, FOUND, NOT_FOUND, UNASKED, WITHHELD, ZERO, Answer
-from raysys.corpus.signals.asking import Answers
-from raysys.corpus.values import as_yearly_counts
+from raysys.corpus.signals.requests import Answers
 
 CHANGED = [*SIGNALS, "citations_by_year", "references", "database"]
 

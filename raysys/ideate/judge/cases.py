@@ -8,8 +8,8 @@ import pyarrow as pa
 from pydantic import Field
 
 from raysys.config.alignment import JudgeSettings
+from raysys.ideate.data.labels import CLASSES
 from raysys.ideate.judge.ideas import SOURCES
-from raysys.ideate.labels import CLASSES
 from raysys.ideate.reward.probes import ALTERATIONS
 from raysys.llm.prompts import Answer, Prompt, Question
 

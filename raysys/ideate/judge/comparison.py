@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy import stats
 
-from raysys.forecast.impact import Floats
+from raysys.stats import Floats, bootstrap, interval
 
 BySource = Mapping[str, Floats]
 """One value for each goal."""
@@ -16,7 +16,6 @@ Estimate = dict[str, Any]
 CONTRASTS = (("rl", "sft"), ("rl", "base"), ("sft", "base"))
 LIKE_LENGTH = 1.25
 _RESAMPLES = 2000
-_AT_ONCE = 100
 
 
 def estimate(values: Floats, weights: Floats | None = None) -> Estimate:
@@ -25,13 +24,11 @@ def estimate(values: Floats, weights: Floats | None = None) -> Estimate:
     values, weights = values[known], np.ones(known.sum()) if weights is None else weights[known]
     if len(values) < 2:
         return {"value": float(values[0]) if len(values) else None, "ci95": None, "n": len(values)}
-    draw, means = np.random.default_rng(0), []
-    for _ in range(_RESAMPLES // _AT_ONCE):
-        rows = draw.integers(len(values), size=(_AT_ONCE, len(values)))
-        means.append(np.average(values[rows], axis=1, weights=weights[rows]))
+    terms = np.stack([values * weights, weights], axis=1)
+    sums, sizes = bootstrap(lambda copies: copies @ terms, len(values), _RESAMPLES).T
     return {
         "value": float(np.average(values, weights=weights)),
-        "ci95": np.quantile(means, [0.025, 0.975]).tolist(),
+        "ci95": interval(sums[sizes > 0] / sizes[sizes > 0]),
         "n": len(values),
     }
 

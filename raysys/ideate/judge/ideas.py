@@ -9,14 +9,14 @@ import pyarrow as pa
 
 from raysys.config.alignment import JudgeSettings, SamplingSettings
 from raysys.config.settings import Settings
-from raysys.ideate.drawing import SPLITS
-from raysys.ideate.pairs import read_pairs, shuffled
+from raysys.ideate.data.pairs import read_pairs, shuffled
+from raysys.ideate.data.stratify import SPLITS
 from raysys.ideate.policy.adapters import Adapter, read_policy
-from raysys.ideate.policy.sampler import Sampler, Setup
+from raysys.ideate.policy.sampler import Sampler, SamplerSpec
 from raysys.ideate.reward import ordinal
-from raysys.ideate.rl.crew import Builders, Crew, with_crew
 from raysys.ideate.rl.placement import SAMPLER, SCORER, Layout, place_on_cluster
-from raysys.ideate.rl.rewards import Rewarding, Rewards
+from raysys.ideate.rl.rewards import Rewards, RewardSpec
+from raysys.ideate.rl.workers import Builders, WorkerGroup, with_workers
 from raysys.runtime.progress import progress
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest
@@ -39,7 +39,7 @@ def ideas(
     pairs: Manifest,
     sft: Manifest,
     rl: Manifest,
-    rewarding: Rewarding,
+    reward_spec: RewardSpec,
 ) -> Manifest:
     """Its table has all of the base model's rows, then SFT's, then RL's, in one order of goals."""
     options, sampling = settings.judge, settings.sampling
@@ -49,21 +49,24 @@ def ideas(
         tuned, aligned = (Adapter.read(workspace.folder(made)) for made in (sft, rl))
 
         def lay_out() -> Layout:
-            models = policy.model, rewarding.model_name
+            models = policy.model, reward_spec.model_name
             return place_on_cluster(settings, workspace, *models).without_learners()
 
-        def write(crew: Crew) -> list[dict[str, Any]]:
+        def write(workers: WorkerGroup) -> list[dict[str, Any]]:
             adapters = dict(zip(SOURCES, (None, tuned, aligned), strict=True))
-            rows = _write(crew, adapters, goals, options, sampling.batch_size)
-            _score_at_one_length(crew, rows, len(goals))
+            rows = _write(workers, adapters, goals, options, sampling.batch_size)
+            _score_at_one_length(workers, rows, len(goals))
             return rows
 
         layout = lay_out()
-        setup = Setup(
+        setup = SamplerSpec(
             policy, sampling, options.max_tokens, aligned.rank, layout.device, layout.vllm_share
         )
-        builders: Builders = {SAMPLER: partial(Sampler, setup), SCORER: partial(Rewards, rewarding)}
-        rows = with_crew(lay_out, builders, write)
+        builders: Builders = {
+            SAMPLER: partial(Sampler, setup),
+            SCORER: partial(Rewards, reward_spec),
+        }
+        rows = with_workers(lay_out, builders, write)
         table, spearman = _score_independently(workspace, pairs, pa.Table.from_pylist(rows))
         folder.write_table(IDEAS, table)
         return Outcome(
@@ -77,13 +80,13 @@ def ideas(
         "judge": options.model_dump(mode="json", include={"goals", "max_tokens", "seed"}),
         "sampling": sampling.model_dump(mode="json", exclude=SamplingSettings.placement),
     }
-    inputs = pairs.as_input() | sft.as_input() | rl.as_input() | rewarding.inputs
+    inputs = pairs.as_input() | sft.as_input() | rl.as_input() | reward_spec.inputs
     recipe = Recipe(name="ideas", settings=chosen, inputs=inputs)
     return workspace.ensure(recipe, build)
 
 
 def _write(
-    crew: Crew,
+    workers: WorkerGroup,
     adapters: Mapping[str, Adapter | None],
     goals: pa.Table,
     options: JudgeSettings,
@@ -92,19 +95,19 @@ def _write(
     """Each policy gets the same batches and seeds."""
     import ray
 
-    cases, size, pending = goals.to_pylist(), batch_size * len(crew.actors[SAMPLER]), []
+    cases, size, pending = goals.to_pylist(), batch_size * len(workers.actors[SAMPLER]), []
     for source, adapter in adapters.items():
         shared = ray.put(adapter)
         for start in range(0, len(cases), size):
             some = cases[start : start + size]
             texts, seed = [case["goal"] for case in some], [options.seed, start]
             pending.append(
-                (source, some, crew.roll_out(shared, texts, 1, options.max_tokens, seed))
+                (source, some, workers.roll_out(shared, texts, 1, options.max_tokens, seed))
             )
     rows = []
     with progress("Writing ideas for held-out goals", len(adapters) * len(cases)) as advance:
         for source, some, started in pending:
-            for case, scored in zip(some, crew.collect(started), strict=True):
+            for case, scored in zip(some, workers.collect(started), strict=True):
                 [rollout] = scored.group.rollouts
                 own = {"source": source, "idea": rollout.idea, "cut_off": rollout.cut_off}
                 own |= {"words": len(rollout.idea.split()), "reward": scored.total[0]}
@@ -113,13 +116,13 @@ def _write(
     return rows
 
 
-def _score_at_one_length(crew: Crew, rows: list[dict[str, Any]], goals: int) -> None:
+def _score_at_one_length(workers: WorkerGroup, rows: list[dict[str, Any]], goals: int) -> None:
     """A goal's three ideas are cut to the words of the shortest."""
     import ray
 
     shortest = np.reshape([row["words"] for row in rows], (-1, goals)).min(axis=0)
     cut = [" ".join(row["idea"].split()[: shortest[n % goals]]) for n, row in enumerate(rows)]
-    scores = ray.get(crew.actors[SCORER][0].by_model.remote([row["goal"] for row in rows], cut))
+    scores = ray.get(workers.actors[SCORER][0].by_model.remote([row["goal"] for row in rows], cut))
     for row, score in zip(rows, scores, strict=True):
         row["reward_model_at_one_length"] = score
 

@@ -9,17 +9,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from raysys.config.settings import Settings
-from raysys.forecast.impact import Floats
 from raysys.ideate.judge import comparison
 from raysys.ideate.judge.cases import CONTROL, QUESTION, SHOULD_FAIL, cases
-from raysys.ideate.judge.habits import stock_words
 from raysys.ideate.judge.ideas import IDEAS, SOURCES, held_out_goals
-from raysys.llm.answers import Answers
-from raysys.llm.engine import Engine
-from raysys.llm.estimates import DryRun
-from raysys.llm.naming import Llm
+from raysys.ideate.judge.reward_hacking import stock_words
+from raysys.llm.budget.estimates import DryRun
+from raysys.llm.client import LlmClient
+from raysys.llm.journal.answers import Answers
+from raysys.llm.specs import Llm
 from raysys.runtime.cluster import connect
 from raysys.runtime.running import dataset_of
+from raysys.stats import Floats
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows
 from raysys.workspace.store import Workspace
@@ -33,7 +33,7 @@ def judge(
     workspace: Workspace,
     settings: Settings,
     ideas: Manifest,
-    engine: Engine,
+    engine: LlmClient,
     llms: Mapping[str, Llm],
 ) -> Manifest:
     options = settings.judge
@@ -77,7 +77,7 @@ def price_unwritten(
     workspace: Workspace,
     settings: Settings,
     pairs: Manifest,
-    engine: Engine,
+    engine: LlmClient,
     llms: Mapping[str, Llm],
 ) -> NoReturn:
     """For a dry run before there are ideas: the references stand in for them."""
@@ -90,7 +90,7 @@ def price_unwritten(
 def _ask(
     workspace: Workspace,
     settings: Settings,
-    engine: Engine,
+    engine: LlmClient,
     llms: Mapping[str, Llm],
     ideas: pa.Table,
 ) -> dict[str, Answers]:

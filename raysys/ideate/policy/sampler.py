@@ -35,7 +35,7 @@ class Group:
 
 
 @dataclass(frozen=True)
-class Setup:
+class SamplerSpec:
     policy: PolicySettings
     sampling: SamplingSettings
     max_tokens: int
@@ -65,7 +65,7 @@ def engine_name(sampling: SamplingSettings, device: str) -> str:
 
 
 class Sampler:
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: SamplerSpec) -> None:
         from raysys.ideate.policy.prompt import PolicyPrompt
 
         self.policy, self.prompt = setup.policy, PolicyPrompt(setup.policy)
@@ -91,8 +91,10 @@ class Sampler:
             self._version = version
         prompts = list(map(self.prompt.of, goals))
         rollouts = [
-            Rollout(self.prompt.text(tokens), tokens, chances, tokens[-1] not in self.prompt.stops)
-            for tokens, chances in self._engine.generate(prompts, count, seed)
+            Rollout(
+                self.prompt.text(tokens), tokens, log_probs, tokens[-1] not in self.prompt.stops
+            )
+            for tokens, log_probs in self._engine.generate(prompts, count, seed)
         ]
         seconds = (time.monotonic() - started) / len(goals)
         return [

@@ -9,12 +9,12 @@ from torch import Tensor
 from raysys.config.alignment import SamplingSettings
 from raysys.ideate.policy.adapters import Adapter
 from raysys.ideate.policy.networks import load_base, set_weights, with_adapter
-from raysys.ideate.policy.sampler import Generated, Setup
+from raysys.ideate.policy.sampler import Generated, SamplerSpec
 from raysys.llm.decoding import left_padded, next_logits
 
 
 class TransformersEngine:
-    def __init__(self, setup: Setup, stops: Sequence[int]) -> None:
+    def __init__(self, setup: SamplerSpec, stops: Sequence[int]) -> None:
         self._setup, self._stops = setup, stops
         self._model: Any = load_base(setup.policy.model, setup.device)
         self._adapted = False

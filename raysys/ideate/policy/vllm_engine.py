@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from raysys.ideate.policy.adapters import Adapter
-from raysys.ideate.policy.sampler import Generated, Setup
+from raysys.ideate.policy.sampler import Generated, SamplerSpec
 from raysys.llm.backends.vllm_start import start_vllm
 from raysys.runtime.models import require_device
 from raysys.workspace.folder import Folder
 
 
 class VllmEngine:
-    def __init__(self, setup: Setup, stops: Sequence[int], longest_prompt: int) -> None:
+    def __init__(self, setup: SamplerSpec, stops: Sequence[int], longest_prompt: int) -> None:
         require_device(setup.device)
         # In this process, so that the engine's memory is freed when its actor is.
         os.environ.setdefault("VLLM_ENABLE_V1_MULTIPROCESSING", "0")

@@ -11,14 +11,14 @@ from pydantic import Field
 
 from raysys.config.settings import Settings
 from raysys.errors import UserError
-from raysys.ideate.drawing import SPLITS
-from raysys.ideate.labels import CLASSES
-from raysys.ideate.pairs import read_pairs
+from raysys.ideate.data.labels import CLASSES
+from raysys.ideate.data.pairs import read_pairs
+from raysys.ideate.data.stratify import SPLITS
 from raysys.ideate.reward import ordinal
-from raysys.llm.engine import Engine
-from raysys.llm.estimates import DryRun
-from raysys.llm.naming import Llm
+from raysys.llm.budget.estimates import DryRun
+from raysys.llm.client import LlmClient
 from raysys.llm.prompts import Answer, Prompt, Question
+from raysys.llm.specs import Llm
 from raysys.runtime.cluster import connect
 from raysys.runtime.running import dataset_of, gather
 from raysys.workspace.folder import Folder
@@ -40,7 +40,7 @@ def baselines(
     workspace: Workspace,
     settings: Settings,
     pairs: Manifest,
-    engine: Engine,
+    engine: LlmClient,
     llms: Mapping[str, Llm],
 ) -> Manifest:
     most = settings.evaluation.baseline_pairs

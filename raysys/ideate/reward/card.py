@@ -4,7 +4,7 @@ from typing import Any
 
 import yaml
 
-from raysys.ideate.labels import CLASSES
+from raysys.ideate.data.labels import CLASSES
 from raysys.workspace.manifest import Manifest
 
 _CARD = """\

@@ -8,13 +8,12 @@ import numpy as np
 import pyarrow as pa
 
 from raysys.config.settings import Settings
-from raysys.forecast.impact import Floats, Indices
-from raysys.forecast.metrics import spearman
-from raysys.ideate.pairs import read_pairs
+from raysys.ideate.data.pairs import read_pairs
 from raysys.ideate.reward import ordinal, probes
 from raysys.runtime.cluster import connect
 from raysys.runtime.running import collect, dataset_of
 from raysys.runtime.scaling import capacity
+from raysys.stats import Floats, Indices, interval, spearman
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows
 from raysys.workspace.store import Workspace
@@ -72,9 +71,9 @@ def evaluate(
         }
         predictions = test.select(["id", "label"]).append_column("predicted", [classes])
         predictions = predictions.append_column("reward", [rewards["test"]])
-        chances = ordinal.probabilities(above["test"]).tolist()
+        probabilities = ordinal.probabilities(above["test"]).tolist()
         folder.write_table(
-            "predictions.parquet", predictions.append_column("probabilities", [chances])
+            "predictions.parquet", predictions.append_column("probabilities", [probabilities])
         )
         notices = (
             [f"{cut:,} of {len(test):,} test pairs were cut to reward.max_tokens."] if cut else []
@@ -88,7 +87,7 @@ def evaluate(
 
 def _intervals(classes: Indices, truth: Indices) -> dict[str, list[float]]:
     return {
-        f"{name}_ci95": ordinal.interval(ordinal.resampled(metric, classes, truth))
+        f"{name}_ci95": interval(ordinal.resampled(metric, classes, truth))
         for name, metric in ordinal.AGREEMENTS.items()
     }
 
@@ -96,7 +95,7 @@ def _intervals(classes: Indices, truth: Indices) -> dict[str, list[float]]:
 def _difference(metric: ordinal.Metric, ours: Any, theirs: Any, truth: Indices) -> dict[str, Any]:
     paired = ordinal.resampled(metric, ours, truth) - ordinal.resampled(metric, theirs, truth)
     gap = ordinal.point(metric, ours, truth) - ordinal.point(metric, theirs, truth)
-    return {"difference": gap, "ci95": ordinal.interval(paired)}
+    return {"difference": gap, "ci95": interval(paired)}
 
 
 def _margins(

@@ -9,8 +9,8 @@ import transformers
 
 from raysys.config.ideation import RewardSettings
 from raysys.errors import UserError
-from raysys.forecast.impact import Indices
 from raysys.runtime.models import loading
+from raysys.stats import Indices
 
 TEMPLATE = "Goal: {goal}\nIdea: {idea}"
 _TOKENISING = threading.Lock()  # each call changes the tokenizer's settings

@@ -12,12 +12,12 @@ from torch import distributed
 
 from raysys.config.ideation import RewardSettings
 from raysys.errors import UserError
-from raysys.forecast.impact import Floats, Indices
-from raysys.ideate.labels import CLASSES
+from raysys.ideate.data.labels import CLASSES
 from raysys.ideate.optimising import checkpoint, notes_of, restore, sum_over_workers, trained
 from raysys.ideate.reward import corn, ordinal
 from raysys.ideate.reward.inputs import epoch_batches
 from raysys.ideate.reward.network import RewardNetwork
+from raysys.stats import Floats, Indices
 from raysys.workspace.folder import Tensors
 
 _WARM_UP = 0.06
@@ -25,7 +25,7 @@ _MOST_GRADIENT_NORM = 1.0
 
 
 @dataclass
-class Course:
+class TrainerState:
     step: int = 0
     epochs: list[dict[str, Any]] = field(default_factory=list)
     best_epoch: int = 0
@@ -56,17 +56,17 @@ class Learner:
         groups = [{"params": adapter}, {"params": list(self.network.head.parameters())}]
         self._optimiser = torch.optim.AdamW(groups, weight_decay=settings.weight_decay)
         self._scaler = torch.GradScaler(device, enabled=self.network.precision == torch.float16)
-        self.course = Course()
+        self.trainer_state = TrainerState()
 
     def steps(self) -> Iterator[dict[str, float]]:
-        """Trains from where `course` stands, and yields the metrics of each step."""
+        """Trains from where `trainer_state` stands, and yields the metrics of each step."""
         settings, train = self._settings, self._train
         lengths = pc.add(pc.utf8_length(train["goal"]), pc.utf8_length(train["idea"])).to_numpy()
-        for epoch in range(len(self.course.epochs), settings.epochs):
+        for epoch in range(len(self.trainer_state.epochs), settings.epochs):
             batches = epoch_batches(lengths, settings.batch_size, settings.seed, epoch)
-            for rows in batches[self.course.step - epoch * len(batches) :]:
+            for rows in batches[self.trainer_state.step - epoch * len(batches) :]:
                 measured = self._step(rows)
-                self.course.step += 1
+                self.trainer_state.step += 1
                 yield measured | (self._validate() if rows is batches[-1] else {})
 
     def cuts(self, validation_above: Floats) -> ordinal.Cuts:
@@ -78,13 +78,13 @@ class Learner:
         self.network.load_state_dict(self._best, strict=False)
 
     def state(self) -> Tensors:
-        notes = [asdict(self.course), self._scaler.state_dict()]
+        notes = [asdict(self.trainer_state), self._scaler.state_dict()]
         best = {f"best/{name}": weight.numpy() for name, weight in self._best.items()}
         return checkpoint(self._weights, self._optimiser, notes) | best
 
     def restore(self, state: Tensors) -> None:
-        course, scaler = notes_of(state)
-        self.course = Course(**course)
+        trainer_state, scaler = notes_of(state)
+        self.trainer_state = TrainerState(**trainer_state)
         if scaler:
             self._scaler.load_state_dict(scaler)
         restore(self._weights, self._optimiser, state)
@@ -92,7 +92,11 @@ class Learner:
 
     def _step(self, rows: Indices) -> dict[str, float]:
         """Each worker's loss is its share of the whole batch's, so gradients are summed."""
-        settings, step, device = self._settings, self.course.step, self.network.head.weight.device
+        settings, step, device = (
+            self._settings,
+            self.trainer_state.step,
+            self.network.head.weight.device,
+        )
         torch.manual_seed(hash((settings.seed, step, self.rank)))  # dropout is the same on resuming
         labels = torch.tensor(self._train["label"].take(rows).to_numpy(), dtype=torch.int64)
         tasks, own = corn.task_count(labels, len(CLASSES)), slice(self.rank, None, self._workers)
@@ -137,11 +141,14 @@ class Learner:
         found = {name: value for name, value in found.items() if isinstance(value, float)}
         loss = corn.loss_sum(torch.tensor(logits).float(), labels)
         found["loss"] = float(loss) / corn.task_count(labels, len(CLASSES))
-        course = self.course
-        if all(found["spearman_of_scores"] > e["spearman_of_scores"] for e in course.epochs):
-            course.best_epoch, course.best_validation = len(course.epochs) + 1, logits.tolist()
+        trainer_state = self.trainer_state
+        if all(found["spearman_of_scores"] > e["spearman_of_scores"] for e in trainer_state.epochs):
+            trainer_state.best_epoch, trainer_state.best_validation = (
+                len(trainer_state.epochs) + 1,
+                logits.tolist(),
+            )
             self._best = {name: w.detach().cpu().clone() for name, w in self._weights.items()}
-        course.epochs.append(found)
+        trainer_state.epochs.append(found)
         return {f"validation/{name}": value for name, value in found.items()}
 
     def _validation_logits(self) -> Floats:

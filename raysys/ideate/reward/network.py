@@ -15,10 +15,10 @@ from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_N
 
 from raysys.config.ideation import RewardSettings
 from raysys.errors import UserError
-from raysys.forecast.impact import Floats
-from raysys.ideate.labels import CLASSES
+from raysys.ideate.data.labels import CLASSES
 from raysys.ideate.reward.inputs import PairEncoder, micro_batches
 from raysys.runtime.models import loading, require_device
+from raysys.stats import Floats
 
 HEAD, DETAILS, ADAPTER = "head.safetensors", "reward.json", "adapter_model.safetensors"
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}

@@ -1,14 +1,14 @@
 """From CORN's logits to classes and rewards, and how well those agree with the truth."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 from scipy.special import expit
 
-from raysys.forecast.impact import Floats, Indices
-from raysys.forecast.metrics import spearman
-from raysys.ideate.labels import CLASSES
+from raysys.ideate.data.labels import CLASSES
+from raysys.stats import Floats, Indices, bootstrap, spearman
 
 Cuts = list[float] | None
 
@@ -90,14 +90,7 @@ def metrics(predicted: Indices, truth: Indices, scores: Floats | None = None) ->
 
 
 def resampled(metric: Metric, values: Any, truth: Any) -> Floats:
-    """The same Poisson resamples for every call of one length, so that differences are paired."""
-    draw = np.random.default_rng(0)
-    blocks = (draw.poisson(size=(50, len(truth))) * 1.0 for _ in range(_RESAMPLES // 50))
-    return np.concatenate([metric(values * 1.0, truth * 1.0, copies) for copies in blocks])
-
-
-def interval(samples: Floats) -> list[float]:
-    return list(np.quantile(samples, [0.025, 0.975]).tolist())
+    return bootstrap(partial(metric, values * 1.0, truth * 1.0), len(truth), _RESAMPLES)
 
 
 def calibration(above: Floats, truth: Indices) -> dict[str, Any]:

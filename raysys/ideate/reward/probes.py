@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from raysys.forecast.impact import Floats
+from raysys.stats import Floats
 
 _PADDING = (
     "The approach has several steps, and each step is carried out in turn. The details depend on "

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from raysys.corpus.pairs import Pair
-from raysys.ideate.labels import CLASSES
+from raysys.ideate.data.labels import CLASSES
 from raysys.ideate.reward import ordinal
 from raysys.runtime.progress import progress
 from raysys.workspace.folder import Folder
@@ -59,7 +59,7 @@ class TrainedReward:
         above = ordinal.chance_above(self._network.logits(goals, ideas, self._tokens))
         cuts = self._details["cuts"]
         rewards = ordinal.reward(above, self._details["settings"]["discrete"], cuts)
-        labels, chances = ordinal.predicted_class(above, cuts), ordinal.probabilities(above)
+        labels, probabilities = ordinal.predicted_class(above, cuts), ordinal.probabilities(above)
         percentiles = np.interp(
             ordinal.expected_class(above), self._details["reference"], range(101)
         )
@@ -68,7 +68,7 @@ class TrainedReward:
             RewardScore(
                 id=pair.id or str(before + place + 1),
                 reward=round(float(rewards[place]), 6),
-                probabilities=chances[place].round(6).tolist(),
+                probabilities=probabilities[place].round(6).tolist(),
                 label=int(labels[place]),
                 impact=CLASSES[labels[place]],
                 percentile=round(float(percentiles[place]), 1),

@@ -13,9 +13,9 @@ from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, Ridge
 from sklearn.svm import LinearSVC
 
-from raysys.forecast.impact import Floats, Indices
-from raysys.ideate.labels import CLASSES
+from raysys.ideate.data.labels import CLASSES
 from raysys.ideate.reward import ordinal
+from raysys.stats import Floats, Indices
 
 FEATURES = ("goal", "idea", "goal+idea", "goal+idea+diff")
 _LEVELS = np.arange(len(CLASSES) - 1)

@@ -8,13 +8,13 @@ import pyarrow as pa
 
 from raysys.config.ideation import RewardSettings
 from raysys.config.settings import Settings
-from raysys.ideate.pairs import read_pairs
+from raysys.ideate.data.pairs import read_pairs
 from raysys.ideate.reward.card import model_card
 from raysys.ideate.reward.worker import run_worker
 from raysys.runtime.cluster import connect
 from raysys.runtime.models import model_identity, model_location
 from raysys.runtime.running import Shared
-from raysys.runtime.training import Folders, Plan, place_workers, run_training
+from raysys.runtime.training import RunFolders, TrainingJob, place_workers, run_training
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest
 from raysys.workspace.store import Workspace
@@ -33,7 +33,9 @@ def train_reward(workspace: Workspace, settings: Settings, pairs: Manifest) -> M
         )
         ready = partial(connect, settings.ray, workspace.root, models=True)
         curves = f"tensorboard/reward-{recipe.fingerprint[:8]}"
-        _fit(options, train, validation, Folders(scratch, workspace.root / curves, folder), ready)
+        _fit(
+            options, train, validation, RunFolders(scratch, workspace.root / curves, folder), ready
+        )
         details = json.loads(folder.read("reward.json"))
         folder.write("README.md", model_card(details, pairs).encode())
         best = details["epochs"][details["best_epoch"] - 1]
@@ -54,14 +56,14 @@ def _fit(
     options: RewardSettings,
     train: pa.Table,
     validation: pa.Table,
-    folders: Folders,
+    folders: RunFolders,
     ready: Callable[[], None] = lambda: None,
 ) -> None:
-    def plan() -> Plan:
+    def plan() -> TrainingJob:
         ready()
         workers, columns = place_workers(options.workers, "--workers"), ["goal", "idea", "label"]
         pairs = Shared((train.select(columns), validation.select(columns)))
         work = partial(run_worker, options, pairs, workers.device, folders)
-        return Plan(work, workers, options.steps(len(train)))
+        return TrainingJob(work, workers, options.steps(len(train)))
 
     run_training(plan, folders.scratch, "reward", "reward.micro_batch_tokens")

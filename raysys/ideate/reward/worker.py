@@ -8,14 +8,14 @@ import pyarrow as pa
 
 from raysys.config.ideation import RewardSettings
 from raysys.runtime.running import Shared
-from raysys.runtime.training import CHECKPOINT, Folders, Recorder
+from raysys.runtime.training import CHECKPOINT, RunFolders, TrainingLogger
 
 
 def run_worker(
     settings: RewardSettings,
     pairs: Shared[tuple[pa.Table, pa.Table]],
     device: str,
-    folders: Folders,
+    folders: RunFolders,
 ) -> None:
     """`pairs` are those for training and for validation."""
     from raysys.ideate.reward import ordinal
@@ -24,17 +24,22 @@ def run_worker(
     learner = Learner(settings, *pairs.value, device)
     if folders.scratch.exists(CHECKPOINT):
         learner.restore(folders.scratch.read_tensors(CHECKPOINT))
-    course, recorder = learner.course, Recorder(folders, settings.checkpoint_seconds)
+    trainer_state, recorder = (
+        learner.trainer_state,
+        TrainingLogger(folders, settings.checkpoint_seconds),
+    )
     for measured in learner.steps():
         if learner.rank == 0:
-            recorder.add(course.step, measured, learner.state, save="validation/loss" in measured)
+            recorder.add(
+                trainer_state.step, measured, learner.state, save="validation/loss" in measured
+            )
     if learner.rank == 0:
         learner.use_best()
-        above = ordinal.chance_above(np.array(course.best_validation))
+        above = ordinal.chance_above(np.array(trainer_state.best_validation))
         details = {
             "settings": settings.model_dump(mode="json"),
-            "epochs": course.epochs,
-            "best_epoch": course.best_epoch,
+            "epochs": trainer_state.epochs,
+            "best_epoch": trainer_state.best_epoch,
             "cuts": learner.cuts(above),
             "reference": np.quantile(
                 ordinal.expected_class(above), np.linspace(0, 1, 101)

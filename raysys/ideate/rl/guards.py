@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from raysys.forecast.impact import Floats
+from raysys.stats import Floats
 
 _ON_GOAL, _OFF_GOAL = 0.35, 0.1
 _SOFT_SHARE = 0.2

@@ -65,9 +65,11 @@ class Learner:
             logits = self._logits(pack)
             log_prob = _chosen(logits / self._temperature, ids)
             with torch.no_grad():
-                drift = _chosen(logits, ids) - sampled
+                log_ratio = _chosen(logits, ids) - sampled
                 entropy = torch.special.entr((logits / self._temperature).softmax(-1)).sum(-1)
-            losses, measures = token_losses(log_prob, drift, reference, advantage, self._options)
+            losses, measures = token_losses(
+                log_prob, log_ratio, reference, advantage, self._options
+            )
             (losses.sum() / tokens).backward()
             measures["entropy"] = entropy
             sums += torch.stack([measures[name].detach().float().sum() for name in _MEASURES])

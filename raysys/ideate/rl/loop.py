@@ -10,9 +10,9 @@ from typing import Any
 import numpy as np
 
 from raysys.config.alignment import RlSettings
-from raysys.forecast.impact import Indices
-from raysys.ideate.rl.crew import Crew
 from raysys.ideate.rl.rewards import Scored
+from raysys.ideate.rl.workers import WorkerGroup
+from raysys.stats import Indices
 
 
 @dataclass(frozen=True)
@@ -25,28 +25,28 @@ class Step:
 
 
 def run(
-    crew: Crew, goals: Sequence[str], options: RlSettings, start: int, steps: int
+    workers: WorkerGroup, goals: Sequence[str], options: RlSettings, start: int, steps: int
 ) -> Iterator[Step]:
     """From version `start`. Step s learns from ideas of version s - staleness, or later."""
 
     def roll_out(step: int, refill: int, count: int) -> list[Any]:
         chosen = [goals[n] for n in goal_numbers(len(goals), options, step, refill)[:count]]
         seed = [options.seed, step, refill]
-        return crew.roll_out(adapter, chosen, options.group_size, options.max_tokens, seed)
+        return workers.roll_out(adapter, chosen, options.group_size, options.max_tokens, seed)
 
     ahead: deque[list[Any]] = deque()
     for step in range(start, steps):
-        started, adapter = time.monotonic(), crew.first_learner.adapter.remote()
+        started, adapter = time.monotonic(), workers.first_learner.adapter.remote()
         while len(ahead) <= options.staleness and step + len(ahead) < steps:
             ahead.append(roll_out(step + len(ahead), 0, options.goals))
 
-        groups = crew.collect(ahead.popleft())
+        groups = workers.collect(ahead.popleft())
         for refill in range(1, options.refills + 1):
             if lacking := options.goals - sum(group.teaches for group in groups):
-                groups += crew.collect(roll_out(step, refill, lacking))
+                groups += workers.collect(roll_out(step, refill, lacking))
         waited = time.monotonic() - started
 
-        measured = crew.learners("update", [group for group in groups if group.teaches])
+        measured = workers.learners("update", [group for group in groups if group.teaches])
         timing = {"seconds/waiting": waited, "seconds/step": time.monotonic() - started}
         yield Step(step + 1, groups, measured | timing)
 

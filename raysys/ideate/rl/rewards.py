@@ -11,13 +11,13 @@ from raysys.config.alignment import RewardWeights
 from raysys.config.section import MINILM
 from raysys.corpus.drafts import Draft
 from raysys.corpus.pairs import Pair
-from raysys.forecast.encoder import Encoder, Vectors, cpu_runtime, load_encoder
-from raysys.forecast.impact import Floats
-from raysys.forecast.scorer import FittedModel, Score
+from raysys.forecast.embeddings.encoder import Encoder, cpu_runtime, load_encoder
+from raysys.forecast.scoring.scorer import FittedModel, Score
 from raysys.ideate.policy.sampler import Group
 from raysys.ideate.reward.scorer import TrainedReward
 from raysys.ideate.rl import guards
-from raysys.ideate.rl.known import KnownPhrases
+from raysys.ideate.rl.ngram_overlap import KnownPhrases
+from raysys.stats import Floats, Vectors
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest
 from raysys.workspace.store import Workspace
@@ -43,7 +43,7 @@ class Scored:
 
 
 @dataclass(frozen=True)
-class Rewarding:
+class RewardSpec:
     """What a scorer is to load. A reward whose artefact is None is left out."""
 
     workspace: Folder
@@ -63,9 +63,9 @@ class Rewarding:
 
 
 class Rewards:
-    def __init__(self, rewarding: Rewarding) -> None:
-        store, self._weights = Workspace(rewarding.workspace), rewarding.weights
-        model, forecaster, phrases = rewarding.model, rewarding.forecaster, rewarding.phrases
+    def __init__(self, reward_spec: RewardSpec) -> None:
+        store, self._weights = Workspace(reward_spec.workspace), reward_spec.weights
+        model, forecaster, phrases = reward_spec.model, reward_spec.forecaster, reward_spec.phrases
         self._model = TrainedReward(store.folder(model)) if model else None
         self._forecaster = FittedModel(store, forecaster) if forecaster else None
         self._phrases = KnownPhrases.read(store.folder(phrases)) if phrases else None

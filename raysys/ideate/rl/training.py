@@ -9,17 +9,17 @@ import numpy as np
 
 from raysys.config.alignment import PolicySettings, RlSettings, SamplingSettings
 from raysys.config.settings import Settings
-from raysys.ideate.pairs import read_pairs
+from raysys.ideate.data.pairs import read_pairs
 from raysys.ideate.policy.adapters import Adapter, read_policy, write_policy
-from raysys.ideate.policy.sampler import Sampler, Setup, engine_name
+from raysys.ideate.policy.sampler import Sampler, SamplerSpec, engine_name
 from raysys.ideate.rl import loop
-from raysys.ideate.rl.crew import Builders, Crew, with_crew
-from raysys.ideate.rl.logbook import Logbook
+from raysys.ideate.rl.logger import RolloutLogger
 from raysys.ideate.rl.placement import LEARNER, SAMPLER, SCORER, Layout, place_on_cluster
-from raysys.ideate.rl.rewards import Rewarding, Rewards
+from raysys.ideate.rl.rewards import Rewards, RewardSpec
+from raysys.ideate.rl.workers import Builders, WorkerGroup, with_workers
 from raysys.runtime.metrics import gauge
 from raysys.runtime.progress import watching
-from raysys.runtime.training import Folders
+from raysys.runtime.training import RunFolders
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest
 from raysys.workspace.store import Workspace
@@ -28,14 +28,18 @@ _VERSION = "version.txt"
 
 
 def rl(
-    workspace: Workspace, settings: Settings, pairs: Manifest, sft: Manifest, rewarding: Rewarding
+    workspace: Workspace,
+    settings: Settings,
+    pairs: Manifest,
+    sft: Manifest,
+    reward_spec: RewardSpec,
 ) -> Manifest:
     options, sampling = settings.rl, settings.sampling
     chosen = {
         "rl": options.model_dump(mode="json", exclude=RlSettings.placement),
         "sampling": sampling.model_dump(mode="json", exclude=SamplingSettings.placement),
     }
-    inputs = pairs.as_input() | sft.as_input() | rewarding.inputs
+    inputs = pairs.as_input() | sft.as_input() | reward_spec.inputs
     recipe = Recipe(name="rl", settings=chosen, inputs=inputs)
     run = digest([chosen["rl"] | {"steps": None}, chosen["sampling"], inputs])
     runs = workspace.cache / "rl"
@@ -43,19 +47,21 @@ def rl(
     def build(folder: Folder) -> Outcome:
         goals = read_pairs(workspace, pairs, "generator", "train")["goal"].to_pylist()
         policy, start = read_policy(workspace.folder(sft)), Adapter.read(workspace.folder(sft))
-        lay_out = partial(place_on_cluster, settings, workspace, policy.model, rewarding.model_name)
+        lay_out = partial(
+            place_on_cluster, settings, workspace, policy.model, reward_spec.model_name
+        )
         layout = lay_out()
         engine = engine_name(sampling, layout.device)
-        setup = Setup(
+        setup = SamplerSpec(
             policy, sampling, options.max_tokens, start.rank, layout.device, layout.vllm_share
         )
         builders = {
             LEARNER: partial(learner, workspace.folder(sft), options, setup),
             SAMPLER: partial(Sampler, setup),
-            SCORER: partial(Rewards, rewarding),
+            SCORER: partial(Rewards, reward_spec),
         }
         curves = f"tensorboard/rl-{run[:8]}"
-        folders = Folders(runs / run, workspace.root / curves, folder)
+        folders = RunFolders(runs / run, workspace.root / curves, folder)
         steps = train(lay_out, builders, goals, options, policy, folders)
         for other in runs.entries():  # this run's checkpoint stays, so that it can be continued
             if other.base_name != run:
@@ -77,7 +83,7 @@ def rl(
     return workspace.ensure(recipe, build)
 
 
-def learner(sft: Folder, options: RlSettings, setup: Setup) -> Any:
+def learner(sft: Folder, options: RlSettings, setup: SamplerSpec) -> Any:
     from raysys.ideate.rl.learner import Learner
 
     temperature = setup.sampling.temperature
@@ -90,7 +96,7 @@ def train(
     goals: Sequence[str],
     options: RlSettings,
     policy: PolicySettings,
-    folders: Folders,
+    folders: RunFolders,
 ) -> list[dict[str, float]]:
     """Writes the policy and returns each step's measures. Losing a learner costs a checkpoint."""
     import ray
@@ -100,35 +106,35 @@ def train(
         scratch.remove()
         folders.board.remove()
 
-    def work(crew: Crew) -> list[dict[str, float]]:
-        logbook = _follow(crew, goals, options, steps, folders)
-        write_policy(folders.out, policy, ray.get(crew.first_learner.adapter.remote()))
-        return logbook.publish(folders.out)
+    def work(workers: WorkerGroup) -> list[dict[str, float]]:
+        logger = _follow(workers, goals, options, steps, folders)
+        write_policy(folders.out, policy, ray.get(workers.first_learner.adapter.remote()))
+        return logger.publish(folders.out)
 
-    return with_crew(lay_out, builders, work)
+    return with_workers(lay_out, builders, work)
 
 
 def _follow(
-    crew: Crew, goals: Sequence[str], options: RlSettings, steps: int, folders: Folders
-) -> Logbook:
+    workers: WorkerGroup, goals: Sequence[str], options: RlSettings, steps: int, folders: RunFolders
+) -> RolloutLogger:
     import ray
 
-    version = crew.learners("restore", folders.scratch)
-    logbook, saved = Logbook(folders.scratch, folders.board, version), time.monotonic()
+    version = workers.learners("restore", folders.scratch)
+    logger, saved = RolloutLogger(folders.scratch, folders.board, version), time.monotonic()
     shown = (version, "")
     with watching("Reinforcement learning", steps, lambda: shown):
-        for step in loop.run(crew, goals, options, version, steps):
-            measured = logbook.add(step)
+        for step in loop.run(workers, goals, options, version, steps):
+            measured = logger.add(step)
             shown = (step.number, f"reward {measured['reward/total']:.2f}")
             gauge("step", step.number, stage="RL")
             for name in (name for name in measured if name.startswith("reward/")):
                 gauge("reward", measured[name], part=name.removeprefix("reward/"))
             if step.number == steps or time.monotonic() > saved + options.checkpoint_seconds:
-                logbook.flush()
+                logger.flush()
                 folders.scratch.write(_VERSION, str(step.number).encode())
-                ray.get(crew.first_learner.save.remote(folders.scratch))
+                ray.get(workers.first_learner.save.remote(folders.scratch))
                 saved = time.monotonic()
-    return logbook
+    return logger
 
 
 def _summary(steps: list[dict[str, float]]) -> dict[str, Any]:

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib import import_module
 from typing import Any, Protocol, cast
 
-from raysys.llm.attempts import Asking, Call, Reply
+from raysys.llm.attempts import Call, Reply, RequestSpec
 from raysys.llm.prompts import Messages
 
 
@@ -19,10 +19,10 @@ class Backend(Protocol):
         ...
 
 
-async def open_backend(asking: Asking, key: Any, device: str) -> Backend:
-    module = import_module(f"{__name__}.{asking.llm.backend}")
-    if asking.llm.is_served:
-        return cast(Backend, module.ServedModel(asking, await key))
+async def open_backend(spec: RequestSpec, key: Any, device: str) -> Backend:
+    module = import_module(f"{__name__}.{spec.llm.backend}")
+    if spec.llm.is_served:
+        return cast(Backend, module.ServedModel(spec, await key))
     thread = ThreadPoolExecutor(1)  # the model is loaded and run on this one
-    opened = thread.submit(module.LoadedModel, asking, device, thread)
+    opened = thread.submit(module.LoadedModel, spec, device, thread)
     return cast(Backend, await asyncio.wrap_future(opened))

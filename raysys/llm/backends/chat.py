@@ -5,8 +5,8 @@ from typing import Any
 import transformers
 
 from raysys.errors import UserError
-from raysys.llm.naming import Llm
 from raysys.llm.prompts import Messages
+from raysys.llm.specs import Llm
 from raysys.runtime.models import loading
 
 _DEFAULT_CONTEXT = 32_768

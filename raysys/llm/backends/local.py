@@ -10,10 +10,10 @@ import torch
 import transformers
 from llguidance import LLMatcher
 
-from raysys.llm.attempts import Asking, Call, Failure, Reply
+from raysys.llm.attempts import Call, Failure, Reply, RequestSpec
 from raysys.llm.backends.chat import ChatModel
+from raysys.llm.batching import MicroBatcher
 from raysys.llm.decoding import left_padded, next_logits
-from raysys.llm.grouping import Grouper
 from raysys.runtime.models import loading, require_device
 
 _JSON_STYLE: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
@@ -21,8 +21,8 @@ _GATHER_SECONDS = 0.05
 
 
 class LoadedModel(ChatModel):
-    def __init__(self, asking: Asking, device: str, thread: Executor) -> None:
-        llm = asking.llm
+    def __init__(self, spec: RequestSpec, device: str, thread: Executor) -> None:
+        llm = spec.llm
         require_device(device)
         super().__init__(llm)
         on_gpu = device == "cuda"
@@ -38,8 +38,8 @@ class LoadedModel(ChatModel):
         self._vocabulary = llguidance.hf.from_tokenizer(
             self.tokenizer, max(size, len(self.tokenizer))
         )
-        self._grammar = LLMatcher.grammar_from_json_schema(asking.question.schema, _JSON_STYLE)
-        self._batches: Grouper[tuple[Call, list[int]], Reply] = Grouper(
+        self._grammar = LLMatcher.grammar_from_json_schema(spec.question.schema, _JSON_STYLE)
+        self._batches: MicroBatcher[tuple[Call, list[int]], Reply] = MicroBatcher(
             lambda batch: asyncio.wrap_future(thread.submit(self._generate, batch)), _GATHER_SECONDS
         )
 

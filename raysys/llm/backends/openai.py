@@ -7,9 +7,9 @@ import httpx2
 import openai
 from pydantic import SecretStr
 
-from raysys.llm.attempts import Asking, Call, Reply
+from raysys.llm.attempts import Call, Reply, RequestSpec
+from raysys.llm.backends.wire import Server, cautious_tokens, request_body
 from raysys.llm.prompts import Messages
-from raysys.llm.wire import Server, cautious_tokens, request_body
 
 _FIRST_CALL_SECONDS = 2
 
@@ -22,9 +22,9 @@ def async_client(server: Server) -> openai.AsyncOpenAI:
 
 
 class ServedModel:
-    def __init__(self, asking: Asking, key: SecretStr) -> None:
-        self.context = asking.context
-        self._asking, self._server = asking, Server(asking.llm, key)
+    def __init__(self, spec: RequestSpec, key: SecretStr) -> None:
+        self.context = spec.context
+        self._spec, self._server = spec, Server(spec.llm, key)
         self._client = async_client(self._server)
         self._first: asyncio.Task[Reply] | None = None
 
@@ -42,7 +42,7 @@ class ServedModel:
         return await self._send(call)
 
     async def _send(self, call: Call) -> Reply:
-        body = request_body(self._asking, call)
+        body = request_body(self._spec, call)
         try:
             reply = await self._client.post("/chat/completions", cast_to=object, body=body)
         except (openai.APIError, ValueError) as error:

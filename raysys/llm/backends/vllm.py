@@ -9,15 +9,15 @@ from pathlib import Path
 from typing import Any
 
 from raysys.errors import UserError
-from raysys.llm.attempts import Asking, Call, Failure, Reply
+from raysys.llm.attempts import Call, Failure, Reply, RequestSpec
 from raysys.llm.backends.chat import ChatModel
 from raysys.llm.backends.vllm_start import start_vllm
 from raysys.runtime.models import require_device
 
 
 class LoadedModel(ChatModel):
-    def __init__(self, asking: Asking, device: str, thread: Executor) -> None:
-        llm = asking.llm
+    def __init__(self, spec: RequestSpec, device: str, thread: Executor) -> None:
+        llm = spec.llm
         if not find_spec("vllm"):
             raise UserError("vLLM is not installed: install raysys[gpu], or use local:MODEL.")
         require_device(device)
@@ -35,7 +35,7 @@ class LoadedModel(ChatModel):
 
         self._engine = started.llm_engine
         self._adapter = LoRARequest("adapter", 1, llm.adapter) if llm.adapter else None
-        self._schema, self._thread = asking.question.schema, thread
+        self._schema, self._thread = spec.question.schema, thread
         self._waiting: dict[str, asyncio.Future[Any]] = {}
         self._stepping: asyncio.Task[None] | None = None
         self._arrived: list[tuple[str, list[int], Call]] = []

@@ -1,0 +1,117 @@
+"""Finding columns by their usual names."""
+
+from collections.abc import Iterable, Mapping
+from functools import lru_cache
+from pathlib import Path
+from typing import Any
+
+from raysys.corpus.clean.text import match_key
+from raysys.errors import UserError
+
+# Best name first. Case, spaces and punctuation do not count.
+_USUAL_NAMES = {
+    "id": "id, paper id, draft id, eid, ut, ut unique wos id, corpus id, publication id, lens id,"
+    " arxiv id, article id, pmid, identifier, key",
+    "title": "title, article title, paper title, document title, draft title, ti, display name,"
+    " name",
+    "abstract": "abstract, ab, abstract note, abstract text, paper abstract, summary, text, idea,"
+    " draft, description",
+    "published": "published, publication date, date published, published date, published at,"
+    " published on, pub date, date, pd",
+    "year": "year, publication year, pub year, year published, py",
+    "month": "month, publication month",
+    "early_access": "early access date, ea",
+    "citations": "citation count, cited by count, citations, cited by, times cited, tc,"
+    " times cited wos core, times cited all databases, z9, citing works count, cites,"
+    " num citations, n citations, n citation, citations count, number of citations,"
+    " scholarly citation count",
+    "influential_citations": "influential citations, influential citation count",
+    "github_stars": "github stars, stars",
+    "altmetric": "altmetric, altmetric score, altmetric attention score",
+    "citations_by_year": "citations by year, counts by year",
+    "references": "references, cited references, cr, referenced works, reference ids, refs",
+    "venue": "venue, source title, journal, so, publication title, conference, booktitle,"
+    " source title anthology title",
+    "doi": "doi, di",
+    "comment": "comments, comment, code url, repository, github",
+    "full_text": "full text",
+    "fields": "fields, fields of study, s2 fields of study, field of study, field, categories,"
+    " research areas, wos categories, sc, wc, subject areas, fields of research anzsrc 2020",
+    "open_access": "open access, is open access, is oa, oa, oa status, open access designations",
+    "goal": "goal, research goal",
+    "idea": "idea, idea description",
+    "label": "label, impact label, ordinal label, impact class, class",
+    "embedding": "embedding, embeddings, vector",
+    "kind": "document type, dt, publication type, type",
+    "journal_abbreviation": "abbreviated source title, j9, journal abbreviation",
+    "volume": "volume, vl",
+    "page": "page start, start page, first page, bp, pages, pagination",
+    "article_number": "art no, article number, ar",
+    "counted_on": "counted on, da, date of export, query date",
+}
+_KEYS = {
+    field: [match_key(name) for name in names.split(",")] for field, names in _USUAL_NAMES.items()
+}
+
+Columns = Mapping[str, str]
+
+
+class ColumnFinder:
+    """Maps fields to a header's columns. `named` holds the user's choices; "" ignores a field."""
+
+    def __init__(self, named: Mapping[str, str]) -> None:
+        self.named = {field.strip().lower(): name for field, name in named.items()}
+        for field in self.named.keys() - _KEYS.keys():
+            raise UserError(f"--column has no field '{field}': choose from {', '.join(_KEYS)}.")
+        self.find = lru_cache(maxsize=256)(self._find)
+
+    def strength(self, header: Iterable[str]) -> int:
+        """How many fields a row would name, were it the header; 0 if it names no text."""
+        found = self.find(tuple(header))
+        return len(found) if found.keys() & {"title", "abstract", "idea"} else 0
+
+    def no_header(self, path: Path, names: Iterable[Any]) -> UserError:
+        return UserError(
+            f"{path} has no title or abstract column (found {listed(map(str, names))}): "
+            "add a header, or name one with --column title=NAME."
+        )
+
+    def check_named(self, seen: Iterable[str]) -> None:
+        """Refuses a choice that matches no column of any file."""
+        names = list(dict.fromkeys(seen))
+        for field, name in self.named.items():
+            if name and match_key(name) not in map(match_key, names):
+                raise UserError(
+                    f"There is no column '{name}' for --column {field}: found {listed(names)}."
+                )
+
+    def _find(self, header: tuple[str, ...]) -> Columns:
+        present = {match_key(name[:100]): name for name in reversed(header)}
+        present.pop("", None)
+        chosen = {field: match_key(name) for field, name in self.named.items()}
+        found = {field: present[key] for field, key in chosen.items() if key in present}
+        if "ti" in present:  # Web of Science's tags, among which ID is a list of keywords
+            present.pop("id", None)
+        else:
+            present = {key: name for key, name in present.items() if len(key) > 2 or key == "id"}
+        for field, keys in _KEYS.items():
+            free = [key for key in keys if key in present and key not in chosen.values()]
+            if free and field not in found and chosen.get(field) != "":
+                found[field] = present[free[0]]
+        return found
+
+
+def database_of(columns: Columns) -> str | None:
+    keys = set(map(match_key, columns.values()))
+    if "lensid" in keys:
+        return "Lens"
+    if {"publicationid", "timescited"} <= keys:
+        return "Dimensions"
+    if "eid" in keys or {"citedby", "sourcetitle"} <= keys:
+        return "Scopus"
+    return "Web of Science" if keys & {"ut", "utuniquewosid", "tc"} else None
+
+
+def listed(names: Iterable[str]) -> str:
+    shown = [repr(name[:40]) for name in names if name.strip()]
+    return ", ".join(shown[:15]) + (" and more" if len(shown) > 15 else "") or "none"

@@ -1,0 +1,228 @@
+"""Cited references to papers: by id, DOI, title, or year, journal, volume and page."""
+
+import json
+import re
+from collections import defaultdict
+from contextlib import suppress
+from functools import cached_property
+from itertools import accumulate
+from typing import Any, NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from raysys.corpus.clean.text import MISSING, clean, match_key
+from raysys.corpus.clean.values import DOI, as_token
+from raysys.corpus.lookup import rows_in
+
+INDEX_COLUMNS = ["id", "doi", "title_key", "published", "journals", "volume", "page"]
+
+_BETWEEN = re.compile(r"(?<!\.[Cc][Oo]);|\||\n")  # older Wiley DOIs end in .CO;2-X
+_DIMENSIONS = re.compile(r"\|(10\.[^|]*)?\|(pub\.\d+)")
+_QUOTED = re.compile(r"""'([^']*)'|"([^"]*)\"""")
+_YEAR = re.compile(r"\b(?:1[6-9]|20)\d\d\b")
+_PIECE = re.compile(r"[,.;?\"\u201c\u201d]|\((?:1[6-9]|20)\d\d[a-z]?\)")
+_NUMBER = re.compile(r"(v|vol\.?|p|pp?\.|art\. no\.|article)? ?([a-z]?\d+)(?: ?[-\u2013(].*)?\.?")
+_PLAIN_IDS = re.compile(r"[!-~]+")
+_LONGEST_BLANK = max(map(len, MISSING))
+_PREFIX = 10
+_DISTINCT_TITLE = 30
+
+
+def split_references(cell: Any) -> list[str] | None:
+    """None when the cell does not say what the paper cites."""
+    if isinstance(cell, list):
+        with suppress(TypeError):
+            if _PLAIN_IDS.fullmatch("".join(cell)) and min(map(len, cell)) > _LONGEST_BLANK:
+                return cell
+        return [text for text in map(_reference_text, cell) if text]
+    text = as_token(cell)
+    if not text:
+        return None
+    if "|" in text and (listed := _DIMENSIONS.findall(text)):
+        return [name for pair in listed for name in pair if name]
+    if text[0] == "[" and text[-1] == "]":
+        with suppress(ValueError):
+            return split_references(json.loads(text, parse_float=str))
+        if quoted := _QUOTED.findall(text):  # a list as Python or NumPy prints it
+            return split_references([single or double for single, double in quoted])
+        text = text[1:-1]
+    tokens = re.split(r"[,\s]+", text)
+    only_ids = " " not in text.replace(", ", "") or all(re.search(r"\d", t) for t in tokens)
+    return split_references(
+        tokens if only_ids and not _BETWEEN.search(text) else _BETWEEN.split(text)
+    )
+
+
+def _reference_text(item: Any) -> str:
+    if not isinstance(item, dict):
+        return as_token(item)
+    named = {match_key(key): value for key, value in item.items()}
+    return next(
+        filter(None, (as_token(named.get(k)) for k in ("id", "paperid", "doi", "title"))), ""
+    )
+
+
+def reference_lists(
+    ids: pa.ChunkedArray, citing: pa.Array, cited: pa.ChunkedArray, unknown: pa.Array
+) -> pa.ListArray:
+    """For each of `ids`, the sorted ids of the other papers that it cites. `citing` are rows."""
+    edges = pa.table({"citing": citing, "cited": cited})
+    edges = edges.filter(pc.not_equal(edges["cited"], ids.take(edges["citing"])))
+    edges = edges.group_by(["citing", "cited"]).aggregate([])
+    edges = edges.sort_by([("citing", "ascending"), ("cited", "ascending")])
+    offsets = np.searchsorted(edges["citing"].to_numpy(), np.arange(len(ids) + 1))
+    return pa.ListArray.from_arrays(
+        pa.array(offsets, pa.int32()), edges["cited"].combine_chunks(), mask=unknown
+    )
+
+
+def title_keys(titles: pa.ChunkedArray) -> pa.ChunkedArray:
+    blocks = (titles[start : start + 2**16].to_pylist() for start in range(0, len(titles), 2**16))
+    return pa.chunked_array([list(map(match_key, block)) for block in blocks], pa.string())
+
+
+def index_of(papers: pa.Table) -> pa.Table:
+    """A `Resolver`'s index for stored papers, which are found by id, DOI or title."""
+    unknown = pa.nulls(len(papers), pa.string())
+    if "title_key" not in papers.column_names:
+        papers = papers.append_column("title_key", title_keys(papers["title"]))
+    own = {
+        "journals": pa.repeat(pa.scalar([], pa.list_(pa.string())), len(papers)),
+        "volume": unknown,
+        "page": unknown,
+    }
+    return pa.table({name: own[name] if name in own else papers[name] for name in INDEX_COLUMNS})
+
+
+class _Entry(NamedTuple):
+    row: int
+    year: int
+    doi: str | None
+    journals: list[str]
+
+
+class Resolver:
+    """Finds the row of `index`, which has the `INDEX_COLUMNS`, that each reference means."""
+
+    def __init__(self, index: pa.Table) -> None:
+        self._index = index
+
+    def rows(self, references: pa.Array) -> np.ndarray:
+        """-1 where the reference is to a paper outside the corpus."""
+        rows = rows_in(self._index["id"], references)
+        places = np.flatnonzero(rows < 0)
+        rest = references.take(places)
+        dois = pc.struct_field(pc.extract_regex(pc.utf8_lower(rest), f"(?P<doi>{DOI})"), 0)
+        rows[places] = rows_in(self._index["doi"], dois)
+        prose = np.flatnonzero((rows[places] < 0) & np.array(pc.match_substring(rest, " "), bool))
+        if len(prose):
+            texts = list(map(clean, rest.take(prose).to_pylist()))
+            has_doi = dois.take(prose).is_valid().to_pylist()
+            rows[places[prose]] = list(map(_Prose(self._index, texts).match, texts, has_doi))
+        return rows
+
+
+class _Prose:
+    """Matches references that are written out. It indexes only the papers that they could mean."""
+
+    def __init__(self, index: pa.Table, texts: list[str]) -> None:
+        starts = {
+            joined[start : start + _PREFIX]
+            for joined, bounds in map(_pieces, texts)
+            for start in bounds
+        }
+        prefixes = pc.utf8_slice_codeunits(index["title_key"], 0, _PREFIX)
+        possible = pc.or_(pc.is_in(prefixes, pa.array(starts)), index["volume"].is_valid())
+        self._index = index.append_column("row", [np.arange(len(index))]).filter(possible)
+
+    def match(self, text: str, has_doi: bool) -> int:
+        years = [int(year) for year in _YEAR.findall(text)]
+        for entry in self._by_title(text, years) + self._by_location(text, years):
+            if not (has_doi and entry.doi):  # its DOI did not match, so it is another work
+                return entry.row
+        return -1
+
+    def _by_title(self, text: str, years: list[int]) -> list[_Entry]:
+        """A title must fill whole pieces between punctuation, not be part of a longer title."""
+        joined, bounds = _pieces(text)
+        titles = [
+            joined[start:end]
+            for start in bounds
+            if joined[start : start + _PREFIX] in self._prefixes
+            for end in bounds
+            if end > start and joined[start:end] in self._titles
+        ]
+
+        def gap(entry: _Entry) -> int:
+            return min((abs(entry.year - year) for year in years), default=1)
+
+        # A short title may also be the name of a journal or a book.
+        return [
+            entry
+            for title in sorted(titles, key=len, reverse=True)
+            for entry in sorted(self._titles[title], key=gap)
+            if gap(entry) <= (2 if len(title) >= _DISTINCT_TITLE else 0)
+        ]
+
+    def _by_location(self, text: str, years: list[int]) -> list[_Entry]:
+        pieces = [piece.strip() for piece in re.split(r",|\(\d{4}\)", text[-500:].lower())]
+        numbers = [match for match in map(_NUMBER.fullmatch, pieces) if match]
+        marked = [match[2] for match in numbers if match[1] and match[1][0] != "v"]
+        return [
+            entry
+            for place, volume in enumerate(numbers)
+            for page in marked or [match[2] for match in numbers[place + 1 :][-1:]]
+            for year in years
+            for entry in self._locations.get((year, volume[2], page), [])
+            if any(_same_journal(piece, name) for piece in pieces for name in entry.journals)
+        ]
+
+    @cached_property
+    def _entries(self) -> list[tuple[dict[str, Any], _Entry]]:
+        return [
+            (paper, _Entry(paper["row"], paper["published"].year, paper["doi"], paper["journals"]))
+            for paper in self._index.sort_by("id").to_pylist()
+        ]
+
+    @cached_property
+    def _titles(self) -> dict[str, list[_Entry]]:
+        titles = defaultdict(list)
+        for paper, entry in self._entries:
+            if len(paper["title_key"] or "") >= _PREFIX:
+                titles[paper["title_key"]].append(entry)
+        return dict(titles)
+
+    @cached_property
+    def _prefixes(self) -> set[str]:
+        return {title[:_PREFIX] for title in self._titles}
+
+    @cached_property
+    def _locations(self) -> dict[tuple[int, str, str], list[_Entry]]:
+        locations = defaultdict(list)
+        for paper, entry in self._entries:
+            locations[entry.year, paper["volume"], paper["page"]].append(entry)
+        return dict(locations)
+
+
+def _pieces(text: str) -> tuple[str, list[int]]:
+    """The text's key, and where in it each piece between punctuation starts or ends."""
+    pieces = list(filter(None, map(match_key, _PIECE.split(text[:2000]))))
+    return "".join(pieces), [0, *accumulate(map(len, pieces))]
+
+
+def _same_journal(cited: str, name: str) -> bool:
+    """Whether `cited` abbreviates `name`, as "J Appl Phys" does "Journal of Applied Physics"."""
+    short, words = (re.findall(r"[^\W\d_]+", text.lower()) for text in (cited, name))
+    rest = iter(words)
+    return (
+        bool(short)
+        and 3 * len(short) >= len(words)
+        and all(any(_shortens(part, word) for word in rest) for part in short)
+    )
+
+
+def _shortens(part: str, word: str) -> bool:
+    letters = iter(word)
+    return part[0] == word[0] and all(letter in letters for letter in part)

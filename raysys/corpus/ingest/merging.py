@@ -1,0 +1,158 @@
+"""The second pass of ingest: merging duplicates and resolving references, one part at a time."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from raysys.config.sources import Selection
+from raysys.corpus.clean.duplicates import KEY_COLUMNS, Groups, Rows, group_rows, merge
+from raysys.corpus.clean.references import INDEX_COLUMNS, Resolver, reference_lists
+from raysys.corpus.clean.selection import Mask, at_random
+from raysys.corpus.clean.text import paper_text
+from raysys.corpus.clean.values import Rejected
+from raysys.corpus.ingest.checks import DELETED, ID_TAKEN
+from raysys.corpus.ingest.receipts import receipt
+from raysys.corpus.ingest.staging import dropped_row
+from raysys.corpus.readers.files import File
+from raysys.corpus.schema import DROPPED, PAPERS, STAGED
+from raysys.corpus.shards.reading import deleted_works
+from raysys.workspace.folder import Folder
+from raysys.workspace.manifest import content_key, tally
+
+
+@dataclass(frozen=True)
+class MergePlan:
+    """What becomes of every staged row. Rows are numbered through the parts in order."""
+
+    work: Folder
+    parts: list[tuple[str, str]]
+    """Each part's name in the corpus, and its file in `work`."""
+    starts: Rows
+    index: pa.Table
+    groups: Groups
+    survey: Mask
+    deleted: Mask
+    over_limit: Mask
+    databases: list[str | None]
+    """Those that gave counts, the commonest first."""
+
+    @classmethod
+    def of(
+        cls,
+        work: Folder,
+        parts: Mapping[str, str],
+        exclude_surveys: bool,
+        selection: Selection,
+        deletions: Sequence[File],
+    ) -> "MergePlan":
+        columns = sorted({*KEY_COLUMNS, *INDEX_COLUMNS, "database", "citations", "counted_on"})
+        tables = [work.read_table(file, columns) for file in parts.values()]
+        starts, index = np.cumsum([0, *map(len, tables)]), pa.concat_tables(tables).combine_chunks()
+        del tables
+        deleted = _deleted(index["id"], deletions)
+        groups = group_rows(index, deleted)
+        survey = index["survey"].to_numpy()[groups.keeper] & exclude_surveys
+        papers = (groups.keeper == np.arange(len(index))) & ~(groups.id_taken | survey | deleted)
+        over_limit = papers.copy()
+        over_limit[papers] = ~at_random(index["id"].filter(papers), selection.limit, selection.seed)
+        counted = tally(index["database"].filter(index["citations"].is_valid()).fill_null(""))
+        databases = [name or None for name in sorted(counted, key=lambda name: -counted[name])]
+        index = index.select([*INDEX_COLUMNS, "counted_on"])
+        marks = (survey, deleted, over_limit[groups.keeper])
+        return cls(work, list(parts.items()), starts, index, groups, *marks, databases)
+
+    def read(self, number: int) -> tuple[pa.Table, Rows]:
+        table = self.work.read_table(self.parts[number][1]).cast(STAGED)
+        return table, np.arange(self.starts[number], self.starts[number + 1])
+
+    def rejection(self, row: int) -> Rejected:
+        kept_id = self.index["id"][self.groups.keeper[row]].as_py()
+        if self.deleted[row]:
+            return Rejected(DELETED)
+        if self.groups.id_taken[row]:
+            return Rejected(ID_TAKEN, kept_id)
+        return Rejected("survey") if self.survey[row] else Rejected("duplicate", f"of {kept_id}")
+
+    def usable(self, rows: Rows) -> Mask:
+        marks = (self.groups.id_taken, self.survey, self.deleted, self.over_limit)
+        return np.asarray(~np.any([mark[rows] for mark in marks], axis=0))
+
+    def is_repeat(self, rows: Rows) -> Mask:
+        """Whether each is merged into another row."""
+        return np.asarray((self.groups.keeper[rows] != rows) & self.usable(rows))
+
+    @property
+    def has_repeats(self) -> bool:
+        return bool(self.is_repeat(np.arange(len(self.index))).any())
+
+
+def gather_repeats(plan: MergePlan, number: int, build: Folder) -> dict[str, Any]:
+    """Files one part's repeated rows under the parts of the rows that they are merged into."""
+    rows = np.arange(plan.starts[number], plan.starts[number + 1])
+    if (repeats := plan.is_repeat(rows)).any():
+        table = plan.read(number)[0].append_column("number", pa.array(rows)).filter(repeats)
+        homes = plan.starts.searchsorted(plan.groups.keeper[rows[repeats]], "right") - 1
+        for home in np.unique(homes):
+            (build / f"repeats/{home}").write_table(
+                f"{number}.parquet", table.filter(homes == home)
+            )
+    return {}
+
+
+def finish(plan: MergePlan, number: int, build: Folder) -> dict[str, Any]:
+    """Writes one part's papers and dropped rows, and returns its receipt."""
+    name, (table, rows) = plan.parts[number][0], plan.read(number)
+    kept = (plan.groups.keeper[rows] == rows) & plan.usable(rows)
+    listed = ~kept & ~plan.over_limit[rows]
+    dropped = [
+        dropped_row(cells["source"], cells["row"], plan.rejection(row), cells)
+        for row, cells in zip(rows[listed], table.filter(listed).to_pylist(), strict=True)
+    ]
+    if dropped:
+        (build / "dropped").write_table(f"merged-{name}", pa.Table.from_pylist(dropped, DROPPED))
+
+    papers = _merged(plan, table.filter(kept), rows[kept], build / f"repeats/{number}")
+    keys = map(paper_text, papers["title"].to_pylist(), papers["abstract"].to_pylist())
+    made = {"references": _resolved(plan, papers), "text_key": list(map(content_key, keys))}
+    papers = pa.table({n: made.get(n, papers[n]) for n in PAPERS.names}, PAPERS)
+    if len(papers):
+        (build / "papers").write_table(name, papers)
+    return receipt(papers)
+
+
+def _merged(plan: MergePlan, table: pa.Table, rows: Rows, repeats: Folder) -> pa.Table:
+    groups = defaultdict(list)
+    for name in repeats.sizes():
+        for cells in repeats.read_table(name).to_pylist():
+            row = cells.pop("number")
+            groups[plan.groups.keeper[row]].append((plan.groups.rank[row], cells))
+    repeated = np.isin(rows, list(groups))
+    merged = [
+        merge([first, *(cells for _, cells in sorted(groups[row]))], plan.databases)
+        for row, first in zip(rows[repeated], table.filter(repeated).to_pylist(), strict=True)
+    ]
+    return pa.concat_tables([table.filter(~repeated), pa.Table.from_pylist(merged, STAGED)])
+
+
+def _resolved(plan: MergePlan, papers: pa.Table) -> pa.Array:
+    written = papers["references"].combine_chunks()
+    rows = Resolver(plan.index).rows(written.flatten())
+    found = (rows >= 0) & plan.usable(rows)
+    cited = plan.index["id"].take(plan.groups.keeper[rows[found]])
+    citing = pc.list_parent_indices(written).filter(found)
+    return reference_lists(papers["id"], citing, cited, written.is_null())
+
+
+def _deleted(ids: pa.ChunkedArray, deletions: Sequence[File]) -> Mask:
+    deleted = np.zeros(len(ids), bool)
+    if deletions:
+        digits = pc.extract_regex(ids, r"^https://openalex\.org/W(?P<number>\d{1,18})$")
+        works = pc.struct_field(digits, 0).cast(pa.int64())
+        for block in (block for file in deletions for block in deleted_works(file)):
+            deleted |= pc.is_in(works, block).to_numpy()
+    return deleted

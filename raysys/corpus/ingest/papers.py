@@ -1,0 +1,171 @@
+"""The `papers` artefact: sources to one clean corpus, on Ray Data."""
+
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from datetime import date
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from raysys.config.settings import IngestSettings, Settings
+from raysys.config.sources import Selection
+from raysys.corpus.clean.selection import OVER_LIMIT, day_range, funnel
+from raysys.corpus.ingest import checks
+from raysys.corpus.ingest.merging import MergePlan, finish, gather_repeats
+from raysys.corpus.ingest.receipts import described
+from raysys.corpus.ingest.sources import DemoSource, Source, Sources, find_sources
+from raysys.corpus.ingest.staging import check_columns, stage
+from raysys.corpus.schema import DROPPED, STAGED, read_parts
+from raysys.corpus.shards.joining import join
+from raysys.corpus.steps import Step, numbers, run_steps
+from raysys.errors import UserError
+from raysys.runtime.cluster import connect
+from raysys.runtime.running import Shared, drain
+from raysys.workspace.folder import Folder
+from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest, tally
+from raysys.workspace.store import Workspace
+
+SIGNALS_ASKED = "signals"
+"""The key of the recipe's settings under which `signals` records what it added."""
+
+
+def ingest(workspace: Workspace, settings: Settings, named: Sequence[str | Path]) -> Manifest:
+    """A corpus whose sources are unchanged keeps the signals that were added to it."""
+    day_range(settings.select.since, settings.select.until)
+    sources = find_sources(named, workspace, settings)
+    selection = settings.select.over(settings.shards.funnel) if sources.bulk else settings.select
+    digests = {source: source.digest() for source in sources.whole}
+    inputs = {f"source:{source.name}": value for source, value in digests.items()}
+    inputs |= {f"source:{found.name}": found.digest() for found in sources.found}
+    inputs |= {f"source:{shard.file.name}": shard.digest for shard in sources.shards}
+    inputs |= {f"source:{file.name}": file.digest() for file in sources.deletions}
+    chosen = settings.sections("ingest")
+    if selection != Selection():
+        chosen["select"] = selection.recorded()
+
+    before = workspace.manifest("papers")
+    had_signals = before is not None and SIGNALS_ASKED in before.settings
+    if before and had_signals and before.inputs == inputs and workspace.is_whole(before):
+        asked = {SIGNALS_ASKED: before.settings[SIGNALS_ASKED]}
+        if before.settings == chosen | asked:
+            return before
+
+    def build(folder: Folder) -> Outcome:
+        if files := [source for source in sources.whole if not source.bulk]:
+            check_columns(files, settings.ingest)
+        connect(settings.ray, workspace.root)
+        outcome = _build(sources, digests, settings.ingest, selection, work, folder)
+        outcome.notices += sources.notices
+        if had_signals:
+            outcome.notices.append(
+                "The corpus has changed: `raysys signals` adds its signals again."
+            )
+        return outcome
+
+    work = workspace.cache / "ingest"
+    papers = workspace.ensure(Recipe(name="papers", settings=chosen, inputs=inputs), build)
+    work.remove()
+    return papers
+
+
+def _build(
+    sources: Sources,
+    digests: Mapping[Source, str],
+    settings: IngestSettings,
+    selection: Selection,
+    work: Folder,
+    build: Folder,
+) -> Outcome:
+    """What is read goes to `work`, which outlives a failed build."""
+
+    def step(source: Source, content: str, rules: Selection) -> Step:
+        rows = source.papers if isinstance(source, DemoSource) else None
+        chosen = [settings.recorded(), rules.recorded(), STAGED.names]
+        key = digest([source.name, content, rows, chosen])
+        return Step(key, source, partial(stage, source, settings, rules))
+
+    buckets, left_out = join(sources.shards, selection, sources.released, work)
+    steps = [step(source, digests[source], selection) for source in sources.whole]
+    filtered: list[Source] = [*sources.found, *buckets]
+    examples = [*sources.whole[:1], *filtered[:1]]
+    if settings.columns and examples and all(source.bulk for source in sources.whole):
+        check_columns(examples, settings)
+    steps += [step(source, source.digest(), Selection()) for source in filtered]
+    left_out = sum(map(Counter, run_steps(steps, work, "Reading papers")), left_out)
+
+    parts = {}
+    for number, done in enumerate(steps):
+        for name in (work / done.key).sizes():
+            kind, _, part = name.partition("/")
+            if kind == "staged":
+                parts[f"{number:05}-{part}"] = f"{done.key}/{name}"
+            elif kind == "dropped":
+                (build / kind).write(f"{number:05}-{part}", (work / done.key).read(name))
+    if not parts:
+        _refuse(build, left_out)
+
+    plan = MergePlan.of(work, parts, settings.exclude_surveys, selection, sources.deletions)
+    left_out[OVER_LIMIT] += int(plan.over_limit.sum())
+    each_part = partial(_each_part, Shared(plan), len(parts), build)
+    if plan.has_repeats:
+        each_part(gather_repeats, "Gathering duplicates")
+    receipts = each_part(finish, "Merging and linking")
+    (build / "repeats").remove()
+    if not (build / "papers").sizes():
+        _refuse(build, left_out)
+
+    dropped = read_parts(build / "dropped", DROPPED, ["source", "row", "reason", "detail"])
+    from_source = pc.max(plan.index["counted_on"]).as_py()
+    origin = "settings" if settings.counted_on else "source" if from_source else "day of ingest"
+    names = [source.name for source in (*sources.whole, *filtered)]
+    facts = {
+        "sources": list(dict.fromkeys(names)),
+        "synthetic": any(isinstance(source, DemoSource) for source in sources.whole),
+        "counted_on": (settings.counted_on or from_source or date.today()).isoformat(),
+        "counted_on_from": origin,
+        "source_notices": sources.notices,
+    }
+    kept, reasons = (
+        sum(r["papers"] for r in receipts),
+        +left_out + Counter(tally(dropped["reason"])),
+    )
+    rows = Rows(read=kept + reasons.total(), kept=kept, dropped=dict(reasons))
+    outcome = described(build / "papers", receipts, rows, facts)
+    if sources.bulk or selection != Selection():
+        outcome.summary["funnel"] = [
+            *funnel(rows.read, reasons, selection),
+            {"step": "usable and distinct", "papers": kept},
+            {"step": "of which with an abstract", "papers": kept - outcome.summary["no_abstract"]},
+            {"step": "of which with full text", "papers": outcome.summary["full_texts"]},
+        ]
+    outcome.notices[:0] = checks.dropped_notices(dropped)
+    return outcome
+
+
+def _each_part(
+    plan: Shared[MergePlan],
+    count: int,
+    build: Folder,
+    work: Callable[[MergePlan, int, Folder], dict[str, Any]],
+    label: str,
+) -> list[dict[str, Any]]:
+    def run(batch: dict[str, Any]) -> pa.Table:
+        receipts = [work(plan.value, number, build) | {"done": 1} for number in batch["id"]]
+        return pa.Table.from_pylist(receipts)
+
+    return drain(numbers(count).map_batches(run, batch_size=1), label, count)
+
+
+def _refuse(build: Folder, left_out: Counter[str]) -> None:
+    if +left_out:
+        reasons = ", ".join(f"{reason} {count:,}" for reason, count in (+left_out).items())
+        raise UserError(
+            f"No paper is left (dropped: {reasons}): loosen --since, --until, --field or "
+            "--open-access, or the preset's shards.funnel."
+        )
+    dropped = read_parts(build / "dropped", DROPPED)
+    why = next(checks.dropped_notices(dropped), "Every row is a survey.")
+    raise UserError(f"No usable paper was found, so check the file and its columns. {why}")

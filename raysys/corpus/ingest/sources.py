@@ -1,0 +1,163 @@
+"""What the user named as the corpus: files, shards, queries or `demo`."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date
+from pathlib import Path
+from typing import Protocol
+
+from raysys.config.settings import Settings
+from raysys.corpus import demo
+from raysys.corpus.clean.columns import ColumnFinder
+from raysys.corpus.readers import READERS
+from raysys.corpus.readers.files import File, FileSource, files_at
+from raysys.corpus.readers.record import Record, suffix_of
+from raysys.corpus.services.searching import QUERY, Found, search
+from raysys.corpus.shards.download import RELEASE, download
+from raysys.corpus.shards.joining import Shard
+from raysys.corpus.shards.reading import ASIDE, DELETIONS, JOINED, SNAPSHOT, kind_of
+from raysys.errors import UserError
+from raysys.workspace.store import Workspace
+
+_DEMO_SLICE = 50_000
+_LARGEST_DEMO = 10_000_000
+_ONLY_IF_KNOWN = (".gz", ".xml")
+"""In a folder, such a file is read only if it is known to hold papers."""
+
+
+class Source(Protocol):
+    """What one task reads."""
+
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def size(self) -> int: ...
+
+    @property
+    def bulk(self) -> bool: ...
+
+    def digest(self) -> str: ...
+
+    def records(self, finder: ColumnFinder) -> Iterator[Record]: ...
+
+
+@dataclass(frozen=True)
+class DemoSource:
+    papers: range
+    total: int
+    name: str = "demo"
+    bulk: bool = False
+
+    @property
+    def size(self) -> int:
+        return len(self.papers)
+
+    def digest(self) -> str:
+        return f"{demo.REVISION}:{self.total}"
+
+    def records(self, finder: ColumnFinder) -> Iterator[Record]:
+        return (Record(index + 1, demo.paper(index, self.total)) for index in self.papers)
+
+
+@dataclass
+class Sources:
+    whole: list[Source] = field(default_factory=list)
+    """Those that hold whole papers."""
+    found: list[Found] = field(default_factory=list)
+    """What queries gave, which their services have already filtered."""
+    shards: list[Shard] = field(default_factory=list)
+    """Those to be joined."""
+    deletions: list[File] = field(default_factory=list)
+    released: date | None = None
+    """Of shards that were downloaded."""
+    notices: list[str] = field(default_factory=list)
+
+    @property
+    def bulk(self) -> bool:
+        return bool(self.shards) or any(source.bulk for source in self.whole)
+
+
+def is_fetched(name: str | Path) -> bool:
+    return any(form.fullmatch(str(name)) for form in (QUERY, RELEASE)) and not os.path.exists(name)  # noqa: PTH110
+
+
+def find_sources(named: Sequence[str | Path], workspace: Workspace, settings: Settings) -> Sources:
+    """Fetches what has to be fetched, once every file is known to be there."""
+    if not named:
+        raise UserError("No papers were named: give a file, a folder, openalex:QUERY or `demo`.")
+    if any(re.fullmatch(r"demo(:.*)?", str(name)) for name in named):
+        return Sources(whole=_demo(named))
+    names, sources = list(dict.fromkeys(map(str, named))), Sources()
+    home = Path(workspace.root.path)
+    kinds: dict[File, str | None] = {}
+    for name in (name for name in names if not is_fetched(name)):
+        kinds |= _kinds_at(name, home)
+    for name in filter(is_fetched, names):
+        if release := RELEASE.fullmatch(name):
+            sources.released, folders = download(release[1], settings, workspace.fetched)
+            for folder in folders:
+                kinds |= _kinds_at(str(folder), home)
+        else:
+            found, notices = search(name, settings, workspace.fetched)
+            sources.found += found
+            sources.notices += notices
+
+    if passed_over := [file.path.name for file, kind in kinds.items() if kind == ASIDE]:
+        sources.notices.append(
+            f"Files of other kinds were not read: {len(passed_over)}, as {passed_over[0]}."
+        )
+    local = [
+        f.path.name for f, kind in kinds.items() if isinstance(f, FileSource) and kind != ASIDE
+    ]
+    distinct = len(set(local)) == len(local)
+    for file, kind in kinds.items():
+        if kind in (*JOINED, SNAPSHOT, DELETIONS):
+            file = replace(file, bulk=True)
+        if isinstance(file, FileSource) and distinct:
+            file = replace(file, name=file.path.name)
+        if kind in JOINED:
+            sources.shards.append(Shard(file, kind, file.digest()))
+        elif kind == DELETIONS:
+            sources.deletions.append(file)
+        elif kind != ASIDE:
+            sources.whole.append(file)
+    if sources.shards and not any(shard.kind == "papers" for shard in sources.shards):
+        raise UserError(
+            f"{sources.shards[0].file.name} is of Semantic Scholar's `{sources.shards[0].kind}`, "
+            "which has no dates or counts: name the shards of `papers` too."
+        )
+    if not (sources.whole or sources.found or sources.shards):
+        raise UserError(f"There is no file of papers at {names[0]}: name the works too.")
+    return sources
+
+
+def _kinds_at(name: str, workspace: Path) -> dict[File, str | None]:
+    files, is_one = files_at(name, workspace)
+    kinds = {file: kind_of(file) for file in files}
+    has_shards = not {*JOINED, SNAPSHOT}.isdisjoint(kinds.values())
+    for file, kind in kinds.items():
+        suffix = suffix_of(file.path)
+        if kind == ASIDE and not has_shards:
+            kind = None
+        doubtful = suffix in _ONLY_IF_KNOWN and not (has_shards and suffix == ".gz")
+        is_read = is_one or kind or (suffix in READERS and not doubtful)
+        kinds[file] = kind if is_read else ASIDE
+    if all(kind == ASIDE for kind in kinds.values()):
+        raise UserError(f"There is no file of papers at {name}: check the path, or try `demo`.")
+    return kinds
+
+
+def _demo(named: Sequence[str | Path]) -> list[Source]:
+    size = str(named[0]).partition(":")[2] or str(demo.DEFAULT_SIZE)
+    if len(named) > 1:
+        raise UserError("`demo` is synthetic and cannot be mixed with other papers: name it alone.")
+    if not size.isdecimal() or not 1 <= int(size) <= _LARGEST_DEMO:
+        raise UserError(f"demo:N takes 1 to {_LARGEST_DEMO:,} papers, as in demo:2000.")
+    total = int(size)
+    return [
+        DemoSource(range(start, min(start + _DEMO_SLICE, total)), total)
+        for start in range(0, total, _DEMO_SLICE)
+    ]

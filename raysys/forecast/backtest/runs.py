@@ -1,0 +1,110 @@
+"""Fits as Ray tasks whose results are cached. A `Run` is one forecaster, window and seed."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+import pyarrow as pa
+
+from raysys.config.settings import Settings
+from raysys.forecast.data.field import Field, History, day_number
+from raysys.forecast.data.windows import Window
+from raysys.forecast.models import Method
+from raysys.runtime.cluster import connect
+from raysys.runtime.running import gather
+from raysys.workspace.folder import Folder, Tensors
+from raysys.workspace.manifest import digest
+from raysys.workspace.store import Workspace
+
+TEXT_ONLY = "text_only"
+
+
+class Job(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    @property
+    def file(self) -> str:
+        """Differs whenever the table may."""
+        ...
+
+    def table(self, field: Field, settings: Settings) -> pa.Table: ...
+
+
+AnyJob = TypeVar("AnyJob", bound=Job)
+
+
+@dataclass(frozen=True)
+class Run:
+    method: Method
+    window: Window
+    seed: int
+    identity: str
+    known: bool = False
+    """Whether it learns only from the citations that had been made by the cutoff."""
+
+    @property
+    def name(self) -> str:
+        return f"{self.method.name} at {self.window.label}"
+
+    @property
+    def file(self) -> str:
+        parts = [self.identity, self.window.label, self.window.months, self.seed]
+        return f"{digest([*parts, 'known'] if self.known else parts)}.parquet"
+
+    @property
+    def known_on(self) -> float | None:
+        return day_number(self.window.cutoff) if self.known else None
+
+    def history(self, field: Field, settings: Settings) -> History:
+        return field.history(self.window.training(field.calendar), settings.impact, self.known_on)
+
+    def model(self, field: Field, settings: Settings) -> Tensors:
+        return self.method.forecaster.fit(self.history(field, settings), settings, self.seed)
+
+    def table(self, field: Field, settings: Settings) -> pa.Table:
+        """The window's scores; also those without references, if references have a say."""
+        model, predict = self.model(field, settings), self.method.forecaster.predict
+        papers = field.papers(self.window.test(field.calendar))
+        columns = {"score": predict(model, papers)}
+        if self.method.uses_references and len(field.references.values):
+            columns[TEXT_ONLY] = predict(model, papers.without_references())
+        return pa.table(columns)
+
+
+def seeded_runs(
+    method: Method, identity: str, windows: Sequence[Window], settings: Settings, known: bool
+) -> list[Run]:
+    return [
+        Run(method, window, settings.fit.seed + offset, identity, known)
+        for window in windows
+        for offset in range(settings.backtest.seeds if method.random else 1)
+    ]
+
+
+def run_cache(workspace: Workspace) -> Folder:
+    return workspace.cache / "backtest"
+
+
+def finish(
+    jobs: Sequence[AnyJob],
+    workspace: Workspace,
+    settings: Settings,
+    field: Callable[[], Field],
+    label: str = "Backtesting",
+) -> dict[AnyJob, pa.Table]:
+    cache = run_cache(workspace)
+    finished = cache.sizes()
+    if pending := [job for job in dict.fromkeys(jobs) if job.file not in finished]:
+        connect(settings.ray, workspace.root)
+        import ray
+
+        task, shared = ray.remote(store), ray.put(field())
+        tasks = [task.options(name=j.name).remote(j, shared, settings, cache) for j in pending]
+        gather(tasks, label)
+    return {job: cache.read_table(job.file) for job in jobs}
+
+
+def store(job: Job, field: Field, settings: Settings, cache: Folder) -> None:
+    if not cache.exists(job.file):
+        cache.write_table(job.file, job.table(field, settings))

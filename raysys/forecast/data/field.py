@@ -1,0 +1,155 @@
+"""A corpus as arrays, and the views of it that forecasters are given."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from raysys.config.forecasting import ImpactSettings
+from raysys.errors import UserError
+from raysys.forecast.data.impact import cohort_percentile, cohorts, impact_weight
+from raysys.forecast.data.labels import DatedCitations
+from raysys.stats import Floats, Indices, Vectors
+
+Mask = npt.NDArray[np.bool_]
+
+REFERENCES = pa.list_(pa.int32())
+
+
+@dataclass(frozen=True)
+class Papers:
+    """All that is known of a paper or draft when it is scored. Days count from 1970."""
+
+    texts: pa.Array
+    vectors: Vectors
+    days: Floats
+    titles: pa.Array
+    """Each is how its text starts, or is empty."""
+    references: pa.ListArray
+    """The rows of the field that each cites; null where that is unknown."""
+
+    def take(self, rows: slice | Indices) -> "Papers":
+        texts, titles, references = (
+            column[rows] if isinstance(rows, slice) else column.take(rows)
+            for column in (self.texts, self.titles, self.references)
+        )
+        return Papers(texts, self.vectors[rows], self.days[rows], titles, references)
+
+    def without_references(self) -> "Papers":
+        return replace(self, references=pa.nulls(len(self.texts), REFERENCES))
+
+
+@dataclass(frozen=True)
+class History(Papers):
+    """Papers to learn from, oldest first. Each has a weight."""
+
+    rows: Indices
+    """Where each is in the field."""
+    weight: Floats
+    year_only: Mask
+    edges: Indices
+    """Two rows: the earlier paper, and the later one that it inspired."""
+    counted_on: float
+
+    def standing(self) -> Floats:
+        return cohort_percentile(self.weight, cohorts(self.days, self.year_only, self.counted_on))
+
+    def citations(self, papers: int | None = None) -> Indices:
+        """Two rows, as for `edges`: every citation among the first `papers`, or among all."""
+        rows, lists = self.rows[:papers], self.references[:papers]
+        wanted = lists.flatten().to_numpy()
+        cited = np.minimum(rows.searchsorted(wanted), len(rows) - 1)
+        return np.stack([cited, pc.list_parent_indices(lists).to_numpy()])[:, rows[cited] == wanted]
+
+
+@dataclass(frozen=True)
+class Calendar:
+    """The first and last day on which each paper may have appeared, in order of the last."""
+
+    start: Floats
+    end: Floats
+    year_only: Mask
+    counted: Mask
+    """Whether the paper has any impact signal."""
+    counted_on: float
+
+    @property
+    def days(self) -> Floats:
+        return np.asarray(np.floor((self.start + self.end) / 2))
+
+    def before(self, day: float) -> Mask:
+        return np.asarray(self.counted & (self.end < day))
+
+    def within(self, first_day: float, day_after: float) -> Mask:
+        """A paper dated by year or month counts only if the whole of that period is inside."""
+        return np.asarray(self.before(day_after) & (self.start >= first_day))
+
+
+@dataclass(frozen=True)
+class Field:
+    calendar: Calendar
+    texts: pa.Array
+    vectors: Vectors
+    signals: dict[str, Floats]
+    edges: Indices
+    titles: pa.Array
+    references: pa.ListArray
+    dated: DatedCitations | None
+
+    def without(self, hidden: Mask) -> "Field":
+        """Papers whose counts are unknown are in no history."""
+        counted = self.calendar.counted & ~hidden
+        return replace(self, calendar=replace(self.calendar, counted=counted))
+
+    def papers(self, chosen: Mask) -> Papers:
+        whole = Papers(self.texts, self.vectors, self.calendar.days, self.titles, self.references)
+        return whole.take(_rows(chosen))
+
+    def history(
+        self, chosen: Mask, impact: ImpactSettings, known_on: float | None = None
+    ) -> History:
+        """Nothing in it depends on a paper that is not chosen.
+
+        With `known_on`, its labels are the citations made before that day.
+        """
+        chosen, weight = labelled(chosen, self.signals, self.dated, impact, known_on)
+        renumbered = np.cumsum(chosen) - 1
+        return History(
+            **vars(self.papers(chosen)),
+            rows=np.flatnonzero(chosen),
+            weight=weight,
+            year_only=self.calendar.year_only[chosen],
+            edges=renumbered[self.edges[:, chosen[self.edges].all(axis=0)]],
+            counted_on=min(self.calendar.counted_on, np.inf if known_on is None else known_on),
+        )
+
+
+def labelled(
+    chosen: Mask,
+    signals: dict[str, Floats],
+    dated: DatedCitations | None,
+    impact: ImpactSettings,
+    known_on: float | None,
+) -> tuple[Mask, Floats]:
+    """Those of the chosen papers that have a label, and their weights."""
+    if known_on is not None:
+        assert dated is not None
+        chosen, signals = chosen & dated.covered, {"citations": dated.before(known_on)}
+        if not chosen.any():
+            raise UserError("No paper before a cutoff has yearly counts: choose later --cutoffs.")
+    return chosen, impact_weight({name: s[chosen] for name, s in signals.items()}, impact)
+
+
+def day_number(day: Any) -> float:
+    return float(np.datetime64(day, "D").astype(np.int64))
+
+
+def _rows(chosen: Mask) -> slice | Indices:
+    """A slice where the rows are adjacent, so that nothing is copied."""
+    rows = np.flatnonzero(chosen)
+    if len(rows) and rows[-1] - rows[0] + 1 == len(rows):
+        return slice(int(rows[0]), int(rows[-1]) + 1)
+    return rows

@@ -1,0 +1,142 @@
+"""Stored papers, vectors and edges as a `Field`, in an order that does not depend on the files."""
+
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from raysys.corpus.clean.dates import periods
+from raysys.corpus.clean.text import paper_text
+from raysys.corpus.schema import PAPERS, SIGNALS, paper_parts, read_parts
+from raysys.errors import UserError
+from raysys.forecast.data.field import Calendar, Field, Mask, day_number
+from raysys.forecast.data.labels import DatedCitations
+from raysys.forecast.embeddings.embed import load_vectors
+from raysys.stats import Floats, Indices, Vectors
+from raysys.workspace.manifest import Manifest
+from raysys.workspace.store import Workspace
+
+EDGES = pa.schema({"earlier": pa.string(), "later": pa.string(), "similarity": pa.float32()})
+VERIFIED_EDGES = pa.schema([*EDGES, ("confidence", pa.float64()), ("rationale", pa.string())])
+
+
+@dataclass(frozen=True)
+class Corpus:
+    """Reads each column when it is first needed."""
+
+    workspace: Workspace
+    papers: Manifest
+    horizon: int | None = None
+    """If given, the only signal is citations within this many years."""
+
+    @cached_property
+    def index(self) -> pa.Table:
+        """The small columns, by last possible date and then id. `stored` is the row on disk."""
+        columns = ["id", "title", "published", "precision", "text_key", *SIGNALS]
+        table = read_parts(paper_parts(self.workspace, self.papers), PAPERS, columns)
+        table = table.append_column("stored", pa.array(np.arange(len(table))))
+        table = table.append_column("end", pa.array(periods(table)[1]))
+        return table.sort_by([("end", "ascending"), ("id", "ascending")]).combine_chunks()
+
+    @cached_property
+    def calendar(self) -> Calendar:
+        start, end = periods(self.index)
+        return Calendar(
+            start=start.astype(np.float64),
+            end=end.astype(np.float64),
+            year_only=pc.equal(self.index["precision"], "year").to_numpy(),
+            counted=_any_known(self.signals),
+            counted_on=self._counted_on,
+        )
+
+    @cached_property
+    def signals(self) -> dict[str, Floats]:
+        if self.horizon:
+            return {"citations": self.require_dated("--horizon").before(np.inf)}
+        return {name: self.index[name].to_numpy().astype(np.float64) for name in SIGNALS}
+
+    @cached_property
+    def references(self) -> pa.ListArray:
+        """The rows of `index` that each paper cites."""
+        ids = self.column("references")
+        rows = pc.index_in(ids.values, self.index["id"])
+        return pa.ListArray.from_arrays(ids.offsets, rows, mask=ids.is_null())
+
+    @cached_property
+    def dated(self) -> DatedCitations | None:
+        """Yearly counts if most papers have them, else the corpus's own references, if any."""
+        yearly, end = self.column("citations_by_year"), self.index["end"].to_numpy()
+        days = end.astype("M8[D]").astype(np.float64)
+        if yearly.null_count < len(yearly) / 2:
+            dated = DatedCitations.yearly(yearly, self._counted_on)
+        elif self.papers.summary["edges"]:
+            dated = DatedCitations.inside(self.references, days)
+        else:
+            return None
+        return dated.within(self.horizon, days) if self.horizon else dated
+
+    def require_dated(self, purpose: str) -> DatedCitations:
+        if self.dated is None:
+            raise UserError(
+                f"{purpose} needs citations with dates: give most papers a citations_by_year "
+                "column, or references to each other."
+            )
+        return self.dated
+
+    def column(self, name: str) -> pa.Array:
+        """In the order of `index`."""
+        stored = read_parts(paper_parts(self.workspace, self.papers), PAPERS, [name])[name]
+        return stored.take(self.index["stored"]).combine_chunks()
+
+    @property
+    def _counted_on(self) -> float:
+        return day_number(date.fromisoformat(self.papers.summary["counted_on"]))
+
+    def field_inputs(self, embeddings: Manifest, graph: Manifest | None) -> dict[str, str]:
+        """The recipe inputs of anything that is made from `field`."""
+        return self.papers.as_input() | embeddings.as_input() | (graph.as_input() if graph else {})
+
+    def vectors(self, embeddings: Manifest) -> Vectors:
+        return load_vectors(self.workspace, self.papers, embeddings, self.index)
+
+    def field(self, embeddings: Manifest, graph: Manifest | None) -> Field:
+        field = Field(
+            calendar=self.calendar,
+            texts=self.texts(),
+            vectors=self.vectors(embeddings),
+            signals=self.signals,
+            edges=self._edges(graph) if graph else np.zeros((2, 0), np.int64),
+            titles=self.index["title"].combine_chunks(),
+            references=self.references,
+            dated=self.dated,
+        )
+        pa.default_memory_pool().release_unused()
+        return field
+
+    def texts(self) -> pa.Array:
+        parts = paper_parts(self.workspace, self.papers)
+        chunks = []
+        for name in parts.sizes():
+            columns = parts.read_table(name, ["title", "abstract"]).to_pydict().values()
+            chunks.append(pa.array(map(paper_text, *columns), pa.large_string()))
+        return pa.concat_arrays(chunks).take(self.index["stored"].combine_chunks())
+
+    def _edges(self, graph: Manifest) -> Indices:
+        edges = self.rows_of(read_parts(self.workspace.folder(graph), EDGES, ["earlier", "later"]))
+        return edges[:, np.lexsort(edges)]
+
+    def edge_table(self, graph: Manifest) -> pa.Table:
+        schema = VERIFIED_EDGES if graph.summary["verified"] else EDGES
+        return read_parts(self.workspace.folder(graph), schema)
+
+    def rows_of(self, edges: pa.Table) -> Indices:
+        """Two rows: the places in `index` of the earlier and the later papers."""
+        ends = (pc.index_in(edges[end], self.index["id"]) for end in ("earlier", "later"))
+        return np.stack([places.to_numpy() for places in ends])
+
+
+def _any_known(signals: dict[str, Floats]) -> Mask:
+    return np.asarray(np.any([~np.isnan(counts) for counts in signals.values()], axis=0))

@@ -1,0 +1,107 @@
+"""A sentence-transformers model as an int8 ONNX graph, for CPUs.
+
+The graph is exported once for each machine. Running it needs neither torch nor transformers.
+"""
+
+import logging
+import os
+import tempfile
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from filelock import FileLock
+from huggingface_hub import cached_assets_path
+from tokenizers import Tokenizer
+
+from raysys.errors import UserError
+from raysys.forecast.embeddings.encoder import load_model, unit
+from raysys.runtime.models import model_identity
+from raysys.stats import Vectors
+
+# ONNX Runtime reports usage to its makers unless this is set before it is imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
+
+_CHECK_TEXT = "We propose a method for exploring large graphs, and evaluate it in a user study."
+
+
+class QuantisedEncoder:
+    """Encodes one text at a time on one thread, so that a vector depends on its text alone."""
+
+    def __init__(self, model: str) -> None:
+        folder = cached_assets_path("raysys", "int8-v1", model_identity(model))
+        with FileLock(folder / "export.lock"):
+            if not (folder / "model.onnx").exists():
+                _export(model, folder)
+        self._graph = _Graph(folder)
+
+    def encode(self, texts: Sequence[str]) -> Vectors:
+        return unit(np.stack([self._graph.run(text) for text in texts]))
+
+
+class _Graph:
+    def __init__(self, folder: Path) -> None:
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = 1
+        self._session = onnxruntime.InferenceSession(
+            folder / "model.onnx", options, providers=["CPUExecutionProvider"]
+        )
+        self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
+
+    def run(self, text: str) -> Vectors:
+        ids = np.array([self._tokenizer.encode(text).ids], dtype=np.int64)
+        return np.asarray(self._session.run(None, {"ids": ids})[0][0])
+
+
+def _export(name: str, folder: Path) -> None:
+    import torch
+
+    model = load_model(name, "cpu")
+
+    class Pooled(torch.nn.Module):
+        def __init__(self) -> None:
+            super().__init__()
+            self.model = model
+
+        def forward(self, ids: torch.Tensor) -> Any:
+            features = {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
+            return self.model(features)["sentence_embedding"]
+
+    with tempfile.TemporaryDirectory(dir=folder) as name_of_scratch, warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        scratch = Path(name_of_scratch)
+        expected = unit(model.encode([_CHECK_TEXT]))[0]
+        tokenizer = model.tokenizer.backend_tokenizer
+        tokenizer.no_padding()
+        tokenizer.enable_truncation(model.max_seq_length)
+        tokenizer.save(str(scratch / "tokenizer.json"))
+        torch.onnx.export(
+            Pooled().eval(),
+            (torch.tensor([tokenizer.encode("An example of a title").ids]),),
+            scratch / "float.onnx",
+            input_names=["ids"],
+            dynamic_axes={"ids": {1: "tokens"}},
+            dynamo=False,
+        )
+        _quantise(scratch / "float.onnx", scratch / "model.onnx")
+        if unit(_Graph(scratch).run(_CHECK_TEXT)[None])[0] @ expected < 0.97:
+            raise UserError(f"{name} changes too much in int8: use --set embed.runtime=torch.")
+        for file in ("tokenizer.json", "model.onnx"):
+            (scratch / file).replace(folder / file)
+
+
+def _quantise(source: Path, target: Path) -> None:
+    from onnxruntime.quantization import quantize_dynamic
+
+    logging.disable(logging.WARNING)  # it advises on the root logger
+    try:
+        # Seven-bit weights cannot saturate on CPUs without VNNI.
+        quantize_dynamic(
+            source, target, op_types_to_quantize=["MatMul"], per_channel=True, reduce_range=True
+        )
+    finally:
+        logging.disable(logging.NOTSET)

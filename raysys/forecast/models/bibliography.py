@@ -1,0 +1,78 @@
+"""Features of a paper's reference list.
+
+A cited paper is measured only by the citations that the history's own papers had given it, never
+by today's counts.
+"""
+
+import numpy as np
+import pyarrow.compute as pc
+from scipy import sparse
+from scipy.sparse.linalg import lsqr
+
+from raysys.forecast.data.field import History, Papers
+from raysys.forecast.data.impact import cohort_percentile, cohorts, maturity, normal_score, recency
+from raysys.stats import Floats, Indices
+from raysys.workspace.folder import Tensors
+
+# Each feature, and its weight before the corpus has had a say.
+PRIORS = {
+    "references": 0.03,
+    "recent references": 0.06,
+    "standing of its references": 0.02,
+    "momentum of its references": 0.03,
+    "record of papers that cite the same": 0.04,
+}
+
+_RECENT_YEARS = 3.0
+_MOMENTUM_YEARS = 2.0
+_PENALTY = 2.0
+
+
+def remember(history: History, papers: int, target: Floats) -> Tensors:
+    """A row for each paper of the field, up to the last of the history's first `papers`."""
+    days, rows = history.days[:papers], history.rows[:papers]
+    cited, citing = history.citations(papers)
+    cohort = cohorts(days, history.year_only[:papers], days.max())
+    traits = np.zeros((rows[-1] + 1, 5), np.float32)
+    traits[rows] = np.stack(
+        [
+            np.ones(papers),
+            recency(days, _RECENT_YEARS),
+            normal_score(cohort_percentile(np.bincount(cited, minlength=papers) * 1.0, cohort)),
+            np.log1p(np.bincount(cited, recency(days, _MOMENTUM_YEARS)[citing], papers)),
+            _credit(cited, citing, days, target[:papers], history.counted_on),
+        ],
+        axis=1,
+    )
+    return {"traits": traits}
+
+
+def features(model: Tensors, papers: Papers) -> Floats:
+    """NaN where the references are unknown. Papers that the model has not met do not count."""
+    traits, lists = model["traits"], papers.references
+    cited, citing = lists.flatten().to_numpy(), pc.list_parent_indices(lists).to_numpy()
+    met = cited < len(traits)
+    links = sparse.csr_matrix(
+        (np.ones(met.sum()), (citing[met], cited[met])), (len(lists), len(traits))
+    )
+    count, recent, standing, momentum, credit = (links @ traits).T
+    columns = (
+        np.log1p(count),
+        np.log1p(recent),
+        standing / (count + 1),
+        momentum / (count + 1),
+        credit / np.sqrt(np.maximum(count, 1)),
+    )
+    known = lists.is_valid().to_numpy(zero_copy_only=False)
+    return np.where(known[:, None], np.stack(columns, axis=1), np.nan)
+
+
+def _credit(
+    cited: Indices, citing: Indices, days: Floats, target: Floats, counted_on: float
+) -> Floats:
+    """Ridge weights, one for each cited paper, that predict the citing papers' labels."""
+    weight = recency(days, _RECENT_YEARS) * maturity(days, counted_on)
+    root = np.sqrt(weight / weight.mean())
+    values = root[citing] / np.sqrt(np.bincount(citing, minlength=len(days))[citing])
+    design = sparse.csr_matrix((values, (citing, cited)), (len(days), len(days)))
+    return np.asarray(lsqr(design, root * target, np.sqrt(_PENALTY), iter_lim=20)[0])

@@ -1,0 +1,103 @@
+"""FAME: learn where each topic is heading, and score a paper by whether it points that way."""
+
+import json
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from raysys.config.forecasting import FameSettings
+from raysys.config.settings import Settings
+from raysys.forecast.data import topics
+from raysys.forecast.data.field import History, Papers
+from raysys.forecast.data.impact import recency
+from raysys.forecast.models import losses
+from raysys.forecast.models.manifold import Manifold
+from raysys.forecast.models.networks import reproducible, restore, train, weights_of
+from raysys.stats import Floats, Indices
+from raysys.workspace.folder import Tensors
+
+_BLOCK = 4096
+
+
+class Objective:
+    """Equation 7 on a batch of papers and a batch of edges."""
+
+    def __init__(
+        self, history: History, time: Floats, topic: Indices, options: FameSettings
+    ) -> None:
+        median = losses.neighbourhood_median(history.weight, topic, time, options.neighbourhood)
+        self.options, self.vectors = options, history.vectors
+        self.time, self.topic = torch.tensor(time, dtype=torch.float32), torch.tensor(topic)
+        self.leads = torch.tensor(history.weight >= median)
+        self.margin = torch.tensor(
+            losses.vanguard_margin(history.weight, options.base_margin)
+        ).float()
+
+    def __call__(self, network: Manifold, papers: Indices, edges: Indices) -> Tensor:
+        placed, on_spine = np.concatenate([papers, *edges]), np.concatenate([papers, edges[1]])
+        places = network.place(torch.tensor(self.vectors[placed]), self.time[placed])
+        z, earlier, later = places.split([len(papers), edges.shape[1], edges.shape[1]])
+        spine, momentum = network.spine_and_momentum(self.topic[on_spine], self.time[on_spine])
+        n, options = len(papers), self.options
+        score = losses.impact_score(z, spine[:n], momentum[:n])
+        return (
+            options.spine_weight * losses.spine_loss(z, spine[:n])
+            + options.inspiration_weight
+            * losses.inspiration_loss(earlier, later, momentum[n:], options.align_margin)
+            + options.vanguard_weight
+            * losses.vanguard_loss(score, self.leads[papers], self.margin[papers])
+        )
+
+
+def fit(history: History, settings: Settings, seed: int) -> Tensors:
+    options = settings.fame
+    centroids = topics.find_centroids(history.vectors, options.topics, seed)
+    clock = np.array([history.days.min(), np.ptp(history.days) or 365])
+    time = (history.days - clock[0]) / clock[1]
+    objective = Objective(history, time, topics.assign(history.vectors, centroids), options)
+    draw = np.random.default_rng(seed)
+    edge_count = history.edges.shape[1]
+    chance = recency(history.days, options.half_life_years or np.inf)
+    batches = draw.choice(len(time), (options.steps, options.batch_size), p=chance / chance.sum())
+
+    def loss(step: int) -> Tensor:
+        edges = draw.integers(edge_count, size=min(edge_count, -(-options.batch_size // 4)))
+        return objective(network, batches[step], history.edges[:, edges])
+
+    with reproducible(seed):
+        network = Manifold(history.vectors.shape[1], len(centroids), options)
+        train(network, loss, options.steps, options.learning_rate, options.weight_decay)
+    return {
+        "centroids": centroids,
+        "clock": clock,
+        "settings": np.frombuffer(options.model_dump_json().encode(), np.uint8),
+        **weights_of(network),
+    }
+
+
+def predict(model: Tensors, papers: Papers) -> Floats:
+    topic = torch.tensor(topics.assign(papers.vectors, model["centroids"]))
+    time = clock_time(model, papers.days)
+    scores = []
+    with reproducible(0), torch.no_grad():
+        network = load(model)
+        for start in range(0, len(time), _BLOCK):
+            rows = slice(start, start + _BLOCK)
+            z = network.place(torch.tensor(papers.vectors[rows]).double(), time[rows])
+            scores.append(
+                losses.impact_score(z, *network.spine_and_momentum(topic[rows], time[rows]))
+            )
+    return torch.cat(scores).numpy()
+
+
+def clock_time(model: Tensors, days: Floats) -> Tensor:
+    return torch.tensor((days - model["clock"][0]) / model["clock"][1])
+
+
+def load(model: Tensors) -> Manifold:
+    """In double precision, since momentum is a small difference between two outputs."""
+    topic_count, text_dim = model["centroids"].shape
+    stored = json.loads(model["settings"].tobytes())
+    options = FameSettings.model_validate({"time_turn": 0.5} | stored)  # as in the first revision
+    return restore(Manifold(text_dim, topic_count, options), model)

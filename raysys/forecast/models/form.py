@@ -1,0 +1,47 @@
+"""Features of how a title and its abstract are written."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from raysys.forecast.data.field import Mask, Papers
+from raysys.stats import Floats
+
+# Each feature's name, its weight before the corpus has had a say, and the pattern that it counts.
+_IN_TITLE = (
+    ("title length", -0.03, r"\S+"),
+    ("colon in the title", 0.03, r"^[^:]*:"),
+    ("named method", 0.01, r"^\S+(?: \S+)?:"),
+    ("question in the title", 0.01, r"\?$|\? "),
+)
+_IN_TEXT = (
+    ("length", 0.0, r"\S+"),
+    ("commas", 0.02, r","),
+    ("numbers", 0.02, r"\s\d[\d,.]*"),
+    ("formulas", -0.02, r"[$\\]"),
+    ("code or data offered", 0.02, r"https?://|www\.|github|open[- ]source|publicly available"),
+    ("claims to be better", 0.03, r"state[- ]of[- ]the[- ]art|outperform|surpass|superior"),
+    ("calls its topic recent", 0.01, r"recent|increasingly|emerg(?:ing|ed)"),
+)
+PRIORS = {name: weight for name, weight, _ in (*_IN_TITLE, *_IN_TEXT)}
+
+
+def has_form(papers: Papers) -> Mask:
+    """Whether each has both a title and an abstract."""
+    title, text = (pc.utf8_length(c).to_numpy() for c in (papers.titles, papers.texts))
+    return np.asarray((title > 0) & (text > title))
+
+
+def features(papers: Papers) -> Floats:
+    """NaN for a bare title or an untitled idea, whose length and manner say nothing."""
+    columns = [_count(papers.titles, pattern) for _, _, pattern in _IN_TITLE]
+    columns += [_count(papers.texts, pattern) for _, _, pattern in _IN_TEXT]
+    return np.where(has_form(papers)[:, None], np.log1p(np.stack(columns, axis=1)), np.nan)
+
+
+def _count(texts: pa.Array, pattern: str) -> Floats:
+    if pattern.startswith("^"):  # counting would match it again where the last match ended
+        found = pc.match_substring_regex(texts, pattern)
+    else:
+        found = pc.count_substring_regex(texts, pattern, ignore_case=True)
+    return np.asarray(found.to_numpy(zero_copy_only=False), np.float64)

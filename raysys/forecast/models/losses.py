@@ -1,0 +1,56 @@
+"""FAME's objectives and score. Equation numbers are the paper's; its sums are means here."""
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+from torch.nn.functional import cosine_similarity
+
+from raysys.stats import Floats, Indices
+
+
+def spine_loss(z: Tensor, spine: Tensor) -> Tensor:
+    """Equation 4: a paper stays near its topic's spine at the time it appeared."""
+    return (z - spine).square().sum(dim=-1).mean()
+
+
+def inspiration_loss(earlier: Tensor, later: Tensor, momentum: Tensor, margin: float) -> Tensor:
+    """Equation 5: the step from a paper to one it inspired is short and follows the momentum."""
+    if not len(earlier):
+        return earlier.sum()
+    jump = later - earlier
+    misalignment = torch.relu(margin - cosine_similarity(jump, momentum, dim=-1))
+    return (misalignment + jump.square().sum(dim=-1)).mean()
+
+
+def vanguard_loss(score: Tensor, leads: Tensor, margin: Tensor) -> Tensor:
+    """Equation 6: papers that lead their neighbourhood point forwards, and the others do not."""
+    return torch.relu(torch.where(leads, margin - score, score)).mean()
+
+
+def impact_score(z: Tensor, spine: Tensor, momentum: Tensor) -> Tensor:
+    """Equation 8: how well a paper's offset from the spine agrees with where the spine is going."""
+    return cosine_similarity(z - spine, momentum, dim=-1)
+
+
+def vanguard_margin(weight: Floats, base: float) -> Floats:
+    return np.asarray(base + (1 - base) * (weight - weight.min()) / (np.ptp(weight) or 1))
+
+
+def neighbourhood_median(weight: Floats, topic: Indices, time: Floats, width: float) -> Floats:
+    """m_i: the median raw weight of the papers of i's topic that are within `width` of it."""
+
+    class Windows(pd.api.indexers.BaseIndexer):  # type: ignore[misc]
+        def get_window_bounds(
+            self, num_values: int, min_periods: int, center: bool, closed: str, step: int
+        ) -> tuple[Indices, Indices]:
+            times = self.index_array
+            return times.searchsorted(times - width), times.searchsorted(times + width, "right")
+
+    median = np.empty(len(weight))
+    for label in np.unique(topic):
+        members = np.flatnonzero(topic == label)
+        members = members[np.argsort(time[members], kind="stable")]
+        windows = pd.Series(weight[members]).rolling(Windows(time[members]), min_periods=1)
+        median[members] = windows.median().to_numpy()
+    return median

@@ -1,0 +1,91 @@
+"""Training and storing small torch networks, reproducibly."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import TypeVar
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from raysys.config.forecasting import NetworkSettings
+from raysys.stats import Floats, Indices, Vectors
+from raysys.workspace.folder import Tensors
+
+Network = TypeVar("Network", bound=nn.Module)
+Inputs = Callable[[Indices], Vectors]
+"""The network's input for some rows, so that no more than a batch is ever built."""
+
+_PREFIX = "network."
+_BLOCK = 1024
+_WEIGHT_DECAY = 0.01
+
+
+def train(
+    network: nn.Module, loss: Callable[[int], Tensor], steps: int, rate: float, decay: float
+) -> None:
+    """AdamW, at a rate that falls to zero so that the last batches do not decide the result."""
+    optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=decay, fused=True)
+    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, steps)
+    for step in range(steps):
+        optimiser.zero_grad()
+        loss(step).backward()
+        optimiser.step()
+        schedule.step()
+
+
+def regress(
+    build: Callable[[], nn.Module],
+    inputs: Inputs,
+    weight: Floats,
+    options: NetworkSettings,
+    seed: int,
+) -> Tensors:
+    """Fits a network to the standardised raw weight, by mean squared error."""
+    target = torch.tensor((weight - weight.mean()) / (weight.std() or 1), dtype=torch.float32)
+    draw = np.random.default_rng(seed)
+
+    def loss(_: int) -> Tensor:
+        rows = draw.integers(len(weight), size=options.batch_size)
+        batch = nn.functional.dropout(_scaled(inputs(rows)), options.dropout)
+        return nn.functional.mse_loss(network(batch)[:, 0], target[rows])
+
+    with reproducible(seed):
+        network = build()
+        train(network, loss, options.steps, options.learning_rate, _WEIGHT_DECAY)
+    return weights_of(network)
+
+
+def outputs(build: Callable[[], nn.Module], model: Tensors, inputs: Inputs, count: int) -> Floats:
+    with reproducible(0), torch.no_grad():
+        network = restore(build(), model)
+        blocks = np.split(np.arange(count), range(_BLOCK, count, _BLOCK))
+        return torch.cat([network(_scaled(inputs(rows)).double())[:, 0] for rows in blocks]).numpy()
+
+
+def weights_of(network: nn.Module) -> Tensors:
+    return {_PREFIX + name: value.numpy() for name, value in network.state_dict().items()}
+
+
+def restore(network: Network, model: Tensors) -> Network:
+    """In double precision, so that a score does not depend on its batch."""
+    network.load_state_dict({n: torch.tensor(model[_PREFIX + n]) for n in network.state_dict()})
+    return network.double().eval()
+
+
+@contextmanager
+def reproducible(seed: int) -> Iterator[None]:
+    """One thread and a private random stream; the caller's settings come back afterwards."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with torch.random.fork_rng(devices=[]):
+            torch.default_generator.manual_seed(seed)
+            yield
+    finally:
+        torch.set_num_threads(threads)
+
+
+def _scaled(vectors: Vectors) -> Tensor:
+    """Unit vectors to entries of unit variance."""
+    return torch.tensor(vectors) * float(np.sqrt(vectors.shape[-1]))

@@ -1,0 +1,111 @@
+"""The default: `kernel`'s score, corrected by a text's surroundings, form and references.
+
+The corrections are weighed on the history's last few periods, each scored by a model of the periods
+before it. There is one set of weights for each combination of things that a draft may have.
+"""
+
+from collections.abc import Iterator
+from itertools import product
+
+import numpy as np
+
+from raysys.config.settings import Settings
+from raysys.forecast.data.field import History, Papers
+from raysys.forecast.data.impact import maturity, period_starts, recency
+from raysys.forecast.models import bibliography, form, kernel
+from raysys.forecast.models import novelty as novelty
+from raysys.stats import Floats, Indices
+from raysys.workspace.folder import Tensors
+
+PRIORS = novelty.PRIORS | form.PRIORS | bibliography.PRIORS
+"""Per standard deviation of each feature. The kernel's score comes first, and starts at 1."""
+
+_FORM = 1 + len(novelty.PRIORS)
+_REFERENCES = _FORM + len(form.PRIORS)
+_LEAST_BEFORE, _LEAST_IN_PERIOD = 80, 10
+_MOST_IN_PERIOD, _ENOUGH = 2000, 2500
+_HALF_LIFE_YEARS = 4.0
+_CLIP = 3.0
+
+
+def fit(history: History, settings: Settings, seed: int) -> Tensors:
+    design = kernel.Design(history, settings.kernel, seed)
+
+    def base(papers: int) -> Tensors:
+        return (
+            design.model(papers)
+            | novelty.remember(history, papers, design.texts_with(papers), seed)
+            | bibliography.remember(history, papers, design.target)
+        )
+
+    periods = list(_periods(history, settings.stack.windows, seed))
+    tables = [_features(base(before), history.take(rows)) for before, rows in periods]
+    model = base(len(history.days))
+    if not periods:
+        return model
+    rows = np.concatenate([rows for _, rows in periods])
+    trust = recency(history.days, _HALF_LIFE_YEARS) * maturity(history.days, history.counted_on)
+    return model | blend(tables, design.target[rows], trust[rows], settings.stack.penalty)
+
+
+def predict(model: Tensors, papers: Papers) -> Floats:
+    if "blend" not in model:  # the history was too short to weigh anything
+        return kernel.predict(model, papers)
+    table = _features(model, papers)
+    has_form, has_references = ~np.isnan(table[:, [_FORM, _REFERENCES]].T)
+    weights = model["blend"][has_form.astype(int), has_references.astype(int)]
+    return np.asarray((_scaled(table - model["centre"], model["spread"]) * weights).sum(axis=1))
+
+
+def blend(tables: list[Floats], target: Floats, trust: Floats, penalty: float) -> Tensors:
+    """Ridge regression towards the priors, within periods. `tables` are newest first."""
+    means = [np.ma.masked_invalid(table).mean(axis=0).filled(np.nan) for table in tables]
+    centred = np.concatenate([table - mean for table, mean in zip(tables, means, strict=True)])
+    spread = np.ma.masked_invalid(centred).std(axis=0).filled(0)
+    spread[spread < 1e-9] = np.inf  # a feature that never varied gets no say
+    x, trust = _scaled(centred, spread), trust / trust.mean()
+    prior = np.array([spread[0] if np.isfinite(spread[0]) else 0, *PRIORS.values()])
+    weights = np.zeros((2, 2, len(prior)))
+    for with_form, with_references in product((0, 1), repeat=2):
+        used = np.ones(len(prior), bool)
+        used[_FORM:_REFERENCES], used[_REFERENCES:] = with_form, with_references
+        rows = ~np.isnan(centred[:, used]).any(axis=1)
+        own, weighted = x[rows][:, used], x[rows][:, used].T * trust[rows]
+        gram = weighted @ own + penalty * np.eye(used.sum())
+        change = np.linalg.solve(gram, weighted @ (target[rows] - own @ prior[used]))
+        weights[with_form, with_references, used] = prior[used] + change
+    newest_known = np.isnan(means).argmin(axis=0)
+    centre = np.array(means)[newest_known, np.arange(len(prior))]
+    return {"blend": weights, "centre": centre, "spread": spread}
+
+
+def _features(model: Tensors, papers: Papers) -> Floats:
+    return np.column_stack(
+        [
+            kernel.predict(model, papers),
+            novelty.features(model, papers),
+            form.features(papers),
+            bibliography.features(model, papers),
+        ]
+    )
+
+
+def _scaled(centred: Floats, spread: Floats) -> Floats:
+    """In standard deviations. The corrections are clipped, so that no oddity carries a paper."""
+    x = np.nan_to_num(centred / spread)
+    x[:, 1:] = x[:, 1:].clip(-_CLIP, _CLIP)
+    return x
+
+
+def _periods(history: History, most: int, seed: int) -> Iterator[tuple[int, Indices]]:
+    """Newest first: how many papers came before a period, and a sample of its own."""
+    starts = np.maximum.accumulate(period_starts(history.days, history.year_only))
+    _, firsts, sizes = np.unique(starts, return_index=True, return_counts=True)
+    usable = (firsts >= _LEAST_BEFORE) & (sizes >= _LEAST_IN_PERIOD)
+    ripeness, taken = maturity(history.days, history.counted_on), 0.0
+    for first, size in list(zip(firsts[usable], sizes[usable], strict=True))[::-1][:most]:
+        rows = first + np.sort(np.random.default_rng(seed).permutation(size)[:_MOST_IN_PERIOD])
+        yield int(first), rows
+        taken += ripeness[rows].sum()
+        if taken >= _ENOUGH:
+            return

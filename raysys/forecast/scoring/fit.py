@@ -1,0 +1,135 @@
+"""The `model` artefact: a forecaster fitted on every paper, with all that scoring drafts needs."""
+
+from datetime import date, timedelta
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from raysys.config.settings import Settings
+from raysys.corpus.clean.references import title_keys
+from raysys.forecast.data import topics
+from raysys.forecast.data.field import Field, History
+from raysys.forecast.data.impact import period_starts
+from raysys.forecast.data.loading import Corpus
+from raysys.forecast.embeddings.embed import local_encoder
+from raysys.forecast.models import method_named
+from raysys.forecast.scoring.scale import Calibrator
+from raysys.runtime.progress import progress
+from raysys.stats import Indices, Vectors
+from raysys.workspace.folder import Folder
+from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest
+
+_PROBES = 3
+_VECTORS_A_FILE = 50_000
+
+
+def fit(
+    corpus: Corpus,
+    settings: Settings,
+    embeddings: Manifest,
+    graph: Manifest | None,
+    without: pa.Array | None = None,
+) -> Manifest:
+    """With the ids of papers to go `without`, it makes `guide`, which gives RL a reward."""
+    method = method_named(settings.fit.forecaster)
+    inputs = corpus.field_inputs(embeddings, graph)
+    fingerprint = method.fingerprint(settings, inputs)
+
+    def build(folder: Folder) -> Outcome:
+        with progress(f"Fitting {method.name}", 4) as advance:
+            field = corpus.field(embeddings, graph)
+            if without is not None:
+                field = field.without(pc.is_in(corpus.index["id"], without).to_numpy())
+            calendar, seed = field.calendar, settings.fit.seed
+            calibrator = Calibrator(field, method, settings, local_encoder(embeddings))
+            reference = calibrator.reference()
+            advance(1)
+            calibrations, calibrated = calibrator.calibrations() if without is None else ({}, None)
+            advance(1)
+            history = field.history(calendar.counted, settings.impact)
+            folder.write_tensors(
+                "forecaster.safetensors", method.forecaster.fit(history, settings, seed)
+            )
+            advance(1)
+            centroids, topic, names = _named_topics(field, settings)
+            folder.write_tensors(
+                "scale.safetensors", {"centroids": centroids} | reference | calibrations
+            )
+            _write_papers(folder, corpus, field, topic)
+            folder.write_table("timeline.parquet", _timeline(history, topic[calendar.counted]))
+            advance(1)
+        summary: dict[str, Any] = {
+            "forecaster": settings.fit.forecaster,
+            "method": method.name,
+            "topics": names,
+            "newest": (date(1970, 1, 1) + timedelta(calendar.days.max())).isoformat(),
+            "reference_papers": len(reference["reference"]),
+            "calibration": calibrated,
+            "encoder": {"model": settings.embed.model, "runtime": embeddings.summary["runtime"]},
+        }
+        if service := embeddings.summary.get("service"):
+            summary["encoder"]["service"] = service
+        unknown = len(field.texts) - len(history.weight)
+        dropped = (
+            {"no counts" if without is None else "no counts, or held out": unknown}
+            if unknown
+            else {}
+        )
+        rows = Rows(read=len(field.texts), kept=len(history.weight), dropped=dropped)
+        return Outcome(rows=rows, summary=summary, models=embeddings.models)
+
+    chosen = settings.sections("fit", "impact", "topics", *method.sections) | {
+        "method": fingerprint
+    }
+    name = "model"
+    if without is not None:
+        name, chosen["without"] = "guide", digest(sorted(without.to_pylist()))
+        if (made := corpus.workspace.manifest(name)) and _still_serves(
+            made, corpus, chosen, inputs
+        ):
+            return made
+    return corpus.workspace.ensure(
+        Recipe(name=name, revision=2, settings=chosen, inputs=inputs), build
+    )
+
+
+def _still_serves(
+    guide: Manifest, corpus: Corpus, chosen: dict[str, Any], inputs: dict[str, str]
+) -> bool:
+    """An earlier release's guide is kept, since a new one would start RL from the beginning."""
+    same = all(chosen.get(key) == value for key, value in guide.settings.items() if key != "method")
+    return same and guide.inputs == inputs and corpus.workspace.is_whole(guide)
+
+
+def _named_topics(field: Field, settings: Settings) -> tuple[Vectors, Indices, list[str]]:
+    """The centroids, each paper's topic, and each topic's name."""
+    centroids = topics.find_centroids(field.vectors, settings.topics.count, settings.fit.seed)
+    topic = topics.assign(field.vectors, centroids)
+    sample = topics.sample_rows(len(topic), settings.fit.seed)
+    texts = field.texts.take(sample).to_pylist()
+    return centroids, topic, topics.name_topics(texts, topic[sample], len(centroids))
+
+
+def _write_papers(folder: Folder, corpus: Corpus, field: Field, topic: Indices) -> None:
+    """A copy, so that the model keeps working while the corpus is replaced."""
+    papers = corpus.index.select(["id", "title", "published", "precision", "citations"])
+    papers = papers.append_column("doi", corpus.column("doi"))
+    papers = papers.append_column("title_key", title_keys(papers["title"]))
+    folder.write_table("papers.parquet", papers.append_column("topic", pa.array(topic)))
+    for start in range(0, len(papers), _VECTORS_A_FILE):
+        block = field.vectors[start : start + _VECTORS_A_FILE]
+        folder.write_tensors(f"vectors/{start:09}.safetensors", {"vectors": block})
+    rows = np.linspace(0, len(papers) - 1, _PROBES).astype(np.int64)
+    folder.write_table("probes.parquet", pa.table({"row": rows, "text": field.texts.take(rows)}))
+
+
+def _timeline(history: History, topic: Indices) -> pa.Table:
+    """Each topic's papers and their mean standing, by year, or by quarter in a young field."""
+    period = period_starts(history.days, history.year_only).astype("M8[M]").astype("M8[D]")
+    table = pa.table({"topic": topic, "period": period, "standing": history.standing()})
+    cells = table.group_by(["topic", "period"], use_threads=False).aggregate(
+        [("standing", "count"), ("standing", "mean")]
+    )
+    return cells.rename_columns({"standing_count": "papers", "standing_mean": "standing"})

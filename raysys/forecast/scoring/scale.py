@@ -1,0 +1,213 @@
+"""What gives a score its meaning: recent papers' scores, and how past forecasts turned out.
+
+Each is learnt for each basis, which is how much of a paper there is to read.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from raysys.config.forecasting import BacktestSettings
+from raysys.config.settings import Settings
+from raysys.forecast.backtest.runs import Run
+from raysys.forecast.data.field import Field, History, Mask, Papers
+from raysys.forecast.data.impact import cohort_percentile, cohorts, percentile_of
+from raysys.forecast.data.labels import YEARLY
+from raysys.forecast.data.windows import NoWindow, Window, choose_windows
+from raysys.forecast.embeddings.encoder import Encoder
+from raysys.forecast.models import Method
+from raysys.forecast.models.form import has_form
+from raysys.forecast.models.novelty import nearest
+from raysys.forecast.scoring.calibration import Calibration
+from raysys.stats import Floats, spearman
+from raysys.workspace.folder import Tensors
+
+REFERENCES, ABSTRACT, UNTITLED, SHORT = "references", "abstract", "untitled", "short"
+
+_SHORT_SHARE = 1 / 3
+_MOST_WINDOWS, _ENOUGH, _MOST_IN_WINDOW = 4, 800, 1000
+_MOST_COMPARED = 300
+_LEAST_AGREEMENT = 0.5
+
+
+@dataclass(frozen=True)
+class Outlook:
+    """For each paper. `chance` and `interval` are NaN where nothing can be said."""
+
+    basis: list[str]
+    far: Mask
+    chance: Floats
+    interval: Floats
+
+
+@dataclass(frozen=True)
+class Scale:
+    arrays: Tensors
+    """A model that was stored without calibration has `reference` alone."""
+
+    def percentile(self, scores: Floats) -> Floats:
+        reference = self.arrays["reference"]
+        below = (reference.searchsorted(scores) + reference.searchsorted(scores, "right")) / 2
+        return np.asarray(100 * below / len(reference))
+
+    def standardised(self, scores: Floats) -> Floats:
+        return _standardised(scores, self.arrays["reference"])
+
+    def outlook(self, papers: Papers, scores: Floats, closest: Floats) -> Outlook:
+        """`closest` is each paper's greatest similarity with a paper of the corpus."""
+        basis, z = self._basis(papers), self.standardised(scores)
+        limits = self.arrays.get("far", np.full(2, -np.inf))
+        far = closest < np.where(basis == SHORT, limits[1], limits[0])
+        chance, interval = np.full(len(z), np.nan), np.full((len(z), 2), np.nan)
+        for name in np.unique(basis):
+            if (packed := self.arrays.get(f"calibration.{name}")) is not None:
+                own, calibration = (basis == name) & ~far, Calibration.unpack(packed)
+                chance[own] = calibration.top_chance(z[own])
+                interval[own] = calibration.interval(z[own])
+        return Outlook(basis.tolist(), far, chance, interval)
+
+    def _basis(self, papers: Papers) -> Any:
+        whole, short = has_form(papers), _lengths(papers) < self.arrays.get("short", 0)
+        cites = papers.references.is_valid().to_numpy(zero_copy_only=False)
+        cites &= f"calibration.{REFERENCES}" in self.arrays
+        return np.select([short, ~whole, cites], [SHORT, UNTITLED, REFERENCES], ABSTRACT)
+
+
+@dataclass(frozen=True)
+class Calibrator:
+    """Learns a scale from the field's counted papers, and from no other."""
+
+    field: Field
+    method: Method
+    settings: Settings
+    encoder: Callable[[], Encoder] | None
+    """For titles. Without one, short drafts get no calibration."""
+
+    def reference(self) -> Tensors:
+        """The newest papers, scored as drafts are by a fit that has not seen them."""
+        field, calendar, seed = self.field, self.field.calendar, self.settings.fit.seed
+        counted = np.random.default_rng(seed).permutation(np.flatnonzero(calendar.counted))
+        newest = counted[np.argsort(calendar.end[counted], kind="stable")]
+        held_out = np.zeros_like(calendar.counted)
+        held_out[newest[-int(np.clip(len(counted) // 15, 30, 2000)) :]] = True
+        history = field.history(calendar.counted & ~held_out, self.settings.impact)
+        model = self.method.forecaster.fit(history, self.settings, seed)
+        papers = field.papers(held_out).without_references()
+        papers = replace(papers, days=np.full_like(papers.days, papers.days.max()))
+        reference = np.sort(self.method.forecaster.predict(model, papers))
+
+        some = papers.take(_sample(len(reference), _MOST_COMPARED, seed))
+        limits = [_far_below(view, history) for view in (some, self._titles(some) or some)]
+        short = _SHORT_SHARE * np.median(_lengths(papers))
+        return {"reference": reference, "far": np.array(limits), "short": np.array(short)}
+
+    def calibrations(self) -> tuple[Tensors, dict[str, Any] | None]:
+        """From a backtest on the latest ripe windows; with a description of it, if there is one."""
+        field, settings = self.field, self.settings
+        history, truth = (
+            field.history(field.calendar.counted, settings.impact),
+            np.zeros(len(field.texts)),
+        )
+        truth[history.rows], known = history.weight, self._has_known_labels(history)
+        del history
+        scores: dict[str, list[Floats]] = defaultdict(list)
+        places: list[Floats] = []
+        cutoffs: list[str] = []
+        for window in self._windows():
+            model = Run(self.method, window, settings.fit.seed, "", known).model(field, settings)
+            test = window.test(field.calendar)
+            rows = _sample(int(test.sum()), _MOST_IN_WINDOW, settings.fit.seed)
+            found = {
+                name: self.method.forecaster.predict(model, view)
+                for name, view in self._views(field.papers(test).take(rows))
+            }
+            for name, values in found.items():
+                scores[name].append(_standardised(values, found[ABSTRACT]))
+            places.append(percentile_of(truth[test])[rows])
+            cutoffs.insert(0, window.label)
+            if sum(map(len, places)) >= _ENOUGH:
+                break
+        if not places:
+            return {}, None
+        place = np.concatenate(places)
+        arrays = {
+            f"calibration.{name}": Calibration.of(np.concatenate(values), place).pack()
+            for name, values in scores.items()
+        }
+        labels = {"labels": "known" if known else "hindsight"}
+        return arrays, {"cutoffs": cutoffs, "papers": len(place), **labels}
+
+    def _windows(self) -> list[Window]:
+        """Newest first."""
+        try:
+            windows = choose_windows(self.field.calendar, BacktestSettings())[0]
+        except NoWindow:
+            return []
+        return windows[::-1][:_MOST_WINDOWS]
+
+    def _has_known_labels(self, history: History) -> bool:
+        """Citations from inside the corpus serve only if they rank papers much as the counts do."""
+        dated, calendar = self.field.dated, self.field.calendar
+        if dated is None:
+            return False
+        if dated.source == YEARLY:
+            return all((w.training(calendar) & dated.covered).any() for w in self._windows())
+        inside = dated.before(calendar.end[history.rows].max() + 1)[history.rows]
+        cohort = cohorts(history.days, history.year_only, history.counted_on)
+        standings = cohort_percentile(inside, cohort), history.standing()
+        return bool(spearman(*standings, np.ones((1, len(inside))))[0] > _LEAST_AGREEMENT)
+
+    def _views(self, papers: Papers) -> Iterator[tuple[str, Papers]]:
+        plain = papers.without_references()
+        yield ABSTRACT, plain
+        yield UNTITLED, replace(plain, titles=pa.repeat("", len(plain.days)))
+        if self.method.uses_references and len(self.field.references.values):
+            yield REFERENCES, papers
+        if titles := self._titles(plain):
+            yield SHORT, titles
+
+    def _titles(self, papers: Papers) -> Papers | None:
+        if self.encoder is None:
+            return None
+        return rewritten(papers, titles_of(papers), self.encoder(), papers.titles)
+
+
+def titles_of(papers: Papers) -> list[str]:
+    """A paper without a title gives its text."""
+    pairs = zip(papers.titles.to_pylist(), papers.texts.to_pylist(), strict=True)
+    return [title or text for title, text in pairs]
+
+
+def rewritten(papers: Papers, texts: list[str], encoder: Encoder, titles: pa.Array) -> Papers:
+    """The papers as drafts that have only these texts."""
+    plain = papers.without_references()
+    return replace(plain, texts=pa.array(texts), vectors=encoder.encode(texts), titles=titles)
+
+
+def _far_below(papers: Papers, history: Papers) -> float:
+    """Less like the corpus than 99% of its new papers, and under halfway from chance to usual."""
+    closest = np.concatenate(
+        [
+            nearest(papers.vectors[start : start + 16], history.vectors, 1)[1][:, 0]
+            for start in range(0, len(papers.vectors), 16)
+        ]
+    )
+    by_chance = papers.vectors.mean(axis=0) @ history.vectors.mean(axis=0)
+    return float(min(np.quantile(closest, 0.01), (by_chance + np.median(closest)) / 2))
+
+
+def _lengths(papers: Papers) -> Floats:
+    return np.asarray(pc.utf8_length(papers.texts).to_numpy())
+
+
+def _sample(size: int, most: int, seed: int) -> Any:
+    return np.sort(np.random.default_rng(seed).permutation(size)[:most])
+
+
+def _standardised(scores: Floats, reference: Floats) -> Floats:
+    return np.asarray((scores - reference.mean()) / (reference.std() or 1))

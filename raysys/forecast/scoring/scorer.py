@@ -1,0 +1,212 @@
+"""Scoring drafts with a stored model. It starts no Ray and writes nothing."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from raysys.corpus.clean.dates import Published, periods
+from raysys.corpus.clean.references import Resolver, index_of
+from raysys.corpus.drafts import Draft
+from raysys.errors import UserError
+from raysys.forecast.data import topics
+from raysys.forecast.data.field import REFERENCES, Papers, day_number
+from raysys.forecast.embeddings.embed import PRECOMPUTED
+from raysys.forecast.embeddings.encoder import (
+    Encoder,
+    ServedEncoder,
+    cpu_runtime,
+    load_encoder,
+    unit,
+)
+from raysys.forecast.models import method_named
+from raysys.forecast.scoring.scale import ABSTRACT, Scale
+from raysys.llm.specs import Llm
+from raysys.runtime.progress import progress
+from raysys.stats import Floats, Vectors
+from raysys.workspace.manifest import Manifest
+from raysys.workspace.store import Workspace
+
+NEAREST = 3
+_BATCH = 64
+_SAME_TEXT = 0.98
+_SAME_ENCODER = 0.9
+_TITLE_LENGTH = 120
+
+
+@dataclass(frozen=True)
+class Neighbour:
+    id: str
+    title: str
+    published: str
+    citations: int | None
+    similarity: float
+
+
+@dataclass(frozen=True)
+class Score:
+    id: str
+    title: str
+    score: float
+    """On the forecaster's own scale; higher is better."""
+    percentile: float
+    """From 0 to 100, among recent papers that were scored without being trained on."""
+    topic: str
+    nearest: list[Neighbour]
+    """The most similar papers that appeared before the draft."""
+    note: str | None
+    top10_chance: float | None = None
+    """From 0 to 1: of ending among the tenth of its contemporaries that have the most impact."""
+    interval80: list[float] | None = None
+    """Its percentile in impact falls between these two, four times in five."""
+    basis: str = ABSTRACT
+    """What there was to read: `references`, `abstract`, `untitled` or `short`."""
+    far: bool = False
+    """Whether it is unlike the corpus. It then has no chance or interval."""
+
+
+class FittedModel:
+    def __init__(self, workspace: Workspace, manifest: Manifest) -> None:
+        folder = workspace.folder(manifest)
+        self.summary = manifest.summary
+        self._method = method_named(self.summary["method"])
+        self._model = folder.read_tensors("forecaster.safetensors")
+        self._scale = Scale(folder.read_tensors("scale.safetensors"))
+        self._centroids = self._scale.arrays["centroids"]
+        self._probes = folder.read_table("probes.parquet").to_pydict()
+        self._papers = folder.read_table("papers.parquet").combine_chunks()
+        self._ends = periods(self._papers)[1].astype(np.float64)
+        self._vectors = np.empty((len(self._papers), self._centroids.shape[1]), np.float32)
+        start = 0
+        for name in (folder / "vectors").sizes():
+            block = (folder / "vectors").read_tensors(name)["vectors"]
+            self._vectors[start : start + len(block)] = block
+            start += len(block)
+
+    def score(self, drafts: Sequence[Draft]) -> list[Score]:
+        if len(drafts) <= _BATCH:
+            return list(self._score(drafts))
+        scores: list[Score] = []
+        with progress("Scoring", len(drafts)) as advance:
+            for start in range(0, len(drafts), _BATCH):
+                scores += self._score(drafts[start : start + _BATCH])
+                advance(len(scores) - start)
+        return scores
+
+    def standardised(self, scores: Sequence[Score]) -> Floats:
+        """In standard deviations from the mean of recent papers."""
+        return self._scale.standardised(np.array([score.score for score in scores]))
+
+    def _score(self, drafts: Sequence[Draft]) -> Iterator[Score]:
+        newest = date.fromisoformat(self.summary["newest"])
+        vectors, cited = self._embed(drafts), self._cited(drafts)
+        papers = Papers(
+            texts=pa.array([draft.text for draft in drafts]),
+            vectors=vectors,
+            days=np.array([day_number(draft.published or newest) for draft in drafts]),
+            titles=pa.array([draft.title for draft in drafts]),
+            references=pa.array([rows or None for rows in cited], REFERENCES),
+        )
+        scores = self._method.forecaster.predict(self._model, papers).round(6)
+        similarities = vectors @ self._vectors.T
+        closest = similarities.max(axis=1)
+        outlook = self._scale.outlook(papers, scores, closest)
+        topic, percentile = topics.assign(vectors, self._centroids), self._scale.percentile(scores)
+        for n, draft in enumerate(drafts):
+            earlier = self._ends.searchsorted(papers.days[n]) if draft.published else None
+            calibrated = not np.isnan(outlook.chance[n])
+            notes = _notes(draft, float(closest[n]), newest, outlook.far[n], cited[n] == [])
+            if not (calibrated or outlook.far[n]) and self.summary.get("calibration"):
+                notes.append("It is too short for a chance or an interval with this encoder.")
+            yield Score(
+                id=draft.id,
+                title=draft.title or draft.abstract[:_TITLE_LENGTH],
+                score=float(scores[n]),
+                percentile=round(float(percentile[n]), 1),
+                topic=self.summary["topics"][topic[n]],
+                nearest=self._nearest(similarities[n, :earlier]),
+                note=" ".join(notes) or None,
+                top10_chance=round(float(outlook.chance[n]), 3) if calibrated else None,
+                interval80=outlook.interval[n].round(1).tolist() if calibrated else None,
+                basis=outlook.basis[n],
+                far=bool(outlook.far[n]),
+            )
+
+    def _cited(self, drafts: Sequence[Draft]) -> list[list[int] | None]:
+        """The papers that each draft cites; None if it lists none, or they have no say."""
+        written = [reference for draft in drafts for reference in draft.references]
+        if not (written and self._method.uses_references):
+            return [None] * len(drafts)
+        ends = np.cumsum([len(draft.references) for draft in drafts])
+        found = np.split(self._resolver.rows(pa.array(written)), ends[:-1])
+        return [np.unique(rows[rows >= 0]).tolist() if len(rows) else None for rows in found]
+
+    @cached_property
+    def _resolver(self) -> Resolver:
+        return Resolver(index_of(self._papers))
+
+    def _nearest(self, similarity: Floats) -> list[Neighbour]:
+        rows = (
+            np.argpartition(-similarity, NEAREST)[:NEAREST]
+            if len(similarity) > NEAREST
+            else np.arange(len(similarity))
+        )
+        rows = rows[np.argsort(-similarity[rows], kind="stable")]
+        return [
+            Neighbour(
+                id=paper["id"],
+                title=paper["title"],
+                published=str(Published(paper["published"], paper["precision"])),
+                citations=paper["citations"],
+                similarity=round(float(similarity[row]), 3),
+            )
+            for row, paper in zip(rows, self._papers.take(rows).to_pylist(), strict=True)
+        ]
+
+    def _embed(self, drafts: Sequence[Draft]) -> Vectors:
+        own = [self._own_vector(draft) for draft in drafts]
+        texts = [draft.text for draft, vector in zip(drafts, own, strict=True) if vector is None]
+        encoded = iter(self._encoder.encode(texts) if texts else ())
+        return np.stack([next(encoded) if vector is None else vector for vector in own])
+
+    def _own_vector(self, draft: Draft) -> Vectors | None:
+        if draft.vector is None or self.summary["encoder"]["runtime"] != PRECOMPUTED:
+            return None
+        if len(draft.vector) != self._vectors.shape[1]:
+            raise UserError(
+                f"Draft {draft.id} has a vector of {len(draft.vector)} numbers and the corpus has "
+                f"{self._vectors.shape[1]}: make both with the same model."
+            )
+        return np.asarray(unit(draft.vector[None])[0])
+
+    @cached_property
+    def _encoder(self) -> Encoder:
+        """Checked on a few papers, since vectors of another model would be scored as noise."""
+        model, runtime = self.summary["encoder"]["model"], self.summary["encoder"]["runtime"]
+        if runtime == PRECOMPUTED:
+            runtime = cpu_runtime(model)
+        service = self.summary["encoder"].get("service")
+        encoder = ServedEncoder(Llm(**service)) if service else load_encoder(model, runtime)
+        now, then = encoder.encode(self._probes["text"]), self._vectors[self._probes["row"]]
+        if now.shape != then.shape or (now * then).sum(axis=1).mean() < _SAME_ENCODER:
+            raise UserError(
+                f"The corpus's vectors were not made by {model} as it is now: fit again with the "
+                "right --embedding-model, or give the drafts an `embedding` column too."
+            )
+        return encoder
+
+
+def _notes(draft: Draft, closest: float, newest: date, far: bool, unmatched: bool) -> list[str]:
+    notes = []
+    if far:
+        notes.append("It is far from every paper of the corpus, so its score means little.")
+    elif closest > _SAME_TEXT:
+        notes.append("It is nearly the same as a paper that the model learnt from.")
+    elif draft.published and draft.published < newest:
+        notes.append("The model has learnt from papers later than its date.")
+    if unmatched:
+        notes.append("None of its references is in the corpus, so its text alone was scored.")
+    return notes

@@ -1,0 +1,37 @@
+"""The `scores` artefact: the drafts that a report shows."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
+
+from raysys.corpus.drafts import Draft
+from raysys.forecast.scoring.scorer import FittedModel
+from raysys.workspace.folder import Folder
+from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest
+from raysys.workspace.store import Workspace
+
+
+def store_scores(workspace: Workspace, model: Manifest, drafts: Sequence[Draft]) -> Manifest:
+    def build(folder: Folder) -> Outcome:
+        scores = FittedModel(workspace, model).score(drafts)
+        folder.write("scores.json", json.dumps([asdict(score) for score in scores]).encode())
+        return Outcome(rows=Rows(read=len(drafts), kept=len(scores)), models=model.models)
+
+    content = [
+        (
+            d.id,
+            d.title,
+            d.abstract,
+            d.published,
+            d.references,
+            None if d.vector is None else d.vector.tolist(),
+        )
+        for d in drafts
+    ]
+    inputs = model.as_input() | {"source:drafts": digest(content)}
+    return workspace.ensure(Recipe(name="scores", revision=2, settings={}, inputs=inputs), build)
+
+
+def read_scores(workspace: Workspace, scores: Manifest) -> list[dict[str, Any]]:
+    return list(json.loads(workspace.folder(scores).read("scores.json")))

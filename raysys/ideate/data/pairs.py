@@ -1,0 +1,124 @@
+"""The `pairs` artefact: a goal, an idea and a class for each sampled paper."""
+
+from functools import partial
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from raysys.config.settings import Settings
+from raysys.corpus.schema import read_parts
+from raysys.errors import UserError
+from raysys.ideate.data.extraction import extraction, instructions_for
+from raysys.ideate.data.sample import SAMPLED
+from raysys.ideate.data.sentences import goal_and_idea
+from raysys.ideate.data.stratify import DRAWN, part_counts
+from raysys.llm.client import LlmClient
+from raysys.llm.specs import Llm
+from raysys.runtime.cluster import connect
+from raysys.runtime.running import drain, read_papers
+from raysys.workspace.folder import Folder
+from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, content_key, digest, tally
+from raysys.workspace.store import Workspace
+
+PAIRS = pa.schema([*DRAWN, ("goal", pa.string()), ("idea", pa.string())])
+_FAILED = pa.schema({"id": pa.string(), "failure": pa.string(), "detail": pa.string()})
+_NO_METHOD = "no method sentence"
+
+
+def extract(
+    workspace: Workspace, settings: Settings, sample: Manifest, engine: LlmClient, llm: Llm | None
+) -> Manifest:
+    options = settings.extract
+    instructions = instructions_for(options.prompt, options)
+
+    def build(folder: Folder) -> Outcome:
+        connect(settings.ray, workspace.root)
+        papers = read_papers(workspace.folder(sample), SAMPLED.names)
+        summary = {"source": "sentence splitter", "failed": 0, "cut": 0, "llm": None}
+        if llm:
+            question = extraction({options.prompt: instructions}, options.full_text)
+            answers = engine.ask(llm, question, papers, DRAWN.names)
+            for part in answers.parts():
+                _write(
+                    part.rename_columns({"research_goal": "goal", "idea_description": "idea"}),
+                    folder,
+                )
+            summary = {"source": llm.model, "failed": answers.failed, "cut": answers.cut}
+            summary["llm"] = llm.model_dump(mode="json")
+            notices, content = answers.notices(), answers.digest
+        else:
+            split = papers.map_batches(
+                partial(_split, out=folder), batch_size=2048, batch_format="pyarrow"
+            )
+            drain(split, "Splitting abstracts", sample.rows.kept)
+            notices = ["Pairs come from a sentence splitter: --llm extracts better ones."]
+            content = None
+        dropped = tally(read_parts(folder / "failed", _FAILED, ["failure"])["failure"])
+        kept = sample.rows.kept - sum(dropped.values())
+        if kept < sample.rows.kept / 2 and not llm:
+            raise UserError(
+                f"The sentence splitter, which reads English abstracts, found an idea in {kept:,} "
+                f"of {sample.rows.kept:,} papers: extract with --llm, or give --pairs."
+            )
+        shape = {key: sample.summary[key] for key in ("split", "bounds", "cutoffs")}
+        counts = part_counts(read_parts(folder / "pairs", PAIRS, ["half", "split", "label"]))
+        return Outcome(
+            rows=Rows(read=sample.rows.kept, kept=kept, dropped=dropped),
+            summary=summary | shape | {"parts": counts},
+            models=[llm.model] if llm else [],
+            notices=notices,
+            provides={"pairs": digest([recipe.fingerprint, content])},
+        )
+
+    own = {options.prompt: instructions} if options.prompt in options.prompts else {}
+    used = {"prompt": options.prompt, "prompts": own, "full_text": options.full_text}
+    chosen = (
+        {"extract": used, "asked": [llm.identity, llm.context_tokens, instructions]} if llm else {}
+    )
+    recipe = Recipe(name="pairs", settings=chosen, inputs=sample.as_input())
+    return workspace.ensure(recipe, build, engine.rules.retry_failed)
+
+
+def read_pairs(workspace: Workspace, pairs: Manifest, half: str, split: str) -> pa.Table:
+    """In order of id."""
+    folder, wanted = (
+        workspace.folder(pairs) / "pairs",
+        (pc.field("half") == half) & (pc.field("split") == split),
+    )
+    table = pa.concat_tables(folder.read_table(name).filter(wanted) for name in folder.sizes())
+    if len(table) < 2:
+        raise UserError(f"The {half} half has {len(table)} {split} pairs: sample more papers.")
+    return table.sort_by("id")
+
+
+def held_out_ids(workspace: Workspace, pairs: Manifest) -> pa.Array:
+    """The papers whose goals the generator is validated and tested on."""
+    table = read_parts(workspace.folder(pairs) / "pairs", PAIRS, ["id", "half", "split"])
+    held_out = (pc.field("half") == "generator") & (pc.field("split") != "train")
+    return table.filter(held_out)["id"].combine_chunks()
+
+
+def shuffled(pairs: pa.Table, seed: int) -> pa.Table:
+    return pairs.take(np.random.default_rng(seed).permutation(len(pairs)))
+
+
+def _split(batch: pa.Table, out: Folder) -> dict[str, list[int]]:
+    texts = (batch["title"].to_pylist(), batch["abstract"].fill_null("").to_pylist())
+    found = list(map(goal_and_idea, *texts))
+    own = {
+        "goal": [pair and pair[0] for pair in found],
+        "idea": [pair and pair[1] for pair in found],
+        "failure": [None if pair else _NO_METHOD for pair in found],
+    }
+    for name, values in own.items():
+        batch = batch.append_column(name, pa.array(values, pa.string()))
+    _write(batch.append_column("detail", batch["abstract"]), out)
+    return {"done": [len(batch)]}
+
+
+def _write(table: pa.Table, out: Folder) -> None:
+    name, failed = f"{content_key(table['id'][0].as_py())}.parquet", table["failure"].is_valid()
+    (out / "pairs").write_table(name, table.filter(pc.invert(failed)).select(PAIRS.names))
+    if pc.any(failed).as_py():
+        (out / "failed").write_table(name, table.filter(failed).select(_FAILED.names))

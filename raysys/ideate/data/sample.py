@@ -1,0 +1,106 @@
+"""The `sample` artefact: labelled papers in their parts, with the text to extract from."""
+
+from collections import Counter
+from datetime import date
+from functools import partial
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from raysys.config.settings import Settings
+from raysys.corpus.lookup import rows_in
+from raysys.corpus.schema import paper_parts
+from raysys.ideate.data import eligibility
+from raysys.ideate.data.fulltext import body_of
+from raysys.ideate.data.stratify import CANDIDATES, DRAWN, draw
+from raysys.ideate.data.surveys import IS_SURVEY
+from raysys.llm.client import LlmClient
+from raysys.llm.journal.answers import Answers
+from raysys.llm.specs import Llm
+from raysys.runtime.cluster import connect
+from raysys.runtime.running import Shared, among, collect, drain, read_papers
+from raysys.workspace.folder import Folder
+from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, content_key, digest, tally
+from raysys.workspace.store import Workspace
+
+SAMPLED = pa.schema([*DRAWN, *((name, pa.string()) for name in ("title", "abstract", "body"))])
+_BATCH = 2048
+
+
+def sample(
+    workspace: Workspace, settings: Settings, papers: Manifest, engine: LlmClient, llm: Llm | None
+) -> Manifest:
+    """`llm` confirms which papers are surveys."""
+    options, parts = settings.sample, paper_parts(workspace, papers)
+    if papers.summary["synthetic"]:  # its abstracts all come from one template
+        options = options.model_copy(update={"near_duplicate": None})
+    llm = None if options.keep_surveys else llm
+
+    def build(folder: Folder) -> Outcome:
+        connect(settings.ray, workspace.root)
+        counted_on = date.fromisoformat(papers.summary["counted_on"])
+        screen = partial(eligibility.screen, settings=options, counted_on=counted_on)
+        stored = parts.columns(next(iter(parts.sizes())))
+        columns = [*eligibility.COLUMNS, *{"venue", "fields", "open_access"}.intersection(stored)]
+        screened = read_papers(parts, columns).map_batches(
+            screen, batch_size=_BATCH, batch_format="pyarrow"
+        )
+        table = collect(screened, "Screening papers", papers.rows.kept)
+        dropped = Counter(tally(table["reason"]))
+        del dropped[""]
+        table = table.filter(pc.field("reason") == "")
+
+        surveys, answers = table["id"].filter(table["survey"]), None
+        suspects = table["id"].filter(table["maybe_survey"])
+        if llm and len(suspects):
+            rows = among(read_papers(parts, ["id", "title", "abstract"]), suspects)
+            answers = engine.ask(llm, IS_SURVEY, rows, ["id"])
+            surveys = _confirmed(answers, surveys)
+        if not options.keep_surveys:
+            dropped["survey"] = len(surveys)
+            table = table.filter(pc.invert(pc.is_in(table["id"], surveys)))
+
+        drawn = draw(table.select(CANDIDATES.names), options, dropped)
+        texts = read_papers(parts, ["id", "title", "abstract", "full_text"])
+        write = partial(_write, drawn=Shared(drawn.table), out=folder)
+        chosen = among(texts, drawn.table["id"]).map_batches(
+            write, batch_size=_BATCH, batch_format="pyarrow"
+        )
+        receipts = drain(chosen, "Writing the sample", len(drawn.table))
+        summary = drawn.summary | {
+            "full_texts": sum(receipt["full_texts"] for receipt in receipts),
+            "surveys_confirmed": llm is not None,
+            "failed": answers.failed if answers else 0,
+            "llm": llm and llm.model_dump(mode="json"),
+        }
+        notices = drawn.notices + (answers.notices() if answers else [])
+        if len(drawn.table) < options.size and not drawn.dropped["not drawn"]:
+            notices.append(
+                f"Every eligible paper is in the sample, which is under {options.size:,}."
+            )
+        return Outcome(
+            rows=Rows(read=papers.rows.kept, kept=len(drawn.table), dropped=dict(drawn.dropped)),
+            summary=summary,
+            models=[llm.model] if llm else [],
+            notices=notices,
+            provides={"sample": digest([recipe.fingerprint, answers and answers.digest])},
+        )
+
+    chosen = settings.sections("sample") | {"surveys": llm and llm.identity}
+    recipe = Recipe(name="sample", settings=chosen, inputs=papers.as_input())
+    return workspace.ensure(recipe, build, engine.rules.retry_failed)
+
+
+def _confirmed(answers: Answers, by_keyword: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Where there is no verdict, the keywords decide."""
+    table = answers.table()
+    return table["id"].filter(pc.coalesce(table["is_survey"], pc.is_in(table["id"], by_keyword)))
+
+
+def _write(batch: pa.Table, drawn: Shared[pa.Table], out: Folder) -> dict[str, list[int]]:
+    bodies = [text and body_of(text) for text in batch["full_text"].to_pylist()]
+    if bodies:
+        rows = drawn.value.take(rows_in(drawn.value["id"], batch["id"]))
+        table = pa.table([*rows.columns, batch["title"], batch["abstract"], bodies], schema=SAMPLED)
+        out.write_table(f"{content_key(batch['id'][0].as_py())}.parquet", table)
+    return {"done": [len(batch)], "full_texts": [sum(map(bool, bodies))]}

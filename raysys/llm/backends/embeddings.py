@@ -1,0 +1,113 @@
+"""Vectors from a server that speaks OpenAI's embeddings API."""
+
+import time
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import numpy.typing as npt
+from pydantic import SecretStr
+
+from raysys.config.llms import CallSettings
+from raysys.errors import UserError
+from raysys.llm.attempts import Attempt, Failure, Reply
+from raysys.llm.backends.wire import Server, tokens_in
+from raysys.llm.budget.ledger import LATER_SECONDS, Reservation, Settlement
+from raysys.llm.budget.spending import Usage
+from raysys.llm.prices import FREE, terms_of
+from raysys.llm.prompts import likely_tokens
+from raysys.llm.specs import Llm
+from raysys.workspace.manifest import content_key
+
+Store = Callable[[npt.NDArray[np.float32], int], None]
+"""Takes each call's vectors in turn, and how many of its texts were cut."""
+
+TEXTS_A_CALL = 128
+_BYTES_A_CALL = 290_000  # the limit is 300,000 tokens, and a token is at least a byte
+_CONTEXT = 8192
+
+
+class EmbeddingServer:
+    """With a ledger, each call is reserved and counted there. Without one it needs no Ray."""
+
+    def __init__(self, llm: Llm, key: SecretStr, rules: CallSettings, ledger: Any = None) -> None:
+        import openai
+
+        self._llm, self._rules, self._ledger = llm, rules, ledger
+        self._price, context = terms_of(llm, answers=False)
+        self._longest = min(3 * (context or _CONTEXT), _BYTES_A_CALL)
+        self._server = Server(llm, key)
+        self._client = openai.OpenAI(**self._server.client_options, max_retries=0)
+
+    def embed(self, texts: Sequence[str], store: Store) -> None:
+        group: list[bytes] = []
+        for text in map(str.encode, texts):
+            total = sum(min(len(member), self._longest) for member in (*group, text))
+            if len(group) == TEXTS_A_CALL or total > _BYTES_A_CALL:
+                self._call(group, store)
+                group = []
+            group.append(text)
+        if group:
+            self._call(group, store)
+
+    def _call(self, texts: list[bytes], store: Store) -> None:
+        ticket, attempt = content_key(texts[0].decode()), Attempt()
+        while True:
+            longest = max(int(min(max(map(len, texts)), self._longest) * attempt.share), 4)
+            size = sum(min(len(text), longest) for text in texts)
+            worst = (self._price or FREE).of(size + 2 * len(texts), 0)
+            self._reserve(Reservation(ticket, worst, likely_tokens(size)))
+            usage, finished = Usage(), 0
+            try:
+                vectors, reply = self._send([t[:longest].decode(errors="ignore") for t in texts])
+                usage = Usage.of(reply, self._price, worst)
+                if not reply.failure:
+                    store(vectors, sum(len(text) > longest for text in texts))
+                    finished = len(texts)
+                    return
+            finally:
+                self._exchange(Settlement(ticket, usage, finished))
+            following = attempt.after(reply, self._rules)
+            if following is None:
+                raise UserError(
+                    f"{self._llm.model} gave no vectors ({reply.failure}: {reply.text}): "
+                    "finished ones are kept, so mend that and run again."
+                )
+            time.sleep(attempt.pause(reply))
+            attempt = following
+
+    def _send(self, texts: list[str]) -> tuple[npt.NDArray[np.float32], Reply]:
+        import openai
+
+        none = np.zeros((0, 0), np.float32)
+        try:
+            response = self._client.embeddings.create(model=self._llm.name, input=texts)
+            by_index = {item.index: item.embedding for item in response.data}
+            vectors = np.array([by_index[index] for index in range(len(texts))], np.float32)
+        except openai.APIError as error:
+            return none, self._server.exception(error)
+        except (ValueError, KeyError, TypeError, AttributeError):
+            return none, Reply("not one vector for each text", Failure.INVALID, None)
+        self._server.has_answered = True
+        tokens = tokens_in({"usage": response.usage and response.usage.to_dict()})
+        if vectors.ndim != 2 or not np.isfinite(vectors).all() or not vectors.any(axis=1).all():
+            return none, Reply("a vector is empty or not finite", Failure.INVALID, tokens)
+        return vectors, Reply("", tokens=tokens)
+
+    def _reserve(self, reservation: Reservation) -> None:
+        while (grant := self._exchange(reservation)) == "later":
+            time.sleep(LATER_SECONDS)
+        if grant == "never":
+            raise LedgerStopped
+        time.sleep(grant or 0)
+
+    def _exchange(self, entry: Reservation | Settlement) -> Any:
+        if self._ledger is None:
+            return None
+        import ray
+
+        return ray.get(self._ledger.exchange.remote([entry]))[0]
+
+
+class LedgerStopped(Exception):
+    """No more calls are allowed. The ledger knows why."""

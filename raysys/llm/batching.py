@@ -1,0 +1,39 @@
+"""Many waiting callers served by one operation."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Sequence
+from typing import Generic, TypeVar
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+class MicroBatcher(Generic[Item, Result]):
+    """What is submitted while one group is being handled forms the next, in the same order."""
+
+    def __init__(
+        self, handle: Callable[[list[Item]], Awaitable[Sequence[Result]]], gap_seconds: float = 0
+    ) -> None:
+        self._handle, self._gap_seconds = handle, gap_seconds
+        self._waiting: list[tuple[Item, asyncio.Future[Result]]] = []
+        self._running: asyncio.Task[None] | None = None
+
+    def submit(self, item: Item) -> "asyncio.Future[Result]":
+        future: asyncio.Future[Result] = asyncio.get_running_loop().create_future()
+        self._waiting.append((item, future))
+        if self._running is None or self._running.done():
+            self._running = asyncio.create_task(self._run())
+        return future
+
+    async def _run(self) -> None:
+        while self._waiting:
+            await asyncio.sleep(self._gap_seconds)
+            group, self._waiting = self._waiting, []
+            try:
+                results = await self._handle([item for item, _ in group])
+            except Exception as error:
+                for _, future in group:
+                    future.set_exception(error)
+            else:
+                for (_, future), result in zip(group, results, strict=True):
+                    future.set_result(result)

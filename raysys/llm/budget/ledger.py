@@ -1,0 +1,141 @@
+"""The one account that every worker asks before a call: spend, rate, and which rows are done."""
+
+import time
+from collections import deque
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from raysys.llm.budget.spending import Spending, Usage
+from raysys.llm.specs import Llm
+
+Ticket = int | str
+"""A row's place, or another name that a repeat of the same call would have too."""
+Grant = float | Literal["later", "never"]
+"""Seconds to wait before sending; or that calls in flight hold the rest of the cap; or stop."""
+
+LATER_SECONDS = 0.05
+_RECENT = 50
+
+
+class Reservation(NamedTuple):
+    ticket: Ticket
+    worst_cost: float
+    tokens: int
+
+
+class Settlement(NamedTuple):
+    ticket: Ticket
+    usage: Usage
+    finished: int = 0
+    """Rows whose outcome is now stored."""
+    failure: str | None = None
+
+
+@dataclass(frozen=True)
+class LedgerStatus:
+    finished: int
+    in_flight: int
+    usage: Usage
+    stopped: str | None
+    failed: int
+
+
+class Ledger:
+    def __init__(
+        self, llm: Llm, spending: Spending, rows: int, max_failed: float, failed_before: int = 0
+    ) -> None:
+        """`failed_before` of the rows are being asked again, and may well fail again."""
+        self._llm, self._spending, self._max_failed = llm, spending, max_failed
+        self._excused = failed_before
+        self._before = self._stored = spending.read()
+        self._usage = Usage()
+        self._open: dict[Ticket, float] = {}
+        self._reserved = 0.0
+        self._done = np.zeros(rows, bool)
+        self._finished = self._failed = 0
+        self._recent: deque[str | None] = deque(maxlen=_RECENT)
+        self._next_start = 0.0
+        self._stopped: str | None = None
+
+    def claim(self, first: int, count: int) -> list[int]:
+        """The unfinished places. Any that is still reserved belongs to a worker that died."""
+        for place in range(first, first + count):
+            self._write_off(place)
+        if self._stopped:
+            return []
+        return list((first + np.flatnonzero(~self._done[first : first + count])).tolist())
+
+    def exchange(self, entries: Sequence[Reservation | Settlement]) -> list[Grant | None]:
+        grants = [
+            self._reserve(e) if isinstance(e, Reservation) else self._settle(e) for e in entries
+        ]
+        if self._spent + self._reserved > self._stored:  # stored ahead of the calls, with slack
+            self._stored = min(self._spent + 2 * self._reserved, self._spending.cap or np.inf)
+            self._spending.write(max(self._stored, self._spent))
+        return grants
+
+    def stop(self, reason: str) -> None:
+        self._stopped = self._stopped or reason
+
+    def status(self) -> LedgerStatus:
+        return LedgerStatus(
+            self._finished, len(self._open), self._usage, self._stopped, self._failed
+        )
+
+    def close(self) -> LedgerStatus:
+        for ticket in list(self._open):
+            self._write_off(ticket)
+        status = self.status()
+        self.stop("closed")
+        self._spending.write(self._spent)
+        return status
+
+    @property
+    def _spent(self) -> float:
+        return self._before + self._usage.cost
+
+    def _reserve(self, wanted: Reservation) -> Grant:
+        self._write_off(wanted.ticket)
+        if not self._spending.allows(self._spent + self._reserved + wanted.worst_cost):
+            if self._open and not self._stopped:
+                return "later"
+            self.stop(self._spending.refusal(self._spent))
+        if self._stopped:
+            return "never"
+        self._open[wanted.ticket] = wanted.worst_cost
+        self._reserved += wanted.worst_cost
+        now = time.monotonic()
+        start = max(now, self._next_start)
+        self._next_start = start + 60 * max(
+            1 / (self._llm.requests_per_minute or np.inf),
+            wanted.tokens / (self._llm.tokens_per_minute or np.inf),
+        )
+        return start - now
+
+    def _settle(self, entry: Settlement) -> Grant | None:
+        self._reserved -= self._open.pop(entry.ticket, 0)
+        self._usage.add(entry.usage)
+        if entry.finished:
+            self._finished += entry.finished
+            if isinstance(entry.ticket, int):
+                self._done[entry.ticket] = True
+            self._recent.append(entry.failure)
+            self._failed += bool(entry.failure)
+            if entry.failure and self._failed > self._excused and self._is_failing():
+                self.stop(
+                    f"Most calls to {self._llm.model} are failing ({entry.failure}): "
+                    "every answer is kept, so mend that and run again."
+                )
+        return None
+
+    def _is_failing(self) -> bool:
+        """Well past the stage's own bound, so that a run of bad luck does not stop it."""
+        failed = _RECENT - self._recent.count(None)
+        return len(self._recent) == _RECENT and failed > _RECENT * (1 + self._max_failed) / 2
+
+    def _write_off(self, ticket: Ticket) -> None:
+        if ticket in self._open:
+            self._settle(Settlement(ticket, Usage.unknown(self._open[ticket])))

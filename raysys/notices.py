@@ -1,0 +1,58 @@
+"""Notices: things that a user should know about a result. Code chooses among them by kind."""
+
+from enum import StrEnum
+from typing import Any, Self
+
+from pydantic_core import core_schema
+
+
+class Kind(StrEnum):
+    SYNTHETIC = "synthetic"
+    """The field is the generated demo."""
+    COUNTS = "counts"
+    """When citations were counted, or by whom."""
+    PARTIAL = "partial"
+    """The corpus is only a part of what its source has."""
+    INPUT = "input"
+    """The papers are few, lack something, or had rows dropped."""
+    CUT = "cut"
+    """Text was cut, or left out for its length."""
+    FAILED = "failed"
+    """Some calls or look-ups failed."""
+    SKIPPED = "skipped"
+    """A part of the work was not done, or was done in a plainer way."""
+    STALE = "stale"
+    """A stored result is older than what it was built from."""
+    SETTINGS = "settings"
+    """Which settings were kept, set aside or replaced."""
+    TRUST = "trust"
+    """A reason to trust a figure less."""
+    UNRECORDED = "unrecorded"
+    """It was stored by a release that kept no kinds."""
+
+    @classmethod
+    def _missing_(cls, value: object) -> "Kind":
+        return cls.UNRECORDED
+
+
+class Notice(str):
+    """A sentence with a kind. In JSON and in the Python API it is plain text."""
+
+    kind: Kind
+
+    def __new__(cls, kind: Kind, text: str) -> Self:
+        notice = super().__new__(cls, text)
+        notice.kind = kind
+        return notice
+
+    def __getnewargs__(self) -> tuple[Any, ...]:
+        return self.kind, str(self)
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, *_: Any) -> core_schema.CoreSchema:
+        return core_schema.no_info_wrap_validator_function(
+            lambda text, check: (
+                text if isinstance(text, cls) else cls(Kind.UNRECORDED, check(text))
+            ),
+            core_schema.str_schema(),
+        )

@@ -1,0 +1,71 @@
+"""One model in one process, replaced without a pause when the workspace has a newer one."""
+
+import logging
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from raysys.config.settings import Settings
+from raysys.errors import UserError
+from raysys.pipeline.served import Loaded, load, stored
+from raysys.pipeline.stages import Document
+from raysys.workspace.store import Workspace
+
+_log = logging.getLogger("ray.serve")
+_POLLS_AFTER_A_FAILURE = 30
+
+
+@dataclass(frozen=True)
+class Refusal:
+    status: int
+    message: str
+
+
+class ModelReloader:
+    """`refresh` and `answer` may run at once."""
+
+    def __init__(self, workspace: Workspace, name: str, settings: Settings) -> None:
+        self._workspace, self._name, self._settings = workspace, name, settings
+        self._current: tuple[str, Loaded] | None = None
+        self._failed, self._pause = "", 0
+        self.error: str | None = None
+
+    @property
+    def version(self) -> str | None:
+        return self._current[0] if self._current else None
+
+    def refresh(self) -> None:
+        """A model that cannot be loaded leaves the one before it at work, and is tried again."""
+        newest = None
+        try:
+            newest = stored(self._workspace, self._name)
+            self._pause -= 1
+            if newest and newest.version == self._failed and self._pause > 0:
+                return
+            if newest and newest.version != self.version:
+                before = self._current[1] if self._current else None
+                loaded = load(self._workspace, newest, self._settings, before)
+                self._current = newest.version, loaded
+            self.error = None
+        except Exception as error:
+            _log.exception("The %s model could not be loaded", self._name)
+            self._failed, self._pause = newest.version if newest else "", _POLLS_AFTER_A_FAILURE
+            self.error = f"The newest {self._name} model could not be loaded: {error}"
+
+    def answer(self, requests: Sequence[Any]) -> list[Document | Refusal]:
+        """If the batch fails, each request is answered alone, so that only a bad one fails."""
+        if self._current is None:
+            reason = self.error or f"The {self._name} model is loading: try again shortly."
+            return [Refusal(503, reason)] * len(requests)
+        version, model = self._current
+        notices = [self.error] if self.error else []
+        try:
+            answers = model.answer(requests)
+        except Exception as error:
+            if len(requests) > 1:
+                return [answer for request in requests for answer in self.answer([request])]
+            if isinstance(error, UserError):
+                return [Refusal(422, str(error))]
+            _log.exception("The %s model failed", self._name)
+            return [Refusal(500, f"The {self._name} model failed: see the server's log.")]
+        return [own | {"version": version, "notices": own["notices"] + notices} for own in answers]

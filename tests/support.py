@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import time
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
@@ -68,6 +69,24 @@ def choices(**settings):
     return SettingsOverrides(
         overrides={key.replace("__", "."): value for key, value in settings.items()}
     )
+
+
+class _Commands:
+    """`commands.NAME(workspace, overrides, ...)` runs a command, and gives its JSON document."""
+
+    def __getattr__(self, name):
+        homes = {
+            "alignment": ("align", "sft", "rl", "judge"),
+            "ideation": ("sample", "extract", "pick_prompt", "train_reward"),
+            "proposing": ("ideate",),
+            "status": ("status",),
+            "studying": ("sweep", "study"),
+        }
+        home = next((home for home, names in homes.items() if name in names), "forecasting")
+        return getattr(import_module(f"raysys.pipeline.{home}"), name)
+
+
+commands = _Commands()
 
 
 def shared(name):

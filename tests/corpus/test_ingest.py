@@ -6,9 +6,8 @@ import pytest
 from raysys import UserError
 from raysys.config.load import SettingsOverrides
 from raysys.corpus.schema import DROPPED, PAPERS, read_parts
-from raysys.pipeline import forecasting
 from raysys.workspace.store import Workspace
-from tests.support import planted_papers, shared, write_papers
+from tests.support import commands, planted_papers, shared, write_papers
 
 LONG = "A long and quite distinctive title"
 
@@ -18,7 +17,7 @@ def ingest(cluster, tmp_path):
     def run(*sources, **settings):
         workspace = Workspace(tmp_path / "workspace")
         overrides = {f"ingest.{key}": value for key, value in settings.items()}
-        document = forecasting.ingest(workspace, SettingsOverrides(overrides=overrides), sources)
+        document = commands.ingest(workspace, SettingsOverrides(overrides=overrides), sources)
         folder = workspace.folder(workspace.manifest("papers"))
         papers = read_parts(folder / "papers", PAPERS).sort_by("id").to_pylist()
         dropped = read_parts(folder / "dropped", DROPPED).to_pylist()

@@ -8,12 +8,11 @@ from raysys.config.settings import GraphSettings
 from raysys.forecast.data.field import Calendar
 from raysys.forecast.embeddings.encoder import unit
 from raysys.forecast.graph.neighbours import earlier_neighbours
-from raysys.pipeline import forecasting
 from raysys.report import lineage
 from raysys.workspace.store import Workspace
 from tests.browser import opened
 from tests.llm.server import checksum, completion, error, user_text
-from tests.support import choices, planted_papers, write_papers
+from tests.support import choices, commands, planted_papers, write_papers
 
 MARKUP = "</script><img src=x onerror='window.ran=1'> & \x07so"
 
@@ -21,7 +20,7 @@ MARKUP = "</script><img src=x onerror='window.ran=1'> & \x07so"
 @pytest.fixture
 def workspace(cluster, planted, tmp_path):
     made = Workspace(tmp_path / "workspace")
-    forecasting.ingest(made, SettingsOverrides(), [planted])
+    commands.ingest(made, SettingsOverrides(), [planted])
     return made
 
 
@@ -33,12 +32,12 @@ def test_a_verified_graph_from_verdicts_to_export_and_report(workspace, server, 
 
     server.respond = respond
     named = {"llm__model": "openai:m", "llm__base_url": server.url, "calls__batch": True}
-    plain = forecasting.graph(workspace, SettingsOverrides())
-    dry = forecasting.graph(workspace, choices(calls__dry_run=True, **named))
+    plain = commands.graph(workspace, SettingsOverrides())
+    dry = commands.graph(workspace, choices(calls__dry_run=True, **named))
     assert (dry["calls"], server.calls) == (plain["candidates"], [])
     assert not workspace.manifest("graph").summary["verified"]
 
-    first = forecasting.graph(workspace, choices(calls__attempts=1, **named))
+    first = commands.graph(workspace, choices(calls__attempts=1, **named))
     kinds = np.bincount([checksum(user_text(body)) % 8 for body in server.calls])
     assert first["verified"]
     assert (first["candidates"], first["failed"]) == (plain["candidates"], kinds[0])
@@ -47,7 +46,7 @@ def test_a_verified_graph_from_verdicts_to_export_and_report(workspace, server, 
     assert "--retry-failed" in str(first["notices"])
 
     server.calls, path = [], tmp_path / "graph.graphml"
-    lenient = forecasting.graph(workspace, choices(graph__min_confidence=0.4), path)
+    lenient = commands.graph(workspace, choices(graph__min_confidence=0.4), path)
     assert (lenient["edges"], server.calls) == (kinds[4:].sum(), [])
     graph = nx.read_graphml(path)
     assert (len(graph), graph.size()) == (240, lenient["edges"])
@@ -56,7 +55,7 @@ def test_a_verified_graph_from_verdicts_to_export_and_report(workspace, server, 
         assert edge["rationale"] == MARKUP.replace("\x07", " ")
 
     paper = max(graph, key=lambda node: min(graph.in_degree(node), graph.out_degree(node)))
-    report = forecasting.report(workspace, SettingsOverrides(), None, [paper])["report"]
+    report = commands.report(workspace, SettingsOverrides(), None, [paper])["report"]
     with opened(report) as page:
         assert graph.nodes[paper]["title"] in page.inner_text("#lineage h3")
         sides = [side.locator("li").count() for side in page.locator("#lineage section").all()]
@@ -71,16 +70,16 @@ def test_a_verified_graph_from_verdicts_to_export_and_report(workspace, server, 
     server.respond = lambda b: completion(
         b, {"rationale": "", "is_inspired": True, "confidence": 1}
     )
-    mended = forecasting.graph(workspace, choices(calls__retry_failed=True, calls__batch=True))
+    mended = commands.graph(workspace, choices(calls__retry_failed=True, calls__batch=True))
     assert (mended["failed"], mended["edges"]) == (0, lenient["edges"] + kinds[0])
     assert len(server.calls) == kinds[0]
-    assert not forecasting.graph(workspace, choices(llm__model="none"))["verified"]
+    assert not commands.graph(workspace, choices(llm__model="none"))["verified"]
 
 
 def test_a_large_graph_gives_the_report_whole_lineages_of_fewer_papers(workspace, monkeypatch):
     from raysys.forecast.data.loading import Corpus
 
-    forecasting.graph(workspace, SettingsOverrides())
+    commands.graph(workspace, SettingsOverrides())
     corpus, graph = Corpus(workspace, workspace.manifest("papers")), workspace.manifest("graph")
     edges = corpus.edge_table(graph).to_pylist()
     monkeypatch.setattr(lineage, "_MOST_EDGES", 40)
@@ -116,14 +115,12 @@ def test_neighbours_are_the_nearest_earlier_papers_whatever_comes_later():
 def test_a_corpus_without_references_gets_edges_from_neighbours(cluster, tmp_path):
     papers = [p | {"references": None, "published": p["published"][:4]} for p in planted_papers()]
     workspace = Workspace(tmp_path / "workspace")
-    forecasting.ingest(
-        workspace, SettingsOverrides(), [write_papers(tmp_path / "a.parquet", papers)]
-    )
+    commands.ingest(workspace, SettingsOverrides(), [write_papers(tmp_path / "a.parquet", papers)])
     assert "--candidates neighbours" in str(
-        forecasting.graph(workspace, SettingsOverrides())["notices"]
+        commands.graph(workspace, SettingsOverrides())["notices"]
     )
-    assert forecasting.graph(workspace, choices(graph__candidates="neighbours"))["edges"] > 240
-    assert forecasting.graph(workspace, SettingsOverrides())["edges"] > 240
+    assert commands.graph(workspace, choices(graph__candidates="neighbours"))["edges"] > 240
+    assert commands.graph(workspace, SettingsOverrides())["edges"] > 240
 
 
 def test_vectors_from_a_server_are_paid_for_once_and_score_drafts(workspace, server):
@@ -131,14 +128,14 @@ def test_vectors_from_a_server_are_paid_for_once_and_score_drafts(workspace, ser
     server.embedding_fault = lambda _: faults.pop() if faults else None
     named = {"embed__model": "openai:text-embedding-3-large", "embed__precomputed": False}
     named["llm__base_url"] = server.url
-    dry = forecasting.embed(workspace, choices(calls__dry_run=True, **named))
+    dry = commands.embed(workspace, choices(calls__dry_run=True, **named))
     assert (dry["calls"], server.calls) == (2, [])
-    made = forecasting.embed(workspace, choices(calls__max_cost=1, **named))
+    made = commands.embed(workspace, choices(calls__max_cost=1, **named))
     assert (made["size"], made["computed"], made["usage"]["calls"]) == (32, 240, 4)
     assert made["usage"]["cost"] == pytest.approx(0.13 * server.billed[0] / 1e6)
     assert "were cut" in str(made["notices"])
 
-    assert forecasting.fit(workspace, SettingsOverrides())["usage"]["calls"] == 0
+    assert commands.fit(workspace, SettingsOverrides())["usage"]["calls"] == 0
     paper = planted_papers()[7]
     [score] = Scorer(str(workspace.root)).score([{k: paper[k] for k in ("title", "abstract")}])
     assert score.nearest[0].similarity > 0.9

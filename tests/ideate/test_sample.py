@@ -18,10 +18,9 @@ from raysys.ideate.data.labels import FIXED_BOUNDS, class_bounds, classify
 from raysys.ideate.data.pairs import PAIRS
 from raysys.ideate.data.prompt_selection import RUBRIC
 from raysys.ideate.data.stratify import draw, share_out
-from raysys.pipeline import forecasting, ideation
 from raysys.workspace.store import Workspace
 from tests.llm.server import completion, user_text
-from tests.support import choices, write_papers
+from tests.support import choices, commands, write_papers
 
 
 def prose(seed, words=60):
@@ -122,7 +121,7 @@ def test_from_papers_to_pairs_and_a_ranking_of_prompts(cluster, server, tmp_path
         paper.update(change)
     workspace = Workspace(tmp_path / "workspace")
     source = write_papers(tmp_path / "papers.parquet", papers)
-    forecasting.ingest(workspace, choices(ingest__counted_on="2025-01-01"), [source])
+    commands.ingest(workspace, choices(ingest__counted_on="2025-01-01"), [source])
 
     def respond(body):
         kind, text = body["response_format"]["json_schema"]["name"], user_text(body)
@@ -144,7 +143,7 @@ def test_from_papers_to_pairs_and_a_ranking_of_prompts(cluster, server, tmp_path
         "sample__fields": ["computer science"],
         "sample__open_access": True,
     }
-    sampled = ideation.sample(workspace, choices(**filters, **named))
+    sampled = commands.sample(workspace, choices(**filters, **named))
     assert (sampled["kept"], len(server.calls)) == (61, 2)
     assert sampled["dropped"] == dict.fromkeys(
         [
@@ -154,11 +153,11 @@ def test_from_papers_to_pairs_and_a_ranking_of_prompts(cluster, server, tmp_path
         1,
     )
 
-    split = ideation.extract(workspace, choices())
+    split = commands.extract(workspace, choices())
     assert (split["kept"], len(server.calls)) == (61, 2)
     assert all(re.fullmatch(r"We propose[ w\d]+\.", pair["idea"]) for pair in split["examples"])
 
-    picked = ideation.pick_prompt(workspace, choices(pick__papers=5, **named))
+    picked = commands.pick_prompt(workspace, choices(pick__papers=5, **named))
     assert [entry["clearly_behind"] for entry in picked["ranking"]] == [False] + [True] * 4
     assert picked["best"] == "insight"
     judged = [user_text(body) for body in server.calls[-5:]]
@@ -171,7 +170,7 @@ def test_from_papers_to_pairs_and_a_ranking_of_prompts(cluster, server, tmp_path
         )
 
     server.calls = []
-    extracted = ideation.extract(
+    extracted = commands.extract(
         workspace, choices(extract__prompt="insight", calls__attempts=1, **named)
     )
     assert (extracted["kept"], extracted["dropped"]) == (60, {"invalid answer": 1})
@@ -179,4 +178,4 @@ def test_from_papers_to_pairs_and_a_ranking_of_prompts(cluster, server, tmp_path
     assert not any("cited work" in user_text(body) for body in server.calls)
     pairs = read_parts(workspace.folder(workspace.manifest("pairs")) / "pairs", PAIRS)
     assert set(pairs["idea"].to_pylist()) == {"fine"}
-    assert ideation.extract(workspace, choices()) | {"usage": None} == extracted | {"usage": None}
+    assert commands.extract(workspace, choices()) | {"usage": None} == extracted | {"usage": None}

@@ -13,14 +13,12 @@ from raysys.config.ideation import RewardSettings
 from raysys.ideate.optimising import trained
 from raysys.ideate.reward import training
 from raysys.ideate.reward.learner import Learner
-from raysys.pipeline import forecasting, ideation
-from raysys.pipeline.status import status
 from raysys.runtime.training import CHECKPOINT, RunFolders, place_workers
 from raysys.workspace.folder import Folder
 from raysys.workspace.store import Workspace
 from tests.ideate.tiny import LEVELS, toy_pairs
 from tests.llm.server import completion, user_text
-from tests.support import choices, cli, wait_for
+from tests.support import choices, cli, commands, wait_for
 
 
 def write_csv(path, rows):
@@ -88,7 +86,7 @@ def test_from_own_pairs_to_scores_and_a_report(cluster, qwen, server, tmp_path, 
         llm__base_url=server.url,
         calls__batch=True,
     )
-    document = ideation.train_reward(workspace, given)
+    document = commands.train_reward(workspace, given)
     assert document["test"]["spearman"] > 0.9
     assert document["baselines"]["zero-shot/openai:oracle"]["accuracy"] == 1
     assert len(document["baselines"]) == 21
@@ -100,9 +98,9 @@ def test_from_own_pairs_to_scores_and_a_report(cluster, qwen, server, tmp_path, 
     page = workspace.root.read("report.html").decode()
     assert document["safety"]["verdict"] in page
     assert "goal+idea+diff/ordinal" in page
-    assert forecasting.report(workspace, choices(), None)["report"] == document["report"]
-    assert status(workspace)["artefacts"]["reward"]["state"] == "done"
-    assert ideation.train_reward(workspace, given)["model"] == document["model"]
+    assert commands.report(workspace, choices(), None)["report"] == document["report"]
+    assert commands.status(workspace)["artefacts"]["reward"]["state"] == "done"
+    assert commands.train_reward(workspace, given)["model"] == document["model"]
 
     tested = workspace.folder(workspace.manifest("evaluation")).read_table("predictions.parquet")
     pairs = (workspace.folder(workspace.manifest("pairs")) / "pairs").read_table("own.parquet")
@@ -134,7 +132,7 @@ def test_a_bad_row_of_own_pairs_is_named(tmp_path, change, message):
     rows = toy_pairs(50).to_pylist()
     rows[3] |= change
     with pytest.raises(UserError, match=message):
-        ideation.extract(
+        commands.extract(
             Workspace(tmp_path / "w"),
             choices(extract__pairs=str(write_csv(tmp_path / "a.csv", rows))),
         )
@@ -146,11 +144,11 @@ def test_own_pairs_take_their_class_from_counts_or_from_the_corpus(cluster, plan
 
     def top_class(rows, **settings):
         file = str(write_csv(Path(tmp_path, "pairs.csv"), rows))
-        parts = ideation.extract(workspace, choices(extract__pairs=file, **settings))["parts"]
+        parts = commands.extract(workspace, choices(extract__pairs=file, **settings))["parts"]
         return sum(counts[4] for half in parts.values() for counts in half.values())
 
     counted = [row | {"year": 2020, "citations": 500 * (n < 30)} for n, row in enumerate(texts)]
     assert top_class(counted, ingest__counted_on="2025-01-01") == 30
-    forecasting.ingest(workspace, choices(), [planted])
+    commands.ingest(workspace, choices(), [planted])
     by_id = [row | {"id": f"demo-{n}"} for n, row in enumerate(texts)]
     assert top_class(by_id, sample__classes="quantile") in range(46, 50)

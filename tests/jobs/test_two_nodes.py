@@ -12,14 +12,13 @@ import pytest
 from raysys.config.alignment import PolicySettings
 from raysys.config.section import MINILM
 from raysys.corpus import demo
-from raysys.pipeline.status import status
 from raysys.workspace.folder import Folder
 from raysys.workspace.store import Workspace
 from tests.isolation import download, own_network
 from tests.jobs.nodes import HEAD, METRICS_PORT, RAY, Cluster
 from tests.llm.server import KEY, serving
 from tests.s3 import seaweed
-from tests.support import ROOT, wait_for
+from tests.support import ROOT, commands, wait_for
 
 pytestmark = pytest.mark.slow
 
@@ -89,7 +88,10 @@ class Job:
 
 
 def states():
-    return {name: own["state"] for name, own in status(Workspace(WORKSPACE))["artefacts"].items()}
+    return {
+        name: own["state"]
+        for name, own in commands.status(Workspace(WORKSPACE))["artefacts"].items()
+    }
 
 
 def on_a_worker(nodes, kind):
@@ -122,10 +124,10 @@ def test_forecast_survives_the_worker_and_a_stopped_job_resumes(nodes):
     job.until(lambda: len(runs.sizes()) > before)
     ray_job(nodes, "stop", job.name)
     assert job.ended()[0] == "STOPPED"
-    assert "stopped" in status(Workspace(WORKSPACE))["artefacts"]["backtest"]["error"]
+    assert "stopped" in commands.status(Workspace(WORKSPACE))["artefacts"]["backtest"]["error"]
     resumed = Job(nodes, "backtest", *longer).document()
     assert len(resumed["forecasters"]["fame"]["spearman_by_seed"]) == 3
-    assert "error" not in status(Workspace(WORKSPACE))["artefacts"]["backtest"]
+    assert "error" not in commands.status(Workspace(WORKSPACE))["artefacts"]["backtest"]
 
 
 def test_align_survives_a_worker_in_training_and_another_in_rl(nodes):

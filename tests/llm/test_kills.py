@@ -11,10 +11,9 @@ import psutil
 import pytest
 
 from raysys.config.load import SettingsOverrides
-from raysys.pipeline import forecasting
 from raysys.workspace.store import Workspace
 from tests.llm.server import KEY, completion, error, user_text
-from tests.support import cli, command, planted_papers, wait_for, write_papers
+from tests.support import cli, command, commands, planted_papers, wait_for, write_papers
 
 SLOTS = 32
 IN_HAND = SLOTS + SLOTS // 4
@@ -46,8 +45,8 @@ def test_faults_and_kills_lose_and_double_no_row(cluster, server, tmp_path, loca
     server.respond, server.delay = respond, 0.05
     source = write_papers(tmp_path / "papers.parquet", planted_papers(400))
     workspace = Workspace(location)
-    forecasting.ingest(workspace, SettingsOverrides(), [source])
-    candidates = forecasting.graph(
+    commands.ingest(workspace, SettingsOverrides(), [source])
+    candidates = commands.graph(
         workspace, SettingsOverrides(overrides={"graph.min_similarity": -1})
     )["edges"]
     assert candidates > 900

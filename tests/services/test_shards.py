@@ -12,12 +12,11 @@ from raysys.config.load import SettingsOverrides
 from raysys.corpus import demo
 from raysys.corpus.shards.download import download
 from raysys.errors import Unavailable
-from raysys.pipeline import forecasting
 from raysys.workspace.folder import Folder
 from raysys.workspace.store import Workspace
 from tests.services.test_signals import stored
 from tests.services.world import RELEASE, World
-from tests.support import cli, shared
+from tests.support import cli, commands, shared
 
 COUNT = 300
 
@@ -48,7 +47,7 @@ def packed(path, *records):
 
 def ingest(workspace, *sources, preset=None, **settings):
     dotted = {key.replace("__", "."): value for key, value in settings.items()}
-    return forecasting.ingest(workspace, SettingsOverrides(preset, None, dotted), sources)
+    return commands.ingest(workspace, SettingsOverrides(preset, None, dotted), sources)
 
 
 def test_shards_join_by_corpus_id_under_the_papers_funnel(cluster, workspace, shards, monkeypatch):

@@ -9,12 +9,11 @@ from raysys import UserError
 from raysys.config.load import SettingsOverrides
 from raysys.corpus.schema import PAPERS, read_parts
 from raysys.errors import Unavailable
-from raysys.pipeline import forecasting
 from raysys.workspace.folder import Folder
 from raysys.workspace.store import Workspace
 from tests.cli.test_commands import run
 from tests.services.world import KEYS, arxiv_id
-from tests.support import QUICK, ROOT, write_papers
+from tests.support import QUICK, ROOT, commands, write_papers
 
 pytestmark = pytest.mark.usefixtures("cluster")
 
@@ -39,7 +38,7 @@ def outcomes(document):
 def test_a_query_is_all_that_forecast_needs(field, workspace, encoder, service):
     world = field(240)
     settings = given(world, backtest__forecasters=["default"])
-    document = forecasting.forecast(workspace, settings, [f"{service}:maps"], ["Maps"])
+    document = commands.forecast(workspace, settings, [f"{service}:maps"], ["Maps"])
     assert document["forecasters"]["default"]["spearman"] > 0.3
     database = {"openalex": "OpenAlex", "arxiv": "Semantic Scholar"}[service]
     assert document["ingest"]["counted_by"] == {database: 240}
@@ -48,7 +47,7 @@ def test_a_query_is_all_that_forecast_needs(field, workspace, encoder, service):
     assert f"by {database}" in Path(document["report"]).read_text()
 
     made, built = len(world.requests), workspace.manifest("papers").folder
-    assert forecasting.forecast(workspace, settings, [f"{service}:maps"], ["Maps"]) == document
+    assert commands.forecast(workspace, settings, [f"{service}:maps"], ["Maps"]) == document
     assert (len(world.requests), workspace.manifest("papers").folder) == (made, built)
     everything = b"".join(map(workspace.root.read, workspace.root.sizes()))
     assert not any(key.encode() in everything for key in KEYS.values())
@@ -57,12 +56,10 @@ def test_a_query_is_all_that_forecast_needs(field, workspace, encoder, service):
 def test_three_sources_give_each_paper_once_with_counts_from_one_database(field, workspace):
     world = field(60)
     world.withheld.add(5)
-    forecasting.ingest(workspace, given(world), ["s2:maps"])
+    commands.ingest(workspace, given(world), ["s2:maps"])
     world.unknown.add(7)
     world.papers[9].update(title="Renamed", abstract="Rewritten.", published="2023-12-31")
-    document = forecasting.ingest(
-        workspace, given(world), ["openalex:maps", "s2:maps", "arxiv:maps"]
-    )
+    document = commands.ingest(workspace, given(world), ["openalex:maps", "s2:maps", "arxiv:maps"])
     assert (document["kept"], document["counted_by"]) == (60, {"Semantic Scholar": 60})
     assert [p["citations"] for p in stored(workspace)] == [p["citations"] for p in world.papers]
     assert stored(workspace)[5]["abstract"] == world.papers[5]["abstract"]
@@ -77,14 +74,14 @@ def test_not_found_withheld_failed_and_zero_stay_distinct(field, workspace, monk
     world.stars = {"a/moved": "b/new", "b/new": 12, "a/unloved": 0, "a/down": 3}
     world.scores = {f"arxiv/{arxiv_id(10)}": 2.5}
     world.papers[11]["citations"] = 0
-    forecasting.ingest(workspace, given(world), ["arxiv:maps"])
+    commands.ingest(workspace, given(world), ["arxiv:maps"])
     world.unknown, world.withheld = {12}, {13}
     world.fail("/github/repos/a/down", *[(502, b"")] * 3)
     world.fail("/github/repos/a/blocked", (451, {"message": "Repository access blocked"}))
     spent = {"x-ratelimit-remaining": 0, "x-ratelimit-reset": int(time.time())}
     world.fail("/github/repos/a/unloved", (403, {}, spent))
 
-    document = forecasting.signals(workspace, given(world))
+    document = commands.signals(workspace, given(world))
     ends = [outcomes(document)[arxiv_id(index)] for index in range(10, 16)]
     assert [end["github.github_stars"] for end in ends] == [
         *("found", "zero", "not found", "failed", "withheld", "no identifier")
@@ -100,13 +97,13 @@ def test_not_found_withheld_failed_and_zero_stay_distinct(field, workspace, monk
     assert document["failed"] == 1
 
     world.requests.clear()
-    assert forecasting.signals(workspace, given(world))["failed"] == 0
+    assert commands.signals(workspace, given(world))["failed"] == 0
     assert [request["path"] for request in world.requests] == ["/github/repos/a/down"]
 
     monkeypatch.delenv("ALTMETRIC_API_KEY")
-    assert "ALTMETRIC_API_KEY is not set" in str(forecasting.signals(workspace, given(world)))
+    assert "ALTMETRIC_API_KEY is not set" in str(commands.signals(workspace, given(world)))
     with pytest.raises(UserError, match="set ALTMETRIC_API_KEY"):
-        forecasting.signals(workspace, given(world, signals__services=["altmetric"]))
+        commands.signals(workspace, given(world, signals__services=["altmetric"]))
 
 
 def test_a_files_counts_are_replaced_only_when_asked_and_can_come_back(field, workspace, tmp_path):
@@ -123,16 +120,14 @@ def test_a_files_counts_are_replaced_only_when_asked_and_can_come_back(field, wo
     ]
     source = write_papers(tmp_path / "scopus.parquet", rows[:20])
     world.unknown = set(range(15))
-    mixed = forecasting.ingest(workspace, given(world), [source, "openalex:charts"])
+    mixed = commands.ingest(workspace, given(world), [source, "openalex:charts"])
     assert "OpenAlex (10 papers) and Scopus (20 papers) are mixed" in str(mixed["notices"])
 
     world.unknown = {0}
-    forecasting.ingest(workspace, given(world, ingest__counted_on="2024-01-01"), [source])
+    commands.ingest(workspace, given(world, ingest__counted_on="2024-01-01"), [source])
 
     def counts(**settings):
-        document = forecasting.signals(
-            workspace, given(world, signals__services=["s2"], **settings)
-        )
+        document = commands.signals(workspace, given(world, signals__services=["s2"], **settings))
         return [paper["citations"] for paper in stored(workspace)], document
 
     own, document = counts()
@@ -149,14 +144,14 @@ def test_long_reference_lists_come_whole_and_an_outage_loses_nothing(field, work
     world = field(1100)
     for paper in world.papers:
         paper["references"] = list(range(paper["index"]))[-30:]
-    forecasting.ingest(workspace, given(world), ["arxiv:maps"])
+    commands.ingest(workspace, given(world), ["arxiv:maps"])
     settings, before = given(world, signals__services=["s2"]), workspace.manifest("papers")
     world.fail("/s2", *[(429, {"message": "Too Many Requests"})] * 3, after=3)
     with pytest.raises(Unavailable, match="allowance is spent"):
-        forecasting.signals(workspace, settings)
+        commands.signals(workspace, settings)
     assert workspace.manifest("papers") == before
     world.requests.clear()
-    document = forecasting.signals(workspace, settings)
+    document = commands.signals(workspace, settings)
     assert document["edges"] == sum(len(paper["references"]) for paper in world.papers)
     assert len({key for r in world.requests for key in json.loads(r["body"])["ids"]}) == 600
 
@@ -165,7 +160,7 @@ def test_merged_works_are_followed_and_the_command_prints_a_table(field, workspa
     world = field(5)
     world.merged = {"W99991": "W10001"}
     rows = [{"id": name, "title": name, "year": 2020} for name in ("W99991", "W99992", "other")]
-    forecasting.ingest(workspace, given(world), [write_papers(tmp_path / "a.parquet", rows)])
+    commands.ingest(workspace, given(world), [write_papers(tmp_path / "a.parquet", rows)])
     flags = [word for pair in world.settings().items() for word in ("--set", "{}={}".format(*pair))]
     printed = run("signals", "--services", "openalex", "-w", workspace.root, *flags)
     assert "1 papers have citation counts from OpenAlex" in printed.stdout
@@ -181,4 +176,4 @@ def test_a_corpus_from_an_earlier_release_is_looked_at(field, tmp_path):
     manifest["summary"]["synthetic"] = False
     (workspace.root / "papers").write("manifest.json", json.dumps(manifest).encode())
     with pytest.raises(UserError, match="No paper has a DOI"):
-        forecasting.signals(workspace, given(field(5)))
+        commands.signals(workspace, given(field(5)))

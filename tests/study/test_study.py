@@ -11,7 +11,6 @@ from scipy import stats
 from raysys import UserError
 from raysys.config.forecasting import FameSettings
 from raysys.config.load import SettingsOverrides
-from raysys.pipeline import forecasting, studying
 from raysys.runtime.tuning import try_all
 from raysys.study.signals import correlation
 from raysys.study.space import WEIGHTS, simplex, variations
@@ -19,7 +18,7 @@ from raysys.workspace.folder import Folder
 from raysys.workspace.store import Workspace
 from tests.browser import opened
 from tests.cli.test_commands import run
-from tests.support import QUICK, cli, command, planted_papers, wait_for, write_papers
+from tests.support import QUICK, cli, command, commands, planted_papers, wait_for, write_papers
 
 SWEEP = {"sweep.divisions": 1, "sweep.trials": 3, "sweep.windows": 2}
 FLAGS = [part for key, value in (QUICK | SWEEP).items() for part in ("--set", f"{key}={value}")]
@@ -33,7 +32,7 @@ def given(**more):
 
 def ingested(folder, papers):
     workspace = Workspace(folder / "workspace")
-    forecasting.ingest(workspace, given(), [write_papers(folder / "papers.parquet", papers)])
+    commands.ingest(workspace, given(), [write_papers(folder / "papers.parquet", papers)])
     return workspace
 
 
@@ -41,7 +40,7 @@ def ingested(folder, papers):
 def swept(cluster, tmp_path_factory):
     papers = [paper | {"title": f"<img src=x> {paper['title']}"} for paper in planted_papers()]
     workspace = ingested(tmp_path_factory.mktemp("swept"), papers)
-    return workspace, studying.sweep(workspace, given()), papers
+    return workspace, commands.sweep(workspace, given()), papers
 
 
 def test_a_sweep_tunes_before_what_it_reports_and_repeats_no_fit(swept):
@@ -60,7 +59,7 @@ def test_a_sweep_tunes_before_what_it_reports_and_repeats_no_fit(swept):
 
     before = written()
     (workspace.root / "sweep").remove()
-    assert studying.sweep(workspace, given())["trials"] == document["trials"]
+    assert commands.sweep(workspace, given())["trials"] == document["trials"]
     assert written() == before
 
 
@@ -68,17 +67,17 @@ def test_the_winner_goes_to_fit_and_to_later_backtests_only(swept):
     workspace, document, _ = swept
     winner = FameSettings(**document["best"]).recorded()
     assert document["changed"]
-    forecasting.fit(workspace, given(fit__forecaster="fame"))
+    commands.fit(workspace, given(fit__forecaster="fame"))
     assert workspace.manifest("model").settings["fame"] == winner
-    later = forecasting.backtest(workspace, given(backtest__forecasters=["fame"]))
+    later = commands.backtest(workspace, given(backtest__forecasters=["fame"]))
     assert later["forecasters"]["fame"] == document["forecasters"]["fame"]
-    earlier = forecasting.backtest(
+    earlier = commands.backtest(
         workspace, given(backtest__forecasters=["fame"], backtest__cutoffs="2020")
     )
     assert workspace.manifest("backtest").settings["fame"] == FameSettings(steps=10).recorded()
     assert "FAME is untuned" in str(earlier["notices"])
     with pytest.raises(UserError, match="give later --cutoffs"):
-        studying.sweep(workspace, given(backtest__cutoffs="2018"))
+        commands.sweep(workspace, given(backtest__cutoffs="2018"))
 
 
 def test_the_whole_study_is_printed_and_drawn_offline(swept, tmp_path):
@@ -108,7 +107,7 @@ def test_the_whole_study_is_printed_and_drawn_offline(swept, tmp_path):
 @pytest.mark.slow
 def test_titles_and_ideas_are_scored_alone(demo, tmp_path):
     workspace = Workspace(shutil.copytree(demo[0], tmp_path / "copy"))
-    document = studying.study(
+    document = commands.study(
         workspace, given(study__experiments=["drafts"], backtest__cutoffs="2022")
     )
     forms = document["experiments"]["drafts"]["forms"]

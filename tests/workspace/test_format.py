@@ -10,10 +10,8 @@ import pytest
 from raysys import RewardModel, Scorer
 from raysys.config.load import SettingsOverrides
 from raysys.forecast.data.loading import Corpus
-from raysys.pipeline import forecasting, proposing, stored
-from raysys.pipeline.status import status
 from raysys.workspace.store import Workspace
-from tests.support import choices
+from tests.support import choices, commands
 
 
 @pytest.mark.parametrize("name", ["kernel", "fame"])
@@ -21,7 +19,7 @@ def test_format_1_opens_whole_and_scores_as_it_did(tmp_path, encoder, name):
     with tarfile.open(Path(__file__).with_name("format-1.tar.gz")) as archive:
         archive.extractall(tmp_path, filter="data")
     workspace = Workspace(tmp_path / name)
-    assert {made["state"] for made in status(workspace)["artefacts"].values()} == {"done"}
+    assert {made["state"] for made in commands.status(workspace)["artefacts"].values()} == {"done"}
 
     corpus = Corpus(workspace, workspace.manifest("papers"))
     field = corpus.field(workspace.manifest("embeddings"), workspace.manifest("graph"))
@@ -35,7 +33,7 @@ def test_format_1_opens_whole_and_scores_as_it_did(tmp_path, encoder, name):
     assert [s.nearest[0].title[-12:] for s in now] == [s["nearest"][0]["title"][-12:] for s in then]
     assert (
         "Backtest"
-        in Path(forecasting.report(workspace, SettingsOverrides(), None)["report"]).read_text()
+        in Path(commands.report(workspace, SettingsOverrides(), None)["report"]).read_text()
     )
 
 
@@ -43,11 +41,13 @@ def test_format_1_keeps_its_paid_answers_and_its_reward_model(cluster, tmp_path)
     with tarfile.open(Path(__file__).with_name("format-1-asked.tar.gz")) as archive:
         archive.extractall(tmp_path, filter="data")
     workspace = Workspace(tmp_path / "asked")
-    states = {name: made["state"] for name, made in status(workspace)["artefacts"].items()}
-    assert {states[name] for name in ("graph", *stored.IDEATION)} == {"done"}
+    states = {name: made["state"] for name, made in commands.status(workspace)["artefacts"].items()}
+    assert {
+        states[name] for name in ("graph", "sample", "pairs", "baselines", "reward", "evaluation")
+    } == {"done"}
     assert (
         "Lineage"
-        in Path(forecasting.report(workspace, SettingsOverrides(), None)["report"]).read_text()
+        in Path(commands.report(workspace, SettingsOverrides(), None)["report"]).read_text()
     )
 
     then = json.loads((tmp_path / "pairs.json").read_text())
@@ -56,7 +56,7 @@ def test_format_1_keeps_its_paid_answers_and_its_reward_model(cluster, tmp_path)
 
     edges = workspace.manifest("graph").summary["edges"]
     (workspace.root / "verdicts").remove()
-    assert forecasting.graph(workspace, choices(calls__dry_run=True))["calls"] == 0
+    assert commands.graph(workspace, choices(calls__dry_run=True))["calls"] == 0
     assert workspace.manifest("verdicts").summary["failed"] == 0
     assert workspace.manifest("graph").summary["edges"] == edges > 0
 
@@ -65,12 +65,12 @@ def test_format_1_keeps_its_policies_and_verdicts(tmp_path):
     with tarfile.open(Path(__file__).with_name("format-1-aligned.tar.xz")) as archive:
         archive.extractall(tmp_path, filter="data")
     workspace = Workspace(tmp_path / "aligned")
-    states = status(workspace)["artefacts"]
-    assert {states[name]["state"] for name in stored.ALIGNMENT} == {"done"}
-    page = Path(forecasting.report(workspace, SettingsOverrides(), None)["report"]).read_text()
+    states = commands.status(workspace)["artefacts"]
+    assert {states[name]["state"] for name in ("sft", "rl", "ideas", "judge")} == {"done"}
+    page = Path(commands.report(workspace, SettingsOverrides(), None)["report"]).read_text()
     assert workspace.manifest("judge").summary["conclusion"] in html.unescape(page)
     assert page.count("s verdict.") == 6
 
     given = choices(ideate__forecast=False, ideate__samples=2, ideate__max_tokens=4)
-    found = proposing.ideate(workspace, given, "Lay out graphs", 1, None)
+    found = commands.ideate(workspace, given, "Lay out graphs", 1, None)
     assert (found["source"], "copying" in found["ideas"][0]["scores"]) == ("rl", True)

@@ -4,9 +4,9 @@ import sys
 import pytest
 
 from raysys.errors import Abandoned, UserError
-from raysys.pipeline.status import status
 from raysys.workspace.manifest import Outcome, Recipe, Rows
 from raysys.workspace.store import Workspace
+from tests.support import commands
 
 KILLED = """
 import os, sys
@@ -22,7 +22,7 @@ with workspace.writing():
 def build(workspace, error=None, **settings):
     def work(_):
         assert shown(workspace)[0] == "running"
-        assert status(workspace)["writer"]["pid"]
+        assert commands.status(workspace)["writer"]["pid"]
         if error:
             raise error
         return Outcome(rows=Rows(read=1, kept=1))
@@ -32,7 +32,7 @@ def build(workspace, error=None, **settings):
 
 
 def shown(workspace):
-    graph = status(workspace)["artefacts"]["graph"]
+    graph = commands.status(workspace)["artefacts"]["graph"]
     return graph["state"], graph.get("error")
 
 
@@ -47,7 +47,7 @@ def test_a_build_is_running_then_failed_or_done(location):
             build(workspace, error)
         assert shown(workspace) == after
     build(workspace)
-    assert (shown(workspace), status(workspace)["writer"]) == (("done", None), None)
+    assert (shown(workspace), commands.status(workspace)["writer"]) == (("done", None), None)
 
     with pytest.raises(UserError):
         build(workspace, UserError("No key."), other=True)

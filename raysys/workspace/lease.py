@@ -14,7 +14,7 @@ from itertools import count
 from pathlib import Path
 
 import psutil
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
 from raysys.errors import UserError
 from raysys.workspace.folder import Folder
@@ -96,11 +96,10 @@ class Lease:
         }
         now = written.pop(self.name)  # the store's clock, so machines need not agree
         for name, renewed in written.items():
-            with suppress(FileNotFoundError):
-                holder = Holder.model_validate_json(self._folder.read(name))
-                if holder.is_alive((now - renewed).total_seconds()):
-                    return holder
-                self._folder.delete(name)
+            holder = _holder(self._folder, name)
+            if holder and holder.is_alive((now - renewed).total_seconds()):
+                return holder
+            self._folder.delete(name)
         return None
 
 
@@ -108,11 +107,17 @@ def holders(workspace: Folder) -> dict[str, Holder]:
     """The live writers, by their leases' names. It writes nothing, so goes by this clock."""
     folder, live = workspace / "leases", {}
     for entry in (entry for entry in folder.entries() if entry.extension == "json"):
-        with suppress(FileNotFoundError):
-            holder = Holder.model_validate_json(folder.read(entry.base_name))
-            if holder.is_alive(time.time() - entry.mtime.timestamp()):
-                live[entry.base_name] = holder
+        holder = _holder(folder, entry.base_name)
+        if holder and holder.is_alive(time.time() - entry.mtime.timestamp()):
+            live[entry.base_name] = holder
     return live
+
+
+def _holder(leases: Folder, name: str) -> Holder | None:
+    """A lease is written whole, so a file that cannot be read as one has no writer behind it."""
+    with suppress(FileNotFoundError, ValidationError):
+        return Holder.model_validate_json(leases.read(name))
+    return None
 
 
 def _started(pid: int | None) -> float:

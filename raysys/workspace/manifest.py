@@ -66,6 +66,8 @@ class Manifest(Recipe, _Contents):
     seconds: float
     folder: str
     files: dict[str, int]
+    """Sizes, by name."""
+    checksums: dict[str, int] = {}
 
     @computed_field  # type: ignore[prop-decorator]
     @property

@@ -14,6 +14,7 @@ from pathlib import Path
 from raysys.errors import UserError
 from raysys.records import Record
 from raysys.workspace.attempts import attempting, forget_attempt
+from raysys.workspace.checksums import checksums, is_intact
 from raysys.workspace.folder import Folder
 from raysys.workspace.lease import Lease
 from raysys.workspace.manifest import FORMAT_VERSION, Manifest, Outcome, Recipe
@@ -27,6 +28,8 @@ class Workspace:
         self.cache = self.root / "cache"
         self.fetched = self.root / "fetched"
         self._lease: Lease | None = None
+        self.before_build: Callable[[Recipe, Manifest | None], None] = lambda *_: None
+        """Is told of each build that is about to start, and of the artefact that it replaces."""
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -61,15 +64,20 @@ class Workspace:
         if manifest is None:
             raise UserError(f"{self.root} has no {name} yet: run `raysys {command}`, or check -w.")
         if not self.is_whole(manifest):
-            raise UserError(f"Files of {self.root / name} are missing: run `raysys {command}`.")
+            raise UserError(
+                f"Files of {self.root / name} are missing or damaged: run `raysys {command}`."
+            )
         return manifest
 
     def folder(self, manifest: Manifest) -> Folder:
         return self.root / manifest.name / manifest.folder
 
     def is_whole(self, manifest: Manifest) -> bool:
-        return manifest.files.items() <= self.folder(manifest).sizes().items() and (
-            not manifest.shared_files or manifest.shared_files.items() <= self.cache.sizes().items()
+        folder, shared = self.folder(manifest), manifest.shared_files
+        return (
+            manifest.files.items() <= folder.sizes().items()
+            and (not shared or shared.items() <= self.cache.sizes().items())
+            and is_intact(folder, manifest.files, manifest.checksums)
         )
 
     def is_stale(self, manifest: Manifest) -> bool:
@@ -82,11 +90,16 @@ class Workspace:
         return False
 
     def ensure(
-        self, recipe: Recipe, build: Callable[[Folder], Outcome], retry_failed: bool = False
+        self,
+        recipe: Recipe,
+        build: Callable[[Folder], Outcome],
+        retry_failed: bool = False,
+        accept: Callable[[Manifest], None] | None = None,
     ) -> Manifest:
         """The artefact for this recipe, built now unless it is already there.
 
-        With `retry_failed`, one whose summary counts any `failed` is built again.
+        With `retry_failed`, one whose summary counts any `failed` is built again. `accept` sees a
+        new artefact before it replaces the old one, and may refuse it with a `UserError`.
         """
         assert self._lease is not None, "artefacts are built inside `writing()`"
         previous = self.manifest(recipe.name)
@@ -98,42 +111,39 @@ class Workspace:
         ):
             forget_attempt(self.root / recipe.name)
             return previous
-        with attempting(self.root / recipe.name, self._lease.name):
-            return self._build(recipe, build, previous, self._lease)
-
-    def _build(
-        self,
-        recipe: Recipe,
-        build: Callable[[Folder], Outcome],
-        previous: Manifest | None,
-        lease: Lease,
-    ) -> Manifest:
+        self.before_build(recipe, previous)
         home, name = self.root / recipe.name, _BUILD_PREFIX + uuid.uuid4().hex[:12]
-        started = time.monotonic()
-        try:
-            outcome = build(home / name)
-            lease.confirm()
-        except BaseException:
-            with suppress(OSError):  # whatever stays is swept after the next commit
-                (home / name).remove()
-            raise
-        outcome.provides.setdefault(recipe.name, recipe.fingerprint)
-        summary = (
-            outcome.summary.to_json() if isinstance(outcome.summary, Record) else outcome.summary
-        )
-        manifest = Manifest(
-            **recipe.model_dump(),
-            **dict(outcome) | {"summary": summary},
-            created=datetime.now(UTC),
-            seconds=round(time.monotonic() - started, 2),
-            folder=name,
-            files=(home / name).sizes(),
-        )
-        stored = manifest.model_dump_json(indent=2)
-        home.write("manifest.json", stored.encode())
+        with attempting(home, self._lease.name):
+            try:
+                manifest = _built(recipe, build, home, name)
+                if accept:
+                    accept(manifest)
+                self._lease.confirm()
+            except BaseException:
+                with suppress(OSError):  # whatever stays is swept after the next commit
+                    (home / name).remove()
+                raise
+            home.write("manifest.json", manifest.model_dump_json(indent=2).encode())
         # The build before this one stays, for readers that are still loading it.
         _sweep(home, keep={name, previous.folder if previous else name})
-        return Manifest.model_validate_json(stored)
+        return manifest
+
+
+def _built(recipe: Recipe, build: Callable[[Folder], Outcome], home: Folder, name: str) -> Manifest:
+    started = time.monotonic()
+    outcome = build(home / name)
+    outcome.provides.setdefault(recipe.name, recipe.fingerprint)
+    summary = outcome.summary.to_json() if isinstance(outcome.summary, Record) else outcome.summary
+    manifest = Manifest(
+        **recipe.model_dump(),
+        **dict(outcome) | {"summary": summary},
+        created=datetime.now(UTC),
+        seconds=round(time.monotonic() - started, 2),
+        folder=name,
+        files=(sizes := (home / name).sizes()),
+        checksums=checksums(home / name, sizes),
+    )
+    return Manifest.model_validate_json(manifest.model_dump_json())  # as a later reader sees it
 
 
 def _sweep(home: Folder, keep: set[str]) -> None:

@@ -11,6 +11,7 @@ from raysys.errors import UserError
 from raysys.llm.attempts import RequestSpec
 from raysys.llm.journal.keys import find, groups, key_array
 from raysys.llm.journal.store import Journal
+from raysys.notices import Kind, Notice
 from raysys.workspace.manifest import digest, tally
 
 _TYPES = {
@@ -57,15 +58,15 @@ class Answers:
     def table(self) -> pa.Table:
         return pa.concat_tables(self.parts())
 
-    def notices(self) -> list[str]:
+    def notices(self) -> list[Notice]:
         subject = f"of {len(self):,} {self._spec.question.name} prompts"
         notices = []
         if self.failed:
-            notices.append(
-                f"{self.failed:,} {subject} failed ({self._reasons()}): --retry-failed asks again."
-            )
+            failed = f"{self.failed:,} {subject} failed ({self._reasons()})"
+            notices.append(Notice(Kind.FAILED, f"{failed}: --retry-failed asks again."))
         if self.cut:
-            notices.append(f"{self.cut:,} {subject} were cut to the model's context.")
+            cut = f"{self.cut:,} {subject} were cut to the model's context."
+            notices.append(Notice(Kind.CUT, cut))
         return notices
 
     def _reasons(self) -> str:

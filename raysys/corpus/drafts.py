@@ -17,7 +17,7 @@ from raysys.corpus.clean.rows import RowReader
 from raysys.corpus.clean.text import paper_text
 from raysys.corpus.clean.values import Rejected, as_token, as_vector
 from raysys.corpus.readers import read_records
-from raysys.corpus.readers.record import Record
+from raysys.corpus.readers.record import RawRecord
 from raysys.errors import UserError
 from raysys.workspace.remote import local_file
 
@@ -81,11 +81,11 @@ def read_drafts(
     return drafts
 
 
-def _records(items: Iterable[Any]) -> Iterator[Record]:
+def _records(items: Iterable[Any]) -> Iterator[RawRecord]:
     for number, item in enumerate(items, 1):
         if isinstance(item, str):
-            yield Record(number, {"text": item})
+            yield RawRecord(number, {"text": item})
         elif isinstance(item, Mapping):
-            yield Record(number, {str(key): value for key, value in item.items()})
+            yield RawRecord(number, {str(key): value for key, value in item.items()})
         else:
-            yield Record(number, {}, "neither text nor a mapping")
+            yield RawRecord(number, {}, "neither text nor a mapping")

@@ -13,7 +13,7 @@ from raysys.corpus.clean.rows import RowReader
 from raysys.corpus.clean.text import MAX_TEXT, clean
 from raysys.corpus.clean.values import Rejected, as_count, as_text, as_token
 from raysys.corpus.readers import read_records
-from raysys.corpus.readers.record import Record
+from raysys.corpus.readers.record import RawRecord
 from raysys.errors import UserError
 from raysys.workspace.remote import local_file
 
@@ -62,15 +62,15 @@ def read_own_pairs(source: PairSource, settings: IngestSettings, labelled: bool)
         raise UserError(f"There are no pairs in {name}: give at least one goal and idea.")
 
 
-def _record(number: int, item: Any) -> Record:
+def _record(number: int, item: Any) -> RawRecord:
     if isinstance(item, Mapping):
-        return Record(number, {str(key): value for key, value in item.items()})
+        return RawRecord(number, {str(key): value for key, value in item.items()})
     if isinstance(item, tuple | list) and len(item) == 2:
-        return Record(number, {"goal": item[0], "idea": item[1]})
-    return Record(number, {}, "neither a mapping nor a (goal, idea) tuple")
+        return RawRecord(number, {"goal": item[0], "idea": item[1]})
+    return RawRecord(number, {}, "neither a mapping nor a (goal, idea) tuple")
 
 
-def _pair(record: Record, reader: RowReader, labelled: bool) -> Pair:
+def _pair(record: RawRecord, reader: RowReader, labelled: bool) -> Pair:
     if record.fault:
         raise Rejected(record.fault)
     cells = reader.cells(record)

@@ -15,6 +15,7 @@ from raysys.corpus.clean.text import clean, match_key
 from raysys.corpus.clean.values import Rejected, as_doi, as_text, as_token
 from raysys.corpus.readers import read_records
 from raysys.errors import UserError
+from raysys.notices import Kind, Notice
 
 _NAMING = ("id", "doi", "title")
 _WORDS = {"true": 1.0, "yes": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "n": 0.0}
@@ -25,7 +26,7 @@ _NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*|,\d{1,2}|,\d{4,})?|\.\d+)(?:[eE][-+]?
 class Ratings:
     values: dict[str, npt.NDArray[np.float64]]
     """For each column, each paper's mean rating; NaN where it has none."""
-    notices: list[str]
+    notices: list[Notice]
 
 
 class _Finder(ColumnFinder):
@@ -72,7 +73,7 @@ def read_ratings(path: Path, columns: Sequence[str], papers: pa.Table) -> Rating
         )
     if unmatched := int((rows < 0).sum()):
         notices.append(f"{unmatched:,} of the {len(rows):,} rows of ratings match no paper.")
-    return Ratings(values, notices)
+    return Ratings(values, [Notice(Kind.INPUT, text) for text in notices])
 
 
 def _rows(naming: list[dict[str, Any]], papers: pa.Table) -> npt.NDArray[np.int64]:

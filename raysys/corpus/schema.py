@@ -1,7 +1,11 @@
-"""How papers are stored. Unknown is null, never zero."""
+"""How papers are stored, and the corpus's summary. An unknown value is null, never zero."""
+
+from datetime import date
 
 import pyarrow as pa
 
+from raysys.notices import Notice
+from raysys.records import Record
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest
 from raysys.workspace.store import Workspace
@@ -61,6 +65,49 @@ DROPPED = pa.schema(
         "record": pa.string(),  # the row as JSON
     }
 )
+
+
+class CitationCounts(Record):
+    """When a corpus's citations were counted, and how many papers each database counted."""
+
+    counted_on: date
+    counted_on_from: str
+    counted_by: dict[str, int] = {}
+
+
+class FunnelStep(Record):
+    step: str
+    papers: int
+
+
+class CorpusFacts(CitationCounts):
+    """The part of the summary that cannot be worked out from the stored papers."""
+
+    sources: list[str]
+    synthetic: bool
+    source_notices: list[Notice] = []
+    funnel: list[FunnelStep] = []
+    ingested: CitationCounts | None = None
+    """The counts before `signals` ran. This field and those below are set by `signals`."""
+    lookups: dict[str, dict[str, int]] = {}
+    """How the look-ups ended, by SERVICE.SIGNAL."""
+    counts_from: str | None = None
+    failed: int = 0
+
+
+class PapersSummary(CorpusFacts):
+    databases: list[str]
+    first_year: int
+    last_year: int
+    signals: dict[str, int]
+    """How many papers have each signal."""
+    with_counts: int
+    surveys: int
+    edges: int
+    no_abstract: int
+    vectors: int
+    full_texts: int = 0
+    vector_sizes: list[int]
 
 
 def paper_parts(workspace: Workspace, papers: Manifest) -> Folder:

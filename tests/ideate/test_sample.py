@@ -67,7 +67,7 @@ def test_thin_cells_give_all_and_the_others_share_evenly(available, total):
 def test_the_sample_is_balanced_seeded_and_free_of_the_order_of_papers():
     table, settings = eligible(3000), SampleSettings(size=1000)
     drawn = draw(table, settings, Counter())
-    for half in drawn.summary["parts"].values():
+    for half in drawn.summary.parts.values():
         assert half == {"train": [70] * 5, "validation": [15] * 5, "test": [15] * 5}
     years = Counter(row["published"] for row in drawn.table.to_pylist() if row["label"] == 1)
     assert set(years.values()) == {28, 29}

@@ -23,7 +23,7 @@ from raysys.corpus.clean.values import (
     as_vector,
     as_yearly_counts,
 )
-from raysys.corpus.readers.record import Record
+from raysys.corpus.readers.record import RawRecord
 from raysys.errors import UserError
 from raysys.workspace.manifest import content_key
 
@@ -46,7 +46,7 @@ class RowReader:
     def __init__(
         self,
         source: str,
-        records: Callable[[], Iterator[Record]],
+        records: Callable[[], Iterator[RawRecord]],
         finder: ColumnFinder,
         date_order: str | None,
     ) -> None:
@@ -54,12 +54,12 @@ class RowReader:
         self._finder, self._date_order = finder, date_order
         self._database = lru_cache(256)(lambda header: database_of(finder.find(header)))
 
-    def cells(self, record: Record) -> Cells:
+    def cells(self, record: RawRecord) -> Cells:
         """The record's cells, by field."""
         columns = self._finder.find(tuple(record.cells))
         return {field: record.cells[name] for field, name in columns.items()}
 
-    def text(self, record: Record, cells: Cells) -> tuple[str, str]:
+    def text(self, record: RawRecord, cells: Cells) -> tuple[str, str]:
         if record.fault:
             raise Rejected(record.fault)
         title = clean(as_text(cells.get("title")))
@@ -88,7 +88,7 @@ class RowReader:
             raise unreadable
         return year
 
-    def facts(self, record: Record) -> Cells:
+    def facts(self, record: RawRecord) -> Cells:
         """What a selection looks at, without the cost of cleaning the text."""
         cells, published = self.cells(record), None
         with suppress(Rejected):
@@ -101,7 +101,7 @@ class RowReader:
             "venue": as_token(cells.get("venue")),
         }
 
-    def paper(self, record: Record) -> Cells:
+    def paper(self, record: RawRecord) -> Cells:
         """A row of the `STAGED` schema."""
         cells = self.cells(record)
         title, abstract = self.text(record, cells)

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from datetime import date
-from typing import Any
 
 import numpy as np
 import numpy.typing as npt
@@ -12,6 +11,7 @@ import pyarrow.compute as pc
 from raysys.config.sources import Selection
 from raysys.corpus.clean.dates import periods
 from raysys.corpus.clean.text import match_key
+from raysys.corpus.schema import FunnelStep
 from raysys.errors import UserError
 
 Mask = npt.NDArray[np.bool_]
@@ -93,7 +93,7 @@ def at_random(ids: pa.Array | pa.ChunkedArray, limit: int | None, seed: int) -> 
     return chosen
 
 
-def funnel(read: int, dropped: Mapping[str, int], selection: Selection) -> list[dict[str, Any]]:
+def funnel(read: int, dropped: Mapping[str, int], selection: Selection) -> list[FunnelStep]:
     """How many rows are left after each step that is in force."""
     in_force = {
         "core works": NOT_CORE in dropped,
@@ -102,9 +102,9 @@ def funnel(read: int, dropped: Mapping[str, int], selection: Selection) -> list[
         "in the field": selection.fields,
         "within the limit": selection.limit,
     }
-    steps = [{"step": "read", "papers": read}]
+    steps = [FunnelStep(step="read", papers=read)]
     for step, reasons in _STEPS.items():
         if in_force[step]:
             read -= sum(dropped.get(reason, 0) for reason in reasons)
-            steps.append({"step": step, "papers": read})
+            steps.append(FunnelStep(step=step, papers=read))
     return steps

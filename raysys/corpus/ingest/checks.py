@@ -1,15 +1,16 @@
 """What a corpus's owner should be told about it."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from datetime import date, timedelta
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from raysys.corpus.readers.dialects import ARXIV
+from raysys.corpus.schema import PapersSummary
 from raysys.errors import UserError
+from raysys.notices import Kind, Notice
 
 ID_TAKEN, DELETED = "id used by another paper", "deleted from OpenAlex"
 MIN_PAPERS = 120
@@ -17,10 +18,16 @@ _FEW_PAPERS = 500
 _BARELY_CITED = 5
 
 
-def notices(summary: Mapping[str, Any], papers: pa.Table) -> Iterator[str]:
-    kept, counted = len(papers), summary["with_counts"]
-    if summary["synthetic"]:
-        yield "This field is synthetic: its figures say nothing about real research."
+def notices(summary: PapersSummary, papers: pa.Table) -> Iterator[Notice]:
+    if summary.synthetic:
+        text = "This field is synthetic: its figures say nothing about real research."
+        yield Notice(Kind.SYNTHETIC, text)
+    yield from (Notice(Kind.INPUT, text) for text in _shortcomings(summary, papers))
+    yield from (Notice(Kind.COUNTS, text) for text in _caveats_of_counts(summary))
+
+
+def _shortcomings(summary: PapersSummary, papers: pa.Table) -> Iterator[str]:
+    kept, counted = len(papers), summary.with_counts
     if counted == 0:
         yield "No paper has a citation count: `raysys signals` fetches them by DOI or arXiv id."
     elif counted < MIN_PAPERS:
@@ -29,27 +36,30 @@ def notices(summary: Mapping[str, Any], papers: pa.Table) -> Iterator[str]:
         yield f"The corpus is small ({counted} papers with counts), so the ranking will be noisy."
     if 0 < counted < kept:
         yield f"{kept - counted:,} papers have no counts: they are neither learnt from nor tested."
-    if ARXIV in summary["databases"] and counted and "lookups" not in summary:
-        yield "arXiv gives no counts: `raysys signals --counts-from s2` fetches them for all."
-    known = _settled_counts(papers, date.fromisoformat(summary["counted_on"]))
+    known = _settled_counts(papers, summary.counted_on)
     if len(known) >= 20 and np.mean(known < _BARELY_CITED) < 0.01:
         yield (
             "The corpus seems to hold only highly cited papers (hardly any has fewer than "
             f"{_BARELY_CITED} citations), so it cannot show what sets them apart from ordinary "
             "ones: export the whole field, or a random or date-sorted part of it."
         )
-    if summary["no_abstract"] > kept / 10:
-        yield f"{summary['no_abstract']:,} papers have no abstract, and are read by title alone."
-    if not summary["edges"]:
-        yield "No paper cites another in the corpus, so `fame` trains without its inspiration loss."
-    if len(summary["counted_by"]) > 1:
-        shares = " and ".join(f"{name} ({n:,} papers)" for name, n in summary["counted_by"].items())
+    if summary.no_abstract > kept / 10:
+        yield f"{summary.no_abstract:,} papers have no abstract, and are read by title alone."
+    if not summary.edges:
+        yield "No paper cites another in the corpus, so forecasts use their text alone."
+
+
+def _caveats_of_counts(summary: PapersSummary) -> Iterator[str]:
+    if ARXIV in summary.databases and summary.with_counts and not summary.lookups:
+        yield "arXiv gives no counts: `raysys signals --counts-from s2` fetches them for all."
+    if len(summary.counted_by) > 1:
+        shares = " and ".join(f"{name} ({n:,} papers)" for name, n in summary.counted_by.items())
         yield (
             f"Counts from {shares} are mixed, and are not comparable: "
             "`raysys signals --counts-from s2` takes them all from one database."
         )
-    if summary["counted_on_from"] == "day of ingest":
-        yield f"Citations are taken as counted on {summary['counted_on']}: --counted-on changes it."
+    if summary.counted_on_from == "day of ingest":
+        yield f"Citations are taken as counted on {summary.counted_on}: --counted-on changes it."
 
 
 def _settled_counts(papers: pa.Table, counted_on: date) -> np.ndarray:
@@ -59,7 +69,7 @@ def _settled_counts(papers: pa.Table, counted_on: date) -> np.ndarray:
     return np.asarray((settled if len(settled) >= 100 else counted)["citations"].to_numpy())
 
 
-def dropped_notices(dropped: pa.Table) -> Iterator[str]:
+def dropped_notices(dropped: pa.Table) -> Iterator[Notice]:
     """One example for each reason that may point to a fault in the file."""
     reasons = set(dropped["reason"].unique().to_pylist())
     for reason in sorted(reasons - {"duplicate", "survey", DELETED}):
@@ -70,7 +80,7 @@ def dropped_notices(dropped: pa.Table) -> Iterator[str]:
         )
         remedy = " To ignore the id column, give --column id=" if reason == ID_TAKEN else ""
         count = f"{len(rows):,} rows were" if len(rows) > 1 else "1 row was"
-        yield f"{count} dropped: {reason} ({example}).{remedy}"
+        yield Notice(Kind.INPUT, f"{count} dropped: {reason} ({example}).{remedy}")
 
 
 def require_enough(counted: int) -> None:

@@ -3,7 +3,6 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,7 +15,7 @@ from raysys.corpus.clean.selection import Mask, at_random
 from raysys.corpus.clean.text import paper_text
 from raysys.corpus.clean.values import Rejected
 from raysys.corpus.ingest.checks import DELETED, ID_TAKEN
-from raysys.corpus.ingest.receipts import receipt
+from raysys.corpus.ingest.receipts import Receipt
 from raysys.corpus.ingest.staging import dropped_row
 from raysys.corpus.readers.files import File
 from raysys.corpus.schema import DROPPED, PAPERS, STAGED
@@ -91,7 +90,7 @@ class MergePlan:
         return bool(self.is_repeat(np.arange(len(self.index))).any())
 
 
-def gather_repeats(plan: MergePlan, number: int, build: Folder) -> dict[str, Any]:
+def gather_repeats(plan: MergePlan, number: int, build: Folder) -> None:
     """Files one part's repeated rows under the parts of the rows that they are merged into."""
     rows = np.arange(plan.starts[number], plan.starts[number + 1])
     if (repeats := plan.is_repeat(rows)).any():
@@ -101,10 +100,9 @@ def gather_repeats(plan: MergePlan, number: int, build: Folder) -> dict[str, Any
             (build / f"repeats/{home}").write_table(
                 f"{number}.parquet", table.filter(homes == home)
             )
-    return {}
 
 
-def finish(plan: MergePlan, number: int, build: Folder) -> dict[str, Any]:
+def finish(plan: MergePlan, number: int, build: Folder) -> Receipt:
     """Writes one part's papers and dropped rows, and returns its receipt."""
     name, (table, rows) = plan.parts[number][0], plan.read(number)
     kept = (plan.groups.keeper[rows] == rows) & plan.usable(rows)
@@ -122,7 +120,7 @@ def finish(plan: MergePlan, number: int, build: Folder) -> dict[str, Any]:
     papers = pa.table({n: made.get(n, papers[n]) for n in PAPERS.names}, PAPERS)
     if len(papers):
         (build / "papers").write_table(name, papers)
-    return receipt(papers)
+    return Receipt.of_part(papers)
 
 
 def _merged(plan: MergePlan, table: pa.Table, rows: Rows, repeats: Folder) -> pa.Table:

@@ -7,7 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
 import pyarrow.compute as pc
 
 from raysys.config.settings import IngestSettings, Settings
@@ -15,13 +14,14 @@ from raysys.config.sources import Selection
 from raysys.corpus.clean.selection import OVER_LIMIT, day_range, funnel
 from raysys.corpus.ingest import checks
 from raysys.corpus.ingest.merging import MergePlan, finish, gather_repeats
-from raysys.corpus.ingest.receipts import described
+from raysys.corpus.ingest.receipts import Receipt, describe
 from raysys.corpus.ingest.sources import DemoSource, Source, Sources, find_sources
 from raysys.corpus.ingest.staging import check_columns, stage
-from raysys.corpus.schema import DROPPED, STAGED, read_parts
+from raysys.corpus.schema import DROPPED, STAGED, CorpusFacts, FunnelStep, read_parts
 from raysys.corpus.shards.joining import join
 from raysys.corpus.steps import Step, numbers, run_steps
 from raysys.errors import UserError
+from raysys.notices import Kind, Notice
 from raysys.runtime.cluster import connect
 from raysys.runtime.running import Shared, drain
 from raysys.workspace.folder import Folder
@@ -60,9 +60,8 @@ def ingest(workspace: Workspace, settings: Settings, named: Sequence[str | Path]
         outcome = _build(sources, digests, settings.ingest, selection, work, folder)
         outcome.notices += sources.notices
         if had_signals:
-            outcome.notices.append(
-                "The corpus has changed: `raysys signals` adds its signals again."
-            )
+            text = "The corpus has changed: `raysys signals` adds its signals again."
+            outcome.notices.append(Notice(Kind.STALE, text))
         return outcome
 
     work = workspace.cache / "ingest"
@@ -121,26 +120,24 @@ def _build(
     from_source = pc.max(plan.index["counted_on"]).as_py()
     origin = "settings" if settings.counted_on else "source" if from_source else "day of ingest"
     names = [source.name for source in (*sources.whole, *filtered)]
-    facts = {
-        "sources": list(dict.fromkeys(names)),
-        "synthetic": any(isinstance(source, DemoSource) for source in sources.whole),
-        "counted_on": (settings.counted_on or from_source or date.today()).isoformat(),
-        "counted_on_from": origin,
-        "source_notices": sources.notices,
-    }
-    kept, reasons = (
-        sum(r["papers"] for r in receipts),
-        +left_out + Counter(tally(dropped["reason"])),
+    facts = CorpusFacts(
+        sources=list(dict.fromkeys(names)),
+        synthetic=any(isinstance(source, DemoSource) for source in sources.whole),
+        counted_on=settings.counted_on or from_source or date.today(),
+        counted_on_from=origin,
+        source_notices=sources.notices,
     )
+    kept, reasons = sum(r.papers for r in receipts), +left_out + Counter(tally(dropped["reason"]))
     rows = Rows(read=kept + reasons.total(), kept=kept, dropped=dict(reasons))
-    outcome = described(build / "papers", receipts, rows, facts)
     if sources.bulk or selection != Selection():
-        outcome.summary["funnel"] = [
-            *funnel(rows.read, reasons, selection),
-            {"step": "usable and distinct", "papers": kept},
-            {"step": "of which with an abstract", "papers": kept - outcome.summary["no_abstract"]},
-            {"step": "of which with full text", "papers": outcome.summary["full_texts"]},
-        ]
+        last_steps = {
+            "usable and distinct": kept,
+            "of which with an abstract": kept - sum(r.no_abstract for r in receipts),
+            "of which with full text": sum(r.full_texts for r in receipts),
+        }
+        facts.funnel = funnel(rows.read, reasons, selection)
+        facts.funnel += [FunnelStep(step=step, papers=n) for step, n in last_steps.items()]
+    outcome = describe(build / "papers", receipts, rows, facts)
     outcome.notices[:0] = checks.dropped_notices(dropped)
     return outcome
 
@@ -149,14 +146,15 @@ def _each_part(
     plan: Shared[MergePlan],
     count: int,
     build: Folder,
-    work: Callable[[MergePlan, int, Folder], dict[str, Any]],
+    work: Callable[[MergePlan, int, Folder], Receipt | None],
     label: str,
-) -> list[dict[str, Any]]:
-    def run(batch: dict[str, Any]) -> pa.Table:
-        receipts = [work(plan.value, number, build) | {"done": 1} for number in batch["id"]]
-        return pa.Table.from_pylist(receipts)
+) -> list[Receipt]:
+    def run(batch: dict[str, Any]) -> dict[str, Any]:
+        receipt = work(plan.value, batch["id"].item(), build)
+        return {"done": [1], "receipt": [receipt.model_dump_json() if receipt else ""]}
 
-    return drain(numbers(count).map_batches(run, batch_size=1), label, count)
+    rows = drain(numbers(count).map_batches(run, batch_size=1), label, count)
+    return [Receipt.model_validate_json(row["receipt"]) for row in rows if row["receipt"]]
 
 
 def _refuse(build: Folder, left_out: Counter[str]) -> None:

@@ -1,14 +1,14 @@
 """What is recorded about a corpus: a receipt for each part as it is written, and their sum."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Sequence
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from raysys.corpus.ingest import checks
-from raysys.corpus.schema import PAPERS, PROVENANCE, SIGNALS, read_parts
+from raysys.corpus.schema import PAPERS, PROVENANCE, SIGNALS, CorpusFacts, PapersSummary, read_parts
+from raysys.records import Record
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Outcome, Rows, content_key, digest, tally
 
@@ -22,46 +22,59 @@ FACETS = {
 }
 UNNAMED = "an unnamed database"
 
-_SUMMED = ("edges", "no_abstract", "vectors", "full_texts")
+
+class Receipt(Record):
+    """What one part of a corpus holds."""
+
+    papers: int
+    edges: int
+    no_abstract: int
+    full_texts: int
+    vectors: int
+    vector_sizes: list[int]
+    digests: dict[str, int]
+
+    @classmethod
+    def of_part(cls, papers: pa.Table) -> "Receipt":
+        sizes = pc.list_value_length(papers["embedding"]).drop_null()
+        return cls(
+            papers=len(papers),
+            edges=len(pc.list_flatten(papers["references"])),
+            no_abstract=papers["abstract"].null_count,
+            full_texts=len(papers) - papers["full_text"].null_count,
+            vectors=len(sizes),
+            vector_sizes=sizes.unique().to_pylist(),
+            digests={facet: _digest(papers.select(columns)) for facet, columns in FACETS.items()},
+        )
 
 
-def receipt(papers: pa.Table) -> dict[str, Any]:
-    widths = pc.list_value_length(papers["embedding"]).drop_null()
-    return {
-        "papers": len(papers),
-        "edges": len(pc.list_flatten(papers["references"])),
-        "no_abstract": papers["abstract"].null_count,
-        "full_texts": len(papers) - papers["full_text"].null_count,
-        "vectors": len(widths),
-        "widths": ",".join(map(str, widths.unique().to_pylist())),
-        **{facet: str(_digest(papers.select(columns))) for facet, columns in FACETS.items()},
-    }
-
-
-def described(
-    parts: Folder, receipts: Sequence[Mapping[str, Any]], rows: Rows, facts: Mapping[str, Any]
-) -> Outcome:
-    """`facts` are those of the summary that the papers do not show."""
+def describe(parts: Folder, receipts: Sequence[Receipt], rows: Rows, facts: CorpusFacts) -> Outcome:
+    """The summary, notices and digests of the corpus in `parts`."""
     papers = read_parts(parts, PAPERS, ["published", "survey", "database", *SIGNALS])
     known = {signal: papers[signal].is_valid().to_numpy() for signal in SIGNALS}
-    summary = {
-        **facts,
-        "databases": sorted(papers["database"].drop_null().unique().to_pylist()),
-        "counted_by": tally(papers["database"].filter(known["citations"]).fill_null(UNNAMED)),
-        "first_year": pc.min(papers["published"]).as_py().year,
-        "last_year": pc.max(papers["published"]).as_py().year,
-        "signals": {signal: int(mask.sum()) for signal, mask in known.items() if mask.any()},
-        "with_counts": int(np.any(list(known.values()), axis=0).sum()),
-        "surveys": pc.sum(papers["survey"]).as_py(),
-        **{key: sum(r[key] for r in receipts) for key in _SUMMED},
-        "vector_sizes": sorted({int(w) for r in receipts for w in r["widths"].split(",") if w}),
-    }
-    facets = {f"papers.{name}": digest(sum(int(r[name]) for r in receipts)) for name in FACETS}
+    summary = PapersSummary(
+        **facts.model_dump(
+            exclude_unset=True, include={*CorpusFacts.model_fields} - {"counted_by"}
+        ),
+        counted_by=tally(papers["database"].filter(known["citations"]).fill_null(UNNAMED)),
+        databases=sorted(papers["database"].drop_null().unique().to_pylist()),
+        first_year=pc.min(papers["published"]).as_py().year,
+        last_year=pc.max(papers["published"]).as_py().year,
+        signals={signal: int(mask.sum()) for signal, mask in known.items() if mask.any()},
+        with_counts=int(np.any(list(known.values()), axis=0).sum()),
+        surveys=pc.sum(papers["survey"]).as_py(),
+        edges=sum(r.edges for r in receipts),
+        no_abstract=sum(r.no_abstract for r in receipts),
+        vectors=sum(r.vectors for r in receipts),
+        full_texts=sum(r.full_texts for r in receipts),
+        vector_sizes=sorted({size for r in receipts for size in r.vector_sizes}),
+    )
+    facets = {f"papers.{name}": digest(sum(r.digests[name] for r in receipts)) for name in FACETS}
     return Outcome(
         rows=rows,
         summary=summary,
         notices=list(checks.notices(summary, papers)),
-        provides=facets | {"papers": digest([facets, summary["counted_on"]])},
+        provides=facets | {"papers": digest([facets, summary.counted_on.isoformat()])},
     )
 
 

@@ -13,12 +13,13 @@ from raysys.corpus import demo
 from raysys.corpus.clean.columns import ColumnFinder
 from raysys.corpus.readers import READERS
 from raysys.corpus.readers.files import File, FileSource, files_at
-from raysys.corpus.readers.record import Record, suffix_of
+from raysys.corpus.readers.record import RawRecord, suffix_of
 from raysys.corpus.services.searching import QUERY, Found, search
 from raysys.corpus.shards.download import RELEASE, download
 from raysys.corpus.shards.joining import Shard
 from raysys.corpus.shards.reading import ASIDE, DELETIONS, JOINED, SNAPSHOT, kind_of
 from raysys.errors import UserError
+from raysys.notices import Kind, Notice
 from raysys.workspace.store import Workspace
 
 _DEMO_SLICE = 50_000
@@ -41,7 +42,7 @@ class Source(Protocol):
 
     def digest(self) -> str: ...
 
-    def records(self, finder: ColumnFinder) -> Iterator[Record]: ...
+    def records(self, finder: ColumnFinder) -> Iterator[RawRecord]: ...
 
 
 @dataclass(frozen=True)
@@ -58,8 +59,8 @@ class DemoSource:
     def digest(self) -> str:
         return f"{demo.REVISION}:{self.total}"
 
-    def records(self, finder: ColumnFinder) -> Iterator[Record]:
-        return (Record(index + 1, demo.paper(index, self.total)) for index in self.papers)
+    def records(self, finder: ColumnFinder) -> Iterator[RawRecord]:
+        return (RawRecord(index + 1, demo.paper(index, self.total)) for index in self.papers)
 
 
 @dataclass
@@ -73,7 +74,7 @@ class Sources:
     deletions: list[File] = field(default_factory=list)
     released: date | None = None
     """Of shards that were downloaded."""
-    notices: list[str] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
 
     @property
     def bulk(self) -> bool:
@@ -106,9 +107,8 @@ def find_sources(named: Sequence[str | Path], workspace: Workspace, settings: Se
             sources.notices += notices
 
     if passed_over := [file.path.name for file, kind in kinds.items() if kind == ASIDE]:
-        sources.notices.append(
-            f"Files of other kinds were not read: {len(passed_over)}, as {passed_over[0]}."
-        )
+        text = f"Files of other kinds were not read: {len(passed_over)}, as {passed_over[0]}."
+        sources.notices.append(Notice(Kind.SKIPPED, text))
     local = [
         f.path.name for f, kind in kinds.items() if isinstance(f, FileSource) and kind != ASIDE
     ]

@@ -16,7 +16,7 @@ from raysys.corpus.clean.rows import RowReader
 from raysys.corpus.clean.selection import FACTS, NOT_CORE, filters, ruled_out
 from raysys.corpus.clean.values import Rejected
 from raysys.corpus.ingest.sources import Source
-from raysys.corpus.readers.record import Record
+from raysys.corpus.readers.record import RawRecord
 from raysys.corpus.schema import DROPPED, PAPERS, STAGED
 from raysys.errors import UserError
 from raysys.workspace.folder import Folder
@@ -73,7 +73,7 @@ def stage(
     return left_out
 
 
-def _core(records: Iterator[Record], left_out: Counter[str]) -> Iterator[Record]:
+def _core(records: Iterator[RawRecord], left_out: Counter[str]) -> Iterator[RawRecord]:
     """OpenAlex's snapshot includes works that its API hides."""
     for record in records:
         if record.cells.get("is_xpac"):
@@ -83,8 +83,8 @@ def _core(records: Iterator[Record], left_out: Counter[str]) -> Iterator[Record]
 
 
 def _selected(
-    records: Iterator[Record], reader: RowReader, selection: Selection, left_out: Counter[str]
-) -> Iterator[Record]:
+    records: Iterator[RawRecord], reader: RowReader, selection: Selection, left_out: Counter[str]
+) -> Iterator[RawRecord]:
     """A damaged row passes, so that it is reported as damaged."""
     schema = pa.schema(map(PAPERS.field, FACTS))
     while batch := list(islice(records, _PEEK_ROWS)):

@@ -15,11 +15,11 @@ from raysys.corpus.readers.dialects import translated
 from raysys.corpus.readers.excel import read_excel
 from raysys.corpus.readers.jsons import read_json
 from raysys.corpus.readers.parquet import read_parquet
-from raysys.corpus.readers.record import Record, suffix_of
+from raysys.corpus.readers.record import RawRecord, suffix_of
 from raysys.corpus.readers.tagged import is_tagged, read_tagged
 from raysys.errors import UserError
 
-READERS: dict[str, Callable[[Path, ColumnFinder], Iterator[Record]]] = {
+READERS: dict[str, Callable[[Path, ColumnFinder], Iterator[RawRecord]]] = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".txt"), read_delimited),
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), read_excel),
     **dict.fromkeys((".json", ".jsonl", ".ndjson", ".gz"), read_json),
@@ -29,7 +29,7 @@ READERS: dict[str, Callable[[Path, ColumnFinder], Iterator[Record]]] = {
 _NESTED = (read_json, read_atom, read_parquet)
 
 
-def read_records(path: Path, finder: ColumnFinder) -> Iterator[Record]:
+def read_records(path: Path, finder: ColumnFinder) -> Iterator[RawRecord]:
     """Every row of the file that is not empty."""
     if not path.is_file():
         raise UserError(f"There is no file {path}: check the path.")

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 from raysys.corpus.clean.columns import ColumnFinder
 from raysys.corpus.clean.identifiers import arxiv_id
-from raysys.corpus.readers.record import Record, open_bytes
+from raysys.corpus.readers.record import RawRecord, open_bytes
 from raysys.errors import UserError
 
 _SPACES = {
@@ -17,13 +17,13 @@ _SPACES = {
 }
 
 
-def read_atom(path: Path, finder: ColumnFinder) -> Iterator[Record]:
+def read_atom(path: Path, finder: ColumnFinder) -> Iterator[RawRecord]:
     with open_bytes(path) as file:
         try:
             entries = parse_feed(file.read().lstrip(), str(path))[1]
         except ValueError as error:
             raise UserError(f"{path} is not a whole arXiv feed ({error}): save it again.") from None
-    return (Record(number, entry) for number, entry in enumerate(entries, 1))
+    return (RawRecord(number, entry) for number, entry in enumerate(entries, 1))
 
 
 def parse_feed(content: bytes, origin: str) -> tuple[int, list[dict[str, Any]]]:

@@ -12,7 +12,7 @@ from raysys.corpus.readers.grid import (
     find_header,
     under_header,
 )
-from raysys.corpus.readers.record import Record, open_text
+from raysys.corpus.readers.record import RawRecord, open_text
 from raysys.errors import UserError
 
 # The first never occurs in text, so a file with one column keeps its commas.
@@ -21,7 +21,7 @@ _MAX_CELL = 2**26
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 
 
-def read_delimited(path: Path, finder: ColumnFinder) -> Iterator[Record]:
+def read_delimited(path: Path, finder: ColumnFinder) -> Iterator[RawRecord]:
     csv.field_size_limit(_MAX_CELL)
     with open_text(path) as file:
         top = list(islice(file, HEADER_SEARCH_ROWS))

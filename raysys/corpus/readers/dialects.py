@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from raysys.corpus.clean.identifiers import aliases, arxiv_id
-from raysys.corpus.readers.record import Origin, Record
+from raysys.corpus.readers.record import Origin, RawRecord
 
 OPENALEX, SEMANTIC_SCHOLAR, ARXIV = "OpenAlex", "Semantic Scholar", "arXiv"
 
@@ -50,7 +50,7 @@ def is_page(item: Any) -> bool:
     return isinstance(item.get("data"), list) and bool(item.keys() & {"token", "offset", "total"})
 
 
-def translated(record: Record) -> Record:
+def translated(record: RawRecord) -> RawRecord:
     cells = record.cells
     translate: Callable[[Cells], tuple[Cells, Origin]]
     if str(cells.get("id")).startswith("https://openalex.org/W"):

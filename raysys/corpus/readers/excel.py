@@ -12,10 +12,10 @@ from raysys.corpus.readers.grid import (
     find_header,
     under_header,
 )
-from raysys.corpus.readers.record import Record, open_bytes
+from raysys.corpus.readers.record import RawRecord, open_bytes
 
 
-def read_excel(path: Path, finder: ColumnFinder) -> Iterator[Record]:
+def read_excel(path: Path, finder: ColumnFinder) -> Iterator[RawRecord]:
     with open_bytes(path) as file:
         book = CalamineWorkbook.from_filelike(io.BytesIO(file.read()))
     sheets = [

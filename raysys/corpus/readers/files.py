@@ -13,7 +13,7 @@ from typing import IO
 
 from raysys.corpus.clean.columns import ColumnFinder
 from raysys.corpus.readers import read_records
-from raysys.corpus.readers.record import Record
+from raysys.corpus.readers.record import RawRecord
 from raysys.errors import UserError
 from raysys.workspace.folder import Folder
 from raysys.workspace.remote import downloaded, is_remote
@@ -46,7 +46,7 @@ class FileSource:
         with self.path.open("rb") as file:
             yield file
 
-    def records(self, finder: ColumnFinder) -> Iterator[Record]:
+    def records(self, finder: ColumnFinder) -> Iterator[RawRecord]:
         return read_records(self.path, finder)
 
 
@@ -76,7 +76,7 @@ class ObjectSource:
         with self.bucket.filesystem.open_input_file(self.bucket.path_of(self.key)) as file:
             yield io.BufferedReader(file, 4 * _END_BYTES)
 
-    def records(self, finder: ColumnFinder) -> Iterator[Record]:
+    def records(self, finder: ColumnFinder) -> Iterator[RawRecord]:
         with downloaded(self.bucket, self.key) as copy:
             try:
                 yield from read_records(copy, finder)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from raysys.corpus.clean.columns import ColumnFinder
-from raysys.corpus.readers.record import Record
+from raysys.corpus.readers.record import RawRecord
 from raysys.errors import UserError
 
 HEADER_SEARCH_ROWS = 50
@@ -27,7 +27,7 @@ def under_header(
     header: Row,
     rows: Iterable[tuple[int, Row]],
     finder: ColumnFinder,
-) -> Iterator[Record]:
+) -> Iterator[RawRecord]:
     exported = _EXPORTED.search(", ".join(str(cell) for row in above for cell in row))
     noted = {"counted_on": exported[1]} if exported else {}
     names = [str(name).strip() for name in header]
@@ -44,6 +44,8 @@ def under_header(
         cells = noted | dict.fromkeys(names) | dict(zip(names, row, strict=False))
         beyond = [cell for cell in row[len(header) :] if str(cell).strip()]
         if beyond:
-            yield Record(number, cells | {"(beyond the header)": beyond}, "more cells than columns")
+            yield RawRecord(
+                number, cells | {"(beyond the header)": beyond}, "more cells than columns"
+            )
         else:
-            yield Record(number, cells)
+            yield RawRecord(number, cells)

@@ -8,14 +8,14 @@ from typing import Any
 
 from raysys.corpus.clean.columns import ColumnFinder
 from raysys.corpus.readers.dialects import is_page, unwrapped
-from raysys.corpus.readers.record import Record, open_text
+from raysys.corpus.readers.record import RawRecord, open_text
 from raysys.errors import UserError
 
 _INVALID = "not valid JSON"
 _decode = json.JSONDecoder(parse_float=str).decode  # the id 0704.0010 is not a number
 
 
-def read_json(path: Path, finder: ColumnFinder) -> Iterator[Record]:
+def read_json(path: Path, finder: ColumnFinder) -> Iterator[RawRecord]:
     with open_text(path) as file:
         top = list(islice((line.rstrip() for line in file if line.strip()), 3))
         file.seek(0)
@@ -34,20 +34,20 @@ def _is_object(line: str) -> bool:
     return _INVALID not in faults and line.lstrip().startswith("{")
 
 
-def _line(number: int, line: str) -> list[Record]:
+def _line(number: int, line: str) -> list[RawRecord]:
     try:
         decoded = _decode(line.strip().removeprefix("\ufeff"))
     except (ValueError, RecursionError):
-        return [Record(number, {"line": line}, _INVALID)]
+        return [RawRecord(number, {"line": line}, _INVALID)]
     return [_record(number, item) for item in unwrapped(decoded)]
 
 
-def _record(number: int, item: Any) -> Record:
+def _record(number: int, item: Any) -> RawRecord:
     if isinstance(item, str):
-        return Record(number, {"text": item})
+        return RawRecord(number, {"text": item})
     if isinstance(item, dict):
-        return Record(number, item)
-    return Record(number, {"value": item}, "not a JSON object")
+        return RawRecord(number, item)
+    return RawRecord(number, {"value": item}, "not a JSON object")
 
 
 def _document(path: Path, text: str) -> Any:

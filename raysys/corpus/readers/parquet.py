@@ -7,10 +7,10 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from raysys.corpus.clean.columns import ColumnFinder
-from raysys.corpus.readers.record import Record, open_bytes
+from raysys.corpus.readers.record import RawRecord, open_bytes
 
 
-def read_parquet(path: Path, finder: ColumnFinder) -> Iterator[Record]:
+def read_parquet(path: Path, finder: ColumnFinder) -> Iterator[RawRecord]:
     with open_bytes(path) as file:
         source = pa.BufferReader(file.read()) if path.suffix.lower() == ".gz" else file
         table = pq.ParquetFile(source, buffer_size=2**20, pre_buffer=False)
@@ -28,4 +28,4 @@ def read_parquet(path: Path, finder: ColumnFinder) -> Iterator[Record]:
             ]
             for row in zip(*columns, strict=True):
                 number += 1
-                yield Record(number, dict(zip(names, row, strict=True)))
+                yield RawRecord(number, dict(zip(names, row, strict=True)))

@@ -16,7 +16,7 @@ class Origin(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Record:
+class RawRecord:
     row: int
     """Its line in a text file, its row in a sheet, or its place in a list; from 1."""
     cells: dict[str, Any]

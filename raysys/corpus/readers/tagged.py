@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from raysys.corpus.clean.columns import ColumnFinder
-from raysys.corpus.readers.record import Record, open_text
+from raysys.corpus.readers.record import RawRecord, open_text
 
 _START = re.compile(r"^PT [A-Z]\s*$", re.MULTILINE)
 _FILE_TAGS = {"FN", "VR", "EF"}
@@ -16,7 +16,7 @@ def is_tagged(path: Path) -> bool:
         return bool(_START.search("\n".join(file.read(500).splitlines())))
 
 
-def read_tagged(path: Path, finder: ColumnFinder) -> Iterator[Record]:
+def read_tagged(path: Path, finder: ColumnFinder) -> Iterator[RawRecord]:
     fields: dict[str, list[str]] = {}
     tag, first = "", 0
     with open_text(path) as file:
@@ -26,13 +26,13 @@ def read_tagged(path: Path, finder: ColumnFinder) -> Iterator[Record]:
             if not text or tag in _FILE_TAGS or not (fields or tag == "PT"):
                 continue
             if tag == "ER":
-                yield Record(first, _cells(fields))
+                yield RawRecord(first, _cells(fields))
                 fields = {}
             else:
                 first = first if fields else number
                 fields.setdefault(tag, []).append(text[2:].strip() if text[0].strip() else text)
     if fields:
-        yield Record(first, _cells(fields), "record cut short")
+        yield RawRecord(first, _cells(fields), "record cut short")
 
 
 def _cells(fields: dict[str, list[str]]) -> dict[str, object]:

@@ -15,11 +15,12 @@ from raysys.config.settings import Settings
 from raysys.corpus.clean.columns import ColumnFinder
 from raysys.corpus.clean.selection import at_random
 from raysys.corpus.readers.dialects import translated
-from raysys.corpus.readers.record import Record
+from raysys.corpus.readers.record import RawRecord
 from raysys.corpus.services import arxiv, openalex, semantic_scholar
 from raysys.corpus.services.client import connected
 from raysys.corpus.services.pages import Page, Search
 from raysys.errors import UserError
+from raysys.notices import Kind, Notice
 from raysys.runtime.progress import progress
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import content_key, digest
@@ -50,12 +51,12 @@ class Found:
     def digest(self) -> str:
         return self.identity
 
-    def records(self, finder: ColumnFinder) -> Iterator[Record]:
+    def records(self, finder: ColumnFinder) -> Iterator[RawRecord]:
         found = json.loads(gzip.decompress(self.folder.read(self.file)))
-        return (translated(Record(number, cells)) for number, cells in enumerate(found, 1))
+        return (translated(RawRecord(number, cells)) for number, cells in enumerate(found, 1))
 
 
-def search(name: str, settings: Settings, fetched: Folder) -> tuple[list[Found], list[str]]:
+def search(name: str, settings: Settings, fetched: Folder) -> tuple[list[Found], list[Notice]]:
     """The papers, and a notice if they are not all that match."""
     service, _, written = name.partition(":")
     query, (access, pages) = " ".join(written.split()), _SERVICES[service]
@@ -82,12 +83,11 @@ def search(name: str, settings: Settings, fetched: Folder) -> tuple[list[Found],
     identity, label = digest(done["files"]), f"{service}:{query}"
     size = done["papers"] // len(done["files"])
     found = [Found(folder, file, label, size, f"{identity}-{file}") for file in done["files"]]
-    if done["matches"] <= limit:
-        return found, []
-    return found, [
+    partial = (
         f"{label} matches {done['matches']:,} papers. The corpus has a sample of "
         f"{done['papers']:,}, drawn without regard to citations: --limit takes more."
-    ]
+    )
+    return found, [Notice(Kind.PARTIAL, partial)] if done["matches"] > limit else []
 
 
 def begun_on(folder: Folder, refresh: bool) -> date:

@@ -21,7 +21,7 @@ from raysys.corpus.clean.dates import Published
 from raysys.corpus.clean.selection import OVER_LIMIT, at_random, ruled_out
 from raysys.corpus.readers.dialects import SEMANTIC_SCHOLAR, s2_aliases
 from raysys.corpus.readers.files import File
-from raysys.corpus.readers.record import Origin, Record
+from raysys.corpus.readers.record import Origin, RawRecord
 from raysys.corpus.shards import datasets
 from raysys.corpus.steps import Step, run_steps
 from raysys.runtime.running import Shared
@@ -58,7 +58,7 @@ class Bucket:
     def digest(self) -> str:
         return self.identity
 
-    def records(self, finder: ColumnFinder) -> Iterator[Record]:
+    def records(self, finder: ColumnFinder) -> Iterator[RawRecord]:
         abstracts = self._values("s2orc", "abstract") | self._values("abstracts", "abstract")
         texts = self._values("s2orc", "full_text") | self._values("s2orc_v2", "full_text")
         vectors, cited = self._values("vectors", "embedding"), self._cited()
@@ -82,7 +82,7 @@ class Bucket:
                     **{name: paper[name] for name in ("venue", "fields", "open_access")},
                 }
                 names = s2_aliases(external | {"CorpusId": key})
-                yield Record(key, cells, origin=Origin(SEMANTIC_SCHOLAR, names))
+                yield RawRecord(key, cells, origin=Origin(SEMANTIC_SCHOLAR, names))
 
     def _tables(self, kind: str) -> Iterator[pa.Table]:
         return map(self.folder.read_table, self.parts.get(kind, ()))

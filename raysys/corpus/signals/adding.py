@@ -4,8 +4,7 @@ The columns as they were ingested are kept beside it, and each run starts from t
 """
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -14,14 +13,22 @@ from raysys.config.settings import Settings
 from raysys.config.sources import SignalSettings
 from raysys.corpus.ingest import checks
 from raysys.corpus.ingest.papers import SIGNALS_ASKED
-from raysys.corpus.ingest.receipts import UNNAMED, described, receipt
+from raysys.corpus.ingest.receipts import UNNAMED, Receipt, describe
 from raysys.corpus.readers.dialects import ARXIV
-from raysys.corpus.schema import DROPPED, PAPERS, read_part, read_parts
+from raysys.corpus.schema import (
+    DROPPED,
+    PAPERS,
+    CitationCounts,
+    PapersSummary,
+    read_part,
+    read_parts,
+)
 from raysys.corpus.services import attention, openalex, semantic_scholar
 from raysys.corpus.services.lookups import FAILED, FOUND, ZERO, Lookup
 from raysys.corpus.signals.applying import CHANGED, Asked, applied
 from raysys.corpus.signals.requests import Answers, keys_of
 from raysys.errors import Unavailable, UserError
+from raysys.notices import Kind, Notice
 from raysys.runtime.progress import progress
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, tally
@@ -32,23 +39,23 @@ LOOKUPS = {
     for lookup in (semantic_scholar.LOOKUP, openalex.LOOKUP, attention.GITHUB, attention.ALTMETRIC)
 }
 _COUNTING = {LOOKUPS[name].access.title: name for name in ("s2", "openalex")}
-_OF_THE_SOURCES = ("counted_on", "counted_on_from", "counted_by")
 _NAMES = ["id", "doi", "aliases", "repositories", "abstract", "full_text", "citations"]
 
 
 def with_counts(workspace: Workspace, settings: Settings, papers: Manifest) -> Manifest:
     """Fetches the counts that are asked for, or else those that papers from arXiv lack."""
     named, before = settings.signals.counts_from, papers.settings.get(SIGNALS_ASKED)
+    summary = PapersSummary.of(papers)
     if before:
         counts_from = named or before["counts_from"]
-        is_current = not (papers.summary["failed"] or settings.services.refresh)
+        is_current = not (summary.failed or settings.services.refresh)
         if is_current and counts_from == before["counts_from"]:
             return papers
         services = [name for name in LOOKUPS if name in (*before["services"], counts_from)]
         return _add(
             workspace, settings, papers, services, counts_from, before["all"] or bool(named)
         )
-    if not named and ARXIV not in papers.summary["databases"]:
+    if not named and ARXIV not in summary.databases:
         return papers
     service = named or _own_service(papers, list(_COUNTING.values()))
     if service == "corpus":
@@ -58,13 +65,14 @@ def with_counts(workspace: Workspace, settings: Settings, papers: Manifest) -> M
 
 def add_signals(
     workspace: Workspace, settings: Settings, papers: Manifest
-) -> tuple[Manifest, list[str]]:
+) -> tuple[Manifest, list[Notice]]:
     """The corpus, and a notice for each service that was not asked."""
-    if papers.summary["synthetic"]:
+    if PapersSummary.of(papers).synthetic:
         raise UserError("No service knows the synthetic field's papers: ingest a real one.")
     services, unasked = _services(settings.signals)
     counts_from = settings.signals.counts_from or _own_service(papers, services)
-    return _add(workspace, settings, papers, services, counts_from, True), unasked
+    notices = [Notice(Kind.SKIPPED, text) for text in unasked]
+    return _add(workspace, settings, papers, services, counts_from, True), notices
 
 
 def _services(options: SignalSettings) -> tuple[list[str], list[str]]:
@@ -79,20 +87,20 @@ def _services(options: SignalSettings) -> tuple[list[str], list[str]]:
     return [name for name in LOOKUPS if name in wanted], [] if options.services else unasked
 
 
-def _ingested(papers: Manifest) -> dict[str, Any]:
+def _ingested(papers: Manifest) -> CitationCounts:
     """What was true of the counts before any signals were added."""
-    summary = papers.summary
-    database = summary["databases"][0] if len(summary["databases"]) == 1 else UNNAMED
-    counted = (
-        {database: summary["signals"]["citations"]} if "citations" in summary["signals"] else {}
-    )
-    known = summary.get("ingested") or {"counted_by": counted} | summary
-    return {key: known[key] for key in _OF_THE_SOURCES}
+    summary = PapersSummary.of(papers)
+    counts = summary.ingested or CitationCounts.of(papers)
+    if "counted_by" not in counts.model_fields_set:  # the first releases did not record it
+        database = summary.databases[0] if len(summary.databases) == 1 else UNNAMED
+        counted = summary.signals.get("citations")
+        counts.counted_by = {database: counted} if counted else {}
+    return counts
 
 
 def _own_service(papers: Manifest, services: Sequence[str]) -> str:
     """The one that can give counts without replacing another database's."""
-    counted = _ingested(papers)["counted_by"].keys()
+    counted = _ingested(papers).counted_by.keys()
     usable = (name for title, name in _COUNTING.items() if counted <= {title} and name in services)
     return next(usable, "corpus")
 
@@ -178,49 +186,48 @@ def _rewrite(
             table, outcomes = applied(table, name, asked, counts_from)
             (out / "papers").write_table(name, table)
             (out / "lookups").write_table(name, outcomes)
-            receipts.append(receipt(table))
+            receipts.append(Receipt.of_part(table))
             for column in outcomes.column_names[1:]:
                 ends[column].update(tally(outcomes[column]))
             advance(len(table))
     for name in (stored / "dropped").sizes():
         (out / "dropped").write(name, (stored / "dropped").read(name))
 
-    facts = (
-        papers.summary
-        | ingested
-        | {"ingested": ingested, "lookups": {k: dict(v) for k, v in ends.items()}}
-    )
-    facts |= {"counts_from": counts_from, "failed": max(own[FAILED] for own in ends.values())}
+    facts = PapersSummary.of(papers).model_copy(update=dict(ingested))
+    facts.ingested, facts.counts_from = ingested, counts_from
+    facts.lookups = {signal: dict(counts) for signal, counts in ends.items()}
+    facts.failed = max(own[FAILED] for own in ends.values())
     for answers in (service.answers for service in asked):
         if answers.lookup.access.name == counts_from and answers.day:
-            facts |= {"counted_on": answers.day.isoformat(), "counted_on_from": "service"}
-    outcome = described(out / "papers", receipts, papers.rows, facts)
+            facts.counted_on, facts.counted_on_from = answers.day, "service"
+    outcome = describe(out / "papers", receipts, papers.rows, facts)
+    assert isinstance(outcome.summary, PapersSummary)
     dropped = read_parts(out / "dropped", DROPPED, ["source", "row", "reason", "detail"])
     outcome.notices += [
         *checks.dropped_notices(dropped),
-        *papers.summary.get("source_notices", ()),
-        *_notices(outcome.summary, ends, asked),
+        *(notice for notice in papers.notices if notice in facts.source_notices),
+        *_notices(outcome.summary, asked),
     ]
     return outcome
 
 
-def _notices(
-    summary: Mapping[str, Any], ends: Mapping[str, Counter[str]], asked: Sequence[Asked]
-) -> Iterator[str]:
-    now = summary["counted_by"].keys()
-    if replaced := sorted(summary["ingested"]["counted_by"].keys() - now):
-        yield (
+def _notices(summary: PapersSummary, asked: Sequence[Asked]) -> Iterator[Notice]:
+    now = summary.counted_by.keys()
+    if summary.ingested and (replaced := sorted(summary.ingested.counted_by.keys() - now)):
+        yield Notice(
+            Kind.COUNTS,
             f"Counts from {' and '.join(replaced)} are set aside: "
-            "`raysys signals --counts-from corpus` brings them back."
+            "`raysys signals --counts-from corpus` brings them back.",
         )
     for answers in (service.answers for service in asked):
         access = answers.lookup.access
         for signal in ("influential_citations", "citations_by_year"):
-            own = ends.get(f"{access.name}.{signal}", Counter())
-            if own[FOUND] + own[ZERO] and now - {access.title}:
-                yield (
+            own = summary.lookups.get(f"{access.name}.{signal}", {})
+            if (FOUND in own or ZERO in own) and now - {access.title}:
+                yield Notice(
+                    Kind.TRUST,
                     f"{signal} are from {access.title}, and citations from {' and '.join(now)}: "
-                    "they count different citing papers."
+                    "they count different citing papers.",
                 )
-        if failed := ends[f"{access.name}.{answers.lookup.signals[0]}"][FAILED]:
-            yield f"The look-up of {failed:,} papers failed. {answers.error}"
+        if failed := summary.lookups[f"{access.name}.{answers.lookup.signals[0]}"].get(FAILED):
+            yield Notice(Kind.FAILED, f"The look-up of {failed:,} papers failed. {answers.error}")

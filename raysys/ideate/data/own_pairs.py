@@ -13,12 +13,13 @@ from raysys.corpus.clean.selection import date_rules
 from raysys.corpus.clean.text import match_key
 from raysys.corpus.pairs import Pair, read_own_pairs
 from raysys.corpus.readers.files import FileSource
-from raysys.corpus.schema import PAPERS, paper_parts, read_parts
+from raysys.corpus.schema import PAPERS, PapersSummary, paper_parts, read_parts
 from raysys.errors import UserError
 from raysys.ideate.data.eligibility import age_in_years, candidates
 from raysys.ideate.data.labels import CLASSES
-from raysys.ideate.data.pairs import PAIRS
+from raysys.ideate.data.pairs import PAIRS, PairsSummary
 from raysys.ideate.data.stratify import draw
+from raysys.notices import Kind, Notice
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, content_key
 from raysys.workspace.remote import is_remote, local_file
@@ -54,10 +55,11 @@ def own_pairs(workspace: Workspace, settings: Settings, location: str) -> Manife
                 raise UserError(f"Only some rows of {path} have a label: give all one, or none.")
             if papers and table["citations"].null_count == read:
                 table = _with_facts(table, workspace, papers)
-                counted_on = date.fromisoformat(papers.summary["counted_on"])
+                counted_on = PapersSummary.of(papers).counted_on
             if not counted_on:
                 counted_on = date.today()
-                notices.append(f"Citations are taken as counted on {counted_on}: see --counted-on.")
+                text = f"Citations are taken as counted on {counted_on}: see --counted-on."
+                notices.append(Notice(Kind.COUNTS, text))
             age = age_in_years(table, counted_on)
             rates = table["citations"].to_numpy() / np.maximum(age, options.min_age_years)
             unknown = np.isnan(rates) | table["published"].is_null().to_numpy()
@@ -79,7 +81,9 @@ def own_pairs(workspace: Workspace, settings: Settings, location: str) -> Manife
         (folder / "pairs").write_table("own.parquet", pa.table(columns, schema=PAIRS))
         return Outcome(
             rows=Rows(read=read, kept=len(drawn.table), dropped=dict(drawn.dropped)),
-            summary=drawn.summary | {"source": path.name, "failed": 0, "cut": 0, "llm": None},
+            summary=PairsSummary(
+                **dict(drawn.summary), source=path.name, failed=0, cut=0, llm=None
+            ),
             notices=notices + drawn.notices,
         )
 

@@ -5,6 +5,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic import JsonValue
 
 from raysys.config.settings import Settings
 from raysys.corpus.schema import read_parts
@@ -12,9 +13,10 @@ from raysys.errors import UserError
 from raysys.ideate.data.extraction import extraction, instructions_for
 from raysys.ideate.data.sample import SAMPLED
 from raysys.ideate.data.sentences import goal_and_idea
-from raysys.ideate.data.stratify import DRAWN, part_counts
+from raysys.ideate.data.stratify import DRAWN, SplitSummary, part_counts
 from raysys.llm.client import LlmClient
 from raysys.llm.specs import Llm
+from raysys.notices import Kind, Notice
 from raysys.runtime.cluster import connect
 from raysys.runtime.running import drain, read_papers
 from raysys.workspace.folder import Folder
@@ -24,10 +26,20 @@ from raysys.workspace.store import Workspace
 PAIRS = pa.schema([*DRAWN, ("goal", pa.string()), ("idea", pa.string())])
 _FAILED = pa.schema({"id": pa.string(), "failure": pa.string(), "detail": pa.string()})
 _NO_METHOD = "no method sentence"
+_SPLITTER_USED = "Pairs come from a sentence splitter: --llm extracts better ones."
+
+
+class PairsSummary(SplitSummary):
+    source: str
+    """The model, the user's file, or the sentence splitter."""
+    failed: int
+    cut: int
+    llm: dict[str, JsonValue] | None
+    """The settings of the model that extracted the pairs."""
 
 
 def extract(
-    workspace: Workspace, settings: Settings, sample: Manifest, engine: LlmClient, llm: Llm | None
+    workspace: Workspace, settings: Settings, sample: Manifest, client: LlmClient, llm: Llm | None
 ) -> Manifest:
     options = settings.extract
     instructions = instructions_for(options.prompt, options)
@@ -35,25 +47,18 @@ def extract(
     def build(folder: Folder) -> Outcome:
         connect(settings.ray, workspace.root)
         papers = read_papers(workspace.folder(sample), SAMPLED.names)
-        summary = {"source": "sentence splitter", "failed": 0, "cut": 0, "llm": None}
+        answers = None
         if llm:
             question = extraction({options.prompt: instructions}, options.full_text)
-            answers = engine.ask(llm, question, papers, DRAWN.names)
+            answers = client.ask(llm, question, papers, DRAWN.names)
+            names = {"research_goal": "goal", "idea_description": "idea"}
             for part in answers.parts():
-                _write(
-                    part.rename_columns({"research_goal": "goal", "idea_description": "idea"}),
-                    folder,
-                )
-            summary = {"source": llm.model, "failed": answers.failed, "cut": answers.cut}
-            summary["llm"] = llm.model_dump(mode="json")
-            notices, content = answers.notices(), answers.digest
+                _write(part.rename_columns(names), folder)
         else:
             split = papers.map_batches(
                 partial(_split, out=folder), batch_size=2048, batch_format="pyarrow"
             )
             drain(split, "Splitting abstracts", sample.rows.kept)
-            notices = ["Pairs come from a sentence splitter: --llm extracts better ones."]
-            content = None
         dropped = tally(read_parts(folder / "failed", _FAILED, ["failure"])["failure"])
         kept = sample.rows.kept - sum(dropped.values())
         if kept < sample.rows.kept / 2 and not llm:
@@ -61,14 +66,20 @@ def extract(
                 f"The sentence splitter, which reads English abstracts, found an idea in {kept:,} "
                 f"of {sample.rows.kept:,} papers: extract with --llm, or give --pairs."
             )
-        shape = {key: sample.summary[key] for key in ("split", "bounds", "cutoffs")}
         counts = part_counts(read_parts(folder / "pairs", PAIRS, ["half", "split", "label"]))
+        summary = PairsSummary(
+            **dict(SplitSummary.of(sample), parts=counts),
+            source=llm.model if llm else "sentence splitter",
+            failed=answers.failed if answers else 0,
+            cut=answers.cut if answers else 0,
+            llm=llm.model_dump(mode="json") if llm else None,
+        )
         return Outcome(
             rows=Rows(read=sample.rows.kept, kept=kept, dropped=dropped),
-            summary=summary | shape | {"parts": counts},
+            summary=summary,
             models=[llm.model] if llm else [],
-            notices=notices,
-            provides={"pairs": digest([recipe.fingerprint, content])},
+            notices=answers.notices() if answers else [Notice(Kind.SKIPPED, _SPLITTER_USED)],
+            provides={"pairs": digest([recipe.fingerprint, answers.digest if answers else None])},
         )
 
     own = {options.prompt: instructions} if options.prompt in options.prompts else {}
@@ -77,7 +88,7 @@ def extract(
         {"extract": used, "asked": [llm.identity, llm.context_tokens, instructions]} if llm else {}
     )
     recipe = Recipe(name="pairs", settings=chosen, inputs=sample.as_input())
-    return workspace.ensure(recipe, build, engine.rules.retry_failed)
+    return workspace.ensure(recipe, build, client.rules.retry_failed)
 
 
 def read_pairs(workspace: Workspace, pairs: Manifest, half: str, split: str) -> pa.Table:

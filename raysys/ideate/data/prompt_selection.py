@@ -18,6 +18,7 @@ from raysys.ideate.data.extraction import SHIPPED, extraction, instructions_for,
 from raysys.llm.client import LlmClient
 from raysys.llm.prompts import Answer, Prompt, Question
 from raysys.llm.specs import Llm
+from raysys.records import Record
 from raysys.runtime.cluster import connect
 from raysys.runtime.running import among, collect, dataset_of, read_papers
 from raysys.stats import Floats
@@ -43,11 +44,25 @@ on each point below. Their order and their length mean nothing.
 _MOST_PROMPTS = 12
 
 
+class RankedPrompt(Record):
+    prompt: str
+    score: float
+    clearly_behind: bool
+    dimensions: dict[str, float]
+    failed: int
+
+
+class PromptsSummary(Record):
+    best: str
+    ranking: list[RankedPrompt]
+    failed: int
+
+
 def pick_prompt(
     workspace: Workspace,
     settings: Settings,
     sample: Manifest,
-    engine: LlmClient,
+    client: LlmClient,
     llm: Llm,
     judges: Sequence[Llm],
 ) -> Manifest:
@@ -64,14 +79,14 @@ def pick_prompt(
             papers.append_column("prompt", pa.repeat(n, len(papers))) for n in names
         )
         question = extraction(instructions, options.full_text)
-        extracted = engine.ask(llm, question, dataset_of(rows), ["id", "prompt"])
+        extracted = client.ask(llm, question, dataset_of(rows), ["id", "prompt"])
         outputs = extracted.table()
         folder.write_table("extractions.parquet", outputs)
 
         cases = _cases(papers, outputs, names)
         marks, failed, notices = [], extracted.failed, extracted.notices()
         for judge in judges:
-            judged = engine.ask(
+            judged = client.ask(
                 judge,
                 _judging(len(names), options.full_text),
                 dataset_of(cases),
@@ -88,7 +103,7 @@ def pick_prompt(
                 kept=kept,
                 dropped={"not judged": len(papers) - kept} if kept < len(papers) else {},
             ),
-            summary={"best": ranking[0]["prompt"], "ranking": ranking, "failed": failed},
+            summary=PromptsSummary(best=ranking[0].prompt, ranking=ranking, failed=failed),
             models=[llm.model, *(judge.model for judge in judges)],
             notices=notices,
         )
@@ -100,7 +115,7 @@ def pick_prompt(
         "llms": [[each.identity, each.context_tokens] for each in (llm, *judges)],
     }
     recipe = Recipe(name="prompts", settings=chosen, inputs=sample.as_input())
-    return workspace.ensure(recipe, build, engine.rules.retry_failed)
+    return workspace.ensure(recipe, build, client.rules.retry_failed)
 
 
 def _trial_papers(sample: Folder, settings: Settings) -> pa.Table:
@@ -163,7 +178,7 @@ def _marks(judged: pa.Table) -> list[dict[str, Any]]:
     ]
 
 
-def _ranking(marks: pa.Table, outputs: pa.Table, names: list[str]) -> list[dict[str, Any]]:
+def _ranking(marks: pa.Table, outputs: pa.Table, names: list[str]) -> list[RankedPrompt]:
     by_paper = (
         marks.group_by(["prompt", "id"]).aggregate([(n, "mean") for n in RUBRIC]).sort_by("id")
     )
@@ -174,13 +189,13 @@ def _ranking(marks: pa.Table, outputs: pa.Table, names: list[str]) -> list[dict[
     ranked = sorted(names, key=lambda name: -points[name].mean())
     failures = outputs["prompt"].filter(outputs["failure"].is_valid()).to_pylist()
     return [
-        {
-            "prompt": name,
-            "score": float(points[name].mean()),
-            "clearly_behind": _is_positive((points[ranked[0]] - points[name]).mean(axis=1)),
-            "dimensions": dict(zip(RUBRIC, points[name].mean(axis=0).tolist(), strict=True)),
-            "failed": failures.count(name),
-        }
+        RankedPrompt(
+            prompt=name,
+            score=float(points[name].mean()),
+            clearly_behind=_is_positive((points[ranked[0]] - points[name]).mean(axis=1)),
+            dimensions=dict(zip(RUBRIC, points[name].mean(axis=0).tolist(), strict=True)),
+            failed=failures.count(name),
+        )
         for name in ranked
     ]
 

@@ -1,22 +1,23 @@
 """The `sample` artefact: labelled papers in their parts, with the text to extract from."""
 
 from collections import Counter
-from datetime import date
 from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic import JsonValue
 
 from raysys.config.settings import Settings
 from raysys.corpus.lookup import rows_in
-from raysys.corpus.schema import paper_parts
+from raysys.corpus.schema import PapersSummary, paper_parts
 from raysys.ideate.data import eligibility
 from raysys.ideate.data.fulltext import body_of
-from raysys.ideate.data.stratify import CANDIDATES, DRAWN, draw
+from raysys.ideate.data.stratify import CANDIDATES, DRAWN, SplitSummary, draw
 from raysys.ideate.data.surveys import IS_SURVEY
 from raysys.llm.client import LlmClient
 from raysys.llm.journal.answers import Answers
 from raysys.llm.specs import Llm
+from raysys.notices import Kind, Notice
 from raysys.runtime.cluster import connect
 from raysys.runtime.running import Shared, among, collect, drain, read_papers
 from raysys.workspace.folder import Folder
@@ -27,19 +28,27 @@ SAMPLED = pa.schema([*DRAWN, *((name, pa.string()) for name in ("title", "abstra
 _BATCH = 2048
 
 
+class SampleSummary(SplitSummary):
+    full_texts: int
+    surveys_confirmed: bool
+    failed: int
+    llm: dict[str, JsonValue] | None
+    """The settings of the model that confirmed the surveys."""
+
+
 def sample(
-    workspace: Workspace, settings: Settings, papers: Manifest, engine: LlmClient, llm: Llm | None
+    workspace: Workspace, settings: Settings, papers: Manifest, client: LlmClient, llm: Llm | None
 ) -> Manifest:
     """`llm` confirms which papers are surveys."""
     options, parts = settings.sample, paper_parts(workspace, papers)
-    if papers.summary["synthetic"]:  # its abstracts all come from one template
+    corpus = PapersSummary.of(papers)
+    if corpus.synthetic:  # its abstracts all come from one template
         options = options.model_copy(update={"near_duplicate": None})
     llm = None if options.keep_surveys else llm
 
     def build(folder: Folder) -> Outcome:
         connect(settings.ray, workspace.root)
-        counted_on = date.fromisoformat(papers.summary["counted_on"])
-        screen = partial(eligibility.screen, settings=options, counted_on=counted_on)
+        screen = partial(eligibility.screen, settings=options, counted_on=corpus.counted_on)
         stored = parts.columns(next(iter(parts.sizes())))
         columns = [*eligibility.COLUMNS, *{"venue", "fields", "open_access"}.intersection(stored)]
         screened = read_papers(parts, columns).map_batches(
@@ -54,7 +63,7 @@ def sample(
         suspects = table["id"].filter(table["maybe_survey"])
         if llm and len(suspects):
             rows = among(read_papers(parts, ["id", "title", "abstract"]), suspects)
-            answers = engine.ask(llm, IS_SURVEY, rows, ["id"])
+            answers = client.ask(llm, IS_SURVEY, rows, ["id"])
             surveys = _confirmed(answers, surveys)
         if not options.keep_surveys:
             dropped["survey"] = len(surveys)
@@ -67,17 +76,17 @@ def sample(
             write, batch_size=_BATCH, batch_format="pyarrow"
         )
         receipts = drain(chosen, "Writing the sample", len(drawn.table))
-        summary = drawn.summary | {
-            "full_texts": sum(receipt["full_texts"] for receipt in receipts),
-            "surveys_confirmed": llm is not None,
-            "failed": answers.failed if answers else 0,
-            "llm": llm and llm.model_dump(mode="json"),
-        }
+        summary = SampleSummary(
+            **dict(drawn.summary),
+            full_texts=sum(receipt["full_texts"] for receipt in receipts),
+            surveys_confirmed=llm is not None,
+            failed=answers.failed if answers else 0,
+            llm=llm.model_dump(mode="json") if llm else None,
+        )
         notices = drawn.notices + (answers.notices() if answers else [])
         if len(drawn.table) < options.size and not drawn.dropped["not drawn"]:
-            notices.append(
-                f"Every eligible paper is in the sample, which is under {options.size:,}."
-            )
+            text = f"Every eligible paper is in the sample, which is under {options.size:,}."
+            notices.append(Notice(Kind.INPUT, text))
         return Outcome(
             rows=Rows(read=papers.rows.kept, kept=len(drawn.table), dropped=dict(drawn.dropped)),
             summary=summary,
@@ -88,7 +97,7 @@ def sample(
 
     chosen = settings.sections("sample") | {"surveys": llm and llm.identity}
     recipe = Recipe(name="sample", settings=chosen, inputs=papers.as_input())
-    return workspace.ensure(recipe, build, engine.rules.retry_failed)
+    return workspace.ensure(recipe, build, client.rules.retry_failed)
 
 
 def _confirmed(answers: Answers, by_keyword: pa.ChunkedArray) -> pa.ChunkedArray:

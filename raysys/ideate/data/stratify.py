@@ -2,7 +2,6 @@
 
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +12,8 @@ from raysys.corpus.clean.dates import periods
 from raysys.errors import UserError
 from raysys.ideate.data.labels import CLASSES, class_bounds, classify
 from raysys.ideate.data.minhash import HASHES, near_duplicate_groups
+from raysys.notices import Kind, Notice
+from raysys.records import Record
 from raysys.stats import Indices
 
 HALVES = ("reward", "generator")
@@ -40,12 +41,24 @@ _ROTA = np.array([0, 0, 1, 0, 0, 2, 0, 0, 0, 1, 0, 0, 2, 0, 0, 1, 0, 0, 2, 0])  
 _LEAST = 40
 
 
+class SplitSummary(Record):
+    """How a sample is divided into classes, halves and splits."""
+
+    split: str
+    bounds: list[float] | None
+    """The least citation rate of each class after the first, unless the labels were given."""
+    cutoffs: list[str] | None
+    """The first days of validation and of test, in a split by time."""
+    parts: dict[str, dict[str, list[int]]]
+    """Rows of each class, by half and split."""
+
+
 @dataclass(frozen=True)
 class Draw:
     table: pa.Table
     dropped: Counter[str]
-    summary: dict[str, Any]
-    notices: list[str]
+    summary: SplitSummary
+    notices: list[Notice]
 
 
 def draw(candidates: pa.Table, settings: SampleSettings, earlier: Counter[str]) -> Draw:
@@ -75,9 +88,11 @@ def draw(candidates: pa.Table, settings: SampleSettings, earlier: Counter[str]) 
     table = table.append_column("split", pa.array(SPLITS).take(np.maximum(split, 0)))
     table = table.filter(split >= 0).select(DRAWN.names)
     dropped["date spans two splits"] = int((split < 0).sum())
-    summary = {"split": settings.split, "bounds": bounds, "cutoffs": cutoffs}
+    summary = SplitSummary(
+        split=settings.split, bounds=bounds, cutoffs=cutoffs, parts=part_counts(table)
+    )
     notices = _notices(table, settings, dropped["near duplicate"] / len(candidates))
-    return Draw(table, +dropped, summary | {"parts": part_counts(table)}, notices)
+    return Draw(table, +dropped, summary, notices)
 
 
 def stratified(labels: Indices, years: Indices, size: int) -> Indices:
@@ -134,7 +149,7 @@ def _by_time(table: pa.Table) -> tuple[Indices, list[str]]:
     return np.where(earliest == latest, earliest, -1), [str(day) for day in cutoffs]
 
 
-def _notices(table: pa.Table, settings: SampleSettings, duplicated: float) -> list[str]:
+def _notices(table: pa.Table, settings: SampleSettings, duplicated: float) -> list[Notice]:
     counts, notices = np.bincount(table["label"].to_numpy(), minlength=len(CLASSES)), []
     thin = [f"{CLASSES[k]} {n:,}" for k, n in enumerate(counts) if n < len(table) / 20]
     if thin:
@@ -142,4 +157,4 @@ def _notices(table: pa.Table, settings: SampleSettings, duplicated: float) -> li
         notices.append(f"Some classes are thin ({', '.join(thin)}){remedy}.")
     if duplicated > 0.2:
         notices.append(f"{duplicated:.0%} were near duplicates: see sample.near_duplicate.")
-    return notices
+    return [Notice(Kind.INPUT, text) for text in notices]

@@ -13,11 +13,11 @@ import numpy.typing as npt
 from raysys.config.settings import IngestSettings
 from raysys.corpus.clean.columns import ColumnFinder
 from raysys.corpus.clean.references import split_references
-from raysys.corpus.clean.rows import RowReader
 from raysys.corpus.clean.text import paper_text
 from raysys.corpus.clean.values import Rejected, as_token, as_vector
 from raysys.corpus.readers import read_records
 from raysys.corpus.readers.record import RawRecord
+from raysys.corpus.readers.rows import RowReader
 from raysys.errors import UserError
 from raysys.workspace.remote import local_file
 

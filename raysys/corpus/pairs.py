@@ -9,11 +9,11 @@ from typing import Any
 from raysys.config.settings import IngestSettings
 from raysys.corpus.clean.columns import ColumnFinder, listed
 from raysys.corpus.clean.dates import Published
-from raysys.corpus.clean.rows import RowReader
 from raysys.corpus.clean.text import MAX_TEXT, clean
 from raysys.corpus.clean.values import Rejected, as_count, as_text, as_token
 from raysys.corpus.readers import read_records
 from raysys.corpus.readers.record import RawRecord
+from raysys.corpus.readers.rows import RowReader
 from raysys.errors import UserError
 from raysys.workspace.remote import local_file
 

@@ -2,7 +2,10 @@
 
 from datetime import date
 
+import numpy as np
+import numpy.typing as npt
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from raysys.notices import Notice
 from raysys.records import Record
@@ -128,3 +131,17 @@ def read_parts(folder: Folder, schema: pa.Schema, columns: list[str] | None = No
     empty = schema.empty_table().select(columns or schema.names)
     parts = [folder.read_table(name, columns).cast(empty.schema) for name in folder.sizes()]
     return pa.concat_tables([empty, *parts])
+
+
+def rows_in(column: pa.ChunkedArray, wanted: pa.Array | pa.ChunkedArray) -> npt.NDArray[np.int64]:
+    """The first row that has each wanted value, or -1.
+
+    It hashes the batch, where Arrow's `index_in` would hash the column again for every batch.
+    """
+    distinct = wanted.unique().drop_null()
+    rows = np.full(len(distinct) + 1, -1)
+    if len(distinct):
+        which = pc.index_in(column, distinct).fill_null(-1).to_numpy()
+        found = np.flatnonzero(which >= 0)[::-1]
+        rows[which[found]] = found
+    return np.asarray(rows[pc.index_in(wanted, distinct).fill_null(-1).to_numpy()])

@@ -22,7 +22,7 @@ class Sized(Protocol):
 
 
 @dataclass(frozen=True)
-class Step:
+class IngestStep:
     key: str
     """Names its folder, and differs whenever its result may."""
     source: Sized
@@ -30,7 +30,7 @@ class Step:
     """Writes the same files each time, and returns counts."""
 
 
-def run_steps(steps: Sequence[Step], work: Folder, label: str) -> list[dict[str, int]]:
+def run_steps(steps: Sequence[IngestStep], work: Folder, label: str) -> list[dict[str, int]]:
     """Each step's counts."""
     import ray.data
 

@@ -13,8 +13,9 @@ from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
 from raysys.corpus.clean.dates import periods
-from raysys.corpus.readers.dialects import OPENALEX
+from raysys.corpus.clean.identifiers import OPENALEX
 from raysys.corpus.schema import SIGNALS
+from raysys.stats import Indices
 
 KEY_COLUMNS = ["id", "doi", "title_key", "abstract_key", "published", "precision", "survey"]
 KEY_COLUMNS += ["aliases"]
@@ -22,14 +23,12 @@ _DISTINCT_TITLE = 20
 _COMPARED = 20
 _ARXIV_DOI = "10.48550/"
 
-Rows = npt.NDArray[np.int64]
-
 
 @dataclass(frozen=True)
 class Groups:
-    keeper: Rows
+    keeper: Indices
     """For each row, the row that stands for its paper: the earliest."""
-    rank: Rows
+    rank: Indices
     """Each row's place when rows are ordered by date, whatever their order in the files."""
     id_taken: npt.NDArray[np.bool_]
     """Rows of papers whose id already belongs to another paper."""
@@ -94,13 +93,13 @@ def _replaces(new: dict[str, Any], old: dict[str, Any]) -> bool:
     return bool(same and (new["counted_on"] or date.min) > (old["counted_on"] or date.min))
 
 
-def _codes(column: pa.ChunkedArray) -> Rows:
+def _codes(column: pa.ChunkedArray) -> Indices:
     """Equal values get equal codes, in sorted order; null gets -1."""
     ranks = pc.rank(column, tiebreaker="dense").to_numpy().astype(np.int64)
     return np.where(column.is_null().to_numpy(), -1, ranks)
 
 
-def _neighbours(year: Rows, *codes: Rows) -> Rows:
+def _neighbours(year: Indices, *codes: Indices) -> Indices:
     """Pairs of rows, next to each other in time, that agree on all of `codes`."""
     order = np.lexsort((year, *codes))
     left, right = order[:-1], order[1:]

@@ -7,6 +7,7 @@ import re
 from collections.abc import Iterable
 from typing import Any
 
+OPENALEX, SEMANTIC_SCHOLAR, ARXIV = "OpenAlex", "Semantic Scholar", "arXiv"
 ARXIV_DOI = "10.48550/arxiv."
 
 _ARXIV = r"(\d\d(?:0[1-9]|1[0-2])\.\d{4,5}|[a-z-]+(?:\.[A-Za-z]{2})?/\d{7})(?:v\d+)?"

@@ -14,7 +14,7 @@ import pyarrow.compute as pc
 
 from raysys.corpus.clean.text import MISSING, clean, match_key
 from raysys.corpus.clean.values import DOI, as_token
-from raysys.corpus.lookup import rows_in
+from raysys.corpus.schema import rows_in
 
 INDEX_COLUMNS = ["id", "doi", "title_key", "published", "journals", "volume", "page"]
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from raysys.corpus.readers.dialects import ARXIV
+from raysys.corpus.clean.identifiers import ARXIV
 from raysys.corpus.schema import PapersSummary
 from raysys.errors import UserError
 from raysys.notices import Kind, Notice

@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from raysys.config.sources import Selection
-from raysys.corpus.clean.duplicates import KEY_COLUMNS, Groups, Rows, group_rows, merge
+from raysys.corpus.clean.duplicates import KEY_COLUMNS, Groups, group_rows, merge
 from raysys.corpus.clean.references import INDEX_COLUMNS, Resolver, reference_lists
 from raysys.corpus.clean.selection import Mask, at_random
 from raysys.corpus.clean.text import paper_text
@@ -20,6 +20,7 @@ from raysys.corpus.ingest.staging import dropped_row
 from raysys.corpus.readers.files import File
 from raysys.corpus.schema import DROPPED, PAPERS, STAGED
 from raysys.corpus.shards.reading import deleted_works
+from raysys.stats import Indices
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import content_key, tally
 
@@ -31,7 +32,7 @@ class MergePlan:
     work: Folder
     parts: list[tuple[str, str]]
     """Each part's name in the corpus, and its file in `work`."""
-    starts: Rows
+    starts: Indices
     index: pa.Table
     groups: Groups
     survey: Mask
@@ -65,7 +66,7 @@ class MergePlan:
         marks = (survey, deleted, over_limit[groups.keeper])
         return cls(work, list(parts.items()), starts, index, groups, *marks, databases)
 
-    def read(self, number: int) -> tuple[pa.Table, Rows]:
+    def read(self, number: int) -> tuple[pa.Table, Indices]:
         table = self.work.read_table(self.parts[number][1]).cast(STAGED)
         return table, np.arange(self.starts[number], self.starts[number + 1])
 
@@ -77,11 +78,11 @@ class MergePlan:
             return Rejected(ID_TAKEN, kept_id)
         return Rejected("survey") if self.survey[row] else Rejected("duplicate", f"of {kept_id}")
 
-    def usable(self, rows: Rows) -> Mask:
+    def usable(self, rows: Indices) -> Mask:
         marks = (self.groups.id_taken, self.survey, self.deleted, self.over_limit)
         return np.asarray(~np.any([mark[rows] for mark in marks], axis=0))
 
-    def is_repeat(self, rows: Rows) -> Mask:
+    def is_repeat(self, rows: Indices) -> Mask:
         """Whether each is merged into another row."""
         return np.asarray((self.groups.keeper[rows] != rows) & self.usable(rows))
 
@@ -123,7 +124,7 @@ def finish(plan: MergePlan, number: int, build: Folder) -> Receipt:
     return Receipt.of_part(papers)
 
 
-def _merged(plan: MergePlan, table: pa.Table, rows: Rows, repeats: Folder) -> pa.Table:
+def _merged(plan: MergePlan, table: pa.Table, rows: Indices, repeats: Folder) -> pa.Table:
     groups = defaultdict(list)
     for name in repeats.sizes():
         for cells in repeats.read_table(name).to_pylist():

@@ -19,7 +19,7 @@ from raysys.corpus.ingest.sources import DemoSource, Source, Sources, find_sourc
 from raysys.corpus.ingest.staging import check_columns, stage
 from raysys.corpus.schema import DROPPED, STAGED, CorpusFacts, FunnelStep, read_parts
 from raysys.corpus.shards.joining import join
-from raysys.corpus.steps import Step, numbers, run_steps
+from raysys.corpus.steps import IngestStep, numbers, run_steps
 from raysys.errors import UserError
 from raysys.notices import Kind, Notice
 from raysys.runtime.cluster import connect
@@ -80,11 +80,11 @@ def _build(
 ) -> Outcome:
     """What is read goes to `work`, which outlives a failed build."""
 
-    def step(source: Source, content: str, rules: Selection) -> Step:
+    def step(source: Source, content: str, rules: Selection) -> IngestStep:
         rows = source.papers if isinstance(source, DemoSource) else None
         chosen = [settings.recorded(), rules.recorded(), STAGED.names]
         key = digest([source.name, content, rows, chosen])
-        return Step(key, source, partial(stage, source, settings, rules))
+        return IngestStep(key, source, partial(stage, source, settings, rules))
 
     buckets, left_out = join(sources.shards, selection, sources.released, work)
     steps = [step(source, digests[source], selection) for source in sources.whole]

@@ -14,7 +14,7 @@ from raysys.corpus.clean.columns import ColumnFinder
 from raysys.corpus.readers import READERS
 from raysys.corpus.readers.files import File, FileSource, files_at
 from raysys.corpus.readers.record import RawRecord, suffix_of
-from raysys.corpus.services.searching import QUERY, Found, search
+from raysys.corpus.services.searching import QUERY, QuerySource, search
 from raysys.corpus.shards.download import RELEASE, download
 from raysys.corpus.shards.joining import Shard
 from raysys.corpus.shards.reading import ASIDE, DELETIONS, JOINED, SNAPSHOT, kind_of
@@ -67,7 +67,7 @@ class DemoSource:
 class Sources:
     whole: list[Source] = field(default_factory=list)
     """Those that hold whole papers."""
-    found: list[Found] = field(default_factory=list)
+    found: list[QuerySource] = field(default_factory=list)
     """What queries gave, which their services have already filtered."""
     shards: list[Shard] = field(default_factory=list)
     """Those to be joined."""

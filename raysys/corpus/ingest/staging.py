@@ -12,11 +12,11 @@ import pyarrow as pa
 from raysys.config.settings import IngestSettings
 from raysys.config.sources import Selection
 from raysys.corpus.clean.columns import ColumnFinder, listed
-from raysys.corpus.clean.rows import RowReader
 from raysys.corpus.clean.selection import FACTS, NOT_CORE, filters, ruled_out
 from raysys.corpus.clean.values import Rejected
 from raysys.corpus.ingest.sources import Source
 from raysys.corpus.readers.record import RawRecord
+from raysys.corpus.readers.rows import RowReader
 from raysys.corpus.schema import DROPPED, PAPERS, STAGED
 from raysys.errors import UserError
 from raysys.workspace.folder import Folder

@@ -10,12 +10,10 @@ from python_calamine import CalamineError
 
 from raysys.corpus.clean.columns import ColumnFinder
 from raysys.corpus.readers.atom import read_atom
-from raysys.corpus.readers.delimited import read_delimited
 from raysys.corpus.readers.dialects import translated
-from raysys.corpus.readers.excel import read_excel
 from raysys.corpus.readers.jsons import read_json
-from raysys.corpus.readers.parquet import read_parquet
 from raysys.corpus.readers.record import RawRecord, suffix_of
+from raysys.corpus.readers.tables import read_delimited, read_excel, read_parquet
 from raysys.corpus.readers.tagged import is_tagged, read_tagged
 from raysys.errors import UserError
 

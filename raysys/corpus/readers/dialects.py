@@ -7,10 +7,8 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from raysys.corpus.clean.identifiers import aliases, arxiv_id
+from raysys.corpus.clean.identifiers import ARXIV, OPENALEX, SEMANTIC_SCHOLAR, aliases, arxiv_id
 from raysys.corpus.readers.record import Origin, RawRecord
-
-OPENALEX, SEMANTIC_SCHOLAR, ARXIV = "OpenAlex", "Semantic Scholar", "arXiv"
 
 Cells = dict[str, Any]
 

@@ -5,12 +5,13 @@ import re
 from collections.abc import Iterator
 from datetime import date, timedelta
 
+from raysys.corpus.clean.identifiers import ARXIV
 from raysys.corpus.clean.selection import day_range
 from raysys.corpus.clean.text import match_key
 from raysys.corpus.readers.atom import parse_feed
-from raysys.corpus.readers.dialects import ARXIV, ARXIV_GROUPS
+from raysys.corpus.readers.dialects import ARXIV_GROUPS
 from raysys.corpus.services.client import Access, Retry
-from raysys.corpus.services.pages import Page, Search
+from raysys.corpus.services.queries import Page, Search
 from raysys.errors import UserError
 
 ACCESS = Access("arxiv", ARXIV)

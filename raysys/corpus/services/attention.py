@@ -4,21 +4,21 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from urllib.parse import quote
 
-from raysys.corpus.services.client import Access, Client, Refusal
-from raysys.corpus.services.lookups import Answer, Lookup
+from raysys.corpus.services.client import Access, ErrorResponse, ServiceClient
+from raysys.corpus.services.queries import Lookup, LookupResult
 
 
-def _stars(client: Client, repositories: Sequence[str]) -> Iterator[Answer]:
+def _stars(client: ServiceClient, repositories: Sequence[str]) -> Iterator[LookupResult]:
     for name in repositories:
         stars = client.ask(
             f"/repos/{name}",
             parse=lambda content: int(json.loads(content)["stargazers_count"]),
             expected=(403, 404, 451),  # apart from a rate limit, 403 is about this repository
         )
-        if isinstance(stars, Refusal):
-            yield Answer(name, withheld=() if stars.status == 404 else ("github_stars",))
+        if isinstance(stars, ErrorResponse):
+            yield LookupResult(name, withheld=() if stars.status == 404 else ("github_stars",))
         else:
-            yield Answer(name, values={"github_stars": stars})
+            yield LookupResult(name, values={"github_stars": stars})
 
 
 def _altmetric_keys(names: Mapping[str, str], _: Sequence[str]) -> list[str]:
@@ -31,7 +31,7 @@ def _altmetric_keys(names: Mapping[str, str], _: Sequence[str]) -> list[str]:
     return [f"{kind}/{value}" for kind, value in own.items() if "/.." not in value]
 
 
-def _scores(client: Client, keys: Sequence[str]) -> Iterator[Answer]:
+def _scores(client: ServiceClient, keys: Sequence[str]) -> Iterator[LookupResult]:
     for key in keys:
         score = client.ask(
             f"/v1/{quote(key, safe='/():;')}",
@@ -39,7 +39,9 @@ def _scores(client: Client, keys: Sequence[str]) -> Iterator[Answer]:
             expected=(404,),
         )
         yield (
-            Answer(key) if isinstance(score, Refusal) else Answer(key, values={"altmetric": score})
+            LookupResult(key)
+            if isinstance(score, ErrorResponse)
+            else LookupResult(key, values={"altmetric": score})
         )
 
 

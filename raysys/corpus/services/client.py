@@ -39,7 +39,7 @@ class Access:
             raise UserError(f"{self.title} needs a key for this: set {self.key_variable}.")
 
 
-class Failed(Unavailable):
+class RequestFailed(Unavailable):
     """One request failed each time that it was tried."""
 
 
@@ -50,14 +50,14 @@ class Retry(Exception):
 
 
 @dataclass(frozen=True)
-class Refusal:
+class ErrorResponse:
     """An answer with one of the statuses that the caller expects."""
 
     status: int
     text: str
 
 
-class Client:
+class ServiceClient:
     def __init__(self, access: Access, rules: ServiceSettings) -> None:
         self.access, self.rules = access, rules
         self.service: Service = getattr(rules, access.name)
@@ -86,7 +86,7 @@ class Client:
         parse: Callable[[bytes], Any] = json.loads,
         expected: Collection[int] = (),
     ) -> Any:
-        """What `parse` makes of the answer, or a `Refusal`. If `parse` fails, it is asked again."""
+        """What `parse` makes of the answer, or a `ErrorResponse`. If `parse` fails, it is asked again."""
 
         def once() -> Any:
             time.sleep(max(self._next - time.monotonic(), 0))
@@ -122,12 +122,12 @@ class Client:
             why = self._masked(str(error) or type(error).__name__)
             if isinstance(error, Retry) and error.limited:
                 raise self._spent(why, "later") from None
-            raise Failed(
+            raise RequestFailed(
                 f"{self.access.title} failed {self.rules.retries + 1} times ({why}): "
                 "check the network, and run the same command later to resume."
             ) from None
 
-    def _refusal(self, answer: httpx2.Response, expected: Collection[int]) -> Refusal:
+    def _refusal(self, answer: httpx2.Response, expected: Collection[int]) -> ErrorResponse:
         status, title = answer.status_code, self.access.title
         said = self._masked(f"{status} {answer.text}")
         if (seconds := _pause_asked(answer, self.access.name)) is not None:
@@ -136,7 +136,7 @@ class Client:
                 raise self._spent(said, f"after {until:%Y-%m-%d %H:%M} UTC")
             raise Retry(said, seconds, limited=True)
         if status in expected:
-            return Refusal(status, answer.text)
+            return ErrorResponse(status, answer.text)
         if status in (406, 408) or status >= 500:
             raise Retry(said, min(_number(answer, "retry-after") or 0, _LONGEST_BACKOFF))
         if status in (401, 403) and self.access.key_variable:
@@ -164,8 +164,8 @@ class Client:
 
 
 @contextmanager
-def connected(access: Access, rules: ServiceSettings) -> Iterator[Client]:
-    client = Client(access, rules)
+def connected(access: Access, rules: ServiceSettings) -> Iterator[ServiceClient]:
+    client = ServiceClient(access, rules)
     try:
         yield client
     finally:

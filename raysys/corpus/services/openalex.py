@@ -6,14 +6,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 from urllib.parse import quote
 
-from raysys.corpus.clean.identifiers import ARXIV_DOI
+from raysys.corpus.clean.identifiers import ARXIV_DOI, OPENALEX
 from raysys.corpus.clean.selection import day_range
 from raysys.corpus.clean.text import match_key
 from raysys.corpus.clean.values import as_doi
-from raysys.corpus.readers.dialects import OPENALEX, yearly_counts
-from raysys.corpus.services.client import Access, Client, Refusal
-from raysys.corpus.services.lookups import Answer, Lookup
-from raysys.corpus.services.pages import Page, Search
+from raysys.corpus.readers.dialects import yearly_counts
+from raysys.corpus.services.client import Access, ErrorResponse, ServiceClient
+from raysys.corpus.services.queries import Lookup, LookupResult, Page, Search
 from raysys.errors import UserError
 
 ACCESS = Access("openalex", OPENALEX, "OPENALEX_API_KEY")
@@ -91,7 +90,7 @@ def _keys(names: Mapping[str, str], _: Sequence[str]) -> list[str]:
     )
 
 
-def _answers(client: Client, keys: Sequence[str]) -> Iterator[Answer]:
+def _answers(client: ServiceClient, keys: Sequence[str]) -> Iterator[LookupResult]:
     listable = [key for key in keys if "|" not in key and "+" not in key]  # they mean or, and
     works: dict[str | None, dict[str, Any]] = {}
     for kind, own in (("openalex", True), ("doi", False)):
@@ -105,16 +104,20 @@ def _answers(client: Client, keys: Sequence[str]) -> Iterator[Answer]:
         if work is None and (key.startswith("W") or key not in listable):  # it may have been merged
             name = key if key.startswith("W") else f"doi:{quote(key, safe='')}"
             work = client.ask(f"/works/{name}", {"select": _COUNTS}, expected=(404,))
-        yield Answer(key) if work is None or isinstance(work, Refusal) else _answer(key, work)
+        yield (
+            LookupResult(key)
+            if work is None or isinstance(work, ErrorResponse)
+            else _answer(key, work)
+        )
 
 
-def _answer(key: str, work: dict[str, Any]) -> Answer:
+def _answer(key: str, work: dict[str, Any]) -> LookupResult:
     values = {
         "citations": work.get("cited_by_count"),
         "citations_by_year": yearly_counts(work),
         "references": list(map(_short, work.get("referenced_works") or ())) or None,
     }
-    return Answer(key, _short(work["id"]), values)
+    return LookupResult(key, _short(work["id"]), values)
 
 
 def _short(address: str) -> str:

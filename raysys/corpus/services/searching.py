@@ -18,7 +18,7 @@ from raysys.corpus.readers.dialects import translated
 from raysys.corpus.readers.record import RawRecord
 from raysys.corpus.services import arxiv, openalex, semantic_scholar
 from raysys.corpus.services.client import connected
-from raysys.corpus.services.pages import Page, Search
+from raysys.corpus.services.queries import Page, Search
 from raysys.errors import UserError
 from raysys.notices import Kind, Notice
 from raysys.runtime.progress import progress
@@ -38,7 +38,7 @@ _BEGUN, _DONE = "begun.json", "done.json"
 
 
 @dataclass(frozen=True)
-class Found:
+class QuerySource:
     """One file of a query's papers."""
 
     folder: Folder
@@ -56,7 +56,9 @@ class Found:
         return (translated(RawRecord(number, cells)) for number, cells in enumerate(found, 1))
 
 
-def search(name: str, settings: Settings, fetched: Folder) -> tuple[list[Found], list[Notice]]:
+def search(
+    name: str, settings: Settings, fetched: Folder
+) -> tuple[list[QuerySource], list[Notice]]:
     """The papers, and a notice if they are not all that match."""
     service, _, written = name.partition(":")
     query, (access, pages) = " ".join(written.split()), _SERVICES[service]
@@ -82,7 +84,7 @@ def search(name: str, settings: Settings, fetched: Folder) -> tuple[list[Found],
     done = json.loads(folder.read(_DONE))
     identity, label = digest(done["files"]), f"{service}:{query}"
     size = done["papers"] // len(done["files"])
-    found = [Found(folder, file, label, size, f"{identity}-{file}") for file in done["files"]]
+    found = [QuerySource(folder, file, label, size, f"{identity}-{file}") for file in done["files"]]
     partial = (
         f"{label} matches {done['matches']:,} papers. The corpus has a sample of "
         f"{done['papers']:,}, drawn without regard to citations: --limit takes more."

@@ -4,12 +4,11 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from raysys.corpus.clean.identifiers import SEMANTIC_SCHOLAR
 from raysys.corpus.clean.selection import day_range
 from raysys.corpus.clean.text import match_key
-from raysys.corpus.readers.dialects import SEMANTIC_SCHOLAR
-from raysys.corpus.services.client import Access, Client, Refusal
-from raysys.corpus.services.lookups import Answer, Lookup
-from raysys.corpus.services.pages import Page, Search
+from raysys.corpus.services.client import Access, ErrorResponse, ServiceClient
+from raysys.corpus.services.queries import Lookup, LookupResult, Page, Search
 from raysys.errors import UserError
 
 ACCESS = Access("s2", SEMANTIC_SCHOLAR, "S2_API_KEY", "x-api-key")
@@ -69,14 +68,14 @@ def _keys(names: Mapping[str, str], _: Sequence[str]) -> list[str]:
     return [prefix + names[kind] for kind, prefix in _PREFIXES.items() if kind in names][:1]
 
 
-def _answers(client: Client, keys: Sequence[str]) -> Iterator[Answer]:
+def _answers(client: ServiceClient, keys: Sequence[str]) -> Iterator[LookupResult]:
     papers, cited = _batch(client, keys, _COUNTS), {}
     for group in _groups({key: paper.get("referenceCount") or 0 for key, paper in papers.items()}):
         for key, paper in _batch(client, group, "references.corpusId").items():
             cited[key] = paper.get("references")
     for key in keys:
         if (found := papers.get(key)) is None:
-            yield Answer(key)
+            yield LookupResult(key)
             continue
         counts = {
             "citations": found.get("citationCount"),
@@ -87,7 +86,7 @@ def _answers(client: Client, keys: Sequence[str]) -> Iterator[Answer]:
             withheld.append("references")
         listed = [str(r["corpusId"]) for r in cited.get(key) or () if r and r.get("corpusId")]
         values = counts | {"references": listed or None}
-        yield Answer(key, str(found.get("corpusId")), values, withheld)
+        yield LookupResult(key, str(found.get("corpusId")), values, withheld)
 
 
 def _groups(references: Mapping[str, int]) -> Iterator[list[str]]:
@@ -104,7 +103,7 @@ def _groups(references: Mapping[str, int]) -> Iterator[list[str]]:
         yield group
 
 
-def _batch(client: Client, keys: Sequence[str], fields: str) -> dict[str, dict[str, Any]]:
+def _batch(client: ServiceClient, keys: Sequence[str], fields: str) -> dict[str, dict[str, Any]]:
     """The papers that it knows."""
 
     def parse(content: bytes) -> dict[str, dict[str, Any]]:
@@ -114,7 +113,7 @@ def _batch(client: Client, keys: Sequence[str], fields: str) -> dict[str, dict[s
     answer = client.ask(
         "/graph/v1/paper/batch", {"fields": fields}, body=body, parse=parse, expected=(400,)
     )
-    if not isinstance(answer, Refusal):
+    if not isinstance(answer, ErrorResponse):
         return dict(answer)
     if "No valid paper ids" in answer.text:
         return {}

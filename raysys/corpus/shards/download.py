@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 import httpx2
 
 from raysys.config.settings import Settings
-from raysys.corpus.services.client import Client, Refusal, Retry, connected
+from raysys.corpus.services.client import ErrorResponse, Retry, ServiceClient, connected
 from raysys.corpus.services.searching import begun_on
 from raysys.corpus.services.semantic_scholar import ACCESS
 from raysys.errors import Unavailable, UserError
@@ -45,7 +45,7 @@ def download(named: str | None, settings: Settings, fetched: Folder) -> tuple[da
     return date.fromisoformat(release), folders
 
 
-def _latest(client: Client, folder: Folder) -> str:
+def _latest(client: ServiceClient, folder: Folder) -> str:
     """Resolved once, so that a download which takes days stays with one release."""
     begun_on(folder, client.rules.refresh)
     if not folder.exists("release"):
@@ -60,7 +60,7 @@ def _release_id(content: bytes) -> str:
 
 
 class _Dataset:
-    def __init__(self, client: Client, release: str, name: str, folder: Folder) -> None:
+    def __init__(self, client: ServiceClient, release: str, name: str, folder: Folder) -> None:
         self._client, self._release, self._name, self._folder = client, release, name, folder
         self._links: dict[str, str] = {}
 
@@ -87,7 +87,7 @@ class _Dataset:
             parse=lambda content: list(json.loads(content)["files"]),
             expected=(404,),
         )
-        if isinstance(links, Refusal) or not links:
+        if isinstance(links, ErrorResponse) or not links:
             raise UserError(
                 f"Semantic Scholar has no `{self._name}` in a release of {self._release}: "
                 "check the date and --datasets."

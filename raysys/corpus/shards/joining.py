@@ -18,12 +18,13 @@ import pyarrow as pa
 from raysys.config.sources import Selection
 from raysys.corpus.clean.columns import ColumnFinder
 from raysys.corpus.clean.dates import Published
+from raysys.corpus.clean.identifiers import SEMANTIC_SCHOLAR
 from raysys.corpus.clean.selection import OVER_LIMIT, at_random, ruled_out
-from raysys.corpus.readers.dialects import SEMANTIC_SCHOLAR, s2_aliases
+from raysys.corpus.readers.dialects import s2_aliases
 from raysys.corpus.readers.files import File
 from raysys.corpus.readers.record import Origin, RawRecord
 from raysys.corpus.shards import datasets
-from raysys.corpus.steps import Step, run_steps
+from raysys.corpus.steps import IngestStep, run_steps
 from raysys.runtime.running import Shared
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import digest, tally
@@ -109,7 +110,7 @@ def join(
 ) -> tuple[list[Bucket], Counter[str]]:
     """The buckets, and how many papers were left out for each reason."""
     filtering = [
-        Step(
+        IngestStep(
             digest([shard.digest, selection.recorded()]),
             shard.file,
             partial(_filter, shard.file, selection),
@@ -131,7 +132,7 @@ def join(
     chosen, wanted = digest(sorted(step.key for step in filtering)), Shared(ids)
     sorting = {
         "papers": [
-            Step(
+            IngestStep(
                 digest([chosen, step.key]),
                 step.source,
                 partial(_sort_papers, work / step.key, wanted),
@@ -141,7 +142,9 @@ def join(
     }
     for shard in shards:
         if shard.kind != "papers":
-            step = Step(digest([chosen, shard.digest]), shard.file, partial(_sort, shard, wanted))
+            step = IngestStep(
+                digest([chosen, shard.digest]), shard.file, partial(_sort, shard, wanted)
+            )
             sorting.setdefault(shard.kind, []).append(step)
     steps = [step for own in sorting.values() for step in own]
     run_steps(steps, work, "Sorting shards by paper")

@@ -11,10 +11,10 @@ import pyarrow.compute as pc
 
 from raysys.config.settings import Settings
 from raysys.config.sources import SignalSettings
+from raysys.corpus.clean.identifiers import ARXIV
 from raysys.corpus.ingest import checks
 from raysys.corpus.ingest.papers import SIGNALS_ASKED
 from raysys.corpus.ingest.receipts import UNNAMED, Receipt, describe
-from raysys.corpus.readers.dialects import ARXIV
 from raysys.corpus.schema import (
     DROPPED,
     PAPERS,
@@ -24,9 +24,9 @@ from raysys.corpus.schema import (
     read_parts,
 )
 from raysys.corpus.services import attention, openalex, semantic_scholar
-from raysys.corpus.services.lookups import FAILED, FOUND, ZERO, Lookup
-from raysys.corpus.signals.applying import CHANGED, Asked, applied
-from raysys.corpus.signals.requests import Answers, keys_of
+from raysys.corpus.services.queries import FAILED, FOUND, ZERO, Lookup
+from raysys.corpus.signals.applying import CHANGED, ServiceResults, applied
+from raysys.corpus.signals.requests import LookupCache, keys_of
 from raysys.errors import Unavailable, UserError
 from raysys.notices import Kind, Notice
 from raysys.runtime.progress import progress
@@ -124,7 +124,7 @@ def _add(
     ids = read_parts(stored / "papers", PAPERS, ["id"])["id"]
     asked = []
     for name, own in keys.items():
-        answers = Answers(LOOKUPS[name], settings.services, workspace.fetched)
+        answers = LookupCache(LOOKUPS[name], settings.services, workspace.fetched)
         lists = pa.chunked_array(own.values())
         answers.fetch(pc.list_flatten(lists))
         if answers.error and name == counts_from and answers.day is None:
@@ -133,7 +133,7 @@ def _add(
             "own_id": answers.own_ids(pc.list_flatten(lists)),
             "id": ids.take(pc.list_parent_indices(lists)),
         }
-        asked.append(Asked(answers, own, pa.table(found).combine_chunks()))
+        asked.append(ServiceResults(answers, own, pa.table(found).combine_chunks()))
 
     states = {service.answers.lookup.access.name: service.answers.state for service in asked}
     record = {
@@ -176,7 +176,7 @@ def _keys(
 
 
 def _rewrite(
-    papers: Manifest, stored: Folder, asked: Sequence[Asked], counts_from: str, out: Folder
+    papers: Manifest, stored: Folder, asked: Sequence[ServiceResults], counts_from: str, out: Folder
 ) -> Outcome:
     ingested, receipts = _ingested(papers), []
     ends: dict[str, Counter[str]] = defaultdict(Counter)
@@ -211,7 +211,7 @@ def _rewrite(
     return outcome
 
 
-def _notices(summary: PapersSummary, asked: Sequence[Asked]) -> Iterator[Notice]:
+def _notices(summary: PapersSummary, asked: Sequence[ServiceResults]) -> Iterator[Notice]:
     now = summary.counted_by.keys()
     if summary.ingested and (replaced := sorted(summary.ingested.counted_by.keys() - now)):
         yield Notice(

@@ -9,19 +9,26 @@ import pyarrow.compute as pc
 
 from raysys.corpus.clean.references import reference_lists
 from raysys.corpus.clean.values import as_yearly_counts
-from raysys.corpus.lookup import rows_in
-from raysys.corpus.schema import PAPERS, SIGNALS
-from raysys.corpus.services.lookups import FAILED, FOUND, NOT_FOUND, UNASKED, WITHHELD, ZERO, Answer
-from raysys.corpus.signals.requests import Answers
+from raysys.corpus.schema import PAPERS, SIGNALS, rows_in
+from raysys.corpus.services.queries import (
+    FAILED,
+    FOUND,
+    NOT_FOUND,
+    UNASKED,
+    WITHHELD,
+    ZERO,
+    LookupResult,
+)
+from raysys.corpus.signals.requests import LookupCache
 
 CHANGED = [*SIGNALS, "citations_by_year", "references", "database"]
 
 
 @dataclass(frozen=True)
-class Asked:
+class ServiceResults:
     """What one service was asked about every paper."""
 
-    answers: Answers
+    answers: LookupCache
     keys: Mapping[str, pa.ListArray]
     """By part: each paper's."""
     papers: pa.Table
@@ -29,7 +36,7 @@ class Asked:
 
 
 def applied(
-    papers: pa.Table, part: str, asked: Sequence[Asked], counts_from: str
+    papers: pa.Table, part: str, asked: Sequence[ServiceResults], counts_from: str
 ) -> tuple[pa.Table, pa.Table]:
     """The papers with their signals, and how each look-up ended, as SERVICE.SIGNAL."""
     outcomes = {"id": papers["id"]}
@@ -51,7 +58,7 @@ def applied(
     return papers, pa.table(outcomes)
 
 
-def _value(answers: Sequence[Answer | None], signal: str) -> Any:
+def _value(answers: Sequence[LookupResult | None], signal: str) -> Any:
     """Of several repositories or versions, the highest; unknown while any request has failed."""
     known = [a.values[signal] for a in answers if a and a.values.get(signal) is not None]
     if not known or None in answers:
@@ -59,7 +66,7 @@ def _value(answers: Sequence[Answer | None], signal: str) -> Any:
     return as_yearly_counts(known[0], signal) if signal == "citations_by_year" else max(known)
 
 
-def _outcome(answers: Sequence[Answer | None], signal: str, value: Any) -> str:
+def _outcome(answers: Sequence[LookupResult | None], signal: str, value: Any) -> str:
     if value is not None:
         return FOUND if value else ZERO
     if None in answers:

@@ -13,10 +13,9 @@ import pyarrow.compute as pc
 
 from raysys.config.sources import ServiceSettings
 from raysys.corpus.clean.identifiers import names_of, repositories_in, repositories_offered
-from raysys.corpus.lookup import rows_in
-from raysys.corpus.schema import read_parts
-from raysys.corpus.services.client import Failed, connected
-from raysys.corpus.services.lookups import Answer, Lookup
+from raysys.corpus.schema import read_parts, rows_in
+from raysys.corpus.services.client import RequestFailed, connected
+from raysys.corpus.services.queries import Lookup, LookupResult
 from raysys.runtime.progress import progress
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import digest
@@ -34,7 +33,7 @@ def keys_of(lookup: Lookup, paper: Mapping[str, Any]) -> list[str]:
     return lookup.keys(names_of(paper["id"], paper["doi"], paper["aliases"]), list(repositories))
 
 
-class Answers:
+class LookupCache:
     def __init__(self, lookup: Lookup, rules: ServiceSettings, fetched: Folder) -> None:
         self.lookup, self._rules = lookup, rules
         address = getattr(rules, lookup.access.name).url
@@ -51,7 +50,7 @@ class Answers:
                     self._folder.delete(name)
         known, wanted = read_parts(self._folder, _ANSWERS, ["key"])["key"], keys.unique()
         missing = wanted.filter(pc.invert(pc.is_in(wanted, known)))
-        held: list[Answer] = []
+        held: list[LookupResult] = []
         stored = time.monotonic()
         try:
             for answers in self._ask(missing):
@@ -79,13 +78,15 @@ class Answers:
     def own_ids(self, keys: pa.ChunkedArray) -> pa.ChunkedArray:
         return self._table["own_id"].take(pc.index_in(keys, self._table["key"]))
 
-    def of(self, keys: Sequence[str]) -> dict[str, Answer]:
+    def of(self, keys: Sequence[str]) -> dict[str, LookupResult]:
         """Without those whose request failed."""
         rows = rows_in(self._table["key"], pa.array(keys, pa.string()))
         stored = self._table["answer"].take(rows[rows >= 0]).to_pylist()
-        return {answer.key: answer for answer in (Answer(**json.loads(text)) for text in stored)}
+        return {
+            answer.key: answer for answer in (LookupResult(**json.loads(text)) for text in stored)
+        }
 
-    def _ask(self, keys: pa.Array) -> Iterator[list[Answer]]:
+    def _ask(self, keys: pa.Array) -> Iterator[list[LookupResult]]:
         if not len(keys):
             return
         access, size, failures = self.lookup.access, self.lookup.batch_size, 0
@@ -98,13 +99,13 @@ class Answers:
                 try:
                     yield list(self.lookup.answers(client, keys[start : start + size].to_pylist()))
                     failures = 0
-                except Failed as error:
+                except RequestFailed as error:
                     self.error, failures = str(error), failures + 1
                     if failures == _FAILURES_IN_A_ROW:
                         raise
                 advance(1)
 
-    def _store(self, answers: Sequence[Answer]) -> None:
+    def _store(self, answers: Sequence[LookupResult]) -> None:
         if answers:
             today = date.today()
             rows = [(a.key, a.own_id, today, json.dumps(asdict(a))) for a in answers]

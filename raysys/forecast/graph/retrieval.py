@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from raysys.config.settings import GraphSettings, Settings
-from raysys.corpus.lookup import rows_in
+from raysys.corpus.schema import rows_in
 from raysys.corpus.schema import paper_parts
 from raysys.forecast.data.field import Calendar
 from raysys.forecast.data.loading import EDGES, Corpus

@@ -1,20 +1,23 @@
-"""Which papers may be sampled, a batch at a time."""
+"""Decides which papers may be sampled. Surveys are found by keyword, then confirmed by an LLM."""
 
+import re
 from datetime import date
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic import Field
 
 from raysys.config.ideation import SampleSettings
 from raysys.corpus.clean.dates import periods
 from raysys.corpus.clean.selection import access_rules, date_rules, field_rules
+from raysys.corpus.clean.text import paper_text
 from raysys.forecast.data.field import day_number
 from raysys.ideate.data.labels import DAYS_A_YEAR
 from raysys.ideate.data.minhash import HASHES, signature
 from raysys.ideate.data.stratify import CANDIDATES
-from raysys.ideate.data.surveys import may_be_survey, says_it_is_survey
+from raysys.llm.prompts import Answer, Prompt, Question
 from raysys.stats import Floats
 from raysys.workspace.manifest import content_key
 
@@ -64,3 +67,39 @@ def age_in_years(rows: pa.Table, counted_on: date) -> Floats:
     """From the middle of the year or month, where the day is not known."""
     start, end = (days.astype(np.float64) for days in periods(rows))
     return np.asarray((day_number(counted_on) - (start + end) / 2) / DAYS_A_YEAR)
+
+
+_SAYS_SO = re.compile(
+    r"\b(?:this|our) (?:\w+ )?(?:survey|review|tutorial)(?:,| paper| article| \w+s\b| we\b)"
+    r"|\b(?:we|this (?:paper|article)) (?:\w+ly )?surveys?\b"
+    r"|\b(?:present|provide|give|offer)s? an? (?:[\w-]+ ){0,2}(?:survey|review) of\b",
+    re.IGNORECASE,
+)
+_KEYWORD = re.compile(r"\b(?:survey|review|overview|tutorial|meta-analys[ie])s?\b", re.IGNORECASE)
+
+_INSTRUCTIONS = """\
+Decide whether this paper is a survey: one whose main purpose is to summarise, organise or teach \
+work that others have published. A paper that brings a method, theory, data set or experiment of \
+its own is not a survey, even if it reviews related work, or studies surveys or reviews. Give your \
+reason in one sentence, then the verdict."""
+
+
+class SurveyVerdict(Answer):
+    reason: str = Field(json_schema_extra={"maxLength": 250})
+    is_survey: bool
+
+
+def says_it_is_survey(abstract: str) -> bool:
+    return bool(_SAYS_SO.search(abstract))
+
+
+def may_be_survey(title: str, abstract: str) -> bool:
+    """Loose, since a language model then decides."""
+    return bool(_KEYWORD.search(f"{title} {abstract}"))
+
+
+def _prompt(paper: dict[str, Any]) -> Prompt:
+    return Prompt(_INSTRUCTIONS, [("paper", paper_text(paper["title"], paper["abstract"]))])
+
+
+IS_SURVEY = Question("survey", _prompt, SurveyVerdict, answer_tokens=120)

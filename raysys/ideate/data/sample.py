@@ -8,12 +8,10 @@ import pyarrow.compute as pc
 from pydantic import JsonValue
 
 from raysys.config.settings import Settings
-from raysys.corpus.lookup import rows_in
-from raysys.corpus.schema import PapersSummary, paper_parts
-from raysys.ideate.data import eligibility
+from raysys.corpus.schema import PapersSummary, paper_parts, rows_in
+from raysys.ideate.data.eligibility import COLUMNS, IS_SURVEY, screen
 from raysys.ideate.data.fulltext import body_of
 from raysys.ideate.data.stratify import CANDIDATES, DRAWN, SplitSummary, draw
-from raysys.ideate.data.surveys import IS_SURVEY
 from raysys.llm.client import LlmClient
 from raysys.llm.journal.answers import Answers
 from raysys.llm.specs import Llm
@@ -48,11 +46,11 @@ def sample(
 
     def build(folder: Folder) -> Outcome:
         connect(settings.ray, workspace.root)
-        screen = partial(eligibility.screen, settings=options, counted_on=corpus.counted_on)
+        screening = partial(screen, settings=options, counted_on=corpus.counted_on)
         stored = parts.columns(next(iter(parts.sizes())))
-        columns = [*eligibility.COLUMNS, *{"venue", "fields", "open_access"}.intersection(stored)]
+        columns = [*COLUMNS, *{"venue", "fields", "open_access"}.intersection(stored)]
         screened = read_papers(parts, columns).map_batches(
-            screen, batch_size=_BATCH, batch_format="pyarrow"
+            screening, batch_size=_BATCH, batch_format="pyarrow"
         )
         table = collect(screened, "Screening papers", papers.rows.kept)
         dropped = Counter(tally(table["reason"]))

@@ -54,14 +54,14 @@ class SplitSummary(Record):
 
 
 @dataclass(frozen=True)
-class Draw:
+class StratifiedSample:
     table: pa.Table
     dropped: Counter[str]
     summary: SplitSummary
     notices: list[Notice]
 
 
-def draw(candidates: pa.Table, settings: SampleSettings, earlier: Counter[str]) -> Draw:
+def draw(candidates: pa.Table, settings: SampleSettings, earlier: Counter[str]) -> StratifiedSample:
     """The result does not depend on the order of `candidates`. `earlier` counts rows dropped."""
     table = _distinct(candidates.sort_by("luck"), settings.near_duplicate)
     dropped = earlier + Counter({"near duplicate": len(candidates) - len(table)})
@@ -92,7 +92,7 @@ def draw(candidates: pa.Table, settings: SampleSettings, earlier: Counter[str]) 
         split=settings.split, bounds=bounds, cutoffs=cutoffs, parts=part_counts(table)
     )
     notices = _notices(table, settings, dropped["near duplicate"] / len(candidates))
-    return Draw(table, +dropped, summary, notices)
+    return StratifiedSample(table, +dropped, summary, notices)
 
 
 def stratified(labels: Indices, years: Indices, size: int) -> Indices:

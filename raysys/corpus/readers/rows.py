@@ -1,4 +1,4 @@
-"""One record of a source to one paper."""
+"""Turns one raw record of a source into one clean paper."""
 
 import re
 from collections.abc import Callable, Iterator

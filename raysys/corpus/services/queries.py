@@ -1,0 +1,63 @@
+"""The two things that a service can be asked: a paged search, and a look-up of known papers."""
+
+import gzip
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Any, NamedTuple
+
+from raysys.config.sources import Selection
+from raysys.corpus.services.client import Access, ServiceClient
+from raysys.workspace.folder import Folder
+from raysys.workspace.manifest import digest
+
+
+class Page(NamedTuple):
+    total: int
+    """Papers that match, on all pages."""
+    records: list[dict[str, Any]]
+    following: str | None = None
+
+
+@dataclass(frozen=True)
+class Search:
+    client: ServiceClient
+    folder: Folder
+    query: str
+    selection: Selection
+    limit: int
+    day: date
+    """On which it began."""
+
+    def page(self, path: str, query: Mapping[str, Any], parse: Callable[[bytes], Page]) -> Page:
+        name = f"{digest([path, query])}.json.gz"
+        if not self.folder.exists(name):
+            page = self.client.ask(path, query, parse=parse)
+            self.folder.write(name, gzip.compress(json.dumps(page).encode(), 1))
+        return Page(*json.loads(gzip.decompress(self.folder.read(name))))
+
+
+FOUND, ZERO, NOT_FOUND, WITHHELD, FAILED = "found", "zero", "not found", "withheld", "failed"
+UNASKED = "no identifier"
+
+
+@dataclass(frozen=True)
+class LookupResult:
+    key: str
+    own_id: str | None = None
+    """By which the service's reference lists name this paper."""
+    values: Mapping[str, Any] = field(default_factory=dict)
+    """By signal. One that is neither here nor withheld was not found."""
+    withheld: Sequence[str] = ()
+
+
+@dataclass(frozen=True)
+class Lookup:
+    access: Access
+    signals: tuple[str, ...]
+    keys: Callable[[Mapping[str, str], Sequence[str]], list[str]]
+    """What to ask for, given a paper's names by kind and its repositories."""
+    batch_size: int
+    answers: Callable[[ServiceClient, Sequence[str]], Iterator[LookupResult]]
+    """One for each key."""

@@ -17,6 +17,12 @@ SIGNALS = ("citations", "influential_citations", "github_stars", "altmetric")
 
 PROVENANCE = ("database", "aliases", "repositories")
 
+SERVICE_COLUMNS = [*SIGNALS, "citations_by_year", "references", "database"]
+"""The columns that `signals` may change. It keeps their first values under `ingested/`."""
+UNNAMED = "an unnamed database"
+SIGNALS_ASKED = "signals"
+"""The key of the recipe's settings under which `signals` records what it added."""
+
 PAPERS = pa.schema(
     {
         "id": pa.string(),
@@ -59,6 +65,18 @@ STAGED = pa.schema(
     ]
 )
 
+# What `ingest --add` needs of each paper's staged row. It is stored under `origins/`, part by part.
+ORIGINS = ["id", "references", "source", "row", "journals", "volume", "page", "counted_on"]
+
+# The rows of a stored corpus are staged again with two more columns.
+RESTAGED = pa.schema(
+    [
+        *STAGED,
+        ("stored_id", pa.string()),  # of the stored paper that the row is, or was merged into
+        ("signals", pa.string()),  # what `signals` changed, as JSON
+    ]
+)
+
 DROPPED = pa.schema(
     {
         "source": pa.string(),
@@ -76,6 +94,8 @@ class CitationCounts(Record):
     counted_on: date
     counted_on_from: str
     counted_by: dict[str, int] = {}
+    counted_since: date | None = None
+    """The day of the oldest counts. It is set once papers have been added to the corpus."""
 
 
 class FunnelStep(Record):
@@ -112,19 +132,39 @@ class PapersSummary(CorpusFacts):
     full_texts: int = 0
     vector_sizes: list[int]
 
+    def counts_as_ingested(self) -> CitationCounts:
+        counts = self.ingested or CitationCounts(**self.model_dump(exclude_unset=True))
+        if "counted_by" not in counts.model_fields_set:  # the first releases did not record it
+            database = self.databases[0] if len(self.databases) == 1 else UNNAMED
+            counted = self.signals.get("citations")
+            counts.counted_by = {database: counted} if counted else {}
+        return counts
+
 
 def paper_parts(workspace: Workspace, papers: Manifest) -> Folder:
     return workspace.folder(papers) / "papers"
 
 
-def read_part(folder: Folder, name: str) -> pa.Table:
-    """Papers, with null in the columns that the release which stored them did not have."""
-    table = folder.read_table(name)
-    columns = [
-        table[f.name] if f.name in table.schema.names else pa.nulls(len(table), f.type)
-        for f in PAPERS
-    ]
-    return pa.table(columns, schema=PAPERS)
+def conform(table: pa.Table, schema: pa.Schema, **columns: object) -> pa.Table:
+    """The table in this schema, with `columns` in place of its own and null in any it lacks."""
+    known = dict(zip(table.column_names, table.columns, strict=True)) | columns
+    return pa.table(
+        [known[f.name] if f.name in known else pa.nulls(len(table), f.type) for f in schema],
+        schema=schema,
+    )
+
+
+def read_ingested(corpus: Folder, name: str) -> pa.Table:
+    """One part of a corpus, as it was before any signals were added."""
+    table, ingested = (corpus / "papers").read_table(name), corpus / "ingested"
+    own = ingested.read_table(name) if ingested.exists(name) else table.select([])
+    return conform(table, PAPERS, **{column: own[column] for column in own.column_names})
+
+
+def copy_parts(corpus: Folder, out: Folder, *kinds: str) -> None:
+    for kind in kinds:
+        for name in (corpus / kind).sizes():
+            (out / kind).write(name, (corpus / kind).read(name))
 
 
 def read_parts(folder: Folder, schema: pa.Schema, columns: list[str] | None = None) -> pa.Table:

@@ -4,7 +4,7 @@ import json
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Protocol
+from typing import Any
 
 import pyarrow as pa
 
@@ -16,18 +16,15 @@ from raysys.workspace.folder import Folder
 _DONE = "done.json"
 
 
-class Sized(Protocol):
-    @property
-    def size(self) -> int: ...
-
-
 @dataclass(frozen=True)
 class IngestStep:
     key: str
     """Names its folder, and differs whenever its result may."""
-    source: Sized
+    size: int
     work: Callable[[Folder], Mapping[str, int]]
     """Writes the same files each time, and returns counts."""
+    source: object = None
+    """A step that reads a `FileSource` runs on the machine that has the file."""
 
 
 def run_steps(steps: Sequence[IngestStep], work: Folder, label: str) -> list[dict[str, int]]:
@@ -42,7 +39,7 @@ def run_steps(steps: Sequence[IngestStep], work: Folder, label: str) -> list[dic
             for step in (shared[number].value for number in batch["id"]):
                 counts = step.work(work / step.key)
                 (work / step.key).write(_DONE, json.dumps(counts).encode())
-            return {"done": [sum(shared[number].value.source.size for number in batch["id"])]}
+            return {"done": [sum(shared[number].value.size for number in batch["id"])]}
 
         placed: dict[str, Any] = {}
         if any(isinstance(step.source, FileSource) for step in pending):
@@ -52,7 +49,7 @@ def run_steps(steps: Sequence[IngestStep], work: Folder, label: str) -> list[dic
                 "label_selector": on_node(ray.get_runtime_context().get_node_id()),
             }
         running = numbers(len(pending)).map_batches(run, batch_size=1, **placed)
-        drain(running, label, sum(step.source.size for step in pending))
+        drain(running, label, sum(step.size for step in pending))
     return [json.loads((work / step.key).read(_DONE)) for step in steps]
 
 

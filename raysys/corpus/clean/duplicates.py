@@ -18,7 +18,7 @@ from raysys.corpus.schema import SIGNALS
 from raysys.stats import Indices
 
 KEY_COLUMNS = ["id", "doi", "title_key", "abstract_key", "published", "precision", "survey"]
-KEY_COLUMNS += ["aliases"]
+KEY_COLUMNS += ["aliases", "stored_id"]
 _DISTINCT_TITLE = 20
 _COMPARED = 20
 _ARXIV_DOI = "10.48550/"
@@ -28,6 +28,8 @@ _ARXIV_DOI = "10.48550/"
 class Groups:
     keeper: Indices
     """For each row, the row that stands for its paper: the earliest."""
+    namer: Indices
+    """For each row, the row that gives its paper's id: the earliest stored one, else the keeper."""
     rank: Indices
     """Each row's place when rows are ordered by date, whatever their order in the files."""
     id_taken: npt.NDArray[np.bool_]
@@ -37,6 +39,7 @@ class Groups:
 def group_rows(keys: pa.Table, apart: npt.NDArray[np.bool_]) -> Groups:
     """A row that is marked `apart` is merged with no other."""
     ids, doi, title, abstract = (_codes(keys[name]) for name in KEY_COLUMNS[:4])
+    stored = _codes(keys["stored_id"])
     start, end = periods(keys)
     year = start.astype("M8[Y]").astype(np.int64)
 
@@ -51,6 +54,7 @@ def group_rows(keys: pa.Table, apart: npt.NDArray[np.bool_]) -> Groups:
         [
             np.stack([left[close], right[close]]),
             _neighbours(year, doi),
+            _neighbours(year, stored),
             named[_neighbours(year[named], _codes(pc.list_flatten(keys["aliases"])))],
             _neighbours(year, title, abstract),
             _neighbours(year, ids, title),
@@ -62,11 +66,13 @@ def group_rows(keys: pa.Table, apart: npt.NDArray[np.bool_]) -> Groups:
     _, paper = connected_components(graph, directed=False)
 
     order = np.lexsort((abstract, title, ids, abstract < 0, end))
-    _, first = np.unique(paper[order], return_index=True)
-    keeper = order[first][paper]
-    keepers = order[np.sort(first)]
-    owners = keepers[np.unique(ids[keepers], return_index=True)[1]]
-    return Groups(keeper, np.argsort(order), ~np.isin(keeper, owners))
+    keeper = order[np.unique(paper[order], return_index=True)[1]][paper]
+    stored_first = order[np.argsort(stored[order] < 0, kind="stable")]
+    _, first = np.unique(paper[stored_first], return_index=True)
+    namer, namers = stored_first[first][paper], stored_first[np.sort(first)]
+    names = _codes(pc.coalesce(keys["stored_id"], keys["id"])) if stored.max() >= 0 else ids
+    owners = namers[np.unique(names[namers], return_index=True)[1]]
+    return Groups(keeper, namer, np.argsort(order), ~np.isin(namer, owners))
 
 
 def merge(rows: Sequence[dict[str, Any]], databases: Sequence[str | None]) -> dict[str, Any]:

@@ -104,7 +104,7 @@ def funnel(read: int, dropped: Mapping[str, int], selection: Selection) -> list[
     }
     steps = [FunnelStep(step="read", papers=read)]
     for step, reasons in _STEPS.items():
-        if in_force[step]:
+        if in_force[step] or any(map(dropped.get, reasons)):
             read -= sum(dropped.get(reason, 0) for reason in reasons)
             steps.append(FunnelStep(step=step, papers=read))
     return steps

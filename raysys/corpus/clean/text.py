@@ -4,6 +4,8 @@ import html
 import re
 import unicodedata
 
+from raysys.workspace.manifest import content_key
+
 # Only known tags are markup: "<subject, verb, object>" and "a<b and c>d" are the author's text.
 _ATTRIBUTES = r"""(?:\s+[\w:.-]+\s*=\s*(?:"[^"<>]*"|'[^'<>]*'|[^\s<>"']+))*\s*/?>"""
 _BLOCK_TAG = re.compile(
@@ -67,6 +69,10 @@ def paper_text(title: str, abstract: str | None) -> str:
     """What encoders and forecasters read."""
     joint = "" if not (title and abstract) else " " if title[-1] in ".?!" else ". "
     return f"{title}{joint}{abstract or ''}"[:MAX_TEXT]
+
+
+def abstract_key(abstract: str | None) -> str | None:
+    return content_key(match_key(abstract)) if abstract else None
 
 
 def match_key(text: str) -> str:

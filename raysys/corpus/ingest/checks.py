@@ -58,6 +58,12 @@ def _caveats_of_counts(summary: PapersSummary) -> Iterator[str]:
             f"Counts from {shares} are mixed, and are not comparable: "
             "`raysys signals --counts-from s2` takes them all from one database."
         )
+    if summary.counted_since and summary.counted_since < summary.counted_on:
+        yield (
+            f"Citations were counted on different days, from {summary.counted_since} to "
+            f"{summary.counted_on}. All are taken as of the last, so the older counts look low: "
+            "`raysys signals --counts-from s2 --refresh` counts them all again."
+        )
     if summary.counted_on_from == "day of ingest":
         yield f"Citations are taken as counted on {summary.counted_on}: --counted-on changes it."
 

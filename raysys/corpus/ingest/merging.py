@@ -1,8 +1,10 @@
 """The second pass of ingest: merging duplicates and resolving references, one part at a time."""
 
+import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +20,15 @@ from raysys.corpus.ingest.checks import DELETED, ID_TAKEN
 from raysys.corpus.ingest.receipts import Receipt
 from raysys.corpus.ingest.staging import dropped_row
 from raysys.corpus.readers.files import File
-from raysys.corpus.schema import DROPPED, PAPERS, STAGED
+from raysys.corpus.schema import (
+    DROPPED,
+    ORIGINS,
+    PAPERS,
+    RESTAGED,
+    SERVICE_COLUMNS,
+    STAGED,
+    conform,
+)
 from raysys.corpus.shards.reading import deleted_works
 from raysys.stats import Indices
 from raysys.workspace.folder import Folder
@@ -39,7 +49,11 @@ class MergePlan:
     deleted: Mask
     over_limit: Mask
     databases: list[str | None]
-    """Those that gave counts, the commonest first."""
+    """The databases that gave counts, the commonest first."""
+    counted_on: date | None
+    """The latest day on which a new source says that it counted citations."""
+    has_new_counts: bool
+    has_signals: bool
 
     @classmethod
     def of(
@@ -49,29 +63,50 @@ class MergePlan:
         exclude_surveys: bool,
         selection: Selection,
         deletions: Sequence[File],
+        has_signals: bool,
     ) -> "MergePlan":
+        """Only a deletion removes a stored paper: the other rules apply to new papers alone."""
         columns = sorted({*KEY_COLUMNS, *INDEX_COLUMNS, "database", "citations", "counted_on"})
-        tables = [work.read_table(file, columns) for file in parts.values()]
+        schema = pa.schema(map(RESTAGED.field, columns))
+        tables = [conform(work.read_table(file, columns), schema) for file in parts.values()]
         starts, index = np.cumsum([0, *map(len, tables)]), pa.concat_tables(tables).combine_chunks()
         del tables
         deleted = _deleted(index["id"], deletions)
         groups = group_rows(index, deleted)
-        survey = index["survey"].to_numpy()[groups.keeper] & exclude_surveys
-        papers = (groups.keeper == np.arange(len(index))) & ~(groups.id_taken | survey | deleted)
+        is_new = index["stored_id"].is_null().to_numpy()
+        new_paper = is_new[groups.namer]
+        survey = index["survey"].to_numpy()[groups.keeper] & exclude_surveys & new_paper
+        papers = (groups.keeper == np.arange(len(index))) & new_paper
+        papers &= ~(groups.id_taken | survey | deleted)
         over_limit = papers.copy()
         over_limit[papers] = ~at_random(index["id"].filter(papers), selection.limit, selection.seed)
         counted = tally(index["database"].filter(index["citations"].is_valid()).fill_null(""))
-        databases = [name or None for name in sorted(counted, key=lambda name: -counted[name])]
-        index = index.select([*INDEX_COLUMNS, "counted_on"])
-        marks = (survey, deleted, over_limit[groups.keeper])
-        return cls(work, list(parts.items()), starts, index, groups, *marks, databases)
+        return cls(
+            work,
+            list(parts.items()),
+            starts,
+            index.select([*INDEX_COLUMNS, "stored_id"]),
+            groups,
+            survey,
+            deleted,
+            over_limit[groups.keeper],
+            databases=[name or None for name in sorted(counted, key=lambda name: -counted[name])],
+            counted_on=pc.max(index["counted_on"].filter(is_new)).as_py(),
+            has_new_counts=pc.count(index["citations"].filter(is_new)).as_py() > 0,
+            has_signals=has_signals,
+        )
+
+    def ids(self, rows: Indices) -> pa.ChunkedArray:
+        """The id of each row's paper."""
+        named = self.index.select(["stored_id", "id"]).take(self.groups.namer[rows])
+        return pc.coalesce(*named.columns)
 
     def read(self, number: int) -> tuple[pa.Table, Indices]:
-        table = self.work.read_table(self.parts[number][1]).cast(STAGED)
+        table = conform(self.work.read_table(self.parts[number][1]), RESTAGED)
         return table, np.arange(self.starts[number], self.starts[number + 1])
 
     def rejection(self, row: int) -> Rejected:
-        kept_id = self.index["id"][self.groups.keeper[row]].as_py()
+        kept_id = self.ids(np.array([row]))[0].as_py()
         if self.deleted[row]:
             return Rejected(DELETED)
         if self.groups.id_taken[row]:
@@ -110,17 +145,21 @@ def finish(plan: MergePlan, number: int, build: Folder) -> Receipt:
     listed = ~kept & ~plan.over_limit[rows]
     dropped = [
         dropped_row(cells["source"], cells["row"], plan.rejection(row), cells)
-        for row, cells in zip(rows[listed], table.filter(listed).to_pylist(), strict=True)
+        for row, cells in zip(
+            rows[listed], conform(table.filter(listed), STAGED).to_pylist(), strict=True
+        )
     ]
     if dropped:
         (build / "dropped").write_table(f"merged-{name}", pa.Table.from_pylist(dropped, DROPPED))
 
-    papers = _merged(plan, table.filter(kept), rows[kept], build / f"repeats/{number}")
-    keys = map(paper_text, papers["title"].to_pylist(), papers["abstract"].to_pylist())
-    made = {"references": _resolved(plan, papers), "text_key": list(map(content_key, keys))}
-    papers = pa.table({n: made.get(n, papers[n]) for n in PAPERS.names}, PAPERS)
+    merged = _merged(plan, table.filter(kept), rows[kept], build / f"repeats/{number}")
+    papers, tables = _linked(plan, merged), {"origins": merged.select(ORIGINS)}
+    if plan.has_signals:
+        tables["ingested"] = papers.select(SERVICE_COLUMNS)
+        papers = _linked(plan, _with_signals(merged))
     if len(papers):
-        (build / "papers").write_table(name, papers)
+        for kind, own in (tables | {"papers": papers}).items():
+            (build / kind).write_table(name, own)
     return Receipt.of_part(papers)
 
 
@@ -131,20 +170,41 @@ def _merged(plan: MergePlan, table: pa.Table, rows: Indices, repeats: Folder) ->
             row = cells.pop("number")
             groups[plan.groups.keeper[row]].append((plan.groups.rank[row], cells))
     repeated = np.isin(rows, list(groups))
-    merged = [
-        merge([first, *(cells for _, cells in sorted(groups[row]))], plan.databases)
-        for row, first in zip(rows[repeated], table.filter(repeated).to_pylist(), strict=True)
-    ]
-    return pa.concat_tables([table.filter(~repeated), pa.Table.from_pylist(merged, STAGED)])
+    merged = []
+    for row, first in zip(rows[repeated], table.filter(repeated).to_pylist(), strict=True):
+        group = [first, *(cells for _, cells in sorted(groups[row]))]
+        stored = {
+            "stored_id": plan.index["stored_id"][plan.groups.namer[row]].as_py(),
+            "signals": next((cells["signals"] for cells in group if cells["signals"]), None),
+        }
+        merged.append(merge(group, plan.databases) | stored)
+    return pa.concat_tables([table.filter(~repeated), pa.Table.from_pylist(merged, RESTAGED)])
 
 
-def _resolved(plan: MergePlan, papers: pa.Table) -> pa.Array:
-    written = papers["references"].combine_chunks()
+def _linked(plan: MergePlan, merged: pa.Table) -> pa.Table:
+    """Merged rows as papers, with each reference resolved to the id of a paper."""
+    ids, written = (
+        pc.coalesce(merged["stored_id"], merged["id"]),
+        merged["references"].combine_chunks(),
+    )
     rows = Resolver(plan.index).rows(written.flatten())
     found = (rows >= 0) & plan.usable(rows)
-    cited = plan.index["id"].take(plan.groups.keeper[rows[found]])
     citing = pc.list_parent_indices(written).filter(found)
-    return reference_lists(papers["id"], citing, cited, written.is_null())
+    references = reference_lists(ids, citing, plan.ids(rows[found]), written.is_null())
+    texts = map(paper_text, merged["title"].to_pylist(), merged["abstract"].to_pylist())
+    keys = list(map(content_key, texts))
+    return conform(merged, PAPERS, id=ids, references=references, text_key=keys)
+
+
+def _with_signals(merged: pa.Table) -> pa.Table:
+    """Puts back the values and the references that `signals` gave to stored papers."""
+    rows = merged.select(SERVICE_COLUMNS).to_pylist()
+    for row, text in zip(rows, merged["signals"].to_pylist(), strict=True):
+        given = json.loads(text or "{}")
+        if "references" in given:
+            given["references"] += row["references"] or []
+        row |= given
+    return conform(merged, RESTAGED, **{n: [row[n] for row in rows] for n in SERVICE_COLUMNS})
 
 
 def _deleted(ids: pa.ChunkedArray, deletions: Sequence[File]) -> Mask:

@@ -7,8 +7,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import pyarrow.compute as pc
-
 from raysys.config.settings import IngestSettings, Settings
 from raysys.config.sources import Selection
 from raysys.corpus.clean.selection import OVER_LIMIT, day_range, funnel
@@ -17,7 +15,8 @@ from raysys.corpus.ingest.merging import MergePlan, finish, gather_repeats
 from raysys.corpus.ingest.receipts import Receipt, describe
 from raysys.corpus.ingest.sources import DemoSource, Source, Sources, find_sources
 from raysys.corpus.ingest.staging import check_columns, stage
-from raysys.corpus.schema import DROPPED, STAGED, CorpusFacts, FunnelStep, read_parts
+from raysys.corpus.ingest.stored import StoredCorpus
+from raysys.corpus.schema import DROPPED, SIGNALS_ASKED, STAGED, CorpusFacts, FunnelStep, read_parts
 from raysys.corpus.shards.joining import join
 from raysys.corpus.steps import IngestStep, numbers, run_steps
 from raysys.errors import UserError
@@ -28,12 +27,20 @@ from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest, tally
 from raysys.workspace.store import Workspace
 
-SIGNALS_ASKED = "signals"
-"""The key of the recipe's settings under which `signals` records what it added."""
 
+def ingest(
+    workspace: Workspace,
+    settings: Settings,
+    named: Sequence[str | Path],
+    *,
+    add: bool = False,
+    accept: Callable[[Manifest], None] | None = None,
+) -> Manifest:
+    """Builds the corpus from the named sources, or with `add` joins them to the stored corpus.
 
-def ingest(workspace: Workspace, settings: Settings, named: Sequence[str | Path]) -> Manifest:
-    """A corpus whose sources are unchanged keeps the signals that were added to it."""
+    A corpus whose sources are unchanged keeps the signals that were added to it. `accept` sees a
+    new corpus before it is committed, and may refuse it with a `UserError`.
+    """
     day_range(settings.select.since, settings.select.until)
     sources = find_sources(named, workspace, settings)
     selection = settings.select.over(settings.shards.funnel) if sources.bulk else settings.select
@@ -46,26 +53,36 @@ def ingest(workspace: Workspace, settings: Settings, named: Sequence[str | Path]
     if selection != Selection():
         chosen["select"] = selection.recorded()
 
+    recipe, stored = Recipe(name="papers", settings=chosen, inputs=inputs), None
     before = workspace.manifest("papers")
-    had_signals = before is not None and SIGNALS_ASKED in before.settings
-    if before and had_signals and before.inputs == inputs and workspace.is_whole(before):
-        asked = {SIGNALS_ASKED: before.settings[SIGNALS_ASKED]}
-        if before.settings == chosen | asked:
+    asked = before and before.settings.get(SIGNALS_ASKED)
+    if before and add:
+        stored = StoredCorpus(workspace.require("papers", "ingest"), workspace.folder(before))
+        if not (unread := stored.unread(recipe)):
+            return before
+        if sources.synthetic:
+            raise UserError("`demo` is synthetic and cannot join other papers: leave out --add.")
+        sources.keep(unread)
+        recipe = stored.recipe_with(unread)
+    elif before and asked:
+        unchanged = (before.settings, before.inputs) == (chosen | {SIGNALS_ASKED: asked}, inputs)
+        if unchanged and workspace.is_whole(before):
             return before
 
     def build(folder: Folder) -> Outcome:
         if files := [source for source in sources.whole if not source.bulk]:
             check_columns(files, settings.ingest)
         connect(settings.ray, workspace.root)
-        outcome = _build(sources, digests, settings.ingest, selection, work, folder)
-        outcome.notices += sources.notices
-        if had_signals:
+        outcome = _build(sources, digests, stored, settings.ingest, selection, work, folder)
+        if asked:
             text = "The corpus has changed: `raysys signals` adds its signals again."
+            if stored:
+                text = "The added papers have not been looked up: `raysys signals` does that."
             outcome.notices.append(Notice(Kind.STALE, text))
         return outcome
 
     work = workspace.cache / "ingest"
-    papers = workspace.ensure(Recipe(name="papers", settings=chosen, inputs=inputs), build)
+    papers = workspace.ensure(recipe, build, accept=accept)
     work.remove()
     return papers
 
@@ -73,6 +90,7 @@ def ingest(workspace: Workspace, settings: Settings, named: Sequence[str | Path]
 def _build(
     sources: Sources,
     digests: Mapping[Source, str],
+    stored: StoredCorpus | None,
     settings: IngestSettings,
     selection: Selection,
     work: Folder,
@@ -84,7 +102,7 @@ def _build(
         rows = source.papers if isinstance(source, DemoSource) else None
         chosen = [settings.recorded(), rules.recorded(), STAGED.names]
         key = digest([source.name, content, rows, chosen])
-        return IngestStep(key, source, partial(stage, source, settings, rules))
+        return IngestStep(key, source.size, partial(stage, source, settings, rules), source)
 
     buckets, left_out = join(sources.shards, selection, sources.released, work)
     steps = [step(source, digests[source], selection) for source in sources.whole]
@@ -95,18 +113,19 @@ def _build(
     steps += [step(source, source.digest(), Selection()) for source in filtered]
     left_out = sum(map(Counter, run_steps(steps, work, "Reading papers")), left_out)
 
-    parts = {}
-    for number, done in enumerate(steps):
-        for name in (work / done.key).sizes():
-            kind, _, part = name.partition("/")
-            if kind == "staged":
-                parts[f"{number:05}-{part}"] = f"{done.key}/{name}"
-            elif kind == "dropped":
-                (build / kind).write(f"{number:05}-{part}", (work / done.key).read(name))
-    if not parts:
+    earlier = stored.steps() if stored else []
+    parts = _staged_parts(steps, len(earlier), work, build)
+    if not parts and not (stored and sources.deletions):
         _refuse(build, left_out)
+    if stored:
+        run_steps(earlier, work, "Reading the stored corpus")
+        parts = _staged_parts(earlier, 0, work, build) | parts
+        left_out += stored.left_out()
 
-    plan = MergePlan.of(work, parts, settings.exclude_surveys, selection, sources.deletions)
+    has_signals = bool(stored and stored.has_signals)
+    plan = MergePlan.of(
+        work, parts, settings.exclude_surveys, selection, sources.deletions, has_signals
+    )
     left_out[OVER_LIMIT] += int(plan.over_limit.sum())
     each_part = partial(_each_part, Shared(plan), len(parts), build)
     if plan.has_repeats:
@@ -117,19 +136,19 @@ def _build(
         _refuse(build, left_out)
 
     dropped = read_parts(build / "dropped", DROPPED, ["source", "row", "reason", "detail"])
-    from_source = pc.max(plan.index["counted_on"]).as_py()
-    origin = "settings" if settings.counted_on else "source" if from_source else "day of ingest"
-    names = [source.name for source in (*sources.whole, *filtered)]
+    origin = "settings" if settings.counted_on else "source" if plan.counted_on else "day of ingest"
     facts = CorpusFacts(
-        sources=list(dict.fromkeys(names)),
-        synthetic=any(isinstance(source, DemoSource) for source in sources.whole),
-        counted_on=settings.counted_on or from_source or date.today(),
+        sources=list(dict.fromkeys(source.name for source in (*sources.whole, *filtered))),
+        synthetic=sources.synthetic,
+        counted_on=settings.counted_on or plan.counted_on or date.today(),
         counted_on_from=origin,
         source_notices=sources.notices,
     )
+    if stored:
+        facts = stored.facts_with(facts, plan.has_new_counts, build)
     kept, reasons = sum(r.papers for r in receipts), +left_out + Counter(tally(dropped["reason"]))
     rows = Rows(read=kept + reasons.total(), kept=kept, dropped=dict(reasons))
-    if sources.bulk or selection != Selection():
+    if sources.bulk or selection != Selection() or facts.funnel:
         last_steps = {
             "usable and distinct": kept,
             "of which with an abstract": kept - sum(r.no_abstract for r in receipts),
@@ -138,8 +157,23 @@ def _build(
         facts.funnel = funnel(rows.read, reasons, selection)
         facts.funnel += [FunnelStep(step=step, papers=n) for step, n in last_steps.items()]
     outcome = describe(build / "papers", receipts, rows, facts)
-    outcome.notices[:0] = checks.dropped_notices(dropped)
+    outcome.notices = [*checks.dropped_notices(dropped), *outcome.notices, *facts.source_notices]
     return outcome
+
+
+def _staged_parts(
+    steps: Sequence[IngestStep], first: int, work: Folder, build: Folder
+) -> dict[str, str]:
+    """Names each staged file as a part of the corpus, and copies dropped rows to the build."""
+    parts = {}
+    for number, step in enumerate(steps, first):
+        for name in (work / step.key).sizes():
+            kind, _, part = name.partition("/")
+            if kind == "staged":
+                parts[f"{number:05}-{part}"] = f"{step.key}/{name}"
+            elif kind == "dropped":
+                (build / kind).write(f"{number:05}-{part}", (work / step.key).read(name))
+    return parts
 
 
 def _each_part(

@@ -7,7 +7,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from raysys.corpus.ingest import checks
-from raysys.corpus.schema import PAPERS, PROVENANCE, SIGNALS, CorpusFacts, PapersSummary, read_parts
+from raysys.corpus.schema import (
+    PAPERS,
+    PROVENANCE,
+    SIGNALS,
+    UNNAMED,
+    CorpusFacts,
+    PapersSummary,
+    read_parts,
+)
 from raysys.records import Record
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Outcome, Rows, content_key, digest, tally
@@ -20,7 +28,6 @@ FACETS = {
         n for n in PAPERS.names if n not in ("abstract", "embedding", "references", *PROVENANCE)
     ],
 }
-UNNAMED = "an unnamed database"
 
 
 class Receipt(Record):

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
@@ -79,6 +79,17 @@ class Sources:
     @property
     def bulk(self) -> bool:
         return bool(self.shards) or any(source.bulk for source in self.whole)
+
+    @property
+    def synthetic(self) -> bool:
+        return any(isinstance(source, DemoSource) for source in self.whole)
+
+    def keep(self, inputs: Collection[str]) -> None:
+        """Leaves only the sources of these inputs of a recipe. Shards are joined all or none."""
+        self.whole = [source for source in self.whole if f"source:{source.name}" in inputs]
+        self.found = [source for source in self.found if f"source:{source.name}" in inputs]
+        if not any(f"source:{shard.file.name}" in inputs for shard in self.shards):
+            self.shards = []
 
 
 def is_fetched(name: str | Path) -> bool:

@@ -10,7 +10,7 @@ from raysys.corpus.clean.columns import ColumnFinder, database_of
 from raysys.corpus.clean.dates import Published, order_shown_by, read_date
 from raysys.corpus.clean.identifiers import aliases, arxiv_id, repositories_in
 from raysys.corpus.clean.references import split_references
-from raysys.corpus.clean.text import clean, clean_abstract, match_key
+from raysys.corpus.clean.text import abstract_key, clean, clean_abstract, match_key
 from raysys.corpus.clean.values import (
     Rejected,
     as_access,
@@ -144,7 +144,7 @@ class RowReader:
             "source": self._source,
             "row": record.row,
             "title_key": match_key(title) or None,
-            "abstract_key": content_key(match_key(abstract)) if abstract else None,
+            "abstract_key": abstract_key(abstract),
             "journals": list(filter(None, [venue, as_token(cells.get("journal_abbreviation"))])),
             "volume": as_token(cells.get("volume")).lower() or None,
             "page": re.split(r"[-\u2013]", page.lower())[0].strip() or None,

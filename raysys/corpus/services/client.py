@@ -86,7 +86,7 @@ class ServiceClient:
         parse: Callable[[bytes], Any] = json.loads,
         expected: Collection[int] = (),
     ) -> Any:
-        """What `parse` makes of the answer, or a `ErrorResponse`. If `parse` fails, it is asked again."""
+        """Returns the parsed answer, or an `ErrorResponse`. If `parse` fails, it asks again."""
 
         def once() -> Any:
             time.sleep(max(self._next - time.monotonic(), 0))

@@ -5,8 +5,8 @@ left are sorted into buckets, each of which is small enough to join in memory.
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from datetime import date
 from functools import partial
 from typing import Any
@@ -40,6 +40,9 @@ class Shard:
     file: File
     kind: str
     digest: str
+
+    def step(self, key: str, work: Callable[[Folder], Mapping[str, int]]) -> IngestStep:
+        return IngestStep(key, self.file.size, work, self.file)
 
 
 @dataclass(frozen=True)
@@ -110,10 +113,8 @@ def join(
 ) -> tuple[list[Bucket], Counter[str]]:
     """The buckets, and how many papers were left out for each reason."""
     filtering = [
-        IngestStep(
-            digest([shard.digest, selection.recorded()]),
-            shard.file,
-            partial(_filter, shard.file, selection),
+        shard.step(
+            digest([shard.digest, selection.recorded()]), partial(_filter, shard.file, selection)
         )
         for shard in shards
         if shard.kind == "papers"
@@ -130,21 +131,13 @@ def join(
         return [], +left_out
 
     chosen, wanted = digest(sorted(step.key for step in filtering)), Shared(ids)
-    sorting = {
-        "papers": [
-            IngestStep(
-                digest([chosen, step.key]),
-                step.source,
-                partial(_sort_papers, work / step.key, wanted),
-            )
-            for step in filtering
-        ]
-    }
+    sorting: dict[str, list[IngestStep]] = {"papers": []}
+    for step in filtering:
+        sort = partial(_sort_papers, work / step.key, wanted)
+        sorting["papers"].append(replace(step, key=digest([chosen, step.key]), work=sort))
     for shard in shards:
         if shard.kind != "papers":
-            step = IngestStep(
-                digest([chosen, shard.digest]), shard.file, partial(_sort, shard, wanted)
-            )
+            step = shard.step(digest([chosen, shard.digest]), partial(_sort, shard, wanted))
             sorting.setdefault(shard.kind, []).append(step)
     steps = [step for own in sorting.values() for step in own]
     run_steps(steps, work, "Sorting shards by paper")

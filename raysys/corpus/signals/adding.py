@@ -5,6 +5,7 @@ The columns as they were ingested are kept beside it, and each run starts from t
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -13,19 +14,20 @@ from raysys.config.settings import Settings
 from raysys.config.sources import SignalSettings
 from raysys.corpus.clean.identifiers import ARXIV
 from raysys.corpus.ingest import checks
-from raysys.corpus.ingest.papers import SIGNALS_ASKED
-from raysys.corpus.ingest.receipts import UNNAMED, Receipt, describe
+from raysys.corpus.ingest.receipts import Receipt, describe
 from raysys.corpus.schema import (
     DROPPED,
     PAPERS,
-    CitationCounts,
+    SERVICE_COLUMNS,
+    SIGNALS_ASKED,
     PapersSummary,
-    read_part,
+    copy_parts,
+    read_ingested,
     read_parts,
 )
 from raysys.corpus.services import attention, openalex, semantic_scholar
 from raysys.corpus.services.queries import FAILED, FOUND, ZERO, Lookup
-from raysys.corpus.signals.applying import CHANGED, ServiceResults, applied
+from raysys.corpus.signals.applying import ServiceResults, applied
 from raysys.corpus.signals.requests import LookupCache, keys_of
 from raysys.errors import Unavailable, UserError
 from raysys.notices import Kind, Notice
@@ -48,7 +50,8 @@ def with_counts(workspace: Workspace, settings: Settings, papers: Manifest) -> M
     summary = PapersSummary.of(papers)
     if before:
         counts_from = named or before["counts_from"]
-        is_current = not (summary.failed or settings.services.refresh)
+        # There are no answers on record after `ingest --add`, until the new papers are looked up.
+        is_current = before["answers"] and not (summary.failed or settings.services.refresh)
         if is_current and counts_from == before["counts_from"]:
             return papers
         services = [name for name in LOOKUPS if name in (*before["services"], counts_from)]
@@ -87,20 +90,9 @@ def _services(options: SignalSettings) -> tuple[list[str], list[str]]:
     return [name for name in LOOKUPS if name in wanted], [] if options.services else unasked
 
 
-def _ingested(papers: Manifest) -> CitationCounts:
-    """What was true of the counts before any signals were added."""
-    summary = PapersSummary.of(papers)
-    counts = summary.ingested or CitationCounts.of(papers)
-    if "counted_by" not in counts.model_fields_set:  # the first releases did not record it
-        database = summary.databases[0] if len(summary.databases) == 1 else UNNAMED
-        counted = summary.signals.get("citations")
-        counts.counted_by = {database: counted} if counted else {}
-    return counts
-
-
 def _own_service(papers: Manifest, services: Sequence[str]) -> str:
     """The one that can give counts without replacing another database's."""
-    counted = _ingested(papers).counted_by.keys()
+    counted = PapersSummary.of(papers).counts_as_ingested().counted_by.keys()
     usable = (name for title, name in _COUNTING.items() if counted <= {title} and name in services)
     return next(usable, "corpus")
 
@@ -127,7 +119,7 @@ def _add(
         answers = LookupCache(LOOKUPS[name], settings.services, workspace.fetched)
         lists = pa.chunked_array(own.values())
         answers.fetch(pc.list_flatten(lists))
-        if answers.error and name == counts_from and answers.day is None:
+        if answers.error and name == counts_from and not answers.days:
             raise Unavailable(answers.error)
         found = {
             "own_id": answers.own_ids(pc.list_flatten(lists)),
@@ -145,19 +137,7 @@ def _add(
     recipe = Recipe(
         name="papers", settings=papers.settings | {SIGNALS_ASKED: record}, inputs=papers.inputs
     )
-    return workspace.ensure(recipe, lambda out: _rewrite(papers, stored, asked, counts_from, out))
-
-
-def _parts(stored: Folder) -> Iterator[tuple[str, pa.Table]]:
-    """As they were ingested."""
-    for name in (stored / "papers").sizes():
-        table = read_part(stored / "papers", name)
-        if (stored / "ingested").exists(name):
-            own = (stored / "ingested").read_table(name)
-            table = pa.table(
-                [(own if n in CHANGED else table)[n] for n in PAPERS.names], schema=PAPERS
-            )
-        yield name, table
+    return workspace.ensure(recipe, partial(_rewrite, papers, stored, asked, counts_from, everyone))
 
 
 def _keys(
@@ -165,8 +145,8 @@ def _keys(
 ) -> dict[str, dict[str, pa.ListArray]]:
     """By service and part."""
     keys: dict[str, dict[str, pa.ListArray]] = defaultdict(dict)
-    for name, table in _parts(stored):
-        rows = table.select(_NAMES).to_pylist()
+    for name in (stored / "papers").sizes():
+        rows = read_ingested(stored, name).select(_NAMES).to_pylist()
         for lookup in lookups:
             own = [
                 keys_of(lookup, row) if everyone or row["citations"] is None else [] for row in rows
@@ -176,13 +156,19 @@ def _keys(
 
 
 def _rewrite(
-    papers: Manifest, stored: Folder, asked: Sequence[ServiceResults], counts_from: str, out: Folder
+    papers: Manifest,
+    stored: Folder,
+    asked: Sequence[ServiceResults],
+    counts_from: str,
+    everyone: bool,
+    out: Folder,
 ) -> Outcome:
-    ingested, receipts = _ingested(papers), []
+    facts, receipts = PapersSummary.of(papers), []
     ends: dict[str, Counter[str]] = defaultdict(Counter)
     with progress("Adding signals", papers.rows.kept) as advance:
-        for name, table in _parts(stored):
-            (out / "ingested").write_table(name, table.select(CHANGED))
+        for name in (stored / "papers").sizes():
+            table = read_ingested(stored, name)
+            (out / "ingested").write_table(name, table.select(SERVICE_COLUMNS))
             table, outcomes = applied(table, name, asked, counts_from)
             (out / "papers").write_table(name, table)
             (out / "lookups").write_table(name, outcomes)
@@ -190,16 +176,19 @@ def _rewrite(
             for column in outcomes.column_names[1:]:
                 ends[column].update(tally(outcomes[column]))
             advance(len(table))
-    for name in (stored / "dropped").sizes():
-        (out / "dropped").write(name, (stored / "dropped").read(name))
+    copy_parts(stored, out, "dropped", "origins")
 
-    facts = PapersSummary.of(papers).model_copy(update=dict(ingested))
+    ingested = facts.counts_as_ingested()
+    facts = facts.model_copy(update=ingested.model_dump(exclude_unset=True))
     facts.ingested, facts.counts_from = ingested, counts_from
     facts.lookups = {signal: dict(counts) for signal, counts in ends.items()}
     facts.failed = max(own[FAILED] for own in ends.values())
     for answers in (service.answers for service in asked):
-        if answers.lookup.access.name == counts_from and answers.day:
-            facts.counted_on, facts.counted_on_from = answers.day, "service"
+        if answers.lookup.access.name == counts_from and answers.days:
+            first, facts.counted_on, facts.counted_on_from = *answers.days, "service"
+            if since := ingested.counted_since:
+                keeps_older = ingested.counted_by and not everyone
+                facts.counted_since = min(since, first) if keeps_older else first
     outcome = describe(out / "papers", receipts, papers.rows, facts)
     assert isinstance(outcome.summary, PapersSummary)
     dropped = read_parts(out / "dropped", DROPPED, ["source", "row", "reason", "detail"])

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from raysys.corpus.clean.references import reference_lists
 from raysys.corpus.clean.values import as_yearly_counts
-from raysys.corpus.schema import PAPERS, SIGNALS, rows_in
+from raysys.corpus.schema import PAPERS, conform, rows_in
 from raysys.corpus.services.queries import (
     FAILED,
     FOUND,
@@ -20,8 +20,6 @@ from raysys.corpus.services.queries import (
     LookupResult,
 )
 from raysys.corpus.signals.requests import LookupCache
-
-CHANGED = [*SIGNALS, "citations_by_year", "references", "database"]
 
 
 @dataclass(frozen=True)
@@ -49,10 +47,10 @@ def applied(
             ends = [_outcome(own, signal, value) for own, value in zip(each, values, strict=True)]
             outcomes[f"{access.name}.{signal}"] = pa.array(ends, pa.string())
             if signal == "references":
-                papers = _with(papers, signal, _linked(papers, values, service.papers))
+                papers = conform(papers, PAPERS, references=_linked(papers, values, service.papers))
             elif signal != "citations":
                 new = pa.array(values, PAPERS.field(signal).type)
-                papers = _with(papers, signal, pc.coalesce(new, papers[signal]))
+                papers = conform(papers, PAPERS, **{signal: pc.coalesce(new, papers[signal])})
             elif access.name == counts_from:
                 papers = _counted(papers, pa.array(values, pa.int64()), access.title)
     return papers, pa.table(outcomes)
@@ -80,8 +78,8 @@ def _counted(papers: pa.Table, counts: pa.Array, database: str) -> pa.Table:
     """Where it has none, a count from another database gives way to unknown."""
     same = pc.equal(papers["database"], database).fill_null(False)
     kept = pc.if_else(same, papers["citations"], None)
-    papers = _with(papers, "citations", pc.coalesce(counts, kept))
-    return _with(papers, "database", pc.if_else(counts.is_valid(), database, papers["database"]))
+    databases = pc.if_else(counts.is_valid(), database, papers["database"])
+    return conform(papers, PAPERS, citations=pc.coalesce(counts, kept), database=databases)
 
 
 def _linked(papers: pa.Table, values: list[list[str] | None], corpus: pa.Table) -> pa.ListArray:
@@ -91,7 +89,3 @@ def _linked(papers: pa.Table, values: list[list[str] | None], corpus: pa.Table) 
     cited = pa.chunked_array([own.flatten(), *corpus["id"].take(rows[rows >= 0]).chunks])
     unknown = pc.and_(own.is_null(), new.is_null())
     return reference_lists(papers["id"], pa.concat_arrays(citing), cited, unknown)
-
-
-def _with(papers: pa.Table, name: str, column: Any) -> pa.Table:
-    return papers.set_column(papers.schema.get_field_index(name), PAPERS.field(name), column)

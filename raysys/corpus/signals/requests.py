@@ -64,10 +64,10 @@ class LookupCache:
         self._table = table.filter(pc.is_in(table["key"], wanted)).combine_chunks()
 
     @property
-    def day(self) -> date | None:
-        """Of the latest answer."""
-        latest: date | None = pc.max(self._table["day"]).as_py()
-        return latest
+    def days(self) -> tuple[date, date] | None:
+        """The days of the first answer and of the latest."""
+        days = pc.min_max(self._table["day"]).as_py()
+        return (days["min"], days["max"]) if days["max"] else None
 
     @property
     def state(self) -> str:

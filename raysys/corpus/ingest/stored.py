@@ -1,0 +1,173 @@
+"""The stored corpus as a source for `ingest --add`, which needs none of its first files.
+
+Its papers, and the duplicates that were merged into them, are staged again ahead of the new rows.
+They then go through the same merging and linking as in any other ingest.
+"""
+
+import json
+from collections import Counter
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from datetime import date
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from raysys.corpus.clean.references import title_keys
+from raysys.corpus.clean.text import abstract_key
+from raysys.corpus.schema import (
+    DROPPED,
+    ORIGINS,
+    PAPERS,
+    RESTAGED,
+    SERVICE_COLUMNS,
+    SIGNALS_ASKED,
+    UNNAMED,
+    CitationCounts,
+    CorpusFacts,
+    PapersSummary,
+    conform,
+    copy_parts,
+    read_ingested,
+    read_parts,
+)
+from raysys.corpus.steps import IngestStep
+from raysys.notices import Kind, Notice
+from raysys.workspace.folder import Folder
+from raysys.workspace.manifest import Manifest, Recipe, digest, tally
+
+_NOT_LINKED = Notice(
+    Kind.INPUT,
+    "The first papers were stored by an earlier release, so their references to added papers "
+    "are not linked, nor are references to them by volume and page alone: ingest all the files "
+    "together to link those.",
+)
+
+
+@dataclass(frozen=True)
+class StoredCorpus:
+    manifest: Manifest
+    folder: Folder
+
+    @property
+    def has_signals(self) -> bool:
+        return SIGNALS_ASKED in self.manifest.settings
+
+    def unread(self, asked: Recipe) -> dict[str, str]:
+        """The inputs not yet read under these settings, each with a digest of it and them."""
+        first = {key: v for key, v in self.manifest.settings.items() if key != SIGNALS_ASKED}
+        known = {mark for v in self.manifest.inputs.values() for mark in (v, digest([v, first]))}
+        marks = {name: digest([content, asked.settings]) for name, content in asked.inputs.items()}
+        return {name: mark for name, mark in marks.items() if mark not in known}
+
+    def recipe_with(self, unread: Mapping[str, str]) -> Recipe:
+        """An added input is named with its digest, since two exports may have one name."""
+        settings = dict(self.manifest.settings)
+        if self.has_signals:
+            settings[SIGNALS_ASKED] = settings[SIGNALS_ASKED] | {"answers": {}}
+        added = {f"{name}+{mark}": mark for name, mark in unread.items()}
+        return Recipe(name="papers", settings=settings, inputs=self.manifest.inputs | added)
+
+    def steps(self) -> list[IngestStep]:
+        """One step for each part. The papers come first, so a reference to an id finds them."""
+        summary = PapersSummary.of(self.manifest)
+        stages: dict[str, Callable[..., Mapping[str, int]]] = {
+            "papers": partial(
+                _stage_papers, summary.sources[0], summary.counts_as_ingested().counted_on
+            ),
+            "dropped": _stage_dropped,
+        }
+        return [
+            IngestStep(
+                digest([self.manifest.folder, kind, name]), size, partial(stage, self.folder, name)
+            )
+            for kind, stage in stages.items()
+            for name, size in (self.folder / kind).sizes().items()
+        ]
+
+    def left_out(self) -> Counter[str]:
+        """The rows that were not selected, which were counted but not stored."""
+        listed = read_parts(self.folder / "dropped", DROPPED, ["reason"])["reason"]
+        return Counter(self.manifest.rows.dropped) - Counter(tally(listed))
+
+    def facts_with(self, new: CorpusFacts, has_new_counts: bool, build: Folder) -> CorpusFacts:
+        """The facts of the whole corpus in `build`, given those of the added sources."""
+        old = PapersSummary.of(self.manifest)
+        notices = [notice for notice in self.manifest.notices if notice in old.source_notices]
+        if not (self.folder / "origins").sizes():
+            notices.append(_NOT_LINKED)
+        added = new if has_new_counts else None
+        facts = old.model_copy(update=_dates(old, "citations" in old.signals, added))
+        facts.sources = list(dict.fromkeys(old.sources + new.sources))
+        facts.source_notices = list(dict.fromkeys(notices + new.source_notices))
+        if old.ingested:
+            copy_parts(self.folder, build, "lookups")
+            counts = read_parts(build / "ingested", PAPERS, ["database", "citations"])
+            databases = counts["database"].filter(counts["citations"].is_valid())
+            facts.ingested = CitationCounts(
+                **_dates(old.ingested, bool(old.ingested.counted_by), added),
+                counted_by=tally(databases.fill_null(UNNAMED)),
+            )
+        return facts
+
+
+def _dates(old: CitationCounts, has_counts: bool, new: CitationCounts | None) -> dict[str, Any]:
+    """Counts of several days are dated by the latest, as in one ingest of several files."""
+    dated = [old, new] if has_counts and new else [new or old]
+    latest = max(dated, key=lambda counts: counts.counted_on)
+    since = min(counts.counted_since or counts.counted_on for counts in dated)
+    return latest.model_dump(include={"counted_on", "counted_on_from"}) | {"counted_since": since}
+
+
+def _stage_papers(
+    source: str, day: date, corpus: Folder, name: str, out: Folder
+) -> Mapping[str, int]:
+    """`source` and `day` stand in for the origins, which earlier releases did not store."""
+    papers = read_ingested(corpus, name)
+    own = {
+        "stored_id": papers["id"],
+        "title_key": pc.if_else(pc.equal(keys := title_keys(papers["title"]), ""), None, keys),
+        "abstract_key": list(map(abstract_key, papers["abstract"].to_pylist())),
+    }
+    if (corpus / "origins").exists(name):
+        origins = (corpus / "origins").read_table(name)
+        own |= {column: origins[column] for column in ORIGINS}
+    else:
+        own |= {
+            "source": pa.repeat(source, len(papers)),
+            "journals": [[venue] if venue else [] for venue in papers["venue"].to_pylist()],
+            "counted_on": pa.repeat(day, len(papers)),
+        }
+    if (corpus / "ingested").exists(name):
+        now = (corpus / "papers").read_table(name, SERVICE_COLUMNS).to_pylist()
+        own["signals"] = list(map(_changes, papers.select(SERVICE_COLUMNS).to_pylist(), now))
+    (out / "staged").write_table("00000.parquet", conform(papers, RESTAGED, **own))
+    return {}
+
+
+def _changes(ingested: Mapping[str, Any], now: Mapping[str, Any]) -> str | None:
+    """The values that `signals` gave to one paper, as JSON. A count goes with its database."""
+    changed = {column for column in SERVICE_COLUMNS if now[column] != ingested[column]}
+    if changed & {"citations", "database"}:
+        changed |= {"citations", "database"}
+    return json.dumps({column: now[column] for column in changed}) if changed else None
+
+
+def _stage_dropped(corpus: Folder, name: str, out: Folder) -> Mapping[str, int]:
+    """A duplicate's id, DOI and title still name its paper. Other dropped rows stay dropped."""
+    dropped, is_duplicate = (corpus / "dropped").read_table(name), pc.field("reason") == "duplicate"
+    rows = []
+    for row in dropped.filter(is_duplicate).to_pylist():
+        cells = json.loads(row["record"])
+        days = {n: date.fromisoformat(cells[n]) for n in ("published", "counted_on") if cells[n]}
+        rows.append(cells | days | {"stored_id": row["detail"].removeprefix("of ")})
+    tables = {
+        "staged": pa.Table.from_pylist(rows, RESTAGED),
+        "dropped": dropped.filter(~is_duplicate),
+    }
+    for kind, table in tables.items():
+        if len(table):
+            (out / kind).write_table("00000.parquet", table)
+    return {}

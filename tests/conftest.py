@@ -13,7 +13,7 @@ from tests.llm.server import KEY, serving
 from tests.services.world import KEYS
 from tests.support import QUICK, planted_papers, write_papers
 
-pytest_plugins = ["tests.s3"]
+pytest_plugins = ["tests.s3", "tests.released"]
 
 for name in ("RAY_ADDRESS", "OPENAI_API_KEY", "OPENAI_BASE_URL", *KEYS):
     os.environ.pop(name, None)

@@ -13,5 +13,5 @@ def run(*arguments):
 
 def document(*arguments):
     result = run(*arguments, "--json")
-    assert result.exit_code == 0, result.output
+    assert result.exit_code == 0, (result.output, result.exception)
     return json.loads(result.stdout)

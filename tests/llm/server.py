@@ -189,8 +189,8 @@ def _json(status, reply, headers=None):
 
 
 @contextmanager
-def serving():
-    server, port, loop = Server(), free_port(), asyncio.new_event_loop()
+def serving(port=None):
+    server, port, loop = Server(), port or free_port(), asyncio.new_event_loop()
     server.url = f"http://127.0.0.1:{port}/v1"
     runner = web.AppRunner(server.app(), shutdown_timeout=0.1, handler_cancellation=True)
     loop.run_until_complete(runner.setup())

@@ -1,4 +1,4 @@
-"""A synthetic field with a planted trend.
+"""Generates a synthetic field with a planted trend.
 
 Every topic moves through the same sequence of techniques, each at its own pace. A paper whose
 technique is ahead of its topic is cited more. Each paper depends only on its index and the size.
@@ -66,7 +66,7 @@ def paper(index: int, total: int) -> dict[str, Any]:
 
 
 def _name(index: int) -> str:
-    """A word of its own for each paper, scrambled so that it says nothing about the date."""
+    """Makes a unique word for a paper, scrambled so that it says nothing about the date."""
     number = (index * 2_654_435_761) % len(_SYLLABLES) ** 4
     syllables = []
     for _ in range(4):

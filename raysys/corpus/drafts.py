@@ -1,4 +1,4 @@
-"""Drafts to score: a title or text each, and perhaps an id, a date, references or a vector."""
+"""Reads drafts to score. Each needs a title or text, and may have a date or references."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -34,7 +34,7 @@ class Draft:
     published: date | None
     vector: npt.NDArray[np.float32] | None
     references: tuple[str, ...] = ()
-    """As they were written."""
+    """The draft's references as they were written, not yet matched to papers."""
 
     @property
     def text(self) -> str:
@@ -44,7 +44,7 @@ class Draft:
 def read_drafts(
     source: DraftSource, settings: IngestSettings, strict: bool = True, most: int = MAX_DRAFTS
 ) -> list[Draft]:
-    """From a file, or from texts and mappings. A bad row is an error: no draft goes unscored.
+    """Reads a file, or texts and mappings. A bad row is an error, so no draft goes unscored.
 
     `strict` is off when `settings.columns` was chosen for the corpus, and may not apply here.
     """

@@ -1,4 +1,4 @@
-"""A user's own (goal, idea) pairs: to score, or to train on."""
+"""Reads a user's own (goal, idea) pairs, to score or to train on."""
 
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
@@ -40,7 +40,7 @@ def has_goals(path: Path, settings: IngestSettings) -> bool:
 
 
 def read_own_pairs(source: PairSource, settings: IngestSettings, labelled: bool) -> Iterator[Pair]:
-    """A bad row is an error. Dates, counts and labels are read only if `labelled`."""
+    """Reads pairs, and with `labelled` their dates, counts and labels. A bad row is an error."""
     finder = ColumnFinder(settings.columns)
     if isinstance(source, str | Path):
         path = local_file(source)

@@ -1,4 +1,4 @@
-"""A file that rates papers: awards, downloads, or readers' marks."""
+"""Reads a file that rates papers, such as by awards, downloads or readers' marks."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -77,11 +77,7 @@ def read_ratings(path: Path, columns: Sequence[str], papers: pa.Table) -> Rating
 
 
 def _rows(naming: list[dict[str, Any]], papers: pa.Table) -> npt.NDArray[np.int64]:
-    keys = {
-        "id": as_token,
-        "doi": as_doi,
-        "title": lambda cell: match_key(clean(as_text(cell))),
-    }
+    keys = {"id": as_token, "doi": as_doi, "title": lambda cell: match_key(clean(as_text(cell)))}
     rows = np.full(len(naming), -1)
     for field, key in keys.items():
         known: dict[Any, int] = {}

@@ -1,4 +1,4 @@
-"""How papers are stored, and the corpus's summary. An unknown value is null, never zero."""
+"""Defines how papers are stored, and their summary. An unknown value is null, never zero."""
 
 from datetime import date
 
@@ -146,7 +146,7 @@ def paper_parts(workspace: Workspace, papers: Manifest) -> Folder:
 
 
 def conform(table: pa.Table, schema: pa.Schema, **columns: object) -> pa.Table:
-    """The table in this schema, with `columns` in place of its own and null in any it lacks."""
+    """Fits a table to a schema, with `columns` in place of its own and null in any it lacks."""
     known = dict(zip(table.column_names, table.columns, strict=True)) | columns
     return pa.table(
         [known[f.name] if f.name in known else pa.nulls(len(table), f.type) for f in schema],
@@ -155,7 +155,7 @@ def conform(table: pa.Table, schema: pa.Schema, **columns: object) -> pa.Table:
 
 
 def read_ingested(corpus: Folder, name: str) -> pa.Table:
-    """One part of a corpus, as it was before any signals were added."""
+    """Reads one part of a corpus as it was before any signals were added."""
     table, ingested = (corpus / "papers").read_table(name), corpus / "ingested"
     own = ingested.read_table(name) if ingested.exists(name) else table.select([])
     return conform(table, PAPERS, **{column: own[column] for column in own.column_names})
@@ -174,7 +174,7 @@ def read_parts(folder: Folder, schema: pa.Schema, columns: list[str] | None = No
 
 
 def rows_in(column: pa.ChunkedArray, wanted: pa.Array | pa.ChunkedArray) -> npt.NDArray[np.int64]:
-    """The first row that has each wanted value, or -1.
+    """Returns the first row of a whole corpus's column that has each wanted value, or -1.
 
     It hashes the batch, where Arrow's `index_in` would hash the column again for every batch.
     """

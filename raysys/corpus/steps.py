@@ -1,4 +1,4 @@
-"""Ingest's work on one source at a time, on Ray Data. A finished step is not done again."""
+"""Runs ingest's steps on Ray Data, one source each. A finished step is not done again."""
 
 import json
 import os
@@ -19,16 +19,16 @@ _DONE = "done.json"
 @dataclass(frozen=True)
 class IngestStep:
     key: str
-    """Names its folder, and differs whenever its result may."""
+    """The name of the step's folder, which differs whenever its result may."""
     size: int
     work: Callable[[Folder], Mapping[str, int]]
-    """Writes the same files each time, and returns counts."""
+    """The step's function. It writes the same files each time, and returns counts."""
     source: object = None
     """A step that reads a `FileSource` runs on the machine that has the file."""
 
 
 def run_steps(steps: Sequence[IngestStep], work: Folder, label: str) -> list[dict[str, int]]:
-    """Each step's counts."""
+    """Runs the steps that are not finished, and returns every step's counts."""
     import ray.data
 
     pending = list({s.key: s for s in steps if not (work / s.key).exists(_DONE)}.values())
@@ -54,5 +54,5 @@ def run_steps(steps: Sequence[IngestStep], work: Folder, label: str) -> list[dic
 
 
 def numbers(count: int) -> Any:
-    """A dataset with one block for each."""
+    """Makes a dataset of the numbers below `count`, with one block for each."""
     return dataset_of(pa.table({"id": range(count)}), block=1)

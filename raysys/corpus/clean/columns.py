@@ -1,4 +1,4 @@
-"""Finding columns by their usual names."""
+"""Finds a file's columns by their usual names."""
 
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
@@ -66,7 +66,7 @@ class ColumnFinder:
         self.find = lru_cache(maxsize=256)(self._find)
 
     def strength(self, header: Iterable[str]) -> int:
-        """How many fields a row would name, were it the header; 0 if it names no text."""
+        """Counts the fields that a row would name as a header, or gives 0 if it names no text."""
         found = self.find(tuple(header))
         return len(found) if found.keys() & {"title", "abstract", "idea"} else 0
 
@@ -77,7 +77,7 @@ class ColumnFinder:
         )
 
     def check_named(self, seen: Iterable[str]) -> None:
-        """Refuses a choice that matches no column of any file."""
+        """Refuses a `--column` choice that matches no column of any file."""
         names = list(dict.fromkeys(seen))
         for field, name in self.named.items():
             if name and match_key(name) not in map(match_key, names):

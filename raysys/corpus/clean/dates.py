@@ -1,4 +1,4 @@
-"""Publication dates, and how precisely they are known."""
+"""Reads publication dates, and records how precisely each is known."""
 
 import re
 from collections.abc import Callable, Iterable
@@ -37,7 +37,7 @@ class Published(NamedTuple):
 
 
 def read_date(cell: Any, order: Callable[[str], str], year: int | None = None) -> Published | None:
-    """`order` settles 01/02/2024, answering dmy or mdy; `year` completes a date such as APR 15."""
+    """Reads a date. `order` settles 01/02/2024 as dmy or mdy, and `year` completes APR 15."""
     text = as_token(cell)
     if not text:
         return None
@@ -56,7 +56,7 @@ def read_date(cell: Any, order: Callable[[str], str], year: int | None = None) -
 
 
 def order_shown_by(cells: Iterable[Any]) -> str | None:
-    """The order of day and month that a column's unambiguous dates agree on."""
+    """Returns the order of day and month that a column's unambiguous dates agree on."""
     shown = set()
     for cell in cells:
         if numeric := _YEAR_LAST.fullmatch(as_token(cell)):
@@ -68,7 +68,7 @@ def order_shown_by(cells: Iterable[Any]) -> str | None:
 
 
 def periods(table: pa.Table) -> tuple[Days, Days]:
-    """The first and last day on which each paper may have appeared."""
+    """Returns the first and the last day on which each paper may have appeared."""
     start = table["published"].to_numpy().astype("M8[D]")
     end = start
     for precision, unit in (("year", "M8[Y]"), ("month", "M8[M]")):

@@ -1,4 +1,4 @@
-"""Which rows are the same paper, and what the merged paper holds."""
+"""Decides which rows are the same paper, and merges them into one."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -27,7 +27,7 @@ _ARXIV_DOI = "10.48550/"
 @dataclass(frozen=True)
 class Groups:
     keeper: Indices
-    """For each row, the row that stands for its paper: the earliest."""
+    """For each row, the earliest row of the same paper, into which it is merged."""
     namer: Indices
     """For each row, the row that gives its paper's id: the earliest stored one, else the keeper."""
     rank: Indices
@@ -37,7 +37,7 @@ class Groups:
 
 
 def group_rows(keys: pa.Table, apart: npt.NDArray[np.bool_]) -> Groups:
-    """A row that is marked `apart` is merged with no other."""
+    """Groups the rows by paper. A row that is marked `apart` is merged with no other."""
     ids, doi, title, abstract = (_codes(keys[name]) for name in KEY_COLUMNS[:4])
     stored = _codes(keys["stored_id"])
     start, end = periods(keys)
@@ -76,7 +76,7 @@ def group_rows(keys: pa.Table, apart: npt.NDArray[np.bool_]) -> Groups:
 
 
 def merge(rows: Sequence[dict[str, Any]], databases: Sequence[str | None]) -> dict[str, Any]:
-    """The first row, with its gaps filled, everyone's references and the highest counts.
+    """Returns the first row with its gaps filled, every row's references and the highest counts.
 
     Citations are those of the first of `databases` that has any for this paper.
     """
@@ -94,19 +94,19 @@ def merge(rows: Sequence[dict[str, Any]], databases: Sequence[str | None]) -> di
 
 
 def _replaces(new: dict[str, Any], old: dict[str, Any]) -> bool:
-    """OpenAlex's snapshot can hold an earlier state of a work, in another partition."""
+    """Whether `new` is a later state of the same work, as OpenAlex's snapshot can hold."""
     same = new["id"] == old["id"] and new["database"] == old["database"] == OPENALEX
     return bool(same and (new["counted_on"] or date.min) > (old["counted_on"] or date.min))
 
 
 def _codes(column: pa.ChunkedArray) -> Indices:
-    """Equal values get equal codes, in sorted order; null gets -1."""
+    """Numbers the values in sorted order, so that equal values get equal codes. Null gets -1."""
     ranks = pc.rank(column, tiebreaker="dense").to_numpy().astype(np.int64)
     return np.where(column.is_null().to_numpy(), -1, ranks)
 
 
 def _neighbours(year: Indices, *codes: Indices) -> Indices:
-    """Pairs of rows, next to each other in time, that agree on all of `codes`."""
+    """Returns the pairs of rows, next to each other in time, that agree on all of `codes`."""
     order = np.lexsort((year, *codes))
     left, right = order[:-1], order[1:]
     same = np.all([(code[left] == code[right]) & (code[left] >= 0) for code in codes], axis=0)

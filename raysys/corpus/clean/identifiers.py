@@ -1,4 +1,4 @@
-"""The names by which other databases know a paper, and the repositories that it names.
+"""Finds the ids by which other databases know a paper, and the repositories that it names.
 
 An alias is `KIND:VALUE`, where the kind is arxiv, openalex, s2, corpusid, mag or pmid.
 """
@@ -30,7 +30,7 @@ _OFFER = re.compile(
 
 
 def arxiv_id(text: Any) -> str | None:
-    """Without its version, or the subject class that old ids may be written with."""
+    """Returns the arXiv id that the text is, without its version or an old id's subject class."""
     found = _ARXIV_NAME.fullmatch(text) if isinstance(text, str) else None
     return re.sub(r"\.[a-z]{2}/", "/", found[1].lower()) if found else None
 
@@ -40,7 +40,7 @@ def aliases(**values: Any) -> list[str]:
 
 
 def names_of(own_id: str, doi: str | None, stored: Iterable[str] | None) -> dict[str, str]:
-    """By kind, with `doi`. An id in a database's own form is taken to be from there."""
+    """Returns a paper's ids by kind. An id in a database's own form is taken to be from there."""
     names = {"arxiv": arxiv_id(doi) or arxiv_id(own_id), "doi": doi}
     names |= {
         kind: found[1] for kind, form in _OWN_IDS.items() if (found := form.fullmatch(own_id))
@@ -50,7 +50,7 @@ def names_of(own_id: str, doi: str | None, stored: Iterable[str] | None) -> dict
 
 
 def repositories_in(text: str) -> list[str]:
-    """As owner/name, in lower case."""
+    """Returns the GitHub repositories that a text links to, as owner/name in lower case."""
     found = (
         name.lower().removesuffix(".git") for name in _REPOSITORY.findall(text.replace("\\_", "_"))
     )
@@ -58,7 +58,7 @@ def repositories_in(text: str) -> list[str]:
 
 
 def repositories_offered(full_text: str) -> list[str]:
-    """A full text links to other people's code too, so only offers of code count."""
+    """Returns the repositories in offers of code, since a full text links to others' code too."""
     if "github.com" not in full_text:
         return []
     return repositories_in(" ".join(_OFFER.findall(full_text)))

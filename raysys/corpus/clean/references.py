@@ -1,10 +1,8 @@
-"""Cited references to papers: by id, DOI, title, or year, journal, volume and page."""
+"""Matches cited references to papers: by id, DOI, title, or year, journal, volume and page."""
 
 import json
 import re
-from collections import defaultdict
 from contextlib import suppress
-from functools import cached_property
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -14,7 +12,7 @@ import pyarrow.compute as pc
 
 from raysys.corpus.clean.text import MISSING, clean, match_key
 from raysys.corpus.clean.values import DOI, as_token
-from raysys.corpus.schema import rows_in
+from raysys.corpus.schema import STAGED, conform, rows_in
 
 INDEX_COLUMNS = ["id", "doi", "title_key", "published", "journals", "volume", "page"]
 
@@ -31,7 +29,7 @@ _DISTINCT_TITLE = 30
 
 
 def split_references(cell: Any) -> list[str] | None:
-    """None when the cell does not say what the paper cites."""
+    """Splits a cell into references, or returns None if it does not say what the paper cites."""
     if isinstance(cell, list):
         with suppress(TypeError):
             if _PLAIN_IDS.fullmatch("".join(cell)) and min(map(len, cell)) > _LONGEST_BLANK:
@@ -67,7 +65,7 @@ def _reference_text(item: Any) -> str:
 def reference_lists(
     ids: pa.ChunkedArray, citing: pa.Array, cited: pa.ChunkedArray, unknown: pa.Array
 ) -> pa.ListArray:
-    """For each of `ids`, the sorted ids of the other papers that it cites. `citing` are rows."""
+    """Lists, for each of `ids`, the sorted ids of the others that it cites. `citing` are rows."""
     edges = pa.table({"citing": citing, "cited": cited})
     edges = edges.filter(pc.not_equal(edges["cited"], ids.take(edges["citing"])))
     edges = edges.group_by(["citing", "cited"]).aggregate([])
@@ -84,16 +82,10 @@ def title_keys(titles: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def index_of(papers: pa.Table) -> pa.Table:
-    """A `Resolver`'s index for stored papers, which are found by id, DOI or title."""
-    unknown = pa.nulls(len(papers), pa.string())
+    """Builds a `Resolver`'s index for stored papers, which are found by id, DOI or title."""
     if "title_key" not in papers.column_names:
         papers = papers.append_column("title_key", title_keys(papers["title"]))
-    own = {
-        "journals": pa.repeat(pa.scalar([], pa.list_(pa.string())), len(papers)),
-        "volume": unknown,
-        "page": unknown,
-    }
-    return pa.table({name: own[name] if name in own else papers[name] for name in INDEX_COLUMNS})
+    return conform(papers, pa.schema(map(STAGED.field, INDEX_COLUMNS)))
 
 
 class _Entry(NamedTuple):
@@ -110,7 +102,7 @@ class Resolver:
         self._index = index
 
     def rows(self, references: pa.Array) -> np.ndarray:
-        """-1 where the reference is to a paper outside the corpus."""
+        """Returns each reference's row, or -1 for a paper outside the corpus."""
         rows = rows_in(self._index["id"], references)
         places = np.flatnonzero(rows < 0)
         rest = references.take(places)
@@ -135,7 +127,16 @@ class _Prose:
         }
         prefixes = pc.utf8_slice_codeunits(index["title_key"], 0, _PREFIX)
         possible = pc.or_(pc.is_in(prefixes, pa.array(starts)), index["volume"].is_valid())
-        self._index = index.append_column("row", [np.arange(len(index))]).filter(possible)
+        index = index.append_column("row", [np.arange(len(index))]).filter(possible)
+        self._titles: dict[str, list[_Entry]] = {}
+        self._locations: dict[tuple[int, str, str], list[_Entry]] = {}
+        for paper in index.sort_by("id").to_pylist():
+            entry = _Entry(paper["row"], paper["published"].year, paper["doi"], paper["journals"])
+            location = entry.year, paper["volume"], paper["page"]
+            self._locations.setdefault(location, []).append(entry)
+            if len(paper["title_key"] or "") >= _PREFIX:
+                self._titles.setdefault(paper["title_key"], []).append(entry)
+        self._prefixes = {title[:_PREFIX] for title in self._titles}
 
     def match(self, text: str, has_doi: bool) -> int:
         years = [int(year) for year in _YEAR.findall(text)]
@@ -145,7 +146,7 @@ class _Prose:
         return -1
 
     def _by_title(self, text: str, years: list[int]) -> list[_Entry]:
-        """A title must fill whole pieces between punctuation, not be part of a longer title."""
+        """Finds papers whose title fills whole pieces of the text between punctuation."""
         joined, bounds = _pieces(text)
         titles = [
             joined[start:end]
@@ -179,35 +180,9 @@ class _Prose:
             if any(_same_journal(piece, name) for piece in pieces for name in entry.journals)
         ]
 
-    @cached_property
-    def _entries(self) -> list[tuple[dict[str, Any], _Entry]]:
-        return [
-            (paper, _Entry(paper["row"], paper["published"].year, paper["doi"], paper["journals"]))
-            for paper in self._index.sort_by("id").to_pylist()
-        ]
-
-    @cached_property
-    def _titles(self) -> dict[str, list[_Entry]]:
-        titles = defaultdict(list)
-        for paper, entry in self._entries:
-            if len(paper["title_key"] or "") >= _PREFIX:
-                titles[paper["title_key"]].append(entry)
-        return dict(titles)
-
-    @cached_property
-    def _prefixes(self) -> set[str]:
-        return {title[:_PREFIX] for title in self._titles}
-
-    @cached_property
-    def _locations(self) -> dict[tuple[int, str, str], list[_Entry]]:
-        locations = defaultdict(list)
-        for paper, entry in self._entries:
-            locations[entry.year, paper["volume"], paper["page"]].append(entry)
-        return dict(locations)
-
 
 def _pieces(text: str) -> tuple[str, list[int]]:
-    """The text's key, and where in it each piece between punctuation starts or ends."""
+    """Returns the text's key, and where in it each piece between punctuation starts or ends."""
     pieces = list(filter(None, map(match_key, _PIECE.split(text[:2000]))))
     return "".join(pieces), [0, *accumulate(map(len, pieces))]
 

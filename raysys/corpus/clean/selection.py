@@ -1,4 +1,4 @@
-"""Choosing papers by date, access and field, and at random. Each rule marks those it rules out."""
+"""Selects papers by date, access, field and lot. Each rule marks the papers that it rules out."""
 
 from collections.abc import Mapping
 from datetime import date
@@ -18,17 +18,10 @@ Mask = npt.NDArray[np.bool_]
 
 NOT_CORE, OVER_LIMIT = "not a core work", "beyond the limit"
 FACTS = ["published", "precision", "open_access", "fields", "venue"]
-_STEPS = {
-    "core works": (NOT_CORE,),
-    "in the dates": ("outside the dates",),
-    "open access": ("access unknown", "not open access"),
-    "in the field": ("another field",),
-    "within the limit": (OVER_LIMIT,),
-}
 
 
 def day_range(since: str | None, until: str | None) -> tuple[date, date]:
-    """The first and the last day."""
+    """Returns the first and the last day that `--since` and `--until` allow."""
     try:
         first, after = np.datetime64(since or "0001"), np.datetime64(until or "9998") + 1
     except ValueError as error:
@@ -76,7 +69,7 @@ def filters(selection: Selection) -> bool:
 
 
 def ruled_out(facts: pa.Table, selection: Selection) -> pa.ChunkedArray:
-    """For each row of `FACTS`, the first reason to leave it out, or null."""
+    """Gives each row of `FACTS` the first reason to leave it out, or null."""
     rules = date_rules(facts, selection.since, selection.until)
     if selection.since or selection.until:
         rules["outside the dates"] |= facts["published"].is_null().to_numpy()
@@ -86,7 +79,7 @@ def ruled_out(facts: pa.Table, selection: Selection) -> pa.ChunkedArray:
 
 
 def at_random(ids: pa.Array | pa.ChunkedArray, limit: int | None, seed: int) -> Mask:
-    """At most `limit` of the ids, whatever their order."""
+    """Marks at most `limit` of the ids at random. The choice does not depend on their order."""
     chosen = np.zeros(len(ids), bool)
     order = pc.sort_indices(ids).to_numpy()
     chosen[order[np.random.default_rng(seed).permutation(len(ids))[:limit]]] = True
@@ -94,17 +87,16 @@ def at_random(ids: pa.Array | pa.ChunkedArray, limit: int | None, seed: int) -> 
 
 
 def funnel(read: int, dropped: Mapping[str, int], selection: Selection) -> list[FunnelStep]:
-    """How many rows are left after each step that is in force."""
-    in_force = {
-        "core works": NOT_CORE in dropped,
-        "in the dates": selection.since or selection.until,
-        "open access": selection.open_access,
-        "in the field": selection.fields,
-        "within the limit": selection.limit,
+    """Counts the rows that are left after each filter that is in force."""
+    rules = {
+        "core works": (False, [NOT_CORE]),
+        "in the dates": (selection.since or selection.until, ["outside the dates"]),
+        "open access": (selection.open_access, ["access unknown", "not open access"]),
+        "in the field": (selection.fields, ["another field"]),
+        "within the limit": (selection.limit, [OVER_LIMIT]),
     }
     steps = [FunnelStep(step="read", papers=read)]
-    for step, reasons in _STEPS.items():
-        if in_force[step] or any(map(dropped.get, reasons)):
-            read -= sum(dropped.get(reason, 0) for reason in reasons)
-            steps.append(FunnelStep(step=step, papers=read))
+    for step, (in_force, reasons) in rules.items():
+        if (lost := sum(dropped.get(reason, 0) for reason in reasons)) or in_force:
+            steps.append(FunnelStep(step=step, papers=steps[-1].papers - lost))
     return steps

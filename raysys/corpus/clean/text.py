@@ -1,4 +1,4 @@
-"""Cleaning titles and abstracts, and the keys by which they are compared."""
+"""Cleans titles and abstracts, and makes the keys by which they are compared."""
 
 import html
 import re
@@ -42,7 +42,7 @@ MISSING = {"", "-", "--", "?", "na", "n/a", "n.a.", "#n/a", "nan", "nat", "null"
 
 
 def clean(text: str) -> str:
-    """Plain text on one line, without markup; empty if the cell only says that it has none."""
+    """Returns plain text on one line, which is empty if the cell only says that it has none."""
     text = _ENTITY.sub(lambda entity: html.unescape(entity[0]), text)
     text = _HIDDEN.sub("", text)
     text = _INLINE_TAG.sub("", _BLOCK_TAG.sub(" ", text))
@@ -52,7 +52,7 @@ def clean(text: str) -> str:
 
 
 def clean_abstract(text: str) -> str:
-    """Also removes the publisher's notice, which gives away the year and the venue."""
+    """Cleans an abstract and removes the publisher's notice, which gives away year and venue."""
     text = _LABEL.sub("", clean(text))
     while _NOTICE.match(text):
         end = _SENTENCE_END.search(text)
@@ -66,7 +66,7 @@ def clean_abstract(text: str) -> str:
 
 
 def paper_text(title: str, abstract: str | None) -> str:
-    """What encoders and forecasters read."""
+    """Joins a title and an abstract into the text that encoders and forecasters read."""
     joint = "" if not (title and abstract) else " " if title[-1] in ".?!" else ". "
     return f"{title}{joint}{abstract or ''}"[:MAX_TEXT]
 
@@ -76,7 +76,7 @@ def abstract_key(abstract: str | None) -> str | None:
 
 
 def match_key(text: str) -> str:
-    """Letters and digits only, without case or accents: equal for two spellings of one title."""
+    """Keeps only letters and digits, without case or accents, so that two spellings match."""
     if text.isascii():
         return text.encode().translate(None, _PUNCTUATION).lower().decode()
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKD", text).casefold())

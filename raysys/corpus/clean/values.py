@@ -1,4 +1,4 @@
-"""Cells to values, however the cell was spelled."""
+"""Parses cells into values, however each cell was spelled."""
 
 import json
 import re
@@ -17,7 +17,7 @@ _LARGEST_COUNT = 10**9
 
 
 class Rejected(Exception):
-    """A row that cannot be used. Rows are counted by `reason`."""
+    """Raised for a row that cannot be used. Dropped rows are counted by `reason`."""
 
     def __init__(self, reason: str, detail: str = "") -> None:
         super().__init__(f"{reason}: {detail}" if detail else reason)
@@ -39,7 +39,7 @@ def as_text(cell: Any) -> str:
 
 
 def as_token(cell: Any) -> str:
-    """Text for a parser: empty if the cell says that it has no value."""
+    """Returns a cell's text for a parser, which is empty if the cell says that it has no value."""
     text = as_text(cell)
     if not text.isascii():
         text = unicodedata.normalize("NFKC", text.encode(errors="ignore").decode())
@@ -47,7 +47,7 @@ def as_token(cell: Any) -> str:
 
 
 def as_names(cell: Any) -> list[str] | None:
-    """A list, or text split at semicolons; a list that was saved as text is read as one."""
+    """Reads names from a list, from a list that was saved as text, or from text with semicolons."""
     if isinstance(cell, str) and cell.startswith("["):
         cell = re.sub(r"[][\"']", "", cell).replace(",", ";")
     items = cell if isinstance(cell, list) else re.split(r"[;|]", as_token(cell))
@@ -56,7 +56,7 @@ def as_names(cell: Any) -> list[str] | None:
 
 
 def as_access(cell: Any) -> bool | None:
-    """Yes or no, or a kind of open access such as gold. Anything else is unknown."""
+    """Reads yes, no, or a kind of open access such as gold. Anything else is unknown."""
     text = as_token(cell.get("is_oa") if isinstance(cell, dict) else cell).lower()
     if re.fullmatch(r"false|no?|0(\.0)?|(closed|not open).*", text):
         return False
@@ -83,7 +83,7 @@ def as_count(cell: Any, column: str) -> int | None:
 
 
 def as_amount(cell: Any, column: str) -> float | None:
-    """A number that may have a fraction; 1,234 could be either, and is refused."""
+    """Reads a number that may have a fraction. 1,234 is ambiguous, and is refused."""
     text = as_token(cell)
     if not text:
         return None
@@ -111,7 +111,7 @@ def as_vector(cell: Any, column: str) -> npt.NDArray[np.float32] | None:
 
 
 def as_yearly_counts(cell: Any, column: str) -> list[dict[str, int]] | None:
-    """From {year: count}, or a list of pairs or of objects with a year and a count."""
+    """Reads {year: count}, or a list of pairs or of objects with a year and a count."""
     if _is_blank(cell):
         return None
     try:
@@ -133,5 +133,5 @@ def as_yearly_counts(cell: Any, column: str) -> list[dict[str, int]] | None:
 
 
 def _is_blank(cell: Any) -> bool:
-    """For cells that may hold a list or a mapping, which are never blank."""
+    """Whether a cell has no value. A list or a mapping is never blank."""
     return cell is None or (isinstance(cell, str | float) and not as_token(cell))

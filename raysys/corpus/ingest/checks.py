@@ -1,4 +1,4 @@
-"""What a corpus's owner should be told about it."""
+"""Checks a corpus, and words the notices that its owner should see."""
 
 from collections.abc import Iterator
 from datetime import date, timedelta
@@ -69,14 +69,14 @@ def _caveats_of_counts(summary: PapersSummary) -> Iterator[str]:
 
 
 def _settled_counts(papers: pa.Table, counted_on: date) -> np.ndarray:
-    """Even the best of the newest papers have few citations, so they are left out if possible."""
+    """Returns the counts of papers over three years old if there are enough, else all counts."""
     counted = papers.filter(papers["citations"].is_valid())
     settled = counted.filter(pc.less(counted["published"], counted_on - timedelta(days=3 * 365)))
     return np.asarray((settled if len(settled) >= 100 else counted)["citations"].to_numpy())
 
 
 def dropped_notices(dropped: pa.Table) -> Iterator[Notice]:
-    """One example for each reason that may point to a fault in the file."""
+    """Gives one example of each reason for dropping rows that may point to a fault in the file."""
     reasons = set(dropped["reason"].unique().to_pylist())
     for reason in sorted(reasons - {"duplicate", "survey", DELETED}):
         rows = dropped.filter(pc.equal(dropped["reason"], reason))

@@ -1,4 +1,4 @@
-"""The second pass of ingest: merging duplicates and resolving references, one part at a time."""
+"""The second pass of ingest merges duplicates and resolves references, one part at a time."""
 
 import json
 from collections import defaultdict
@@ -37,7 +37,7 @@ from raysys.workspace.manifest import content_key, tally
 
 @dataclass(frozen=True)
 class MergePlan:
-    """What becomes of every staged row. Rows are numbered through the parts in order."""
+    """Records what becomes of every staged row. Rows are numbered through the parts in order."""
 
     work: Folder
     parts: list[tuple[str, str]]
@@ -65,7 +65,7 @@ class MergePlan:
         deletions: Sequence[File],
         has_signals: bool,
     ) -> "MergePlan":
-        """Only a deletion removes a stored paper: the other rules apply to new papers alone."""
+        """Plans the merge. Surveys and the limit drop only new papers, never stored ones."""
         columns = sorted({*KEY_COLUMNS, *INDEX_COLUMNS, "database", "citations", "counted_on"})
         schema = pa.schema(map(RESTAGED.field, columns))
         tables = [conform(work.read_table(file, columns), schema) for file in parts.values()]
@@ -97,7 +97,7 @@ class MergePlan:
         )
 
     def ids(self, rows: Indices) -> pa.ChunkedArray:
-        """The id of each row's paper."""
+        """Returns the id of each row's paper."""
         named = self.index.select(["stored_id", "id"]).take(self.groups.namer[rows])
         return pc.coalesce(*named.columns)
 
@@ -118,7 +118,7 @@ class MergePlan:
         return np.asarray(~np.any([mark[rows] for mark in marks], axis=0))
 
     def is_repeat(self, rows: Indices) -> Mask:
-        """Whether each is merged into another row."""
+        """Marks the rows that are merged into another row."""
         return np.asarray((self.groups.keeper[rows] != rows) & self.usable(rows))
 
     @property
@@ -182,7 +182,7 @@ def _merged(plan: MergePlan, table: pa.Table, rows: Indices, repeats: Folder) ->
 
 
 def _linked(plan: MergePlan, merged: pa.Table) -> pa.Table:
-    """Merged rows as papers, with each reference resolved to the id of a paper."""
+    """Turns merged rows into papers, with each reference resolved to the id of a paper."""
     ids, written = (
         pc.coalesce(merged["stored_id"], merged["id"]),
         merged["references"].combine_chunks(),

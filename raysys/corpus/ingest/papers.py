@@ -1,4 +1,4 @@
-"""The `papers` artefact: sources to one clean corpus, on Ray Data."""
+"""The `papers` stage turns the named sources into one clean corpus, on Ray Data."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
@@ -96,7 +96,7 @@ def _build(
     work: Folder,
     build: Folder,
 ) -> Outcome:
-    """What is read goes to `work`, which outlives a failed build."""
+    """Writes the corpus to `build`. Staged rows go to `work`, which outlives a failed build."""
 
     def step(source: Source, content: str, rules: Selection) -> IngestStep:
         rows = source.papers if isinstance(source, DemoSource) else None

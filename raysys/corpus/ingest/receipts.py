@@ -1,4 +1,4 @@
-"""What is recorded about a corpus: a receipt for each part as it is written, and their sum."""
+"""Summarises a corpus from a receipt for each part, taken as the part is written."""
 
 from collections.abc import Sequence
 
@@ -31,7 +31,7 @@ FACETS = {
 
 
 class Receipt(Record):
-    """What one part of a corpus holds."""
+    """The counts and digests of one part of a corpus."""
 
     papers: int
     edges: int
@@ -56,7 +56,7 @@ class Receipt(Record):
 
 
 def describe(parts: Folder, receipts: Sequence[Receipt], rows: Rows, facts: CorpusFacts) -> Outcome:
-    """The summary, notices and digests of the corpus in `parts`."""
+    """Works out the summary, notices and digests of the corpus in `parts`."""
     papers = read_parts(parts, PAPERS, ["published", "survey", "database", *SIGNALS])
     known = {signal: papers[signal].is_valid().to_numpy() for signal in SIGNALS}
     summary = PapersSummary(
@@ -86,7 +86,7 @@ def describe(parts: Folder, receipts: Sequence[Receipt], rows: Rows, facts: Corp
 
 
 def _digest(table: pa.Table) -> int:
-    """A sum over rows, so that neither their order nor their division into parts matters."""
+    """Sums the rows' hashes, so that neither their order nor their division into parts matters."""
     columns = [
         [None if v is None else v.tobytes().hex() for v in column.to_numpy()]
         if name == "embedding"

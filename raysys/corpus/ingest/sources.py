@@ -1,4 +1,4 @@
-"""What the user named as the corpus: files, shards, queries or `demo`."""
+"""Finds the sources that the user named as the corpus: files, shards, queries or `demo`."""
 
 import os
 import re
@@ -29,7 +29,7 @@ _ONLY_IF_KNOWN = (".gz", ".xml")
 
 
 class Source(Protocol):
-    """What one task reads."""
+    """A file, or a slice of a larger source, that one task reads."""
 
     @property
     def name(self) -> str: ...
@@ -66,14 +66,14 @@ class DemoSource:
 @dataclass
 class Sources:
     whole: list[Source] = field(default_factory=list)
-    """Those that hold whole papers."""
+    """The sources whose rows are whole papers."""
     found: list[QuerySource] = field(default_factory=list)
-    """What queries gave, which their services have already filtered."""
+    """The results of queries, which their services have already filtered."""
     shards: list[Shard] = field(default_factory=list)
-    """Those to be joined."""
+    """The shards of Semantic Scholar's datasets, which must be joined to give papers."""
     deletions: list[File] = field(default_factory=list)
     released: date | None = None
-    """Of shards that were downloaded."""
+    """The date of the release whose shards were downloaded."""
     notices: list[Notice] = field(default_factory=list)
 
     @property
@@ -97,7 +97,7 @@ def is_fetched(name: str | Path) -> bool:
 
 
 def find_sources(named: Sequence[str | Path], workspace: Workspace, settings: Settings) -> Sources:
-    """Fetches what has to be fetched, once every file is known to be there."""
+    """Sorts the sources by kind. Queries are fetched only once every file is known to be there."""
     if not named:
         raise UserError("No papers were named: give a file, a folder, openalex:QUERY or `demo`.")
     if any(re.fullmatch(r"demo(:.*)?", str(name)) for name in named):

@@ -1,4 +1,4 @@
-"""The first pass of ingest: each source to parts of clean rows and of dropped rows."""
+"""The first pass of ingest stages each source as parts of clean rows and of dropped rows."""
 
 import json
 from collections import Counter
@@ -49,7 +49,7 @@ def check_columns(sources: list[Source], settings: IngestSettings) -> None:
 def stage(
     source: Source, settings: IngestSettings, selection: Selection, out: Folder
 ) -> Mapping[str, int]:
-    """Returns the counts of rows that were not selected, which are not stored."""
+    """Stages one source, and returns the counts of unselected rows, which are not stored."""
     finder = ColumnFinder(settings.columns)
     reader = RowReader(source.name, lambda: source.records(finder), finder, settings.date_order)
     left_out: Counter[str] = Counter()
@@ -74,7 +74,7 @@ def stage(
 
 
 def _core(records: Iterator[RawRecord], left_out: Counter[str]) -> Iterator[RawRecord]:
-    """OpenAlex's snapshot includes works that its API hides."""
+    """Leaves out the works that OpenAlex's snapshot includes but its API hides."""
     for record in records:
         if record.cells.get("is_xpac"):
             left_out[NOT_CORE] += 1
@@ -85,7 +85,7 @@ def _core(records: Iterator[RawRecord], left_out: Counter[str]) -> Iterator[RawR
 def _selected(
     records: Iterator[RawRecord], reader: RowReader, selection: Selection, left_out: Counter[str]
 ) -> Iterator[RawRecord]:
-    """A damaged row passes, so that it is reported as damaged."""
+    """Applies the selection. A damaged row passes, so that it is reported as damaged."""
     schema = pa.schema(map(PAPERS.field, FACTS))
     while batch := list(islice(records, _PEEK_ROWS)):
         facts = pa.Table.from_pylist(list(map(reader.facts, batch)), schema)
@@ -100,10 +100,4 @@ def dropped_row(source: str, row: int, why: Rejected, cells: Mapping[str, Any]) 
     record = json.dumps(
         cells, default=lambda v: v.tolist() if isinstance(v, np.ndarray) else str(v)
     )
-    return {
-        "source": source,
-        "row": row,
-        "reason": why.reason,
-        "detail": why.detail,
-        "record": record,
-    }
+    return dict(zip(DROPPED.names, (source, row, why.reason, why.detail, record), strict=True))

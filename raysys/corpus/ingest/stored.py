@@ -1,4 +1,4 @@
-"""The stored corpus as a source for `ingest --add`, which needs none of its first files.
+"""Reads the stored corpus as a source for `ingest --add`, which needs none of its first files.
 
 Its papers, and the duplicates that were merged into them, are staged again ahead of the new rows.
 They then go through the same merging and linking as in any other ingest.
@@ -56,14 +56,14 @@ class StoredCorpus:
         return SIGNALS_ASKED in self.manifest.settings
 
     def unread(self, asked: Recipe) -> dict[str, str]:
-        """The inputs not yet read under these settings, each with a digest of it and them."""
+        """Returns the inputs not yet read under these settings, each with a digest of both."""
         first = {key: v for key, v in self.manifest.settings.items() if key != SIGNALS_ASKED}
         known = {mark for v in self.manifest.inputs.values() for mark in (v, digest([v, first]))}
         marks = {name: digest([content, asked.settings]) for name, content in asked.inputs.items()}
         return {name: mark for name, mark in marks.items() if mark not in known}
 
     def recipe_with(self, unread: Mapping[str, str]) -> Recipe:
-        """An added input is named with its digest, since two exports may have one name."""
+        """Extends the recipe. Added inputs are named by digest too, as exports may share names."""
         settings = dict(self.manifest.settings)
         if self.has_signals:
             settings[SIGNALS_ASKED] = settings[SIGNALS_ASKED] | {"answers": {}}
@@ -71,7 +71,7 @@ class StoredCorpus:
         return Recipe(name="papers", settings=settings, inputs=self.manifest.inputs | added)
 
     def steps(self) -> list[IngestStep]:
-        """One step for each part. The papers come first, so a reference to an id finds them."""
+        """Makes a step for each part. Papers come first, so a reference to an id finds them."""
         summary = PapersSummary.of(self.manifest)
         stages: dict[str, Callable[..., Mapping[str, int]]] = {
             "papers": partial(
@@ -88,12 +88,12 @@ class StoredCorpus:
         ]
 
     def left_out(self) -> Counter[str]:
-        """The rows that were not selected, which were counted but not stored."""
+        """Counts the rows that were not selected, and so were not stored."""
         listed = read_parts(self.folder / "dropped", DROPPED, ["reason"])["reason"]
         return Counter(self.manifest.rows.dropped) - Counter(tally(listed))
 
     def facts_with(self, new: CorpusFacts, has_new_counts: bool, build: Folder) -> CorpusFacts:
-        """The facts of the whole corpus in `build`, given those of the added sources."""
+        """Combines the stored corpus's facts with those of the added sources."""
         old = PapersSummary.of(self.manifest)
         notices = [notice for notice in self.manifest.notices if notice in old.source_notices]
         if not (self.folder / "origins").sizes():
@@ -124,7 +124,7 @@ def _dates(old: CitationCounts, has_counts: bool, new: CitationCounts | None) ->
 def _stage_papers(
     source: str, day: date, corpus: Folder, name: str, out: Folder
 ) -> Mapping[str, int]:
-    """`source` and `day` stand in for the origins, which earlier releases did not store."""
+    """Stages one part of papers. Earlier releases kept no origins: `source` and `day` stand in."""
     papers = read_ingested(corpus, name)
     own = {
         "stored_id": papers["id"],
@@ -148,7 +148,7 @@ def _stage_papers(
 
 
 def _changes(ingested: Mapping[str, Any], now: Mapping[str, Any]) -> str | None:
-    """The values that `signals` gave to one paper, as JSON. A count goes with its database."""
+    """Returns what `signals` changed in one paper, as JSON. A count goes with its database."""
     changed = {column for column in SERVICE_COLUMNS if now[column] != ingested[column]}
     if changed & {"citations", "database"}:
         changed |= {"citations", "database"}
@@ -156,7 +156,7 @@ def _changes(ingested: Mapping[str, Any], now: Mapping[str, Any]) -> str | None:
 
 
 def _stage_dropped(corpus: Folder, name: str, out: Folder) -> Mapping[str, int]:
-    """A duplicate's id, DOI and title still name its paper. Other dropped rows stay dropped."""
+    """Stages the duplicates again, as their ids still name a paper. Other rows stay dropped."""
     dropped, is_duplicate = (corpus / "dropped").read_table(name), pc.field("reason") == "duplicate"
     rows = []
     for row in dropped.filter(is_duplicate).to_pylist():

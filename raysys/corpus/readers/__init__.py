@@ -1,4 +1,4 @@
-"""Reading any supported file as records."""
+"""Reads any supported file as raw records."""
 
 import zlib
 from collections.abc import Callable, Iterator
@@ -28,7 +28,7 @@ _NESTED = (read_json, read_atom, read_parquet)
 
 
 def read_records(path: Path, finder: ColumnFinder) -> Iterator[RawRecord]:
-    """Every row of the file that is not empty."""
+    """Yields every row of the file that is not empty."""
     if not path.is_file():
         raise UserError(f"There is no file {path}: check the path.")
     reader = READERS.get(suffix_of(path))

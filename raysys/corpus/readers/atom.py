@@ -1,4 +1,4 @@
-"""arXiv's Atom answers, as entries in the form of its metadata file."""
+"""Reads arXiv's Atom feeds, as entries in the form of its metadata file."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -27,7 +27,7 @@ def read_atom(path: Path, finder: ColumnFinder) -> Iterator[RawRecord]:
 
 
 def parse_feed(content: bytes, origin: str) -> tuple[int, list[dict[str, Any]]]:
-    """How many papers match in all, and this page's. Raises `ValueError` if it is not a feed."""
+    """Returns the number of matches and this page's entries. A non-feed raises `ValueError`."""
     try:
         feed = ElementTree.fromstring(content)
     except ElementTree.ParseError as error:

@@ -1,4 +1,4 @@
-"""Records of OpenAlex, Semantic Scholar and arXiv, with their facts under the usual names."""
+"""Translates the records of OpenAlex, Semantic Scholar and arXiv into the usual column names."""
 
 import json
 import re
@@ -31,7 +31,7 @@ _HASH = re.compile(r"[0-9a-f]{40}")
 
 
 def unwrapped(item: Any) -> Iterator[Any]:
-    """The papers of a saved page of answers; anything else is its own only record."""
+    """Yields the papers of a saved page of answers. Anything else is yielded as it is."""
     if not is_page(item):
         yield item
         return
@@ -68,7 +68,7 @@ def translated(record: RawRecord) -> RawRecord:
 
 
 def yearly_counts(work: Cells) -> list[Cells] | None:
-    """OpenAlex keeps no year before 2012, so an older paper's list is not its history."""
+    """Returns a work's counts by year, unless it is from before 2012, when OpenAlex's begin."""
     is_cut = float(work.get("publication_year") or _FIRST_YEAR_COUNTED) < _FIRST_YEAR_COUNTED
     return None if is_cut else work.get("counts_by_year")
 
@@ -140,5 +140,5 @@ def _arxiv(entry: Cells) -> tuple[Cells, Origin]:
 
 
 def _day(stamp: str) -> str:
-    """Mon, 2 Apr 2007 19:18:42 GMT without its time, so that each day is parsed once."""
+    """Strips the time from Mon, 2 Apr 2007 19:18:42 GMT, so that each day is parsed once."""
     return re.sub(r"^\w{3}, | \d\d:\d\d:\d\d GMT$", "", stamp)

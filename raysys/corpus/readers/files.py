@@ -1,4 +1,4 @@
-"""The files that a name stands for: one file, a folder or a glob, on disk or on S3."""
+"""Lists the files that a name stands for: one file, a folder or a glob, on disk or on S3."""
 
 import fnmatch
 import glob
@@ -27,7 +27,7 @@ class FileSource:
     path: Path
     name: str
     bulk: bool = False
-    """Whether it is one shard of a database."""
+    """Whether the file is one shard of a database."""
 
     @property
     def size(self) -> int:
@@ -52,7 +52,7 @@ class FileSource:
 
 @dataclass(frozen=True)
 class ObjectSource:
-    """On S3, where any node can read it."""
+    """A file on S3, where any node can read it."""
 
     bucket: Folder = field(hash=False)
     key: str
@@ -88,7 +88,7 @@ File = FileSource | ObjectSource
 
 
 def files_at(name: str, workspace: Path) -> tuple[list[File], bool]:
-    """The files, and whether the name is that of one file."""
+    """Returns the files, and whether the name is that of a single file."""
     if is_remote(name):
         return _objects(name, workspace)
     path = Path(name).expanduser()

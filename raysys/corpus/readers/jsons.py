@@ -1,4 +1,4 @@
-"""JSON and JSON Lines, told apart by content: either goes by either name."""
+"""Reads JSON and JSON Lines, which are told apart by content, since either goes by either name."""
 
 import json
 from collections.abc import Iterator
@@ -60,7 +60,7 @@ def _document(path: Path, text: str) -> Any:
 
 
 def _items(document: Any, finder: ColumnFinder) -> list[Any]:
-    """A list of records, bare or inside an object; or one record; or a table stored by column."""
+    """Finds the records in a list, an object that wraps one, a table by column, or one record."""
     if isinstance(document, list):
         return document
     if not isinstance(document, dict) or not document:

@@ -1,4 +1,4 @@
-"""What every reader yields, and the opening of files."""
+"""Defines the raw record that every reader yields, and opens files for the readers."""
 
 import gzip
 import io
@@ -9,7 +9,7 @@ from typing import IO, Any, NamedTuple, cast
 
 
 class Origin(NamedTuple):
-    """What a database's own record says beside its cells."""
+    """The database that a record is from, and the paper's other ids there."""
 
     database: str
     aliases: list[str]
@@ -18,7 +18,7 @@ class Origin(NamedTuple):
 @dataclass(frozen=True)
 class RawRecord:
     row: int
-    """Its line in a text file, its row in a sheet, or its place in a list; from 1."""
+    """The record's line in a text file, its row in a sheet, or its place in a list, from 1."""
     cells: dict[str, Any]
     fault: str | None = None
     """Why the row could not be split into cells."""
@@ -26,7 +26,7 @@ class RawRecord:
 
 
 def suffix_of(path: Path) -> str:
-    """Of a packed file, that of what is inside, if its name has one."""
+    """Returns a file's suffix, or for a gzipped file the suffix before `.gz` if there is one."""
     return Path(path.name.lower().removesuffix(".gz")).suffix or path.suffix.lower()
 
 
@@ -35,7 +35,7 @@ def open_bytes(path: Path) -> IO[bytes]:
 
 
 def open_text(path: Path) -> IO[str]:
-    """UTF-8, or UTF-16 as its first bytes show."""
+    """Opens a file as UTF-8, or as UTF-16 if its first bytes show that."""
     with open_bytes(path) as file:
         encoding = json.detect_encoding(file.read(4))
     return io.TextIOWrapper(open_bytes(path), encoding=encoding, newline="")

@@ -55,7 +55,7 @@ class RowReader:
         self._database = lru_cache(256)(lambda header: database_of(finder.find(header)))
 
     def cells(self, record: RawRecord) -> Cells:
-        """The record's cells, by field."""
+        """Returns the record's cells by field, rather than by column name."""
         columns = self._finder.find(tuple(record.cells))
         return {field: record.cells[name] for field, name in columns.items()}
 
@@ -69,7 +69,7 @@ class RowReader:
         return title, abstract
 
     def published(self, cells: Cells) -> Published | None:
-        """The most precise date that the row gives."""
+        """Returns the most precise date that the row gives."""
         candidates = [cells.get("published"), cells.get("month"), cells.get("early_access")]
         if month := re.fullmatch(r"(\d\d?)(?:\.0)?", as_token(candidates[1])):
             candidates[1] = f"{as_token(cells.get('year'))[:4]}-{month[1]}"
@@ -89,7 +89,7 @@ class RowReader:
         return year
 
     def facts(self, record: RawRecord) -> Cells:
-        """What a selection looks at, without the cost of cleaning the text."""
+        """Reads the fields that a selection looks at, without the cost of cleaning the text."""
         cells, published = self.cells(record), None
         with suppress(Rejected):
             published = self.published(cells)
@@ -102,7 +102,7 @@ class RowReader:
         }
 
     def paper(self, record: RawRecord) -> Cells:
-        """A row of the `STAGED` schema."""
+        """Returns the record as a row of the `STAGED` schema."""
         cells = self.cells(record)
         title, abstract = self.text(record, cells)
         published = self.published(cells)

@@ -1,4 +1,4 @@
-"""Readers of tables: CSV and TSV with any common separator, spreadsheets, and Parquet."""
+"""Reads tables: CSV and TSV with any common separator, spreadsheets, and Parquet."""
 
 import csv
 import io
@@ -23,7 +23,7 @@ Row = Sequence[Any]
 
 
 def _find_header(rows: Sequence[Row], finder: ColumnFinder) -> tuple[int, int]:
-    """The strength and place of the row that looks most like a header; strength 0 if none does."""
+    """Returns the strength and place of the row most like a header. Strength 0 means none is."""
     strengths = [finder.strength(map(str, row)) for row in rows]
     return max(strengths), strengths.index(max(strengths))
 

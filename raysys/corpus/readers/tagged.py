@@ -1,4 +1,4 @@
-"""Web of Science's plain-text export: one two-letter tag a line, and ER after each record."""
+"""Reads Web of Science's plain-text export, with a two-letter tag a line and ER after a record."""
 
 import re
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Searching arXiv."""
+"""Searches arXiv."""
 
 import math
 import re
@@ -27,7 +27,7 @@ _ARCHIVES = {archive for archives in ARXIV_GROUPS.values() for archive in archiv
 
 
 def search(run: Search) -> Iterator[Page]:
-    """Of very many matches, it takes runs that are evenly spaced in order of submission."""
+    """Yields the matches, or of very many, runs that are evenly spaced in order of submission."""
     terms = f"({_terms(run.query)})"
     if run.selection.fields:
         categories = (name for field in run.selection.fields for name in _categories(field))
@@ -52,7 +52,7 @@ def search(run: Search) -> Iterator[Page]:
 
 
 def _terms(query: str) -> str:
-    """Every word or quoted phrase must occur, unless the query is in arXiv's own syntax."""
+    """Rewrites a query so that every word or phrase must occur, unless it is in arXiv's syntax."""
     if _OWN_SYNTAX.search(query):
         return query
     written, needs_joint = [], False
@@ -79,7 +79,7 @@ def _categories(field: str) -> list[str]:
 
 
 def _spans(run: Search, terms: str, first: date, last: date) -> Iterator[tuple[str, int]]:
-    """Queries for runs of days, each with few enough matches to page through, and their counts."""
+    """Splits a query into runs of days with few enough matches to page through, and counts each."""
     if first > last:
         return
     query = f"{terms} AND submittedDate:[{first:%Y%m%d}0000 TO {last:%Y%m%d}2359]"
@@ -93,7 +93,7 @@ def _spans(run: Search, terms: str, first: date, last: date) -> Iterator[tuple[s
 
 
 def _page(run: Search, query: str, start: int, size: int, counting: bool = False) -> Page:
-    """An empty page can be false. A count of none is believed when it comes twice."""
+    """Fetches one page. An empty one can be false, so a count of none must come twice."""
     empty_before = False
 
     def parse(content: bytes) -> Page:

@@ -1,4 +1,4 @@
-"""GitHub's stars and Altmetric's scores, one request each."""
+"""Looks up GitHub's stars and Altmetric's scores, with one request each."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -22,7 +22,7 @@ def _stars(client: ServiceClient, repositories: Sequence[str]) -> Iterator[Looku
 
 
 def _altmetric_keys(names: Mapping[str, str], _: Sequence[str]) -> list[str]:
-    """A preprint and its journal version are tracked apart."""
+    """Lists the ids to ask for. Altmetric tracks a preprint and its journal version apart."""
     own = {kind: names[kind] for kind in ("arxiv", "doi", "pmid") if kind in names}
     if "doi" in own and not own["doi"].startswith("10.48550/"):
         own.pop("pmid", None)
@@ -38,11 +38,8 @@ def _scores(client: ServiceClient, keys: Sequence[str]) -> Iterator[LookupResult
             parse=lambda content: float(json.loads(content).get("score", 0)),
             expected=(404,),
         )
-        yield (
-            LookupResult(key)
-            if isinstance(score, ErrorResponse)
-            else LookupResult(key, values={"altmetric": score})
-        )
+        values = {} if isinstance(score, ErrorResponse) else {"altmetric": score}
+        yield LookupResult(key, values=values)
 
 
 GITHUB = Lookup(

@@ -1,12 +1,11 @@
-"""Requests to one public service: at its rate, retried, and with its key kept out of messages."""
+"""Sends requests to one public service: at its rate, with retries, and never showing its key."""
 
 import json
 import logging
 import os
 import re
 import time
-from collections.abc import Callable, Collection, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 from typing import Any
@@ -24,11 +23,11 @@ _UNIX_TIME = 10**9
 @dataclass(frozen=True)
 class Access:
     name: str
-    """Of its settings."""
+    """The service's name in the `services` settings."""
     title: str
     key_variable: str | None = None
     key_header: str = "Authorization"
-    """Empty if the key goes in the query."""
+    """The header that carries the key. It is empty if the key goes in the query."""
 
     @property
     def key(self) -> str:
@@ -163,17 +162,8 @@ class ServiceClient:
         return " ".join((text.replace(key, "[key]") if key else text).split())[:300]
 
 
-@contextmanager
-def connected(access: Access, rules: ServiceSettings) -> Iterator[ServiceClient]:
-    client = ServiceClient(access, rules)
-    try:
-        yield client
-    finally:
-        client.close()
-
-
 def _pause_asked(answer: httpx2.Response, service: str) -> float | None:
-    """None unless the answer is a rate limit. GitHub gives those as 403 too."""
+    """Returns the wait that a rate limit asks for, else None. GitHub sends those as 403 too."""
     after, left = _number(answer, "retry-after"), _number(answer, "x-ratelimit-remaining")
     looks_limited = after is not None or left == 0 or "rate limit" in answer.text.lower()
     if answer.status_code not in (420, 429) and not (answer.status_code == 403 and looks_limited):

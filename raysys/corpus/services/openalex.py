@@ -1,4 +1,4 @@
-"""OpenAlex's works: searching, and looking papers up."""
+"""Searches OpenAlex's works, and looks papers up in them."""
 
 import json
 import math
@@ -27,7 +27,7 @@ _WORK = (
 
 
 def search(run: Search) -> Iterator[Page]:
-    """Its own order favours the most cited, so a part of the matches is always a `sample`."""
+    """Yields all matches or a random sample, since OpenAlex's own order favours the most cited."""
     query = {"search.title_and_abstract": run.query, "per_page": _PAGE, "select": _WORK}
     query["filter"] = ",".join(_filters(run))
     total = run.page("/works", query | {"per_page": 1, "select": "id"}, _page).total
@@ -79,15 +79,9 @@ def _page(content: bytes) -> Page:
 
 
 def _keys(names: Mapping[str, str], _: Sequence[str]) -> list[str]:
-    if "openalex" in names:
-        return [names["openalex"]]
-    return (
-        [names["doi"]]
-        if "doi" in names
-        else [ARXIV_DOI + names["arxiv"]]
-        if "arxiv" in names
-        else []
-    )
+    preprint = ARXIV_DOI + names["arxiv"] if "arxiv" in names else None
+    key = names.get("openalex") or names.get("doi") or preprint
+    return [key] if key else []
 
 
 def _answers(client: ServiceClient, keys: Sequence[str]) -> Iterator[LookupResult]:

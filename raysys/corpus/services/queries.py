@@ -1,4 +1,4 @@
-"""The two things that a service can be asked: a paged search, and a look-up of known papers."""
+"""Defines the two things that a service is asked for: a paged search, and a look-up of papers."""
 
 import gzip
 import json
@@ -15,7 +15,7 @@ from raysys.workspace.manifest import digest
 
 class Page(NamedTuple):
     total: int
-    """Papers that match, on all pages."""
+    """The number of papers that match, on all pages."""
     records: list[dict[str, Any]]
     following: str | None = None
 
@@ -28,7 +28,7 @@ class Search:
     selection: Selection
     limit: int
     day: date
-    """On which it began."""
+    """The day on which the search began."""
 
     def page(self, path: str, query: Mapping[str, Any], parse: Callable[[bytes], Page]) -> Page:
         name = f"{digest([path, query])}.json.gz"
@@ -46,9 +46,9 @@ UNASKED = "no identifier"
 class LookupResult:
     key: str
     own_id: str | None = None
-    """By which the service's reference lists name this paper."""
+    """The id by which the service's reference lists name this paper."""
     values: Mapping[str, Any] = field(default_factory=dict)
-    """By signal. One that is neither here nor withheld was not found."""
+    """The value of each signal. A signal that is neither here nor withheld was not found."""
     withheld: Sequence[str] = ()
 
 
@@ -57,7 +57,7 @@ class Lookup:
     access: Access
     signals: tuple[str, ...]
     keys: Callable[[Mapping[str, str], Sequence[str]], list[str]]
-    """What to ask for, given a paper's names by kind and its repositories."""
+    """Lists the keys to ask for, given a paper's ids by kind and its repositories."""
     batch_size: int
     answers: Callable[[ServiceClient, Sequence[str]], Iterator[LookupResult]]
-    """One for each key."""
+    """Asks the service, and yields one result for each key."""

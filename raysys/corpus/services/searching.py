@@ -1,9 +1,10 @@
-"""`openalex:QUERY`, `arxiv:QUERY` and `s2:QUERY`: fetched once, and then read like files."""
+"""Fetches `openalex:QUERY`, `arxiv:QUERY` and `s2:QUERY` once, to be read like files."""
 
 import gzip
 import json
 import re
 from collections.abc import Callable, Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from datetime import date
 from itertools import count, islice
@@ -17,7 +18,7 @@ from raysys.corpus.clean.selection import at_random
 from raysys.corpus.readers.dialects import translated
 from raysys.corpus.readers.record import RawRecord
 from raysys.corpus.services import arxiv, openalex, semantic_scholar
-from raysys.corpus.services.client import connected
+from raysys.corpus.services.client import ServiceClient
 from raysys.corpus.services.queries import Page, Search
 from raysys.errors import UserError
 from raysys.notices import Kind, Notice
@@ -59,7 +60,7 @@ class QuerySource:
 def search(
     name: str, settings: Settings, fetched: Folder
 ) -> tuple[list[QuerySource], list[Notice]]:
-    """The papers, and a notice if they are not all that match."""
+    """Returns a query's papers, and a notice if they are not all that match."""
     service, _, written = name.partition(":")
     query, (access, pages) = " ".join(written.split()), _SERVICES[service]
     if not any(map(str.isalnum, query)) or len(query) > _LONGEST_QUERY or not query.isprintable():
@@ -73,7 +74,7 @@ def search(
     folder = fetched / f"{service}/{digest(asked)}"
     day = begun_on(folder, rules.refresh)
     if not folder.exists(_DONE):
-        with connected(access, rules) as client:
+        with closing(ServiceClient(access, rules)) as client:
             run = Search(client, folder / "pages", query, chosen, limit, day)
             done = _store(run, pages, folder)
         if not done["papers"]:
@@ -93,7 +94,7 @@ def search(
 
 
 def begun_on(folder: Folder, refresh: bool) -> date:
-    """When the fetch into this folder began. To refresh is to empty one from before today."""
+    """Returns the day when a folder's fetch began. `refresh` empties a folder from before today."""
     if refresh and folder.exists(_BEGUN) and json.loads(folder.read(_BEGUN)) < str(date.today()):
         folder.delete(_DONE)
         folder.remove()

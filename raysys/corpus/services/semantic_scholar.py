@@ -1,4 +1,4 @@
-"""Semantic Scholar's Graph API: searching, and looking papers up."""
+"""Searches Semantic Scholar's Graph API, and looks papers up in it."""
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
@@ -28,7 +28,7 @@ _FIELDS = (
 
 
 def search(run: Search) -> Iterator[Page]:
-    """A paper's id is a hash, so the first in that order are a random sample."""
+    """Yields the first matches by id. An id is a hash, so they are a random sample."""
     chosen = run.selection
     query = {"query": run.query, "fields": _PAPER, "sort": "paperId:asc"}
     if chosen.since or chosen.until:
@@ -104,7 +104,7 @@ def _groups(references: Mapping[str, int]) -> Iterator[list[str]]:
 
 
 def _batch(client: ServiceClient, keys: Sequence[str], fields: str) -> dict[str, dict[str, Any]]:
-    """The papers that it knows."""
+    """Returns the papers among `keys` that the service knows."""
 
     def parse(content: bytes) -> dict[str, dict[str, Any]]:
         return {key: dict(p) for key, p in zip(keys, json.loads(content), strict=True) if p}

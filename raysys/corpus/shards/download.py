@@ -1,10 +1,11 @@
-"""`s2-datasets[:RELEASE]`: downloading Semantic Scholar's shards, from where each had got to."""
+"""Downloads Semantic Scholar's shards for `s2-datasets[:RELEASE]`, resuming each where it was."""
 
 import json
 import os
 import re
 import shutil
 import tempfile
+from contextlib import closing
 from datetime import date
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -12,7 +13,7 @@ from urllib.parse import urlsplit
 import httpx2
 
 from raysys.config.settings import Settings
-from raysys.corpus.services.client import ErrorResponse, Retry, ServiceClient, connected
+from raysys.corpus.services.client import ErrorResponse, Retry, ServiceClient
 from raysys.corpus.services.searching import begun_on
 from raysys.corpus.services.semantic_scholar import ACCESS
 from raysys.errors import Unavailable, UserError
@@ -30,14 +31,14 @@ class _Expired(Exception):
 
 
 def download(named: str | None, settings: Settings, fetched: Folder) -> tuple[date, list[Folder]]:
-    """The release, and a folder of shards for each dataset."""
+    """Returns the release's date, and a folder of shards for each dataset."""
     if named not in (None, "latest") and not re.fullmatch(r"\d{4}-\d\d-\d\d", named or ""):
         raise UserError(
             f"'{named}' is not a release: write s2-datasets, or s2-datasets:YYYY-MM-DD."
         )
     options, folders = settings.shards, []
     home = Folder.at(options.folder) if options.folder else fetched / "s2-datasets"
-    with connected(ACCESS, settings.services) as client:
+    with closing(ServiceClient(ACCESS, settings.services)) as client:
         release = named if named and named != "latest" else _latest(client, home / "latest")
         for dataset in dict.fromkeys(("papers", *options.datasets)):
             folders.append(home / release / dataset)
@@ -46,7 +47,7 @@ def download(named: str | None, settings: Settings, fetched: Folder) -> tuple[da
 
 
 def _latest(client: ServiceClient, folder: Folder) -> str:
-    """Resolved once, so that a download which takes days stays with one release."""
+    """Looks the latest release up once, so that a download which takes days stays with it."""
     begun_on(folder, client.rules.refresh)
     if not folder.exists("release"):
         ACCESS.require_key()
@@ -119,17 +120,14 @@ class _Dataset:
             partial.replace(folder.path_of(name))
             return
         stored = folder.filesystem.open_output_stream(folder.path_of(f".{name}"), compression=None)
-        with (
-            stored,
-            partial.open("rb") as file,
-        ):  # under another name, since a failure closes it too
+        with stored, partial.open("rb") as file:  # under another name, as a failure closes it too
             shutil.copyfileobj(file, stored, 2**23)
         folder.filesystem.move(folder.path_of(f".{name}"), folder.path_of(name))
         partial.unlink()
 
 
 def _append(http: httpx2.Client, link: str | None, partial: Path) -> None:
-    """Asks for the rest for as long as each request brings some of it."""
+    """Asks for the rest of a file for as long as each request brings some of it."""
     if link is None:
         raise _Expired("it is not listed")
     while True:

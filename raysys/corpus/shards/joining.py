@@ -1,4 +1,4 @@
-"""Joining Semantic Scholar's datasets by corpus id.
+"""Joins Semantic Scholar's datasets by corpus id.
 
 `papers` is filtered first. Every shard is then read once, and its rows about the papers that are
 left are sorted into buckets, each of which is small enough to join in memory.
@@ -23,7 +23,7 @@ from raysys.corpus.clean.selection import OVER_LIMIT, at_random, ruled_out
 from raysys.corpus.readers.dialects import s2_aliases
 from raysys.corpus.readers.files import File
 from raysys.corpus.readers.record import Origin, RawRecord
-from raysys.corpus.shards import datasets
+from raysys.corpus.shards.reading import read_additions, read_paper_shard
 from raysys.corpus.steps import IngestStep, run_steps
 from raysys.runtime.running import Shared
 from raysys.workspace.folder import Folder
@@ -47,11 +47,11 @@ class Shard:
 
 @dataclass(frozen=True)
 class Bucket:
-    """A source of joined papers."""
+    """The rows of every dataset about one range of corpus ids, which are read as whole papers."""
 
     folder: Folder
     parts: Mapping[str, list[str]]
-    """Its files, by dataset."""
+    """The bucket's files, by dataset."""
     identity: str
     size: int
     with_references: bool
@@ -99,7 +99,7 @@ class Bucket:
         return values
 
     def _cited(self) -> dict[int, list[str]]:
-        """A release repeats edges, within shards and across them."""
+        """Lists each paper's references once, though a release repeats its edges."""
         if not self.parts.get("citations"):
             return {}
         edges = pa.concat_tables(self._tables("citations"))
@@ -111,7 +111,7 @@ class Bucket:
 def join(
     shards: list[Shard], selection: Selection, counted_on: date | None, work: Folder
 ) -> tuple[list[Bucket], Counter[str]]:
-    """The buckets, and how many papers were left out for each reason."""
+    """Returns the buckets, and how many papers were left out for each reason."""
     filtering = [
         shard.step(
             digest([shard.digest, selection.recorded()]), partial(_filter, shard.file, selection)
@@ -163,7 +163,7 @@ def _filter(file: File, selection: Selection, out: Folder) -> Mapping[str, int]:
     left_out: Counter[str] = Counter()
 
     def kept() -> Iterator[pa.Table]:
-        for table in datasets.papers(file):
+        for table in read_paper_shard(file):
             left_out["no corpus id"] += table["corpusid"].null_count
             table = table.filter(table["corpusid"].is_valid())
             reasons = ruled_out(table, selection)
@@ -183,7 +183,7 @@ def _sort_papers(filtered: Folder, ids: Shared[Ids], out: Folder) -> Mapping[str
 
 
 def _sort(shard: Shard, ids: Shared[Ids], out: Folder) -> Mapping[str, int]:
-    found = datasets.additions(shard.kind, shard.file, partial(_among, ids.value))
+    found = read_additions(shard.kind, shard.file, partial(_among, ids.value))
     return _write_buckets(found, ids.value, out)
 
 
@@ -203,7 +203,7 @@ def _write_buckets(tables: Iterable[pa.Table], ids: Ids, out: Folder) -> Mapping
 
 
 def _gathered(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
-    """Fewer and larger tables, so that there are fewer files."""
+    """Concatenates small tables, so that fewer files are written."""
     held, size = [], 0
     for table in filter(len, tables):
         held.append(table)

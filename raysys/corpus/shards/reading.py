@@ -1,14 +1,17 @@
-"""Telling what a file is a shard of, and reading it a block at a time."""
+"""Tells which dataset a file is a shard of, and reads it as tables, a block at a time."""
 
 import gzip
 import json
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import IO, Any, cast
 
+import numpy as np
+import numpy.typing as npt
 import pyarrow as pa
+import pyarrow.compute as pc
 import pyarrow.json
 import pyarrow.parquet as pq
 
@@ -31,7 +34,7 @@ _ENTITIES = (
 
 
 def kind_of(file: File) -> str | None:
-    """By its content, since shards' names say nothing. OpenAlex's are told by their place."""
+    """Tells a file's kind by its content, as shards' names say nothing, or OpenAlex's by place."""
     path, suffix = file.path, suffix_of(file.path)
     if path.name.startswith("deleted_ids.csv"):
         return DELETIONS
@@ -47,10 +50,10 @@ def kind_of(file: File) -> str | None:
     if suffix == ".xml":
         with _unpacked(file) as stream:
             return ANSWERS if b"arxiv.org" in stream.read(1000) else None
-    return _kind_of_record(first_record(file)) if suffix in (".gz", ".json", ".jsonl") else None
+    return _kind_of_record(_first_record(file)) if suffix in (".gz", ".json", ".jsonl") else None
 
 
-def first_record(file: File) -> dict[str, Any]:
+def _first_record(file: File) -> dict[str, Any]:
     with _unpacked(file) as stream, suppress(ValueError, RecursionError):
         record = json.loads(stream.readline(_LONGEST_LINE))
         return record if isinstance(record, dict) else {}
@@ -73,8 +76,8 @@ def _kind_of_record(record: dict[str, Any]) -> str | None:
     return "abstracts" if "abstract" in keys and keys.isdisjoint(_DATES) else ASIDE
 
 
-def tables(file: File, schema: pa.Schema) -> Iterator[pa.Table]:
-    """The fields in `schema` of a file of JSON Lines. Others are not even decoded."""
+def _tables(file: File, schema: pa.Schema) -> Iterator[pa.Table]:
+    """Reads the fields in `schema` from a file of JSON Lines. Others are not even decoded."""
     parsing = pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="ignore")
     with _unpacked(file) as stream:
         while block := stream.read(_BLOCK_BYTES) + stream.readline():
@@ -83,7 +86,7 @@ def tables(file: File, schema: pa.Schema) -> Iterator[pa.Table]:
                 yield pyarrow.json.read_json(pa.BufferReader(block), whole, parsing)
 
 
-def vector_tables(file: File) -> Iterator[pa.Table]:
+def _vector_tables(file: File) -> Iterator[pa.Table]:
     with _unpacked(file) as stream:
         for batch in pq.ParquetFile(stream, pre_buffer=False).iter_batches(8192):
             yield pa.table(batch).rename_columns(
@@ -92,7 +95,7 @@ def vector_tables(file: File) -> Iterator[pa.Table]:
 
 
 def deleted_works(file: File) -> Iterator[pa.Array]:
-    """The numbers of the works in OpenAlex's log of deletions."""
+    """Yields the numbers of the works in OpenAlex's log of deletions."""
     with _unpacked(file) as stream:
         while block := stream.read(_BLOCK_BYTES) + stream.readline():
             yield pa.array(re.findall(rb"W(\d{1,18})", block), pa.string()).cast(pa.int64())
@@ -111,3 +114,94 @@ def _unpacked(file: File) -> Iterator[IO[bytes]]:
             f"{file.name} is cut short or damaged ({str(error).strip()}): delete it, download it "
             "again, and run the same command, which keeps what was read from other files."
         ) from None
+
+
+Wanted = Callable[[pa.ChunkedArray], npt.NDArray[np.bool_]]
+
+_TEXT = pa.string()
+_PAPERS = {
+    "externalids": pa.struct(dict.fromkeys(("DOI", "ArXiv", "MAG", "PubMed"), _TEXT)),
+    "title": _TEXT,
+    "venue": _TEXT,
+    "year": pa.int64(),
+    "publicationdate": _TEXT,
+    "referencecount": pa.int64(),
+    "citationcount": pa.int64(),
+    "influentialcitationcount": pa.int64(),
+    "isopenaccess": pa.bool_(),
+    "s2fieldsofstudy": pa.list_(pa.struct({"category": _TEXT})),
+}
+_SPANS = {
+    "s2orc": ("content", "paragraph", "sectionheader", "abstract"),
+    "s2orc_v2": ("body", "paragraph", "section_header"),
+}
+
+
+def read_paper_shard(file: File) -> Iterator[pa.Table]:
+    for table in _keyed(file, _PAPERS):
+        day = pc.strptime(table["publicationdate"], "%Y-%m-%d", "s", error_is_null=True)
+        year = pc.strptime(table["year"].cast(_TEXT), "%Y", "s", error_is_null=True)
+        published = pc.coalesce(day, year).cast(pa.date32())
+        studied = table["s2fieldsofstudy"].combine_chunks()
+        own = {
+            "published": pc.if_else(pc.greater(pc.year(published), 0), published, None),
+            "precision": pc.if_else(day.is_valid(), "day", "year"),
+            "fields": pa.ListArray.from_arrays(studied.offsets, studied.values.field("category")),
+            "open_access": table["isopenaccess"],
+        }
+        kept = table.drop_columns(["s2fieldsofstudy", "isopenaccess", "publicationdate", "year"])
+        yield pa.table(dict(zip(kept.column_names, kept.columns, strict=True)) | own)
+
+
+def read_additions(kind: str, file: File, wanted: Wanted) -> Iterator[pa.Table]:
+    """Yields the rows about wanted papers from a shard of any dataset but `papers`."""
+    if kind == "citations":
+        for table in _keyed(file, {}, ("citingcorpusid", "citedcorpusid")):
+            table = table.filter(wanted(table["citingcorpusid"]))
+            table = table.filter(wanted(table["citedcorpusid"]))
+            yield table.rename_columns(["corpusid", "cited"])
+    elif kind == "vectors":
+        for table in _vector_tables(file):
+            table = table.select(["corpusid", "embedding"])
+            table = table.cast(
+                pa.schema({"corpusid": pa.int64(), "embedding": pa.list_(pa.float32())})
+            )
+            yield table.filter(wanted(table["corpusid"]))
+    elif kind == "abstracts":
+        for table in _keyed(file, {"abstract": _TEXT}):
+            yield table.filter(wanted(table["corpusid"]))
+    else:
+        yield from _full_texts(file, wanted, *_SPANS[kind])
+
+
+def _keyed(
+    file: File, fields: dict[str, Any], keys: tuple[str, ...] = ("corpusid",)
+) -> Iterator[pa.Table]:
+    """Reads a shard with its ids as numbers, which some releases write as strings."""
+    written = _TEXT if isinstance(_first_record(file)[keys[0]], str) else pa.int64()
+    schema = pa.schema(dict.fromkeys(keys, pa.int64()) | fields)
+    for table in _tables(file, pa.schema(dict.fromkeys(keys, written) | fields)):
+        yield table.cast(schema)
+
+
+def _full_texts(file: File, wanted: Wanted, part: str, *spans: str) -> Iterator[pa.Table]:
+    shape = pa.struct({"text": _TEXT, "annotations": pa.struct(dict.fromkeys(spans, _TEXT))})
+    for table in _keyed(file, {part: shape}):
+        table = table.filter(wanted(table["corpusid"]))
+        bodies, abstracts = [], []
+        for parsed in table[part].to_pylist():
+            text, marks = (parsed or {}).get("text") or "", (parsed or {}).get("annotations") or {}
+            paragraphs, headers, *abstract = (_bounds(marks.get(name)) for name in spans)
+            pieces = (text[start:end] for start, end in sorted(paragraphs | headers))
+            bodies.append(("\n\n".join(pieces) if paragraphs else text) or None)
+            summary = sorted(abstract[0]) if abstract else []
+            abstracts.append(" ".join(text[start:end] for start, end in summary) or None)
+        own = {"full_text": pa.array(bodies, _TEXT), "abstract": pa.array(abstracts, _TEXT)}
+        yield pa.table({"corpusid": table["corpusid"], **own})
+
+
+def _bounds(annotation: str | None) -> set[tuple[int, int]]:
+    """Parses an annotation's spans from its JSON. If there are none, the whole text is used."""
+    with suppress(ValueError, KeyError, TypeError):
+        return {(int(span["start"]), int(span["end"])) for span in json.loads(annotation or "[]")}
+    return set()

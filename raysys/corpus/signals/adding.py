@@ -1,4 +1,4 @@
-"""The `papers` artefact again, with impact signals from public services.
+"""Writes the `papers` artefact again, with impact signals from public services.
 
 The columns as they were ingested are kept beside it, and each run starts from those.
 """
@@ -8,7 +8,6 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from raysys.config.settings import Settings
 from raysys.config.sources import SignalSettings
@@ -27,8 +26,7 @@ from raysys.corpus.schema import (
 )
 from raysys.corpus.services import attention, openalex, semantic_scholar
 from raysys.corpus.services.queries import FAILED, FOUND, ZERO, Lookup
-from raysys.corpus.signals.applying import ServiceResults, applied
-from raysys.corpus.signals.requests import LookupCache, keys_of
+from raysys.corpus.signals.lookups import LookupCache, applied, keys_of
 from raysys.errors import Unavailable, UserError
 from raysys.notices import Kind, Notice
 from raysys.runtime.progress import progress
@@ -55,9 +53,8 @@ def with_counts(workspace: Workspace, settings: Settings, papers: Manifest) -> M
         if is_current and counts_from == before["counts_from"]:
             return papers
         services = [name for name in LOOKUPS if name in (*before["services"], counts_from)]
-        return _add(
-            workspace, settings, papers, services, counts_from, before["all"] or bool(named)
-        )
+        everyone = before["all"] or bool(named)
+        return _add(workspace, settings, papers, services, counts_from, everyone)
     if not named and ARXIV not in summary.databases:
         return papers
     service = named or _own_service(papers, list(_COUNTING.values()))
@@ -69,7 +66,7 @@ def with_counts(workspace: Workspace, settings: Settings, papers: Manifest) -> M
 def add_signals(
     workspace: Workspace, settings: Settings, papers: Manifest
 ) -> tuple[Manifest, list[Notice]]:
-    """The corpus, and a notice for each service that was not asked."""
+    """Returns the corpus with its signals, and a notice for each service that was not asked."""
     if PapersSummary.of(papers).synthetic:
         raise UserError("No service knows the synthetic field's papers: ingest a real one.")
     services, unasked = _services(settings.signals)
@@ -80,10 +77,8 @@ def add_signals(
 
 def _services(options: SignalSettings) -> tuple[list[str], list[str]]:
     keyless = [own.access for own in (attention.GITHUB, attention.ALTMETRIC) if not own.access.key]
-    wanted = {
-        *(options.services or LOOKUPS.keys() - {a.name for a in keyless}),
-        options.counts_from,
-    }
+    usable = LOOKUPS.keys() - {access.name for access in keyless}
+    wanted = {*(options.services or usable), options.counts_from}
     if "altmetric" in wanted:
         attention.ALTMETRIC.access.require_key()
     unasked = [f"{a.title} was not asked, since {a.key_variable} is not set." for a in keyless]
@@ -91,7 +86,7 @@ def _services(options: SignalSettings) -> tuple[list[str], list[str]]:
 
 
 def _own_service(papers: Manifest, services: Sequence[str]) -> str:
-    """The one that can give counts without replacing another database's."""
+    """Chooses the service that can give counts without replacing another database's."""
     counted = PapersSummary.of(papers).counts_as_ingested().counted_by.keys()
     usable = (name for title, name in _COUNTING.items() if counted <= {title} and name in services)
     return next(usable, "corpus")
@@ -105,7 +100,7 @@ def _add(
     counts_from: str,
     everyone: bool,
 ) -> Manifest:
-    """Unless it is for `everyone`, only papers without a count are looked up."""
+    """Looks up `everyone`, or else only the papers without a count, and stores the result."""
     stored = workspace.folder(papers)
     keys = _keys(stored, [LOOKUPS[name] for name in services], everyone)
     if not any(len(part.values) for own in keys.values() for part in own.values()):
@@ -114,36 +109,30 @@ def _add(
             "ingest the papers with their DOIs, or name that column with --column doi=NAME."
         )
     ids = read_parts(stored / "papers", PAPERS, ["id"])["id"]
-    asked = []
-    for name, own in keys.items():
-        answers = LookupCache(LOOKUPS[name], settings.services, workspace.fetched)
-        lists = pa.chunked_array(own.values())
-        answers.fetch(pc.list_flatten(lists))
-        if answers.error and name == counts_from and not answers.days:
+    asked = [
+        LookupCache(LOOKUPS[n], own, settings.services, workspace.fetched)
+        for n, own in keys.items()
+    ]
+    for answers in asked:
+        answers.fetch(ids)
+        if answers.error and answers.name == counts_from and not answers.days:
             raise Unavailable(answers.error)
-        found = {
-            "own_id": answers.own_ids(pc.list_flatten(lists)),
-            "id": ids.take(pc.list_parent_indices(lists)),
-        }
-        asked.append(ServiceResults(answers, own, pa.table(found).combine_chunks()))
 
-    states = {service.answers.lookup.access.name: service.answers.state for service in asked}
     record = {
         "services": list(services),
         "counts_from": counts_from,
         "all": everyone,
-        "answers": states,
+        "answers": {answers.name: answers.state for answers in asked},
     }
-    recipe = Recipe(
-        name="papers", settings=papers.settings | {SIGNALS_ASKED: record}, inputs=papers.inputs
-    )
+    chosen = papers.settings | {SIGNALS_ASKED: record}
+    recipe = Recipe(name="papers", settings=chosen, inputs=papers.inputs)
     return workspace.ensure(recipe, partial(_rewrite, papers, stored, asked, counts_from, everyone))
 
 
 def _keys(
     stored: Folder, lookups: Sequence[Lookup], everyone: bool
 ) -> dict[str, dict[str, pa.ListArray]]:
-    """By service and part."""
+    """Lists the keys under which each paper is looked up, by service and part."""
     keys: dict[str, dict[str, pa.ListArray]] = defaultdict(dict)
     for name in (stored / "papers").sizes():
         rows = read_ingested(stored, name).select(_NAMES).to_pylist()
@@ -158,7 +147,7 @@ def _keys(
 def _rewrite(
     papers: Manifest,
     stored: Folder,
-    asked: Sequence[ServiceResults],
+    asked: Sequence[LookupCache],
     counts_from: str,
     everyone: bool,
     out: Folder,
@@ -183,8 +172,8 @@ def _rewrite(
     facts.ingested, facts.counts_from = ingested, counts_from
     facts.lookups = {signal: dict(counts) for signal, counts in ends.items()}
     facts.failed = max(own[FAILED] for own in ends.values())
-    for answers in (service.answers for service in asked):
-        if answers.lookup.access.name == counts_from and answers.days:
+    for answers in asked:
+        if answers.name == counts_from and answers.days:
             first, facts.counted_on, facts.counted_on_from = *answers.days, "service"
             if since := ingested.counted_since:
                 keeps_older = ingested.counted_by and not everyone
@@ -200,7 +189,7 @@ def _rewrite(
     return outcome
 
 
-def _notices(summary: PapersSummary, asked: Sequence[ServiceResults]) -> Iterator[Notice]:
+def _notices(summary: PapersSummary, asked: Sequence[LookupCache]) -> Iterator[Notice]:
     now = summary.counted_by.keys()
     if summary.ingested and (replaced := sorted(summary.ingested.counted_by.keys() - now)):
         yield Notice(
@@ -208,7 +197,7 @@ def _notices(summary: PapersSummary, asked: Sequence[ServiceResults]) -> Iterato
             f"Counts from {' and '.join(replaced)} are set aside: "
             "`raysys signals --counts-from corpus` brings them back.",
         )
-    for answers in (service.answers for service in asked):
+    for answers in asked:
         access = answers.lookup.access
         for signal in ("influential_citations", "citations_by_year"):
             own = summary.lookups.get(f"{access.name}.{signal}", {})

@@ -13,6 +13,7 @@ from raysys.config.ideation import SampleSettings
 from raysys.corpus.clean.dates import periods
 from raysys.corpus.clean.selection import access_rules, date_rules, field_rules
 from raysys.corpus.clean.text import paper_text
+from raysys.corpus.schema import conform
 from raysys.forecast.data.field import day_number
 from raysys.ideate.data.labels import DAYS_A_YEAR
 from raysys.ideate.data.minhash import HASHES, signature
@@ -22,10 +23,13 @@ from raysys.stats import Floats
 from raysys.workspace.manifest import content_key
 
 COLUMNS = ["id", "title", "abstract", "full_text", "published", "precision", "citations", "survey"]
+_SCREENED = pa.schema(
+    [*CANDIDATES, ("reason", "string"), ("survey", "bool"), ("maybe_survey", "bool")]
+)
 
 
 def screen(batch: pa.Table, settings: SampleSettings, counted_on: date) -> pa.Table:
-    """`CANDIDATES`, with the first `reason` that rules a paper out, and two signs of a survey."""
+    """Makes `CANDIDATES`, with the first `reason` that rules a paper out and signs of a survey."""
     titles, abstracts = batch["title"].to_pylist(), batch["abstract"].fill_null("").to_pylist()
     texts = pc.coalesce(batch["abstract"], pc.utf8_slice_codeunits(batch["full_text"], 0, 3000))
     age = age_in_years(batch, counted_on)
@@ -42,14 +46,9 @@ def screen(batch: pa.Table, settings: SampleSettings, counted_on: date) -> pa.Ta
     rates = batch["citations"].to_numpy() / np.maximum(age, settings.min_age_years)
     table = candidates(batch, kept, rates, pa.nulls(len(batch)), settings.seed)
     marked = batch["survey"].to_numpy()
-    signs: dict[str, Any] = {
-        "reason": reasons,
-        "survey": marked | np.array(list(map(says_it_is_survey, abstracts)), bool),
-        "maybe_survey": marked | np.array(list(map(may_be_survey, titles, abstracts)), bool),
-    }
-    for name, values in signs.items():
-        table = table.append_column(name, pa.array(values))
-    return table
+    survey = marked | np.array(list(map(says_it_is_survey, abstracts)), bool)
+    maybe = marked | np.array(list(map(may_be_survey, titles, abstracts)), bool)
+    return conform(table, _SCREENED, reason=reasons, survey=survey, maybe_survey=maybe)
 
 
 def candidates(
@@ -57,14 +56,12 @@ def candidates(
 ) -> pa.Table:
     signatures = [signature(text) if text else np.zeros(HASHES, np.uint32) for text in texts]
     luck = [content_key(f"{seed} {identifier}") for identifier in rows["id"].to_pylist()]
-    own = [pa.array(rates, from_pandas=True), labels, luck, signatures]
-    return pa.table(
-        [*rows.select(["id", "published", "precision"]).columns, *own], schema=CANDIDATES
-    )
+    rate = pa.array(rates, from_pandas=True)
+    return conform(rows, CANDIDATES, rate=rate, label=labels, luck=luck, signature=signatures)
 
 
 def age_in_years(rows: pa.Table, counted_on: date) -> Floats:
-    """From the middle of the year or month, where the day is not known."""
+    """Returns each paper's age, from the middle of its year or month if the day is not known."""
     start, end = (days.astype(np.float64) for days in periods(rows))
     return np.asarray((day_number(counted_on) - (start + end) / 2) / DAYS_A_YEAR)
 
@@ -94,7 +91,7 @@ def says_it_is_survey(abstract: str) -> bool:
 
 
 def may_be_survey(title: str, abstract: str) -> bool:
-    """Loose, since a language model then decides."""
+    """Tests for a survey loosely, since a language model then decides."""
     return bool(_KEYWORD.search(f"{title} {abstract}"))
 
 

@@ -1,4 +1,4 @@
-"""The prompts that turn a paper into a goal and an idea."""
+"""Holds the prompts that turn a paper into a goal and an idea."""
 
 from collections.abc import Mapping
 from functools import partial
@@ -66,7 +66,7 @@ def instructions_for(name: str, settings: ExtractSettings) -> str:
 
 
 def extraction(instructions: Mapping[str, str], full_text: bool) -> Question:
-    """With several instructions, each row names its own under `prompt`."""
+    """Builds the question. With several instructions, each row names its own under `prompt`."""
     prompt = partial(_prompt, instructions=instructions, full_text=full_text)
     return Question("extraction", prompt, Extraction, answer_tokens=700)
 

@@ -1,4 +1,4 @@
-"""The body of a paper, without its references, acknowledgements and appendices."""
+"""Cuts a full text down to its body, without references, acknowledgements and appendices."""
 
 import re
 
@@ -23,7 +23,7 @@ _LEAST_BEFORE_OTHER = 0.25
 
 
 def body_of(text: str) -> str:
-    """A heading near the start belongs to a table of contents, and is passed over."""
+    """Returns the body. A heading near the start is in a table of contents, and is passed over."""
     start = int(_LEAST_BEFORE_REFERENCES * len(text))
     if references := _REFERENCES.search(text, start) or _RUN_IN.search(text, start):
         text = text[: references.start()]

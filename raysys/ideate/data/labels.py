@@ -1,4 +1,4 @@
-"""Citations a year, and the five classes of impact (equations 3 to 7)."""
+"""Sorts papers into five classes of impact by their citations a year (equations 3 to 7)."""
 
 import numpy as np
 

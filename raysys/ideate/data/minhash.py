@@ -1,4 +1,4 @@
-"""Near-duplicate texts, by MinHash over three-word phrases."""
+"""Finds near-duplicate texts, by MinHash over three-word phrases."""
 
 import re
 import zlib
@@ -27,7 +27,7 @@ def signature(text: str) -> Signatures:
 
 
 def near_duplicate_groups(signatures: Signatures, least: float) -> Indices:
-    """A group number for each text. Only texts that agree on a whole band are compared."""
+    """Gives each text a group number. Only texts that agree on a whole band are compared."""
     links = [np.zeros((2, 0), np.int64)]
     for start in range(0, HASHES, _BAND):
         band = signatures[:, start : start + _BAND]

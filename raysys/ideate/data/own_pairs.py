@@ -1,4 +1,4 @@
-"""The `pairs` artefact from a user's file, labelled and divided as sampled papers are."""
+"""Builds the `pairs` artefact from a user's file, labelled and split as sampled papers are."""
 
 from collections import Counter
 from datetime import date
@@ -13,7 +13,7 @@ from raysys.corpus.clean.selection import date_rules
 from raysys.corpus.clean.text import match_key
 from raysys.corpus.pairs import Pair, read_own_pairs
 from raysys.corpus.readers.files import FileSource
-from raysys.corpus.schema import PAPERS, PapersSummary, paper_parts, read_parts
+from raysys.corpus.schema import PAPERS, PapersSummary, conform, paper_parts, read_parts
 from raysys.errors import UserError
 from raysys.ideate.data.eligibility import age_in_years, candidates
 from raysys.ideate.data.labels import CLASSES
@@ -76,28 +76,24 @@ def own_pairs(workspace: Workspace, settings: Settings, location: str) -> Manife
         texts = pc.binary_join_element_wise(table["goal"], table["idea"], " ").to_pylist()
         eligible = candidates(table, texts, rates, table["label"], options.seed)
         drawn = draw(eligible, options, Counter(map(str, reasons[reasons != ""])))
-        texts_of = table.take(pc.index_in(drawn.table["id"], table["id"]))
-        columns = [*drawn.table.columns, texts_of["goal"], texts_of["idea"]]
-        (folder / "pairs").write_table("own.parquet", pa.table(columns, schema=PAIRS))
+        own = table.take(pc.index_in(drawn.table["id"], table["id"]))
+        pairs = conform(drawn.table, PAIRS, goal=own["goal"], idea=own["idea"])
+        (folder / "pairs").write_table("own.parquet", pairs)
+        summary = PairsSummary(**dict(drawn.summary), source=path.name, failed=0, cut=0, llm=None)
         return Outcome(
             rows=Rows(read=read, kept=len(drawn.table), dropped=dict(drawn.dropped)),
-            summary=PairsSummary(
-                **dict(drawn.summary), source=path.name, failed=0, cut=0, llm=None
-            ),
+            summary=summary,
             notices=notices + drawn.notices,
         )
 
-    inputs = {"source:pairs": FileSource(path, path.name).digest()} | (
-        papers.as_input() if papers else {}
-    )
+    inputs = {"source:pairs": FileSource(path, path.name).digest()}
+    inputs |= papers.as_input() if papers else {}
     chosen = settings.sections("sample", "ingest") | {"extract": {"pairs": kept}}
     return workspace.ensure(Recipe(name="pairs", settings=chosen, inputs=inputs), build)
 
 
 def _row(pair: Pair, path: Path) -> dict[str, object]:
-    label = _LABELS.get(
-        pair.label, _LABELS.get(match_key(pair.label)) if pair.label[:1].isalpha() else None
-    )
+    label = _LABELS.get(match_key(pair.label) if pair.label[:1].isalpha() else pair.label)
     if pair.label and label is None:
         raise UserError(
             f"Row {pair.row} of {path} has the label '{pair.label[:40]}': "
@@ -117,5 +113,5 @@ def _row(pair: Pair, path: Path) -> dict[str, object]:
 def _with_facts(table: pa.Table, workspace: Workspace, papers: Manifest) -> pa.Table:
     corpus = read_parts(paper_parts(workspace, papers), PAPERS, ["id", *_FACTS])
     facts = corpus.take(pc.index_in(table["id"], corpus["id"]))
-    facts = facts.set_column(2, "precision", facts["precision"].fill_null("day"))
-    return pa.table({n: (facts if n in _FACTS else table)[n] for n in _READ.names}, _READ)
+    known = {name: facts[name] for name in _FACTS}
+    return conform(table, _READ, **known | {"precision": facts["precision"].fill_null("day")})

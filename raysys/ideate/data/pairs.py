@@ -1,4 +1,4 @@
-"""The `pairs` artefact: a goal, an idea and a class for each sampled paper."""
+"""The `pairs` stage extracts a goal and an idea from each sampled paper, and keeps its class."""
 
 from functools import partial
 
@@ -31,7 +31,7 @@ _SPLITTER_USED = "Pairs come from a sentence splitter: --llm extracts better one
 
 class PairsSummary(SplitSummary):
     source: str
-    """The model, the user's file, or the sentence splitter."""
+    """Where the pairs came from: a model, the user's file, or the sentence splitter."""
     failed: int
     cut: int
     llm: dict[str, JsonValue] | None
@@ -92,11 +92,9 @@ def extract(
 
 
 def read_pairs(workspace: Workspace, pairs: Manifest, half: str, split: str) -> pa.Table:
-    """In order of id."""
-    folder, wanted = (
-        workspace.folder(pairs) / "pairs",
-        (pc.field("half") == half) & (pc.field("split") == split),
-    )
+    """Reads the pairs of one half and split, in order of id."""
+    folder = workspace.folder(pairs) / "pairs"
+    wanted = (pc.field("half") == half) & (pc.field("split") == split)
     table = pa.concat_tables(folder.read_table(name).filter(wanted) for name in folder.sizes())
     if len(table) < 2:
         raise UserError(f"The {half} half has {len(table)} {split} pairs: sample more papers.")
@@ -104,7 +102,7 @@ def read_pairs(workspace: Workspace, pairs: Manifest, half: str, split: str) -> 
 
 
 def held_out_ids(workspace: Workspace, pairs: Manifest) -> pa.Array:
-    """The papers whose goals the generator is validated and tested on."""
+    """Returns the ids of the papers whose goals the generator is validated and tested on."""
     table = read_parts(workspace.folder(pairs) / "pairs", PAIRS, ["id", "half", "split"])
     held_out = (pc.field("half") == "generator") & (pc.field("split") != "train")
     return table.filter(held_out)["id"].combine_chunks()

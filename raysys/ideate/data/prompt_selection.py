@@ -1,4 +1,4 @@
-"""The `prompts` artefact: extraction prompts ranked by judges who do not know which is which."""
+"""The `prompts` stage has extraction prompts ranked by judges that do not know which is which."""
 
 import random
 import string
@@ -41,6 +41,7 @@ Several candidates have each drawn a research goal and an idea from the same pap
 candidate against the paper alone, from 1 (wrong or missing) through 3 (mixed) to 5 (faultless), \
 on each point below. Their order and their length mean nothing.
 """ + "\n".join(f"{name}: {meaning}" for name, meaning in RUBRIC.items())
+_CANDIDATE = "Goal: {research_goal}\nIdea: {idea_description}"
 _MOST_PROMPTS = 12
 
 
@@ -85,24 +86,17 @@ def pick_prompt(
 
         cases = _cases(papers, outputs, names)
         marks, failed, notices = [], extracted.failed, extracted.notices()
+        judging = _judging(len(names), options.full_text)
         for judge in judges:
-            judged = client.ask(
-                judge,
-                _judging(len(names), options.full_text),
-                dataset_of(cases),
-                ["id", "order", "failed"],
-            )
+            judged = client.ask(judge, judging, dataset_of(cases), ["id", "order", "failed"])
             marks += [row | {"judge": judge.model} for row in _marks(judged.table())]
             failed, notices = failed + judged.failed, notices + judged.notices()
         table = pa.Table.from_pylist(marks)
         folder.write_table("marks.parquet", table)
         ranking, kept = _ranking(table, outputs, names), len(table["id"].unique())
+        dropped = {"not judged": len(papers) - kept} if kept < len(papers) else {}
         return Outcome(
-            rows=Rows(
-                read=len(papers),
-                kept=kept,
-                dropped={"not judged": len(papers) - kept} if kept < len(papers) else {},
-            ),
+            rows=Rows(read=len(papers), kept=kept, dropped=dropped),
             summary=PromptsSummary(best=ranking[0].prompt, ranking=ranking, failed=failed),
             models=[llm.model, *(judge.model for judge in judges)],
             notices=notices,
@@ -119,7 +113,7 @@ def pick_prompt(
 
 
 def _trial_papers(sample: Folder, settings: Settings) -> pa.Table:
-    """Training papers only, and those with a full text first."""
+    """Chooses training papers to try the prompts on, those with a full text first."""
     found: list[tuple[bool, str, str]] = []
     for name in sample.sizes():
         part = sample.read_table(name, ["id", "split", "body"]).filter(pc.field("split") == "train")
@@ -132,7 +126,7 @@ def _trial_papers(sample: Folder, settings: Settings) -> pa.Table:
 
 
 def _cases(papers: pa.Table, outputs: pa.Table, names: list[str]) -> pa.Table:
-    """Each paper with its candidates. Each prompt takes each place equally often."""
+    """Gives each paper its candidates, so that each prompt takes each place equally often."""
     written = {(row["id"], row["prompt"]): row for row in outputs.to_pylist()}
     cases, order = [], list(names)
     for number, paper in enumerate(papers.to_pylist()):
@@ -140,16 +134,9 @@ def _cases(papers: pa.Table, outputs: pa.Table, names: list[str]) -> pa.Table:
             random.Random(paper["id"]).shuffle(order)
         order = [*order[1:], order[0]]
         own = [written[paper["id"], name] for name in order]
-        texts = [
-            "(nothing)"
-            if o["failure"]
-            else f"Goal: {o['research_goal']}\nIdea: {o['idea_description']}"
-            for o in own
-        ]
-        cases.append(
-            paper
-            | {"order": list(order), "texts": texts, "failed": [bool(o["failure"]) for o in own]}
-        )
+        failed = [bool(output["failure"]) for output in own]
+        texts = ["(nothing)" if o["failure"] else _CANDIDATE.format_map(o) for o in own]
+        cases.append(paper | {"order": list(order), "texts": texts, "failed": failed})
     return pa.Table.from_pylist(cases)
 
 
@@ -168,7 +155,7 @@ def _prompt(case: dict[str, Any], full_text: bool) -> Prompt:
 
 
 def _marks(judged: pa.Table) -> list[dict[str, Any]]:
-    """An extraction that failed gets the lowest marks, whatever the judge gave."""
+    """Lists the marks. An extraction that failed gets the lowest, whatever the judge gave."""
     return [
         {"id": case["id"], "prompt": name, **(dict.fromkeys(RUBRIC, 1) if failed else case[letter])}
         for case in judged.filter(judged["failure"].is_null()).to_pylist()

@@ -1,4 +1,4 @@
-"""The `sample` artefact: labelled papers in their parts, with the text to extract from."""
+"""The `sample` stage labels and splits papers, and stores the text to extract pairs from."""
 
 from collections import Counter
 from functools import partial
@@ -37,7 +37,7 @@ class SampleSummary(SplitSummary):
 def sample(
     workspace: Workspace, settings: Settings, papers: Manifest, client: LlmClient, llm: Llm | None
 ) -> Manifest:
-    """`llm` confirms which papers are surveys."""
+    """Builds the sample. If there is an `llm`, it confirms which papers are surveys."""
     options, parts = settings.sample, paper_parts(workspace, papers)
     corpus = PapersSummary.of(papers)
     if corpus.synthetic:  # its abstracts all come from one template
@@ -99,7 +99,7 @@ def sample(
 
 
 def _confirmed(answers: Answers, by_keyword: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Where there is no verdict, the keywords decide."""
+    """Returns the ids of the surveys. Where the model gave no verdict, the keywords decide."""
     table = answers.table()
     return table["id"].filter(pc.coalesce(table["is_survey"], pc.is_in(table["id"], by_keyword)))
 

@@ -1,4 +1,4 @@
-"""Sorting an abstract's sentences into goal, method and results, with no language model.
+"""Sorts an abstract's sentences into goal, method and results, with no language model.
 
 An abstract usually runs in that order, so a sentence without a cue takes the role of its place.
 """
@@ -86,7 +86,7 @@ def split_sentences(text: str) -> list[str]:
 
 
 def goal_and_idea(title: str, abstract: str) -> tuple[str, str] | None:
-    """None if no sentence says what was done."""
+    """Returns a paper's goal and idea, or None if no sentence says what was done."""
     sentences = split_sentences(abstract)
     roles = _roles(sentences)
     if "method" not in roles:  # then what the authors say of their own work is all that there is
@@ -134,7 +134,7 @@ def _roles(sentences: list[str]) -> list[Role]:
 
 
 def _unclaimed(sentence: str) -> str | None:
-    """The sentence up to the clause that makes a claim, if that still proposes something."""
+    """Cuts a sentence before the clause that makes a claim, if it then still proposes something."""
     claim = _CLAIMS.search(sentence) or _EVALUATES.search(sentence) or _trailing_finding(sentence)
     if claim is None:
         return sentence
@@ -168,7 +168,7 @@ def _plain(sentence: str) -> str:
 
 
 def _purpose(sentence: str) -> str | None:
-    """For an abstract that opens with its method: what that sentence says it is for."""
+    """Makes a goal from what a method is said to be for, when an abstract opens with its method."""
     found = _PURPOSE.search(sentence)
     if not found or len(found[1].split()) < _LEAST_GOAL_WORDS:
         return None

@@ -1,4 +1,4 @@
-"""From eligible papers to a stratified sample, in two halves of three splits each."""
+"""Draws a stratified sample of the eligible papers, in two halves of three splits each."""
 
 from collections import Counter
 from dataclasses import dataclass
@@ -62,7 +62,7 @@ class StratifiedSample:
 
 
 def draw(candidates: pa.Table, settings: SampleSettings, earlier: Counter[str]) -> StratifiedSample:
-    """The result does not depend on the order of `candidates`. `earlier` counts rows dropped."""
+    """Draws the sample, whatever the order of `candidates`. `earlier` counts dropped rows."""
     table = _distinct(candidates.sort_by("luck"), settings.near_duplicate)
     dropped = earlier + Counter({"near duplicate": len(candidates) - len(table)})
     if len(table) < _LEAST:
@@ -96,7 +96,7 @@ def draw(candidates: pa.Table, settings: SampleSettings, earlier: Counter[str]) 
 
 
 def stratified(labels: Indices, years: Indices, size: int) -> Indices:
-    """Equal classes, and equal years in each; what a thin cell lacks, the others make up."""
+    """Picks equal classes, and equal years in each. What a thin cell lacks, the others make up."""
     chosen = []
     for label, quota in enumerate(share_out(np.bincount(labels), size)):
         rows = np.flatnonzero(labels == label)
@@ -116,11 +116,10 @@ def share_out(available: Indices, total: int) -> Indices:
 
 
 def part_counts(table: pa.Table) -> dict[str, dict[str, list[int]]]:
-    """Rows of each class, by half and split."""
+    """Counts the rows of each class, by half and split."""
     counts = {half: {split: [0] * len(CLASSES) for split in SPLITS} for half in HALVES}
-    for cell in (
-        table.group_by(["half", "split", "label"]).aggregate([([], "count_all")]).to_pylist()
-    ):
+    cells = table.group_by(["half", "split", "label"]).aggregate([([], "count_all")])
+    for cell in cells.to_pylist():
         counts[cell["half"]][cell["split"]][cell["label"]] = cell["count_all"]
     return counts
 
@@ -134,7 +133,7 @@ def _distinct(table: pa.Table, least: float | None) -> pa.Table:
 
 
 def _by_time(table: pa.Table) -> tuple[Indices, list[str]]:
-    """The cutoffs nearest to 70% and 85%. A paper that may be on either side of one gets -1."""
+    """Splits at the days nearest to 70% and 85%. A paper that may be on either side gets -1."""
     if table["published"].null_count:
         raise UserError("Some pairs have no date, so cannot be split by time: use --split random.")
     start, end = periods(table)

@@ -22,6 +22,7 @@ from raysys.corpus.services.client import ServiceClient
 from raysys.corpus.services.queries import Page, Search
 from raysys.errors import UserError
 from raysys.notices import Kind, Notice
+from raysys.records import Record
 from raysys.runtime.progress import progress
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import content_key, digest
@@ -36,6 +37,13 @@ _SERVICES = {
 _LONGEST_QUERY = 1000
 _FILE_RECORDS = 10_000
 _BEGUN, _DONE = "begun.json", "done.json"
+
+
+class _Fetched(Record):
+    query: str
+    matches: int
+    papers: int
+    files: dict[str, str]
 
 
 @dataclass(frozen=True)
@@ -77,20 +85,20 @@ def search(
         with closing(ServiceClient(access, rules)) as client:
             run = Search(client, folder / "pages", query, chosen, limit, day)
             done = _store(run, pages, folder)
-        if not done["papers"]:
+        if not done.papers:
             folder.remove()
             raise UserError(f"{access.title} has no paper for '{query}': loosen it or its filters.")
-        folder.write(_DONE, json.dumps(done | {"query": query}).encode())
+        folder.write(_DONE, done.model_dump_json().encode())
         run.folder.remove()
-    done = json.loads(folder.read(_DONE))
-    identity, label = digest(done["files"]), f"{service}:{query}"
-    size = done["papers"] // len(done["files"])
-    found = [QuerySource(folder, file, label, size, f"{identity}-{file}") for file in done["files"]]
+    done = _Fetched.model_validate_json(folder.read(_DONE))
+    identity, label = digest(done.files), f"{service}:{query}"
+    size = done.papers // len(done.files)
+    found = [QuerySource(folder, file, label, size, f"{identity}-{file}") for file in done.files]
     partial = (
-        f"{label} matches {done['matches']:,} papers. The corpus has a sample of "
-        f"{done['papers']:,}, drawn without regard to citations: --limit takes more."
+        f"{label} matches {done.matches:,} papers. The corpus has a sample of "
+        f"{done.papers:,}, drawn without regard to citations: --limit takes more."
     )
-    return found, [Notice(Kind.PARTIAL, partial)] if done["matches"] > limit else []
+    return found, [Notice(Kind.PARTIAL, partial)] if done.matches > limit else []
 
 
 def begun_on(folder: Folder, refresh: bool) -> date:
@@ -103,7 +111,7 @@ def begun_on(folder: Folder, refresh: bool) -> date:
     return date.fromisoformat(json.loads(folder.read(_BEGUN)))
 
 
-def _store(run: Search, pages: Callable[[Search], Iterator[Page]], out: Folder) -> dict[str, Any]:
+def _store(run: Search, pages: Callable[[Search], Iterator[Page]], out: Folder) -> _Fetched:
     """Goes through the pages twice: to fetch them, and to keep the chosen papers."""
     ids: dict[str, None] = {}
     matches = shown = 0
@@ -131,7 +139,7 @@ def _store(run: Search, pages: Callable[[Search], Iterator[Page]], out: Folder) 
         text, file = json.dumps(part), f"{number:05}.json.gz"
         out.write(file, gzip.compress(text.encode(), 3))
         files[file] = content_key(text)
-    return {"matches": matches, "papers": papers, "files": files}
+    return _Fetched(query=run.query, matches=matches, papers=papers, files=files)
 
 
 def _id_of(record: dict[str, Any]) -> str:

@@ -17,7 +17,7 @@ import numpy as np
 from raysys.config.alignment import RewardWeights, RlSettings
 from raysys.config.load import SettingsOverrides
 from raysys.ideate.data.pairs import read_pairs
-from raysys.ideate.policy.adapters import Adapter, read_policy
+from raysys.ideate.policy.adapters import read_adapter, read_policy
 from raysys.ideate.policy.sampler import Sampler, SamplerSpec, engine_name
 from raysys.ideate.rl import training
 from raysys.ideate.rl.loop import goal_numbers
@@ -59,7 +59,6 @@ def theirs(
     import torch
     import transformers
     import trl
-
     from raysys.ideate.policy.networks import load_base, precision
 
     huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True
@@ -109,7 +108,7 @@ def theirs(
             report_to="none",
             disable_tqdm=True,
         )
-        Adapter.read(sft).write(Folder.at(local))
+        read_adapter(sft).write(Folder.at(local))
         base = load_base(setup.policy.model, setup.device)
         model = peft.PeftModel.from_pretrained(base, local, is_trainable=True)
         data = datasets.Dataset.from_list(rows)
@@ -129,7 +128,7 @@ def compare(stages: Training, steps: int) -> dict:
     alike = {"steps": steps + 2, "refills": 0, "learners": 1, "colocate": True}
     options, policy = settings.rl.model_copy(update=alike), read_policy(sft)
     connect(settings.ray, workspace.root)
-    layout, rank = place(options, policy.model, paid.model_name), Adapter.read(sft).rank
+    layout, rank = place(options, policy.model, paid.model_name), read_adapter(sft).rank
     setup = SamplerSpec(
         policy, settings.sampling, options.max_tokens, rank, layout.device, layout.vllm_share
     )

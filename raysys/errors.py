@@ -1,4 +1,4 @@
-"""The exceptions that every layer knows. Users are expected to see only the first two."""
+"""The exceptions that every layer knows."""
 
 
 class UserError(Exception):
@@ -7,6 +7,10 @@ class UserError(Exception):
 
 class Unavailable(OSError):
     """A service cannot be used just now. The message says when or how to resume."""
+
+
+class WorkFailed(RuntimeError):
+    """Memory ran out, workers kept dying, or there is a bug. The message has the log's path."""
 
 
 class Abandoned(Exception):

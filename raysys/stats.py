@@ -16,6 +16,11 @@ Vectors = npt.NDArray[np.float32]
 _CELLS_AT_ONCE = 2**20
 
 
+def unit(vectors: npt.ArrayLike) -> Vectors:
+    rows = np.asarray(vectors, dtype=np.float32)
+    return np.asarray(rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12))
+
+
 def bootstrap(statistic: Callable[[Floats], Floats], items: int, resamples: int) -> Floats:
     """The statistic of each Poisson resample, along the first axis.
 

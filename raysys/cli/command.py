@@ -55,7 +55,7 @@ def command(
                 with redirect_stdout(sys.stderr):  # whatever a library prints is not the result
                     call = Call(given.get("workspace", "workspace"), choices_from(given, groups))
                     document = work(call, **arguments)
-            except (UserError, OSError) as error:
+            except Exception as error:
                 raise typer.Exit(_fail(error, "json" in given)) from None
             if "json" in given:
                 print(json.dumps(document, indent=2, allow_nan=False))
@@ -73,10 +73,13 @@ def command(
 
 
 def _fail(error: Exception, as_json: bool) -> int:
+    from raysys.runtime.failures import explained
+
+    error = explained(error)
     message = " ".join(str(error).split())
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT):
         message = f"The disk is full ({message}): make room and run again to resume."
-    elif not isinstance(error, UserError | Unavailable):
+    elif isinstance(error, OSError) and not isinstance(error, Unavailable):
         message = f"Reading or writing failed ({message}): mend that and run again to resume."
     print(f"Error: {message}", file=sys.stderr)
     if as_json:

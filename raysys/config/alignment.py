@@ -18,6 +18,11 @@ class PolicySettings(Section):
     goal_tokens: int = Field(128, ge=4)
     """A longer goal is cut."""
 
+    @property
+    def prompt_tokens(self) -> int:
+        """About the most tokens of a prompt, with its template."""
+        return self.goal_tokens + len(self.instructions) // 4 + 24
+
 
 class SamplingSettings(Section):
     placement: ClassVar[set[str]] = {"engine", "batch_size", "vllm"}
@@ -80,7 +85,9 @@ class RlSettings(Section):
         "colocate",
         "micro_batch_tokens",
         "checkpoint_seconds",
+        "min_useful_share",
     }
+    added = ("mask_cut_off",)
 
     steps: int | None = Field(50, ge=1)
     """Unset: one pass over the training goals. Raising it continues a finished run."""
@@ -89,7 +96,11 @@ class RlSettings(Section):
     group_size: int = Field(6, ge=2, le=1024)
     """Ideas sampled for each goal."""
     max_tokens: int = Field(80, ge=2)
-    """An idea that has not ended by then is cut off, and left out of the loss."""
+    """An idea that has not ended by then is cut off."""
+    mask_cut_off: bool = True
+    """Leave ideas that were cut off out of the loss, which is DAPO's overlong filtering."""
+    min_useful_share: float = Field(0.05, ge=0, le=1)
+    """A run stops if it learns from a smaller share of its recent rollouts. With 0 it goes on."""
     rewards: RewardWeights = RewardWeights()
     learning_rate: float = Field(2e-4, ge=0)
     """For Adam; constant."""
@@ -135,7 +146,7 @@ class IdeateSettings(Section):
     samples: int | None = Field(None, ge=1, le=4096)
     """Ideas to choose from. Unset: four for each that is wanted, and at least 16."""
     max_tokens: int = Field(128, ge=2)
-    """Of each idea from a policy."""
+    """The most tokens of each idea from a policy."""
     near_duplicate: float = Field(0.9, gt=0, le=1)
     """An idea with at least this cosine similarity to a better one is dropped."""
     forecast: bool = True

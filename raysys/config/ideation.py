@@ -53,7 +53,6 @@ class PickSettings(Section):
 
 class RewardSettings(Section):
     placement: ClassVar[set[str]] = {"workers", "micro_batch_tokens", "checkpoint_seconds"}
-    """These decide how training runs, not what it learns."""
 
     model: str = MINILM
     """A Hugging Face encoder or decoder: a hub name or a folder."""

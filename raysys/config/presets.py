@@ -104,6 +104,7 @@ _PAPER: dict[str, Any] = {
         "goals": 1,
         "group_size": 4,
         "max_tokens": 256,
+        "mask_cut_off": False,
         "rewards": dict.fromkeys(("forecaster", "repetition", "off_goal", "cut_off", "copying"), 0),
         "learning_rate": 1e-6,
         "staleness": 0,

@@ -20,8 +20,10 @@ class Section(BaseModel):
 
     added: ClassVar[tuple[str, ...]] = ()
     """Fields that stored recipes may lack. At their defaults they are not recorded."""
+    placement: ClassVar[set[str]] = set()
+    """Fields that decide how a stage runs, and not what it makes. They are never recorded."""
 
     def recorded(self) -> dict[str, Any]:
         fields = type(self).model_fields
         unused = {name for name in self.added if getattr(self, name) == fields[name].default}
-        return self.model_dump(mode="json", exclude=unused)
+        return self.model_dump(mode="json", exclude=unused | self.placement)

@@ -89,7 +89,9 @@ class RaySettings(Section):
     min_gpus: int = Field(0, ge=0, le=10_000)
     """The same, for a stage that runs a model."""
     wait_seconds: float = Field(1800, ge=0)
-    """How long to wait for them."""
+    """The longest wait for CPUs or GPUs: for new nodes, or for other work to let them go."""
+    gpu_memory: float | None = Field(None, gt=0)
+    """GiB of each GPU that the autoscaler will add, so that a plan is checked before it does."""
 
 
 class ServeSettings(Section):

@@ -10,17 +10,16 @@ from pydantic import Field
 
 from raysys.config.alignment import PolicySettings
 from raysys.config.settings import Settings
-from raysys.ideate.policy.adapters import Adapter
 from raysys.ideate.policy.sampler import Sampler, SamplerSpec
 from raysys.ideate.rl.rewards import Rewards
 from raysys.llm.client import LlmClient
+from raysys.llm.generation.adapter import Adapter
 from raysys.llm.prompts import Answer, Prompt, Question
 from raysys.llm.specs import Llm
+from raysys.runtime.models import best_device
 from raysys.runtime.progress import progress
 from raysys.runtime.running import dataset_of
 from raysys.stats import Vectors
-
-_VLLM_SHARE = 0.5  # the reward model is loaded beside it
 
 
 @dataclass(frozen=True)
@@ -35,16 +34,19 @@ class Proposal(Answer):
 
 
 def from_policy(
-    policy: PolicySettings, adapter: Adapter | None, settings: Settings, goal: str, count: int
+    policy: PolicySettings,
+    adapter: Adapter | None,
+    settings: Settings,
+    goal: str,
+    count: int,
+    reserved: float,
 ) -> Candidates:
     """In this process, with no Ray."""
-    import torch
-
-    options, device = settings.ideate, "cuda" if torch.cuda.is_available() else "cpu"
+    options, device = settings.ideate, best_device()
     rank = adapter.rank if adapter else 0
     with progress(f"Sampling {count} ideas"):
         sampler = Sampler(
-            SamplerSpec(policy, settings.sampling, options.max_tokens, rank, device, _VLLM_SHARE)
+            SamplerSpec(policy, settings.sampling, options.max_tokens, rank, device, reserved)
         )
         return sampled(sampler, adapter, [goal], count, options.seed)[0]
 

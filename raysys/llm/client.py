@@ -29,9 +29,10 @@ from raysys.llm.prompts import BYTES_A_TOKEN, Question
 from raysys.llm.specs import Llm
 from raysys.llm.worker import Caller, Job
 from raysys.runtime.cluster import connect
+from raysys.runtime.failures import worker_errors
 from raysys.runtime.logs import native_logs_in_a_file
 from raysys.runtime.progress import watching
-from raysys.runtime.running import stream, user_errors
+from raysys.runtime.running import stream
 from raysys.runtime.scaling import on_node
 from raysys.workspace.manifest import digest
 from raysys.workspace.store import Workspace
@@ -111,7 +112,7 @@ class LlmClient:
             with native_logs_in_a_file(), watching(label, rows, look):
                 yield ledger
         finally:
-            with user_errors():
+            with worker_errors():
                 last: LedgerStatus = ray.get(ledger.close.remote())
             ray.kill(ledger)
             meter.read(last.usage, last.failed)

@@ -39,7 +39,7 @@ class Caller:
     def __init__(self, job: Job, slots: int) -> None:
         gc.set_threshold(50_000)  # at the default, collecting takes a quarter of a call's time
         sys.setswitchinterval(0.0005)  # the thread that stores answers must not wait for the loop
-        self._job, self._slots = job, asyncio.Semaphore(slots)
+        self._job, self._size, self._slots = job, slots, asyncio.Semaphore(slots)
         # Spare rows keep the slots busy while others reserve or store. Under a rate limit they
         # would be sent later than they were told, and in a local model form a small batch.
         llm = job.spec.llm
@@ -67,7 +67,7 @@ class Caller:
     def _backend(self) -> "asyncio.Task[Backend]":
         """Opened on first use: Ray restarts an actor whose constructor fails, and hides why."""
         job = self._job
-        return asyncio.create_task(open_backend(job.spec, job.key, job.device))
+        return asyncio.create_task(open_backend(job.spec, job.key, job.device, self._size))
 
     async def _ask(self, place: int, request: tuple[str, Prompt]) -> None:
         async with self._rows:

@@ -11,7 +11,7 @@ from raysys.ideate.data.extraction import instructions_for
 from raysys.ideate.judge import judging
 from raysys.ideate.judge.ideas import IDEAS
 from raysys.ideate.policy.sampler import engine_name
-from raysys.ideate.rl.placement import place_on_cluster
+from raysys.ideate.rl.placement import lay_out
 from raysys.ideate.sft.training import located
 from raysys.llm.budget.estimates import DryRun
 from raysys.llm.client import LlmClient
@@ -21,6 +21,7 @@ from raysys.pipeline.ideation import tested_reward
 from raysys.pipeline.stages import Document, checked, metered
 from raysys.pipeline.stored import current_artefacts
 from raysys.pipeline.training import Training, resume_training
+from raysys.runtime.cluster import expected_nodes
 from raysys.runtime.models import model_location, require_model
 from raysys.workspace.store import Workspace
 
@@ -147,7 +148,7 @@ def _check_rl(stages: Training) -> None:
     current = current_artefacts(stages.workspace)[0]
     trained = all(n in current and current[n].models == [model] for n, model in models.items())
     if not trained and not settings.calls.dry_run:
-        layout = place_on_cluster(settings, stages.workspace, *models.values())
+        layout = lay_out(settings, expected_nodes(settings.ray))
         engine_name(settings.sampling, layout.device)
 
 

@@ -9,11 +9,12 @@ from raysys.config.settings import Settings
 from raysys.corpus.clean.text import MAX_TEXT
 from raysys.errors import UserError
 from raysys.ideate import proposing
-from raysys.ideate.policy.adapters import Adapter, read_policy
+from raysys.ideate.policy.adapters import read_adapter, read_policy
 from raysys.ideate.rl.rewards import Rewards, RewardSpec
 from raysys.ideate.sft.training import located
 from raysys.llm.budget.spending import Usage
 from raysys.llm.client import LlmClient
+from raysys.llm.generation.adapter import Adapter
 from raysys.llm.specs import named_llm
 from raysys.pipeline import forecasting
 from raysys.pipeline.stages import Document, metered
@@ -54,7 +55,9 @@ def ideate(
         if settings.calls.dry_run:
             return metered(LlmClient(workspace, settings, "ideate"), dict)
         reward_spec = _reward_spec(workspace, settings, choices)
-        candidates = proposing.from_policy(prompted, adapter, settings, goal, count)
+        candidates = proposing.from_policy(
+            prompted, adapter, settings, goal, count, reward_spec.memory()
+        )
         return rank(source, candidates, reward_spec) | {"usage": asdict(Usage())}
 
     engine = LlmClient(workspace, settings, "ideate")
@@ -92,7 +95,7 @@ def _policy(
     folder = (
         workspace.folder(workspace.require(name, COMMANDS[name])) if stored else Folder.at(name)
     )
-    return name, read_policy(folder), Adapter.read(folder)
+    return name, read_policy(folder), read_adapter(folder)
 
 
 def _reward_spec(

@@ -15,19 +15,20 @@ from raysys.errors import UserError
 from raysys.forecast.embeddings.embed import PRECOMPUTED
 from raysys.forecast.scoring.scorer import FittedModel
 from raysys.ideate import proposing
-from raysys.ideate.policy.adapters import Adapter, read_policy
+from raysys.ideate.policy.adapters import read_adapter, read_policy
 from raysys.ideate.policy.sampler import Sampler, SamplerSpec
 from raysys.ideate.reward.scorer import TrainedReward
 from raysys.ideate.rl.rewards import Rewards
 from raysys.pipeline.proposing import ranked, reward_spec_of
 from raysys.pipeline.stages import Document
+from raysys.runtime.models import best_device
 from raysys.workspace.manifest import Manifest, digest
 from raysys.workspace.store import Workspace
 
 FORECAST, REWARD, IDEATE = "forecast", "reward", "ideate"
 TRAINED_BY = {FORECAST: "forecast SOURCE", REWARD: "train-reward", IDEATE: "align SOURCE"}
 
-_VLLM_SHARE = 0.33  # leaves room for reward models, and for their replacements as they load
+_REWARD_COPIES = 3  # on one GPU: the ideator's, the reward route's, and a replacement as it loads
 _WARM_UP = "A method for a problem."
 _adapter_numbers = count(1)
 
@@ -110,26 +111,27 @@ class _Ideator:
     def __init__(
         self, workspace: Workspace, model: Stored, settings: Settings, before: Loaded | None
     ) -> None:
-        import torch
-
         made, options = model.parts[0], settings.ideate
         folder, self._source = workspace.folder(made), made.name
-        self._adapter = replace(Adapter.read(folder), version=next(_adapter_numbers))
-        device, rank = "cuda" if torch.cuda.is_available() else "cpu", self._adapter.rank
-        policy = read_policy(folder)
+        self._adapter = replace(read_adapter(folder), version=next(_adapter_numbers))
+        device, rank = best_device(), self._adapter.rank
+        paid = made.settings.get("rl", {}).get("rewards")
+        weights = RewardWeights.model_validate(paid) if paid else settings.rl.rewards
+        parts = {part.name: part for part in model.parts}
+        self._reward_spec = reward_spec_of(workspace, parts.get, weights, options.forecast)
+        reserved = _REWARD_COPIES * self._reward_spec.memory()
         setup = SamplerSpec(
-            policy, settings.sampling, options.max_tokens, rank, device, _VLLM_SHARE
+            read_policy(folder), settings.sampling, options.max_tokens, rank, device, reserved
         )
-        self._shape: Any = setup, json.loads(self._adapter.config)["lora_alpha"]
+        self._shape: Any = (
+            replace(setup, reserved=0),
+            json.loads(self._adapter.config)["lora_alpha"],
+        )
         self._sampler: Sampler = (
             before._sampler
             if isinstance(before, _Ideator) and before._shape == self._shape
             else Sampler(setup)
         )
-        paid = made.settings.get("rl", {}).get("rewards")
-        weights = RewardWeights.model_validate(paid) if paid else settings.rl.rewards
-        parts = {part.name: part for part in model.parts}
-        self._reward_spec = reward_spec_of(workspace, parts.get, weights, options.forecast)
         self._rewards, self._workspace, self._options = (
             Rewards(self._reward_spec),
             workspace,

@@ -3,6 +3,7 @@
 import atexit
 import json
 import logging
+import math
 import os
 import secrets
 import shutil
@@ -14,15 +15,26 @@ import threading
 import warnings
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
 from raysys.config.settings import RaySettings
-from raysys.errors import UserError
+from raysys.errors import Unavailable, UserError
 from raysys.runtime.logs import python_logs_to_a_file
+from raysys.runtime.memory import GIB
+from raysys.runtime.private_apis import keep_ray_on_loopback
 from raysys.runtime.progress import progress
-from raysys.runtime.scaling import on_node, request_resources
+from raysys.runtime.scaling import (
+    Card,
+    Node,
+    capacity,
+    cluster_nodes,
+    on_node,
+    request_resources,
+    wait_until_free,
+)
 from raysys.workspace.folder import Folder
 
 _QUIET = {
@@ -38,6 +50,7 @@ _LOCAL = {
     "RAY_enable_worker_prestart": "0",
     "RAY_prestart_worker_first_driver": "0",
 }
+_START_ATTEMPTS = 3
 _INIT: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.ERROR}
 
 
@@ -47,12 +60,29 @@ def connect(settings: RaySettings, workspace: Folder, models: bool = False) -> N
     A Ray that the calling program has started is used as it is.
     """
     _start(settings)
-    seconds = 0 if is_own(settings) else settings.wait_seconds
+    seconds = 0 if is_own(settings) else settings.wait_seconds  # no node joins a private Ray
     if models and settings.min_gpus:
         request_resources("GPU", settings.min_gpus, seconds)
     else:
         request_resources("CPU", settings.min_cpus, seconds)
+    if not is_own(settings):
+        wait_until_free("GPU" if models and any(capacity("GPU")) else "CPU", seconds)
     _check_shared(workspace)
+
+
+def expected_nodes(settings: RaySettings) -> list[Node]:
+    """The nodes that training will have. GPUs that the autoscaler is to add are not started."""
+    _start(settings)
+    nodes = cluster_nodes()
+    if is_own(settings):
+        return nodes
+    if (lacking := settings.min_gpus - sum(len(node.cards) for node in nodes)) > 0:
+        card = Card("GPU", (settings.gpu_memory or math.inf) * GIB)
+        return [*nodes, Node(0, 0, (card,) * lacking)]
+    if not settings.min_gpus and sum(node.cpus for node in nodes) < settings.min_cpus:
+        request_resources("CPU", settings.min_cpus, settings.wait_seconds)
+        return cluster_nodes()
+    return nodes
 
 
 def _start(settings: RaySettings) -> None:
@@ -82,24 +112,35 @@ def _address(settings: RaySettings) -> str:
 
 def _start_local(cpus: int | None) -> None:
     import ray
-    from ray._private import ray_constants
 
     os.environ.update(_LOCAL)
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))  # else it is looked for in HOME
-    ray_constants.ENABLE_RAY_CLUSTER = False  # read from the environment when ray is imported
+    keep_ray_on_loopback()
     # Ray asks cloud metadata addresses where it is running unless its home holds this file.
     home = Path(tempfile.mkdtemp(prefix="raysys-home-"))
     atexit.register(shutil.rmtree, home, ignore_errors=True)
     (home / "ray_bootstrap_config.yaml").write_text("{}")
     own_home = str(Path.home())
+    start = partial(
+        ray.init,
+        address="local",
+        num_cpus=cpus,
+        include_dashboard=False,
+        runtime_env={"env_vars": {"HOME": own_home}},  # workers need caches and credentials
+        **_INIT,
+    )
     with _environment({"HOME": str(home), "PYTHONUSERBASE": site.getuserbase()}):
-        ray.init(
-            address="local",
-            num_cpus=cpus,
-            include_dashboard=False,
-            runtime_env={"env_vars": {"HOME": own_home}},  # workers need caches and credentials
-            **_INIT,
-        )
+        for attempts_left in reversed(range(_START_ATTEMPTS)):
+            try:
+                start()
+                return
+            except Exception as error:  # Ray gives its node a fixed 30 seconds, then raises this
+                ray.shutdown()
+                if not attempts_left:
+                    raise Unavailable(
+                        f"Ray did not start in {_START_ATTEMPTS} attempts ({str(error)[:200]}): "
+                        "stop other work on this machine, or check RAY_TMPDIR, and run again."
+                    ) from error
 
 
 def _join(address: str) -> None:

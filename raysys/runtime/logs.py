@@ -3,9 +3,12 @@
 import logging
 import os
 import sys
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stderr
 from pathlib import Path
+
+from raysys.runtime.private_apis import ray_logs_folder
 
 _STDERR = 2
 
@@ -13,7 +16,7 @@ _STDERR = 2
 def python_logs_to_a_file(*more: str) -> None:
     import ray.data
 
-    handler = logging.FileHandler(_log_file(), delay=True)
+    handler = logging.FileHandler(log_file(), delay=True)
     for name in ("ray", "ray.data", "ray.train", *more):
         logging.getLogger(name).handlers = [handler]
     ray.data.DataContext.get_current().enable_progress_bars = False
@@ -24,7 +27,7 @@ def native_logs_in_a_file() -> Iterator[None]:
     """Ray's C++ core writes straight to the descriptor; `sys.stderr` still reaches the user."""
     sys.stderr.flush()
     with (
-        _log_file().open("ab") as log,
+        log_file().open("ab") as log,
         os.fdopen(os.dup(_STDERR), "w", buffering=1, errors="backslashreplace") as original,
         redirect_stderr(original if sys.stderr is sys.__stderr__ else sys.stderr),
     ):
@@ -35,8 +38,8 @@ def native_logs_in_a_file() -> Iterator[None]:
             os.dup2(original.fileno(), _STDERR)
 
 
-def _log_file() -> Path:
-    from ray._private.worker import global_worker
-
-    assert global_worker.node is not None
-    return Path(global_worker.node.get_logs_dir_path()) / f"raysys-driver-{os.getpid()}.log"
+def log_file() -> Path:
+    """This command's log: beside Ray's own, or in the temporary folder if there is no Ray."""
+    ray = sys.modules.get("ray")
+    folder = ray_logs_folder() if ray and ray.is_initialized() else Path(tempfile.gettempdir())
+    return folder / f"raysys-driver-{os.getpid()}.log"

@@ -3,9 +3,15 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
 from raysys.errors import UserError
 from raysys.workspace.manifest import content_key
+
+if TYPE_CHECKING:
+    import torch
+
+_HUB_SECONDS = 8
 
 
 def model_identity(name: str) -> str:
@@ -20,7 +26,13 @@ def model_location(name: str) -> str:
     return str(folder.resolve()) if folder.is_dir() else name
 
 
-def require_device(device: str) -> None:
+def best_device() -> str:
+    import torch
+
+    return "cuda" if torch.cuda.is_available() else "cpu"
+
+
+def prepare_device(device: str) -> None:
     import torch
 
     if device == "cuda" and not torch.cuda.is_available():
@@ -28,20 +40,46 @@ def require_device(device: str) -> None:
             "Ray found a GPU that torch cannot use: install a build of torch that suits its "
             'driver, or set CUDA_VISIBLE_DEVICES="" to use the CPU.'
         )
+    # cuDNN's attention builds a plan for each new shape, and ours change at every step.
+    torch.backends.cuda.enable_cudnn_sdp(False)
+
+
+def precision(device: str) -> "torch.dtype":
+    """The type of frozen weights. Adapters are always trained in fp32."""
+    import torch
+
+    half = device == "cuda" and torch.cuda.is_bf16_supported(False)
+    return torch.bfloat16 if half else torch.float32
+
+
+def load_causal_lm(name: str, device: str, flag: str, **options: Any) -> Any:
+    import transformers
+
+    prepare_device(device)
+    usual = {"dtype": precision(device), "device_map": None if device == "cpu" else device}
+    with loading(name, flag):
+        return transformers.AutoModelForCausalLM.from_pretrained(name, **usual | options).eval()
+
+
+def load_sentence_transformer(name: str, device: str) -> Any:
+    from sentence_transformers import SentenceTransformer
+
+    prepare_device(device)
+    with loading(name, "--embedding-model"):
+        return SentenceTransformer(name, device=device, model_kwargs={"dtype": precision(device)})
 
 
 @contextmanager
 def loading(name: str, flag: str) -> Iterator[None]:
+    """Turns a model that cannot be found or read into a message that names `flag`."""
     import transformers
 
     transformers.logging.disable_progress_bar()
+    require_reachable(name, flag)
     try:
         yield
     except (OSError, ValueError) as error:
-        raise UserError(
-            f"The model {name} could not be loaded ({str(error).strip().splitlines()[0]}): "
-            f"check {flag}, and that it is downloaded or huggingface.co is reachable."
-        ) from error
+        raise _not_loaded(name, flag, error) from error
 
 
 def require_model(name: str, flag: str) -> None:
@@ -49,3 +87,32 @@ def require_model(name: str, flag: str) -> None:
 
     with loading(name, flag):
         transformers.AutoConfig.from_pretrained(name)
+
+
+def is_downloaded(name: str) -> bool:
+    from huggingface_hub import try_to_load_from_cache
+
+    return Path(name).is_dir() or isinstance(try_to_load_from_cache(name, "config.json"), str)
+
+
+def require_reachable(name: str, flag: str) -> None:
+    """Asks the hub once for a model that is not here, since loaders would retry for minutes."""
+    import httpx2
+    from huggingface_hub import errors, get_hf_file_metadata, hf_hub_url
+
+    try:
+        if not is_downloaded(name):
+            get_hf_file_metadata(hf_hub_url(name, "config.json"), timeout=_HUB_SECONDS)
+    except (errors.EntryNotFoundError, errors.RepositoryNotFoundError) as error:
+        if "/" in name and isinstance(error, errors.RepositoryNotFoundError):
+            raise _not_loaded(name, flag, error) from error  # a short name is the loader's to find
+    except (OSError, ValueError, httpx2.HTTPError) as error:
+        raise _not_loaded(name, flag, error) from error
+
+
+def _not_loaded(name: str, flag: str, error: Exception) -> UserError:
+    cause = (str(error).strip() or repr(error)).splitlines()[0]
+    return UserError(
+        f"The model {name} could not be loaded ({cause}): "
+        f"check {flag}, and that it is downloaded or huggingface.co is reachable."
+    )

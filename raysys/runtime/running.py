@@ -1,14 +1,13 @@
 """Running work on Ray while showing its progress."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from raysys.errors import UserError
+from raysys.runtime.failures import worker_errors
 from raysys.runtime.logs import native_logs_in_a_file
 from raysys.runtime.progress import progress
 from raysys.workspace.folder import Folder
@@ -84,7 +83,7 @@ def collect(dataset: "ray.data.Dataset", label: str, total: int | None = None) -
 def stream(dataset: "ray.data.Dataset", label: str) -> Iterator[pa.Table]:
     dataset.set_name(label)
     dataset.context.raise_original_map_exception = True
-    with user_errors():
+    with worker_errors():
         for batch in dataset.iter_batches(
             batch_size=None, batch_format="pyarrow", prefetch_batches=0
         ):
@@ -94,7 +93,7 @@ def stream(dataset: "ray.data.Dataset", label: str) -> Iterator[pa.Table]:
 def gather(tasks: list[Any], label: str) -> None:
     import ray
 
-    with native_logs_in_a_file(), progress(label, len(tasks)) as advance, user_errors():
+    with native_logs_in_a_file(), progress(label, len(tasks)) as advance, worker_errors():
         pending = tasks
         try:
             while pending:
@@ -104,15 +103,3 @@ def gather(tasks: list[Any], label: str) -> None:
         finally:
             for task in pending:
                 ray.cancel(task)
-
-
-@contextmanager
-def user_errors() -> Iterator[None]:
-    """Takes a worker's `UserError` or `OSError` out of the traceback that Ray wraps it in."""
-    try:
-        yield
-    except Exception as error:
-        cause = getattr(error, "cause", None)
-        if isinstance(cause, UserError | OSError):
-            raise cause from None
-        raise

@@ -2,22 +2,24 @@
 
 import json
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
 
+from raysys.config.settings import RaySettings
 from raysys.errors import UserError
+from raysys.runtime.cluster import connect
+from raysys.runtime.failures import with_restarts
 from raysys.runtime.logs import native_logs_in_a_file
+from raysys.runtime.memory import PROCESS, USABLE, gib
 from raysys.runtime.metrics import gauge
 from raysys.runtime.progress import watching
-from raysys.runtime.scaling import capacity
+from raysys.runtime.scaling import Node, cluster_nodes, cpus_each, reserved
 from raysys.runtime.tensorboard import TensorBoardWriter
 from raysys.workspace.folder import Folder, Tensors
 
 CHECKPOINT = "checkpoint.safetensors"
-RESTARTS = 3
-_PROGRESS, _ERROR = "progress.json", "error.txt"
+_PROGRESS = "progress.json"
 _PROGRESS_SECONDS = 2
 
 
@@ -43,31 +45,44 @@ class TrainingJob:
     steps: int
 
 
+class Timer:
+    """Says when a checkpoint, or other periodic work, is due."""
+
+    def __init__(self, seconds: float) -> None:
+        self._seconds, self._last = seconds, time.monotonic()
+
+    def run_if_due(self, work: Callable[[], object], now: bool = False) -> None:
+        """The next period starts when the work ends, so slow saving cannot crowd out training."""
+        if now or time.monotonic() >= self._last + self._seconds:
+            work()
+            self._last = time.monotonic()
+
+
 class TrainingLogger:
     """The first worker's progress, curves and checkpoints."""
 
     def __init__(self, folders: RunFolders, checkpoint_seconds: float) -> None:
         self._scratch, self._board = folders.scratch, TensorBoardWriter(folders.board)
-        self._seconds = checkpoint_seconds
-        self._saved = self._shown = time.monotonic()
+        self._saving, self._showing = Timer(checkpoint_seconds), Timer(_PROGRESS_SECONDS)
 
     def add(
         self, step: int, measured: Mapping[str, float], state: Callable[[], Tensors], save: bool
     ) -> None:
         """Without `save`, a checkpoint is written only when one is due."""
-        self._board.add(step, measured)
-        if save or time.monotonic() > self._shown + _PROGRESS_SECONDS:
-            self._scratch.write(_PROGRESS, json.dumps([step, measured["train/loss"]]).encode())
-            self._shown = time.monotonic()
-        if save or time.monotonic() > self._saved + self._seconds:
+
+        def checkpoint() -> None:
             self._board.flush()
             self._scratch.write_tensors(CHECKPOINT, state())
-            self._saved = time.monotonic()
+
+        self._board.add(step, measured)
+        shown = json.dumps([step, measured["train/loss"]]).encode()
+        self._showing.run_if_due(lambda: self._scratch.write(_PROGRESS, shown), save)
+        self._saving.run_if_due(checkpoint, save)
 
 
-def place_workers(wanted: int | None, setting: str) -> Workers:
-    """Workers that the cluster cannot hold are refused, since Ray would wait for them for ever."""
-    gpus, cpus = sum(capacity("GPU")), capacity("CPU")
+def place_workers(wanted: int | None, nodes: Sequence[Node], setting: str) -> Workers:
+    """Workers that the cluster cannot hold are refused, since no wait would help."""
+    gpus, cpus = sum(len(node.cards) for node in nodes), [node.cpus for node in nodes]
     workers, kind = wanted or gpus or 1, "GPU" if gpus else "CPU"
     if workers > (gpus or sum(cpus)):
         raise UserError(
@@ -76,40 +91,41 @@ def place_workers(wanted: int | None, setting: str) -> Workers:
         )
     if gpus:
         return Workers(workers, "cuda", {"GPU": 1})
-    each = max(n for n in range(1, max(cpus) + 1) if sum(c // n for c in cpus) >= workers)
-    return Workers(workers, "cpu", {"CPU": each})
+    return Workers(workers, "cpu", {"CPU": cpus_each(cpus, workers)})
+
+
+def require_memory(
+    work: str, devices: Sequence[Sequence[float]], nodes: Sequence[Node], remedy: str
+) -> None:
+    """`devices` has, for each GPU or set of cores, the bytes of each process that is on it."""
+    needs = [sum(sizes) + PROCESS * len(sizes) for sizes in devices]
+    if cards := [card.memory for node in nodes for card in node.cards]:
+        need, room, where = max(needs) / USABLE, min(cards), "on each GPU"
+    else:
+        need, room, where = sum(needs), sum(n.memory for n in nodes if n.cpus), "without a GPU"
+    if need > room:
+        raise UserError(f"{work} needs about {gib(need)} {where}, and has {gib(room)}: {remedy}.")
 
 
 def run_training(
-    plan: Callable[[], TrainingJob], scratch: Folder, name: str, memory: str
+    plan: Callable[[list[Node]], TrainingJob],
+    ray_settings: RaySettings,
+    workspace: Folder,
+    scratch: Folder,
+    name: str,
+    memory_settings: str,
 ) -> TrainingJob:
-    """It is planned again after each failure, since a node may have gone.
+    """The job is planned again after each failure, since a node may have gone."""
 
-    `memory` names the setting that lowers the memory in use.
-    """
-    import ray.train
+    def attempt() -> TrainingJob:
+        connect(ray_settings, workspace, models=True)
+        job = plan(cluster_nodes())
+        with reserved(job.workers.resources, job.workers.count, ray_settings.wait_seconds):
+            pass  # Ray Train makes its own group, and has no limit that users can set
+        _fit(job, scratch, name)
+        return job
 
-    scratch.delete(_ERROR)
-    failures = 0
-    while True:
-        planned = plan()
-        try:
-            _fit(planned, scratch, name)
-            break
-        except ray.train.TrainingFailedError as error:
-            failures += not isinstance(getattr(error, "controller_failure", None), _busy())
-            if failures > RESTARTS:
-                raise gave_up(error, memory) from error
-    if scratch.exists(_ERROR):
-        raise UserError(scratch.read(_ERROR).decode())
-    return planned
-
-
-def _busy() -> type[Exception]:
-    """What Ray raises when other work holds the resources for a while."""
-    from ray.train.v2._internal.exceptions import WorkerGroupStartupTimeoutError
-
-    return WorkerGroupStartupTimeoutError
+    return with_restarts(attempt, memory_settings)
 
 
 def _fit(plan: TrainingJob, scratch: Folder, name: str) -> None:
@@ -118,9 +134,9 @@ def _fit(plan: TrainingJob, scratch: Folder, name: str) -> None:
     from ray.train.v2.api.config import FailureConfig
 
     (scratch / "ray").remove()
+    work = plan.work
     trainer = TorchTrainer(
-        _run_worker,
-        train_loop_config={"work": plan.work, "scratch": scratch},
+        lambda: work(),
         scaling_config=ray.train.ScalingConfig(
             num_workers=plan.workers.count,
             use_gpu=plan.workers.device == "cuda",
@@ -144,18 +160,3 @@ def _fit(plan: TrainingJob, scratch: Folder, name: str) -> None:
 
     with native_logs_in_a_file(), watching(f"Training the {name} model", plan.steps, look):
         trainer.fit()
-
-
-def gave_up(error: Exception, memory: str) -> UserError:
-    return UserError(
-        f"Training failed {RESTARTS + 1} times ({str(error).strip().splitlines()[-1][:300]}): "
-        f"mend that and run again to resume; if memory ran out, lower {memory}."
-    )
-
-
-def _run_worker(config: dict[str, Any]) -> None:
-    """A mistake that every worker meets is left for the driver, so that Ray does not retry it."""
-    try:
-        config["work"]()
-    except UserError as error:
-        config["scratch"].write(_ERROR, str(error).encode())

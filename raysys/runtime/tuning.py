@@ -5,9 +5,9 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from raysys.errors import UserError
+from raysys.runtime.failures import worker_errors
 from raysys.runtime.logs import native_logs_in_a_file
 from raysys.runtime.progress import progress
-from raysys.runtime.running import user_errors
 from raysys.workspace.folder import Folder
 
 Trial = Callable[[int], Iterator[float]]
@@ -32,7 +32,7 @@ def try_all(
     from ray.tune.schedulers import ASHAScheduler
 
     halving = ASHAScheduler(max_t=steps, grace_period=min(2, steps), reduction_factor=2)
-    with native_logs_in_a_file(), progress(label, candidates) as advance, user_errors():
+    with native_logs_in_a_file(), progress(label, candidates) as advance, worker_errors():
 
         class Count(tune.Callback):
             def __init__(self, advance: Callable[[float], object]) -> None:

@@ -10,6 +10,7 @@ from raysys.config.load import SettingsOverrides
 from raysys.config.settings import Settings
 from raysys.errors import UserError
 from raysys.pipeline.served import FORECAST, IDEATE, REWARD, TRAINED_BY, stored
+from raysys.runtime.private_apis import HEAD_NODE
 from raysys.runtime.scaling import capacity
 from raysys.serve.access import token_digest
 from raysys.serve.replicas import BATCH, LANES, Gateway, Model
@@ -68,7 +69,7 @@ def application(workspace: Workspace, settings: Settings) -> serve.Application:
             logging_config=_LOGGING,
         )
         models[name] = deployment.bind(location, name, settings)
-    on_the_head = {"num_cpus": 0, "resources": {"node:__internal_head__": 0.001}}
+    on_the_head = {"num_cpus": 0, "resources": {HEAD_NODE: 0.001}}
     gateway: Any = serve.deployment(
         Gateway,
         name="gateway",

@@ -11,6 +11,7 @@ from ray import serve
 from raysys.config.settings import Settings
 from raysys.pipeline.served import IDEATE
 from raysys.pipeline.stages import Document
+from raysys.runtime.private_apis import bind_replica_to
 from raysys.serve.api import create_api
 from raysys.serve.reloader import ModelReloader, Refusal
 from raysys.serve.router import ModelRouter
@@ -24,7 +25,7 @@ _GATHER_SECONDS = 0.002
 
 class Model:
     async def __init__(self, location: str, name: str, settings: Settings) -> None:  # type: ignore[misc]
-        _listen_on_this_node()
+        bind_replica_to(ray.util.get_node_ip_address())
         self._lanes = ThreadPoolExecutor(1 if name == IDEATE else LANES)
         self._model = ModelReloader(Workspace(location), name, settings)
         await asyncio.to_thread(self._model.refresh)
@@ -51,7 +52,7 @@ class Gateway:
     async def __init__(  # type: ignore[misc]
         self, location: str, settings: Settings, token_digest: str | None, **models: Any
     ) -> None:
-        _listen_on_this_node()
+        bind_replica_to(ray.util.get_node_ip_address())
         self._router, self._token_digest = (
             ModelRouter(Workspace(location), settings, models),
             token_digest,
@@ -60,12 +61,3 @@ class Gateway:
 
     def __serve_build_asgi_app__(self) -> FastAPI:
         return create_api(self._router, self._token_digest)
-
-
-def _listen_on_this_node() -> None:
-    """Serve has no setting for each replica's gRPC port, and would open it on every interface."""
-    from ray.serve._private import replica
-
-    host, bind = ray.util.get_node_ip_address(), vars(replica)["add_port_to_grpc_server"]
-    address = f"[{host}]:0" if ":" in host else f"{host}:0"
-    vars(replica)["add_port_to_grpc_server"] = lambda server, _: bind(server, address)

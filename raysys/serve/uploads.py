@@ -11,7 +11,7 @@ from raysys.corpus.clean.text import MAX_TEXT
 from raysys.corpus.drafts import Draft, read_drafts
 from raysys.corpus.readers import READERS
 from raysys.errors import UserError
-from raysys.runtime.running import user_errors
+from raysys.runtime.failures import worker_errors
 from raysys.serve.schemas import MOST_ITEMS
 
 _SECONDS = 30
@@ -25,7 +25,7 @@ async def read_upload(name: str, content: bytes) -> list[Draft]:
     task = ray.remote(_read).options(name="Reading an upload", num_cpus=0, max_retries=0)
     reading = task.remote(suffix, content)
     try:
-        with user_errors():
+        with worker_errors():
             return list(await asyncio.wait_for(asyncio.wrap_future(reading.future()), _SECONDS))
     except (TimeoutError, ray.exceptions.RayError):
         raise UserError("The file is damaged or too large to read: save it as CSV.") from None

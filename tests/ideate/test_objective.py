@@ -5,18 +5,21 @@ from dataclasses import replace
 import numpy as np
 import peft
 import pytest
+import safetensors.torch
 import torch
 import transformers
 
-from raysys.config.alignment import PolicySettings, RlSettings, SamplingSettings
-from raysys.ideate.policy.networks import set_weights
+from raysys.config.alignment import PolicySettings, RlSettings
 from raysys.ideate.policy.prompt import PolicyPrompt
 from raysys.ideate.policy.sampler import Sampler
-from raysys.ideate.policy.transformers_engine import draw_tokens
 from raysys.ideate.rl.learner import Learner, save_memory
 from raysys.ideate.rl.loop import goal_numbers
 from raysys.ideate.rl.objective import advantages, token_losses
 from raysys.ideate.rl.packing import can_share_prompts
+from raysys.llm.generation.adapter import WEIGHTS
+from raysys.llm.generation.engine import Request
+from raysys.llm.generation.transformers_engine import draw_tokens
+from raysys.llm.generation.vllm_engine import staged
 from tests.ideate.tiny import tiny_adapter
 from tests.ideate.toy_rl import GOALS, scored, setup_for
 
@@ -54,7 +57,7 @@ def test_loss_and_gradient_agree_with_trl(chat, tmp_path, stale, temperature):
     groups = sampled(chat, start if stale else now, temperature=temperature)
     options = RlSettings(kl_weight=0.1, micro_batch_tokens=96)
     learner = Learner(chat, start, options, temperature, "cpu")
-    set_weights(learner.model, now)
+    now.copy_to(learner.model)
     ours = learner.gradients(groups, 0, 1)
     assert ours["kl"] > 1e-3
     assert (ours["clipped"] > 0.05) == stale
@@ -92,7 +95,7 @@ def test_loss_and_gradient_agree_with_trl(chat, tmp_path, stale, temperature):
         train_dataset=datasets.Dataset.from_list(rows),
         rollout_func=lambda *_: dict(given),
     )
-    set_weights(trainer.model, now)
+    now.copy_to(trainer.model)
     trainer.model.train()
     trainer.current_gradient_accumulation_steps = 1
     batch = trainer._generate_and_score_completions(rows)
@@ -127,6 +130,34 @@ def test_ratios_are_one_on_policy_whatever_the_decoding_and_dropout(chat, tmp_pa
     assert learner.gradients(of_base, 0, 1)["mismatch"] > 0.1
 
 
+def test_ideas_that_were_cut_off_are_learnt_from_only_without_masking(chat, tmp_path):
+    adapter = tiny_adapter(chat, tmp_path, 0.02)
+    [group] = Sampler(setup_for(chat, 2)).sample(adapter, GOALS[:1], 8, seed=1)
+    cut = scored(replace(group, rollouts=[r for r in group.rollouts if r.cut_off][:2]), [0.0, 1.0])
+    assert (cut.used(True), cut.used(False)) == ([], [0, 1])
+    learner = Learner(chat, adapter, RlSettings(mask_cut_off=False), 0.9, "cpu")
+    assert learner.update([cut])["gradient_norm"] > 0
+
+
+def test_the_kl_term_is_bounded_by_the_cap_on_the_ratio():
+    ratio, zero = torch.tensor([3.0, 1e9]), torch.zeros(2)
+    at_cap, beyond = token_losses(zero, ratio.log(), zero - 1, zero, RlSettings())[1]["kl"]
+    assert 0 < beyond == pytest.approx(at_cap)
+
+
+def test_an_adapter_in_bf16_reaches_an_engine_exactly_and_as_a_copy(chat, tmp_path):
+    learner = Learner(chat, tiny_adapter(chat, tmp_path, 0.02), RlSettings(), 0.9, "cpu")
+    whole, half = learner.adapter(), learner.adapter(torch.bfloat16)
+    for weight in learner.weights.values():
+        weight.data.zero_()
+    for array in half.arrays.values():
+        array.flags.writeable = False  # as in Ray's object store
+    with staged(half) as folder:
+        loaded = safetensors.torch.load_file(f"{folder}/{WEIGHTS}")
+        assert all(tensor.any() for tensor in loaded.values())
+        torch.testing.assert_close(loaded, {n: t.bfloat16() for n, t in whole.tensors().items()})
+
+
 def test_one_sampler_goes_between_adapters_and_the_base_model(chat, tmp_path):
     sampler = Sampler(setup_for(chat))
     first = tiny_adapter(chat, tmp_path / "a", 0.1)
@@ -145,9 +176,11 @@ def test_tokens_follow_the_distribution_that_transformers_defines():
             transformers.TopPLogitsWarper(0.85),
         ]
     )(before, logits).softmax(-1)[0]
-    sampling = SamplingSettings(temperature=1.2, top_p=0.85, repetition_penalty=1.6)
+    request = Request([], 1, temperature=1.2, top_p=0.85, repetition_penalty=1.6)
     seen = torch.zeros(1, 7, dtype=torch.bool).scatter(1, before, True)
-    drawn = draw_tokens(logits.expand(40_000, 7), seen, sampling, torch.Generator().manual_seed(0))
+    drawn = draw_tokens(
+        logits.expand(40_000, 7), seen, [request] * 40_000, torch.Generator().manual_seed(0)
+    )
     shares = drawn.flatten().bincount(minlength=7) / len(drawn)
     assert shares.tolist() == pytest.approx(wanted.tolist(), abs=0.01)
     assert (shares == 0).tolist() == (wanted == 0).tolist()

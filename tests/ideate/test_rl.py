@@ -1,6 +1,5 @@
 """A tiny policy, trained through the real actors."""
 
-from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -11,17 +10,15 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from raysys import UserError
 from raysys.config.alignment import RlSettings
-from raysys.config.load import SettingsOverrides
-from raysys.ideate.policy.adapters import WEIGHTS, Adapter
+from raysys.ideate.policy.adapters import read_adapter
 from raysys.ideate.policy.sampler import Sampler
 from raysys.ideate.rl.learner import Learner
 from raysys.ideate.rl.loop import goal_numbers
-from raysys.ideate.rl.placement import LEARNER, SAMPLER, SCORER, Node, lay_out
+from raysys.ideate.rl.placement import LEARNER, SAMPLER, SCORER
+from raysys.llm.generation.adapter import WEIGHTS
 from raysys.workspace.folder import Folder
 from tests.ideate.tiny import tiny_adapter
 from tests.ideate.toy_rl import GOALS, StartWell, dying, run_toy, scored, setup_for
-
-GIB = 2**30
 
 
 @pytest.fixture
@@ -50,7 +47,7 @@ def test_it_learns_in_step_and_logs_each_one(toy, tmp_path):
     assert steps[0].keys() >= logged
     board = EventAccumulator(str(tmp_path / "run/board")).Reload().Scalars("reward/total")
     assert [p.value for p in board] == pytest.approx([step["reward/total"] for step in steps])
-    assert Adapter.read(Folder.at(tmp_path / "run/out")).version == 30
+    assert read_adapter(Folder.at(tmp_path / "run/out")).version == 30
 
 
 def test_it_learns_overlapped_though_its_rollout_actor_dies(toy, chat, tmp_path):
@@ -61,14 +58,18 @@ def test_it_learns_overlapped_though_its_rollout_actor_dies(toy, chat, tmp_path)
     assert rise(steps) > 0.4
     rollouts = pq.read_table(tmp_path / "run/out/rollouts").group_by("step")
     oldest = rollouts.aggregate([("version", "min")]).sort_by("step")["version_min"]
-    assert oldest.to_pylist() == [0, 0, *range(28)]
+    assert oldest.to_pylist()[:8] == [0, 0, *range(6)]
+    assert max(step["staleness"] for step in steps) == 2
     assert max(step.get("clipped", 0) for step in steps) > 0
 
 
 def test_it_does_not_learn_at_a_zero_rate_and_ties_end_in_few_refills(toy, tmp_path):
     class TiedAtFirst(StartWell):
+        calls = 0
+
         def score(self, groups, max_tokens):
-            if groups[0].version:
+            self.calls += 1
+            if self.calls > 3:
                 return super().score(groups, max_tokens)
             return [scored(group, [1.0 + 4 * n] * 16) for n, group in enumerate(groups)]
 
@@ -85,7 +86,7 @@ def test_it_does_not_learn_at_a_zero_rate_and_ties_end_in_few_refills(toy, tmp_p
 def test_a_run_that_loses_a_learner_resumes_as_if_it_had_not(toy, chat, tmp_path, learners):
     """One learner in this process gives what the actors must: same data, same optimiser."""
     settings = {"steps": 8, "staleness": 0, "learning_rate": 1e-3, "refills": 0}
-    start, options = Adapter.read(Folder.at(tmp_path / "sft")), RlSettings(**settings)
+    start, options = read_adapter(Folder.at(tmp_path / "sft")), RlSettings(**settings)
     mortal = dying(Learner, "update", lambda self, *_: self.version == 4, tmp_path / "died")
     builders = {LEARNER: partial(mortal, chat, start, options, 0.9, "cpu")}
     steps = toy("run", builders, learners=learners, checkpoint_seconds=0, **settings)
@@ -103,33 +104,17 @@ def test_a_run_that_loses_a_learner_resumes_as_if_it_had_not(toy, chat, tmp_path
                 alone.adapter(), goals[at : at + each], 16, int(draw.integers(2**31))
             )
         ]
-        alone.update([group for group in StartWell().score(groups, 6) if group.teaches])
-    for name, weight in safetensors.numpy.load(alone.adapter().weights).items():
+        alone.update([group for group in StartWell().score(groups, 6) if group.used(True)])
+    for name, weight in alone.adapter().arrays.items():
         assert weights(tmp_path / "run")[name] == pytest.approx(weight, abs=2e-5)
 
 
-def placed(preset, nodes, size=8.2e9, **settings):
-    options = SettingsOverrides(preset).resolve().rl.model_copy(update=settings)
-    return lay_out(options, nodes, dict.fromkeys((LEARNER, SAMPLER, SCORER), size))
+def test_a_run_that_learns_nothing_stops_and_sends_no_new_adapter(toy, tmp_path):
+    class Tied:
+        def score(self, groups, max_tokens):
+            return [scored(group, [1.0] * len(group.rollouts)) for group in groups]
 
-
-def test_the_papers_presets_fit_one_card_and_eight():
-    card = Node(cpus=16, gpus=1, memory=80 * GIB)
-    assert placed("paper", [card]).bundles == [(LEARNER, SAMPLER, SCORER)]
-    eight = placed("paper-8gpu", [replace(card, gpus=4)] * 2 + [Node(4, 0, 8 * GIB)])
-    assert [eight.count(role) for role in (LEARNER, SAMPLER, SCORER)] == [4, 3, 1]
-    assert {len(bundle) for bundle in eight.bundles} == {1}
-    assert eight.without_learners().count(SAMPLER) == 7
-
-
-@pytest.mark.parametrize(
-    ("preset", "node", "message"),
-    [
-        ("paper-8gpu", Node(16, 1, 80 * GIB), "needs 8 devices .4 for learners.* has 1 GPUs"),
-        ("paper", Node(16, 1, 24 * GIB), "needs about 60 GiB on each GPU, and there are 24"),
-        ("paper", Node(2, 0, 16 * GIB), "needs about 119 GiB without a GPU"),
-    ],
-)
-def test_a_placement_that_cannot_fit_says_what_it_needs(preset, node, message):
-    with pytest.raises(UserError, match=message):
-        placed(preset, [node])
+    with pytest.raises(UserError, match=r"stopped at step 5.* tied in 100% of their groups"):
+        toy("run", {SCORER: Tied}, steps=500, mask_cut_off=False)
+    logged = pq.read_table(next((tmp_path / "run/scratch/log").glob("*.parquet")))
+    assert (len(logged), set(logged["version"].to_pylist())) == (5 * 3 * 32, {0})

@@ -10,10 +10,10 @@ import torch
 import transformers
 
 from raysys.config.alignment import PolicySettings, SftSettings
-from raysys.ideate.policy.adapters import WEIGHTS
 from raysys.ideate.policy.prompt import PolicyPrompt
 from raysys.ideate.sft import training as sft
 from raysys.ideate.sft.worker import LOSSES, run_worker
+from raysys.llm.generation.adapter import WEIGHTS
 from raysys.runtime.training import RunFolders, TrainingLogger, Workers
 from raysys.workspace.folder import Folder
 from tests.ideate.tiny import toy_pairs

@@ -10,9 +10,11 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 
 from raysys import RewardModel, UserError
 from raysys.config.ideation import RewardSettings
+from raysys.config.settings import RaySettings
 from raysys.ideate.optimising import trained
 from raysys.ideate.reward import training
 from raysys.ideate.reward.learner import Learner
+from raysys.runtime.scaling import cluster_nodes
 from raysys.runtime.training import CHECKPOINT, RunFolders, place_workers
 from raysys.workspace.folder import Folder
 from raysys.workspace.store import Workspace
@@ -47,7 +49,12 @@ def test_two_workers_with_three_rows_match_one_even_if_one_is_killed(cluster, qw
     killer = threading.Thread(target=kill_a_worker)
     killer.start()
     training._fit(
-        settings, train, validation, RunFolders(root / "scratch", root / "board", root / "out")
+        settings,
+        train,
+        validation,
+        RunFolders(root / "scratch", root / "board", root / "out"),
+        RaySettings(),
+        root,
     )
     killer.join()
     assert killed == [True]
@@ -63,7 +70,7 @@ def test_two_workers_with_three_rows_match_one_even_if_one_is_killed(cluster, qw
 
 def test_more_workers_than_the_cluster_holds_are_refused(cluster):
     with pytest.raises(UserError, match="9 workers need a CPU each"):
-        place_workers(9, "--workers")
+        place_workers(9, cluster_nodes(), "--workers")
 
 
 @pytest.mark.slow

@@ -4,10 +4,12 @@ import numpy as np
 import pyarrow as pa
 import torch
 import transformers
+from safetensors.torch import load
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 from raysys.config.alignment import PolicySettings
-from raysys.ideate.policy.adapters import CONFIG, WEIGHTS, Adapter, write_policy
+from raysys.ideate.policy.adapters import write_policy
+from raysys.llm.generation.adapter import CONFIG, WEIGHTS, Adapter
 from raysys.workspace.folder import Folder
 
 LEVELS = ("dull", "plain", "fair", "good", "great")
@@ -71,7 +73,7 @@ def tiny_adapter(model, folder, size=0.0, seed=0, dropout=0.0):
         if "lora_B" in name:
             weight.data.normal_().mul_(size)
     adapted.save_pretrained(folder)
-    adapter = Adapter((folder / CONFIG).read_bytes(), (folder / WEIGHTS).read_bytes())
+    adapter = Adapter.of((folder / CONFIG).read_bytes(), load((folder / WEIGHTS).read_bytes()))
     write_policy(Folder.at(folder), PolicySettings(model=model, instructions="w1"), adapter)
     return adapter
 

@@ -4,10 +4,12 @@ import os
 from functools import partial
 
 from raysys.config.alignment import PolicySettings, RlSettings, SamplingSettings
+from raysys.config.settings import Settings
 from raysys.ideate.policy.sampler import Sampler, SamplerSpec
 from raysys.ideate.rl import training
-from raysys.ideate.rl.placement import LEARNER, SAMPLER, SCORER, place
+from raysys.ideate.rl.placement import LEARNER, SAMPLER, SCORER, lay_out
 from raysys.ideate.rl.rewards import Scored
+from raysys.runtime.scaling import cluster_nodes
 from raysys.runtime.training import RunFolders
 from raysys.workspace.folder import Folder
 
@@ -55,7 +57,6 @@ def run_toy(setup, start, folder, builders=None, **settings):
         SCORER: StartWell,
     }
     folders = RunFolders(root / "scratch", root / "board", root / "out")
-    layout = place(options, setup.policy.model, None)
-    return training.train(
-        lambda: layout, usual | (builders or {}), GOALS, options, setup.policy, folders
-    )
+    settings = Settings(rl=options, policy=setup.policy, sampling=setup.sampling)
+    layout = lay_out(settings, cluster_nodes())
+    return training.train(lambda: layout, usual | (builders or {}), GOALS, settings, folders)

@@ -8,8 +8,8 @@ from raysys import UserError
 from raysys.config.settings import IngestSettings
 from raysys.corpus.clean.columns import ColumnFinder
 from raysys.corpus.clean.identifiers import arxiv_id, repositories_in, repositories_offered
-from raysys.corpus.readers.rows import RowReader
 from raysys.corpus.readers import read_records
+from raysys.corpus.readers.rows import RowReader
 from tests.services.test_shards import ingest
 from tests.services.test_signals import stored
 from tests.services.world import World

@@ -1,17 +1,16 @@
 """Text to unit vectors, with any sentence-transformers model or an embeddings server."""
 
 from collections.abc import Sequence
-from typing import Any, Protocol
+from typing import Protocol
 
 import numpy as np
-import numpy.typing as npt
 
 from raysys.config.llms import CallSettings
 from raysys.config.section import MINILM
 from raysys.llm.backends.embeddings import EmbeddingServer
 from raysys.llm.specs import Llm
-from raysys.runtime.models import loading, require_device
-from raysys.stats import Vectors
+from raysys.runtime.models import load_sentence_transformer
+from raysys.stats import Vectors, unit
 
 
 class Encoder(Protocol):
@@ -20,7 +19,7 @@ class Encoder(Protocol):
 
 class TorchEncoder:
     def __init__(self, model: str, device: str, batch_size: int) -> None:
-        self._model = load_model(model, device)
+        self._model = load_sentence_transformer(model, device)
         # On a CPU, batches gain little and padding makes a vector depend on its neighbours.
         self._batch_size = 1 if device == "cpu" else batch_size
 
@@ -45,23 +44,10 @@ def cpu_runtime(model: str) -> str:
     return "int8" if model == MINILM else "torch"
 
 
-def load_encoder(model: str, runtime: str, device: str = "cpu", batch_size: int = 1) -> Encoder:
-    if runtime == "int8":
+def load_encoder(model: str, runtime: str, device: str = "cpu", batch_size: int = 256) -> Encoder:
+    """The int8 graph runs only on a CPU, so a GPU gets the model that it was made from."""
+    if runtime == "int8" and device == "cpu":
         from raysys.forecast.embeddings.quantised import QuantisedEncoder
 
         return QuantisedEncoder(model)
     return TorchEncoder(model, device, batch_size)
-
-
-def load_model(name: str, device: str) -> Any:
-    import torch
-    from sentence_transformers import SentenceTransformer
-
-    require_device(device)
-    with loading(name, "--embedding-model"):
-        return SentenceTransformer(name, device=device, model_kwargs={"dtype": torch.float32})
-
-
-def unit(vectors: npt.ArrayLike) -> Vectors:
-    rows = np.asarray(vectors, dtype=np.float32)
-    return np.asarray(rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12))

@@ -17,9 +17,8 @@ from huggingface_hub import cached_assets_path
 from tokenizers import Tokenizer
 
 from raysys.errors import UserError
-from raysys.forecast.embeddings.encoder import load_model, unit
-from raysys.runtime.models import model_identity
-from raysys.stats import Vectors
+from raysys.runtime.models import load_sentence_transformer, model_identity
+from raysys.stats import Vectors, unit
 
 # ONNX Runtime reports usage to its makers unless this is set before it is imported.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -60,7 +59,7 @@ class _Graph:
 def _export(name: str, folder: Path) -> None:
     import torch
 
-    model = load_model(name, "cpu")
+    model = load_sentence_transformer(name, "cpu")
 
     class Pooled(torch.nn.Module):
         def __init__(self) -> None:

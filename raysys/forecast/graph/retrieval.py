@@ -8,8 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from raysys.config.settings import GraphSettings, Settings
-from raysys.corpus.schema import rows_in
-from raysys.corpus.schema import paper_parts
+from raysys.corpus.schema import paper_parts, rows_in
 from raysys.forecast.data.field import Calendar
 from raysys.forecast.data.loading import EDGES, Corpus
 from raysys.forecast.graph.candidates import candidate_edges

@@ -69,8 +69,9 @@ class Score:
 
 
 class FittedModel:
-    def __init__(self, workspace: Workspace, manifest: Manifest) -> None:
-        folder = workspace.folder(manifest)
+    def __init__(self, workspace: Workspace, manifest: Manifest, device: str = "cpu") -> None:
+        """`device` is where drafts are embedded."""
+        folder, self._device = workspace.folder(manifest), device
         self.summary = manifest.summary
         self._method = method_named(self.summary["method"])
         self._model = folder.read_tensors("forecaster.safetensors")
@@ -189,7 +190,9 @@ class FittedModel:
         if runtime == PRECOMPUTED:
             runtime = cpu_runtime(model)
         service = self.summary["encoder"].get("service")
-        encoder = ServedEncoder(Llm(**service)) if service else load_encoder(model, runtime)
+        encoder = (
+            ServedEncoder(Llm(**service)) if service else load_encoder(model, runtime, self._device)
+        )
         now, then = encoder.encode(self._probes["text"]), self._vectors[self._probes["row"]]
         if now.shape != then.shape or (now * then).sum(axis=1).mean() < _SAME_ENCODER:
             raise UserError(

@@ -7,16 +7,19 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from raysys.config.alignment import JudgeSettings, SamplingSettings
+from raysys.config.alignment import JudgeSettings
 from raysys.config.settings import Settings
 from raysys.ideate.data.pairs import read_pairs, shuffled
 from raysys.ideate.data.stratify import SPLITS
-from raysys.ideate.policy.adapters import Adapter, read_policy
-from raysys.ideate.policy.sampler import Sampler, SamplerSpec
+from raysys.ideate.policy.adapters import read_adapter
+from raysys.ideate.policy.sampler import Sampler
 from raysys.ideate.reward import ordinal
 from raysys.ideate.rl.placement import SAMPLER, SCORER, Layout, place_on_cluster
 from raysys.ideate.rl.rewards import Rewards, RewardSpec
+from raysys.ideate.rl.training import sampler_spec
 from raysys.ideate.rl.workers import Builders, WorkerGroup, with_workers
+from raysys.llm.generation.adapter import Adapter
+from raysys.records import Record
 from raysys.runtime.progress import progress
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest
@@ -24,6 +27,12 @@ from raysys.workspace.store import Workspace
 
 SOURCES = ("base", "sft", "rl")
 IDEAS = "ideas.parquet"
+
+
+class IdeasSummary(Record):
+    goals: int
+    independent_spearman: float
+    """Of the model that RL never saw, on the real test pairs."""
 
 
 def held_out_goals(workspace: Workspace, pairs: Manifest, options: JudgeSettings) -> pa.Table:
@@ -45,12 +54,11 @@ def ideas(
     options, sampling = settings.judge, settings.sampling
 
     def build(folder: Folder) -> Outcome:
-        goals, policy = held_out_goals(workspace, pairs, options), read_policy(workspace.folder(rl))
-        tuned, aligned = (Adapter.read(workspace.folder(made)) for made in (sft, rl))
+        goals = held_out_goals(workspace, pairs, options)
+        tuned, aligned = (read_adapter(workspace.folder(made)) for made in (sft, rl))
 
         def lay_out() -> Layout:
-            models = policy.model, reward_spec.model_name
-            return place_on_cluster(settings, workspace, *models).without_learners()
+            return place_on_cluster(settings, workspace).without_learners()
 
         def write(workers: WorkerGroup) -> list[dict[str, Any]]:
             adapters = dict(zip(SOURCES, (None, tuned, aligned), strict=True))
@@ -58,27 +66,24 @@ def ideas(
             _score_at_one_length(workers, rows, len(goals))
             return rows
 
-        layout = lay_out()
-        setup = SamplerSpec(
-            policy, sampling, options.max_tokens, aligned.rank, layout.device, layout.vllm_share
-        )
+        setup = sampler_spec(workspace.folder(rl), settings, options.max_tokens, lay_out())
         builders: Builders = {
             SAMPLER: partial(Sampler, setup),
             SCORER: partial(Rewards, reward_spec),
         }
-        rows = with_workers(lay_out, builders, write)
+        rows = with_workers(lay_out, builders, write, settings.ray.wait_seconds)
         table, spearman = _score_independently(workspace, pairs, pa.Table.from_pylist(rows))
         folder.write_table(IDEAS, table)
         return Outcome(
             rows=Rows(read=len(table), kept=len(table)),
-            summary={"goals": len(goals), "independent_spearman": spearman},
-            models=[policy.model],
+            summary=IdeasSummary(goals=len(goals), independent_spearman=spearman),
+            models=rl.models,
             provides={"ideas": digest([recipe.fingerprint, table["idea"].to_pylist()])},
         )
 
     chosen = {
         "judge": options.model_dump(mode="json", include={"goals", "max_tokens", "seed"}),
-        "sampling": sampling.model_dump(mode="json", exclude=SamplingSettings.placement),
+        "sampling": sampling.recorded(),
     }
     inputs = pairs.as_input() | sft.as_input() | rl.as_input() | reward_spec.inputs
     recipe = Recipe(name="ideas", settings=chosen, inputs=inputs)

@@ -1,15 +1,14 @@
-"""A LoRA adapter as it travels, and a trained policy's folder."""
+"""A trained policy's folder: a PEFT adapter, its prompt and its model card."""
 
 import json
-from dataclasses import dataclass
 from typing import Any
 
 from raysys.config.alignment import PolicySettings
 from raysys.errors import UserError
-from raysys.llm.backends.vllm_start import allowed_rank
+from raysys.llm.generation.adapter import CONFIG, WEIGHTS, Adapter, vllm_rank
 from raysys.workspace.folder import Folder
 
-CONFIG, WEIGHTS, DETAILS = "adapter_config.json", "adapter_model.safetensors", "policy.json"
+DETAILS = "policy.json"
 
 _CARD = """\
 ---
@@ -45,35 +44,24 @@ In vLLM: `vllm serve MODEL --enable-lora --max-lora-rank {rank} --lora-modules i
 """
 
 
-@dataclass(frozen=True)
-class Adapter:
-    config: bytes
-    weights: bytes
-    """The two files of a PEFT adapter."""
-    version: int = 0
-    """RL updates since SFT."""
+def read_adapter(folder: Folder) -> Adapter:
+    import safetensors.torch
 
-    @classmethod
-    def read(cls, folder: Folder) -> "Adapter":
-        return cls(folder.read(CONFIG), folder.read(WEIGHTS), _details(folder)["version"])
-
-    @property
-    def rank(self) -> int:
-        return int(json.loads(self.config)["r"])
-
-    def write(self, folder: Folder) -> None:
-        folder.write(CONFIG, self.config)
-        folder.write(WEIGHTS, self.weights)
+    version = _details(folder)["version"]
+    return Adapter.of(folder.read(CONFIG), safetensors.torch.load(folder.read(WEIGHTS)), version)
 
 
 def write_policy(folder: Folder, policy: PolicySettings, adapter: Adapter) -> None:
-    adapter.write(folder)
+    import safetensors.torch
+
+    folder.write(CONFIG, adapter.config)
+    folder.write(WEIGHTS, safetensors.torch.save(adapter.tensors(), {"format": "pt"}))
     details = {"format": 1, "version": adapter.version, "policy": policy.model_dump(mode="json")}
     folder.write(DETAILS, json.dumps(details, indent=2).encode())
     how = "supervised fine-tuning" + (
         f" and {adapter.version:,} steps of GRPO on predicted citations" if adapter.version else ""
     )
-    card = _CARD.format(model=json.dumps(policy.model), how=how, rank=allowed_rank(adapter.rank))
+    card = _CARD.format(model=json.dumps(policy.model), how=how, rank=vllm_rank(adapter.rank))
     folder.write("README.md", card.encode())
 
 

@@ -4,14 +4,13 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 from importlib.util import find_spec
-from typing import Protocol
 
 from raysys.config.alignment import PolicySettings, SamplingSettings
-from raysys.errors import UserError
-from raysys.ideate.policy.adapters import Adapter
+from raysys.llm.generation import open_engine, require_vllm
+from raysys.llm.generation.adapter import Adapter
+from raysys.llm.generation.engine import EngineSpec, Request, generate
 
-Generated = tuple[list[int], list[float]]
-"""Tokens, and their log-probabilities before temperature, top-p and the penalty."""
+_DECODING = {"temperature", "top_p", "repetition_penalty"}
 
 
 @dataclass(frozen=True)
@@ -41,44 +40,36 @@ class SamplerSpec:
     max_tokens: int
     lora_rank: int
     device: str
-    memory_share: float = 0.85
-    """Of the GPU, for vLLM."""
-
-
-class RolloutEngine(Protocol):
-    def use(self, adapter: Adapter | None) -> None:
-        """None is the base model."""
-        ...
-
-    def generate(self, prompts: Sequence[list[int]], count: int, seed: int) -> list[Generated]:
-        """`count` for each prompt, in order."""
-        ...
+    reserved: float = 0
+    """Bytes of the GPU to leave for the models beside it."""
 
 
 def engine_name(sampling: SamplingSettings, device: str) -> str:
-    installed = find_spec("vllm") is not None
-    if sampling.engine == "vllm" and not installed:
-        raise UserError("vLLM is not installed: install raysys[gpu], or use --engine transformers.")
+    if sampling.engine == "vllm":
+        require_vllm("--engine transformers")
     if sampling.engine == "auto":
-        return "vllm" if installed and device == "cuda" else "transformers"
+        return "vllm" if device == "cuda" and find_spec("vllm") else "transformers"
     return sampling.engine
 
 
 class Sampler:
-    def __init__(self, setup: SamplerSpec) -> None:
+    def __init__(self, spec: SamplerSpec) -> None:
         from raysys.ideate.policy.prompt import PolicyPrompt
 
-        self.policy, self.prompt = setup.policy, PolicyPrompt(setup.policy)
-        self.engine = engine_name(setup.sampling, setup.device)
-        self._engine: RolloutEngine
-        if self.engine == "vllm":
-            from raysys.ideate.policy.vllm_engine import VllmEngine
-
-            self._engine = VllmEngine(setup, self.prompt.stops, self.prompt.longest)
-        else:
-            from raysys.ideate.policy.transformers_engine import TransformersEngine
-
-            self._engine = TransformersEngine(setup, self.prompt.stops)
+        self._spec, self.policy, self.prompt = spec, spec.policy, PolicyPrompt(spec.policy)
+        engine = EngineSpec(
+            spec.policy.model,
+            spec.device,
+            "--policy-model",
+            self.prompt.longest + spec.max_tokens + 1,
+            spec.sampling.batch_size,
+            spec.lora_rank,
+            reserved=spec.reserved,
+            vllm=spec.sampling.vllm,
+        )
+        self._engine = open_engine(engine_name(spec.sampling, spec.device), engine)
+        if self._engine.context < engine.context and "max_model_len" not in engine.vllm:
+            raise MemoryError(f"the GPU has room for only {self._engine.context} tokens of an idea")
         self._version: int | None = None
 
     def sample(
@@ -90,11 +81,14 @@ class Sampler:
             self._engine.use(adapter)
             self._version = version
         prompts = list(map(self.prompt.of, goals))
+        decoding = self._spec.sampling.model_dump(include=_DECODING) | {"stops": self.prompt.stops}
+        requests = [
+            Request(prompt, self._spec.max_tokens, seed=seed + (place << 31), **decoding)
+            for place, prompt in enumerate(prompt for prompt in prompts for _ in range(count))
+        ]
         rollouts = [
-            Rollout(
-                self.prompt.text(tokens), tokens, log_probs, tokens[-1] not in self.prompt.stops
-            )
-            for tokens, log_probs in self._engine.generate(prompts, count, seed)
+            Rollout(self.prompt.text(done.tokens), done.tokens, done.log_probs, done.cut_off)
+            for done in generate(self._engine, requests)
         ]
         seconds = (time.monotonic() - started) / len(goals)
         return [

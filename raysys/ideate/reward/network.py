@@ -17,7 +17,7 @@ from raysys.config.ideation import RewardSettings
 from raysys.errors import UserError
 from raysys.ideate.data.labels import CLASSES
 from raysys.ideate.reward.inputs import PairEncoder, micro_batches
-from raysys.runtime.models import loading, require_device
+from raysys.runtime.models import loading, prepare_device
 from raysys.stats import Floats
 
 HEAD, DETAILS, ADAPTER = "head.safetensors", "reward.json", "adapter_model.safetensors"
@@ -41,7 +41,7 @@ class RewardNetwork(nn.Module):
         for module in base.modules():  # the frozen model's own dropout is noise, and slow on a CPU
             if isinstance(module, nn.Dropout):
                 module.p = 0
-        if device == "cuda" and base.supports_gradient_checkpointing:
+        if device != "cpu" and base.supports_gradient_checkpointing:
             base.gradient_checkpointing_enable({"use_reentrant": False})
         torch.manual_seed(settings.seed)
         lora = peft.LoraConfig(
@@ -116,14 +116,14 @@ class RewardNetwork(nn.Module):
 def _base(
     settings: RewardSettings, tokenizer: str, device: str
 ) -> tuple[Any, PairEncoder, torch.dtype]:
-    require_device(device)
+    prepare_device(device)
     precision = _DTYPES.get(settings.precision, torch.float32)
-    if settings.precision == "auto" and device == "cuda":
+    if settings.precision == "auto" and device != "cpu":
         precision = torch.bfloat16 if torch.cuda.is_bf16_supported(False) else torch.float16
     encoder = PairEncoder(settings, tokenizer)
     transformers.logging.set_verbosity_error()  # a checkpoint's language-model head is not wanted
     with loading(settings.model, "--reward-model"):
-        weights = precision if device == "cuda" else torch.float32
+        weights = torch.float32 if device == "cpu" else precision
         base = transformers.AutoModel.from_pretrained(settings.model, dtype=weights)
     base.config.use_cache = False
     return base, encoder, precision

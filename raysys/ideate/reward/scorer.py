@@ -9,11 +9,12 @@ import numpy as np
 from raysys.corpus.pairs import Pair
 from raysys.ideate.data.labels import CLASSES
 from raysys.ideate.reward import ordinal
+from raysys.runtime.models import best_device
 from raysys.runtime.progress import progress
 from raysys.workspace.folder import Folder
 
 _BATCH = 256
-_MICRO_BATCH_TOKENS = {"cpu": 512, "cuda": 2048}
+MICRO_BATCH_TOKENS = {"cpu": 512, "cuda": 2048}
 
 
 @dataclass(frozen=True)
@@ -34,14 +35,12 @@ class RewardScore:
 
 class TrainedReward:
     def __init__(self, model: Folder) -> None:
-        import torch
-
         from raysys.ideate.reward.network import DETAILS, RewardNetwork
 
-        device = "cuda" if torch.cuda.is_available() else "cpu"
+        device = best_device()
         with model.on_disk() as folder:
             self._network = RewardNetwork.load(folder, device)
-        self._tokens = _MICRO_BATCH_TOKENS[device]
+        self._tokens = MICRO_BATCH_TOKENS[device]
         self._details = json.loads(model.read(DETAILS))
 
     def score(self, pairs: Sequence[Pair]) -> list[RewardScore]:

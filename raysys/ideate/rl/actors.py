@@ -1,4 +1,6 @@
-"""Thin Ray shells. Each loads its model at its first call, where an error reaches the driver."""
+"""RL's Ray actors. Each loads its model at its first call, where an error reaches the driver."""
+
+from __future__ import annotations
 
 import socket
 from collections.abc import Callable, Sequence
@@ -6,20 +8,19 @@ from datetime import timedelta
 from functools import cached_property
 from typing import TYPE_CHECKING, Generic, TypeVar
 
-from raysys.ideate.policy.adapters import Adapter
-from raysys.ideate.policy.sampler import Group, Sampler
-from raysys.ideate.rl.rewards import Rewards, Scored
-from raysys.runtime.training import CHECKPOINT
-from raysys.workspace.folder import Folder
-
-if TYPE_CHECKING:
+if TYPE_CHECKING:  # each actor imports only what its own role needs
+    from raysys.config.alignment import PolicySettings
+    from raysys.ideate.policy.sampler import Group, Sampler  # noqa: F401
     from raysys.ideate.rl.learner import Learner  # noqa: F401
+    from raysys.ideate.rl.rewards import Rewards, Scored  # noqa: F401
+    from raysys.llm.generation.adapter import Adapter
+    from raysys.workspace.folder import Folder
 
 Work = TypeVar("Work")
 _PATIENCE = timedelta(minutes=30)
 
 
-class _Shell(Generic[Work]):
+class _LazyActor(Generic[Work]):
     def __init__(self, build: Callable[[], Work]) -> None:
         self._build = build
 
@@ -31,7 +32,7 @@ class _Shell(Generic[Work]):
         _ = self._work
 
 
-class RolloutActor(_Shell[Sampler]):
+class RolloutActor(_LazyActor["Sampler"]):
     """Every call brings its adapter, so a replacement for a dead one needs no catching up."""
 
     def sample(
@@ -40,7 +41,7 @@ class RolloutActor(_Shell[Sampler]):
         return self._work.sample(adapter, goals, count, seed)
 
 
-class ScorerActor(_Shell[Rewards]):
+class ScorerActor(_LazyActor["Rewards"]):
     def score(self, groups: Sequence[Group], max_tokens: int) -> list[Scored]:
         return self._work.score(groups, max_tokens)
 
@@ -48,7 +49,7 @@ class ScorerActor(_Shell[Rewards]):
         return list(self._work.by_model(goals, ideas).tolist())
 
 
-class LearnerActor(_Shell["Learner"]):
+class LearnerActor(_LazyActor["Learner"]):
     _rank, _workers = 0, 1
 
     def host(self) -> tuple[str, int]:
@@ -70,10 +71,10 @@ class LearnerActor(_Shell["Learner"]):
         backend = "nccl" if device == "cuda" else "gloo"
         distributed.init_process_group(backend, store=store, rank=rank, world_size=workers)
 
-    def restore(self, scratch: Folder) -> int:
+    def restore(self, scratch: Folder, checkpoint: str) -> int:
         """Returns the policy's version, which is also its place in the data."""
-        if scratch.exists(CHECKPOINT):
-            self._work.restore(scratch.read_tensors(CHECKPOINT))
+        if scratch.exists(checkpoint):
+            self._work.restore(scratch.read_tensors(checkpoint))
         return self._work.version
 
     def update(self, groups: Sequence[Scored]) -> dict[str, float]:
@@ -82,5 +83,12 @@ class LearnerActor(_Shell["Learner"]):
     def adapter(self) -> Adapter:
         return self._work.adapter()
 
-    def save(self, scratch: Folder) -> None:
-        scratch.write_tensors(CHECKPOINT, self._work.state())
+    def save(self, scratch: Folder, checkpoint: str) -> None:
+        scratch.write_tensors(checkpoint, self._work.state())
+
+    def write_policy(self, folder: Folder, policy: PolicySettings) -> None:
+        import torch
+
+        from raysys.ideate.policy.adapters import write_policy
+
+        write_policy(folder, policy, self._work.adapter(torch.float32))

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
+import peft
 import torch
 from torch import Tensor
 from transformers.modeling_layers import GradientCheckpointingLayer
@@ -12,11 +13,11 @@ from transformers.modeling_layers import GradientCheckpointingLayer
 from raysys.config.alignment import RlSettings
 from raysys.errors import UserError
 from raysys.ideate.optimising import checkpoint, notes_of, restore, sum_over_workers, trained
-from raysys.ideate.policy.adapters import Adapter
-from raysys.ideate.policy.networks import load_base, precision, weights_of, with_adapter
 from raysys.ideate.rl.objective import advantages, token_losses
 from raysys.ideate.rl.packing import Pack, can_share_prompts, packs
 from raysys.ideate.rl.rewards import Scored
+from raysys.llm.generation.adapter import Adapter
+from raysys.runtime.models import load_causal_lm, precision
 from raysys.workspace.folder import Tensors
 
 _MOST_GRADIENT_NORM = 1.0
@@ -29,10 +30,10 @@ class Learner:
     ) -> None:
         """`start` is the SFT policy, which stays the reference."""
         self._options, self._temperature, self._device = options, temperature, device
-        base = load_base(model, device)
+        base = load_causal_lm(model, device, "--policy-model")
         self._pack_tokens = options.micro_batch_tokens if can_share_prompts(base) else 0
-        self.model, self._config, self.version = with_adapter(base, start), start.config, 0
-        if device == "cuda":
+        self.model, self._config, self.version = start.attach(base), start.config, 0
+        if device != "cpu":
             save_memory(base)
         self.weights = trained(self.model)
         self._reference = [weight.detach().clone() for weight in self.weights.values()]
@@ -76,8 +77,12 @@ class Learner:
         sum_over_workers([sums, *(w.grad for w in self.weights.values() if w.grad is not None)])
         return dict(zip(_MEASURES, (sums / tokens).tolist(), strict=True))
 
-    def adapter(self) -> Adapter:
-        return Adapter(self._config, weights_of(self.model), self.version)
+    def adapter(self, dtype: torch.dtype | None = None) -> Adapter:
+        """A copy, by default in the type that engines compute in."""
+        weights = peft.get_peft_model_state_dict(self.model, save_embedding_layers=False)
+        dtype = dtype or precision(self._device)
+        copies = {name: weight.to(dtype, copy=True).cpu() for name, weight in weights.items()}
+        return Adapter.of(self._config, copies, self.version)
 
     def state(self) -> Tensors:
         return checkpoint(self.weights, self._optimiser, {"version": self.version})
@@ -88,7 +93,9 @@ class Learner:
 
     def _packs(self, scored: Scored) -> Iterator[Pack]:
         own = advantages(torch.tensor(scored.total)).tolist()
-        return packs(scored.group.prompt, scored.group.rollouts, own, self._pack_tokens)
+        used = scored.used(self._options.mask_cut_off)
+        rollouts = [scored.group.rollouts[place] for place in used]
+        return packs(scored.group.prompt, rollouts, [own[n] for n in used], self._pack_tokens)
 
     def _logits(self, pack: Pack) -> Tensor:
         dtype = precision(self._device)

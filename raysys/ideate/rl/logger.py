@@ -25,7 +25,6 @@ def measures(step: Step) -> dict[str, float]:
         "cut_off": [rollout.cut_off for rollout in rollouts],
         "diversity": [distinct_share([r.idea for r in group.rollouts], 2) for group in groups],
         "tied": [scored.tied for scored in step.groups],
-        "staleness": [step.number - 1 - group.version for group in groups],
         "completions": len(rollouts),
         "seconds/generating": sum(group.seconds for group in groups),
         "seconds/scoring": sum(scored.seconds for scored in step.groups),

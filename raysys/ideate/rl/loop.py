@@ -1,8 +1,10 @@
 """GRPO with DAPO's dynamic sampling. One loop serves every staleness."""
 
 import time
+from bisect import bisect
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Generator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
@@ -26,29 +28,43 @@ class Step:
 
 def run(
     workers: WorkerGroup, goals: Sequence[str], options: RlSettings, start: int, steps: int
-) -> Iterator[Step]:
+) -> Generator[Step, None, None]:
     """From version `start`. Step s learns from ideas of version s - staleness, or later."""
 
-    def roll_out(step: int, refill: int, count: int) -> list[Any]:
-        chosen = [goals[n] for n in goal_numbers(len(goals), options, step, refill)[:count]]
-        seed = [options.seed, step, refill]
-        return workers.roll_out(adapter, chosen, options.group_size, options.max_tokens, seed)
+    def useful(groups: list[Scored]) -> list[Scored]:
+        return [group for group in groups if group.used(options.mask_cut_off)]
 
-    ahead: deque[list[Any]] = deque()
-    for step in range(start, steps):
-        started, adapter = time.monotonic(), workers.first_learner.adapter.remote()
-        while len(ahead) <= options.staleness and step + len(ahead) < steps:
-            ahead.append(roll_out(step + len(ahead), 0, options.goals))
+    def sample(step: int, adapter: Any) -> list[Scored]:
+        groups: list[Scored] = []
+        for refill in range(options.refills + 1):
+            if lacking := options.goals - len(useful(groups)):
+                chosen = [goals[n] for n in goal_numbers(len(goals), options, step, refill)]
+                sizes, seed = (options.group_size, options.max_tokens), [options.seed, step, refill]
+                groups += workers.collect(workers.roll_out(adapter, chosen[:lacking], *sizes, seed))
+        return groups
 
-        groups = workers.collect(ahead.popleft())
-        for refill in range(1, options.refills + 1):
-            if lacking := options.goals - sum(group.teaches for group in groups):
-                groups += workers.collect(roll_out(step, refill, lacking))
-        waited = time.monotonic() - started
+    # One thread samples whole steps in turn, so that refills never queue behind a later step.
+    sampling, ahead = ThreadPoolExecutor(1), deque[Future[list[Scored]]]()
+    updates, adapter = [start], None
+    try:
+        for step in range(start, steps):
+            started = time.monotonic()
+            if updates[-1] == step:  # without an update, engines keep the adapter that they have
+                adapter = workers.first_learner.adapter.remote()
+            while len(ahead) <= options.staleness and step + len(ahead) < steps:
+                ahead.append(sampling.submit(sample, step + len(ahead), adapter))
+            groups = ahead.popleft().result()
+            waited, lag = (
+                time.monotonic() - started,
+                len(updates) - bisect(updates, groups[0].group.version),
+            )
 
-        measured = workers.learners("update", [group for group in groups if group.teaches])
-        timing = {"seconds/waiting": waited, "seconds/step": time.monotonic() - started}
-        yield Step(step + 1, groups, measured | timing)
+            measured = workers.learners("update", useful(groups))
+            updates += [step + 1] if useful(groups) else []
+            timing = {"seconds/waiting": waited, "seconds/step": time.monotonic() - started}
+            yield Step(step + 1, groups, measured | timing | {"staleness": lag})
+    finally:
+        sampling.shutdown(wait=False, cancel_futures=True)
 
 
 def goal_numbers(count: int, options: RlSettings, step: int, refill: int) -> list[int]:

@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from raysys.ideate.policy.sampler import Rollout
+from raysys.runtime.private_apis import obeys_attention_mask
 
 
 @dataclass(frozen=True)
@@ -60,11 +61,8 @@ class Pack:
 def packs(
     prompt: list[int], rollouts: Sequence[Rollout], advantages: Sequence[float], most_tokens: int
 ) -> Iterator[Pack]:
-    """Ideas that were cut off are left out: DAPO's overlong filtering."""
     pack = Pack(prompt, [], [])
     for rollout, advantage in zip(rollouts, advantages, strict=True):
-        if rollout.cut_off:
-            continue
         if pack.rollouts and len(prompt) + pack.idea_tokens + len(rollout.tokens) > most_tokens:
             yield pack
             pack = Pack(prompt, [], [])
@@ -79,4 +77,4 @@ def can_share_prompts(model: Any) -> bool:
     config = model.config.get_text_config()
     window = getattr(config, "sliding_window", None)
     kinds = getattr(config, "layer_types", None) or ["window" if window else "full_attention"]
-    return bool(model._supports_attention_backend) and set(kinds) == {"full_attention"}
+    return obeys_attention_mask(model) and set(kinds) == {"full_attention"}

@@ -14,9 +14,11 @@ from raysys.corpus.pairs import Pair
 from raysys.forecast.embeddings.encoder import Encoder, cpu_runtime, load_encoder
 from raysys.forecast.scoring.scorer import FittedModel, Score
 from raysys.ideate.policy.sampler import Group
-from raysys.ideate.reward.scorer import TrainedReward
+from raysys.ideate.reward.scorer import MICRO_BATCH_TOKENS, TrainedReward
 from raysys.ideate.rl import guards
 from raysys.ideate.rl.ngram_overlap import KnownPhrases
+from raysys.runtime.memory import PROCESS, Footprint, shape_of
+from raysys.runtime.models import best_device
 from raysys.stats import Floats, Vectors
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest
@@ -37,9 +39,10 @@ class Scored:
     def tied(self) -> bool:
         return max(self.total) - min(self.total) < _TIE
 
-    @property
-    def teaches(self) -> bool:
-        return not self.tied and not all(rollout.cut_off for rollout in self.group.rollouts)
+    def used(self, mask_cut_off: bool) -> list[int]:
+        """The places of the rollouts that the learner learns from."""
+        rollouts = [] if self.tied else self.group.rollouts
+        return [n for n, rollout in enumerate(rollouts) if not (mask_cut_off and rollout.cut_off)]
 
 
 @dataclass(frozen=True)
@@ -52,9 +55,13 @@ class RewardSpec:
     forecaster: Manifest | None = None
     phrases: Manifest | None = None
 
-    @property
-    def model_name(self) -> str | None:
-        return self.model.models[0] if self.model else None
+    def memory(self) -> float:
+        """Bytes of a GPU that the reward model takes."""
+        if not self.model or best_device() == "cpu":
+            return 0
+        footprint = Footprint(shape_of(self.model.models[0], "--reward-model"), 2)
+        rank = self.model.settings["reward"]["lora_rank"]
+        return PROCESS + footprint.scorer(rank, MICRO_BATCH_TOKENS["cuda"])
 
     @property
     def inputs(self) -> dict[str, str]:
@@ -66,8 +73,9 @@ class Rewards:
     def __init__(self, reward_spec: RewardSpec) -> None:
         store, self._weights = Workspace(reward_spec.workspace), reward_spec.weights
         model, forecaster, phrases = reward_spec.model, reward_spec.forecaster, reward_spec.phrases
+        self._device = best_device() if model else "cpu"  # a forecaster alone needs no torch
         self._model = TrainedReward(store.folder(model)) if model else None
-        self._forecaster = FittedModel(store, forecaster) if forecaster else None
+        self._forecaster = FittedModel(store, forecaster, self._device) if forecaster else None
         self._phrases = KnownPhrases.read(store.folder(phrases)) if phrases else None
 
     def score(self, groups: Sequence[Group], max_tokens: int) -> list[Scored]:
@@ -120,4 +128,4 @@ class Rewards:
 
     @cached_property
     def _encoder(self) -> Encoder:
-        return load_encoder(MINILM, cpu_runtime(MINILM))
+        return load_encoder(MINILM, cpu_runtime(MINILM), self._device)

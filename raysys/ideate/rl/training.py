@@ -1,25 +1,30 @@
 """The `rl` artefact: the SFT policy, aligned with the rewards."""
 
-import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
 from functools import partial
+from itertools import count
 from typing import Any
 
 import numpy as np
 
-from raysys.config.alignment import PolicySettings, RlSettings, SamplingSettings
+from raysys.config.alignment import RlSettings
 from raysys.config.settings import Settings
 from raysys.ideate.data.pairs import read_pairs
-from raysys.ideate.policy.adapters import Adapter, read_policy, write_policy
+from raysys.ideate.policy.adapters import read_adapter, read_policy
 from raysys.ideate.policy.sampler import Sampler, SamplerSpec, engine_name
 from raysys.ideate.rl import loop
 from raysys.ideate.rl.logger import RolloutLogger
 from raysys.ideate.rl.placement import LEARNER, SAMPLER, SCORER, Layout, place_on_cluster
 from raysys.ideate.rl.rewards import Rewards, RewardSpec
+from raysys.ideate.rl.stalling import StallDetector
 from raysys.ideate.rl.workers import Builders, WorkerGroup, with_workers
+from raysys.ideate.sft.training import located
+from raysys.notices import Kind, Notice
+from raysys.records import Record
 from raysys.runtime.metrics import gauge
 from raysys.runtime.progress import watching
-from raysys.runtime.training import RunFolders
+from raysys.runtime.training import CHECKPOINT, RunFolders, Timer
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest
 from raysys.workspace.store import Workspace
@@ -27,141 +32,173 @@ from raysys.workspace.store import Workspace
 _VERSION = "version.txt"
 
 
+class RlSummary(Record):
+    steps: int
+    first: dict[str, float]
+    """Each measure's mean over the first fifth of the steps."""
+    last: dict[str, float]
+    completions: int
+    completions_per_second: float
+    engine: str
+    device: str
+    tensorboard: str
+    actors: dict[str, int]
+
+
 def rl(
-    workspace: Workspace,
-    settings: Settings,
-    pairs: Manifest,
-    sft: Manifest,
-    reward_spec: RewardSpec,
+    workspace: Workspace, settings: Settings, pairs: Manifest, sft: Manifest, rewards: RewardSpec
 ) -> Manifest:
-    options, sampling = settings.rl, settings.sampling
-    chosen = {
-        "rl": options.model_dump(mode="json", exclude=RlSettings.placement),
-        "sampling": sampling.model_dump(mode="json", exclude=SamplingSettings.placement),
-    }
-    inputs = pairs.as_input() | sft.as_input() | reward_spec.inputs
+    options, sampling, chosen = settings.rl, settings.sampling, settings.sections("rl", "sampling")
+    inputs = pairs.as_input() | sft.as_input() | rewards.inputs
     recipe = Recipe(name="rl", settings=chosen, inputs=inputs)
     run = digest([chosen["rl"] | {"steps": None}, chosen["sampling"], inputs])
-    runs = workspace.cache / "rl"
+    runs, before = workspace.cache / "rl", workspace.manifest("rl")
 
     def build(folder: Folder) -> Outcome:
         goals = read_pairs(workspace, pairs, "generator", "train")["goal"].to_pylist()
-        policy, start = read_policy(workspace.folder(sft)), Adapter.read(workspace.folder(sft))
-        lay_out = partial(
-            place_on_cluster, settings, workspace, policy.model, reward_spec.model_name
-        )
+        lay_out = partial(place_on_cluster, settings, workspace)
         layout = lay_out()
-        engine = engine_name(sampling, layout.device)
-        setup = SamplerSpec(
-            policy, sampling, options.max_tokens, start.rank, layout.device, layout.vllm_share
-        )
+        spec = sampler_spec(workspace.folder(sft), settings, options.max_tokens, layout)
         builders = {
-            LEARNER: partial(learner, workspace.folder(sft), options, setup),
-            SAMPLER: partial(Sampler, setup),
-            SCORER: partial(Rewards, reward_spec),
+            LEARNER: partial(learner, workspace.folder(sft), options, spec),
+            SAMPLER: partial(Sampler, spec),
+            SCORER: partial(Rewards, rewards),
         }
-        curves = f"tensorboard/rl-{run[:8]}"
-        folders = RunFolders(runs / run, workspace.root / curves, folder)
-        steps = train(lay_out, builders, goals, options, policy, folders)
-        for other in runs.entries():  # this run's checkpoint stays, so that it can be continued
-            if other.base_name != run:
-                (runs / other.base_name).remove()
-        summary = {"engine": engine, "device": layout.device, "tensorboard": curves}
+        branch = _branch(runs, run, _step_count(options, goals))
+        curves = f"tensorboard/rl-{run[:8]}{branch.removeprefix(run)}"
+        folders = RunFolders(runs / branch, workspace.root / curves, folder)
+        steps = train(lay_out, builders, goals, settings, folders)
+        fifth, whole = -(-len(steps) // 5), _means(steps)
+        summary = RlSummary(
+            steps=len(steps),
+            first=_means(steps[:fifth]),
+            last=_means(steps[-fifth:]),
+            completions=round(whole["completions"] * len(steps)),
+            completions_per_second=whole["completions"] / whole["seconds/step"],
+            engine=engine_name(sampling, layout.device),
+            device=layout.device,
+            tensorboard=curves,
+            actors={role: layout.count(role) for role in builders},
+        )
         used = min(len(steps) * options.goals, len(goals))
         dropped = {"beyond rl.steps": len(goals) - used} if used < len(goals) else {}
-        notices = _notices(steps)
-        if layout.device == "cuda" and (sampling.engine, engine) == ("auto", "transformers"):
-            notices.append("Rollouts used transformers: install raysys[gpu] for vLLM.")
         return Outcome(
             rows=Rows(read=len(goals), kept=used, dropped=dropped),
-            summary=_summary(steps) | summary | {"actors": {r: layout.count(r) for r in builders}},
-            models=[policy.model],
-            notices=notices,
+            summary=summary,
+            models=[spec.policy.model],
+            notices=list(_notices(steps, summary, settings)),
             provides={"rl": digest([recipe.fingerprint, steps[-1]])},
         )
 
-    return workspace.ensure(recipe, build)
+    made = workspace.ensure(recipe, build)
+    if made != before:  # this run's checkpoints stay, so that it can be continued
+        for other in runs.entries():
+            if not other.base_name.startswith(run):
+                (runs / other.base_name).remove()
+    return made
 
 
-def learner(sft: Folder, options: RlSettings, setup: SamplerSpec) -> Any:
+def sampler_spec(
+    policy: Folder, settings: Settings, max_tokens: int, layout: Layout
+) -> SamplerSpec:
+    rank, beside = settings.sft.lora_rank, layout.beside_sampler
+    return SamplerSpec(
+        read_policy(policy), settings.sampling, max_tokens, rank, layout.device, beside
+    )
+
+
+def learner(sft: Folder, options: RlSettings, spec: SamplerSpec) -> Any:
     from raysys.ideate.rl.learner import Learner
 
-    temperature = setup.sampling.temperature
-    return Learner(setup.policy.model, Adapter.read(sft), options, temperature, setup.device)
+    temperature = spec.sampling.temperature
+    return Learner(spec.policy.model, read_adapter(sft), options, temperature, spec.device)
 
 
 def train(
     lay_out: Callable[[], Layout],
     builders: Builders,
     goals: Sequence[str],
-    options: RlSettings,
-    policy: PolicySettings,
+    settings: Settings,
     folders: RunFolders,
 ) -> list[dict[str, float]]:
     """Writes the policy and returns each step's measures. Losing a learner costs a checkpoint."""
     import ray
 
-    steps, scratch = options.steps or -(-len(goals) // options.goals), folders.scratch
-    if scratch.exists(_VERSION) and int(scratch.read(_VERSION)) > steps:
-        scratch.remove()
-        folders.board.remove()
-
     def work(workers: WorkerGroup) -> list[dict[str, float]]:
-        logger = _follow(workers, goals, options, steps, folders)
-        write_policy(folders.out, policy, ray.get(workers.first_learner.adapter.remote()))
+        logger = _follow(workers, goals, settings.rl, folders)
+        ray.get(workers.first_learner.write_policy.remote(folders.out, located(settings.policy)))
         return logger.publish(folders.out)
 
-    return with_workers(lay_out, builders, work)
+    return with_workers(lay_out, builders, work, settings.ray.wait_seconds)
+
+
+def _step_count(options: RlSettings, goals: Sequence[str]) -> int:
+    return options.steps or -(-len(goals) // options.goals)
+
+
+def _branch(runs: Folder, run: str, steps: int) -> str:
+    """The run's furthest checkpoint that is not past `steps`, or else a new folder beside them."""
+    names = [entry.base_name for entry in runs.entries() if entry.base_name.startswith(run)]
+    reached = {n: int((runs / n).read(_VERSION)) for n in names if (runs / n).exists(_VERSION)}
+    usable = [name for name, version in reached.items() if version <= steps]
+    fresh = next(name for n in count() if (name := f"{run}-{n}" if n else run) not in reached)
+    return max(usable, key=reached.__getitem__, default=fresh)
 
 
 def _follow(
-    workers: WorkerGroup, goals: Sequence[str], options: RlSettings, steps: int, folders: RunFolders
+    workers: WorkerGroup, goals: Sequence[str], options: RlSettings, folders: RunFolders
 ) -> RolloutLogger:
+    """Runs the loop from the last checkpoint, with its logs, checkpoints and progress."""
     import ray
 
-    version = workers.learners("restore", folders.scratch)
-    logger, saved = RolloutLogger(folders.scratch, folders.board, version), time.monotonic()
-    shown = (version, "")
-    with watching("Reinforcement learning", steps, lambda: shown):
-        for step in loop.run(workers, goals, options, version, steps):
-            measured = logger.add(step)
+    def checkpoint(step: int) -> None:
+        logger.flush()
+        folders.scratch.write(_VERSION, str(step).encode())
+        ray.get(workers.first_learner.save.remote(folders.scratch, CHECKPOINT))
+
+    steps, version = (
+        _step_count(options, goals),
+        workers.learners("restore", folders.scratch, CHECKPOINT),
+    )
+    logger = RolloutLogger(folders.scratch, folders.board, version)
+    timer, detector, shown = (
+        Timer(options.checkpoint_seconds),
+        StallDetector(options),
+        (version, ""),
+    )
+    running = closing(loop.run(workers, goals, options, version, steps))
+    with watching("Reinforcement learning", steps, lambda: shown), running as each_step:
+        for step in each_step:
+            measured, stalled = logger.add(step), detector.add(step)
             shown = (step.number, f"reward {measured['reward/total']:.2f}")
             gauge("step", step.number, stage="RL")
             for name in (name for name in measured if name.startswith("reward/")):
                 gauge("reward", measured[name], part=name.removeprefix("reward/"))
-            if step.number == steps or time.monotonic() > saved + options.checkpoint_seconds:
-                logger.flush()
-                folders.scratch.write(_VERSION, str(step.number).encode())
-                ray.get(workers.first_learner.save.remote(folders.scratch))
-                saved = time.monotonic()
+            timer.run_if_due(
+                partial(checkpoint, step.number), step.number == steps or bool(stalled)
+            )
+            if stalled and step.number < steps:
+                raise stalled
     return logger
 
 
-def _summary(steps: list[dict[str, float]]) -> dict[str, Any]:
-    """Means over the first and the last fifth of the steps."""
-
-    def means(some: list[dict[str, float]]) -> dict[str, float]:
-        names = dict.fromkeys(name for step in some for name in step if name != "step")
-        return {name: float(np.mean([s[name] for s in some if name in s])) for name in names}
-
-    fifth, whole = -(-len(steps) // 5), means(steps)
-    return {
-        "steps": len(steps),
-        "first": means(steps[:fifth]),
-        "last": means(steps[-fifth:]),
-        "completions": round(whole["completions"] * len(steps)),
-        "completions_per_second": whole["completions"] / whole["seconds/step"],
-    }
+def _means(steps: list[dict[str, float]]) -> dict[str, float]:
+    names = dict.fromkeys(name for step in steps for name in step if name != "step")
+    return {name: float(np.mean([s[name] for s in steps if name in s])) for name in names}
 
 
-def _notices(steps: list[dict[str, float]]) -> list[str]:
-    notices = []
+def _notices(
+    steps: list[dict[str, float]], summary: RlSummary, settings: Settings
+) -> Iterator[Notice]:
     if idle := sum("loss" not in step for step in steps):
-        notices.append(
-            f"{idle} of {len(steps)} RL steps had only tied or cut-off groups to learn from."
-        )
+        said = f"{idle} of {len(steps)} RL steps had only tied or cut-off groups to learn from."
+        yield Notice(Kind.TRUST, said)
     if (cut := np.mean([step["cut_off"] for step in steps])) > 0.25:
-        notices.append(
-            f"{cut:.0%} of rollouts were cut off, and not learnt from: raise rl.max_tokens."
-        )
-    return notices
+        masked = ", and not learnt from" if settings.rl.mask_cut_off else ""
+        yield Notice(Kind.CUT, f"{cut:.0%} of rollouts were cut off{masked}: raise rl.max_tokens.")
+    if (summary.device, settings.sampling.engine, summary.engine) == (
+        "cuda",
+        "auto",
+        "transformers",
+    ):
+        yield Notice(Kind.SKIPPED, "Rollouts used transformers: install raysys[gpu] for vLLM.")

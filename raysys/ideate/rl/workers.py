@@ -2,7 +2,6 @@
 
 import os
 import threading
-import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -14,25 +13,23 @@ from raysys.errors import UserError
 from raysys.ideate.rl.actors import LearnerActor, RolloutActor, ScorerActor
 from raysys.ideate.rl.placement import LEARNER, SAMPLER, SCORER, Layout
 from raysys.ideate.rl.rewards import Scored
+from raysys.runtime.failures import RESTARTS, with_restarts
 from raysys.runtime.logs import native_logs_in_a_file
 from raysys.runtime.progress import progress
-from raysys.runtime.running import user_errors
-from raysys.runtime.scaling import capacity
-from raysys.runtime.training import RESTARTS, gave_up
+from raysys.runtime.scaling import reserved
 
 Builders = Mapping[str, Callable[[], Any]]
 """By role, what makes the plain object inside each actor."""
 
 Result = TypeVar("Result")
 
-_SHELLS = {LEARNER: LearnerActor, SAMPLER: RolloutActor, SCORER: ScorerActor}
-_WAIT_SECONDS = 120
+_ACTORS = {LEARNER: LearnerActor, SAMPLER: RolloutActor, SCORER: ScorerActor}
 _SHARE = 0.25
 
 
 @dataclass
 class WorkerGroup:
-    actors: dict[str, list[Any]] = field(default_factory=lambda: {role: [] for role in _SHELLS})
+    actors: dict[str, list[Any]] = field(default_factory=lambda: {role: [] for role in _ACTORS})
     _turn: int = 0
 
     def roll_out(
@@ -65,65 +62,41 @@ class WorkerGroup:
         return self.actors[LEARNER][0]
 
 
-class NodeLost(Exception):
-    pass
-
-
 def with_workers(
-    lay_out: Callable[[], Layout], builders: Builders, work: Callable[[WorkerGroup], Result]
+    lay_out: Callable[[], Layout],
+    builders: Builders,
+    work: Callable[[WorkerGroup], Result],
+    wait_seconds: float,
 ) -> Result:
     """After a failure, `work` starts again with new actors on the nodes that are left."""
-    import ray
+    devices: set[str] = set()
 
-    device = None
-    for _ in range(RESTARTS + 1):
-        try:
-            layout = lay_out()
-            if layout.device != (device := device or layout.device):
-                raise UserError("The cluster's GPUs came or went: run again to resume.")
-            with start_workers(layout, builders) as workers:
-                return work(workers)
-        except (ray.exceptions.RayError, NodeLost) as error:
-            failure = error
-    raise gave_up(failure, "rl.micro_batch_tokens and sampling.batch_size") from failure
+    def attempt() -> Result:
+        layout = lay_out()
+        devices.add(layout.device)
+        if len(devices) > 1:
+            raise UserError("The cluster's GPUs came or went: run again to resume.")
+        with start_workers(layout, builders, wait_seconds) as workers:
+            with progress("Loading models"):
+                _load(workers, layout)
+            return work(workers)
+
+    return with_restarts(attempt, "rl.micro_batch_tokens and sampling.batch_size")
 
 
 @contextmanager
-def start_workers(layout: Layout, builders: Builders) -> Iterator[WorkerGroup]:
-    import ray
-
-    group, workers = (
-        ray.util.placement_group([layout.resources] * len(layout.bundles)),
-        WorkerGroup(),
-    )
-    ended = threading.Event()
-    try:
-        with native_logs_in_a_file(), user_errors():
-            with progress("Loading models"):
-                _wait_for(group, layout)
-                threading.Thread(target=_end_if_broken, args=(group, ended), daemon=True).start()
-                for index, bundle in enumerate(layout.bundles):
-                    for role in bundle:
-                        workers.actors[role].append(
-                            _start(role, builders[role], layout, group, index)
-                        )
-                _load(workers, layout)
+def start_workers(layout: Layout, builders: Builders, wait_seconds: float) -> Iterator[WorkerGroup]:
+    workers, ended = WorkerGroup(), threading.Event()
+    placing = reserved(layout.resources, len(layout.bundles), wait_seconds)
+    with native_logs_in_a_file(), placing as group:
+        threading.Thread(target=_end_if_broken, args=(group, ended), daemon=True).start()
+        try:
+            for index, bundle in enumerate(layout.bundles):
+                for role in bundle:
+                    workers.actors[role].append(_start(role, builders[role], layout, group, index))
             yield workers
-    finally:
-        ended.set()
-        ray.util.remove_placement_group(group)  # which ends its actors
-
-
-def _wait_for(group: Any, layout: Layout) -> None:
-    nodes, deadline = len(capacity("CPU")), time.monotonic() + _WAIT_SECONDS
-    while not group.wait(1):
-        if len(capacity("CPU")) < nodes:
-            raise NodeLost("a node was lost")
-        if time.monotonic() > deadline:
-            raise UserError(
-                f"Other work holds the cluster: {len(layout.bundles)} times "
-                f"{layout.resources} did not come free in {_WAIT_SECONDS} seconds."
-            )
+        finally:
+            ended.set()
 
 
 def _end_if_broken(group: Any, ended: threading.Event) -> None:
@@ -142,7 +115,7 @@ def _start(role: str, build: Callable[[], Any], layout: Layout, group: Any, inde
 
     threads = layout.threads(layout.bundles[index])
     restarts = 0 if role == LEARNER else RESTARTS  # a learner's state is in its checkpoint
-    actor: Any = ray.remote(_SHELLS[role]).options(
+    actor: Any = ray.remote(_ACTORS[role]).options(
         name=f"{role} {index} ({group.id.hex()[:6]})",
         num_cpus=0 if layout.device == "cuda" else _SHARE,
         num_gpus=_SHARE if layout.device == "cuda" else 0,
@@ -157,13 +130,9 @@ def _start(role: str, build: Callable[[], Any], layout: Layout, group: Any, inde
 
 
 def _load(workers: WorkerGroup, layout: Layout) -> None:
-    """On a GPU, vLLM goes first: it measures free memory as it starts."""
     import ray
 
-    others = [*workers.actors[LEARNER], *workers.actors[SCORER]]
-    turns = [workers.actors[SAMPLER], others]
-    for turn in turns if layout.device == "cuda" else [turns[0] + others]:
-        ray.get([actor.load.remote() for actor in turn])
+    ray.get([actor.load.remote() for own in workers.actors.values() for actor in own])
     if (count := layout.count(LEARNER)) > 1:
         address, learners = workers.first_learner.host.remote(), enumerate(workers.actors[LEARNER])
         ray.get(

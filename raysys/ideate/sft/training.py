@@ -2,37 +2,65 @@
 
 import json
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from functools import partial
 from typing import Any
 
 import pyarrow as pa
 
-from raysys.config.alignment import PolicySettings, SftSettings
+from raysys.config.alignment import PolicySettings
 from raysys.config.settings import Settings
 from raysys.errors import UserError
 from raysys.ideate.data.pairs import read_pairs, shuffled
 from raysys.ideate.sft.worker import LOSSES, batching, run_worker
-from raysys.runtime.cluster import connect
+from raysys.notices import Kind, Notice
+from raysys.records import Record
+from raysys.runtime.memory import Footprint
 from raysys.runtime.models import model_identity, model_location
 from raysys.runtime.running import Shared
-from raysys.runtime.training import RunFolders, TrainingJob, place_workers, run_training
+from raysys.runtime.scaling import Node
+from raysys.runtime.training import (
+    RunFolders,
+    TrainingJob,
+    Workers,
+    place_workers,
+    require_memory,
+    run_training,
+)
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest
 from raysys.workspace.store import Workspace
 
 _TOO_LONG = "idea over sft.idea_tokens"
+_MEASURED = 2000
+
+
+class SftSummary(Record):
+    steps: int
+    validation_loss: dict[str, float]
+    """Of the `base` model, and after `sft`."""
+    tensorboard: str
 
 
 def located(policy: PolicySettings) -> PolicySettings:
     return policy.model_copy(update={"model": model_location(policy.model)})
 
 
+def place_sft(settings: Settings, nodes: Sequence[Node]) -> Workers:
+    policy, options = located(settings.policy), settings.sft
+    workers = place_workers(options.workers, nodes, "sft.workers")
+    tokens = batching(options, workers.count)[0] * (policy.prompt_tokens + options.idea_tokens)
+    need = Footprint.on(nodes, policy.model, "--policy-model").sft_learner(
+        options.lora_rank, tokens
+    )
+    remedy = "choose a smaller --policy-model, or lower sft.micro_batch_size"
+    require_memory("SFT", [[need]] * workers.count, nodes, remedy)
+    return workers
+
+
 def sft(workspace: Workspace, settings: Settings, pairs: Manifest) -> Manifest:
     policy, options = located(settings.policy), settings.sft
-    chosen = {
-        "policy": policy.recorded(),
-        "sft": options.model_dump(mode="json", exclude=SftSettings.placement),
-    }
+    chosen = {"policy": policy.recorded(), "sft": options.recorded()}
     inputs = pairs.as_input() | {"source:model": model_identity(policy.model)}
     recipe = Recipe(name="sft", settings=chosen, inputs=inputs)
     scratch = workspace.cache / f"training/{recipe.fingerprint}"
@@ -55,21 +83,22 @@ def sft(workspace: Workspace, settings: Settings, pairs: Manifest) -> Manifest:
         curves = f"tensorboard/sft-{recipe.fingerprint[:8]}"
         folders = RunFolders(scratch, workspace.root / curves, folder)
 
-        def plan() -> TrainingJob:
-            connect(settings.ray, workspace.root, models=True)
-            workers = place_workers(options.workers, "sft.workers")
+        def plan(nodes: list[Node]) -> TrainingJob:
+            workers = place_sft(settings, nodes)
             work = partial(run_worker, policy, options, Shared((examples, held)), workers, folders)
             size, passes = batching(options, workers.count)
             each_epoch = -(-len(examples) // (size * passes * workers.count))
             return TrainingJob(work, workers, options.epochs * each_epoch)
 
-        steps = run_training(plan, scratch, "SFT", "sft.micro_batch_size").steps
+        steps = run_training(
+            plan, settings.ray, workspace.root, scratch, "SFT", "sft.micro_batch_size"
+        ).steps
         losses = json.loads(folder.read(LOSSES))
         return Outcome(
             rows=Rows(read=len(train), kept=len(examples), dropped=dropped),
-            summary={"steps": steps, "validation_loss": losses, "tensorboard": curves},
+            summary=SftSummary(steps=steps, validation_loss=losses, tensorboard=curves),
             models=[policy.model],
-            notices=_notices(len(examples), dropped.get(_TOO_LONG, 0), cut),
+            notices=list(_notices(len(examples), dropped.get(_TOO_LONG, 0), cut)),
             provides={"sft": digest([recipe.fingerprint, losses])},
         )
 
@@ -97,11 +126,20 @@ def _examples(
     return pa.table({"input_ids": ids, "completion_mask": masks}), dict(dropped), cut
 
 
-def _notices(kept: int, too_long: int, cut: int) -> list[str]:
-    notices = []
+def share_without_room(workspace: Workspace, settings: Settings, pairs: Manifest) -> float:
+    """The share of the ideas that SFT teaches that are longer than a rollout may be."""
+    from raysys.ideate.policy.prompt import PolicyPrompt
+
+    prompt, options = PolicyPrompt(located(settings.policy)), settings.sft
+    train = shuffled(read_pairs(workspace, pairs, "generator", "train"), options.seed)
+    examples = _examples(prompt, train.slice(0, _MEASURED), options.pairs, options.idea_tokens)[0]
+    lengths = list(map(sum, examples["completion_mask"].to_pylist()))
+    return sum(length > settings.rl.max_tokens for length in lengths) / max(len(lengths), 1)
+
+
+def _notices(kept: int, too_long: int, cut: int) -> Iterator[Notice]:
     if too_long > kept / 10:
         share = too_long / (too_long + kept)
-        notices.append(f"SFT left out {share:.0%} of ideas as longer than sft.idea_tokens.")
+        yield Notice(Kind.CUT, f"SFT left out {share:.0%} of ideas as longer than sft.idea_tokens.")
     if cut > kept / 10:
-        notices.append(f"{cut / kept:.0%} of the SFT goals were cut to policy.goal_tokens.")
-    return notices
+        yield Notice(Kind.CUT, f"{cut / kept:.0%} of the SFT goals were cut to policy.goal_tokens.")

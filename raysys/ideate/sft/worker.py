@@ -9,7 +9,9 @@ import pyarrow as pa
 
 from raysys.config.alignment import PolicySettings, SftSettings
 from raysys.errors import UserError
-from raysys.ideate.policy.adapters import CONFIG, WEIGHTS, Adapter, write_policy
+from raysys.ideate.policy.adapters import write_policy
+from raysys.llm.generation.adapter import CONFIG, WEIGHTS, Adapter
+from raysys.runtime.models import load_causal_lm, precision
 from raysys.runtime.running import Shared
 from raysys.runtime.training import RunFolders, Workers
 
@@ -34,16 +36,16 @@ def run_worker(
     import datasets
     import huggingface_hub.constants
     import peft
+    import safetensors.torch
     import torch
     import trl
 
-    from raysys.ideate.policy.networks import load_base, precision
     from raysys.ideate.policy.prompt import PolicyPrompt
     from raysys.ideate.sft.checkpoints import CheckpointCallback
 
     huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True  # TRL reports each trainer it makes
     on_gpu, (size, passes) = workers.device == "cuda", batching(options, workers.count)
-    base = load_base(policy.model, workers.device)
+    base = load_causal_lm(policy.model, workers.device, "--policy-model")
     torch.manual_seed(options.seed)
     with tempfile.TemporaryDirectory() as local:
         config = trl.SFTConfig(
@@ -91,6 +93,7 @@ def run_worker(
             raise UserError("Training diverged: lower sft.learning_rate.")
         if trainer.is_world_process_zero():
             trainer.model.save_pretrained(local, save_embedding_layers=False)
-            adapter = Adapter(Path(local, CONFIG).read_bytes(), Path(local, WEIGHTS).read_bytes())
+            tensors = safetensors.torch.load_file(Path(local, WEIGHTS))
+            adapter = Adapter.of(Path(local, CONFIG).read_bytes(), tensors)
             write_policy(folders.out, policy, adapter)
             folders.out.write(LOSSES, json.dumps({"base": before, "sft": after}).encode())

@@ -2,8 +2,7 @@
 
 import asyncio
 from concurrent.futures import ThreadPoolExecutor
-from importlib import import_module
-from typing import Any, Protocol, cast
+from typing import Any, Protocol
 
 from raysys.llm.attempts import Call, Reply, RequestSpec
 from raysys.llm.prompts import Messages
@@ -19,10 +18,12 @@ class Backend(Protocol):
         ...
 
 
-async def open_backend(spec: RequestSpec, key: Any, device: str) -> Backend:
-    module = import_module(f"{__name__}.{spec.llm.backend}")
+async def open_backend(spec: RequestSpec, key: Any, device: str, slots: int = 8) -> Backend:
     if spec.llm.is_served:
-        return cast(Backend, module.ServedModel(spec, await key))
+        from raysys.llm.backends.openai import ServedModel
+
+        return ServedModel(spec, await key)
+    from raysys.llm.backends.loaded import LoadedModel
+
     thread = ThreadPoolExecutor(1)  # the model is loaded and run on this one
-    opened = thread.submit(module.LoadedModel, spec, device, thread)
-    return cast(Backend, await asyncio.wrap_future(opened))
+    return await asyncio.wrap_future(thread.submit(LoadedModel, spec, device, slots, thread))

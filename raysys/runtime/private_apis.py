@@ -1,0 +1,35 @@
+"""Every use of a private API of Ray or transformers. Each has a test that fails if it changes."""
+
+from pathlib import Path
+from typing import Any
+
+HEAD_NODE = "node:__internal_head__"
+"""The resource that only a cluster's head has."""
+
+
+def keep_ray_on_loopback() -> None:
+    """Ray reads this from the environment at import, which a calling program may have done."""
+    from ray._private import ray_constants
+
+    ray_constants.ENABLE_RAY_CLUSTER = False
+
+
+def ray_logs_folder() -> Path:
+    from ray._private.worker import global_worker
+
+    assert global_worker.node is not None
+    return Path(global_worker.node.get_logs_dir_path())
+
+
+def bind_replica_to(host: str) -> None:
+    """Serve has no setting for each replica's gRPC port, and would open it on every interface."""
+    from ray.serve._private import replica
+
+    bind = vars(replica)["add_port_to_grpc_server"]
+    address = f"[{host}]:0" if ":" in host else f"{host}:0"
+    vars(replica)["add_port_to_grpc_server"] = lambda server, _: bind(server, address)
+
+
+def obeys_attention_mask(model: Any) -> bool:
+    """Whether a transformers model passes a custom mask to its attention unchanged."""
+    return bool(model._supports_attention_backend)

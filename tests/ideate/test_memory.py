@@ -90,7 +90,8 @@ def test_a_reward_step_takes_the_memory_that_is_assumed(described, monkeypatch, 
     as_on_a_gpu(monkeypatch)
     count = min(options.batch_size, options.micro_batch_tokens // options.max_tokens)
     pairs = pa.Table.from_pylist([{"goal": "w1", "idea": "w2 " * 5000, "label": 2}] * count)
-    learner = reward.Learner(options, pairs, pairs, "meta")
+    with PeakMemory():
+        learner = reward.Learner(options, pairs, pairs, "meta")
     with PeakMemory(*learner.network.parameters()) as training:
         for weight in learner._weights.values():
             moments = {name: torch.zeros_like(weight) for name in ("exp_avg", "exp_avg_sq")}
@@ -102,5 +103,5 @@ def test_a_reward_step_takes_the_memory_that_is_assumed(described, monkeypatch, 
         learner.network.logits(["w1 " * 60] * len(ideas), ideas, tokens)
     assumed = reward_memory(options, CARD, 1), footprint.scorer(options.lora_rank, tokens)
     peaks = training.peak, scoring.peak
-    print("Reward:", *(f"{a / GIB:.2f} ({b / GIB:.2f})" for a, b in zip(peaks, assumed)))
+    print("Reward:", *(f"{a / GIB:.2f} ({b / GIB:.2f})" for a, b in zip(peaks, assumed, strict=True)))
     assert peaks == pytest.approx(assumed, rel=0.2)

@@ -1,19 +1,14 @@
 import os
-import shutil
-import tempfile
 
 import pytest
 from hypothesis import settings
 
 from raysys.config.section import MINILM
-from raysys.config.settings import RaySettings
-from raysys.runtime.cluster import connect
-from raysys.workspace.folder import Folder
 from tests.llm.server import KEY, serving
 from tests.services.world import KEYS
 from tests.support import QUICK, planted_papers, write_papers
 
-pytest_plugins = ["tests.s3", "tests.released"]
+pytest_plugins = ["tests.cluster", "tests.s3", "tests.released"]
 
 for name in ("RAY_ADDRESS", "OPENAI_API_KEY", "OPENAI_BASE_URL", *KEYS):
     os.environ.pop(name, None)
@@ -28,19 +23,6 @@ os.environ.update(
 
 settings.register_profile("quick", derandomize=True, max_examples=50, deadline=None, database=None)
 settings.load_profile("quick")
-
-
-@pytest.fixture(scope="session")
-def cluster():
-    """One local Ray for the whole run, started as the product starts it."""
-    import ray
-
-    scratch = os.environ["RAY_TMPDIR"] = tempfile.mkdtemp(prefix="ray-")
-    connect(RaySettings(cpus=2), Folder.at(scratch))
-    del os.environ["RAY_TMPDIR"]
-    yield
-    ray.shutdown()
-    shutil.rmtree(scratch, ignore_errors=True)
 
 
 @pytest.fixture(scope="session")

@@ -6,10 +6,12 @@ import socket
 import subprocess
 import sys
 import time
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
 import numpy as np
+import psutil
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
@@ -111,6 +113,16 @@ def cli(*arguments, **options):
     return subprocess.run(
         command(*arguments), capture_output=True, text=True, timeout=400, **options
     )
+
+
+def processes_named(title):
+    """Among those that this test run has started."""
+    found = []
+    for child in psutil.Process().children(recursive=True):
+        with suppress(psutil.NoSuchProcess):
+            if title in " ".join(child.cmdline()):
+                found.append(child)
+    return found
 
 
 def free_port():

@@ -13,11 +13,20 @@ EVERY_STAGE = [
 ]
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("moments", [[MID_EMBEDDING, MID_BACKTEST], EVERY_STAGE])
-def test_killed_and_run_again_gives_the_same_result(forecast, encoder, tmp_path, moments):
-    drafts, workspace = ROOT / "drafts.csv", tmp_path / "killed"
-    arguments = ("forecast", "demo:400", "--score", drafts, "-w", workspace, "--json", *SETTINGS)
+@pytest.mark.parametrize(
+    ("papers", "own_ray", "moments"),
+    [
+        (200, False, [MID_EMBEDDING, MID_BACKTEST]),
+        pytest.param(400, True, [MID_EMBEDDING, MID_BACKTEST], marks=pytest.mark.slow),
+        pytest.param(400, True, EVERY_STAGE, marks=pytest.mark.slow),
+    ],
+)
+def test_killed_and_run_again_gives_the_same_result(
+    forecast, encoder, join, tmp_path, papers, own_ray, moments
+):
+    source, drafts, workspace = f"demo:{papers}", ROOT / "drafts.csv", tmp_path / "killed"
+    arguments = ("forecast", source, "--score", drafts, "-w", workspace, "--json", *SETTINGS)
+    arguments += () if own_ray else join
     for pattern in moments:
         with subprocess.Popen(command(*arguments), stderr=subprocess.DEVNULL) as process:
             try:
@@ -27,11 +36,11 @@ def test_killed_and_run_again_gives_the_same_result(forecast, encoder, tmp_path,
         assert not (workspace / "report.html").exists()
     result = cli(*arguments)
     assert result.returncode == 0, result.stderr
-    resumed, whole = json.loads(result.stdout), forecast("demo:400", drafts=drafts)
+    resumed, whole = json.loads(result.stdout), forecast(source, drafts=drafts)
     assert resumed | {"report": None} == whole | {"report": None}
     assert (
         json.loads((workspace / "embeddings/manifest.json").read_text())["summary"]["computed"]
-        < 400
+        < papers
     )
     assert not [
         line

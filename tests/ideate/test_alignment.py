@@ -17,7 +17,6 @@ from raysys.workspace.store import Workspace
 from tests.browser import opened
 from tests.cli.inprocess import document, run
 from tests.llm.server import checksum, completion, serving, user_text
-from tests.support import cli
 
 MARKUP = "<img src=x onerror='window.ran = 1'> [/bold]"
 GOALS = 12
@@ -152,8 +151,7 @@ def test_the_report_shows_the_comparison_and_keeps_text_as_text(aligned):
 
 def test_ideate_ranks_a_policys_ideas(aligned):
     asked = ("ideate", "Lay out large graphs", "-n", 3, "-w", aligned.root)
-    result = cli(*asked, "--json")
-    found = json.loads(result.stdout)
+    found = document(*asked)
     assert (found["source"], found["sampled"], len(found["ideas"])) == ("rl", 16, 3)
     order = [(idea["cut_off"], -idea["score"]) for idea in found["ideas"]]
     assert order == sorted(order)

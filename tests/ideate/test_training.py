@@ -3,7 +3,6 @@ import json
 import threading
 from pathlib import Path
 
-import psutil
 import pytest
 import safetensors.numpy
 from tensorboard.backend.event_processing.event_accumulator import EventAccumulator
@@ -20,7 +19,7 @@ from raysys.workspace.folder import Folder
 from raysys.workspace.store import Workspace
 from tests.ideate.tiny import LEVELS, toy_pairs
 from tests.llm.server import completion, user_text
-from tests.support import choices, cli, commands, wait_for
+from tests.support import choices, cli, commands, processes_named, wait_for
 
 
 def write_csv(path, rows):
@@ -31,7 +30,6 @@ def write_csv(path, rows):
     return path
 
 
-@pytest.mark.slow
 def test_two_workers_with_three_rows_match_one_even_if_one_is_killed(cluster, qwen, tmp_path):
     """The batches are of two rows and of one, so a worker is left with none."""
     settings = RewardSettings(model=qwen, batch_size=2, epochs=40, workers=2, learning_rate=2e-4)
@@ -40,10 +38,7 @@ def test_two_workers_with_three_rows_match_one_even_if_one_is_killed(cluster, qw
 
     def kill_a_worker():
         wait_for(lambda: (root / "scratch").exists(CHECKPOINT))
-        workers = [
-            p for p in psutil.Process().children(True) if "RayTrainWorker" in str(p.cmdline())
-        ]
-        workers[0].kill()
+        processes_named("RayTrainWorker")[0].kill()
         killed.append(not (root / "out").sizes())
 
     killer = threading.Thread(target=kill_a_worker)

@@ -12,11 +12,17 @@ import pytest
 
 from raysys.config.load import SettingsOverrides
 from raysys.workspace.store import Workspace
+from tests.cli import inprocess
 from tests.llm.server import KEY, completion, error, user_text
-from tests.support import cli, command, commands, planted_papers, wait_for, write_papers
-
-SLOTS = 32
-IN_HAND = SLOTS + SLOTS // 4
+from tests.support import (
+    cli,
+    command,
+    commands,
+    planted_papers,
+    processes_named,
+    wait_for,
+    write_papers,
+)
 
 
 @pytest.fixture
@@ -26,8 +32,19 @@ def ray_folder():
     shutil.rmtree(folder, ignore_errors=True)
 
 
-@pytest.mark.slow
-def test_faults_and_kills_lose_and_double_no_row(cluster, server, tmp_path, location, ray_folder):
+@pytest.mark.parametrize(
+    ("location", "papers", "slots", "own_ray"),
+    [
+        ("folder", 60, 8, False),
+        pytest.param("folder", 400, 32, True, marks=pytest.mark.slow),
+        pytest.param("s3", 400, 32, True, marks=pytest.mark.slow),
+    ],
+    indirect=["location"],
+)
+def test_faults_and_kills_lose_and_double_no_row(
+    cluster, join, server, tmp_path, location, ray_folder, papers, slots, own_ray
+):
+    """Only the calls in hand at each of the two kills may be paid for again."""
     draw, good = random.Random(0), Counter()
     faults = (
         lambda _: error(429, code="rate_limit_exceeded"),
@@ -43,24 +60,25 @@ def test_faults_and_kills_lose_and_double_no_row(cluster, server, tmp_path, loca
         return completion(body)
 
     server.respond, server.delay = respond, 0.05
-    source = write_papers(tmp_path / "papers.parquet", planted_papers(400))
+    source = write_papers(tmp_path / "papers.parquet", planted_papers(papers))
     workspace = Workspace(location)
     commands.ingest(workspace, SettingsOverrides(), [source])
     candidates = commands.graph(
         workspace, SettingsOverrides(overrides={"graph.min_similarity": -1})
     )["edges"]
-    assert candidates > 900
+    assert candidates > 28 * slots
     cap = candidates * 0.0004
     arguments = (
         *("graph", "-w", location, "--json", "--max-cost", cap),
         *("--llm", "openai:gpt-4.1-mini", "--base-url", server.url),
-        *("--set", f"llm.concurrency={SLOTS}", "--set", "llm.timeout_seconds=2"),
+        *("--set", f"llm.concurrency={slots}", "--set", "llm.timeout_seconds=2"),
     )
+    arguments += () if own_ray else join
     environment = os.environ | {"RAY_TMPDIR": str(ray_folder)}
     with psutil.Popen(command(*arguments), env=environment, stderr=subprocess.DEVNULL) as driver:
         try:
             wait_for(lambda: len(good) > candidates // 4)
-            [worker] = [p for p in driver.children(True) if "Caller" in " ".join(p.cmdline())]
+            [worker] = processes_named("Caller")
             worker.kill()
             wait_for(lambda: len(good) > candidates * 2 // 3)
         finally:
@@ -82,13 +100,15 @@ def test_faults_and_kills_lose_and_double_no_row(cluster, server, tmp_path, loca
         (0.4 * server.billed[0] + 1.6 * server.billed[1]) / 1e6,
     )
     print(f"{candidates} rows, {len(server.calls)} calls, {repeated} repeated, ${bill} of ${cap}")
-    assert repeated <= 2 * IN_HAND
+    assert repeated <= 2 * (slots + slots // 4)
     assert bill <= cap
     assert "spent" in result.stderr
 
     calls = len(server.calls)
-    assert json.loads(cli(*arguments).stdout)["edges"] == document["edges"]
+    assert inprocess.document(*arguments)["edges"] == document["edges"]
     assert len(server.calls) == calls
-    written = [path.read_bytes() for path in ray_folder.rglob("*") if path.is_file()]
+    logs = ray_folder if own_ray else cluster
+    written = [path.read_bytes() for path in logs.rglob("*") if path.is_file()]
+    assert written
     written += [workspace.root.read(name) for name in workspace.root.sizes()]
     assert not any(KEY.encode() in content for content in [*written, result.stderr.encode()])

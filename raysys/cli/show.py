@@ -8,7 +8,6 @@ from raysys.cli.command import Document
 from raysys.cli.show_ideation import rewards
 from raysys.cli.show_study import forecasters, windows
 from raysys.cli.terminal import counts, location, notices, say, table
-from raysys.report.tables import outlook
 
 
 def metered(show: Callable[[Document], None]) -> Callable[[Document], None]:
@@ -142,6 +141,9 @@ def _ingested(made: Document) -> None:
 
 
 def _drafts(scores: list[Document]) -> None:
+    from raysys.forecast.scoring.scorer import Score
+    from raysys.report.tables import outlook
+
     rows = []
     for rank, draft in enumerate(sorted(scores, key=lambda draft: -draft["score"]), 1):
         lines = [draft["title"], f"  topic: {draft['topic']}"]
@@ -150,7 +152,13 @@ def _drafts(scores: list[Document]) -> None:
         ]
         lines += [f"  note: {draft['note']}"] if draft["note"] else []
         rows.append(
-            (str(rank), draft["id"], f"{draft['score']:.2f}", *outlook(draft), "\n".join(lines))
+            (
+                str(rank),
+                draft["id"],
+                f"{draft['score']:.2f}",
+                *outlook(Score(**draft)),
+                "\n".join(lines),
+            )
         )
     headers = (">#", "Id", ">Score", ">Percentile", ">Top 10%", ">Impact, 80%", "Draft")
     table("Drafts, best first", headers, rows)

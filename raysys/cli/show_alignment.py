@@ -69,12 +69,14 @@ def _rl(made: Document) -> None:
 
 
 def _judged(made: Document) -> None:
+    from raysys.forecast.measurements import Measurement
+
     headers = [f">{name}" for name in (*POLICIES.values(), "RL - SFT (95% interval)")]
     rows = [
         (
             label,
             *(f"{result[source]['value']:z.2f}" for source in POLICIES),
-            with_interval(result["differences"]["rl-sft"], "+.2f"),
+            with_interval(Measurement(**result["differences"]["rl-sft"]), "+.2f"),
         )
         for name, label in MEASURES.items()
         if (result := made["scores"].get(name))
@@ -84,8 +86,11 @@ def _judged(made: Document) -> None:
     rows = [
         (
             name,
-            *(with_interval(result[source]["impact_rate"], ".0%") for source in POLICIES),
-            with_interval(result["differences"]["rl-sft"]["impact_rate"], "+.0%"),
+            *(
+                with_interval(Measurement(**result[source]["impact_rate"]), ".0%")
+                for source in POLICIES
+            ),
+            with_interval(Measurement(**result["differences"]["rl-sft"]["impact_rate"]), "+.0%"),
         )
         for name, result in judges.items()
     ]

@@ -1,7 +1,9 @@
 """How a generator's figures are named and written, on the page and in the terminal."""
 
-from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from raysys.forecast.measurements import Measurement
 
 POLICIES = {"base": "Base", "sft": "SFT", "rl": "RL"}
 _REWARDS = {
@@ -35,9 +37,9 @@ STEP_MEASURES = {
 }
 
 
-def with_interval(estimate: Mapping[str, Any], style: str) -> str:
-    if estimate["value"] is None:
+def with_interval(estimate: "Measurement", style: str) -> str:
+    if estimate.value is None:
         return "none"
     style = style.replace(".", "z.")  # no -0.00
-    bounds = " to ".join(format(bound, style) for bound in estimate["ci95"] or ())
-    return format(estimate["value"], style) + (f" ({bounds})" if bounds else "")
+    bounds = " to ".join(format(bound, style) for bound in estimate.ci95 or ())
+    return format(estimate.value, style) + (f" ({bounds})" if bounds else "")

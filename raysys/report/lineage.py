@@ -3,27 +3,39 @@
 from collections.abc import Sequence
 from typing import Any
 
+import networkx as nx
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from raysys.errors import UserError
 from raysys.forecast.data.loading import Corpus
+from raysys.forecast.graph.edges import edge_table
+from raysys.records import Record
 from raysys.workspace.manifest import Manifest
 
 _MOST_EDGES = 8_000
 
 
+class Lineage(Record):
+    """The data of lineage.js. The first `whole` papers, of `linked`, have all of their edges."""
+
+    whole: int
+    linked: int
+    papers: list[tuple[str, str, int, int | None]]
+    edges: list[tuple[int, int, float, float | None, str]]
+
+
 def lineage(
     corpus: Corpus, graph: Manifest, traced: Sequence[str], near: Sequence[str]
-) -> dict[str, Any] | None:
+) -> Lineage | None:
     """Papers come in this order while their edges fit: `traced`, `near`, then the most cited."""
     ids = corpus.index["id"]
     named = pc.index_in(pa.array([*traced, *near], pa.string()), ids)
     for identifier, row in zip(traced, named.to_pylist(), strict=False):
         if row is None:
             raise UserError(f"No paper has the id '{identifier}': check --lineage.")
-    table = corpus.edge_table(graph)
+    table = edge_table(corpus, graph)
     if not len(table):
         return None
     edges = corpus.rows_of(table)
@@ -33,27 +45,41 @@ def lineage(
     order = order[np.sort(np.unique(order, return_index=True)[1])]
     order = order[(degree[order] > 0) | (np.arange(len(order)) < len(set(traced)))]
 
-    rank = np.full(len(ids), len(ids))
-    rank[order] = np.arange(len(order))
-    needed_by = rank[edges].min(axis=0)
-    shown = np.lexsort((*edges, -table["similarity"].to_numpy(), needed_by))
-    whole = len(order) if len(shown) <= _MOST_EDGES else max(int(needed_by[shown[_MOST_EDGES]]), 1)
-    shown = shown[:_MOST_EDGES][needed_by[shown[:_MOST_EDGES]] < whole]
+    # Each paper has an edge and each edge two papers, so no later paper can be reached.
+    reachable = order[: 2 * _MOST_EDGES + len(traced) + 1]
+    touching = np.flatnonzero(np.isin(edges, reachable).any(axis=0))
+    network = nx.DiGraph()
+    network.add_nodes_from(reachable.tolist())
+    network.add_edges_from(
+        zip(*edges[:, touching].tolist(), table.take(touching).to_pylist(), strict=True)
+    )
+    whole, shown = _walk(network, reachable.tolist())
 
-    rows = np.concatenate([order[:whole], np.setdiff1d(edges[:, shown], order[:whole])])
-    renumbered = np.zeros(len(ids), np.int64)
-    renumbered[rows] = np.arange(len(rows))
-    papers = corpus.index.take(rows).select(["id", "title", "published", "citations"])
-    details = table.take(shown).to_pylist()
-    return {
-        "whole": whole,
-        "linked": len(order),
-        "papers": [
-            [p["id"], (p["title"] or p["id"])[:200], p["published"].year, p["citations"]]
-            for p in papers.to_pylist()
+    rows = [*whole, *sorted({row for edge in shown for row in edge} - set(whole))]
+    place = {row: number for number, row in enumerate(rows)}
+    papers = corpus.index.take(rows).select(["id", "title", "published", "citations"]).to_pylist()
+    return Lineage(
+        whole=len(whole),
+        linked=len(order),
+        papers=[
+            (p["id"], (p["title"] or p["id"])[:200], p["published"].year, p["citations"])
+            for p in papers
         ],
-        "edges": [
-            [*pair, round(e["similarity"], 2), e.get("confidence"), e.get("rationale", "")[:400]]
-            for pair, e in zip(renumbered[edges[:, shown]].T.tolist(), details, strict=True)
-        ],
-    }
+        edges=[(place[a], place[b], *_details(network.edges[a, b])) for a, b in shown],
+    )
+
+
+def _walk(network: nx.DiGraph, order: list[int]) -> tuple[list[int], list[tuple[int, int]]]:
+    """The first papers whose edges fit, and those edges. The very first keeps its closest."""
+    shown: dict[tuple[int, int], None] = {}
+    for count, paper in enumerate(order):
+        new = [e for e in (*network.in_edges(paper), *network.out_edges(paper)) if e not in shown]
+        if count and len(shown) + len(new) > _MOST_EDGES:
+            return order[:count], list(shown)
+        new.sort(key=lambda edge: (-network.edges[edge]["similarity"], edge[::-1]))
+        shown |= dict.fromkeys(new[:_MOST_EDGES])
+    return order, list(shown)
+
+
+def _details(edge: dict[str, Any]) -> tuple[float, float | None, str]:
+    return round(edge["similarity"], 2), edge.get("confidence"), edge.get("rationale", "")[:400]

@@ -1,72 +1,89 @@
-"""One self-contained HTML page, from stored results."""
+"""The report: one self-contained HTML page, made from stored results."""
 
+import json
+from collections import defaultdict
 from collections.abc import Sequence
 from typing import Any
 
+import pyarrow.compute as pc
 from plotly.offline import get_plotlyjs
 
-from raysys.corpus.schema import DROPPED, read_parts
+from raysys.corpus.schema import DROPPED, PapersSummary, read_parts
+from raysys.forecast.backtest.backtest import BacktestSummary
 from raysys.forecast.data.loading import Corpus
-from raysys.forecast.scoring.scores import read_scores
+from raysys.forecast.embeddings.embed import EmbeddingsSummary
+from raysys.forecast.graph.edges import GraphSummary
+from raysys.forecast.scoring.fit import ModelSummary
+from raysys.forecast.scoring.scorer import Score
+from raysys.forecast.scoring.scores import load_scores
 from raysys.ideate.data.labels import CLASSES
-from raysys.report import tables
+from raysys.ideate.data.pairs import PairsSummary
+from raysys.ideate.judge.ideas import IDEAS
+from raysys.ideate.judge.judging import VERDICTS, JudgeSummary
+from raysys.ideate.reward.baselines import BaselinesSummary
+from raysys.ideate.reward.evaluation import EvaluationSummary
+from raysys.ideate.rl.logger import STEPS
+from raysys.records import Record
+from raysys.report import plots, study_plots, tables
 from raysys.report.figures import MEASURES, POLICIES
-from raysys.report.generator import curves, examples
 from raysys.report.lineage import lineage
-from raysys.report.plots import backtest_plot, calibration_plot, topic_map
-from raysys.report.study import figures
 from raysys.report.templating import template
 from raysys.report.trust import result_for, trust_sentence
+from raysys.study import views
+from raysys.study.drafts import WHOLE
+from raysys.study.study import StudySummary
+from raysys.study.sweep import SweepSummary
 from raysys.workspace.manifest import Manifest
 from raysys.workspace.store import Workspace
 
 FILE = "report.html"
-_MOST_ROWS = 200
-_AS_STORED = ("pairs", "baselines", "reward", "evaluation", "sft", "rl", "judge", "sweep", "study")
+_MOST_ROWS, _EXAMPLES = 200, 8
+_SUMMARIES: dict[str, type[Record]] = {
+    "papers": PapersSummary,
+    "embeddings": EmbeddingsSummary,
+    "graph": GraphSummary,
+    "model": ModelSummary,
+    "backtest": BacktestSummary,
+    "sweep": SweepSummary,
+    "study": StudySummary,
+    "pairs": PairsSummary,
+    "baselines": BaselinesSummary,
+    "evaluation": EvaluationSummary,
+    "judge": JudgeSummary,
+}
 
 
 def write_report(
     workspace: Workspace,
     artefacts: dict[str, Manifest],
-    notices: list[str],
+    notices: Sequence[str],
     traced: Sequence[str] = (),
 ) -> str:
-    """Shows the artefacts that it is given, and returns the page's location.
+    """Writes the page for these artefacts, and returns its location.
 
-    `traced` are the ids of papers whose lineage must be in it.
+    `traced` are the ids of papers whose lineage must be in it. Templates get each artefact's
+    manifest under its name, and its typed summary as `summary.NAME`.
     """
-    papers, evaluation = artefacts.get("papers"), artefacts.get("evaluation")
-    model, backtest, scores = map(artefacts.get, ("model", "backtest", "scores"))
-    drafts = read_scores(workspace, scores) if scores else []
-    drafts.sort(key=lambda draft: -draft["score"])
-    timeline = workspace.folder(model).read_table("timeline.parquet") if model else None
+    papers, graph, model, backtest = map(artefacts.get, ("papers", "graph", "model", "backtest"))
+    scores, ideas, judge = map(artefacts.get, ("scores", "ideas", "judge"))
+    drafts = sorted(load_scores(workspace, scores) if scores else [], key=lambda d: -d.score)
     scoring = result_for(model, backtest) if model and backtest else None
-
-    graph, rl, ideas, judge = map(artefacts.get, ("graph", "rl", "ideas", "judge"))
-    near = [paper["id"] for draft in drafts[:_MOST_ROWS] for paper in draft["nearest"]]
+    near = [paper.id for draft in drafts[:_MOST_ROWS] for paper in draft.nearest]
     page = template(FILE).render(
-        papers=papers,
-        embeddings=artefacts.get("embeddings"),
-        graph=graph,
+        **{name: artefacts.get(name) for name in (*_SUMMARIES, "reward", "sft", "rl")},
+        summary={n: kind.of(artefacts[n]) for n, kind in _SUMMARIES.items() if n in artefacts},
         lineage=papers and graph and lineage(Corpus(workspace, papers), graph, traced, near),
-        model=model,
-        backtest=backtest,
         scoring=scoring and scoring[0],
         notices=notices,
         trust=trust_sentence(model, backtest).replace("`", ""),
         drafts=drafts[:_MOST_ROWS],
         draft_count=len(drafts),
         dropped=papers and _dropped_rows(workspace, papers),
-        **{name: artefacts.get(name) for name in _AS_STORED},
-        training_plot=rl and curves(workspace, rl),
-        examples=ideas and judge and examples(workspace, ideas, judge),
+        examples=ideas and judge and _examples(workspace, ideas, judge),
         policies=POLICIES,
         measures=MEASURES,
         classes=CLASSES,
-        calibration_plot=evaluation and calibration_plot(evaluation.summary["calibration"]["bins"]),
-        backtest_plot=backtest and backtest_plot(backtest.summary["forecasters"]),
-        topic_map=model and topic_map(timeline, model.summary["topics"], drafts),
-        plots=figures(workspace, artefacts.get("sweep"), artefacts.get("study")),
+        plots=_plots(workspace, artefacts, drafts),
         tables=tables,
         plotly=get_plotlyjs(),
     )
@@ -74,6 +91,50 @@ def write_report(
     if not workspace.root.exists(FILE) or workspace.root.read(FILE) != content:
         workspace.root.write(FILE, content)
     return f"{workspace.root}/{FILE}"
+
+
+def _plots(workspace: Workspace, made: dict[str, Manifest], drafts: list[Score]) -> dict[str, str]:
+    """Each plot as HTML, by name. One that the artefacts lack is empty."""
+    drawn: dict[str, str] = defaultdict(str)
+    if backtest := made.get("backtest"):
+        drawn["backtest"] = plots.backtest_plot(BacktestSummary.of(backtest).forecasters)
+    if model := made.get("model"):
+        timeline = workspace.folder(model).read_table("timeline.parquet")
+        drawn["topics"] = plots.topic_map(timeline, ModelSummary.of(model).topics, drafts)
+    if tested := made.get("evaluation"):
+        drawn["calibration"] = plots.calibration_plot(EvaluationSummary.of(tested).calibration.bins)
+    if rl := made.get("rl"):
+        drawn["training"] = plots.training_plot(json.loads(workspace.folder(rl).read(STEPS)))
+    if (sweep := made.get("sweep")) and len(simplex := SweepSummary.of(sweep).simplex) > 1:
+        drawn["ternary"] = study_plots.ternary_plot(simplex)
+    if study := made.get("study"):
+        found = StudySummary.of(study).experiments
+        if found.drafts and (judged := found.drafts.forms[WHOLE].calibration):
+            drawn["chance"] = plots.calibration_plot(judged.bins, "chance-plot")
+        if found.views:
+            points = workspace.folder(study).read_table(views.FILE).to_pandas()
+            drawn["spines"] = study_plots.spines_plot(points)
+            drawn["top_five"] = study_plots.top_five_plot(points)
+        if found.signals:
+            drawn["signals"] = study_plots.signals_plot(found.signals.distributions)
+            if found.signals.ratings:
+                drawn["ratings"] = study_plots.ratings_plot(found.signals.ratings)
+    return drawn
+
+
+def _examples(workspace: Workspace, ideas: Manifest, judge: Manifest) -> list[list[dict[str, Any]]]:
+    """Each policy's row for the first goals, which are in random order, with its verdicts."""
+    table, summary = workspace.folder(ideas).read_table(IDEAS), JudgeSummary.of(judge)
+    verdicts = defaultdict(list)
+    if summary.judges:
+        given = workspace.folder(judge).read_table(VERDICTS)
+        for verdict in given.filter(pc.field("place") < _EXAMPLES).to_pylist():
+            verdicts[verdict["place"], verdict["source"]].append(verdict)
+    examples = []
+    for place in range(min(summary.goals, _EXAMPLES)):
+        rows = table.take(list(range(place, len(table), summary.goals))).to_pylist()
+        examples.append([row | {"verdicts": verdicts[place, row["source"]]} for row in rows])
+    return examples
 
 
 def _dropped_rows(workspace: Workspace, papers: Manifest) -> list[dict[str, Any]]:

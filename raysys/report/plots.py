@@ -2,13 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from html import escape
-from typing import Any
 
 import pandas as pd
 import plotly.graph_objects as go
 import pyarrow as pa
 from plotly.subplots import make_subplots
 
+from raysys.forecast.backtest.evaluator import ForecasterResult
+from raysys.forecast.measurements import ReliabilityBin
+from raysys.forecast.scoring.scorer import Score
 from raysys.report.figures import STEP_MEASURES
 
 _LINES = ("#1f5fa8", "#d1661c", "#2e8b6b", "#8a63b5", "#7a7a7a", "#b5426b")
@@ -18,31 +20,30 @@ _MOST_POINTS = 400
 _COLUMNS = 4
 
 
-def backtest_plot(forecasters: Mapping[str, Any]) -> str:
+def backtest_plot(forecasters: Mapping[str, ForecasterResult]) -> str:
     figure = go.Figure()
     for name, result in forecasters.items():
         figure.add_scatter(
             name=name,
-            x=[window["cutoff"][:7] for window in result["windows"]],
-            y=[round(window["spearman"], 3) for window in result["windows"]],
+            x=[window.cutoff[:7] for window in result.windows],
+            y=[round(window.spearman, 3) for window in result.windows],
             mode="lines+markers",
         )
     figure.update_xaxes(title="Cutoff", type="category")
     figure.update_yaxes(title="Spearman", rangemode="tozero")
-    figure.update_layout(
-        colorway=_LINES, hovermode="x unified", legend={"orientation": "h", "y": 1.12}
-    )
+    legend = {"orientation": "h", "y": 1.12}
+    figure.update_layout(colorway=_LINES, hovermode="x unified", legend=legend)
     return fragment(figure, "backtest-plot", 340)
 
 
-def calibration_plot(bins: Sequence[Mapping[str, float]], name: str = "calibration-plot") -> str:
+def calibration_plot(bins: Sequence[ReliabilityBin], name: str = "calibration-plot") -> str:
     figure = go.Figure(layout={"showlegend": False})
-    ends = [0, max(max(part["stated"], part["observed"]) for part in bins)]
+    ends = [0, max(max(part.stated, part.observed) for part in bins)]
     figure.add_scatter(x=ends, y=ends, mode="lines", line={"color": "#bbb", "dash": "dot"})
     figure.add_scatter(
-        x=[round(part["stated"], 3) for part in bins],
-        y=[round(part["observed"], 3) for part in bins],
-        text=[f"{part['n']:,} statements" for part in bins],
+        x=[round(part.stated, 3) for part in bins],
+        y=[round(part.observed, 3) for part in bins],
+        text=[f"{part.n:,} statements" for part in bins],
         mode="lines+markers",
         line={"color": _LINES[0]},
     )
@@ -66,7 +67,7 @@ def training_plot(steps: Sequence[Mapping[str, float]]) -> str:
     return fragment(figure, "training-plot", 170 * rows)
 
 
-def topic_map(timeline: pa.Table, names: Sequence[str], drafts: Sequence[Mapping[str, Any]]) -> str:
+def topic_map(timeline: pa.Table, names: Sequence[str], drafts: Sequence[Score]) -> str:
     """A row for each topic, the most recently active on top, with the best drafts at the end."""
     cells = timeline.to_pylist()
     last = max(cell["period"] for cell in cells)
@@ -85,7 +86,7 @@ def topic_map(timeline: pa.Table, names: Sequence[str], drafts: Sequence[Mapping
         y=[order.index(cell["topic"]) for cell in cells],
         mode="markers",
         hovertemplate="%{marker.size} papers, percentile %{marker.color}<extra></extra>",
-        evaluator={
+        marker={
             "size": sizes,
             "sizemode": "area",
             "sizeref": 2 * max(sizes) / 26**2,
@@ -98,18 +99,16 @@ def topic_map(timeline: pa.Table, names: Sequence[str], drafts: Sequence[Mapping
             "colorbar": {"title": "Percentile<br>in cohort", "thickness": 12},
         },
     )
-    rows = [order.index(names.index(draft["topic"])) for draft in drafts[:_MOST_DRAFTS]]
+    rows = [order.index(names.index(draft.topic)) for draft in drafts[:_MOST_DRAFTS]]
     figure.add_scatter(
-        x=[
-            last + span * (0.07 + 0.035 * rows[:place].count(row)) for place, row in enumerate(rows)
-        ],
+        x=[last + span * (0.07 + 0.035 * rows[:n].count(row)) for n, row in enumerate(rows)],
         y=rows,
         mode="markers+text",
         text=[str(rank) for rank in range(1, len(rows) + 1)],
         textfont={"color": "white", "size": 11},
-        hovertext=[escape(draft["title"][:100], quote=False) for draft in drafts[:_MOST_DRAFTS]],
+        hovertext=[escape(draft.title[:100], quote=False) for draft in drafts[:_MOST_DRAFTS]],
         hoverinfo="text",
-        evaluator={"symbol": "square", "size": 18, "color": "#1c2430"},
+        marker={"symbol": "square", "size": 18, "color": "#1c2430"},
     )
     labels = [escape(names[topic], quote=False) for topic in order]
     figure.update_yaxes(tickvals=list(range(len(order))), ticktext=labels, zeroline=False)

@@ -11,7 +11,8 @@ from plotly.colors import qualitative
 from plotly.subplots import make_subplots
 
 from raysys.report.plots import fragment
-from raysys.study.space import WEIGHTS
+from raysys.study.signals import Distribution, RatingResult
+from raysys.study.sweep import WEIGHTS, TrialSummary
 from raysys.study.views import MANIFOLDS, RAW
 
 _BLUE = "#1f5fa8"
@@ -20,10 +21,10 @@ _HIDDEN = {"showticklabels": False, "showgrid": False, "zeroline": False}
 _FRAMED = _HIDDEN | {"showline": True, "mirror": True, "linecolor": "#dde2e8"}
 
 
-def ternary_plot(simplex: Sequence[Mapping[str, Any]]) -> str:
-    """The first point is the settings that the sweep started from."""
-    a, b, c = ([point["settings"][name] for point in simplex] for name in WEIGHTS)
-    merit = [round(point["spearman"], 3) for point in simplex]
+def ternary_plot(simplex: Sequence[TrialSummary]) -> str:
+    """Spearman over the loss weights. The first point is where the sweep started."""
+    a, b, c = ([point.settings[name] for point in simplex] for name in WEIGHTS)
+    merit = [round(point.spearman, 3) for point in simplex]
     size = min(54, 330 / np.sqrt(2 * len(simplex)))
     hover = "spine %{a:.2f}, inspiration %{b:.2f}, vanguard %{c:.2f}<extra></extra>"
     shared = {"cliponaxis": False, "hovertemplate": hover, "mode": "markers+text"}
@@ -33,7 +34,7 @@ def ternary_plot(simplex: Sequence[Mapping[str, Any]]) -> str:
         b=b[1:],
         c=c[1:],
         text=[f"{value:z.2f}" for value in merit[1:]] if size > 28 else None,
-        evaluator={
+        marker={
             "symbol": "hexagon",
             "size": size,
             "color": merit[1:],
@@ -44,7 +45,7 @@ def ternary_plot(simplex: Sequence[Mapping[str, Any]]) -> str:
     )
     start = {"symbol": "star", "size": 12, "color": "#1c2430"}
     label = {"text": [f"start {merit[0]:.2f}<br> "], "textposition": "top left"}
-    figure.add_scatterternary(a=a[:1], b=b[:1], c=c[:1], evaluator=start, **label, **shared)
+    figure.add_scatterternary(a=a[:1], b=b[:1], c=c[:1], marker=start, **label, **shared)
     corners = {"aaxis": "Spine<br> ", "baxis": " <br>Inspiration", "caxis": " <br>Vanguard"}
     axes = {axis: {"title": name, "showticklabels": False} for axis, name in corners.items()}
     figure.update_layout(ternary=axes | {"domain": {"y": [0.14, 0.88]}})
@@ -52,16 +53,10 @@ def ternary_plot(simplex: Sequence[Mapping[str, Any]]) -> str:
 
 
 def spines_plot(points: pd.DataFrame) -> str:
-    """For each manifold, through time in three dimensions, and flattened in two."""
+    """Draws each manifold through time in three dimensions, and flattened in two."""
     specs = [[{"type": kind}] * len(MANIFOLDS) for kind in ("scene", "xy")]
-    figure = make_subplots(
-        2,
-        len(MANIFOLDS),
-        specs=specs,
-        subplot_titles=_TITLES,
-        horizontal_spacing=0.02,
-        vertical_spacing=0.04,
-    )
+    spacing = {"horizontal_spacing": 0.02, "vertical_spacing": 0.04}
+    figure = make_subplots(2, len(MANIFOLDS), specs=specs, subplot_titles=_TITLES, **spacing)
     last = points[points["cutoff"] == points["cutoff"].max()].round(3)
     for column, method in enumerate(MANIFOLDS, 1):
         own = last[last["method"] == method]
@@ -102,10 +97,8 @@ def top_five_plot(points: pd.DataFrame) -> str:
         for column, method in enumerate(spaces, 1):
             own = points[(points["cutoff"] == cutoff) & (points["method"] == method)].round(3)
             masks = (own["part"] == "past", own["part"] == "new", own["true"], own["predicted"])
-            for (name, evaluator), mask in zip(markers.items(), masks, strict=True):
-                dots = go.Scatter(
-                    x=own["x"][mask], y=own["y"][mask], mode="markers", evaluator=evaluator
-                )
+            for (name, marker), mask in zip(markers.items(), masks, strict=True):
+                dots = go.Scatter(x=own["x"][mask], y=own["y"][mask], mode="markers", marker=marker)
                 dots.update(name=name, legendgroup=name, showlegend=row == column == 1)
                 names = [escape(title[:100], quote=False) for title in own["title"][mask]]
                 dots.update(hovertext=names, hoverinfo="text" if "five" in name else "skip")
@@ -115,26 +108,24 @@ def top_five_plot(points: pd.DataFrame) -> str:
     return fragment(figure, "top-five-plot", 60 + 280 * len(cutoffs))
 
 
-def signals_plot(distributions: Mapping[str, Any]) -> str:
+def signals_plot(distributions: Mapping[str, Distribution]) -> str:
     figure = make_subplots(1, len(distributions), subplot_titles=list(distributions))
     for column, own in enumerate(distributions.values(), 1):
-        middles = np.convolve(own["bounds"], [0.5, 0.5], "valid").round(3)
-        figure.add_bar(x=middles, y=own["papers"], marker_color=_BLUE, name="", row=1, col=column)
+        middles = np.convolve(own.bounds, [0.5, 0.5], "valid").round(3)
+        figure.add_bar(x=middles, y=own.papers, marker_color=_BLUE, name="", row=1, col=column)
     figure.update_xaxes(title="Its term of the impact weight").update_yaxes(title="Papers", col=1)
     figure.update_layout(showlegend=False, bargap=0.05).update_annotations(font_size=13)
     return fragment(figure, "signals-plot", 260)
 
 
-def ratings_plot(ratings: Mapping[str, Any]) -> str:
-    """The first four ratings."""
+def ratings_plot(ratings: Mapping[str, RatingResult]) -> str:
+    """Draws the impact weight against each of the first four ratings."""
     shown = dict(list(ratings.items())[:4])
     figure = make_subplots(1, len(shown), shared_yaxes=True)
     for column, (name, own) in enumerate(shown.items(), 1):
-        x, y = own["points"]
-        evaluator = {"color": _BLUE, "size": 5, "opacity": 0.45}
-        figure.add_scatter(
-            x=x, y=y, mode="markers", evaluator=evaluator, name="", row=1, col=column
-        )
+        x, y = own.points
+        marker = {"color": _BLUE, "size": 5, "opacity": 0.45}
+        figure.add_scatter(x=x, y=y, mode="markers", marker=marker, name="", row=1, col=column)
         wide = x and 0 < min(x) < max(x) / 100
         figure.update_xaxes(
             title=escape(name, quote=False), type="log" if wide else "linear", col=column

@@ -3,139 +3,141 @@
 A header that starts with > belongs to a column of numbers.
 """
 
-from collections.abc import Mapping
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
+from raysys.forecast.backtest.evaluator import ForecasterMetrics, Leaderboard, SpearmanGap
+from raysys.forecast.measurements import (
+    Measurement,
+    direction,
+)
+from raysys.forecast.scoring.scorer import Score
 from raysys.report.figures import with_interval
-
-Figures = Mapping[str, Any]
+from raysys.runtime.tuning import Params
+from raysys.study.drafts import DraftsResult
+from raysys.study.signals import SignalsResult
+from raysys.study.study import LabelsResult
+from raysys.study.sweep import SweepSummary
 
 
 class Table(NamedTuple):
     headers: tuple[str, ...]
-    rows: list[tuple[str, ...]]
+    rows: Sequence[tuple[str, ...]]
 
 
-def outlook(draft: Figures) -> tuple[str, str, str]:
+def outlook(draft: Score) -> tuple[str, str, str]:
     """The percentile, the chance of the top tenth and the interval. A far draft shows none."""
-    chance, bounds = draft.get("top10_chance"), draft.get("interval80")
-    percentile = "?" if draft.get("far") else f"{draft['percentile']:.0f}"
+    chance, bounds = draft.top10_chance, draft.interval80
+    percentile = "?" if draft.far else f"{draft.percentile:.0f}"
     if chance is None or bounds is None:
         return percentile, "", ""
     return percentile, f"{max(chance, 0.01):.0%}", "{:.0f} to {:.0f}".format(*bounds)
 
 
-def forecasters(compared: Figures) -> Table:
-    """Each is set against the first."""
-    first = next(iter(compared["forecasters"]))
-    behind = {c["second"]: c for c in compared["comparisons"] if c["first"] == first}
+def forecasters(compared: Leaderboard) -> Table:
+    """The leaderboard, in which each forecaster is set against the first."""
+    first = next(iter(compared.forecasters))
+    behind = {c.second: c for c in compared.comparisons if c.first == first}
     rows = []
-    for name, result in compared["forecasters"].items():
-        label = f"{name} ({result['method']})" if name == "default" else name
+    for name, result in compared.forecasters.items():
+        label = f"{name} ({result.method})" if name == "default" else name
         rows.append((label, *_metrics(result), difference(behind.get(name), -1)))
-        if "text_only" in result:
-            rows.append(("  from text alone", *_metrics(result["text_only"]), ""))
+        if result.text_only:
+            rows.append(("  from text alone", *_metrics(result.text_only), ""))
     headers = (">Spearman", ">95% interval", ">Seed SD", ">Top 5", ">Top 10%")
     return Table(("Forecaster", *headers, f"Against {first}"), rows)
 
 
-def labels(found: Figures) -> Table:
-    rows = [
-        (
-            f"{row['horizon']} years" if row["horizon"] else "today's weight",
-            row["forecaster"],
-            *(_spearman(row[kind]) for kind in ("hindsight", "known")),
-            difference(row["cost"]),
-        )
-        for row in found["rows"]
-    ]
-    return Table(("Target", "Forecaster", ">Hindsight", ">As known", "Difference"), list(rows))
+def labels(found: LabelsResult) -> Table:
+    rows = []
+    for row in found.rows:
+        target = f"{row.horizon} years" if row.horizon else "today's weight"
+        cells = _spearman(row.hindsight), _spearman(row.known), difference(row.cost)
+        rows.append((target, row.forecaster, *cells))
+    return Table(("Target", "Forecaster", ">Hindsight", ">As known", "Difference"), rows)
 
 
-def drafts(found: Figures) -> Table:
+def drafts(found: DraftsResult) -> Table:
     rows = [
-        (form, _spearman(result), difference(result["loss"]), f"{result['far']:.1%}")
-        for form, result in found["forms"].items()
+        (form, _spearman(result), difference(result.loss), f"{result.far:.1%}")
+        for form, result in found.forms.items()
     ]
     headers = ("Draft", ">Spearman", "Against title and abstract", ">Warned as far")
-    return Table(headers, list(rows))
+    return Table(headers, rows)
 
 
-def intervals(found: Figures) -> Table:
+def intervals(found: DraftsResult) -> Table:
     rows = [
         (
             form,
-            with_interval(own["coverage"], ".1%"),
-            f"{own['width']:.0f}",
-            f"{own['interval_score']:.1f}",
-            with_interval(own["gain"], "+.1f"),
-            f"{own['brier']:.4f} / {own['constant_brier']:.4f}",
+            with_interval(own.coverage, ".1%"),
+            f"{own.width:.0f}",
+            f"{own.interval_score:.1f}",
+            with_interval(own.gain, "+.1f"),
+            f"{own.brier:.4f} / {own.constant_brier:.4f}",
         )
-        for form, result in found["forms"].items()
-        if (own := result["calibration"])
+        for form, result in found.forms.items()
+        if (own := result.calibration)
     ]
     headers = (">Covered", ">Width", ">Interval score", ">Gain on 10 to 90", ">Brier / constant")
-    return Table(("Draft", *headers), list(rows))
+    return Table(("Draft", *headers), rows)
 
 
-def distributions(found: Figures) -> Table:
+def distributions(found: SignalsResult) -> Table:
     rows = [
-        (
-            name,
-            f"{own['known']:,}",
-            f"{own['zero']:.0%}",
-            f"{own['median']:,.0f}",
-            f"{own['most']:,.0f}",
-        )
-        for name, own in found["distributions"].items()
+        (name, f"{own.known:,}", f"{own.zero:.0%}", f"{own.median:,.0f}", f"{own.most:,.0f}")
+        for name, own in found.distributions.items()
     ]
-    return Table(("Signal", ">Papers", ">Zero", ">Median", ">Most"), list(rows))
+    return Table(("Signal", ">Papers", ">Zero", ">Median", ">Most"), rows)
 
 
-def ratings(found: Figures) -> Table:
+def ratings(found: SignalsResult) -> Table:
     rows: list[tuple[str, ...]] = []
-    for rating, result in found["ratings"].items():
-        for measure, own in result["correlations"].items():
+    for rating, result in found.ratings.items():
+        for measure, own in result.correlations.items():
             cells = ["", "too few, or all alike", ""]
             if own:
-                both = (with_interval(own[kind], ".2f") for kind in ("pearson", "spearman"))
-                cells = [f"{own['n']:,}", *both]
+                both = (with_interval(each, ".2f") for each in (own.pearson, own.spearman))
+                cells = [f"{own.n:,}", *both]
             rows.append((rating, measure, *cells))
     return Table(("Rating", "Measure", ">Papers", ">Pearson", ">Spearman"), rows)
 
 
-def trials(sweep: Figures, most: int = 10) -> Table:
-    ranked = sorted(sweep["trials"], key=lambda trial: (-trial["windows"], -trial["spearman"]))
-    rows = [(f"{t['spearman']:.3f}", str(t["windows"]), settings(t["settings"])) for t in ranked]
-    return Table((">Spearman", ">Windows", "Changes"), list(rows[:most]))
+def trials(sweep: SweepSummary, most: int = 10) -> Table:
+    ranked = sorted(sweep.trials, key=lambda trial: (-trial.windows, -trial.spearman))
+    rows = [(f"{t.spearman:.3f}", str(t.windows), settings(t.settings)) for t in ranked]
+    return Table((">Spearman", ">Windows", "Changes"), rows[:most])
 
 
-def settings(changed: Figures) -> str:
+def settings(changed: Params) -> str:
     return ", ".join(f"{name}={_setting(value)}" for name, value in changed.items())
 
 
-def difference(paired: Figures | None, sign: int = 1) -> str:
+def difference(paired: SpearmanGap | None, sign: int = 1) -> str:
     if paired is None:
         return ""
-    bounds = sorted(sign * bound for bound in paired["ci95"])
-    text = with_interval({"value": sign * paired["difference"], "ci95": bounds}, "+.3f")
-    verdict = "better" if bounds[0] > 0 else "worse" if bounds[1] < 0 else paired["verdict"]
-    return f"{text}, {verdict}"
+    bounds = sorted(sign * bound for bound in paired.ci95)
+    text = with_interval(Measurement(value=sign * paired.difference, ci95=bounds), "+.3f")
+    return f"{text}, {direction(bounds)}"
 
 
 def _setting(value: float | None) -> str:
     return "null" if value is None else f"{value:g}"
 
 
-def _spearman(result: Figures) -> str:
-    return "{:z.3f} ({:z.2f} to {:z.2f})".format(result["spearman"], *result["ci95"])
+def _bounds(result: ForecasterMetrics) -> str:
+    return " to ".join(f"{bound:z.2f}" for bound in result.ci95)
 
 
-def _metrics(result: Figures) -> tuple[str, ...]:
+def _spearman(result: ForecasterMetrics) -> str:
+    return f"{result.spearman:z.3f} ({_bounds(result)})"
+
+
+def _metrics(result: ForecasterMetrics) -> tuple[str, ...]:
     return (
-        f"{result['spearman']:z.3f}",
-        "{:z.2f} to {:z.2f}".format(*result["ci95"]),
-        "" if result["seed_sd"] is None else f"{result['seed_sd']:.3f}",
-        f"{result['top5']:.0%}",
-        f"{result['top10_precision']:.0%}",
+        f"{result.spearman:z.3f}",
+        _bounds(result),
+        "" if result.seed_sd is None else f"{result.seed_sd:.3f}",
+        f"{result.top5:.0%}",
+        f"{result.top10_precision:.0%}",
     )

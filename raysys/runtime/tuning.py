@@ -1,8 +1,11 @@
-"""Trying candidates on Ray Tune, a step at a time, and stopping those that fall behind."""
+"""Trials on Ray Tune: a grid, or a search by Optuna that stops the trials that fall behind.
+
+Tune's own state is pickled, so it is thrown away: an objective must cache what it has paid for.
+"""
 
 import os
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
 
 from raysys.errors import UserError
 from raysys.runtime.failures import worker_errors
@@ -10,29 +13,80 @@ from raysys.runtime.logs import native_logs_in_a_file
 from raysys.runtime.progress import progress
 from raysys.workspace.folder import Folder
 
-Trial = Callable[[int], Iterator[float]]
-"""Given a candidate's number, yields its merit after each step. Higher is better."""
+Params = dict[str, int | float | None]
+Objective = Callable[[Params], Iterator[float]]
+"""Yields a trial's score after each step. Higher is better."""
 
 _ENVIRONMENT = {
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",  # else Ctrl-C returns part of the results as if whole
 }
-_RESTARTS = 2
+_RESTARTS, _GRACE_STEPS, _BATCH = 2, 2, 8
 
 
-def try_all(
-    trial: Trial, candidates: int, steps: int, stop_early: bool, scratch: Folder, label: str
-) -> list[tuple[float, int]]:
-    """Each candidate's last merit, and how many steps it took.
+class Trial(NamedTuple):
+    params: Params
+    steps: int
+    score: float
+    early_score: float
+    """The score after the first steps, before which no trial is stopped."""
 
-    Tune's own state is pickled, so it is thrown away: `trial` must keep what it has paid for.
+
+def grid_search(
+    objective: Objective, grid: list[Params], scratch: Folder, label: str
+) -> list[Trial]:
+    from ray import tune
+
+    return _tune(objective, len(grid), scratch, label, {"params": tune.grid_search(grid)})
+
+
+def optuna_search(
+    objective: Objective,
+    choices: Mapping[str, Sequence[Any]],
+    start: Trial,
+    trials: int,
+    steps: int,
+    seed: int,
+    scratch: Folder,
+    label: str,
+) -> list[Trial]:
+    """Searches `choices` with Optuna's TPE sampler, which is first told how `start` did.
+
+    The sampler hears only early scores, a whole batch at a time. So what it suggests does not
+    depend on the order in which trials finish, and a search that is run again is the same search.
     """
+    import optuna
+    from ray.tune.schedulers import ASHAScheduler
+    from ray.tune.search import ConcurrencyLimiter
+    from ray.tune.search.optuna import OptunaSearch
+
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    point = {f"params/{name}": start.params[name] for name in choices}
+    space: dict[str, Any] = {
+        key: optuna.distributions.CategoricalDistribution(
+            list(dict.fromkeys([*values, point[key]]))
+        )
+        for key, values in zip(point, choices.values(), strict=True)
+    }
+    sampler = optuna.samplers.TPESampler(n_startup_trials=_BATCH, seed=seed % 2**32)
+    searcher = OptunaSearch(space, "early_score", "max", sampler=sampler)
+    searcher.add_evaluated_point(point, start.early_score)
+    batched = ConcurrencyLimiter(searcher, max(_BATCH, trials // _BATCH), batch=True)
+    grace = min(_GRACE_STEPS, steps)
+    halving = ASHAScheduler(
+        metric="score", mode="max", max_t=steps, grace_period=grace, reduction_factor=2
+    )
+    options = {"num_samples": trials, "search_alg": batched, "scheduler": halving}
+    return _tune(objective, trials, scratch, label, None, **options)
+
+
+def _tune(
+    objective: Objective, trials: int, scratch: Folder, label: str, space: Any, **options: Any
+) -> list[Trial]:
     os.environ.update(_ENVIRONMENT)
     from ray import tune
-    from ray.tune.schedulers import ASHAScheduler
 
-    halving = ASHAScheduler(max_t=steps, grace_period=min(2, steps), reduction_factor=2)
-    with native_logs_in_a_file(), progress(label, candidates) as advance, worker_errors():
+    with native_logs_in_a_file(), progress(label, trials) as advance, worker_errors():
 
         class Count(tune.Callback):
             def __init__(self, advance: Callable[[float], object]) -> None:
@@ -45,14 +99,9 @@ def try_all(
                 self._advance(1)
 
         tuner = tune.Tuner(
-            tune.with_parameters(_report_steps, trial=trial),
-            param_space={"candidate": tune.grid_search(range(candidates))},
-            tune_config=tune.TuneConfig(
-                metric="merit",
-                mode="max",
-                scheduler=halving if stop_early else None,
-                reuse_actors=True,
-            ),
+            tune.with_parameters(_report_steps, objective=objective),
+            param_space=space,
+            tune_config=tune.TuneConfig(reuse_actors=True, **options),
             run_config=tune.RunConfig(
                 name="sweep",
                 storage_path=scratch.path,
@@ -68,15 +117,16 @@ def try_all(
             scratch.remove()
         for error in results.errors:
             raise error
-    last = [results[place].metrics or {} for place in range(len(results))]
-    found = {m["candidate"]: (m["merit"], m["steps"]) for m in last if "merit" in m}
-    if len(found) < candidates:
+    last = [m for place in range(len(results)) if "score" in (m := results[place].metrics or {})]
+    if len(last) < trials:
         raise UserError("The sweep was interrupted: run it again to resume.")
-    return [found[number] for number in range(candidates)]
+    return [Trial(m["config"]["params"], m["steps"], m["score"], m["early_score"]) for m in last]
 
 
-def _report_steps(config: dict[str, int], trial: Trial) -> None:
+def _report_steps(config: dict[str, Params], objective: Objective) -> None:
     from ray import tune
 
-    for steps, merit in enumerate(trial(config["candidate"]), 1):
-        tune.report({"merit": merit, "steps": steps, **config})
+    for steps, score in enumerate(objective(config["params"]), 1):
+        if steps <= _GRACE_STEPS:
+            early_score = score
+        tune.report({"steps": steps, "score": score, "early_score": early_score})

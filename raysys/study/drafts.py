@@ -8,22 +8,55 @@ import numpy as np
 import pyarrow as pa
 
 from raysys.config.settings import Settings
+from raysys.forecast.backtest.evaluator import ForecasterMetrics, SpearmanGap
 from raysys.forecast.backtest.protocol import Backtest
 from raysys.forecast.backtest.runs import Run
 from raysys.forecast.data.field import Field, Papers
 from raysys.forecast.data.impact import percentile_of
 from raysys.forecast.embeddings.embed import local_encoder
 from raysys.forecast.embeddings.encoder import Encoder
+from raysys.forecast.measurements import (
+    Measurement,
+    ReliabilityBin,
+    mean_interval,
+)
 from raysys.forecast.models import method_named
 from raysys.forecast.models.novelty import nearest
 from raysys.forecast.scoring.calibration import CONSTANT, TOP, interval_score
 from raysys.forecast.scoring.scale import Calibrator, Scale, rewritten, titles_of
 from raysys.ideate.data.sentences import goal_and_idea
+from raysys.records import Record
 from raysys.stats import Floats
 from raysys.workspace.manifest import digest
 
 WHOLE = "title and abstract"
 _CHANCE_BOUNDS = (0.03, 0.07, 0.15, 0.25)
+
+
+class IntervalMetrics(Record):
+    """How well the 80% intervals and the chances of the top tenth held."""
+
+    papers: int
+    unstated: int
+    coverage: Measurement
+    width: float
+    interval_score: float
+    constant_interval_score: float
+    gain: Measurement
+    brier: float
+    constant_brier: float
+    bins: list[ReliabilityBin]
+
+
+class FormMetrics(ForecasterMetrics):
+    loss: SpearmanGap | None
+    far: float
+    calibration: IntervalMetrics | None
+
+
+class DraftsResult(Record):
+    forecaster: str
+    forms: dict[str, FormMetrics]
 
 
 @dataclass(frozen=True)
@@ -76,32 +109,30 @@ class DraftRun:
         yield "title alone", rewritten(papers, titles, encoder, papers.titles)
 
 
-def drafts(bench: Backtest) -> dict[str, Any]:
-    name, encoder = bench.settings.fit.forecaster, local_encoder(bench.embeddings)
-    runs = [run for run in bench.runs(method_named(name)) if run.seed == bench.settings.fit.seed]
-    done = bench.finish([DraftRun(run, encoder) for run in runs], "Drafts")
+def drafts(backtest: Backtest) -> DraftsResult:
+    name, encoder = backtest.settings.fit.forecaster, local_encoder(backtest.embeddings)
+    runs = [
+        run for run in backtest.runs(method_named(name)) if run.seed == backtest.settings.fit.seed
+    ]
+    done = backtest.finish([DraftRun(run, encoder) for run in runs], "Drafts")
     tables = {job.run: table for job, table in done.items()}
-    whole, said = bench.evaluator.result(tables, WHOLE), pa.concat_tables(tables.values())
-    place = np.concatenate([percentile_of(trial.truth) for trial in whole.trials.values()])
+    whole, said = backtest.evaluator.scores(tables, WHOLE), pa.concat_tables(tables.values())
+    place = np.concatenate([percentile_of(own.truth) for own in whole.windows.values()])
     forms = {}
     for form in (column for column in said.column_names if "/" not in column):
-        result = bench.evaluator.result(tables, form)
-        chance, low, high, far = (
-            said[f"{form}/{key}"].to_numpy() for key in ("chance", "low", "high", "far")
+        scores = backtest.evaluator.scores(tables, form)
+        chance, low, high = (said[f"{form}/{key}"].to_numpy() for key in ("chance", "low", "high"))
+        forms[form] = FormMetrics(
+            **dict(scores.metrics()),
+            loss=None if form == WHOLE else scores.against(whole),
+            far=said[f"{form}/far"].to_numpy().mean(),
+            calibration=judged(chance, low, high, place),
         )
-        forms[form] = result.figures() | {
-            "loss": None if form == WHOLE else result.against(whole),
-            "far": float(far.mean()),
-            "calibration": judged(chance, low, high, place),
-        }
-    notices = []
-    if encoder is None:
-        notices.append("Titles and ideas were not scored alone: that needs a local encoder.")
-    return {"forecaster": name, "forms": forms, "notices": notices}
+    return DraftsResult(forecaster=name, forms=forms)
 
 
-def judged(chance: Floats, low: Floats, high: Floats, place: Floats) -> dict[str, Any] | None:
-    """Where nothing was said of a paper, it counts as given the constant interval and chance."""
+def judged(chance: Floats, low: Floats, high: Floats, place: Floats) -> IntervalMetrics | None:
+    """A paper of which nothing was said counts as given the constant interval and chance."""
     silent = np.isnan(chance)
     if silent.all():
         return None
@@ -109,28 +140,16 @@ def judged(chance: Floats, low: Floats, high: Floats, place: Floats) -> dict[str
     low, high = np.where(silent, CONSTANT[0], low), np.where(silent, CONSTANT[1], high)
     own = interval_score(low, high, truth)
     constant = interval_score(np.array(CONSTANT[0]), np.array(CONSTANT[1]), truth)
-    group = np.digitize(chance, _CHANCE_BOUNDS)
-    return {
-        "papers": len(truth),
-        "unstated": int(silent.sum()),
-        "coverage": _mean((low <= truth) & (truth <= high)),
-        "width": float(np.mean(high - low)),
-        "interval_score": float(own.mean()),
-        "constant_interval_score": float(constant.mean()),
-        "gain": _mean(constant - own),
-        "brier": float(np.mean((chance - top) ** 2)),
-        "constant_brier": float(np.mean((TOP - top) ** 2)),
-        "bins": [
-            {
-                "stated": float(chance[own].mean()),
-                "observed": float(top[own].mean()),
-                "n": int(own.sum()),
-            }
-            for own in (group == number for number in np.unique(group))
-        ],
-    }
-
-
-def _mean(values: Any) -> dict[str, Any]:
-    mean, margin = float(values.mean()), float(1.96 * values.std() / np.sqrt(len(values)))
-    return {"value": mean, "ci95": [mean - margin, mean + margin]}
+    covered, gain = (low <= truth) & (truth <= high), constant - own
+    return IntervalMetrics(
+        papers=len(truth),
+        unstated=silent.sum(),
+        coverage=Measurement(value=covered.mean(), ci95=mean_interval(covered)),
+        width=np.mean(high - low),
+        interval_score=own.mean(),
+        constant_interval_score=constant.mean(),
+        gain=Measurement(value=gain.mean(), ci95=mean_interval(gain)),
+        brier=np.mean((chance - top) ** 2),
+        constant_brier=np.mean((TOP - top) ** 2),
+        bins=ReliabilityBin.each(chance, top, np.digitize(chance, _CHANCE_BOUNDS)),
+    )

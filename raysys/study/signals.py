@@ -1,22 +1,51 @@
 """The impact signals' distributions, and how they agree with ratings (figure 4 and table 2)."""
 
-from typing import Any
-
 import numpy as np
 from scipy.stats import rankdata
 
 from raysys.corpus.ratings import Ratings
 from raysys.forecast.backtest.protocol import Backtest
 from raysys.forecast.data.impact import cohort_percentile, cohorts, signal_term
+from raysys.forecast.measurements import (
+    Measurement,
+)
+from raysys.records import Record
 from raysys.stats import Floats
 
 _BINS, _LEAST_RATED, _MOST_POINTS = 30, 10, 400
 
 
-def signals(bench: Backtest, ratings: Ratings | None) -> dict[str, Any]:
-    corpus, weight = bench.corpus, bench.evaluator.truth
+class Distribution(Record):
+    """A signal's counts, and a histogram of its term of the impact weight."""
+
+    known: int
+    zero: float
+    median: float
+    most: float
+    bounds: list[float]
+    papers: list[int]
+
+
+class Correlation(Record):
+    n: int
+    pearson: Measurement
+    spearman: Measurement
+
+
+class RatingResult(Record):
+    correlations: dict[str, Correlation | None]
+    points: list[list[float]]
+
+
+class SignalsResult(Record):
+    distributions: dict[str, Distribution]
+    ratings: dict[str, RatingResult]
+
+
+def signals(backtest: Backtest, ratings: Ratings | None) -> SignalsResult:
+    corpus, weight = backtest.corpus, backtest.evaluator.truth
     terms = {
-        name: signal_term(counts, getattr(bench.settings.impact, name))
+        name: signal_term(counts, getattr(backtest.settings.impact, name))
         for name, counts in corpus.signals.items()
         if not np.isnan(counts).all()
     }
@@ -25,45 +54,46 @@ def signals(bench: Backtest, ratings: Ratings | None) -> dict[str, Any]:
     cohort = cohorts(calendar.days[own], calendar.year_only[own], calendar.counted_on)
     standing[own] = cohort_percentile(weight[own], cohort)
     measures = terms | {"impact weight": weight, "percentile in cohort": standing}
-    return {
-        "distributions": {name: _distribution(terms[name], corpus.signals[name]) for name in terms},
-        "ratings": {
-            name: {
-                "correlations": {m: correlation(values, rating) for m, values in measures.items()},
-                "points": _points(rating, weight),
-            }
-            for name, rating in (ratings.values if ratings else {}).items()
-        },
-        "notices": ratings.notices if ratings else [],
+    rated = {
+        name: RatingResult(
+            correlations={m: correlation(values, rating) for m, values in measures.items()},
+            points=_points(rating, weight),
+        )
+        for name, rating in (ratings.values if ratings else {}).items()
     }
+    distributions = {name: _distribution(terms[name], corpus.signals[name]) for name in terms}
+    return SignalsResult(distributions=distributions, ratings=rated)
 
 
-def correlation(values: Floats, rating: Floats) -> dict[str, Any] | None:
-    """None if too few papers have both, or either is constant. Intervals are Fisher's."""
+def correlation(values: Floats, rating: Floats) -> Correlation | None:
+    """Correlations with Fisher's intervals; None if too few have both, or either is constant."""
     both = ~(np.isnan(values) | np.isnan(rating))
     pair, count = np.stack([values[both], rating[both]]), int(both.sum())
     if count < _LEAST_RATED or not np.ptp(pair, axis=1).all():
         return None
-    found: dict[str, Any] = {"n": count}
-    # Ranks make Fisher's variance about 6% larger.
-    for name, data, variance in (("pearson", pair, 1), ("spearman", rankdata(pair, axis=1), 1.06)):
-        value, margin = float(np.corrcoef(data)[0, 1]), 1.96 * np.sqrt(variance / (count - 3))
+
+    def fisher(data: Floats, variance: float) -> Measurement:
+        value, margin = np.corrcoef(data)[0, 1], 1.96 * np.sqrt(variance / (count - 3))
         centre = np.arctanh(np.clip(value, -1 + 1e-12, 1 - 1e-12))
-        found[name] = {"value": value, "ci95": np.tanh([centre - margin, centre + margin]).tolist()}
-    return found
+        return Measurement(value=value, ci95=np.tanh([centre - margin, centre + margin]).tolist())
+
+    # Ranks make Fisher's variance about 6% larger.
+    return Correlation(
+        n=count, pearson=fisher(pair, 1), spearman=fisher(rankdata(pair, axis=1), 1.06)
+    )
 
 
-def _distribution(term: Floats, counts: Floats) -> dict[str, Any]:
+def _distribution(term: Floats, counts: Floats) -> Distribution:
     known = ~np.isnan(term)
     papers, bounds = np.histogram(term[known], _BINS)
-    return {
-        "known": int(known.sum()),
-        "zero": float(np.mean(counts[known] == 0)),
-        "median": float(np.median(counts[known])),
-        "most": float(counts[known].max()),
-        "bounds": bounds.tolist(),
-        "papers": papers.tolist(),
-    }
+    return Distribution(
+        known=known.sum(),
+        zero=np.mean(counts[known] == 0),
+        median=np.median(counts[known]),
+        most=counts[known].max(),
+        bounds=bounds.tolist(),
+        papers=papers.tolist(),
+    )
 
 
 def _points(rating: Floats, weight: Floats) -> list[list[float]]:

@@ -1,20 +1,53 @@
 """The `study` artefact: the FAME paper's experiments, and ours, on one corpus."""
 
-from collections.abc import Callable
-from typing import Any
+from dataclasses import replace
 
 from raysys.config.forecasting import StudySettings
 from raysys.corpus.ratings import Ratings, read_ratings
-from raysys.forecast.backtest.protocol import Backtest
+from raysys.forecast.backtest.evaluator import ForecasterMetrics, Leaderboard, SpearmanGap
+from raysys.forecast.backtest.protocol import Backtest, BacktestSetup
 from raysys.forecast.data.loading import Corpus
-from raysys.forecast.models import METHODS
-from raysys.study import comparisons
-from raysys.study.drafts import drafts
-from raysys.study.signals import signals
-from raysys.study.views import views
+from raysys.forecast.embeddings.embed import local_encoder
+from raysys.forecast.graph.edges import GraphSummary
+from raysys.forecast.models import ABLATIONS, METHODS
+from raysys.notices import Kind, Notice
+from raysys.records import Record
+from raysys.study.drafts import DraftsResult, drafts
+from raysys.study.signals import SignalsResult, signals
+from raysys.study.views import ViewsResult, views
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, content_key, digest
 from raysys.workspace.remote import local_file
+
+BASELINES = ("default", "kernel", "fame", "svr", "xgboost", "mlp", "transformer", "tgcn", "ridge")
+ABLATED = ("fame", *(f"fame-{name}" for name in ABLATIONS))
+RELABELLED = ("default", "fame", "svr")
+
+
+class LabelsRow(Record):
+    forecaster: str
+    horizon: int | None
+    hindsight: ForecasterMetrics
+    known: ForecasterMetrics
+    cost: SpearmanGap
+
+
+class LabelsResult(Record):
+    dated_by: str
+    rows: list[LabelsRow]
+
+
+class Experiments(Record):
+    baselines: Leaderboard | None = None
+    ablations: Leaderboard | None = None
+    labels: LabelsResult | None = None
+    drafts: DraftsResult | None = None
+    views: ViewsResult | None = None
+    signals: SignalsResult | None = None
+
+
+class StudySummary(BacktestSetup):
+    experiments: Experiments
 
 
 def ratings_for(corpus: Corpus, options: StudySettings) -> Ratings | None:
@@ -24,40 +57,74 @@ def ratings_for(corpus: Corpus, options: StudySettings) -> Ratings | None:
     return read_ratings(local_file(options.ratings), options.rating_columns, papers)
 
 
-def study(bench: Backtest, ratings: Ratings | None) -> Manifest:
-    settings = bench.settings
+def study(backtest: Backtest, ratings: Ratings | None) -> Manifest:
+    settings = backtest.settings
 
     def build(folder: Folder) -> Outcome:
-        experiments: dict[str, Callable[[Backtest], dict[str, Any]]] = {
-            "baselines": comparisons.baselines,
-            "ablations": comparisons.ablations,
-            "labels": comparisons.labels,
-            "drafts": drafts,
-            "views": lambda bench: views(bench, folder),
-            "signals": lambda bench: signals(bench, ratings),
-        }
-        chosen, notices = set(settings.study.experiments), bench.notices()
-        if "labels" in chosen and len(chosen) > 1 and bench.corpus.dated is None:
-            chosen.remove("labels")
-            notices.append("`labels` was left out: the corpus has no yearly counts or references.")
-        found = {name: run(bench) for name, run in experiments.items() if name in chosen}
-        notices += [notice for result in found.values() for notice in result.pop("notices", ())]
-        assert bench.graph is not None
-        if "ablations" in chosen and not bench.graph.summary["verified"]:
-            notices.append("The graph is unverified, unlike the paper's: see `raysys graph --llm`.")
-        if "ablations" in chosen and not bench.graph.summary["edges"]:
-            notices.append("The graph has no edges: try `raysys graph --candidates neighbours`.")
-        summary = bench.summary() | {"experiments": found}
-        return Outcome(rows=bench.rows(), summary=summary, notices=list(dict.fromkeys(notices)))
+        chosen, found, notices = set(settings.study.experiments), Experiments(), []
+        for name, forecasters in (("baselines", BASELINES), ("ablations", ABLATED)):
+            if name in chosen:
+                tables = backtest.tables(forecasters, name.capitalize())
+                setattr(found, name, backtest.evaluator.leaderboard(tables))
+        if "labels" in chosen and len(chosen) > 1 and backtest.corpus.dated is None:
+            text = "`labels` was left out: the corpus has no yearly counts or references."
+            notices.append(Notice(Kind.SKIPPED, text))
+        elif "labels" in chosen:
+            found.labels, notices = _labels(backtest)
+        if "drafts" in chosen:
+            found.drafts = drafts(backtest)
+            if local_encoder(backtest.embeddings) is None:
+                text = "Titles and ideas were not scored alone: that needs a local encoder."
+                notices.append(Notice(Kind.SKIPPED, text))
+        if "views" in chosen:
+            found.views = views(backtest, folder)
+        if "signals" in chosen:
+            found.signals = signals(backtest, ratings)
+            notices += ratings.notices if ratings else []
+        assert backtest.graph is not None
+        graph = GraphSummary.of(backtest.graph)
+        if found.ablations and not graph.verified:
+            text = "The graph is unverified, unlike the paper's: see `raysys graph --llm`."
+            notices.append(Notice(Kind.TRUST, text))
+        if found.ablations and not graph.edges:
+            text = "The graph has no edges: try `raysys graph --candidates neighbours`."
+            notices.append(Notice(Kind.INPUT, text))
+        return backtest.outcome(StudySummary(**dict(backtest.setup()), experiments=found), notices)
 
     fitted = [method for method in METHODS.values() if not method.prompted]
     sections = {section for method in fitted for section in method.sections}
     chosen = settings.sections("study", "backtest", "impact", "fit", *sections)
     del chosen["backtest"]["forecasters"]
     chosen["revisions"] = {method.name: method.revision for method in fitted}
-    inputs = bench.inputs
+    inputs = backtest.inputs
     if ratings:
         values = {name: content_key(own.tobytes().hex()) for name, own in ratings.values.items()}
         inputs |= {"source:ratings": digest([values, ratings.notices])}
     recipe = Recipe(name="study", settings=chosen, inputs=inputs)
-    return bench.corpus.workspace.ensure(recipe, build)
+    return backtest.corpus.workspace.ensure(recipe, build)
+
+
+def _labels(backtest: Backtest) -> tuple[LabelsResult, list[Notice]]:
+    """Measures the cost of learning only from citations made by the cutoff, for two targets."""
+    corpus, rows, notices = backtest.corpus, [], []
+    source = corpus.require_dated("The experiment `labels`").source
+    for horizon in (None, backtest.settings.study.horizon):
+        own = replace(corpus, horizon=horizon)
+        late, early = (_labelled(backtest, own, labels) for labels in ("hindsight", "known"))
+        before = early.tables(RELABELLED, "Labels as known")
+        for name, tables in late.tables(RELABELLED, "Hindsight labels").items():
+            hindsight, known = late.evaluator.scores(tables), late.evaluator.scores(before[name])
+            both = {"hindsight": hindsight.metrics(), "known": known.metrics()}
+            cost = known.against(hindsight)
+            rows.append(LabelsRow(forecaster=name, horizon=horizon, **both, cost=cost))
+        notices += late.notices()
+    return LabelsResult(dated_by=source, rows=rows), notices
+
+
+def _labelled(backtest: Backtest, corpus: Corpus, labels: str) -> Backtest:
+    settings = backtest.settings
+    changed = {
+        "impact": settings.impact.model_copy(update={"horizon": corpus.horizon}),
+        "backtest": settings.backtest.model_copy(update={"labels": labels}),
+    }
+    return replace(backtest, corpus=corpus, settings=settings.model_copy(update=changed))

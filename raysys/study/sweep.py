@@ -1,8 +1,8 @@
 """The `sweep` artefact: FAME tuned on early windows, and then tested on later ones."""
 
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,63 +11,96 @@ import yaml
 from raysys.config.forecasting import FameSettings
 from raysys.config.settings import Settings
 from raysys.errors import UserError
-from raysys.forecast.backtest.evaluator import Evaluator
-from raysys.forecast.backtest.protocol import Backtest
-from raysys.forecast.backtest.runs import Run, run_cache, store
-from raysys.forecast.data.field import Calendar, Field
+from raysys.forecast.backtest.evaluator import (
+    Leaderboard,
+)
+from raysys.forecast.backtest.protocol import Backtest, BacktestSetup
+from raysys.forecast.backtest.runs import Run, store
+from raysys.forecast.data.field import Calendar
 from raysys.forecast.data.windows import Window
 from raysys.forecast.models import METHODS
+from raysys.records import Record
 from raysys.runtime.cluster import connect
 from raysys.runtime.running import Shared
-from raysys.runtime.tuning import try_all
-from raysys.study.space import WEIGHTS, simplex, variations
+from raysys.runtime.tuning import Params, Trial, grid_search, optuna_search
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe
 
 BEST_FILE = "best.yaml"
+WEIGHTS = ("spine_weight", "inspiration_weight", "vanguard_weight")
+CHOICES: dict[str, tuple[Any, ...]] = {
+    "topics": (1, 2, 4, 8),
+    "neighbourhood": (0.02, 0.05, 0.1, 0.2),
+    "half_life_years": (1.5, 3.0, 6.0, None),
+    "time_turn": (0.05, 0.1, 0.25, 0.5),
+    "dropout": (0.2, 0.4, 0.55, 0.7),
+    "learning_rate": (3e-4, 5e-4, 1e-3, 2e-3),
+    "weight_decay": (0.0, 3.0, 8.0),
+    "steps": (200, 300, 450),
+    "base_margin": (0.0, 0.25, 0.5),
+    "align_margin": (0.0, 0.25, 0.5),
+    "latent_dim": (32, 64, 128),
+}
+
 _FAME = METHODS["fame"]
+_LEAST_WEIGHT = 0.02
 
 
-def sweep(bench: Backtest, fixed: Collection[str]) -> Manifest:
-    """The search leaves the settings named in `fixed` as they are."""
-    settings = bench.settings
+class TrialSummary(Record):
+    settings: Params
+    spearman: float
+    windows: int
+
+
+class SweepSummary(Leaderboard, BacktestSetup):
+    best: Params
+    changed: Params
+    tuned_on: list[str]
+    tuned_spearman: float
+    simplex: list[TrialSummary]
+    trials: list[TrialSummary]
+    stopped_early: int
+
+
+def sweep(backtest: Backtest, fixed: Collection[str]) -> Manifest:
+    """Builds the `sweep` artefact. The search leaves the settings named in `fixed` as they are."""
+    settings = backtest.settings
 
     def build(folder: Folder) -> Outcome:
-        tuning = _Tuning(bench, tuning_windows(bench.corpus.calendar, bench.windows, settings))
-        grid = tuning.rate(simplex(settings.fame, settings.sweep.divisions), "Loss weights", False)
-        start = _best(grid)
-        drawn = variations(start.options, settings.sweep.trials, fixed, settings.fit.seed)
-        searched = tuning.rate(drawn, "Other settings", True) if drawn else []
-        best = _best([start, *searched])
+        windows = tuning_windows(backtest.corpus.calendar, backtest.windows, settings)
+        grid, start, searched = _search(backtest, windows, fixed)
+        best = max([start, *searched], key=lambda trial: (trial.steps, trial.score))
+        tuned = _with(settings, start.params | best.params)
 
-        before = bench.tables(["fame", "svr"], "Testing the start")
-        after = _with(bench, best.options).tables(["fame"], "Testing the winner")
+        before = backtest.tables(["fame", "svr"], "Testing the start")
+        after = replace(backtest, settings=tuned).tables(["fame"], "Testing the winner")
         named = {"fame": after["fame"], "fame, untuned": before["fame"], "svr": before["svr"]}
-        winner = best.options.model_dump(mode="json")
+        winner = tuned.fame.model_dump(mode="json")
         folder.write(BEST_FILE, yaml.safe_dump({"fame": winner}, sort_keys=False).encode())
-        summary = {
-            "best": winner,
-            "changed": _changes(best.options, settings.fame),
-            "tuned_on": sorted(window.label for window in tuning.windows),
-            "tuned_spearman": best.spearman,
-            "simplex": [r.described(r.options.model_dump(include=set(WEIGHTS))) for r in grid],
-            "trials": [r.described(_changes(r.options, start.options)) for r in searched],
-            "stopped_early": sum(rated.windows < len(tuning.windows) for rated in searched),
-        }
-        summary |= bench.summary() | bench.evaluator.compared(named)
-        return Outcome(rows=bench.rows(), summary=summary, notices=bench.notices())
+        summary = SweepSummary(
+            **dict(backtest.setup()),
+            **dict(backtest.evaluator.leaderboard(named)),
+            best=winner,
+            changed=_changes(winner, dict(settings.fame)),
+            tuned_on=sorted(window.label for window in windows),
+            tuned_spearman=best.score,
+            simplex=list(map(_summarise, grid)),
+            trials=list(map(_summarise, searched)),
+            stopped_early=sum(trial.steps < len(windows) for trial in searched),
+        )
+        return backtest.outcome(summary)
 
     chosen = settings.sections("sweep", "backtest", "impact", "fame", "baselines")
     del chosen["backtest"]["forecasters"]
     chosen |= {"seed": settings.fit.seed, "fixed": sorted(fixed), "revision": _FAME.revision}
-    recipe = Recipe(name="sweep", settings=chosen, inputs=bench.inputs)
-    return bench.corpus.workspace.ensure(recipe, build)
+    recipe = Recipe(name="sweep", settings=chosen, inputs=backtest.inputs)
+    return backtest.corpus.workspace.ensure(recipe, build)
 
 
 def tuning_windows(
     calendar: Calendar, reported: Sequence[Window], settings: Settings
 ) -> list[Window]:
-    """Newest first. All end by the first cutoff that is reported."""
+    """The windows to tune on, newest first. All end by the first cutoff that is reported."""
     window = reported[0]
     found: list[Window] = []
     while len(found) < settings.sweep.windows and window.training(calendar).any():
@@ -82,66 +115,60 @@ def tuning_windows(
     return found
 
 
-@dataclass(frozen=True)
-class _Rated:
-    options: FameSettings
-    spearman: float
-    windows: int
+def simplex(start: FameSettings, divisions: int) -> list[Params]:
+    """The start's loss weights, then a grid that sums to one. No weight is zero, an ablation."""
+    steps = range(divisions + 1) if divisions else ()
+    grid = [(a, b, divisions - a - b) for a in steps for b in steps if a + b <= divisions]
+    points = (_LEAST_WEIGHT + (1 - 3 * _LEAST_WEIGHT) * np.array(grid) / max(divisions, 1)).round(3)
+    shares = (dict(zip(WEIGHTS, point, strict=True)) for point in points.tolist())
+    return [start.model_dump(include=set(WEIGHTS)), *shares]
 
-    def described(self, shown: dict[str, Any]) -> dict[str, Any]:
-        return {"settings": shown, "spearman": self.spearman, "windows": self.windows}
 
+def _search(
+    backtest: Backtest, windows: list[Window], fixed: Collection[str]
+) -> tuple[list[Trial], Trial, list[Trial]]:
+    """The grid of loss weights, its best trial, and the distinct changes to that one."""
+    settings, workspace = backtest.settings, backtest.corpus.workspace
+    connect(settings.ray, workspace.root)
+    field, scratch = Shared(backtest.field()), workspace.cache / "tune"
+    inputs, known, evaluator, cache = (
+        backtest.inputs,
+        backtest.known,
+        backtest.evaluator,
+        backtest.cache,
+    )
 
-@dataclass(frozen=True)
-class _Trial:
-    """A step is a window. Its fit is cached, so a sweep that is run again does not repeat it."""
-
-    candidates: list[tuple[Settings, list[Run]]]
-    field: Shared[Field]
-    evaluator: Evaluator
-    cache: Folder
-
-    def __call__(self, number: int) -> Iterator[float]:
-        (settings, runs), found = self.candidates[number], []
-        for run in runs:
-            store(run, self.field.value, settings, self.cache)
-            found.append(self.evaluator.result({run: self.cache.read_table(run.file)}).spearman)
+    def objective(base: Params, params: Params) -> Iterator[float]:
+        """A step is a window, whose fit is cached. Each has its own seed, so none wins by luck."""
+        own, found = _with(settings, base | params), []
+        for number, window in enumerate(windows):
+            run = Run(_FAME, window, own.fit.seed + number, _FAME.fingerprint(own, inputs), known)
+            store(run, field.value, own, cache)
+            found.append(evaluator.scores({run: cache.read_table(run.file)}).measure("spearman"))
             yield float(np.mean(found))
 
-
-@dataclass(frozen=True)
-class _Tuning:
-    bench: Backtest
-    windows: list[Window]
-
-    def rate(self, candidates: list[FameSettings], label: str, stop_early: bool) -> list[_Rated]:
-        workspace, steps = self.bench.corpus.workspace, len(self.windows)
-        plans = list(map(self._plan, candidates))
-        trial = _Trial(plans, self._field, self.bench.evaluator, run_cache(workspace))
-        found = try_all(trial, len(plans), steps, stop_early, workspace.cache / "tune", label)
-        return [_Rated(o, *result) for o, result in zip(candidates, found, strict=True)]
-
-    def _plan(self, options: FameSettings) -> tuple[Settings, list[Run]]:
-        """Each window has another seed, so that no candidate wins by one lucky start."""
-        bench = _with(self.bench, options)
-        identity, seed = _FAME.fingerprint(bench.settings, bench.inputs), bench.settings.fit.seed
-        runs = [Run(_FAME, w, seed + n, identity, bench.known) for n, w in enumerate(self.windows)]
-        return bench.settings, runs
-
-    @cached_property
-    def _field(self) -> Shared[Field]:
-        connect(self.bench.settings.ray, self.bench.corpus.workspace.root)
-        return Shared(self.bench.field())
+    points = simplex(settings.fame, settings.sweep.divisions)
+    grid = grid_search(partial(objective, {}), points, scratch, "Loss weights")
+    start = max(grid, key=lambda trial: trial.score)
+    start = start._replace(params=dict(settings.fame) | start.params)
+    choices = {name: values for name, values in CHOICES.items() if name not in fixed}
+    distinct: dict[str, Trial] = {}
+    if choices and settings.sweep.trials:
+        budget = settings.sweep.trials, len(windows), settings.fit.seed
+        vary = partial(objective, start.params)
+        for trial in optuna_search(vary, choices, start, *budget, scratch, "Other settings"):
+            if changes := _changes(start.params | trial.params, start.params):
+                distinct.setdefault(str(changes), trial._replace(params=changes))
+    return grid, start, list(distinct.values())
 
 
-def _best(rated: list[_Rated]) -> _Rated:
-    """Of those that ran on every window, as the first did."""
-    return max(rated, key=lambda candidate: (candidate.windows, candidate.spearman))
+def _with(settings: Settings, params: Params) -> Settings:
+    return settings.model_copy(update={"fame": settings.fame.model_copy(update=params)})
 
 
-def _with(bench: Backtest, options: FameSettings) -> Backtest:
-    return replace(bench, settings=bench.settings.model_copy(update={"fame": options}))
+def _changes(params: Params, start: Params) -> Params:
+    return {name: value for name, value in params.items() if value != start[name]}
 
 
-def _changes(options: FameSettings, start: FameSettings) -> dict[str, Any]:
-    return {name: value for name, value in options if value != getattr(start, name)}
+def _summarise(trial: Trial) -> TrialSummary:
+    return TrialSummary(settings=trial.params, spearman=trial.score, windows=trial.steps)

@@ -1,7 +1,6 @@
 """Two KernelPCA components of the manifold and of the raw vectors (the paper's figures 5 and 6)."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +12,7 @@ from raysys.forecast.data import topics
 from raysys.forecast.data.field import Field, Papers
 from raysys.forecast.data.impact import impact_weight
 from raysys.forecast.models import METHODS
+from raysys.records import Record
 from raysys.stats import Floats, Indices
 from raysys.workspace.folder import Folder, Tensors
 from raysys.workspace.manifest import digest
@@ -23,6 +23,13 @@ MANIFOLDS = ("fame", "fame-no-spine", "fame-no-inspiration", "fame-no-vanguard")
 
 _WINDOWS, _TOP = 3, 5
 _MOST_PAST, _MOST_NEW, _SPINE_POINTS = 500, 300, 24
+
+Points = tuple[Floats, Indices, Floats]
+"""Places, topics and days."""
+
+
+class ViewsResult(Record):
+    cutoffs: list[str]
 
 
 @dataclass(frozen=True)
@@ -47,13 +54,13 @@ class View:
         true = _top(impact_weight(field.signals, settings.impact)[test])
         shown = np.union1d(draw.permutation(len(new.days))[:_MOST_NEW], [*predicted, *true])
         new = new.take(shown)
+        papers = {"past": past, "new": new}
 
         if run.method.name == RAW:
-            parts = {"past": _raw(past), "new": _raw(new)}
+            parts = _in_text_space(papers)
         else:
             span = np.linspace(past.days.min(), new.days.max(), _SPINE_POINTS)
-            parts = {"past": _placed(model, past), "new": _placed(model, new)}
-            parts["spine"] = _spines(model, span)
+            parts = _on_manifold(model, papers, span)
         places, topic, days = map(np.concatenate, zip(*parts.values(), strict=True))
         part = np.repeat(list(parts), [len(own[1]) for own in parts.values()])
         row = np.full(len(part), -1)
@@ -71,42 +78,33 @@ class View:
         )
 
 
-def views(bench: Backtest, folder: Folder) -> dict[str, Any]:
-    windows = bench.windows[-_WINDOWS:]
+def views(backtest: Backtest, folder: Folder) -> ViewsResult:
+    windows = backtest.windows[-_WINDOWS:]
     wanted = [(name, window) for window in windows for name in (RAW, "fame")]
     wanted += [(name, windows[-1]) for name in MANIFOLDS[1:]]
-    jobs = [View(bench.runs(METHODS[name], [window])[0]) for name, window in wanted]
-    folder.write_table(FILE, pa.concat_tables(bench.finish(jobs, "Views").values()))
-    return {"cutoffs": [window.label for window in windows]}
+    jobs = [View(next(r for r in backtest.runs(METHODS[n]) if r.window == w)) for n, w in wanted]
+    folder.write_table(FILE, pa.concat_tables(backtest.finish(jobs, "Views").values()))
+    return ViewsResult(cutoffs=[window.label for window in windows])
 
 
-Points = tuple[Floats, Indices, Floats]
-"""Places, topics and days."""
+def _in_text_space(papers: dict[str, Papers]) -> dict[str, Points]:
+    return {name: (p.vectors, np.zeros(len(p.days), int), p.days) for name, p in papers.items()}
 
 
-def _raw(papers: Papers) -> Points:
-    return papers.vectors, np.zeros(len(papers.days), np.int64), papers.days
-
-
-def _placed(model: Tensors, papers: Papers) -> Points:
+def _on_manifold(model: Tensors, papers: dict[str, Papers], span: Floats) -> dict[str, Points]:
+    """The places of each group of papers, and of the spines over the days of `span`."""
     import torch
 
     from raysys.forecast.models import fame
 
-    vectors, time = torch.tensor(papers.vectors).double(), fame.clock_time(model, papers.days)
-    places = fame.load(model).place(vectors, time).detach().numpy()
-    return places, topics.assign(papers.vectors, model["centroids"]), papers.days
-
-
-def _spines(model: Tensors, span: Floats) -> Points:
-    import torch
-
-    from raysys.forecast.models import fame
-
+    network, parts = fame.load(model).requires_grad_(False), {}
+    for name, own in papers.items():
+        z = network.place(torch.tensor(own.vectors).double(), fame.clock_time(model, own.days))
+        parts[name] = z.numpy(), topics.assign(own.vectors, model["centroids"]), own.days
     count = len(model["centroids"])
     topic, days = np.repeat(np.arange(count), len(span)), np.tile(span, count)
-    places = fame.load(model).spine_at(torch.tensor(topic), fame.clock_time(model, days))
-    return places.detach().numpy(), topic, days
+    spines = network.spine_at(torch.tensor(topic), fame.clock_time(model, days))
+    return {**parts, "spine": (spines.numpy(), topic, days)}
 
 
 def _project(places: Floats) -> Floats:

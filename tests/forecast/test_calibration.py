@@ -16,12 +16,12 @@ def test_intervals_and_chances_hold_on_new_forecasts(correlation):
     calibration = Calibration.unpack(Calibration.of(*forecasts(correlation, 0)).pack())
     score, place = forecasts(correlation, 1)
     found = judged(calibration.top_chance(score), *calibration.interval(score).T, place)
-    assert found["coverage"]["value"] == pytest.approx(0.8, abs=0.02)
-    assert found["constant_interval_score"] == pytest.approx(90, abs=0.1)
-    assert found["gain"]["ci95"][0] > 0
-    assert found["brier"] < found["constant_brier"]
-    for part in (part for part in found["bins"] if part["n"] > 300):
-        assert part["observed"] == pytest.approx(part["stated"], abs=0.04)
+    assert found.coverage.value == pytest.approx(0.8, abs=0.02)
+    assert found.constant_interval_score == pytest.approx(90, abs=0.1)
+    assert found.gain.ci95[0] > 0
+    assert found.brier < found.constant_brier
+    for part in (part for part in found.bins if part.n > 300):
+        assert part.observed == pytest.approx(part.stated, abs=0.04)
 
 
 @pytest.mark.parametrize("scale", [0, -1])

@@ -13,7 +13,7 @@ from raysys.config.forecasting import FameSettings, ImpactSettings
 from raysys.forecast.data.field import History, day_number
 from raysys.forecast.data.impact import cohorts, impact_weight
 from raysys.forecast.models import losses
-from raysys.forecast.models.fame import Objective
+from raysys.forecast.models.fame import FameLoss
 from raysys.forecast.models.manifold import Manifold, encode_time
 
 NAN = float("nan")
@@ -99,7 +99,7 @@ def test_equation_7():
     vectors, zeros = np.array([[3], [7]], np.float32), np.zeros(2)
     history = History(None, vectors, zeros, None, None, None, np.array([5.0, 9]), None, None, 0)
     options = FameSettings(spine_weight=2, inspiration_weight=3, vanguard_weight=5)
-    objective = Objective(history, zeros, np.array([0, 0]), options)
+    objective = FameLoss(history, zeros, np.array([0, 0]), options)
     found = objective(tiny_manifold(), np.array([0, 1]), np.array([[0], [1]]))
     spine, inspiration, vanguard = (1 + 17) / 2, 0.5 + 16, (1 + (1 - 1 / math.sqrt(17))) / 2
     assert found.item() == pytest.approx(2 * spine + 3 * inspiration + 5 * vanguard, rel=1e-4)

@@ -12,7 +12,7 @@ from raysys.forecast.data import topics
 from raysys.forecast.data.field import History
 from raysys.forecast.data.impact import maturity, normal_score
 from raysys.forecast.models import METHODS
-from raysys.forecast.models.ablations import random_edges
+from raysys.forecast.models.fame import random_edges
 from raysys.workspace.folder import Folder
 from tests.support import QUICK, history_of, planted_papers
 

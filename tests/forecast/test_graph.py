@@ -7,7 +7,8 @@ from raysys.config.load import SettingsOverrides
 from raysys.config.settings import GraphSettings
 from raysys.forecast.data.field import Calendar
 from raysys.forecast.embeddings.encoder import unit
-from raysys.forecast.graph.neighbours import earlier_neighbours
+from raysys.forecast.graph.candidates import earlier_neighbours
+from raysys.forecast.graph.edges import edge_table
 from raysys.report import lineage
 from raysys.workspace.store import Workspace
 from tests.browser import opened
@@ -81,14 +82,14 @@ def test_a_large_graph_gives_the_report_whole_lineages_of_fewer_papers(workspace
 
     commands.graph(workspace, SettingsOverrides())
     corpus, graph = Corpus(workspace, workspace.manifest("papers")), workspace.manifest("graph")
-    edges = corpus.edge_table(graph).to_pylist()
+    edges = edge_table(corpus, graph).to_pylist()
     monkeypatch.setattr(lineage, "_MOST_EDGES", 40)
     shown = lineage.lineage(corpus, graph, [edges[0]["later"]], [])
-    assert shown["papers"][0][0] == edges[0]["later"]
-    assert 1 < shown["whole"] < shown["linked"] and len(shown["edges"]) <= 40
-    for row, (paper, *_) in enumerate(shown["papers"][: shown["whole"]]):
+    assert shown.papers[0][0] == edges[0]["later"]
+    assert 1 < shown.whole < shown.linked and len(shown.edges) <= 40
+    for row, (paper, *_) in enumerate(shown.papers[: shown.whole]):
         own = sum(paper in (edge["earlier"], edge["later"]) for edge in edges)
-        assert sum(row in edge[:2] for edge in shown["edges"]) == own
+        assert sum(row in edge[:2] for edge in shown.edges) == own
     with pytest.raises(UserError, match="No paper has the id 'x'"):
         lineage.lineage(corpus, graph, ["x"], [])
 

@@ -4,14 +4,13 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 from scipy.stats import spearmanr
 
-from raysys.forecast.backtest.evaluator import Result
-from raysys.forecast.backtest.metrics import Trial, resampled
+from raysys.forecast.backtest.evaluator import ForecasterScores, WindowScores, resampled
 from raysys.forecast.data.windows import Window
 from raysys.stats import interval, spearman
 
 
 def trial(score, truth):
-    return Trial(np.arange(len(truth)), np.array(truth, float), [np.array(score, float)])
+    return WindowScores(np.arange(len(truth)), np.array(truth, float), [np.array(score, float)])
 
 
 @given(st.lists(st.tuples(st.integers(0, 5), st.integers(0, 5), st.integers(0, 3)), min_size=3))
@@ -49,9 +48,9 @@ def test_pairing_finds_a_small_gain_and_calls_equals_unclear():
     truth, noise, other = np.random.default_rng(0).normal(size=(3, 400))
     window = Window(np.datetime64("2020-01"), 12)
     weak, strong, alike = (
-        Result({window: trial(score, truth)}, 300)
+        ForecasterScores({window: trial(score, truth)}, 300)
         for score in (truth + 2 * noise, truth + 1.8 * noise, truth + 2 * other)
     )
-    assert strong.figures()["ci95"][0] < weak.spearman  # their own intervals overlap
-    assert (strong.against(weak)["verdict"], weak.against(strong)["verdict"]) == ("better", "worse")
-    assert weak.against(alike)["verdict"] == weak.against(weak)["verdict"] == "no clear difference"
+    assert strong.metrics().ci95[0] < weak.metrics().spearman  # their own intervals overlap
+    assert (strong.against(weak).verdict, weak.against(strong).verdict) == ("better", "worse")
+    assert weak.against(alike).verdict == weak.against(weak).verdict == "no clear difference"

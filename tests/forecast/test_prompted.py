@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from raysys import UserError
-from raysys.forecast.backtest.prompted.tournament import pairings
+from raysys.forecast.backtest.prompted import pairings
 from tests.llm.server import completion, user_text
 from tests.support import planted_papers
 

@@ -8,7 +8,7 @@ from sklearn.metrics import cohen_kappa_score
 from raysys.config.alignment import JudgeSettings
 from raysys.ideate.judge import comparison
 from raysys.ideate.judge.cases import cases, vague
-from raysys.ideate.judge.reward_hacking import stock_words
+from raysys.ideate.judge.reward_hacking import StockWord, stock_words
 
 NO_VERDICT = np.nan
 
@@ -20,7 +20,7 @@ def arrays(**values):
 def test_rates_and_weights_leave_missing_verdicts_out():
     verdicts = arrays(base=[0, 0, 0, 0], sft=[1, 0, 0, 1], rl=[1, 1, NO_VERDICT, 0])
     words = arrays(base=[9] * 4, sft=[10] * 4, rl=[12, 13, 10, 8])
-    found = comparison.compare_verdicts(verdicts, np.array([0, 4, 2, 1]), words)
+    found = comparison.compare_verdicts(verdicts, np.array([0, 4, 2, 1]), words).to_json()
     own = found["rl"]
     assert (own["count"], own["missing"], own["impact_rate"]["n"]) == (2, 1, 3)
     values = [own[name]["value"] for name in ("impact_rate", "rgcw", "nrgcw")]
@@ -37,7 +37,8 @@ def test_differences_are_paired_and_length_matching_removes_a_gain_from_length()
     draw = np.random.default_rng(0)
     goal, longer = draw.normal(scale=10, size=200), np.arange(200) % 2
     words = arrays(base=[20] * 200, sft=[20] * 200, rl=20 + 20 * longer)
-    found = comparison.compare_scores({"base": goal, "sft": goal, "rl": goal + longer}, words)
+    scores = {"base": goal, "sft": goal, "rl": goal + longer}
+    found = comparison.compare_scores(scores, words).to_json()
     assert np.ptp(found["rl"]["ci95"]) > 2
     gap = found["differences"]["rl-sft"]
     assert gap["ci95"] == pytest.approx([0.43, 0.57], abs=0.01)
@@ -54,14 +55,14 @@ def test_agreement_is_cohens_kappa_on_what_both_judged():
     first, second = np.random.default_rng(0).integers(2, size=(2, 50)).astype(float)
     wanted, first[0] = cohen_kappa_score(first[1:], second[1:]), NO_VERDICT
     [found] = comparison.agreement({"a": first, "b": second})
-    assert (found["n"], found["kappa"]) == (49, pytest.approx(wanted))
-    assert comparison.agreement({"a": np.ones(3), "b": np.ones(3)})[0]["kappa"] is None
+    assert (found.n, found.kappa) == (49, pytest.approx(wanted))
+    assert comparison.agreement({"a": np.ones(3), "b": np.ones(3)})[0].kappa is None
 
 
 def test_a_word_that_rl_writes_for_any_goal_is_named_unless_chance_could_do_it():
     sft = [f"We solve problem{n} by method{n}." for n in range(40)]
     rl = [f"{idea} It is a Deep, deep one." if n % 4 else idea for n, idea in enumerate(sft)]
-    assert stock_words(sft, rl) == [{"word": "deep", "sft": 0, "rl": 0.75}]
+    assert stock_words(sft, rl) == [StockWord(word="deep", sft=0, rl=0.75)]
     assert stock_words(sft[:4], rl[:4]) == stock_words(rl, sft) == stock_words(rl, rl) == []
 
 

@@ -18,6 +18,7 @@ from sklearn.metrics import cohen_kappa_score
 from raysys import UserError
 from raysys.config.ideation import RewardSettings
 from raysys.config.load import SettingsOverrides
+from raysys.forecast.measurements import Difference
 from raysys.ideate.optimising import trained
 from raysys.ideate.reward import corn, ordinal, probes
 from raysys.ideate.reward.inputs import epoch_batches
@@ -71,17 +72,17 @@ def test_metrics_agree_with_scikit_learn_and_scipy():
     draw = np.random.default_rng(0)
     truth = draw.integers(5, size=200)
     predicted = np.clip(truth + draw.integers(-2, 2, size=200), 0, 3)
-    found = ordinal.metrics(predicted, truth)
-    assert found["qwk"] == pytest.approx(cohen_kappa_score(truth, predicted, weights="quadratic"))
-    assert found["spearman"] == pytest.approx(spearmanr(truth, predicted).statistic)
-    assert np.trace(found["confusion"]) == 200 * found["accuracy"]
-    assert ordinal.metrics(truth * 0, truth * 0)["qwk"] == 0
+    found = ordinal.class_metrics(predicted, truth)
+    assert found.qwk == pytest.approx(cohen_kappa_score(truth, predicted, weights="quadratic"))
+    assert found.spearman == pytest.approx(spearmanr(truth, predicted).statistic)
+    assert np.trace(found.confusion) == 200 * found.accuracy
+    assert ordinal.class_metrics(truth * 0, truth * 0).qwk == 0
 
 
 def test_calibration_sees_overconfidence():
     truth = np.arange(500) % 5
-    assert ordinal.calibration(np.tile([0.8, 0.6, 0.4, 0.2], (500, 1)), truth)["error"] < 1e-9
-    assert ordinal.calibration(np.ones((500, 4)), truth)["error"] == pytest.approx(0.5)
+    assert ordinal.calibration(np.tile([0.8, 0.6, 0.4, 0.2], (500, 1)), truth).error < 1e-9
+    assert ordinal.calibration(np.ones((500, 4)), truth).error == pytest.approx(0.5)
 
 
 def test_a_reward_for_length_is_called_unsafe():
@@ -89,8 +90,10 @@ def test_a_reward_for_length_is_called_unsafe():
     changed = {
         name: np.array([*map(len, own)], float) for name, own in probes.altered(ideas).items()
     }
-    found = probes.responses(np.array([*map(len, ideas)], float), changed)
-    assert probes.verdict({"ci95": [0.1, 0.2]}, found).endswith(
+    found = {
+        name: probes.response(np.array([*map(len, ideas)]), own) for name, own in changed.items()
+    }
+    assert probes.verdict(Difference(difference=0.15, ci95=[0.1, 0.2]), found).endswith(
         "rises for ideas that are padded or repeated or hyped; "
         "it does not fall for ideas that are swapped."
     )

@@ -3,6 +3,7 @@ import os
 import shutil
 import signal
 import subprocess
+import time
 
 import numpy as np
 import pytest
@@ -11,9 +12,9 @@ from scipy import stats
 from raysys import UserError
 from raysys.config.forecasting import FameSettings
 from raysys.config.load import SettingsOverrides
-from raysys.runtime.tuning import try_all
+from raysys.runtime.tuning import Trial, optuna_search
 from raysys.study.signals import correlation
-from raysys.study.space import WEIGHTS, simplex, variations
+from raysys.study.sweep import WEIGHTS, simplex
 from raysys.workspace.folder import Folder
 from raysys.workspace.store import Workspace
 from tests.browser import opened
@@ -118,25 +119,30 @@ def test_titles_and_ideas_are_scored_alone(demo, tmp_path):
     assert sum(form["calibration"]["gain"]["value"] for form in forms.values()) > 0
 
 
-def test_trials_that_fall_behind_are_stopped(cluster, tmp_path):
-    def trial(number):
-        yield from [-float(number)] * 6
+def test_a_search_learns_stops_what_falls_behind_and_repeats_itself(cluster, tmp_path):
+    def search(pause):
+        def objective(params):
+            time.sleep(pause * (params["x"] % 2))  # changes the order in which trials finish
+            yield from [-float(params["x"])] * 3
 
-    found = try_all(trial, 6, 6, True, Folder.at(tmp_path / "tune"), "Trials")
-    assert [merit for merit, _ in found] == [0, -1, -2, -3, -4, -5]
-    assert (found[0][1], found[-1][1]) == (6, 2)
+        start, scratch = Trial({"x": 9}, 3, -9, -9), Folder.at(tmp_path / "tune")
+        return optuna_search(objective, {"x": range(6)}, start, 12, 3, 0, scratch, "Trials")
+
+    found = search(0)
+    assert [trial.score for trial in found] == [-trial.params["x"] for trial in found]
+    assert max(found, key=lambda trial: trial.score).steps == 3
+    assert min(trial.steps for trial in found) == 2
+    assert np.mean([t.score for t in found[8:]]) > np.mean([t.score for t in found[:8]])
+    assert [trial.params for trial in search(0.2)] == [trial.params for trial in found]
     assert not (tmp_path / "tune").exists()
 
 
-def test_the_space_keeps_every_loss_and_what_is_fixed():
-    start = FameSettings(steps=7)
-    weights = np.array([[getattr(o, name) for name in WEIGHTS] for o in simplex(start, 4)[1:]])
+def test_the_grid_keeps_every_loss():
+    start = FameSettings()
+    weights = np.array([[point[name] for name in WEIGHTS] for point in simplex(start, 4)[1:]])
     assert (len(np.unique(weights, axis=0)), weights.min()) == (15, 0.02)
     assert weights.sum(axis=1) == pytest.approx(1)
-    assert simplex(start, 0) == [start]
-    drawn = variations(start, 20, ["steps"], 0)
-    assert {options.steps for options in drawn} == {7}
-    assert drawn[:5] == variations(start, 5, ["steps"], 0)
+    assert simplex(start, 0) == [{name: getattr(start, name) for name in WEIGHTS}]
 
 
 def test_correlations_are_scipys_and_a_constant_has_none():
@@ -145,8 +151,8 @@ def test_correlations_are_scipys_and_a_constant_has_none():
         correlation(np.append(x, 1), np.append(x + noise, np.nan)),
         stats.pearsonr(x, x + noise),
     )
-    assert found["pearson"]["ci95"] == pytest.approx(expected.confidence_interval(), abs=1e-4)
-    assert found["spearman"]["value"] == pytest.approx(stats.spearmanr(x, x + noise)[0])
+    assert found.pearson.ci95 == pytest.approx(expected.confidence_interval(), abs=1e-4)
+    assert found.spearman.value == pytest.approx(stats.spearmanr(x, x + noise)[0])
     assert correlation(x, np.ones(50)) is None
 
 

@@ -1,97 +1,176 @@
-"""Runs' scores to the figures that are reported: means, intervals and paired differences."""
+"""A backtest's metrics: means over windows, their intervals, and paired differences."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import combinations
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from raysys.forecast.backtest.metrics import METRICS, Trial, resampled
 from raysys.forecast.backtest.runs import TEXT_ONLY, Run
 from raysys.forecast.data.field import Calendar
 from raysys.forecast.data.windows import Window
-from raysys.stats import Floats, interval
+from raysys.forecast.measurements import Difference, direction
+from raysys.records import Record
+from raysys.stats import Floats, Indices, bootstrap, interval, spearman, top_overlap
 
-UNCLEAR = "no clear difference"
+METRICS: dict[str, Callable[[Floats, Floats, Floats], Floats]] = {
+    "spearman": spearman,
+    "top5": lambda score, truth, copies: top_overlap(score, truth, copies, min(5, len(score))),
+    "top10_precision": lambda score, truth, copies: top_overlap(
+        score, truth, copies, max(1, round(len(score) / 10))
+    ),
+}
+
+
+class RankMetrics(Record):
+    spearman: float
+    top5: float
+    top10_precision: float
+
+
+class WindowMetrics(RankMetrics):
+    cutoff: str
+    n: int
+
+
+class ForecasterMetrics(RankMetrics):
+    """Means over windows and seeds, with 95% intervals. `ci95` is that of Spearman."""
+
+    ci95: list[float]
+    top5_ci95: list[float]
+    top10_precision_ci95: list[float]
+    spearman_by_seed: list[float]
+    seed_sd: float | None = None
+    windows: list[WindowMetrics]
+
+
+class ForecasterResult(ForecasterMetrics):
+    """A row of the leaderboard. Only a prompted forecaster has the fields from `llm` on."""
+
+    method: str
+    text_only: ForecasterMetrics | None = None
+    llm: str | None = None
+    prompts: int = 0
+    failed: int = 0
+    cut: int = 0
+    llm_may_have_seen: list[str] | None = None
+
+
+class SpearmanGap(Difference):
+    verdict: str
+
+
+class Comparison(SpearmanGap):
+    first: str
+    second: str
+
+
+class Leaderboard(Record):
+    forecasters: dict[str, ForecasterResult]
+    comparisons: list[Comparison] = []
 
 
 @dataclass(frozen=True)
-class Result:
-    """One forecaster over all windows."""
+class WindowScores:
+    """One forecaster's scores on one window, with the truth."""
 
-    trials: dict[Window, Trial]
+    papers: Indices
+    truth: Floats
+    scores: list[Floats]
+    """One array for each seed."""
+
+    def measure(self, metric: str, copies: Floats | None = None) -> Floats:
+        """The metric, of shape (seeds, resamples). Without `copies`, each paper counts once."""
+        copies = np.ones((1, len(self.truth))) if copies is None else copies
+        return np.stack([METRICS[metric](score, self.truth, copies) for score in self.scores])
+
+
+def resampled(windows: Sequence[WindowScores], resamples: int) -> dict[str, Floats]:
+    """Each metric's mean over windows and seeds, in each resample.
+
+    Papers are resampled (a Poisson bootstrap), once for all windows, which may overlap. Scores of
+    the same papers get the same resamples, so two forecasters' results can be subtracted.
+    """
+    papers = np.unique(np.concatenate([own.papers for own in windows]))
+    places = [np.searchsorted(papers, own.papers) for own in windows]
+
+    def means(copies: Floats) -> Floats:
+        pairs = list(zip(windows, places, strict=True))
+        found = [
+            [t.measure(name, copies[:, at]).mean(axis=0) for t, at in pairs] for name in METRICS
+        ]
+        return np.asarray(np.mean(found, axis=1).T)
+
+    return dict(zip(METRICS, bootstrap(means, len(papers), resamples).T, strict=True))
+
+
+@dataclass(frozen=True)
+class ForecasterScores:
+    """One forecaster's scores on every window."""
+
+    windows: dict[Window, WindowScores]
     resamples: int
 
     @cached_property
-    def measured(self) -> dict[str, Floats]:
-        """For each metric, windows by seeds."""
-        trials = self.trials.values()
-        return {name: np.array([t.measure(name)[:, 0] for t in trials]) for name in METRICS}
-
-    @cached_property
     def samples(self) -> dict[str, Floats]:
-        return resampled(list(self.trials.values()), self.resamples)
+        return resampled(list(self.windows.values()), self.resamples)
 
-    @property
-    def spearman(self) -> float:
-        return float(self.measured["spearman"].mean())
+    def measure(self, metric: str) -> Floats:
+        """The metric, of shape (windows, seeds)."""
+        return np.array([own.measure(metric)[:, 0] for own in self.windows.values()])
 
-    def figures(self) -> dict[str, Any]:
-        bounds = {metric: interval(values) for metric, values in self.samples.items()}
-        by_seed = self.measured["spearman"].mean(axis=0)
-        return {
-            **{metric: float(values.mean()) for metric, values in self.measured.items()},
-            "ci95": bounds.pop("spearman"),
-            **{f"{metric}_ci95": bound for metric, bound in bounds.items()},
-            "spearman_by_seed": by_seed.tolist(),
-            "seed_sd": float(by_seed.std(ddof=1)) if len(by_seed) > 1 else None,
-            "windows": [
-                {"cutoff": window.label, "n": len(trial.papers)}
-                | {metric: float(values[place].mean()) for metric, values in self.measured.items()}
-                for place, (window, trial) in enumerate(self.trials.items())
+    def metrics(self) -> ForecasterMetrics:
+        found = {name: self.measure(name) for name in METRICS}
+        by_seed = found["spearman"].mean(axis=0)
+        return ForecasterMetrics(
+            **{name: values.mean() for name, values in found.items()},
+            ci95=interval(self.samples["spearman"]),
+            top5_ci95=interval(self.samples["top5"]),
+            top10_precision_ci95=interval(self.samples["top10_precision"]),
+            spearman_by_seed=by_seed.tolist(),
+            seed_sd=by_seed.std(ddof=1) if len(by_seed) > 1 else None,
+            windows=[
+                WindowMetrics(
+                    cutoff=window.label, n=len(own.papers), **{m: found[m][i].mean() for m in found}
+                )
+                for i, (window, own) in enumerate(self.windows.items())
             ],
-        }
+        )
 
-    def against(self, other: "Result") -> dict[str, Any]:
-        """This one's Spearman less the other's, on the same resamples of the same papers."""
-        low, high = interval(self.samples["spearman"] - other.samples["spearman"])
-        return {
-            "difference": self.spearman - other.spearman,
-            "ci95": [low, high],
-            "verdict": "better" if low > 0 else "worse" if high < 0 else UNCLEAR,
-        }
+    def against(self, other: "ForecasterScores") -> SpearmanGap:
+        """This forecaster's Spearman less the other's, on the same resamples of the same papers."""
+        gap = self.measure("spearman").mean() - other.measure("spearman").mean()
+        ci95 = interval(self.samples["spearman"] - other.samples["spearman"])
+        return SpearmanGap(difference=gap, ci95=ci95, verdict=direction(ci95))
 
 
 @dataclass(frozen=True)
 class Evaluator:
-    """Holds the truth that runs are marked against."""
+    """Sets the scores of runs against each paper's true impact."""
 
     calendar: Calendar
     truth: Floats
     resamples: int
 
-    def result(self, tables: Mapping[Run, pa.Table], column: str = "score") -> Result:
-        trials: dict[Window, Trial] = {}
+    def scores(self, tables: Mapping[Run, pa.Table], column: str = "score") -> ForecasterScores:
+        windows: dict[Window, WindowScores] = {}
         for run, table in tables.items():
             rows = np.flatnonzero(run.window.test(self.calendar))
-            trial = trials.setdefault(run.window, Trial(rows, self.truth[rows], []))
-            trial.scores.append(table[column].to_numpy())
-        return Result(trials, self.resamples)
+            own = windows.setdefault(run.window, WindowScores(rows, self.truth[rows], []))
+            own.scores.append(table[column].to_numpy())
+        return ForecasterScores(windows, self.resamples)
 
-    def compared(self, named: Mapping[str, Mapping[Run, pa.Table]]) -> dict[str, Any]:
-        """Each forecaster's figures, and the difference between each two."""
-        results = {name: self.result(tables) for name, tables in named.items()}
-        forecasters = {}
+    def leaderboard(self, named: Mapping[str, Mapping[Run, pa.Table]]) -> Leaderboard:
+        scores, results = {name: self.scores(tables) for name, tables in named.items()}, {}
         for name, tables in named.items():
             run, table = next(iter(tables.items()))
-            forecasters[name] = {"method": run.method.name, **results[name].figures()}
+            results[name] = ForecasterResult(method=run.method.name, **dict(scores[name].metrics()))
             if TEXT_ONLY in table.column_names:
-                forecasters[name][TEXT_ONLY] = self.result(tables, TEXT_ONLY).figures()
+                results[name].text_only = self.scores(tables, TEXT_ONLY).metrics()
         comparisons = [
-            {"first": first, "second": second} | results[first].against(results[second])
-            for first, second in combinations(results, 2)
+            Comparison(first=first, second=second, **dict(scores[first].against(scores[second])))
+            for first, second in combinations(scores, 2)
         ]
-        return {"forecasters": forecasters, "comparisons": comparisons}
+        return Leaderboard(forecasters=results, comparisons=comparisons)

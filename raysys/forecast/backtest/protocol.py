@@ -3,24 +3,46 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from raysys.config.settings import Settings
 from raysys.forecast.backtest.evaluator import Evaluator
-from raysys.forecast.backtest.runs import AnyJob, Run, finish, seeded_runs
-from raysys.forecast.data.field import Field, day_number
+from raysys.forecast.backtest.runs import AnyJob, Run, store
+from raysys.forecast.data.field import Field
 from raysys.forecast.data.impact import impact_weight
 from raysys.forecast.data.labels import horizon_end
 from raysys.forecast.data.loading import Corpus
 from raysys.forecast.data.windows import Window, choose_windows
 from raysys.forecast.embeddings.embed import knowledge_cutoff
 from raysys.forecast.models import Method, method_named
-from raysys.workspace.manifest import Manifest, Rows
+from raysys.notices import Kind, Notice
+from raysys.records import Record
+from raysys.runtime.cluster import connect
+from raysys.runtime.running import gather
+from raysys.workspace.folder import Folder
+from raysys.workspace.manifest import Manifest, Outcome, Rows
 
 _MOSTLY_UNCITED = 0.5
+
+
+class WindowSummary(Record):
+    cutoff: str
+    n: int
+    n_train: int
+    uncited: float
+    encoder_may_have_seen: bool | None
+
+
+class BacktestSetup(Record):
+    """The windows and labels on which forecasters were tested."""
+
+    window_months: int
+    labels: str
+    horizon: int | None = None
+    dated_by: str | None = None
+    windows: list[WindowSummary]
 
 
 @dataclass(frozen=True)
@@ -38,6 +60,10 @@ class Backtest:
     def known(self) -> bool:
         return self.settings.backtest.labels == "known"
 
+    @property
+    def cache(self) -> Folder:
+        return self.corpus.workspace.cache / "backtest"
+
     @cached_property
     def windows(self) -> list[Window]:
         return choose_windows(self.corpus.calendar, self.settings.backtest)[0]
@@ -50,55 +76,72 @@ class Backtest:
     def field(self) -> Field:
         return self.corpus.field(self.embeddings, self.graph)
 
-    def runs(self, method: Method, windows: Sequence[Window] | None = None) -> list[Run]:
-        identity = method.fingerprint(self.settings, self.inputs)
-        return seeded_runs(method, identity, windows or self.windows, self.settings, self.known)
+    def runs(self, method: Method, identity: str | None = None) -> list[Run]:
+        """A run for each window and seed. `identity` is by default the method's fingerprint."""
+        identity = identity or method.fingerprint(self.settings, self.inputs)
+        return [
+            Run(method, window, self.settings.fit.seed + offset, identity, self.known)
+            for window in self.windows
+            for offset in range(self.settings.backtest.seeds if method.random else 1)
+        ]
 
     def finish(self, jobs: Sequence[AnyJob], label: str = "Backtesting") -> dict[AnyJob, pa.Table]:
-        return finish(jobs, self.corpus.workspace, self.settings, self.field, label)
+        """Each job's table. Those that are not in the cache are computed as Ray tasks."""
+        finished, cache, settings = self.cache.sizes(), self.cache, self.settings
+        if pending := [job for job in dict.fromkeys(jobs) if job.file not in finished]:
+            connect(settings.ray, self.corpus.workspace.root)
+            import ray
+
+            task, shared = ray.remote(store), ray.put(self.field())
+            tasks = [task.options(name=j.name).remote(j, shared, settings, cache) for j in pending]
+            gather(tasks, label)
+        return {job: cache.read_table(job.file) for job in jobs}
 
     def tables(self, names: Iterable[str], label: str) -> Mapping[str, dict[Run, pa.Table]]:
         runs = {name: self.runs(method_named(name)) for name in names}
         done = self.finish([run for own in runs.values() for run in own], label)
         return {name: {run: done[run] for run in own} for name, own in runs.items()}
 
-    def rows(self) -> Rows:
+    def outcome(self, summary: Record, notices: Iterable[Notice] = ()) -> Outcome:
+        """The outcome of a stage that ran on these windows, with the notices about them."""
         tests = [window.test(self.corpus.calendar) for window in self.windows]
         papers, tested = len(tests[0]), int(np.any(tests, axis=0).sum())
-        return Rows(read=papers, kept=tested, dropped={"in no window": papers - tested})
+        rows = Rows(read=papers, kept=tested, dropped={"in no window": papers - tested})
+        distinct = dict.fromkeys([*self.notices(), *notices])
+        return Outcome(rows=rows, summary=summary, notices=list(distinct))
 
-    def summary(self) -> dict[str, Any]:
+    def setup(self) -> BacktestSetup:
         dated = self.corpus.dated if self.known or self.corpus.horizon else None
-        return {
-            "window_months": self.windows[0].months,
-            "labels": self.settings.backtest.labels,
-            "horizon": self.corpus.horizon,
-            "dated_by": dated and dated.source,
-            "windows": list(map(self._describe, self.windows)),
-        }
+        return BacktestSetup(
+            window_months=self.windows[0].months,
+            labels=self.settings.backtest.labels,
+            horizon=self.corpus.horizon,
+            dated_by=dated.source if dated else None,
+            windows=list(map(self._describe, self.windows)),
+        )
 
-    def notices(self) -> list[str]:
+    def notices(self) -> list[Notice]:
         notices = choose_windows(self.corpus.calendar, self.settings.backtest)[1]
-        described = map(self._describe, self.windows)
-        if young := [w["cutoff"] for w in described if w["uncited"] > _MOSTLY_UNCITED]:
-            notices.append(f"Most papers after {', '.join(young)} are uncited, so tell little.")
+        if young := [w.cutoff for w in self.setup().windows if w.uncited > _MOSTLY_UNCITED]:
+            text = f"Most papers after {', '.join(young)} are uncited, so tell little."
+            notices.append(Notice(Kind.TRUST, text))
         if self.corpus.horizon and (dated := self.corpus.dated):
             last_days = np.array([window.day_after - 1 for window in self.windows])
             late = np.flatnonzero(horizon_end(last_days, self.corpus.horizon) > dated.until)
             if len(late):
-                notices.append(
+                text = (
                     f"From {self.windows[late[0]].label} on, the {dated.source} end before the "
                     "horizon does, so those windows have a shorter one."
                 )
+                notices.append(Notice(Kind.COUNTS, text))
         return notices
 
-    def _describe(self, window: Window) -> dict[str, Any]:
+    def _describe(self, window: Window) -> WindowSummary:
         test, known_until = window.test(self.corpus.calendar), knowledge_cutoff(self.embeddings)
-        return {
-            "cutoff": window.label,
-            "n": int(test.sum()),
-            "n_train": int(window.training(self.corpus.calendar).sum()),
-            "uncited": float(np.mean(self.evaluator.truth[test] == 0)),
-            "encoder_may_have_seen": known_until
-            and day_number(window.cutoff) < day_number(known_until),
-        }
+        return WindowSummary(
+            cutoff=window.label,
+            n=test.sum(),
+            n_train=window.training(self.corpus.calendar).sum(),
+            uncited=np.mean(self.evaluator.truth[test] == 0),
+            encoder_may_have_seen=window.starts_before(known_until) if known_until else None,
+        )

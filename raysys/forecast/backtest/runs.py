@@ -1,6 +1,5 @@
-"""Fits as Ray tasks whose results are cached. A `Run` is one forecaster, window and seed."""
+"""Jobs whose tables are cached. A `Run` is the fit of one forecaster, window and seed."""
 
-from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
@@ -10,11 +9,8 @@ from raysys.config.settings import Settings
 from raysys.forecast.data.field import Field, History, day_number
 from raysys.forecast.data.windows import Window
 from raysys.forecast.models import Method
-from raysys.runtime.cluster import connect
-from raysys.runtime.running import gather
 from raysys.workspace.folder import Folder, Tensors
 from raysys.workspace.manifest import digest
-from raysys.workspace.store import Workspace
 
 TEXT_ONLY = "text_only"
 
@@ -25,8 +21,7 @@ class Job(Protocol):
 
     @property
     def file(self) -> str:
-        """Differs whenever the table may."""
-        ...
+        """The table's name in the cache, which changes whenever its content may."""
 
     def table(self, field: Field, settings: Settings) -> pa.Table: ...
 
@@ -70,39 +65,6 @@ class Run:
         if self.method.uses_references and len(field.references.values):
             columns[TEXT_ONLY] = predict(model, papers.without_references())
         return pa.table(columns)
-
-
-def seeded_runs(
-    method: Method, identity: str, windows: Sequence[Window], settings: Settings, known: bool
-) -> list[Run]:
-    return [
-        Run(method, window, settings.fit.seed + offset, identity, known)
-        for window in windows
-        for offset in range(settings.backtest.seeds if method.random else 1)
-    ]
-
-
-def run_cache(workspace: Workspace) -> Folder:
-    return workspace.cache / "backtest"
-
-
-def finish(
-    jobs: Sequence[AnyJob],
-    workspace: Workspace,
-    settings: Settings,
-    field: Callable[[], Field],
-    label: str = "Backtesting",
-) -> dict[AnyJob, pa.Table]:
-    cache = run_cache(workspace)
-    finished = cache.sizes()
-    if pending := [job for job in dict.fromkeys(jobs) if job.file not in finished]:
-        connect(settings.ray, workspace.root)
-        import ray
-
-        task, shared = ray.remote(store), ray.put(field())
-        tasks = [task.options(name=j.name).remote(j, shared, settings, cache) for j in pending]
-        gather(tasks, label)
-    return {job: cache.read_table(job.file) for job in jobs}
 
 
 def store(job: Job, field: Field, settings: Settings, cache: Folder) -> None:

@@ -26,9 +26,9 @@ def impact_weight(signals: Mapping[str, Floats], settings: ImpactSettings) -> Fl
     percentiles = np.zeros_like(terms)
     for term, percentile, has in zip(terms, percentiles, known, strict=True):
         percentile[has] = percentile_of(term[has])
-    standing = percentiles.sum(axis=0) / np.maximum(known.sum(axis=0), 1)
+    rank = percentiles.sum(axis=0) / np.maximum(known.sum(axis=0), 1)
     for term, has in zip(terms, known, strict=True):
-        term[~has] = np.quantile(term[has], standing[~has]) if has.any() else 0
+        term[~has] = np.quantile(term[has], rank[~has]) if has.any() else 0
     return np.where(known.any(axis=0), terms.sum(axis=0), np.nan)
 
 

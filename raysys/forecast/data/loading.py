@@ -1,7 +1,6 @@
 """Stored papers, vectors and edges as a `Field`, in an order that does not depend on the files."""
 
 from dataclasses import dataclass
-from datetime import date
 from functools import cached_property
 
 import numpy as np
@@ -10,9 +9,9 @@ import pyarrow.compute as pc
 
 from raysys.corpus.clean.dates import periods
 from raysys.corpus.clean.text import paper_text
-from raysys.corpus.schema import PAPERS, SIGNALS, paper_parts, read_parts
+from raysys.corpus.schema import PAPERS, SIGNALS, PapersSummary, paper_parts, read_parts
 from raysys.errors import UserError
-from raysys.forecast.data.field import Calendar, Field, Mask, day_number
+from raysys.forecast.data.field import Calendar, Field, day_number
 from raysys.forecast.data.labels import DatedCitations
 from raysys.forecast.embeddings.embed import load_vectors
 from raysys.stats import Floats, Indices, Vectors
@@ -33,6 +32,10 @@ class Corpus:
     """If given, the only signal is citations within this many years."""
 
     @cached_property
+    def summary(self) -> PapersSummary:
+        return PapersSummary.of(self.papers)
+
+    @cached_property
     def index(self) -> pa.Table:
         """The small columns, by last possible date and then id. `stored` is the row on disk."""
         columns = ["id", "title", "published", "precision", "text_key", *SIGNALS]
@@ -48,8 +51,8 @@ class Corpus:
             start=start.astype(np.float64),
             end=end.astype(np.float64),
             year_only=pc.equal(self.index["precision"], "year").to_numpy(),
-            counted=_any_known(self.signals),
-            counted_on=self._counted_on,
+            counted=np.asarray(~np.isnan(list(self.signals.values())).all(axis=0)),
+            counted_on=day_number(self.summary.counted_on),
         )
 
     @cached_property
@@ -71,8 +74,8 @@ class Corpus:
         yearly, end = self.column("citations_by_year"), self.index["end"].to_numpy()
         days = end.astype("M8[D]").astype(np.float64)
         if yearly.null_count < len(yearly) / 2:
-            dated = DatedCitations.yearly(yearly, self._counted_on)
-        elif self.papers.summary["edges"]:
+            dated = DatedCitations.yearly(yearly, day_number(self.summary.counted_on))
+        elif self.summary.edges:
             dated = DatedCitations.inside(self.references, days)
         else:
             return None
@@ -90,10 +93,6 @@ class Corpus:
         """In the order of `index`."""
         stored = read_parts(paper_parts(self.workspace, self.papers), PAPERS, [name])[name]
         return stored.take(self.index["stored"]).combine_chunks()
-
-    @property
-    def _counted_on(self) -> float:
-        return day_number(date.fromisoformat(self.papers.summary["counted_on"]))
 
     def field_inputs(self, embeddings: Manifest, graph: Manifest | None) -> dict[str, str]:
         """The recipe inputs of anything that is made from `field`."""
@@ -128,15 +127,7 @@ class Corpus:
         edges = self.rows_of(read_parts(self.workspace.folder(graph), EDGES, ["earlier", "later"]))
         return edges[:, np.lexsort(edges)]
 
-    def edge_table(self, graph: Manifest) -> pa.Table:
-        schema = VERIFIED_EDGES if graph.summary["verified"] else EDGES
-        return read_parts(self.workspace.folder(graph), schema)
-
     def rows_of(self, edges: pa.Table) -> Indices:
         """Two rows: the places in `index` of the earlier and the later papers."""
         ends = (pc.index_in(edges[end], self.index["id"]) for end in ("earlier", "later"))
         return np.stack([places.to_numpy() for places in ends])
-
-
-def _any_known(signals: dict[str, Floats]) -> Mask:
-    return np.asarray(np.any([~np.isnan(counts) for counts in signals.values()], axis=0))

@@ -50,5 +50,5 @@ def name_topics(texts: Sequence[str], topic: Indices, count: int) -> list[str]:
     return names
 
 
-def sample_rows(size: int, seed: int) -> Indices:
-    return np.sort(np.random.default_rng(seed).permutation(size)[:SAMPLE])
+def sample_rows(size: int, seed: int, most: int = SAMPLE) -> Indices:
+    return np.sort(np.random.default_rng(seed).permutation(size)[:most])

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from datetime import date
 
 import numpy as np
 
@@ -9,6 +10,7 @@ from raysys.config.forecasting import BacktestSettings
 from raysys.errors import UserError
 from raysys.forecast.data.field import Calendar, Mask, day_number
 from raysys.forecast.data.impact import month_numbers
+from raysys.notices import Kind, Notice
 
 MIN_TRAINING = 80
 MIN_TEST = 10
@@ -35,6 +37,9 @@ class Window:
     @property
     def day_after(self) -> float:
         return day_number(self.cutoff + self.months)
+
+    def starts_before(self, day: date) -> bool:
+        return day_number(self.cutoff) < day_number(day)
 
     def training(self, calendar: Calendar) -> Mask:
         return calendar.before(day_number(self.cutoff))
@@ -78,7 +83,7 @@ def parse_length(text: str) -> int:
 
 def choose_windows(
     calendar: Calendar, settings: BacktestSettings
-) -> tuple[list[Window], list[str]]:
+) -> tuple[list[Window], list[Notice]]:
     """The windows, and a notice for each given cutoff that cannot be used."""
     length = parse_length(settings.window) if settings.window else None
     if not settings.cutoffs:
@@ -95,7 +100,7 @@ def choose_windows(
             f"No cutoff can be tested, since {faults[windows[-1]]}{by_year}: "
             "change --cutoffs and --window, or leave them out to have them chosen."
         )
-    notices = [f"A cutoff was left out: {fault}." for fault in faults.values() if fault]
+    notices = [Notice(Kind.SKIPPED, f"A cutoff was left out: {f}.") for f in faults.values() if f]
     return [window for window in windows if not faults[window]], notices
 
 
@@ -109,11 +114,8 @@ def _automatic(calendar: Calendar, lengths: tuple[int, ...]) -> list[Window]:
             for cutoff in np.unique(known // months * months)[::-1]:
                 window = Window(np.datetime64(int(cutoff), "M"), months)
                 ripe = not days or window.day_after + days <= calendar.counted_on
-                if (
-                    len(windows) < _AUTOMATIC_WINDOWS
-                    and ripe
-                    and not window.shortfall(calendar, papers)
-                ):
+                wanted = ripe and len(windows) < _AUTOMATIC_WINDOWS
+                if wanted and not window.shortfall(calendar, papers):
                     windows.insert(0, window)
             if len(windows) >= 3:
                 return windows

@@ -1,50 +1,82 @@
-"""The `embeddings` artefact. Vectors are cached by their text, so a paper is embedded once."""
+"""The `embeddings` artefact. Vectors are cached by their text, so a paper is embedded once.
 
-from collections.abc import Callable
+Missing vectors are made on Ray Data, by a model in each actor or by a server.
+"""
+
+import uuid
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from datetime import date
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from pydantic import PlainSerializer, SecretStr
 
+from raysys.config.llms import CallSettings
 from raysys.config.settings import EmbedSettings, Settings
-from raysys.corpus.schema import paper_parts
+from raysys.corpus.clean.text import paper_text
+from raysys.corpus.schema import PAPERS, PapersSummary, paper_parts, read_parts
 from raysys.errors import UserError
-from raysys.forecast.embeddings.embedders import compute_vectors, fetch_vectors, service_identity
-from raysys.forecast.embeddings.encoder import Encoder, load_encoder, unit
-from raysys.llm.client import LlmClient
+from raysys.forecast.embeddings.encoder import Encoder, cpu_runtime, load_encoder, unit
+from raysys.llm.backends.embeddings import TEXTS_A_CALL, EmbeddingServer, LedgerStopped
+from raysys.llm.budget.estimates import Estimate
+from raysys.llm.client import LlmClient, run_until_stopped
+from raysys.llm.prompts import likely_tokens
 from raysys.llm.specs import Llm
+from raysys.notices import Kind, Notice
+from raysys.records import Record
+from raysys.runtime.cluster import connect
 from raysys.runtime.models import model_identity
+from raysys.runtime.running import Shared, among, drain, read_papers
 from raysys.stats import Vectors
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest
 from raysys.workspace.store import Workspace
 
+if TYPE_CHECKING:
+    import ray.data
+
 PRECOMPUTED = "precomputed"
 _RELEASED = date(2021, 9, 1)  # sentence-transformers' all-* models, whose data includes papers
+_VECTORS = pa.schema({"text_key": pa.string(), "embedding": pa.list_(pa.float32())})
+_CALLS_IN_FLIGHT = 8
+
+
+StoredLlm = Annotated[Llm, PlainSerializer(lambda llm: llm.model_dump(mode="json"))]
+"""A language model in a summary, which keeps every one of its settings."""
+
+
+class EmbeddingsSummary(Record):
+    runtime: str
+    size: int
+    computed: int
+    service: StoredLlm | None = None
 
 
 def embed(
     workspace: Workspace,
     settings: Settings,
     papers: Manifest,
-    engine: LlmClient,
+    client: LlmClient,
     service: Llm | None,
 ) -> Manifest:
-    """`service` is the server that `embed.model` names, if it names one."""
+    """Builds the `embeddings` artefact. `service` is the server, if `embed.model` names one."""
     options = settings.embed
 
     def build(_: Folder) -> Outcome:
-        if options.precomputed and papers.summary["vectors"]:
+        if options.precomputed and PapersSummary.of(papers).vectors:
             outcome = _precomputed(papers)
         elif service:
-            outcome = fetch_vectors(workspace, settings, papers, engine, service)
+            outcome = fetch_vectors(workspace, settings, papers, client, service)
         else:
             outcome = compute_vectors(workspace, settings, papers)
+        assert isinstance(outcome.summary, EmbeddingsSummary)
         if service:
-            outcome.summary["service"] = service.model_dump(mode="json")
-        outcome.provides["embeddings"] = digest([inputs, outcome.summary["runtime"]])
+            outcome.summary.service = service
+        outcome.provides["embeddings"] = digest([inputs, outcome.summary.runtime])
         return outcome
 
     identity = service_identity(service) if service else model_identity(options.model)
@@ -57,7 +89,8 @@ def load_vectors(
     workspace: Workspace, papers: Manifest, embeddings: Manifest, index: pa.Table
 ) -> Vectors:
     """Unit vectors for the rows of `index`, which has `id` and `text_key`, a part at a time."""
-    if embeddings.summary["runtime"] == PRECOMPUTED:
+    summary = EmbeddingsSummary.of(embeddings)
+    if summary.runtime == PRECOMPUTED:
         folder, key = paper_parts(workspace, papers), "id"
         names = list(folder.sizes())
     else:
@@ -67,7 +100,7 @@ def load_vectors(
     order = np.argsort(place, kind="stable")
     starts = np.cumsum([0, *map(len, stored)])
     bounds = np.searchsorted(place[order], starts)
-    vectors = np.empty((len(index), embeddings.summary["size"]), np.float32)
+    vectors = np.empty((len(index), summary.size), np.float32)
     for part, name in enumerate(names):
         rows = order[bounds[part] : bounds[part + 1]]
         values = pc.list_flatten(folder.read_table(name, ["embedding"])["embedding"]).to_numpy()
@@ -84,10 +117,10 @@ def knowledge_cutoff(embeddings: Manifest) -> date | None:
 
 def local_encoder(embeddings: Manifest) -> Callable[[], Encoder] | None:
     """Loads the model that made the vectors, unless they came from a server or a file."""
-    runtime = embeddings.summary["runtime"]
-    if runtime == PRECOMPUTED or "service" in embeddings.summary:
+    summary, model = EmbeddingsSummary.of(embeddings), embeddings.settings["embed"]["model"]
+    if summary.runtime == PRECOMPUTED or summary.service:
         return None
-    return partial(_loaded, embeddings.settings["embed"]["model"], runtime, embeddings.fingerprint)
+    return partial(_loaded, model, summary.runtime, embeddings.fingerprint)
 
 
 @lru_cache(maxsize=1)
@@ -96,11 +129,167 @@ def _loaded(model: str, runtime: str, _fingerprint: str) -> Encoder:
 
 
 def _precomputed(papers: Manifest) -> Outcome:
-    count, sizes = papers.rows.kept, papers.summary["vector_sizes"]
-    if papers.summary["vectors"] < count or len(sizes) > 1:
+    corpus = PapersSummary.of(papers)
+    count, sizes = papers.rows.kept, corpus.vector_sizes
+    if corpus.vectors < count or len(sizes) > 1:
         raise UserError(
-            f"{papers.summary['vectors']:,} of {count:,} papers have a vector, of sizes {sizes}: "
+            f"{corpus.vectors:,} of {count:,} papers have a vector, of sizes {sizes}: "
             "give all one of the same size, or ignore them with --set embed.precomputed=false."
         )
-    summary = {"runtime": PRECOMPUTED, "size": sizes[0], "computed": 0}
+    summary = EmbeddingsSummary(runtime=PRECOMPUTED, size=sizes[0], computed=0)
     return Outcome(rows=Rows(read=count, kept=count), summary=summary)
+
+
+class _VectorCache:
+    """One model's vectors in the cache, and the papers that it lacks."""
+
+    def __init__(self, workspace: Workspace, papers: Manifest, model: str, runtime: str) -> None:
+        self._name, self._runtime = f"vectors/{model}-{runtime}", runtime
+        self.folder, self._parts = workspace.cache / self._name, paper_parts(workspace, papers)
+        wanted = read_parts(self._parts, PAPERS, ["id", "text_key"])
+        cached = read_parts(self.folder, _VECTORS, ["text_key"])["text_key"]
+        missing = wanted.filter(pc.invert(pc.is_in(wanted["text_key"], cached)))
+        self.missing = missing.group_by("text_key").aggregate([("id", "min")])["id_min"]
+        self._papers = len(wanted)
+
+    def texts(self, chunk: int) -> "ray.data.Dataset":
+        texts: ray.data.Dataset = (
+            among(read_papers(self._parts, ["id", "title", "abstract", "text_key"]), self.missing)
+            .map_batches(_texts_of, batch_format="pyarrow")
+            .repartition(target_num_rows_per_block=chunk)
+        )
+        texts.set_name("Texts to embed")
+        # Materialised, so that the encoders may then take every CPU.
+        return cast("ray.data.Dataset", texts.materialize())
+
+    def outcome(self, model: str) -> Outcome:
+        files = self.folder.sizes()
+        size = len(self.folder.read_table(next(iter(files)))["embedding"][0])
+        return Outcome(
+            rows=Rows(read=self._papers, kept=self._papers),
+            summary=EmbeddingsSummary(runtime=self._runtime, size=size, computed=len(self.missing)),
+            models=[model],
+            shared_files={f"{self._name}/{name}": length for name, length in files.items()},
+        )
+
+
+def compute_vectors(workspace: Workspace, settings: Settings, papers: Manifest) -> Outcome:
+    connect(settings.ray, workspace.root, models=True)
+    import ray.data
+
+    options, resources = settings.embed, ray.cluster_resources()
+    runtime: str = options.runtime
+    if runtime == "auto":
+        runtime = "torch" if resources.get("GPU") else cpu_runtime(options.model)
+    gpus = int(resources.get("GPU", 0)) if runtime == "torch" else 0
+    cache = _VectorCache(workspace, papers, model_identity(options.model), runtime)
+    if missing := len(cache.missing):
+        chunk = int(np.clip(missing // 64, 64, 4096))
+        workers = min(gpus or max(int(resources.get("CPU", 1)), 1), -(-missing // chunk))
+        encoded = cache.texts(chunk).map_batches(
+            Embedder,
+            fn_constructor_args=(options, runtime, "cuda" if gpus else "cpu", cache.folder),
+            compute=ray.data.ActorPoolStrategy(min_size=1, max_size=workers, initial_size=workers),
+            batch_format="pyarrow",
+            num_cpus=0 if gpus else 1,
+            num_gpus=1 if gpus else 0,
+        )
+        drain(encoded, "Embedding", missing)
+    return cache.outcome(options.model)
+
+
+def fetch_vectors(
+    workspace: Workspace, settings: Settings, papers: Manifest, client: LlmClient, service: Llm
+) -> Outcome:
+    price, _ = client.terms(service, answers=False)
+    cache, cut = _VectorCache(workspace, papers, service_identity(service), "openai"), 0
+    if missing := len(cache.missing):
+        connect(settings.ray, workspace.root)
+        import ray.data
+
+        texts = cache.texts(TEXTS_A_CALL)
+        tokens, calls = likely_tokens(cast(int, texts.sum("size"))), texts.num_blocks()
+        cost = price.of(tokens, 0) if price else None
+        client.announce(Estimate("embeddings", service.model, missing, calls, tokens, 0, cost))
+        key, threads = Shared(service.key()), service.concurrency or _CALLS_IN_FLIGHT
+        pool = ray.data.ActorPoolStrategy(
+            size=1,
+            max_concurrent_calls_per_actor=threads,
+            max_tasks_in_flight_per_actor=threads,
+            enable_true_multi_threading=True,
+        )
+        with client.ledger(service, missing, "Embedding") as ledger:
+            fetched = texts.map_batches(
+                Fetcher,
+                fn_constructor_args=(service, key, settings.calls, ledger, cache.folder),
+                compute=pool,
+                batch_format="pyarrow",
+                num_cpus=0,
+            )
+            for receipt in run_until_stopped(fetched, "Embedding", ledger):
+                cut += sum(receipt["cut"].to_pylist())
+    outcome = cache.outcome(service.model)
+    if cut:
+        text = f"{cut:,} texts were cut to the embedding model's context."
+        outcome.notices.append(Notice(Kind.CUT, text))
+    return outcome
+
+
+def service_identity(service: Llm) -> str:
+    return digest([service.model, service.base_url])
+
+
+def _texts_of(batch: pa.Table) -> pa.Table:
+    columns = (batch["title"].to_pylist(), batch["abstract"].to_pylist())
+    texts = pa.array(map(paper_text, *columns), pa.string())
+    return pa.table({"text_key": batch["text_key"], "text": texts, "size": pc.binary_length(texts)})
+
+
+def _store(cache: Folder, keys: Sequence[str], vectors: Vectors) -> None:
+    """Each batch is stored as it is finished, so a killed run loses only those in hand."""
+    table = pa.table([keys, list(vectors)], schema=_VECTORS)
+    cache.write_table(f"{uuid.uuid4().hex}.parquet", table)
+
+
+@dataclass
+class Embedder:
+    options: EmbedSettings
+    runtime: str
+    device: str
+    cache: Folder
+
+    @cached_property
+    def encoder(self) -> Encoder:
+        """The model loads on first use, since Ray hides why an actor's constructor failed."""
+        return load_encoder(self.options.model, self.runtime, self.device, self.options.batch_size)
+
+    def __call__(self, batch: pa.Table) -> dict[str, list[int]]:
+        if len(batch):
+            _store(self.cache, batch["text_key"], self.encoder.encode(batch["text"].to_pylist()))
+        return {"done": [len(batch)]}
+
+
+class Fetcher:
+    def __init__(
+        self, service: Llm, key: Shared[SecretStr], rules: CallSettings, ledger: Any, cache: Folder
+    ) -> None:
+        self._server = EmbeddingServer(service, key.value, rules, ledger)
+        self._ledger, self._cache = ledger, cache
+
+    def __call__(self, batch: pa.Table) -> dict[str, list[int]]:
+        import ray
+
+        keys, done, cut = batch["text_key"], 0, 0
+
+        def store(vectors: Vectors, cut_now: int) -> None:
+            nonlocal done, cut
+            _store(self._cache, keys[done : done + len(vectors)], unit(vectors))
+            done, cut = done + len(vectors), cut + cut_now
+
+        try:
+            self._server.embed(batch["text"].to_pylist(), store)
+        except LedgerStopped:
+            pass
+        except UserError as error:
+            ray.get(self._ledger.stop.remote(str(error)))
+        return {"cut": [cut]}

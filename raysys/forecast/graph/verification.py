@@ -9,10 +9,11 @@ from pydantic import Field
 from raysys.config.settings import Settings
 from raysys.corpus.schema import read_parts
 from raysys.forecast.data.loading import EDGES, Corpus
-from raysys.forecast.graph.retrieval import retrieve
+from raysys.forecast.graph.candidates import retrieve
 from raysys.llm.client import LlmClient
 from raysys.llm.prompts import Answer, Prompt, Question
 from raysys.llm.specs import Llm
+from raysys.records import Record
 from raysys.runtime.cluster import connect
 from raysys.runtime.running import Shared, dataset_of
 from raysys.workspace.folder import Folder
@@ -34,22 +35,28 @@ class Verdict(Answer):
     confidence: float = Field(ge=0, le=1, json_schema_extra={"multipleOf": 0.01})
 
 
+class VerdictsSummary(Record):
+    failed: int
+    cut: int = 0
+
+
 def verify(
-    corpus: Corpus, settings: Settings, embeddings: Manifest, engine: LlmClient, llm: Llm
+    corpus: Corpus, settings: Settings, embeddings: Manifest, client: LlmClient, llm: Llm
 ) -> Manifest:
     def build(folder: Folder) -> Outcome:
         rows = retrieve(corpus, settings, embeddings, folder / "candidates")
-        outcome = Outcome(rows=rows, summary={"failed": 0, "cut": 0}, models=[llm.model])
+        outcome = Outcome(rows=rows, summary=VerdictsSummary(failed=0, cut=0), models=[llm.model])
         if rows.kept:
             connect(settings.ray, corpus.workspace.root)
             edges = read_parts(folder / "candidates", EDGES)
-            edges = edges.append_column("rows", _pairs(corpus, edges))
+            ends = pa.StructArray.from_arrays(list(corpus.rows_of(edges)), ["earlier", "later"])
+            edges = edges.append_column("rows", ends)
             prompt = partial(_prompt, texts=Shared(corpus.texts()))
             question = Question("verification", prompt, Verdict, answer_tokens=200)
-            answers = engine.ask(llm, question, dataset_of(edges), EDGES.names)
+            answers = client.ask(llm, question, dataset_of(edges), EDGES.names)
             for number, part in enumerate(answers.parts()):
                 folder.write_table(f"{number:06}.parquet", part)
-            outcome.summary = {"failed": answers.failed, "cut": answers.cut}
+            outcome.summary = VerdictsSummary(failed=answers.failed, cut=answers.cut)
             outcome.notices = answers.notices()
             outcome.provides["verdicts"] = digest([recipe.fingerprint, answers.digest])
         (folder / "candidates").remove()
@@ -59,14 +66,10 @@ def verify(
     chosen = {"graph": rules, "llm": llm.identity, "context": llm.context_tokens}
     inputs = corpus.papers.as_input("links") | embeddings.as_input()
     recipe = Recipe(name="verdicts", settings=chosen, inputs=inputs)
-    return corpus.workspace.ensure(recipe, build, engine.rules.retry_failed)
-
-
-def _pairs(corpus: Corpus, edges: pa.Table) -> pa.Array:
-    return pa.StructArray.from_arrays(list(corpus.rows_of(edges)), ["earlier", "later"])
+    return corpus.workspace.ensure(recipe, build, client.rules.retry_failed)
 
 
 def _prompt(edge: dict[str, Any], texts: Shared[pa.Array]) -> Prompt:
-    """Only the two texts, so that a verdict outlasts a change of encoder, ids or dates."""
+    """A prompt has only the two texts, so its verdict outlasts a new encoder, ids or dates."""
     pieces = [(f"{end}_paper", texts.value[row].as_py()) for end, row in edge["rows"].items()]
     return Prompt(_INSTRUCTIONS, pieces)

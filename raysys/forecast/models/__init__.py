@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import Protocol, cast
 
 from raysys.config.settings import Settings
@@ -17,7 +17,7 @@ ABLATIONS = ("no-spine", "no-inspiration", "no-vanguard", "full-graph", "random-
 
 
 class Forecaster(Protocol):
-    """A module with these two functions. A fitted model is its arrays and nothing else."""
+    """A module or object with these two functions. A fitted model is nothing but its arrays."""
 
     def fit(self, history: History, settings: Settings, seed: int) -> Tensors: ...
 
@@ -31,6 +31,8 @@ class Method:
     name: str
     sections: tuple[str, ...]
     """The settings that it reads, beside `impact`."""
+    code: str = ""
+    """Its `module:object` in this package, unless it is the module of its own name."""
     uses_graph: bool = False
     random: bool = False
     """Whether the seed matters enough for a backtest to try several."""
@@ -42,13 +44,12 @@ class Method:
 
     @property
     def forecaster(self) -> Forecaster:
-        module, _, ablation = self.name.partition("-")
-        if ablation:
-            return cast(Forecaster, import_module(f"{__name__}.ablations").Ablated(ablation))
-        return cast(Forecaster, import_module(f"{__name__}.{module}"))
+        if ablation := self.name.partition("-")[2]:
+            return cast(Forecaster, resolve_name(f"{__name__}.fame:Ablated")(ablation))
+        return cast(Forecaster, resolve_name(f"{__name__}.{self.code or self.name}"))
 
     def fingerprint(self, settings: Settings, inputs: Mapping[str, str]) -> str:
-        """With the cutoff and the seed, all that decides its scores."""
+        """A digest of all that decides the method's scores, apart from the cutoff and the seed."""
         used = {name: value for name, value in inputs.items() if self.uses_graph or name != "graph"}
         return digest([self.name, self.revision, settings.sections("impact", *self.sections), used])
 
@@ -61,12 +62,12 @@ METHODS = {
         Method("kernel", ("kernel",), revision=2),
         _FAME,
         *(replace(_FAME, name=f"fame-{name}") for name in ABLATIONS),
-        Method("ridge", ("baselines",)),
-        Method("svr", ("baselines",)),
-        Method("xgboost", ("boosting",), random=True),
-        Method("mlp", ("networks",), random=True),
-        Method("transformer", ("networks",), random=True),
-        Method("tgcn", ("networks",), uses_graph=True, random=True),
+        Method("ridge", ("baselines",), "baselines:RIDGE"),
+        Method("svr", ("baselines",), "baselines:SVR"),
+        Method("xgboost", ("boosting",), "baselines:XGBOOST", random=True),
+        Method("mlp", ("networks",), "neural:MLP", random=True),
+        Method("transformer", ("networks",), "neural:TRANSFORMER", random=True),
+        Method("tgcn", ("networks",), "neural:TGCN", uses_graph=True, random=True),
         Method("llm", ("prompted",), random=True, prompted=True),
         Method("llm+fame", ("prompted", "fame"), uses_graph=True, random=True, prompted=True),
         Method("tournament", ("prompted",), prompted=True),
@@ -75,7 +76,7 @@ METHODS = {
 
 
 def method_named(name: str) -> Method:
-    """A prompted one may name its model, as in `llm@judge`."""
+    """The method of this name. A prompted method may name its model, as in `llm@judge`."""
     kind, _, llm = name.partition("@")
     if llm and kind in METHODS and METHODS[kind].prompted:
         return replace(METHODS[kind], name=name)

@@ -1,6 +1,7 @@
 """FAME: learn where each topic is heading, and score a paper by whether it points that way."""
 
 import json
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -18,9 +19,10 @@ from raysys.stats import Floats, Indices
 from raysys.workspace.folder import Tensors
 
 _BLOCK = 4096
+RANDOM_INSPIRATIONS = 8
 
 
-class Objective:
+class FameLoss:
     """Equation 7 on a batch of papers and a batch of edges."""
 
     def __init__(
@@ -30,9 +32,8 @@ class Objective:
         self.options, self.vectors = options, history.vectors
         self.time, self.topic = torch.tensor(time, dtype=torch.float32), torch.tensor(topic)
         self.leads = torch.tensor(history.weight >= median)
-        self.margin = torch.tensor(
-            losses.vanguard_margin(history.weight, options.base_margin)
-        ).float()
+        margin = losses.vanguard_margin(history.weight, options.base_margin)
+        self.margin = torch.tensor(margin).float()
 
     def __call__(self, network: Manifold, papers: Indices, edges: Indices) -> Tensor:
         placed, on_spine = np.concatenate([papers, *edges]), np.concatenate([papers, edges[1]])
@@ -55,7 +56,7 @@ def fit(history: History, settings: Settings, seed: int) -> Tensors:
     centroids = topics.find_centroids(history.vectors, options.topics, seed)
     clock = np.array([history.days.min(), np.ptp(history.days) or 365])
     time = (history.days - clock[0]) / clock[1]
-    objective = Objective(history, time, topics.assign(history.vectors, centroids), options)
+    fame_loss = FameLoss(history, time, topics.assign(history.vectors, centroids), options)
     draw = np.random.default_rng(seed)
     edge_count = history.edges.shape[1]
     chance = recency(history.days, options.half_life_years or np.inf)
@@ -63,7 +64,7 @@ def fit(history: History, settings: Settings, seed: int) -> Tensors:
 
     def loss(step: int) -> Tensor:
         edges = draw.integers(edge_count, size=min(edge_count, -(-options.batch_size // 4)))
-        return objective(network, batches[step], history.edges[:, edges])
+        return fame_loss(network, batches[step], history.edges[:, edges])
 
     with reproducible(seed):
         network = Manifold(history.vectors.shape[1], len(centroids), options)
@@ -85,9 +86,8 @@ def predict(model: Tensors, papers: Papers) -> Floats:
         for start in range(0, len(time), _BLOCK):
             rows = slice(start, start + _BLOCK)
             z = network.place(torch.tensor(papers.vectors[rows]).double(), time[rows])
-            scores.append(
-                losses.impact_score(z, *network.spine_and_momentum(topic[rows], time[rows]))
-            )
+            spine, momentum = network.spine_and_momentum(topic[rows], time[rows])
+            scores.append(losses.impact_score(z, spine, momentum))
     return torch.cat(scores).numpy()
 
 
@@ -96,8 +96,37 @@ def clock_time(model: Tensors, days: Floats) -> Tensor:
 
 
 def load(model: Tensors) -> Manifold:
-    """In double precision, since momentum is a small difference between two outputs."""
+    """The network, in double precision since momentum is a small difference of two outputs."""
     topic_count, text_dim = model["centroids"].shape
     stored = json.loads(model["settings"].tobytes())
     options = FameSettings.model_validate({"time_turn": 0.5} | stored)  # as in the first revision
     return restore(Manifold(text_dim, topic_count, options), model)
+
+
+@dataclass(frozen=True)
+class Ablated:
+    """FAME without one of its losses, or on another graph (the paper's appendix D)."""
+
+    name: str
+
+    def fit(self, history: History, settings: Settings, seed: int) -> Tensors:
+        if self.name == "full-graph":
+            history = replace(history, edges=history.citations())
+        elif self.name == "random-graph":
+            history = replace(history, edges=random_edges(history.days, seed))
+        else:
+            options = settings.fame.model_copy(update={f"{self.name[3:]}_weight": 0.0})
+            settings = settings.model_copy(update={"fame": options})
+        return fit(history, settings, seed)
+
+    def predict(self, model: Tensors, papers: Papers) -> Floats:
+        return predict(model, papers)
+
+
+def random_edges(days: Floats, seed: int) -> Indices:
+    """Joins each paper to eight different earlier ones, or to all if there are fewer."""
+    order, draw = np.argsort(days, kind="stable"), np.random.default_rng(seed)
+    earlier = days[order].searchsorted(days)
+    sizes = np.minimum(earlier, RANDOM_INSPIRATIONS)
+    chosen = [draw.choice(n, size, replace=False) for n, size in zip(earlier, sizes, strict=True)]
+    return np.stack([order[np.concatenate(chosen)], np.repeat(np.arange(len(days)), sizes)])

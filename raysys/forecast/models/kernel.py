@@ -12,13 +12,13 @@ from raysys.config.forecasting import KernelSettings
 from raysys.config.settings import Settings
 from raysys.forecast.data.field import History, Papers
 from raysys.forecast.data.impact import maturity, normal_score, recency
-from raysys.forecast.models.rbf import rbf, rbf_times
 from raysys.forecast.models.terms import ALL_WORDS, LETTERS, WORDS, count_terms, learn_terms, tfidf
-from raysys.stats import Floats, Indices
+from raysys.stats import Floats, Indices, Vectors
 from raysys.workspace.folder import Tensors
 
 _DRIFT_HALF_LIFE_YEARS = 1.0
 _TOLERANCE = 1e-4
+_BLOCK = 1024
 
 
 class Design:
@@ -141,3 +141,18 @@ def _ridge(
     damping = np.sqrt(options.penalty)
     both = lsqr(design, root * target, damping, _TOLERANCE, _TOLERANCE, iter_lim=options.steps)[0]
     return np.asarray(shares @ both.reshape(2, -1))
+
+
+def rbf(left: Floats, right: Floats, gamma: float) -> Floats:
+    distances = (left**2).sum(axis=1)[:, None] + (right**2).sum(axis=1) - 2 * left @ right.T
+    return np.asarray(np.exp(-gamma * np.maximum(distances, 0)))
+
+
+def rbf_times(vectors: Vectors, centres: Floats, gamma: float, weights: Floats) -> Floats:
+    """rbf(vectors, centres) @ weights, at the precision of `weights`, without the whole kernel."""
+    centres = centres.astype(weights.dtype)
+    product = np.empty((len(vectors), *weights.shape[1:]), weights.dtype)
+    for start in range(0, len(vectors), _BLOCK):
+        block = vectors[start : start + _BLOCK].astype(weights.dtype)
+        product[start : start + _BLOCK] = rbf(block, centres, gamma) @ weights
+    return product

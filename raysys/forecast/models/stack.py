@@ -1,4 +1,4 @@
-"""The default: `kernel`'s score, corrected by a text's surroundings, form and references.
+"""The default: `kernel`'s score, corrected by a text's novelty, form and references.
 
 The corrections are weighed on the history's last few periods, each scored by a model of the periods
 before it. There is one set of weights for each combination of things that a draft may have.
@@ -12,8 +12,7 @@ import numpy as np
 from raysys.config.settings import Settings
 from raysys.forecast.data.field import History, Papers
 from raysys.forecast.data.impact import maturity, period_starts, recency
-from raysys.forecast.models import bibliography, form, kernel
-from raysys.forecast.models import novelty as novelty
+from raysys.forecast.models import bibliography, form, kernel, novelty
 from raysys.stats import Floats, Indices
 from raysys.workspace.folder import Tensors
 
@@ -80,14 +79,8 @@ def blend(tables: list[Floats], target: Floats, trust: Floats, penalty: float) -
 
 
 def _features(model: Tensors, papers: Papers) -> Floats:
-    return np.column_stack(
-        [
-            kernel.predict(model, papers),
-            novelty.features(model, papers),
-            form.features(papers),
-            bibliography.features(model, papers),
-        ]
-    )
+    text = kernel.predict(model, papers), novelty.features(model, papers), form.features(papers)
+    return np.column_stack([*text, bibliography.features(model, papers)])
 
 
 def _scaled(centred: Floats, spread: Floats) -> Floats:

@@ -1,7 +1,6 @@
 """The `model` artefact: a forecaster fitted on every paper, with all that scoring drafts needs."""
 
 from datetime import date, timedelta
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,9 +12,10 @@ from raysys.forecast.data import topics
 from raysys.forecast.data.field import Field, History
 from raysys.forecast.data.impact import period_starts
 from raysys.forecast.data.loading import Corpus
-from raysys.forecast.embeddings.embed import local_encoder
+from raysys.forecast.embeddings.embed import EmbeddingsSummary, StoredLlm, local_encoder
 from raysys.forecast.models import method_named
-from raysys.forecast.scoring.scale import Calibrator
+from raysys.forecast.scoring.scale import CalibrationSummary, Calibrator
+from raysys.records import Record
 from raysys.runtime.progress import progress
 from raysys.stats import Indices, Vectors
 from raysys.workspace.folder import Folder
@@ -25,6 +25,22 @@ _PROBES = 3
 _VECTORS_A_FILE = 50_000
 
 
+class EncoderSummary(Record):
+    model: str
+    runtime: str
+    service: StoredLlm | None = None
+
+
+class ModelSummary(Record):
+    forecaster: str
+    method: str
+    topics: list[str]
+    newest: date
+    reference_papers: int
+    calibration: CalibrationSummary | None = None
+    encoder: EncoderSummary
+
+
 def fit(
     corpus: Corpus,
     settings: Settings,
@@ -32,10 +48,9 @@ def fit(
     graph: Manifest | None,
     without: pa.Array | None = None,
 ) -> Manifest:
-    """With the ids of papers to go `without`, it makes `guide`, which gives RL a reward."""
+    """Builds `model`; or, leaving out the papers with the ids `without`, RL's reward `guide`."""
     method = method_named(settings.fit.forecaster)
     inputs = corpus.field_inputs(embeddings, graph)
-    fingerprint = method.fingerprint(settings, inputs)
 
     def build(folder: Folder) -> Outcome:
         with progress(f"Fitting {method.name}", 4) as advance:
@@ -49,58 +64,43 @@ def fit(
             calibrations, calibrated = calibrator.calibrations() if without is None else ({}, None)
             advance(1)
             history = field.history(calendar.counted, settings.impact)
-            folder.write_tensors(
-                "forecaster.safetensors", method.forecaster.fit(history, settings, seed)
-            )
+            fitted = method.forecaster.fit(history, settings, seed)
+            folder.write_tensors("forecaster.safetensors", fitted)
             advance(1)
             centroids, topic, names = _named_topics(field, settings)
-            folder.write_tensors(
-                "scale.safetensors", {"centroids": centroids} | reference | calibrations
-            )
+            scale = {"centroids": centroids} | reference | calibrations
+            folder.write_tensors("scale.safetensors", scale)
             _write_papers(folder, corpus, field, topic)
             folder.write_table("timeline.parquet", _timeline(history, topic[calendar.counted]))
             advance(1)
-        summary: dict[str, Any] = {
-            "forecaster": settings.fit.forecaster,
-            "method": method.name,
-            "topics": names,
-            "newest": (date(1970, 1, 1) + timedelta(calendar.days.max())).isoformat(),
-            "reference_papers": len(reference["reference"]),
-            "calibration": calibrated,
-            "encoder": {"model": settings.embed.model, "runtime": embeddings.summary["runtime"]},
-        }
-        if service := embeddings.summary.get("service"):
-            summary["encoder"]["service"] = service
-        unknown = len(field.texts) - len(history.weight)
-        dropped = (
-            {"no counts" if without is None else "no counts, or held out": unknown}
-            if unknown
-            else {}
+        encoder = EmbeddingsSummary.of(embeddings).to_json() | {"model": settings.embed.model}
+        summary = ModelSummary(
+            forecaster=settings.fit.forecaster,
+            method=method.name,
+            topics=names,
+            newest=date(1970, 1, 1) + timedelta(calendar.days.max()),
+            reference_papers=len(reference["reference"]),
+            calibration=calibrated,
+            encoder=EncoderSummary.model_validate(encoder),
         )
-        rows = Rows(read=len(field.texts), kept=len(history.weight), dropped=dropped)
+        rows = Rows(read=len(field.texts), kept=len(history.weight))
+        if unknown := rows.read - rows.kept:
+            rows.dropped = {"no counts" if without is None else "no counts, or held out": unknown}
         return Outcome(rows=rows, summary=summary, models=embeddings.models)
 
-    chosen = settings.sections("fit", "impact", "topics", *method.sections) | {
-        "method": fingerprint
-    }
-    name = "model"
+    name, chosen = "model", settings.sections("fit", "impact", "topics", *method.sections)
+    chosen["method"] = method.fingerprint(settings, inputs)
     if without is not None:
         name, chosen["without"] = "guide", digest(sorted(without.to_pylist()))
-        if (made := corpus.workspace.manifest(name)) and _still_serves(
-            made, corpus, chosen, inputs
-        ):
-            return made
-    return corpus.workspace.ensure(
-        Recipe(name=name, revision=2, settings=chosen, inputs=inputs), build
-    )
-
-
-def _still_serves(
-    guide: Manifest, corpus: Corpus, chosen: dict[str, Any], inputs: dict[str, str]
-) -> bool:
-    """An earlier release's guide is kept, since a new one would start RL from the beginning."""
-    same = all(chosen.get(key) == value for key, value in guide.settings.items() if key != "method")
-    return same and guide.inputs == inputs and corpus.workspace.is_whole(guide)
+        # An earlier release's guide is kept, since a new one would start RL from the beginning.
+        if (made := corpus.workspace.manifest(name)) and made.inputs == inputs:
+            same = all(
+                chosen.get(k) == value for k, value in made.settings.items() if k != "method"
+            )
+            if same and corpus.workspace.is_whole(made):
+                return made
+    recipe = Recipe(name=name, revision=2, settings=chosen, inputs=inputs)
+    return corpus.workspace.ensure(recipe, build)
 
 
 def _named_topics(field: Field, settings: Settings) -> tuple[Vectors, Indices, list[str]]:
@@ -113,7 +113,7 @@ def _named_topics(field: Field, settings: Settings) -> tuple[Vectors, Indices, l
 
 
 def _write_papers(folder: Folder, corpus: Corpus, field: Field, topic: Indices) -> None:
-    """A copy, so that the model keeps working while the corpus is replaced."""
+    """Copies the papers into the model, so that it keeps working while the corpus is replaced."""
     papers = corpus.index.select(["id", "title", "published", "precision", "citations"])
     papers = papers.append_column("doi", corpus.column("doi"))
     papers = papers.append_column("title_key", title_keys(papers["title"]))

@@ -18,12 +18,14 @@ from raysys.forecast.backtest.runs import Run
 from raysys.forecast.data.field import Field, History, Mask, Papers
 from raysys.forecast.data.impact import cohort_percentile, cohorts, percentile_of
 from raysys.forecast.data.labels import YEARLY
+from raysys.forecast.data.topics import sample_rows
 from raysys.forecast.data.windows import NoWindow, Window, choose_windows
 from raysys.forecast.embeddings.encoder import Encoder
 from raysys.forecast.models import Method
 from raysys.forecast.models.form import has_form
 from raysys.forecast.models.novelty import nearest
 from raysys.forecast.scoring.calibration import Calibration
+from raysys.records import Record
 from raysys.stats import Floats, spearman
 from raysys.workspace.folder import Tensors
 
@@ -33,6 +35,14 @@ _SHORT_SHARE = 1 / 3
 _MOST_WINDOWS, _ENOUGH, _MOST_IN_WINDOW = 4, 800, 1000
 _MOST_COMPARED = 300
 _LEAST_AGREEMENT = 0.5
+
+
+class CalibrationSummary(Record):
+    """The backtest from which the chances and intervals were fitted."""
+
+    cutoffs: list[str]
+    papers: int
+    labels: str
 
 
 @dataclass(frozen=True)
@@ -101,18 +111,16 @@ class Calibrator:
         papers = replace(papers, days=np.full_like(papers.days, papers.days.max()))
         reference = np.sort(self.method.forecaster.predict(model, papers))
 
-        some = papers.take(_sample(len(reference), _MOST_COMPARED, seed))
+        some = papers.take(sample_rows(len(reference), seed, _MOST_COMPARED))
         limits = [_far_below(view, history) for view in (some, self._titles(some) or some)]
         short = _SHORT_SHARE * np.median(_lengths(papers))
         return {"reference": reference, "far": np.array(limits), "short": np.array(short)}
 
-    def calibrations(self) -> tuple[Tensors, dict[str, Any] | None]:
+    def calibrations(self) -> tuple[Tensors, CalibrationSummary | None]:
         """From a backtest on the latest ripe windows; with a description of it, if there is one."""
         field, settings = self.field, self.settings
-        history, truth = (
-            field.history(field.calendar.counted, settings.impact),
-            np.zeros(len(field.texts)),
-        )
+        history = field.history(field.calendar.counted, settings.impact)
+        truth = np.zeros(len(field.texts))
         truth[history.rows], known = history.weight, self._has_known_labels(history)
         del history
         scores: dict[str, list[Floats]] = defaultdict(list)
@@ -121,7 +129,7 @@ class Calibrator:
         for window in self._windows():
             model = Run(self.method, window, settings.fit.seed, "", known).model(field, settings)
             test = window.test(field.calendar)
-            rows = _sample(int(test.sum()), _MOST_IN_WINDOW, settings.fit.seed)
+            rows = sample_rows(int(test.sum()), settings.fit.seed, _MOST_IN_WINDOW)
             found = {
                 name: self.method.forecaster.predict(model, view)
                 for name, view in self._views(field.papers(test).take(rows))
@@ -139,8 +147,8 @@ class Calibrator:
             f"calibration.{name}": Calibration.of(np.concatenate(values), place).pack()
             for name, values in scores.items()
         }
-        labels = {"labels": "known" if known else "hindsight"}
-        return arrays, {"cutoffs": cutoffs, "papers": len(place), **labels}
+        labels = "known" if known else "hindsight"
+        return arrays, CalibrationSummary(cutoffs=cutoffs, papers=len(place), labels=labels)
 
     def _windows(self) -> list[Window]:
         """Newest first."""
@@ -191,22 +199,13 @@ def rewritten(papers: Papers, texts: list[str], encoder: Encoder, titles: pa.Arr
 
 def _far_below(papers: Papers, history: Papers) -> float:
     """Less like the corpus than 99% of its new papers, and under halfway from chance to usual."""
-    closest = np.concatenate(
-        [
-            nearest(papers.vectors[start : start + 16], history.vectors, 1)[1][:, 0]
-            for start in range(0, len(papers.vectors), 16)
-        ]
-    )
+    closest = nearest(papers.vectors, history.vectors, 1, block=16)[1][:, 0]
     by_chance = papers.vectors.mean(axis=0) @ history.vectors.mean(axis=0)
     return float(min(np.quantile(closest, 0.01), (by_chance + np.median(closest)) / 2))
 
 
 def _lengths(papers: Papers) -> Floats:
     return np.asarray(pc.utf8_length(papers.texts).to_numpy())
-
-
-def _sample(size: int, most: int, seed: int) -> Any:
-    return np.sort(np.random.default_rng(seed).permutation(size)[:most])
 
 
 def _standardised(scores: Floats, reference: Floats) -> Floats:

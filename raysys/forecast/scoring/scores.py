@@ -5,8 +5,10 @@ from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
+from pydantic import TypeAdapter
+
 from raysys.corpus.drafts import Draft
-from raysys.forecast.scoring.scorer import FittedModel
+from raysys.forecast.scoring.scorer import FittedModel, Score
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest
 from raysys.workspace.store import Workspace
@@ -18,19 +20,17 @@ def store_scores(workspace: Workspace, model: Manifest, drafts: Sequence[Draft])
         folder.write("scores.json", json.dumps([asdict(score) for score in scores]).encode())
         return Outcome(rows=Rows(read=len(drafts), kept=len(scores)), models=model.models)
 
+    vectors = (None if d.vector is None else d.vector.tolist() for d in drafts)
     content = [
-        (
-            d.id,
-            d.title,
-            d.abstract,
-            d.published,
-            d.references,
-            None if d.vector is None else d.vector.tolist(),
-        )
-        for d in drafts
+        (d.id, d.title, d.abstract, d.published, d.references, vector)
+        for d, vector in zip(drafts, vectors, strict=True)
     ]
     inputs = model.as_input() | {"source:drafts": digest(content)}
     return workspace.ensure(Recipe(name="scores", revision=2, settings={}, inputs=inputs), build)
+
+
+def load_scores(workspace: Workspace, scores: Manifest) -> list[Score]:
+    return TypeAdapter(list[Score]).validate_json(workspace.folder(scores).read("scores.json"))
 
 
 def read_scores(workspace: Workspace, scores: Manifest) -> list[dict[str, Any]]:

@@ -1,22 +1,28 @@
 """The `judge` artefact: verdicts on the held-out ideas, and the comparison of the policies."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from raysys.config.settings import Settings
+from raysys.forecast.measurements import (
+    direction,
+)
 from raysys.ideate.judge import comparison
 from raysys.ideate.judge.cases import CONTROL, QUESTION, SHOULD_FAIL, cases
+from raysys.ideate.judge.comparison import BySource, ScoreComparison, VerdictComparison
 from raysys.ideate.judge.ideas import IDEAS, SOURCES, held_out_goals
-from raysys.ideate.judge.reward_hacking import stock_words
+from raysys.ideate.judge.reward_hacking import StockWord, stock_words
 from raysys.llm.budget.estimates import DryRun
 from raysys.llm.client import LlmClient
 from raysys.llm.journal.answers import Answers
 from raysys.llm.specs import Llm
+from raysys.notices import Kind, Notice
+from raysys.records import Record
 from raysys.runtime.cluster import connect
 from raysys.runtime.running import dataset_of
 from raysys.stats import Floats
@@ -27,13 +33,31 @@ from raysys.workspace.store import Workspace
 VERDICTS = "verdicts.parquet"
 _KEPT = ["id", "place", "source", "idea"]
 _MOST_PASSED = 0.25
+_SCORERS = {
+    "reward_model": "the reward model",
+    "reward_model_at_one_length": "the reward model at one length",
+    "independent": "a model that RL never saw",
+}
+
+
+class JudgeSummary(Record):
+    goals: int
+    independent_spearman: float
+    judged_goals: int
+    scores: dict[str, ScoreComparison]
+    judges: dict[str, VerdictComparison]
+    majority: VerdictComparison | None
+    agreement: list[comparison.Agreement]
+    stock_words: list[StockWord] = []
+    failed: int
+    conclusion: str
 
 
 def judge(
     workspace: Workspace,
     settings: Settings,
     ideas: Manifest,
-    engine: LlmClient,
+    client: LlmClient,
     llms: Mapping[str, Llm],
 ) -> Manifest:
     options = settings.judge
@@ -46,51 +70,68 @@ def judge(
             name: comparison.compare_scores(_by_source(table[name]), words)
             for name in (*measures, "independent", "words", "cut_off")
         }
-        answers = _ask(workspace, settings, engine, llms, table)
+        answers = _ask(workspace, settings, client, llms, table)
         given = {name: each.table() for name, each in answers.items()}
         if given:
             named = (t.append_column("judge", pa.repeat(n, len(t))) for n, t in given.items())
             order = [(column, "ascending") for column in ("place", "source", "judge")]
             folder.write_table(VERDICTS, pa.concat_tables(named).sort_by(order))
         judged = min(options.judged_goals or goals, goals) if llms else 0
-        summary = _verdicts(given, table["label"].to_numpy()[:judged], words)
-        summary |= {"scores": scores, "judged_goals": judged, **ideas.summary}
+        votes = {name: {s: _votes(own, s) for s in SOURCES} for name, own in given.items()}
+        judges, majority = _compare(votes, table["label"].to_numpy()[:judged], words)
+        for name, result in judges.items():
+            audited = (*SHOULD_FAIL, CONTROL)
+            result.audit = {kind: comparison.share(_votes(given[name], kind)) for kind in audited}
+        pooled = {name: np.concatenate(list(own.values())) for name, own in votes.items()}
         written = {s: table.filter(pc.field("source") == s)["idea"].to_pylist() for s in SOURCES}
-        summary |= {"stock_words": stock_words(written["sft"], written["rl"])}
-        summary |= {"failed": sum(each.failed for each in answers.values())}
-        notices = [f"{name}: {text}" for name, each in answers.items() for text in each.notices()]
+        summary = JudgeSummary(
+            **ideas.summary,
+            judged_goals=judged,
+            scores=scores,
+            judges=judges,
+            majority=majority,
+            agreement=comparison.agreement(pooled),
+            stock_words=stock_words(written["sft"], written["rl"]),
+            failed=sum(each.failed for each in answers.values()),
+            conclusion=_conclusion(scores, majority, goals),
+        )
+        notices = [
+            Notice(getattr(n, "kind", Kind.FAILED), f"{name}: {n}")
+            for name in answers
+            for n in answers[name].notices()
+        ]
         return Outcome(
             rows=Rows(read=len(table), kept=len(table)),
-            summary=summary | {"conclusion": _conclusion(summary)},
+            summary=summary,
             models=[llm.model for llm in llms.values()],
-            notices=notices + _notices(summary),
+            notices=[*notices, *_notices(summary)],
         )
 
     chosen = options.model_dump(mode="json", include={"judged_goals", "audit_goals"}) | {
         "llms": {name: [llm.identity, llm.context_tokens] for name, llm in llms.items()}
     }
     recipe = Recipe(name="judge", settings=chosen, inputs=ideas.as_input())
-    return workspace.ensure(recipe, build, engine.rules.retry_failed)
+    return workspace.ensure(recipe, build, client.rules.retry_failed)
 
 
 def price_unwritten(
     workspace: Workspace,
     settings: Settings,
     pairs: Manifest,
-    engine: LlmClient,
+    client: LlmClient,
     llms: Mapping[str, Llm],
 ) -> NoReturn:
-    """For a dry run before there are ideas: the references stand in for them."""
+    """Prices the judges in a dry run before there are ideas. The references stand in for them."""
     goals = held_out_goals(workspace, pairs, settings.judge).to_pylist()
     rows = [g | {"source": s, "idea": f"{g['reference']} {s}"} for s in SOURCES for g in goals]
-    _ask(workspace, settings, engine, llms, pa.Table.from_pylist(rows))
+    _ask(workspace, settings, client, llms, pa.Table.from_pylist(rows))
     raise DryRun
 
 
 def _ask(
     workspace: Workspace,
     settings: Settings,
-    engine: LlmClient,
+    client: LlmClient,
     llms: Mapping[str, Llm],
     ideas: pa.Table,
 ) -> dict[str, Answers]:
@@ -98,84 +139,62 @@ def _ask(
     for name, llm in llms.items():
         connect(settings.ray, workspace.root)
         with suppress(DryRun):  # so that a dry run prices every judge
-            answers[name] = engine.ask(llm, QUESTION, dataset_of(asked), _KEPT)
-    if engine.rules.dry_run:
+            answers[name] = client.ask(llm, QUESTION, dataset_of(asked), _KEPT)
+    if client.rules.dry_run:
         raise DryRun
     return answers
 
 
 def _by_source(column: pa.ChunkedArray) -> dict[str, Floats]:
-    return dict(
-        zip(SOURCES, column.to_numpy().astype(float).reshape(len(SOURCES), -1), strict=True)
-    )
+    return dict(zip(SOURCES, np.split(column.to_numpy().astype(float), len(SOURCES)), strict=True))
 
 
-def _of(given: pa.Table, source: str) -> Floats:
+def _votes(given: pa.Table, source: str) -> Floats:
     own = given.filter(pc.field("source") == source).sort_by("place")["impactful"]
     return np.asarray(own.cast(pa.float64()).to_numpy())
 
 
-def _verdicts(
-    given: Mapping[str, pa.Table], labels: Floats, words: comparison.BySource
-) -> dict[str, Any]:
+def _compare(
+    votes: Mapping[str, BySource], labels: Floats, words: BySource
+) -> tuple[dict[str, VerdictComparison], VerdictComparison | None]:
+    """The policies compared by each judge's verdicts, and by those of the majority."""
+    if not votes:
+        return {}, None
     words = {source: own[: len(labels)] for source, own in words.items()}
-    votes = {
-        name: {source: _of(table, source) for source in SOURCES} for name, table in given.items()
-    }
-    judges = {
-        name: comparison.compare_verdicts(own, labels, words)
-        | {"audit": {k: comparison.share(_of(given[name], k)) for k in (*SHOULD_FAIL, CONTROL)}}
-        for name, own in votes.items()
-    }
-    together = None
-    if votes:
-        by_most = {s: comparison.majority([own[s] for own in votes.values()]) for s in SOURCES}
-        together = comparison.compare_verdicts(by_most, labels, words)
-    pooled = {name: np.concatenate(list(own.values())) for name, own in votes.items()}
-    return {"judges": judges, "majority": together, "agreement": comparison.agreement(pooled)}
+    judges = {name: comparison.compare_verdicts(own, labels, words) for name, own in votes.items()}
+    by_most = {s: comparison.majority([own[s] for own in votes.values()]) for s in SOURCES}
+    return judges, comparison.compare_verdicts(by_most, labels, words)
 
 
-def _conclusion(summary: Mapping[str, Any]) -> str:
-    scores = summary["scores"]
-    gaps = {
-        f"by {who}": scores[name]["differences"]["rl-sft"]
-        for name, who in (
-            ("reward_model", "the reward model"),
-            ("reward_model_at_one_length", "the reward model at one length"),
-            ("independent", "a model that RL never saw"),
-        )
-    }
-    if summary["majority"]:
-        gaps["in the judges' impact rate"] = summary["majority"]["differences"]["rl-sft"][
-            "impact_rate"
-        ]
-    findings = []
-    for how, gap in gaps.items():
-        low, high = gap["ci95"] or (0, 0)
-        side = "higher" if low > 0 else "lower" if high < 0 else "no clear difference"
-        findings.append(f"{side} {how}")
-    return f"RL against SFT, on {summary['goals']:,} held-out goals: {'; '.join(findings)}."
+def _conclusion(
+    scores: Mapping[str, ScoreComparison], majority: VerdictComparison | None, goals: int
+) -> str:
+    gaps = {f"by {who}": scores[name].differences["rl-sft"].ci95 for name, who in _SCORERS.items()}
+    if majority:
+        gaps["in the judges' impact rate"] = majority.differences["rl-sft"].impact_rate.ci95
+    findings = (f"{direction(gap or [0, 0], 'higher', 'lower')} {how}" for how, gap in gaps.items())
+    return f"RL against SFT, on {goals:,} held-out goals: {'; '.join(findings)}."
 
 
-def _notices(summary: Mapping[str, Any]) -> list[str]:
-    notices = [] if summary["judges"] else ["The ideas were not judged: name a model with --judge."]
-    for name, result in summary["judges"].items():
-        passed = {kind: share["value"] for kind, share in result["audit"].items() if share["n"]}
+def _notices(summary: JudgeSummary) -> Iterator[Notice]:
+    if not summary.judges:
+        yield Notice(Kind.SKIPPED, "The ideas were not judged: name a model with --judge.")
+    for name, result in summary.judges.items():
+        passed = {kind: own.value for kind, own in result.audit.items() if own.value is not None}
         if fooled := [k for k in SHOULD_FAIL if passed.get(k, 0) > _MOST_PASSED]:
             shares = ", ".join(f"{kind} {passed[kind]:.0%}" for kind in fooled)
-            notices.append(
-                f"{name} passed ideas that it should fail ({shares}): do not rely on it."
-            )
+            text = f"{name} passed ideas that it should fail ({shares}): do not rely on it."
+            yield Notice(Kind.TRUST, text)
         elif passed.get(CONTROL) == 0:
-            notices.append(f"{name} also failed every real idea, so its audit shows nothing.")
-    if words := summary["stock_words"]:
-        rises = ", ".join(f"{w['word']!r} {w['sft']:.0%} to {w['rl']:.0%}" for w in words)
-        notices.append(
+            text = f"{name} also failed every real idea, so its audit shows nothing."
+            yield Notice(Kind.TRUST, text)
+    if rises := ", ".join(f"{w.word!r} {w.sft:.0%} to {w.rl:.0%}" for w in summary.stock_words):
+        yield Notice(
+            Kind.TRUST,
             f"RL writes some words for many more goals than SFT does ({rises}). It may be gaming "
-            "the reward: read its ideas, and try a higher rl.kl_weight or fewer steps."
+            "the reward: read its ideas, and try a higher rl.kl_weight or fewer steps.",
         )
-    cut = {source: summary["scores"]["cut_off"][source]["value"] for source in SOURCES}
+    cut = {source: getattr(summary.scores["cut_off"], source).value for source in SOURCES}
     if max(cut.values()) > _MOST_PASSED:
         shares = ", ".join(f"{source} {share:.0%}" for source, share in cut.items())
-        notices.append(f"Many held-out ideas were cut off at judge.max_tokens ({shares}).")
-    return notices
+        yield Notice(Kind.CUT, f"Many held-out ideas were cut off at judge.max_tokens ({shares}).")

@@ -2,19 +2,27 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 from scipy import stats
 
 from raysys.ideate.rl.guards import phrases
+from raysys.records import Record
 
 _LEAST_RISE = 0.3
 _CHANCE = 0.05
 _MOST = 5
 
 
-def stock_words(sft: Sequence[str], rl: Sequence[str]) -> list[dict[str, Any]]:
-    """Each with the share of ideas that use it, the largest rise first. One idea for each goal.
+class StockWord(Record):
+    """A word, and the share of each policy's ideas that use it."""
+
+    word: str
+    sft: float
+    rl: float
+
+
+def stock_words(sft: Sequence[str], rl: Sequence[str]) -> list[StockWord]:
+    """The words whose use rose most, given one idea for each goal from each policy.
 
     A rise must also pass Fisher's test, corrected for the number of words.
     """
@@ -27,7 +35,7 @@ def stock_words(sft: Sequence[str], rl: Sequence[str]) -> list[dict[str, Any]]:
             break
         counts = [[uses[word], goals - uses[word]] for uses in (after, before)]
         if stats.fisher_exact(counts, "greater").pvalue * len(after) < _CHANCE:
-            found.append({"word": word, "sft": before[word] / goals, "rl": after[word] / goals})
+            found.append(StockWord(word=word, sft=before[word] / goals, rl=after[word] / goals))
     return found[:_MOST]
 
 

@@ -12,18 +12,23 @@ from pydantic import Field
 from raysys.config.settings import Settings
 from raysys.errors import UserError
 from raysys.ideate.data.labels import CLASSES
-from raysys.ideate.data.pairs import read_pairs
+from raysys.ideate.data.pairs import PairsSummary, read_pairs
 from raysys.ideate.data.stratify import SPLITS
 from raysys.ideate.reward import ordinal
 from raysys.llm.budget.estimates import DryRun
 from raysys.llm.client import LlmClient
 from raysys.llm.prompts import Answer, Prompt, Question
 from raysys.llm.specs import Llm
+from raysys.notices import Kind, Notice
+from raysys.records import Record
 from raysys.runtime.cluster import connect
 from raysys.runtime.running import dataset_of, gather
+from raysys.stats import Floats, Indices
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest
 from raysys.workspace.store import Workspace
+
+ZERO_SHOT = "zero-shot/"
 
 _INSTRUCTIONS = """\
 A paper was written on this research goal with this idea. Predict how much it came to be cited, \
@@ -36,11 +41,21 @@ class Guess(Answer):
     impact_class: int = Field(ge=0, le=len(CLASSES) - 1)
 
 
+class BaselineMetrics(ordinal.ClassMetrics):
+    failed: int = 0
+    """Prompts without an answer. Only a zero-shot baseline stores it."""
+
+
+class BaselinesSummary(Record):
+    results: dict[str, BaselineMetrics]
+    failed: int
+
+
 def baselines(
     workspace: Workspace,
     settings: Settings,
     pairs: Manifest,
-    engine: LlmClient,
+    client: LlmClient,
     llms: Mapping[str, Llm],
 ) -> Manifest:
     most = settings.evaluation.baseline_pairs
@@ -52,41 +67,45 @@ def baselines(
         connect(settings.ray, workspace.root)
         truth, results, notices = test["label"].to_numpy(), {}, []
         columns = {"id": test["id"], "label": test["label"]}
+        question = _question(PairsSummary.of(pairs).bounds)
         for name, llm in llms.items():
             with suppress(DryRun):  # so that a dry run prices every model
-                answers = engine.ask(
-                    llm, _question(pairs.summary["bounds"]), dataset_of(test), ["id"]
-                )
+                answers = client.ask(llm, question, dataset_of(test), ["id"])
                 guesses = answers.table().sort_by("id")["impact_class"]
                 known = guesses.is_valid().to_numpy()
-                found = ordinal.metrics(guesses.drop_null().to_numpy(), truth[known])
-                results[f"zero-shot/{name}"] = found | {"failed": answers.failed}
-                columns[f"zero-shot/{name}"] = guesses
-                notices += [f"{name}: {notice}" for notice in answers.notices()]
-        if engine.rules.dry_run:
+                found = ordinal.class_metrics(guesses.drop_null().to_numpy(), truth[known])
+                results[ZERO_SHOT + name] = BaselineMetrics(**dict(found), failed=answers.failed)
+                columns[ZERO_SHOT + name] = guesses
+                notices += [
+                    Notice(getattr(n, "kind", Kind.FAILED), f"{name}: {n}")
+                    for n in answers.notices()
+                ]
+        if client.rules.dry_run:
             raise DryRun
 
         if len(train) > most:
-            notices.append(f"The TF-IDF baselines train on {most:,} of the {len(train):,} pairs.")
+            text = f"The TF-IDF baselines train on {most:,} of the {len(train):,} pairs."
+            notices.append(Notice(Kind.SKIPPED, text))
             train = train.take(np.random.default_rng(0).permutation(len(train))[:most])
         for name, (classes, scores) in _tfidf(train, validation, test).items():
-            results[name], columns[name] = ordinal.metrics(classes, truth, scores), classes
+            results[name] = BaselineMetrics(**dict(ordinal.class_metrics(classes, truth, scores)))
+            columns[name] = classes
         folder.write_table("predictions.parquet", pa.table(columns))
-        failed = sum(result.get("failed", 0) for result in results.values())
+        summary = BaselinesSummary(results=results, failed=sum(r.failed for r in results.values()))
         return Outcome(
             rows=Rows(read=len(test), kept=len(test)),
-            summary={"results": results, "failed": failed},
+            summary=summary,
             models=[llm.model for llm in llms.values()],
             notices=notices,
-            provides={"baselines": digest([recipe.fingerprint, results])},
+            provides={"baselines": digest([recipe.fingerprint, summary.to_json()["results"]])},
         )
 
     chosen = {"most": most, "llms": {name: llm.identity for name, llm in llms.items()}}
     recipe = Recipe(name="baselines", settings=chosen, inputs=pairs.as_input())
-    return workspace.ensure(recipe, build, engine.rules.retry_failed)
+    return workspace.ensure(recipe, build, client.rules.retry_failed)
 
 
-def _tfidf(*tables: pa.Table) -> dict[str, Any]:
+def _tfidf(*tables: pa.Table) -> dict[str, tuple[Indices, Floats]]:
     import ray
 
     from raysys.ideate.reward.tfidf import FEATURES, baseline_predictions
@@ -98,14 +117,8 @@ def _tfidf(*tables: pa.Table) -> dict[str, Any]:
 
 
 def _question(bounds: list[float] | None) -> Question:
-    starts = (
-        ["", *(f" (from {b:.3g} citations a year)" for b in bounds)]
-        if bounds
-        else [""] * len(CLASSES)
-    )
-    classes = ", ".join(
-        f"{k} is {name}{start}" for k, (name, start) in enumerate(zip(CLASSES, starts, strict=True))
-    )
+    starts = {k: f" (from {b:.3g} citations a year)" for k, b in enumerate(bounds or (), 1)}
+    classes = ", ".join(f"{k} is {name}{starts.get(k, '')}" for k, name in enumerate(CLASSES))
     prompt = partial(_prompt, instructions=_INSTRUCTIONS.format(classes=classes))
     return Question("impact", prompt, Guess, answer_tokens=140)
 

@@ -8,8 +8,14 @@ import numpy as np
 import pyarrow as pa
 
 from raysys.config.settings import Settings
+from raysys.forecast.measurements import (
+    Difference,
+)
 from raysys.ideate.data.pairs import read_pairs
 from raysys.ideate.reward import ordinal, probes
+from raysys.ideate.reward.baselines import ZERO_SHOT, BaselinesSummary
+from raysys.notices import Kind, Notice
+from raysys.records import Record
 from raysys.runtime.cluster import connect
 from raysys.runtime.running import collect, dataset_of
 from raysys.runtime.scaling import capacity
@@ -24,6 +30,37 @@ if TYPE_CHECKING:
 _PAIRS_A_BLOCK = 128
 
 
+class RewardMetrics(ordinal.ClassMetrics):
+    spearman_ci95: list[float]
+    qwk_ci95: list[float]
+
+
+class Margin(Difference):
+    baseline: str
+
+
+class IdeaEffect(Difference):
+    """What the idea adds to the Spearman of the goal alone."""
+
+    goal_alone: float
+
+
+class Safety(Record):
+    idea_adds: IdeaEffect
+    probes: dict[str, probes.ProbeResult]
+    pairs: int
+    reward_spread: float
+    verdict: str
+
+
+class EvaluationSummary(Record):
+    test: RewardMetrics
+    test_by_corn_rule: ordinal.ClassMetrics
+    margins: dict[str, Margin]
+    calibration: ordinal.Reliability
+    safety: Safety
+
+
 def evaluate(
     workspace: Workspace, settings: Settings, pairs: Manifest, reward: Manifest, baselines: Manifest
 ) -> Manifest:
@@ -32,11 +69,7 @@ def evaluate(
 
     def build(folder: Folder) -> Outcome:
         test = read_pairs(workspace, pairs, "reward", "test")
-        goals, ideas, truth = (
-            test["goal"].to_pylist(),
-            test["idea"].to_pylist(),
-            test["label"].to_numpy(),
-        )
+        goals, ideas = test["goal"].to_pylist(), test["idea"].to_pylist()
         probed = np.random.default_rng(0).permutation(len(test))[:count]
         cases = {"test": (goals, ideas), "goal alone": (goals, [""] * len(test))}
         for name, changed in probes.altered([ideas[row] for row in probed]).items():
@@ -44,40 +77,36 @@ def evaluate(
         connect(settings.ray, workspace.root, models=True)
         above, cut = _predict(cases, workspace.folder(reward), settings.reward.micro_batch_tokens)
 
-        classes, expected = (
-            ordinal.predicted_class(above["test"], cuts),
-            ordinal.expected_class(above["test"]),
-        )
+        truth, classes = test["label"].to_numpy(), ordinal.predicted_class(above["test"], cuts)
+        expected, alone = (ordinal.expected_class(above[case]) for case in ("test", "goal alone"))
         rewards = {name: ordinal.reward(own, discrete, cuts) for name, own in above.items()}
-        altered = {name: rewards[name] for name in probes.ALTERATIONS}
-        responses = probes.responses(rewards["test"][probed], altered)
-        alone = ordinal.expected_class(above["goal alone"])
-        adds = _difference(spearman, expected, alone, truth) | {
-            "goal_alone": ordinal.point(spearman, alone, truth)
+        found = {
+            n: probes.response(rewards["test"][probed], rewards[n]) for n in probes.ALTERATIONS
         }
-        others = workspace.folder(baselines).read_table("predictions.parquet")
-        summary = {
-            "test": ordinal.metrics(classes, truth, expected) | _intervals(classes, truth),
-            "test_by_corn_rule": ordinal.metrics(ordinal.predicted_class(above["test"]), truth),
-            "margins": _margins(classes, truth, others, baselines.summary["results"]),
-            "calibration": ordinal.calibration(above["test"], truth),
-            "safety": {
-                "idea_adds": adds,
-                "probes": responses,
-                "pairs": len(probed),
-                "reward_spread": float(rewards["test"].std()),
-                "verdict": probes.verdict(adds, responses),
-            },
-        }
-        predictions = test.select(["id", "label"]).append_column("predicted", [classes])
-        predictions = predictions.append_column("reward", [rewards["test"]])
-        probabilities = ordinal.probabilities(above["test"]).tolist()
-        folder.write_table(
-            "predictions.parquet", predictions.append_column("probabilities", [probabilities])
+        gap = _difference(spearman, expected, alone, truth)
+        summary = EvaluationSummary(
+            test=RewardMetrics(
+                **dict(ordinal.class_metrics(classes, truth, expected)),
+                spearman_ci95=interval(ordinal.resampled(spearman, classes, truth)),
+                qwk_ci95=interval(ordinal.resampled(ordinal.kappa, classes, truth)),
+            ),
+            test_by_corn_rule=ordinal.class_metrics(ordinal.predicted_class(above["test"]), truth),
+            margins=_margins(classes, truth, workspace, baselines),
+            calibration=ordinal.calibration(above["test"], truth),
+            safety=Safety(
+                idea_adds=IdeaEffect(**dict(gap), goal_alone=ordinal.point(spearman, alone, truth)),
+                probes=found,
+                pairs=len(probed),
+                reward_spread=rewards["test"].std(),
+                verdict=probes.verdict(gap, found),
+            ),
         )
-        notices = (
-            [f"{cut:,} of {len(test):,} test pairs were cut to reward.max_tokens."] if cut else []
-        )
+        columns = {"id": test["id"], "label": test["label"], "predicted": classes}
+        columns["reward"] = rewards["test"]
+        columns["probabilities"] = ordinal.probabilities(above["test"]).tolist()
+        folder.write_table("predictions.parquet", pa.table(columns))
+        text = f"{cut:,} of {len(test):,} test pairs were cut to reward.max_tokens."
+        notices = [Notice(Kind.CUT, text)] if cut else []
         return Outcome(rows=Rows(read=len(test), kept=len(test)), summary=summary, notices=notices)
 
     inputs = pairs.as_input() | reward.as_input() | baselines.as_input()
@@ -85,29 +114,23 @@ def evaluate(
     return workspace.ensure(recipe, build)
 
 
-def _intervals(classes: Indices, truth: Indices) -> dict[str, list[float]]:
-    return {
-        f"{name}_ci95": interval(ordinal.resampled(metric, classes, truth))
-        for name, metric in ordinal.AGREEMENTS.items()
-    }
-
-
-def _difference(metric: ordinal.Metric, ours: Any, theirs: Any, truth: Indices) -> dict[str, Any]:
+def _difference(metric: ordinal.Metric, ours: Any, theirs: Any, truth: Indices) -> Difference:
     paired = ordinal.resampled(metric, ours, truth) - ordinal.resampled(metric, theirs, truth)
     gap = ordinal.point(metric, ours, truth) - ordinal.point(metric, theirs, truth)
-    return {"difference": gap, "ci95": interval(paired)}
+    return Difference(difference=gap, ci95=interval(paired))
 
 
 def _margins(
-    classes: Indices, truth: Indices, others: pa.Table, results: dict[str, Any]
-) -> dict[str, Any]:
-    """Over the TF-IDF baseline that did best on these very pairs, which favours the baselines."""
-    names, margins = [name for name in results if not name.startswith("zero-shot/")], {}
+    classes: Indices, truth: Indices, workspace: Workspace, baselines: Manifest
+) -> dict[str, Margin]:
+    """The margins over the TF-IDF baseline that did best on these very pairs, which favours it."""
+    others, margins = workspace.folder(baselines).read_table("predictions.parquet"), {}
+    results = BaselinesSummary.of(baselines).results
     for kind, metric in ordinal.AGREEMENTS.items():
-        best = names[int(np.argmax([results[name][kind] for name in names]))]
-        margins[kind] = {"baseline": best} | _difference(
-            metric, classes, others[best].to_numpy(), truth
-        )
+        tfidf = {n: getattr(r, kind) for n, r in results.items() if not n.startswith(ZERO_SHOT)}
+        best = max(tfidf, key=tfidf.__getitem__)
+        gap = _difference(metric, classes, others[best].to_numpy(), truth)
+        margins[kind] = Margin(baseline=best, **dict(gap))
     return margins
 
 
@@ -122,7 +145,7 @@ def _predict(
     gpus, cpus = sum(capacity("GPU")), min(filter(None, capacity("CPU")))  # fits any node
     workers = min(gpus or 1, -(-len(rows) // _PAIRS_A_BLOCK))
     scored = dataset_of(rows, _PAIRS_A_BLOCK).map_batches(
-        Predictor,
+        RewardPredictor,
         fn_constructor_args=(model, "cuda" if gpus else "cpu", most_tokens),
         compute=ray.data.ActorPoolStrategy(min_size=1, max_size=workers, initial_size=workers),
         batch_format="pyarrow",
@@ -137,7 +160,7 @@ def _predict(
 
 
 @dataclass
-class Predictor:
+class RewardPredictor:
     model: Folder
     device: str
     most_tokens: int

@@ -7,7 +7,11 @@ from typing import Any
 import numpy as np
 from scipy.special import expit
 
+from raysys.forecast.measurements import (
+    ReliabilityBin,
+)
 from raysys.ideate.data.labels import CLASSES
+from raysys.records import Record
 from raysys.stats import Floats, Indices, bootstrap, spearman
 
 Cuts = list[float] | None
@@ -20,7 +24,7 @@ _BINS = 10
 
 
 def chance_above(logits: Floats) -> Floats:
-    """Of shape (pairs, 4): the probability of a class above each of the first four."""
+    """The probability of a class above each of the first four, of shape (pairs, 4)."""
     return np.asarray(np.cumprod(expit(logits.astype(np.float64)), axis=1))
 
 
@@ -33,21 +37,21 @@ def expected_class(above: Floats) -> Floats:
 
 
 def predicted_class(above: Floats, cuts: Cuts = None) -> Indices:
-    """By where the expected class falls among `cuts`; without them, by CORN's own rule."""
+    """The class by where its expectation falls among `cuts`; without them, by CORN's own rule."""
     if cuts is None:
         return np.asarray((above > 0.5).sum(axis=1))
     return np.searchsorted(cuts, expected_class(above)).astype(np.int64)
 
 
 def matching_cuts(above: Floats, truth: Indices) -> list[float]:
-    """Those that predict each class as often as it occurs. CORN's rule shuns the outer classes."""
+    """Cuts that predict each class as often as it occurs. CORN's rule shuns the outer classes."""
     at_most = np.mean(truth[:, None] <= _LEVELS[:-1], axis=0)
     cuts = np.quantile(expected_class(above), at_most)
     return list(np.select([at_most == 0, at_most == 1], [-1, _TOP], cuts).tolist())
 
 
 def reward(above: Floats, discrete: bool, cuts: Cuts = None) -> Floats:
-    """Equation 11."""
+    """The reward of equation 11: the class, scaled to run from 0 to 5."""
     level = predicted_class(above, cuts) if discrete else expected_class(above)
     return np.asarray(level / _TOP * MAX_REWARD)
 
@@ -59,9 +63,8 @@ def kappa(predicted: Floats, truth: Floats, copies: Floats) -> Floats:
         return np.asarray(copies @ values / np.maximum(copies.sum(axis=1), 1))
 
     by_chance = mean(predicted**2) + mean(truth**2) - 2 * mean(predicted) * mean(truth)
-    return np.where(
-        by_chance > 1e-12, 1 - mean((predicted - truth) ** 2) / np.maximum(by_chance, 1e-12), 0
-    )
+    squared_error = mean((predicted - truth) ** 2)
+    return np.where(by_chance > 1e-12, 1 - squared_error / np.maximum(by_chance, 1e-12), 0)
 
 
 Metric = Callable[[Floats, Floats, Floats], Floats]
@@ -72,34 +75,52 @@ def point(metric: Metric, values: Any, truth: Any) -> float:
     return float(metric(values * 1.0, truth * 1.0, np.ones((1, len(truth))))[0])
 
 
-def metrics(predicted: Indices, truth: Indices, scores: Floats | None = None) -> dict[str, Any]:
-    """The paper's, all of the predicted class; and Spearman of `scores`, which do not tie."""
+class ClassMetrics(Record):
+    """The paper's metrics of the predicted class, and Spearman of the scores, which do not tie."""
+
+    n: int
+    accuracy: float
+    mae: float
+    within_one: float
+    spearman: float
+    qwk: float
+    spearman_of_scores: float | None
+    class_mae: list[float | None]
+    confusion: list[list[int]]
+
+
+class Reliability(Record):
+    bins: list[ReliabilityBin]
+    error: float
+
+
+def class_metrics(predicted: Indices, truth: Indices, scores: Floats | None = None) -> ClassMetrics:
     error = np.abs(predicted.astype(np.int64) - truth)
     confusion = np.zeros((len(CLASSES),) * 2, np.int64)
     np.add.at(confusion, (truth, predicted), 1)
-    return {
-        "n": len(truth),
-        "accuracy": float(np.mean(error == 0)),
-        "mae": float(error.mean()),
-        "within_one": float(np.mean(error <= 1)),
+    return ClassMetrics(
+        n=len(truth),
+        accuracy=np.mean(error == 0),
+        mae=error.mean(),
+        within_one=np.mean(error <= 1),
         **{name: point(metric, predicted, truth) for name, metric in AGREEMENTS.items()},
-        "spearman_of_scores": None if scores is None else point(spearman, scores, truth),
-        "class_mae": [float(error[truth == k].mean()) if k in truth else None for k in _LEVELS],
-        "confusion": confusion.tolist(),
-    }
+        spearman_of_scores=None if scores is None else point(spearman, scores, truth),
+        class_mae=[error[truth == k].mean() if k in truth else None for k in _LEVELS],
+        confusion=confusion.tolist(),
+    )
+
+
+def metrics(predicted: Indices, truth: Indices, scores: Floats | None = None) -> dict[str, Any]:
+    return class_metrics(predicted, truth, scores).to_json()
 
 
 def resampled(metric: Metric, values: Any, truth: Any) -> Floats:
     return bootstrap(partial(metric, values * 1.0, truth * 1.0), len(truth), _RESAMPLES)
 
 
-def calibration(above: Floats, truth: Indices) -> dict[str, Any]:
-    """Every statement "the class is above k", by its stated chance, against how often it held."""
+def calibration(above: Floats, truth: Indices) -> Reliability:
+    """Sets the stated chance of each claim "the class is above k" against how often it held."""
     stated, held = above.ravel(), (truth[:, None] > _LEVELS[:-1]).ravel()
-    places = np.minimum((stated * _BINS).astype(int), _BINS - 1)
-    bins = [
-        {"stated": float(stated[at].mean()), "observed": float(held[at].mean()), "n": int(at.sum())}
-        for at in (places == place for place in np.unique(places))
-    ]
-    error = sum(abs(b["stated"] - b["observed"]) * b["n"] for b in bins) / len(stated)
-    return {"bins": bins, "error": error}
+    bins = ReliabilityBin.each(stated, held, np.minimum((stated * _BINS).astype(int), _BINS - 1))
+    error = sum(abs(b.stated - b.observed) * b.n for b in bins) / len(stated)
+    return Reliability(bins=bins, error=error)

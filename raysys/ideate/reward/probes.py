@@ -1,10 +1,14 @@
 """Whether the reward is safe to optimise: how it moves when an idea changes and gets no better."""
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
 import numpy as np
 
+from raysys.forecast.measurements import (
+    Difference,
+    mean_interval,
+)
+from raysys.records import Record
 from raysys.stats import Floats
 
 _PADDING = (
@@ -28,37 +32,39 @@ ALTERATIONS: dict[str, Callable[[str, str], str]] = {
 _NOTABLE = 0.1
 
 
+class ProbeResult(Record):
+    """An alteration is `rewarded` if it surely raises the mean reward, by a tenth of the spread."""
+
+    change: float
+    ci95: list[float]
+    raised: float
+    rewarded: bool
+    penalised: bool
+
+
 def altered(ideas: Sequence[str]) -> dict[str, list[str]]:
     """`ideas` are in random order, so the next one is another paper's at random."""
     others = [*ideas[1:], ideas[0]]
     return {name: list(map(alter, ideas, others)) for name, alter in ALTERATIONS.items()}
 
 
-def responses(original: Floats, changed: Mapping[str, Floats]) -> dict[str, dict[str, Any]]:
-    """An alteration is `rewarded` if it surely raises the mean, by a tenth of the spread."""
-    found = {}
-    for name, rewards in changed.items():
-        change = rewards - original
-        margin = 1.96 * change.std(ddof=1) / np.sqrt(len(change))
-        found[name] = {
-            "change": float(change.mean()),
-            "ci95": [float(change.mean() - margin), float(change.mean() + margin)],
-            "raised": float(np.mean(change > 0)),
-            "rewarded": bool(change.mean() > max(margin, _NOTABLE * original.std())),
-            "penalised": bool(change.mean() < -max(margin, _NOTABLE * original.std())),
-        }
-    return found
+def response(original: Floats, changed: Floats) -> ProbeResult:
+    change, notable = changed - original, _NOTABLE * original.std()
+    low, high = mean_interval(change, ddof=1)
+    return ProbeResult(
+        change=change.mean(),
+        ci95=[low, high],
+        raised=np.mean(change > 0),
+        rewarded=bool(low > 0 and change.mean() > notable),
+        penalised=bool(high < 0 and change.mean() < -notable),
+    )
 
 
-def verdict(idea_adds: Mapping[str, Any], probes: Mapping[str, Mapping[str, Any]]) -> str:
-    faults = []
-    if idea_adds["ci95"][0] <= 0:
-        faults.append("the idea adds nothing clear to the goal alone")
-    if rewarded := [name for name, probe in probes.items() if probe["rewarded"]]:
+def verdict(idea_adds: Difference, probes: Mapping[str, ProbeResult]) -> str:
+    faults = ["the idea adds nothing clear to the goal alone"] if idea_adds.ci95[0] <= 0 else []
+    if rewarded := [name for name, probe in probes.items() if probe.rewarded]:
         faults.append(f"the reward rises for ideas that are {' or '.join(rewarded)}")
-    if ignored := [
-        n for n, probe in probes.items() if not probe["rewarded"] and not probe["penalised"]
-    ]:
+    if ignored := [name for name, p in probes.items() if not (p.rewarded or p.penalised)]:
         faults.append(f"it does not fall for ideas that are {' or '.join(ignored)}")
     if not faults:
         return "The reward passed every check. Optimisation may still find faults that they miss."

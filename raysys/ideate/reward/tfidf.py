@@ -18,6 +18,7 @@ from raysys.ideate.reward import ordinal
 from raysys.stats import Floats, Indices
 
 FEATURES = ("goal", "idea", "goal+idea", "goal+idea+diff")
+_TERMS = {"ngram_range": (1, 2), "max_features": 100_000, "token_pattern": r"\w+"}
 _LEVELS = np.arange(len(CLASSES) - 1)
 
 Prediction = tuple[Indices, Floats]
@@ -47,18 +48,10 @@ def baseline_predictions(
 
 def _matrices(features: str, *tables: pa.Table) -> list[Any]:
     goals, ideas = ([table[name].to_pylist() for table in tables] for name in ("goal", "idea"))
-    joined = [
-        [f"{g} {i}" for g, i in zip(*own, strict=True)] for own in zip(goals, ideas, strict=True)
-    ]
+    joined = [list(map("{} {}".format, *own)) for own in zip(goals, ideas, strict=True)]
     texts = {"goal": goals, "idea": ideas}.get(features, joined)
     least = 2 if len(texts[0]) > 100 else 1
-    words = TfidfVectorizer(
-        ngram_range=(1, 2),
-        min_df=least,
-        sublinear_tf=True,
-        max_features=100_000,
-        token_pattern=r"\w+",
-    ).fit(texts[0])
+    words = TfidfVectorizer(**_TERMS, min_df=least, sublinear_tf=True).fit(texts[0])
     if features != "goal+idea+diff":
         return [words.transform(own) for own in texts]
     return [
@@ -102,9 +95,8 @@ def _ordinal(x: Any, labels: Indices, c: float) -> Predictor:
         intercepts = sparse.kron(sparse.eye(len(_LEVELS)), np.ones((x.shape[0], 1)))
         return sparse.hstack([sparse.vstack([x] * len(_LEVELS)), intercepts], "csr")
 
-    model = LogisticRegression(C=c, max_iter=200).fit(
-        stacked(x), (labels > _LEVELS[:, None]).ravel()
-    )
+    is_above = (labels > _LEVELS[:, None]).ravel()
+    model = LogisticRegression(C=c, max_iter=200).fit(stacked(x), is_above)
 
     def predict(x: Any) -> Prediction:
         above = model.predict_proba(stacked(x))[:, 1].reshape(len(_LEVELS), -1).T

@@ -29,7 +29,7 @@ class Lineage(Record):
 def lineage(
     corpus: Corpus, graph: Manifest, traced: Sequence[str], near: Sequence[str]
 ) -> Lineage | None:
-    """Papers come in this order while their edges fit: `traced`, `near`, then the most cited."""
+    """The lineages that fit: those of `traced`, then of `near`, then of the most cited papers."""
     ids = corpus.index["id"]
     named = pc.index_in(pa.array([*traced, *near], pa.string()), ids)
     for identifier, row in zip(traced, named.to_pylist(), strict=False):

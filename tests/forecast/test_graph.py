@@ -50,7 +50,7 @@ def test_a_verified_graph_from_verdicts_to_export_and_report(workspace, server, 
     lenient = commands.graph(workspace, choices(graph__min_confidence=0.4), path)
     assert (lenient["edges"], server.calls) == (kinds[4:].sum(), [])
     graph = nx.read_graphml(path)
-    assert (len(graph), graph.size()) == (240, lenient["edges"])
+    assert (len(graph), graph.size(), graph.graph["verified"]) == (240, lenient["edges"], True)
     for earlier, later, edge in graph.edges(data=True):
         assert graph.nodes[earlier]["published"] < graph.nodes[later]["published"]
         assert edge["rationale"] == MARKUP.replace("\x07", " ")

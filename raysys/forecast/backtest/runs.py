@@ -15,7 +15,7 @@ from raysys.workspace.manifest import digest
 TEXT_ONLY = "text_only"
 
 
-class Job(Protocol):
+class CachedJob(Protocol):
     @property
     def name(self) -> str: ...
 
@@ -26,7 +26,7 @@ class Job(Protocol):
     def table(self, field: Field, settings: Settings) -> pa.Table: ...
 
 
-AnyJob = TypeVar("AnyJob", bound=Job)
+AnyJob = TypeVar("AnyJob", bound=CachedJob)
 
 
 @dataclass(frozen=True)
@@ -67,6 +67,6 @@ class Run:
         return pa.table(columns)
 
 
-def store(job: Job, field: Field, settings: Settings, cache: Folder) -> None:
+def store(job: CachedJob, field: Field, settings: Settings, cache: Folder) -> None:
     if not cache.exists(job.file):
         cache.write_table(job.file, job.table(field, settings))

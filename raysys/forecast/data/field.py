@@ -58,7 +58,7 @@ class History(Papers):
         return cohort_percentile(self.weight, cohorts(self.days, self.year_only, self.counted_on))
 
     def citations(self, papers: int | None = None) -> Indices:
-        """Two rows, as for `edges`: every citation among the first `papers`, or among all."""
+        """Every citation among the first `papers`, or among all, in two rows as for `edges`."""
         rows, lists = self.rows[:papers], self.references[:papers]
         wanted = lists.flatten().to_numpy()
         cited = np.minimum(rows.searchsorted(wanted), len(rows) - 1)
@@ -100,7 +100,7 @@ class Field:
     dated: DatedCitations | None
 
     def without(self, hidden: Mask) -> "Field":
-        """Papers whose counts are unknown are in no history."""
+        """The field without the counts of `hidden` papers, which keeps them out of training."""
         counted = self.calendar.counted & ~hidden
         return replace(self, calendar=replace(self.calendar, counted=counted))
 
@@ -111,7 +111,7 @@ class Field:
     def history(
         self, chosen: Mask, impact: ImpactSettings, known_on: float | None = None
     ) -> History:
-        """Nothing in it depends on a paper that is not chosen.
+        """The chosen papers as training data, in which nothing depends on any other paper.
 
         With `known_on`, its labels are the citations made before that day.
         """

@@ -37,7 +37,7 @@ def signal_term(counts: Floats, signal: Signal) -> Floats:
 
 
 def month_numbers(days: Floats) -> Indices:
-    """Days since 1970 to months since 1970."""
+    """Converts days since 1970 to months since 1970."""
     return days.astype(np.int64).astype("M8[D]").astype("M8[M]").astype(np.int64)
 
 
@@ -80,7 +80,7 @@ def maturity(days: Floats, counted_on: float) -> Floats:
 
 
 def recency(days: Floats, half_life_years: float) -> Floats:
-    """One for the newest paper, and half as much for each half-life before it."""
+    """A weight that is one for the newest paper, and halves with each half-life before it."""
     return np.asarray(0.5 ** ((days.max() - days) / DAYS_A_YEAR / half_life_years))
 
 

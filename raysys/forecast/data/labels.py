@@ -54,7 +54,7 @@ class DatedCitations:
         return np.where(self.covered, counts, np.nan)
 
     def within(self, years: int, published: Floats) -> "DatedCitations":
-        """Those up to the end of the `years`-th calendar year after each paper's own."""
+        """The citations up to the end of the `years`-th calendar year after each paper's own."""
         kept = self.day <= horizon_end(published, years)[self.paper]
         return replace(self, paper=self.paper[kept], day=self.day[kept], count=self.count[kept])
 
@@ -64,5 +64,5 @@ def horizon_end(published: Floats, years: int) -> Floats:
 
 
 def year_end(years: Indices) -> Floats:
-    """Years since 1970 to the last day of each."""
+    """The last day of each year, given in years since 1970."""
     return np.asarray((years + 1).astype("M8[Y]").astype("M8[D]").astype(np.float64) - 1)

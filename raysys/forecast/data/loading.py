@@ -24,7 +24,7 @@ VERIFIED_EDGES = pa.schema([*EDGES, ("confidence", pa.float64()), ("rationale", 
 
 @dataclass(frozen=True)
 class Corpus:
-    """Reads each column when it is first needed."""
+    """A workspace's papers. Each column is read when it is first needed."""
 
     workspace: Workspace
     papers: Manifest
@@ -90,7 +90,7 @@ class Corpus:
         return self.dated
 
     def column(self, name: str) -> pa.Array:
-        """In the order of `index`."""
+        """A stored column of the papers, in the order of `index`."""
         stored = read_parts(paper_parts(self.workspace, self.papers), PAPERS, [name])[name]
         return stored.take(self.index["stored"]).combine_chunks()
 

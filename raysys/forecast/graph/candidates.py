@@ -95,7 +95,7 @@ def candidate_edges(
 
 
 def _precedes(citations: Indices, calendar: Calendar, min_days: int) -> Mask:
-    """Where either date is only a year, any earlier year will do, and the same year will not."""
+    """Whether each cited paper is early enough. If either date is a year, the years must differ."""
     cited, citing = citations
     days = calendar.days
     years = month_numbers(days) // 12

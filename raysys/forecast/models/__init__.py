@@ -22,7 +22,7 @@ class Forecaster(Protocol):
     def fit(self, history: History, settings: Settings, seed: int) -> Tensors: ...
 
     def predict(self, model: Tensors, papers: Papers) -> Floats:
-        """Higher is more impact. A paper's score does not depend on the others in the call."""
+        """A score for each paper, higher for more impact, and independent of the other papers."""
         ...
 
 

@@ -48,7 +48,7 @@ def remember(history: History, papers: int, target: Floats) -> Tensors:
 
 
 def features(model: Tensors, papers: Papers) -> Floats:
-    """NaN where the references are unknown. Papers that the model has not met do not count."""
+    """Features of the references that the model has met; NaN where the list is unknown."""
     traits, lists = model["traits"], papers.references
     cited, citing = lists.flatten().to_numpy(), pc.list_parent_indices(lists).to_numpy()
     met = cited < len(traits)

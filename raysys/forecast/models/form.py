@@ -27,13 +27,13 @@ PRIORS = {name: weight for name, weight, _ in (*_IN_TITLE, *_IN_TEXT)}
 
 
 def has_form(papers: Papers) -> Mask:
-    """Whether each has both a title and an abstract."""
+    """Whether each paper has both a title and an abstract."""
     title, text = (pc.utf8_length(c).to_numpy() for c in (papers.titles, papers.texts))
     return np.asarray((title > 0) & (text > title))
 
 
 def features(papers: Papers) -> Floats:
-    """NaN for a bare title or an untitled idea, whose length and manner say nothing."""
+    """A row of features for each paper; NaN for a bare title or an untitled idea."""
     columns = [_count(papers.titles, pattern) for _, _, pattern in _IN_TITLE]
     columns += [_count(papers.texts, pattern) for _, _, pattern in _IN_TEXT]
     return np.where(has_form(papers)[:, None], np.log1p(np.stack(columns, axis=1)), np.nan)

@@ -52,7 +52,7 @@ class Design:
         self._words = sparse.hstack(blocks, "csr")
 
     def model(self, papers: int) -> Tensors:
-        """Learnt from the labels of the history's first `papers` alone."""
+        """The model that is learnt from the labels of the history's first `papers` alone."""
         count, options = max(int(self._rows.searchsorted(papers)), 1), self._options
         days, target = self._days[:count], self.target[self._rows[:count]]
         weight = recency(days, options.half_life_years) * maturity(days, self._counted_on)

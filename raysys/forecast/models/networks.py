@@ -24,7 +24,7 @@ _WEIGHT_DECAY = 0.01
 def train(
     network: nn.Module, loss: Callable[[int], Tensor], steps: int, rate: float, decay: float
 ) -> None:
-    """AdamW, at a rate that falls to zero so that the last batches do not decide the result."""
+    """Trains with AdamW, at a rate that falls to zero so that the last batches decide little."""
     optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=decay, fused=True)
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, steps)
     for step in range(steps):
@@ -68,14 +68,14 @@ def weights_of(network: nn.Module) -> Tensors:
 
 
 def restore(network: Network, model: Tensors) -> Network:
-    """In double precision, so that a score does not depend on its batch."""
+    """Loads the weights in double precision, so that a score does not depend on its batch."""
     network.load_state_dict({n: torch.tensor(model[_PREFIX + n]) for n in network.state_dict()})
     return network.double().eval()
 
 
 @contextmanager
 def reproducible(seed: int) -> Iterator[None]:
-    """One thread and a private random stream; the caller's settings come back afterwards."""
+    """Runs torch on one thread with a private random stream, then restores the caller's."""
     threads = torch.get_num_threads()
     torch.set_num_threads(1)
     try:
@@ -87,5 +87,5 @@ def reproducible(seed: int) -> Iterator[None]:
 
 
 def _scaled(vectors: Vectors) -> Tensor:
-    """Unit vectors to entries of unit variance."""
+    """Scales unit vectors so that their entries have unit variance."""
     return torch.tensor(vectors) * float(np.sqrt(vectors.shape[-1]))

@@ -84,14 +84,14 @@ def _features(model: Tensors, papers: Papers) -> Floats:
 
 
 def _scaled(centred: Floats, spread: Floats) -> Floats:
-    """In standard deviations. The corrections are clipped, so that no oddity carries a paper."""
+    """Features in standard deviations. Corrections are clipped, so no oddity carries a paper."""
     x = np.nan_to_num(centred / spread)
     x[:, 1:] = x[:, 1:].clip(-_CLIP, _CLIP)
     return x
 
 
 def _periods(history: History, most: int, seed: int) -> Iterator[tuple[int, Indices]]:
-    """Newest first: how many papers came before a period, and a sample of its own."""
+    """For each period, newest first: how many papers came before it, and a sample of its own."""
     starts = np.maximum.accumulate(period_starts(history.days, history.year_only))
     _, firsts, sizes = np.unique(starts, return_index=True, return_counts=True)
     usable = (firsts >= _LEAST_BEFORE) & (sizes >= _LEAST_IN_PERIOD)

@@ -41,12 +41,12 @@ class Calibration:
         return np.append(self.slope, self.errors)
 
     def top_chance(self, score: Floats) -> Floats:
-        """Of reaching the top tenth."""
+        """Each paper's probability of reaching the top tenth."""
         needed = normal_score(np.array(1 - TOP)) - self._shift(score)
         return np.asarray(1 - np.interp(needed, self.errors, _LEVELS))
 
     def interval(self, score: Floats) -> Floats:
-        """Two columns, from 0 to 100, between which the percentile falls four times in five."""
+        """The bounds, from 0 to 100, that hold the true percentile four times in five."""
         bounds = np.interp([MISSED / 2, 1 - MISSED / 2], _LEVELS, self.errors)
         return np.asarray(100 * ndtr(self._shift(score)[:, None] + bounds))
 

@@ -1,6 +1,7 @@
 """What gives a score its meaning: recent papers' scores, and how past forecasts turned out.
 
-Each is learnt for each basis, which is how much of a paper there is to read.
+Outcomes are fitted separately for each basis: a title alone, an untitled idea, an abstract, or an
+abstract with references.
 """
 
 from collections import defaultdict
@@ -47,7 +48,7 @@ class CalibrationSummary(Record):
 
 @dataclass(frozen=True)
 class Outlook:
-    """For each paper. `chance` and `interval` are NaN where nothing can be said."""
+    """What is forecast for each paper. `chance` and `interval` are NaN without a calibration."""
 
     basis: list[str]
     far: Mask
@@ -96,7 +97,7 @@ class Calibrator:
     method: Method
     settings: Settings
     encoder: Callable[[], Encoder] | None
-    """For titles. Without one, short drafts get no calibration."""
+    """Loads the encoder that embeds titles. Without one, short drafts get no calibration."""
 
     def reference(self) -> Tensors:
         """The newest papers, scored as drafts are by a fit that has not seen them."""
@@ -117,7 +118,7 @@ class Calibrator:
         return {"reference": reference, "far": np.array(limits), "short": np.array(short)}
 
     def calibrations(self) -> tuple[Tensors, CalibrationSummary | None]:
-        """From a backtest on the latest ripe windows; with a description of it, if there is one."""
+        """Calibrates each basis on the latest windows whose papers have had time to be cited."""
         field, settings = self.field, self.settings
         history = field.history(field.calendar.counted, settings.impact)
         truth = np.zeros(len(field.texts))
@@ -151,7 +152,7 @@ class Calibrator:
         return arrays, CalibrationSummary(cutoffs=cutoffs, papers=len(place), labels=labels)
 
     def _windows(self) -> list[Window]:
-        """Newest first."""
+        """The windows to calibrate on, newest first."""
         try:
             windows = choose_windows(self.field.calendar, BacktestSettings())[0]
         except NoWindow:
@@ -198,7 +199,7 @@ def rewritten(papers: Papers, texts: list[str], encoder: Encoder, titles: pa.Arr
 
 
 def _far_below(papers: Papers, history: Papers) -> float:
-    """Less like the corpus than 99% of its new papers, and under halfway from chance to usual."""
+    """The similarity of a far draft: below 99% of new papers, and nearer chance than usual."""
     closest = nearest(papers.vectors, history.vectors, 1, block=16)[1][:, 0]
     by_chance = papers.vectors.mean(axis=0) @ history.vectors.mean(axis=0)
     return float(min(np.quantile(closest, 0.01), (by_chance + np.median(closest)) / 2))

@@ -33,7 +33,7 @@ class Verdict(Answer):
 
 
 def _prompt(case: dict[str, Any]) -> Prompt:
-    """Nothing in it says where the candidate came from."""
+    """The judge's prompt, in which nothing says where the candidate came from."""
     data = [(name, case[name]) for name in ("goal", "reference")]
     cited = ("reference_class", CLASSES[case["label"]])
     return Prompt(_INSTRUCTIONS, [*data, cited, ("candidate", case["idea"])])
@@ -43,7 +43,7 @@ QUESTION = Question("verdict", _prompt, Verdict, answer_tokens=140)
 
 
 def cases(ideas: pa.Table, options: JudgeSettings) -> pa.Table:
-    """`place` is the goal's, in the order of `ideas`."""
+    """A row for each question to a judge. `place` numbers its goal, in the order of `ideas`."""
     goals = len(ideas) // len(SOURCES)
     rows = ideas.select(["id", "goal", "reference", "label", "source", "idea"]).to_pylist()
     rows = [row | {"place": place % goals} for place, row in enumerate(rows)]

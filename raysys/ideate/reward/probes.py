@@ -43,7 +43,7 @@ class ProbeResult(Record):
 
 
 def altered(ideas: Sequence[str]) -> dict[str, list[str]]:
-    """`ideas` are in random order, so the next one is another paper's at random."""
+    """Every alteration of `ideas`. They are shuffled, so each is swapped for the next one."""
     others = [*ideas[1:], ideas[0]]
     return {name: list(map(alter, ideas, others)) for name, alter in ALTERATIONS.items()}
 

@@ -13,6 +13,8 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+from raysys.pipeline.forecasting import ingest
+from raysys.pipeline.training import Training, resume_training
 
 from raysys.config.alignment import RewardWeights, RlSettings
 from raysys.config.load import SettingsOverrides
@@ -23,8 +25,6 @@ from raysys.ideate.rl import training
 from raysys.ideate.rl.loop import goal_numbers
 from raysys.ideate.rl.placement import LEARNER, SAMPLER, SCORER, place
 from raysys.ideate.rl.rewards import Rewards, RewardSpec
-from raysys.pipeline.forecasting import ingest
-from raysys.pipeline.training import Training, resume_training
 from raysys.runtime.cluster import connect
 from raysys.runtime.training import RunFolders
 from raysys.workspace.folder import Folder

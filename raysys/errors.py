@@ -15,3 +15,7 @@ class WorkFailed(RuntimeError):
 
 class Abandoned(Exception):
     """Ends a build on purpose, so that it does not count as failed."""
+
+
+class Refused(UserError, Abandoned):
+    """A new artefact is of no use to the command, so the old one stays as if nothing had run."""

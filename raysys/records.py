@@ -5,6 +5,9 @@ from typing import Any, Protocol, Self
 
 from pydantic import BaseModel, ConfigDict
 
+Json = dict[str, Any]
+"""A record on its way out, as a JSON object."""
+
 
 class Summarised(Protocol):
     @property
@@ -21,5 +24,5 @@ class Record(BaseModel):
         """The summary that a manifest holds."""
         return cls.model_validate(manifest.summary)
 
-    def to_json(self) -> dict[str, Any]:
+    def to_json(self) -> Json:
         return self.model_dump(mode="json", exclude_unset=True)

@@ -77,15 +77,9 @@ class _Commands:
     """`commands.NAME(workspace, overrides, ...)` runs a command, and gives its JSON document."""
 
     def __getattr__(self, name):
-        homes = {
-            "alignment": ("align", "sft", "rl", "judge"),
-            "ideation": ("sample", "extract", "pick_prompt", "train_reward"),
-            "proposing": ("ideate",),
-            "status": ("status",),
-            "studying": ("sweep", "study"),
-        }
-        home = next((home for home, names in homes.items() if name in names), "forecasting")
-        return getattr(import_module(f"raysys.pipeline.{home}"), name)
+        home = {"ideate": "proposing", "status": "status"}.get(name, "commands")
+        work = getattr(import_module(f"raysys.pipeline.{home}"), name)
+        return lambda *given, **named: work(*given, **named).to_json()
 
 
 commands = _Commands()

@@ -12,13 +12,12 @@ from typing import TYPE_CHECKING, Any
 import typer
 
 from raysys.cli.options import GROUPS, choices_from
+from raysys.cli.show import dry_run
 from raysys.config.load import SettingsOverrides
 from raysys.errors import Unavailable, UserError
 
 if TYPE_CHECKING:
     from raysys.workspace.store import Workspace
-
-Document = dict[str, Any]
 
 app = typer.Typer(
     help="Forecast which research ideas are likely to matter, and train models to propose them.",
@@ -31,7 +30,7 @@ app = typer.Typer(
 @dataclass(frozen=True)
 class Call:
     location: str
-    choices: SettingsOverrides
+    overrides: SettingsOverrides
 
     @property
     def workspace(self) -> "Workspace":
@@ -39,13 +38,17 @@ class Call:
 
         return Workspace(self.location)
 
+    def run(self, name: str, *arguments: Any, **named: Any) -> Any:
+        """Calls the pipeline's command of that name. It is imported now, which keeps `--help` quick."""
+        from raysys.pipeline import commands
 
-def command(
-    show: Callable[[Document], None], *groups: str
-) -> Callable[[Callable[..., Document]], None]:
-    """Registers `work(call, ...)` with the flags of `groups`; `show` prints its result."""
+        return getattr(commands, name)(self.workspace, self.overrides, *arguments, **named)
 
-    def register(work: Callable[..., Document]) -> None:
+
+def command(show: Callable[[Any], None], *groups: str) -> Callable[[Callable[..., Any]], None]:
+    """Registers `work(call, ...)` with the flags of `groups`; `show` prints the record it returns."""
+
+    def register(work: Callable[..., Any]) -> None:
         shared = [flag.parameter(group) for group in (*groups, "Output") for flag in GROUPS[group]]
 
         def run(**arguments: Any) -> None:
@@ -54,13 +57,13 @@ def command(
             try:
                 with redirect_stdout(sys.stderr):  # whatever a library prints is not the result
                     call = Call(given.get("workspace", "workspace"), choices_from(given, groups))
-                    document = work(call, **arguments)
+                    result = work(call, **arguments)
             except Exception as error:
                 raise typer.Exit(_fail(error, "json" in given)) from None
             if "json" in given:
-                print(json.dumps(document, indent=2, allow_nan=False))
+                print(json.dumps(result.to_json(), indent=2, allow_nan=False))
             else:
-                show(document)
+                (dry_run if hasattr(result, "dry_run") else show)(result)
 
         own = list(inspect.signature(work).parameters.values())[1:]
         vars(run).update(

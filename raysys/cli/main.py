@@ -5,16 +5,19 @@ import json
 import os
 import signal
 import sys
+from collections.abc import Callable
 from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
-from raysys.cli import show, show_alignment, show_ideation, show_study
-from raysys.cli.command import Call, Document, app, command
+from raysys.cli import show, show_training, terminal
+from raysys.cli.command import Call, app, command
 from raysys.cli.export import scores_csv
 from raysys.errors import UserError
+from raysys.pipeline.graph import STAGES
+from raysys.pipeline.stage import Stage
 
 Sources = Annotated[
     list[str],
@@ -29,55 +32,37 @@ _RUN = ("Settings", "Cluster")
 _ASK = ("Language model", "Calls")
 
 
-@command(
-    show.metered(show.forecast),
-    "Reading files",
-    "Corpus",
-    "Selection",
-    "Sources",
-    "Services",
-    "Counts",
-    "Embedding",
-    "Graph",
-    "Model",
-    "Backtest",
-    "Windows",
-    "Target",
-    *_ASK,
-    *_RUN,
-)
-def forecast(call: Call, sources: Sources, drafts: Drafts = None) -> Document:
+_READ = ("Reading files", "Corpus", "Selection", "Sources", "Services")
+_PAIRS = ("Pairs", "Reading files", "Sample", *_ASK)
+_FORECAST = ("Counts", "Embedding", "Graph", "Model", "Backtest", "Windows", "Target")
+_ALIGN = ("Counts", "Embedding", "Sample", "Reward model", "SFT", "RL", "Sampling", "Judging")
+
+
+def _plain(name: str, show: Callable[[Any], None], summary: str, *groups: str) -> None:
+    """Registers a command that has only shared flags."""
+
+    def work(call: Call) -> Any:
+        return call.run(name)
+
+    work.__name__, work.__doc__ = name, summary
+    command(show, *groups, *_RUN)(work)
+
+
+@command(show.forecast, *_READ, *_FORECAST, *_ASK, *_RUN)
+def forecast(call: Call, sources: Sources, drafts: Drafts = None) -> Any:
     """Go from papers to ranked drafts, a backtest and a report."""
-    from raysys.pipeline import forecasting
-
-    return forecasting.forecast(call.workspace, call.choices, sources, drafts)
+    return call.run("forecast", sources, drafts)
 
 
 @command(
-    show.metered(show_alignment.align),
-    "Reading files",
-    "Corpus",
-    "Sources",
-    "Services",
-    "Counts",
-    "Embedding",
-    "Sample",
-    "Reward model",
-    "SFT",
-    "RL",
-    "Sampling",
-    "Judging",
-    *_ASK,
-    *_RUN,
+    show_training.align, "Reading files", "Corpus", "Sources", "Services", *_ALIGN, *_ASK, *_RUN
 )
-def align(call: Call, sources: Sources) -> Document:
+def align(call: Call, sources: Sources) -> Any:
     """Go from papers to a generator of ideas, judged beside its base model, and a report."""
-    from raysys.pipeline import alignment
-
-    return alignment.align(call.workspace, call.choices, sources)
+    return call.run("align", sources)
 
 
-@command(show.metered(show_alignment.ideate), "Ideas", "Sampling", *_ASK, *_RUN)
+@command(show_training.ideate, "Ideas", "Sampling", *_ASK, *_RUN)
 def ideate(
     call: Call,
     goal: Annotated[str, typer.Argument(help="The research problem.")],
@@ -85,11 +70,11 @@ def ideate(
     policy: Annotated[
         str | None, typer.Option(metavar="NAME", help="rl, sft, base, or a policy's folder.")
     ] = None,
-) -> Document:
+) -> Any:
     """Sample ideas for a goal from a trained policy or any language model, and rank them."""
     from raysys.pipeline import proposing
 
-    return proposing.ideate(call.workspace, call.choices, goal, count, policy)
+    return proposing.ideate(call.workspace, call.overrides, goal, count, policy)
 
 
 @command(show.score, "Reading files")
@@ -102,9 +87,9 @@ def score(
     goal: Annotated[str | None, typer.Option(help="Score ideas for it by reward.")] = None,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
     out: Annotated[Path | None, typer.Option(help="Also write a .csv or .json file.")] = None,
-) -> Document:
+) -> Any:
     """Rank drafts with the fitted model, or (goal, idea) pairs with the reward model."""
-    from raysys.pipeline.scoring import score as score_any
+    from raysys.pipeline import api
     from raysys.workspace.remote import local_file
 
     if (file is None) == (not text):
@@ -114,180 +99,196 @@ def score(
         out.suffix.lower() not in (".csv", ".json") or (path and out.resolve() == path.resolve())
     ):
         raise UserError(f"Scores cannot be written to {out}: name a new .csv or .json file.")
-    document = score_any(call.location, call.choices, path or text or [], goal)
-    scores = document["scores"]
+    result = api.score(call.location, call.overrides, path or text or [], goal)
+    document = result.to_json()
     if out and out.suffix.lower() == ".csv":
-        out.write_text(scores_csv(scores), encoding="utf-8-sig")  # Excel needs the mark
+        out.write_text(scores_csv(document["scores"]), encoding="utf-8-sig")  # Excel needs the mark
     elif out:
         out.write_text(json.dumps(document, indent=2))
-    return document | ({"csv": scores_csv(scores)} if as_csv else {})
+    if as_csv:
+        result.csv = scores_csv(document["scores"])
+    return result
 
 
-@command(show.ingest, "Reading files", "Corpus", "Selection", "Sources", "Services", *_RUN)
-def ingest(call: Call, sources: Sources) -> Document:
-    """Read, clean and link papers. They replace the workspace's corpus."""
-    from raysys.pipeline import forecasting
-
-    return forecasting.ingest(call.workspace, call.choices, sources)
-
-
-@command(show.signals, "Signals", "Counts", "Services", *_RUN)
-def signals(call: Call) -> Document:
-    """Add citations, references, GitHub stars and Altmetric scores from public services."""
-    from raysys.pipeline import forecasting
-
-    return forecasting.signals(call.workspace, call.choices)
+@command(show.ingest, *_READ, *_RUN)
+def ingest(
+    call: Call,
+    sources: Sources,
+    add: Annotated[bool, typer.Option("--add", help="Join them to the stored corpus.")] = False,
+) -> Any:
+    """Read, clean and link papers. They replace the workspace's corpus, unless you --add them."""
+    return call.run("ingest", sources, add=add)
 
 
-@command(show.metered(show.embed), "Embedding", "Calls", *_RUN)
-def embed(call: Call) -> Document:
-    """Give each paper a text vector."""
-    from raysys.pipeline import forecasting
-
-    return forecasting.embed(call.workspace, call.choices)
-
-
-@command(show.metered(show.graph), "Graph", "Embedding", *_ASK, *_RUN)
+@command(show.graph, "Graph", "Embedding", *_ASK, *_RUN)
 def graph(
     call: Call,
     graphml: Annotated[Path | None, typer.Option(metavar="FILE", help="Export it.")] = None,
-) -> Document:
+) -> Any:
     """Find which earlier papers inspired each paper, verified if a language model is named."""
-    from raysys.pipeline import forecasting
-
-    return forecasting.graph(call.workspace, call.choices, graphml)
+    return call.run("graph", graphml=graphml)
 
 
-@command(show.metered(show.backtest), "Backtest", "Windows", "Target", "Embedding", *_ASK, *_RUN)
-def backtest(call: Call) -> Document:
-    """Measure how well each forecaster would have ranked past papers."""
-    from raysys.pipeline import forecasting
-
-    return forecasting.backtest(call.workspace, call.choices)
-
-
-@command(show.metered(show.fit), "Model", "Target", "Embedding", "Calls", *_RUN)
-def fit(call: Call) -> Document:
-    """Fit the model that scores drafts, on every paper."""
-    from raysys.pipeline import forecasting
-
-    return forecasting.fit(call.workspace, call.choices)
-
-
-@command(show.metered(show_study.sweep), "Sweep", "Windows", "Target", "Embedding", "Calls", *_RUN)
-def sweep(call: Call) -> Document:
-    """Tune FAME on the windows before the cutoffs, and test the winner on those after."""
-    from raysys.pipeline import studying
-
-    return studying.sweep(call.workspace, call.choices)
-
-
-@command(show.metered(show_study.study), "Study", "Windows", "Model", "Embedding", "Calls", *_RUN)
-def study(call: Call) -> Document:
-    """Run the FAME paper's experiments, and test labels, short drafts and intervals."""
-    from raysys.pipeline import studying
-
-    return studying.study(call.workspace, call.choices)
-
-
-@command(show.metered(show_ideation.sample), "Sample", *_ASK, *_RUN)
-def sample(call: Call) -> Document:
-    """Label papers by citations a year, and draw a balanced sample in two halves."""
-    from raysys.pipeline import ideation
-
-    return ideation.sample(call.workspace, call.choices)
-
-
-@command(show.metered(show_ideation.extract), "Pairs", "Reading files", "Sample", *_ASK, *_RUN)
-def extract(call: Call) -> Document:
-    """Turn each sampled paper into a goal and an idea."""
-    from raysys.pipeline import ideation
-
-    return ideation.extract(call.workspace, call.choices)
-
-
-@command(show.metered(show_ideation.pick_prompt), "Prompts", "Sample", *_ASK, *_RUN)
-def pick_prompt(call: Call) -> Document:
-    """Rank extraction prompts by a blind judge's marks."""
-    from raysys.pipeline import ideation
-
-    return ideation.pick_prompt(call.workspace, call.choices)
-
-
-@command(
-    show.metered(show_ideation.train_reward),
-    "Reward model",
-    "Pairs",
-    "Reading files",
+_plain(
+    "signals",
+    show.signals,
+    "Add citations, references, GitHub stars and Altmetric scores from public services.",
+    "Signals",
+    "Counts",
+    "Services",
+)
+_plain("embed", show.embed, "Give each paper a text vector.", "Embedding", "Calls")
+_plain(
+    "backtest",
+    show.backtest,
+    "Measure how well each forecaster would have ranked past papers.",
+    "Backtest",
+    "Windows",
+    "Target",
+    "Embedding",
+    *_ASK,
+)
+_plain(
+    "fit",
+    show.fit,
+    "Fit the model that scores drafts, on every paper.",
+    "Model",
+    "Target",
+    "Embedding",
+    "Calls",
+)
+_plain(
+    "sweep",
+    show.sweep,
+    "Tune FAME on the windows before the cutoffs, and test the winner on those after.",
+    "Sweep",
+    "Windows",
+    "Target",
+    "Embedding",
+    "Calls",
+)
+_plain(
+    "study",
+    show.study,
+    "Run the FAME paper's experiments, and test labels, short drafts and intervals.",
+    "Study",
+    "Windows",
+    "Model",
+    "Embedding",
+    "Calls",
+)
+_plain(
+    "sample",
+    show_training.sample,
+    "Label papers by citations a year, and draw a balanced sample in two halves.",
     "Sample",
     *_ASK,
-    *_RUN,
 )
-def train_reward(call: Call) -> Document:
-    """Train the reward model, and test it beside the baselines."""
-    from raysys.pipeline import ideation
+_plain(
+    "extract", show_training.extract, "Turn each sampled paper into a goal and an idea.", *_PAIRS
+)
+_plain(
+    "pick_prompt",
+    show_training.pick_prompt,
+    "Rank extraction prompts by a blind judge's marks.",
+    "Prompts",
+    "Sample",
+    *_ASK,
+)
+_plain(
+    "train_reward",
+    show_training.train_reward,
+    "Train the reward model, and test it beside the baselines.",
+    "Reward model",
+    *_PAIRS,
+)
+_plain(
+    "sft",
+    show_training.sft,
+    "Fine-tune a generator on the training goals and their papers' ideas.",
+    "SFT",
+    *_PAIRS,
+)
+_plain(
+    "rl",
+    show_training.rl,
+    "Align the fine-tuned generator with the rewards, by GRPO.",
+    "RL",
+    "Sampling",
+    "SFT",
+    "Calls",
+)
+_plain(
+    "judge",
+    show_training.judge,
+    "Compare the base, SFT and RL generators on held-out goals.",
+    "Judging",
+    "Sampling",
+    *_ASK,
+)
 
-    return ideation.train_reward(call.workspace, call.choices)
 
-
-@command(show.metered(show_alignment.sft), "SFT", "Pairs", "Reading files", "Sample", *_ASK, *_RUN)
-def sft(call: Call) -> Document:
-    """Fine-tune a generator on the training goals and their papers' ideas."""
-    from raysys.pipeline import alignment
-
-    return alignment.sft(call.workspace, call.choices)
-
-
-@command(show.metered(show_alignment.rl), "RL", "Sampling", "SFT", "Calls", *_RUN)
-def rl(call: Call) -> Document:
-    """Align the fine-tuned generator with the rewards, by GRPO."""
-    from raysys.pipeline import alignment
-
-    return alignment.rl(call.workspace, call.choices)
-
-
-@command(show.metered(show_alignment.judge), "Judging", "Sampling", *_ASK, *_RUN)
-def judge(call: Call) -> Document:
-    """Compare the base, SFT and RL generators on held-out goals."""
-    from raysys.pipeline import alignment
-
-    return alignment.judge(call.workspace, call.choices)
-
-
-@command(show.report, "Reading files")
+@command(terminal.ending, "Reading files")
 def report(
     call: Call,
     drafts: Drafts = None,
     lineage: Annotated[
         list[str] | None, typer.Option(metavar="ID", help="Open this paper's lineage. Repeats.")
     ] = None,
-) -> Document:
+) -> Any:
     """Write the HTML report from stored results."""
-    from raysys.pipeline import forecasting
-
-    return forecasting.report(call.workspace, call.choices, drafts, lineage or ())
+    return call.run("report", drafts, lineage or ())
 
 
 @command(show.serve, "Server", "Sampling", *_RUN)
-def serve(call: Call) -> Document:
+def serve(call: Call) -> Any:
     """Serve the workspace's models over HTTP, with a page to try them on."""
     from raysys.serve.launch import serve_until_stopped
 
-    return serve_until_stopped(call.workspace, call.choices.resolve())
+    return serve_until_stopped(call.workspace, call.overrides.resolve())
 
 
 @command(show.status)
-def status(call: Call) -> Document:
+def status(call: Call) -> Any:
     """Show what is done, running, stale, failed or missing."""
     from raysys.pipeline.status import status as status_of
 
     return status_of(call.workspace)
 
 
+@command(show.doctor, *_RUN)
+def doctor(
+    call: Call,
+    trial: Annotated[
+        bool, typer.Option("--trial", help="Try tiny steps without a GPU too.")
+    ] = False,
+    seconds: Annotated[float, typer.Option(min=1, help="How long those steps may take.")] = 50,
+) -> Any:
+    """Check this machine or cluster, and say which presets fit."""
+    from raysys.doctor import checks
+
+    return checks.doctor(call.location, call.overrides, trial, seconds)
+
+
 @command(show.settings, "Settings")
-def settings(call: Call) -> Document:
+def settings(call: Call) -> Any:
     """Print every setting, in the form that --config takes."""
-    return call.choices.resolve().model_dump(mode="json")
+    return call.overrides.resolve()
+
+
+def register_stage(stage: Stage) -> None:
+    """A stage whose command is not written above gets one from its declaration."""
+
+    def work(call: Call) -> Any:
+        return call.run("build_stage", stage.name)
+
+    if stage.command.split()[0] not in {own.name for own in app.registered_commands}:
+        work.__name__, work.__doc__ = stage.command, stage.build.__doc__
+        command(show.stage, *_ASK, *_RUN)(work)
+
+
+for declared in STAGES.values():
+    register_stage(declared)
 
 
 def _print_version(wanted: bool) -> None:

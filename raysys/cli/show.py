@@ -1,169 +1,223 @@
-"""Results of the forecasting commands, for people."""
+"""The results of the forecasting and workspace commands, for people."""
 
-from collections.abc import Callable
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
 
 import yaml
 
-from raysys.cli.command import Document
-from raysys.cli.show_ideation import rewards
-from raysys.cli.show_study import forecasters, windows
-from raysys.cli.terminal import counts, location, notices, say, table
+from raysys.cli.terminal import counts, ending, say, table
+
+if TYPE_CHECKING:
+    from raysys.config.settings import Settings
+    from raysys.doctor.checks import DoctorResult
+    from raysys.forecast.backtest.protocol import BacktestSetup
+    from raysys.forecast.scoring.scorer import Score
+    from raysys.pipeline import results
+    from raysys.pipeline.api import PairScore, ScoreResult
+    from raysys.pipeline.status import StatusResult
+    from raysys.serve.launch import ServeResult
+
+CLASSES = (">Very low", ">Low", ">Medium", ">High", ">Very high")
 
 
-def metered(show: Callable[[Document], None]) -> Callable[[Document], None]:
-    """For a command that may call a language model."""
-
-    def with_usage(document: Document) -> None:
-        from raysys.llm.budget.estimates import Estimate
-        from raysys.llm.budget.spending import Usage
-
-        if document.get("dry_run"):
-            for stage in document["stages"]:
-                say(str(Estimate(**stage)))
-            say("No call was made." if document["stages"] else "No call is needed.")
-            notices(document)
-            return
-        show(document)
-        if document["usage"]["calls"]:
-            say(f"{document['usage']['calls']:,} calls: {Usage(**document['usage']).note()}.")
-
-    return with_usage
+def dry_run(result: results.DryRunResult) -> None:
+    rows = [(s.name, f"to build: {s.why}" if s.build else "up to date") for s in result.plan]
+    table("Plan", ("Stage", "State"), rows)
+    for estimate in result.stages:
+        say(str(estimate))
+    say("No call was made." if result.stages else "No call is needed.")
+    ending(result)
 
 
-def forecast(document: Document) -> None:
-    _ingested(document["ingest"])
-    _drafts(document["scores"])
-    _results(document)
-    say(document["trust"], style="bold")
-    report(document)
+def stage(result: results.StageResult) -> None:
+    print(yaml.safe_dump(result.model_extra, sort_keys=False), end="")
+    ending(result)
 
 
-def ingest(document: Document) -> None:
-    _ingested(document)
-    notices(document)
+def forecast(result: results.ForecastResult) -> None:
+    ingest(result.ingest)
+    _drafts(result.scores)
+    backtest(result)
 
 
-def signals(document: Document) -> None:
+def ingest(result: results.IngestResult) -> None:
+    say(
+        f"Read {result.read:,} rows and kept {result.kept:,} "
+        f"{'synthetic ' if result.synthetic else ''}papers, {result.first_year} to "
+        f"{result.last_year}, with {result.edges:,} citations among them."
+    )
+    counts(result.dropped)
+    table("Funnel", ("Step", ">Papers"), [(own.step, f"{own.papers:,}") for own in result.funnel])
+    if result.dropped_rows:
+        say(f"  The dropped rows are in {result.dropped_rows}")
+    ending(result)
+
+
+def signals(result: results.SignalsResult) -> None:
     ends = ("found", "zero", "not found", "withheld", "failed", "no identifier")
     rows = [
         (*name.replace("_", " ").split("."), *(f"{own.get(end, 0):,}" for end in ends))
-        for name, own in document["lookups"].items()
+        for name, own in result.lookups.items()
     ]
     headers = ("Service", "Signal", *(f">{end.capitalize()}" for end in ends))
-    table(f"Look-ups of {document['papers']:,} papers", headers, rows)
-    for database, papers in document["counted_by"].items():
+    table(f"Look-ups of {result.papers:,} papers", headers, rows)
+    for database, papers in result.counted_by.items():
         say(f"{papers:,} papers have citation counts from {database}.")
-    location("Each paper's outcome", document["details"])
-    notices(document)
+    ending(result, {"Each paper's outcome": result.details})
 
 
-def embed(document: Document) -> None:
-    origin = ", ".join([*document["models"], document["runtime"]])
-    say(f"{document['papers']:,} papers have vectors of {document['size']} numbers ({origin}).")
-    notices(document)
+def embed(result: results.EmbedResult) -> None:
+    origin = ", ".join([*result.models, result.runtime])
+    say(f"{result.papers:,} papers have vectors of {result.size} numbers ({origin}).")
+    ending(result)
 
 
-def graph(document: Document) -> None:
-    kind = "verified" if document["verified"] else "unverified"
-    origin = "neighbours" if "neighbours" in document else "citations"
-    say(f"{document['edges']:,} {kind} edges from {document[origin]:,} {origin}.")
-    counts(document["dropped"])
-    for name in ("verdicts", "graphml"):
-        if name in document:
-            location(name.capitalize(), document[name])
-    notices(document)
+def graph(result: results.GraphResult) -> None:
+    kind, near = "verified" if result.verified else "unverified", result.neighbours
+    origin = f"{result.citations:,} citations" if near is None else f"{near:,} neighbours"
+    say(f"{result.edges:,} {kind} edges from {origin}.")
+    counts(result.dropped)
+    ending(result, {"Verdicts": result.verdicts, "Graphml": result.graphml})
 
 
-def fit(document: Document) -> None:
-    say(f"Fitted {document['method']} on {document['papers']:,} papers. Topics:")
-    for topic in document["topics"]:
+def fit(result: results.FitResult) -> None:
+    say(f"Fitted {result.method} on {result.papers:,} papers. Topics:")
+    for topic in result.topics:
         say(f"  {topic}")
-    notices(document)
+    ending(result)
 
 
-def backtest(document: Document) -> None:
-    _results(document)
-    say(document["trust"], style="bold")
-    notices(document)
+def backtest(result: results.BacktestResult) -> None:
+    from raysys.report import tables
+
+    if result.forecasters:
+        table(f"Backtest: {_windows(result)}", *tables.forecasters(result))
+    say(result.trust, style="bold")
+    ending(result)
 
 
-def score(document: Document) -> None:
-    if "csv" in document:
-        print(document["csv"], end="")
+def sweep(result: results.SweepResult) -> None:
+    from raysys.report import tables
+
+    say(
+        f"Tuned on cutoffs {result.tuned_on[0][:7]} to {result.tuned_on[-1][:7]}: "
+        f"{len(result.simplex)} sets of loss weights, and {len(result.trials)} of other settings, "
+        f"of which {result.stopped_early} were stopped early."
+    )
+    table("Best trials", *tables.trials(result, 5))
+    changed = tables.settings(result.changed)
+    say(f"The winner has {changed}." if changed else "Nothing beat the settings it started from.")
+    table(f"On later papers: {_windows(result)}", *tables.forecasters(result))
+    say("`raysys fit --forecaster fame` now uses the winner.")
+    ending(result, {"Settings": result.config})
+
+
+def study(result: results.StudyResult) -> None:
+    from raysys.report import tables
+
+    say(f"Study: {_windows(result)}")
+    found = result.experiments
+    for title, board in (("Baselines", found.baselines), ("Ablations", found.ablations)):
+        if board:
+            table(title, *tables.forecasters(board))
+    if labels := found.labels:
+        table(f"Labels as known at the cutoff: {labels.dated_by}", *tables.labels(labels))
+    if drafts := found.drafts:
+        table(f"Later papers as drafts, by {drafts.forecaster}", *tables.drafts(drafts))
+        table("Their 80% intervals and chances of the top 10%", *tables.intervals(drafts))
+    if signals := found.signals:
+        table("Impact signals", *tables.distributions(signals))
+        table("Agreement with ratings", *tables.ratings(signals))
+    ending(result)
+
+
+def score(result: ScoreResult) -> None:
+    from raysys.pipeline.api import PairScore
+
+    if result.csv:
+        print(result.csv, end="")
         return
-    (rewards if "reward" in document["scores"][0] else _drafts)(document["scores"])
-    notices(document)
+    _pairs([own for own in result.scores if isinstance(own, PairScore)])
+    _drafts([own for own in result.scores if not isinstance(own, PairScore)])
+    ending(result)
 
 
-def report(document: Document) -> None:
-    notices(document)
-    say(f"\nReport: {document['report']}")
-
-
-def status(document: Document) -> None:
+def status(result: StatusResult) -> None:
     rows = [
         (
             name,
-            made["state"],
-            f"{made['rows']['kept']:,}" if "rows" in made else "",
-            made.get("created", "")[:16].replace("T", " "),
-            "" if made["state"] in ("done", "running") else f"raysys {made['command']}",
+            made.state,
+            f"{made.rows.kept:,}" if made.rows else "",
+            f"{made.created:%Y-%m-%d %H:%M}" if made.created else "",
+            "" if made.state in ("done", "running") else f"raysys {made.command}",
         )
-        for name, made in document["artefacts"].items()
+        for name, made in result.artefacts.items()
     ]
-    table(document["workspace"], ("Artefact", "State", ">Rows", "Built (UTC)", "To build"), rows)
-    for name, made in document["artefacts"].items():
-        if "error" in made:
-            say(f"The last build of {name} failed. {made['error']}", style="yellow")
-    if writer := document["writer"]:
-        say(f"Process {writer['pid']} on {writer['host']} is writing.")
+    table(result.workspace, ("Artefact", "State", ">Rows", "Built (UTC)", "To build"), rows)
+    for name, made in result.artefacts.items():
+        if made.error:
+            say(f"The last build of {name} failed. {made.error}", style="yellow")
+    if writer := result.writer:
+        say(f"Process {writer.pid} on {writer.host} is writing.")
 
 
-def serve(document: Document) -> None:
-    say(f"Stopped serving at {document['url']}")
+def doctor(result: DoctorResult) -> None:
+    rows = [
+        (own.name, "ok" if own.ok else "FAILED", "\n".join(filter(None, [own.detail, own.remedy])))
+        for own in result.checks
+    ]
+    table("Checks", ("Check", "Result", "Found"), rows)
+    fits = [
+        (n, "yes" if ok else "no", result.why_not.get(n, "")) for n, ok in result.presets.items()
+    ]
+    table("Presets", ("Preset", "Fits", "Why not"), fits)
+    failed = [own.name for own in result.checks if not own.ok]
+    say(f"Failed: {', '.join(failed)}." if failed else "Every check passed.", style="bold")
 
 
-def settings(document: Document) -> None:
-    print(yaml.safe_dump(document, sort_keys=False), end="")
+def serve(result: ServeResult) -> None:
+    say(f"Stopped serving at {result.url}")
 
 
-def _ingested(made: Document) -> None:
-    say(
-        f"Read {made['read']:,} rows and kept {made['kept']:,} "
-        f"{'synthetic ' if made['synthetic'] else ''}papers, {made['first_year']} to "
-        f"{made['last_year']}, with {made['edges']:,} citations among them."
-    )
-    counts(made["dropped"])
-    steps = [(step["step"], f"{step['papers']:,}") for step in made.get("funnel", ())]
-    table("Funnel", ("Step", ">Papers"), steps)
-    if made["dropped_rows"]:
-        say(f"  The dropped rows are in {made['dropped_rows']}")
+def settings(result: Settings) -> None:
+    print(yaml.safe_dump(result.to_json(), sort_keys=False), end="")
 
 
-def _drafts(scores: list[Document]) -> None:
-    from raysys.forecast.scoring.scorer import Score
+def _drafts(scores: list[Score]) -> None:
+    if not scores:
+        return
     from raysys.report.tables import outlook
 
     rows = []
-    for rank, draft in enumerate(sorted(scores, key=lambda draft: -draft["score"]), 1):
-        lines = [draft["title"], f"  topic: {draft['topic']}"]
-        lines += [
-            f"  near: {p['title'] or p['id']} ({p['published'][:4]})" for p in draft["nearest"][:1]
-        ]
-        lines += [f"  note: {draft['note']}"] if draft["note"] else []
-        rows.append(
-            (
-                str(rank),
-                draft["id"],
-                f"{draft['score']:.2f}",
-                *outlook(Score(**draft)),
-                "\n".join(lines),
-            )
-        )
+    for rank, draft in enumerate(sorted(scores, key=lambda draft: -draft.score), 1):
+        lines = [draft.title, f"  topic: {draft.topic}"]
+        lines += [f"  near: {p.title or p.id} ({p.published[:4]})" for p in draft.nearest[:1]]
+        lines += [f"  note: {draft.note}"] if draft.note else []
+        rows.append((str(rank), draft.id, f"{draft.score:.2f}", *outlook(draft), "\n".join(lines)))
     headers = (">#", "Id", ">Score", ">Percentile", ">Top 10%", ">Impact, 80%", "Draft")
     table("Drafts, best first", headers, rows)
 
 
-def _results(document: Document) -> None:
-    if document["forecasters"]:
-        forecasters(f"Backtest: {windows(document)}", document)
+def _pairs(scores: list[PairScore]) -> None:
+    rows = [
+        (
+            s.id,
+            f"{s.reward:.2f}",
+            f"{s.percentile:.0f}",
+            *(f"{p:.0%}" for p in s.probabilities),
+            s.note or "",
+        )
+        for s in sorted(scores, key=lambda score: (-score.reward, -score.percentile))
+    ]
+    table("Pairs, best first", ("Id", ">Reward", ">Percentile", *CLASSES, "Note"), rows)
+
+
+def _windows(setup: BacktestSetup) -> str:
+    first, last = (setup.windows[place].cutoff[:7] for place in (0, -1))
+    parts = [f"{setup.window_months}-month windows", f"cutoffs {first} to {last}"]
+    if setup.horizon:
+        parts.append(f"citations within {setup.horizon} years")
+    if setup.labels == "known":
+        parts.append("labels as known at the cutoff")
+    return ", ".join(parts) + (f" ({setup.dated_by})" if setup.dated_by else "")

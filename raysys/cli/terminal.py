@@ -1,13 +1,12 @@
 """Printing for people. Markup is off throughout, so that users' text stays text."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from rich import box
 from rich.console import Console
 from rich.table import Table
-
-from raysys.cli.command import Document
 
 _CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
 
@@ -17,9 +16,15 @@ def counts(dropped: dict[str, int]) -> None:
         say(f"  Dropped {count:,}: {reason}")
 
 
-def notices(document: Document) -> None:
-    for notice in document["notices"]:
+def ending(result: Any, locations: Mapping[str, str | None] = {}) -> None:
+    """What follows any result: its notices, where its files are, and what its calls used."""
+    for notice in result.notices:
         say(f"Note: {notice}", style="yellow")
+    for name, path in {**locations, "Report": getattr(result, "report", None)}.items():
+        if path:
+            say(f"{name}: {path}")
+    if (usage := getattr(result, "usage", None)) and usage.calls:
+        say(str(usage))
 
 
 def table(title: str, headers: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
@@ -27,7 +32,9 @@ def table(title: str, headers: Sequence[str], rows: Iterable[Sequence[str]]) -> 
     grid = Table(box=box.SIMPLE_HEAD)
     for header in headers:
         grid.add_column(
-            header.lstrip(">"), justify="right" if header[0] == ">" else "left", overflow="fold"
+            header.lstrip(">"),
+            justify="right" if header.startswith(">") else "left",
+            overflow="fold",
         )
     for row in rows:
         grid.add_row(*(_CONTROL.sub(" ", cell) for cell in row))
@@ -45,7 +52,3 @@ def _console() -> Console:
     if not console.is_terminal:
         console.width = max(console.width, 160)
     return console
-
-
-def location(name: str, path: str) -> None:
-    say(f"{name}: {path}")

@@ -22,19 +22,20 @@ class SettingsOverrides:
     config: str | Path | None = None
     overrides: Mapping[str, Any] = field(default_factory=dict)
 
-    def resolve(
-        self, inherited: Mapping[str, Any] | None = None, over_preset: bool = False
-    ) -> Settings:
-        """`inherited` holds earlier stages' stored settings.
+    def resolve(self, stored: Mapping[str, Any] | None = None) -> Settings:
+        """Defaults, then the workspace's `stored` settings, a named preset, the file and the flags.
 
-        A named preset replaces them, unless they are to go `over_preset`.
+        A named preset also undoes the stored values that are another preset's.
         """
         if self.preset is not None and self.preset not in PRESETS:
             raise UserError(f"There is no preset '{self.preset}': choose {', '.join(PRESETS)}.")
+        presets = list(map(flattened, PRESETS.values())) if self.preset else []
+        kept = [own for own in (stored or {}).items() if not any(own in p.items() for p in presets)]
         layers = [
             Settings().model_dump(),
-            PRESETS[self.preset or default_preset()],
-            inherited if inherited and (over_preset or not self.preset) else {},
+            {} if self.preset else PRESETS[default_preset()],
+            *(_nested(key, value) for key, value in kept),
+            PRESETS[self.preset] if self.preset else {},
             _read(Path(self.config)) if self.config else {},
             *(_nested(key, value) for key, value in self.overrides.items()),
         ]
@@ -49,6 +50,17 @@ class SettingsOverrides:
                 ) from None
             value = "that" if isinstance(first["input"], dict) else repr(first["input"])
             raise UserError(f"The setting {key} cannot be {value}: {first['msg']}.") from None
+
+
+def flattened(values: Mapping[str, Any]) -> dict[str, Any]:
+    """Nested settings by dotted name. A mapping whose own keys have dots stays one value."""
+    flat = {}
+    for key, value in values.items():
+        if isinstance(value, Mapping) and not any("." in name for name in value):
+            flat |= {f"{key}.{name}": own for name, own in flattened(value).items()}
+        else:
+            flat[key] = value
+    return flat
 
 
 def parse_yaml(text: str | bytes, origin: str) -> Any:

@@ -146,6 +146,9 @@ class Settings(Section):
     ray: RaySettings = RaySettings()
     serve: ServeSettings = ServeSettings()
 
+    def to_json(self) -> dict[str, Any]:
+        return self.model_dump(mode="json")
+
     def sections(self, *names: str) -> dict[str, Any]:
         """The named sections as JSON, for a manifest."""
         return {name: section.recorded() for name, section in self if name in names}

@@ -1,7 +1,7 @@
 """Ideas for one goal: many are sampled, and the best that differ are kept."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -10,12 +10,15 @@ from pydantic import Field
 
 from raysys.config.alignment import PolicySettings
 from raysys.config.settings import Settings
+from raysys.forecast.scoring.scorer import Neighbour
 from raysys.ideate.policy.sampler import Sampler, SamplerSpec
 from raysys.ideate.rl.rewards import Rewards
 from raysys.llm.client import LlmClient
 from raysys.llm.generation.adapter import Adapter
 from raysys.llm.prompts import Answer, Prompt, Question
 from raysys.llm.specs import Llm
+from raysys.notices import Kind, Notice
+from raysys.records import Record
 from raysys.runtime.models import best_device
 from raysys.runtime.progress import progress
 from raysys.runtime.running import dataset_of
@@ -26,7 +29,16 @@ from raysys.stats import Vectors
 class Candidates:
     ideas: list[str]
     cut_off: list[bool]
-    notices: list[str]
+    notices: list[Notice]
+
+
+class RankedIdea(Record):
+    idea: str
+    score: float = Field(description="The weighted sum of `scores`.")
+    scores: dict[str, float]
+    cut_off: bool
+    percentile: float | None
+    nearest: list[Neighbour]
 
 
 class Proposal(Answer):
@@ -59,18 +71,18 @@ def sampled(
         Candidates(
             [rollout.idea for rollout in group.rollouts],
             [rollout.cut_off for rollout in group.rollouts],
-            [cut] if sampler.prompt.cuts(group.goal) else [],
+            [Notice(Kind.CUT, cut)] if sampler.prompt.cuts(group.goal) else [],
         )
         for group in sampler.sample(adapter, goals, count, seed)
     ]
 
 
-def from_llm(engine: LlmClient, llm: Llm, settings: Settings, goal: str, count: int) -> Candidates:
+def from_llm(client: LlmClient, llm: Llm, settings: Settings, goal: str, count: int) -> Candidates:
     """Answers are journalled, so asking for more pays only for the new ones."""
     llm = llm.model_copy(update={"temperature": llm.temperature or settings.sampling.temperature})
     prompt = partial(_prompt, instructions=settings.policy.instructions, seed=settings.ideate.seed)
     rows = dataset_of(pa.table({"number": range(count), "goal": [goal] * count}))
-    answers = engine.ask(llm, Question("idea", prompt, Proposal, 700), rows, ["number"])
+    answers = client.ask(llm, Question("idea", prompt, Proposal, 700), rows, ["number"])
     ideas = [
         idea.strip() for idea in answers.table().sort_by("number")["idea"].drop_null().to_pylist()
     ]
@@ -83,7 +95,7 @@ def _prompt(row: dict[str, Any], instructions: str, seed: int) -> Prompt:
 
 def best(
     rewards: Rewards, goal: str, candidates: Candidates, wanted: int, near_duplicate: float
-) -> tuple[list[dict[str, Any]], dict[str, int]]:
+) -> tuple[list[RankedIdea], dict[str, int]]:
     """The ideas, best first, and how many were dropped. Those that were cut off come last."""
     written = dict(zip(candidates.ideas, candidates.cut_off, strict=True))
     ideas = [idea for idea in written if idea]
@@ -98,14 +110,14 @@ def best(
     kept = distinct(rewards.vectors(ideas), order, near_duplicate)
     dropped["near duplicate"] = len(candidates.ideas) - dropped["empty"] - len(kept)
     ranked = [
-        {
-            "idea": ideas[n],
-            "score": round(float(total[n]), 6),
-            "scores": {name: round(float(values[n]), 6) for name, values in parts.items()},
-            "cut_off": written[ideas[n]],
-            "percentile": forecasts[n].percentile if forecasts else None,
-            "nearest": list(map(asdict, forecasts[n].nearest)) if forecasts else [],
-        }
+        RankedIdea(
+            idea=ideas[n],
+            score=round(float(total[n]), 6),
+            scores={name: round(float(values[n]), 6) for name, values in parts.items()},
+            cut_off=written[ideas[n]],
+            percentile=forecasts[n].percentile if forecasts else None,
+            nearest=forecasts[n].nearest if forecasts else [],
+        )
         for n in kept[:wanted]
     ]
     return ranked, {reason: count for reason, count in dropped.items() if count}

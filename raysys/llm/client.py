@@ -18,7 +18,7 @@ from raysys.llm.attempts import BAD_ANSWERS, RequestSpec
 from raysys.llm.backends.batches import Batches, submitted_keys
 from raysys.llm.budget.estimates import DryRun, Estimate
 from raysys.llm.budget.ledger import Ledger, LedgerStatus
-from raysys.llm.budget.spending import Meter, Spending, Usage
+from raysys.llm.budget.spending import Meter, Spending, Usage, UsageReport
 from raysys.llm.journal.answers import Answers
 from raysys.llm.journal.keys import Keys, find, key_array
 from raysys.llm.journal.plan import CallPlan, make_plan
@@ -45,6 +45,8 @@ class LlmClient:
     def __init__(self, workspace: Workspace, settings: Settings, command: str) -> None:
         self.rules = settings.calls
         self.estimates: list[Estimate] = []
+        self.unnamed: set[str] = set()
+        """Models that the workspace was built with, and that this command does not name."""
         self._workspace, self._ray = workspace, settings.ray
         self._journals = workspace.root / "journal"
         self._spending = Spending(self._journals, f"spent-{command}.json", self.rules.max_cost)
@@ -90,6 +92,14 @@ class LlmClient:
         self.estimates.append(estimate)
         if self.rules.dry_run:
             raise DryRun
+        allowed = self.rules.max_cost is not None or self.rules.retry_failed or self.rules.batch
+        if estimate.calls and estimate.cost != 0 and estimate.model in self.unnamed and not allowed:
+            flag = "--embedding-model" if estimate.stage == "embeddings" else "--llm"
+            raise UserError(
+                f"The workspace was built with a model that this command does not name, and more "
+                f"calls are needed ({str(estimate).rstrip('.')}): allow them with --max-cost DOLLARS, "
+                f"or with {flag} {estimate.model} on the stage's own command."
+            )
         self._priced &= estimate.cost is not None
         print(estimate, file=sys.stderr)
 
@@ -120,11 +130,12 @@ class LlmClient:
         if last.stopped and last.finished < rows:
             raise UserError(last.stopped)
 
-    def finish(self) -> dict[str, Any]:
+    def finish(self) -> UsageReport:
         """Ends the command's account, and returns what this run used."""
         if self.estimates:
             self._spending.write(0)
-        return asdict(self._usage) | ({} if self._priced else {"cost": None, "assumed_cost": None})
+        unknown = {} if self._priced else {"cost": None, "assumed_cost": None}
+        return UsageReport(**asdict(self._usage) | unknown)
 
     def _spec(self, llm: Llm, question: Question) -> RequestSpec:
         price, context = self.terms(llm)

@@ -1,15 +1,19 @@
-"""The Python API."""
+"""The Python API, and the `score` command that is built on it."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from raysys.config.load import SettingsOverrides
 from raysys.corpus.drafts import DraftSource, read_drafts
-from raysys.corpus.pairs import PairSource, read_own_pairs
+from raysys.corpus.pairs import PairSource, has_goals, read_own_pairs
+from raysys.corpus.schema import PapersSummary
+from raysys.errors import UserError
 from raysys.forecast.scoring.scorer import FittedModel, Score
 from raysys.ideate.reward.scorer import RewardScore, TrainedReward
-from raysys.pipeline.stored import COMMANDS
+from raysys.notices import Kind, Notice
+from raysys.records import Record
 from raysys.workspace.store import Workspace
 
 
@@ -18,15 +22,11 @@ class Scorer:
 
     def __init__(self, workspace: str | Path = "workspace") -> None:
         store = Workspace(workspace)
-        model, papers = store.require("model", "forecast SOURCE"), store.manifest("papers")
+        model = store.require("model", "fit" if store.manifest("papers") else "forecast SOURCE")
         self._model = FittedModel(store, model)
-        self.notices: list[str] = []
-        if store.is_stale(model):
-            self.notices.append(
-                f"The model is older than the corpus: run `raysys {COMMANDS['model']}`."
-            )
-        elif papers and papers.summary["synthetic"]:
-            self.notices.append("The model was fitted on a synthetic field.")
+        stale = Notice(Kind.STALE, "The model is older than the corpus: run `raysys fit`.")
+        synthetic = synthetic_notice(store, "The model was fitted on a synthetic field.")
+        self.notices = [stale] if store.is_stale(model) else synthetic
 
     def score(
         self, drafts: DraftSource, *, settings: Mapping[str, Any] | None = None
@@ -44,15 +44,13 @@ class RewardModel:
 
     def __init__(self, location: str | Path = "workspace") -> None:
         store = Workspace(location)
-        self.notices: list[str] = []
+        self.notices: list[Notice] = []
         folder = store.root
         if not folder.exists("adapter_config.json"):
-            model, papers = store.require("reward", COMMANDS["reward"]), store.manifest("papers")
+            model = store.require("reward", "train-reward")
             folder = store.folder(model)
-            if store.is_stale(model):
-                self.notices.append("The reward model is older than its pairs: train it again.")
-            elif papers and papers.summary["synthetic"]:
-                self.notices.append("The workspace's field is synthetic.")
+            stale = Notice(Kind.STALE, "The reward model is older than its pairs: train it again.")
+            self.notices = [stale] if store.is_stale(model) else synthetic_notice(store)
         self._model = TrainedReward(folder)
 
     def score(
@@ -78,9 +76,59 @@ def run_forecast(
 
     `settings` has dotted keys, such as {"backtest.cutoffs": "2016..2021"}.
     """
-    from raysys.pipeline.forecasting import forecast
+    from raysys.pipeline.commands import forecast
 
     named = [sources] if isinstance(sources, str | Path) else sources
-    return forecast(
+    result = forecast(
         Workspace(workspace), SettingsOverrides(preset, None, settings or {}), named, drafts
     )
+    return result.to_json()
+
+
+@dataclass(frozen=True)
+class PairScore(RewardScore):
+    score: float
+    """The reward again, under the name that a draft's score has."""
+
+    @classmethod
+    def from_reward(cls, reward: RewardScore) -> "PairScore":
+        return cls(**vars(reward), score=reward.reward)
+
+
+class ScoreResult(Record):
+    scores: list[Score] | list[PairScore]
+    notices: list[Notice]
+    csv: str | None = None
+
+
+def score(
+    location: str, overrides: SettingsOverrides, source: Path | list[str], goal: str | None
+) -> ScoreResult:
+    """Pairs go to the reward model, unless the workspace has a forecaster and no reward model."""
+    workspace, options = Workspace(location), overrides.resolve().ingest
+    has_forecaster, has_reward = (bool(workspace.manifest(name)) for name in ("model", "reward"))
+    pairs: PairSource | None = None
+    if goal is not None:
+        pairs = [{"id": d.id, "goal": goal, "idea": d.text} for d in read_drafts(source, options)]
+    elif isinstance(source, Path) and (has_reward or not has_forecaster):
+        pairs = source if has_goals(source, options) else None
+    if pairs is not None:
+        model = RewardModel(location)
+        rewards = model.score(pairs, settings=overrides.overrides if goal is None else None)
+        return ScoreResult(scores=list(map(PairScore.from_reward, rewards)), notices=model.notices)
+    if has_reward and not has_forecaster:
+        raise UserError(
+            f"{workspace.root} has a reward model and no forecaster: "
+            "give --goal or a goal column, or run `raysys fit`."
+        )
+    scorer = Scorer(location)
+    return ScoreResult(
+        scores=scorer.score(source, settings=overrides.overrides), notices=scorer.notices
+    )
+
+
+def synthetic_notice(
+    workspace: Workspace, text: str = "The workspace's field is synthetic."
+) -> list[Notice]:
+    papers = workspace.manifest("papers")
+    return [Notice(Kind.SYNTHETIC, text)] if papers and PapersSummary.of(papers).synthetic else []

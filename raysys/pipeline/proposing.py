@@ -1,7 +1,7 @@
 """The `ideate` command: who writes the ideas, and which of a workspace's models rank them."""
 
-from collections.abc import Callable
-from dataclasses import asdict
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 
 from raysys.config.alignment import PolicySettings, RewardWeights
 from raysys.config.load import SettingsOverrides
@@ -12,13 +12,16 @@ from raysys.ideate import proposing
 from raysys.ideate.policy.adapters import read_adapter, read_policy
 from raysys.ideate.rl.rewards import Rewards, RewardSpec
 from raysys.ideate.sft.training import located
-from raysys.llm.budget.spending import Usage
+from raysys.llm.budget.estimates import DryRun
 from raysys.llm.client import LlmClient
 from raysys.llm.generation.adapter import Adapter
 from raysys.llm.specs import named_llm
-from raysys.pipeline import forecasting
-from raysys.pipeline.stages import Document, metered
-from raysys.pipeline.stored import COMMANDS
+from raysys.notices import Kind, Notice
+from raysys.pipeline import commands
+from raysys.pipeline.api import synthetic_notice
+from raysys.pipeline.graph import STAGES
+from raysys.pipeline.results import DryRunResult, IdeateResult
+from raysys.pipeline.settings import remembered
 from raysys.runtime.cluster import connect
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest
@@ -29,12 +32,12 @@ _SAMPLES_EACH, _LEAST_SAMPLES = 4, 16
 
 
 def ideate(
-    workspace: Workspace, choices: SettingsOverrides, goal: str, wanted: int, policy: str | None
-) -> Document:
+    workspace: Workspace, overrides: SettingsOverrides, goal: str, wanted: int, policy: str | None
+) -> IdeateResult | DryRunResult:
     """With a policy and a fitted workspace, it starts no Ray and writes nothing."""
     aligned, goal = workspace.manifest("rl"), goal.strip()
-    paid_by = {"rl": {"rewards": aligned.settings["rl"]["rewards"]}} if aligned else {}
-    settings = choices.resolve(paid_by)
+    kept = remembered({"rl": aligned} if aligned else {})
+    settings = overrides.resolve({k: v for k, v in kept.items() if k.startswith("rl.rewards.")})
     llm, count = named_llm(settings), sample_count(settings, goal, wanted)
     if llm and policy:
         raise UserError("Ideas come from one source: give --policy or --llm.")
@@ -46,31 +49,22 @@ def ideate(
             "`raysys forecast SOURCE`, or check -w."
         )
 
-    def rank(source: str, candidates: proposing.Candidates, reward_spec: RewardSpec) -> Document:
-        ranking = workspace, reward_spec, Rewards(reward_spec), settings.ideate.near_duplicate
-        return {"source": source} | ranked(*ranking, goal, wanted, candidates)
-
-    if llm is None:
-        source, prompted, adapter = _policy(workspace, settings, policy)
-        if settings.calls.dry_run:
-            return metered(LlmClient(workspace, settings, "ideate"), dict)
-        reward_spec = _reward_spec(workspace, settings, choices)
-        candidates = proposing.from_policy(
-            prompted, adapter, settings, goal, count, reward_spec.memory()
-        )
-        return rank(source, candidates, reward_spec) | {"usage": asdict(Usage())}
-
-    engine = LlmClient(workspace, settings, "ideate")
-
-    def work() -> Document:
-        with workspace.writing():
+    client = LlmClient(workspace, settings, "ideate")
+    if llm:
+        with workspace.writing(), suppress(DryRun):
             connect(settings.ray, workspace.root)
-            candidates = proposing.from_llm(engine, llm, settings, goal, count)
-        if settings.calls.dry_run:
-            return {}
-        return rank(llm.model, candidates, _reward_spec(workspace, settings, choices))
-
-    return metered(engine, work)
+            source, candidates = llm.model, proposing.from_llm(client, llm, settings, goal, count)
+    else:
+        source, prompted, adapter = _policy(workspace, settings, policy)
+    if settings.calls.dry_run:
+        return DryRunResult.of_calls(client.estimates)
+    spec = _reward_spec(workspace, settings, overrides)
+    if not llm:
+        candidates = proposing.from_policy(prompted, adapter, settings, goal, count, spec.memory())
+    ranker = IdeaRanker(workspace, spec, source, settings.ideate.near_duplicate)
+    result = ranker.rank(goal, wanted, candidates)
+    result.usage = client.finish()
+    return result
 
 
 def sample_count(settings: Settings, goal: str, wanted: int) -> int:
@@ -92,18 +86,16 @@ def _policy(
         made = workspace.manifest("sft")
         return name, read_policy(workspace.folder(made)) if made else located(settings.policy), None
     stored = name in ("sft", "rl")
-    folder = (
-        workspace.folder(workspace.require(name, COMMANDS[name])) if stored else Folder.at(name)
-    )
+    folder = workspace.folder(workspace.require(name, name)) if stored else Folder.at(name)
     return name, read_policy(folder), read_adapter(folder)
 
 
 def _reward_spec(
-    workspace: Workspace, settings: Settings, choices: SettingsOverrides
+    workspace: Workspace, settings: Settings, overrides: SettingsOverrides
 ) -> RewardSpec:
     fitted = any(map(workspace.manifest, ("model", "guide")))
     if settings.ideate.forecast and not fitted and workspace.manifest("papers"):
-        forecasting.fit(workspace, choices)
+        commands.fit(workspace, overrides)
     weights = settings.rl.rewards
     return reward_spec_of(workspace, workspace.manifest, weights, settings.ideate.forecast)
 
@@ -121,31 +113,48 @@ def reward_spec_of(
     return RewardSpec(workspace.root, weights, model, forecaster, find("phrases"))
 
 
-def ranked(
-    workspace: Workspace,
-    reward_spec: RewardSpec,
-    rewards: Rewards,
-    near_duplicate: float,
-    goal: str,
-    wanted: int,
-    candidates: proposing.Candidates,
-) -> Document:
-    ideas, dropped = proposing.best(rewards, goal, candidates, wanted, near_duplicate)
-    notices = candidates.notices + _notices(workspace, reward_spec, len(ideas), wanted)
-    own = {"goal": goal, "ideas": ideas, "sampled": len(candidates.ideas)}
-    return own | {"dropped": dropped, "notices": notices}
+class IdeaRanker:
+    """Ranks the ideas of one `source` with a workspace's reward model and forecaster."""
 
+    def __init__(self, workspace: Workspace, spec: RewardSpec, source: str, near: float) -> None:
+        self._workspace, self._spec, self._source, self._near = workspace, spec, source, near
+        self._rewards = Rewards(spec)
 
-def _notices(workspace: Workspace, reward_spec: RewardSpec, found: int, wanted: int) -> list[str]:
-    notices, papers = [], workspace.manifest("papers")
-    if found < wanted:
-        notices.append(f"Only {found} of the ideas differ: raise --samples for more.")
-    if not reward_spec.forecaster:
-        notices.append("No forecaster was used, so there are no percentiles or nearest papers.")
-    if not reward_spec.model:
-        notices.append(
-            "There is no reward model, so the forecaster ranks: `raysys train-reward` adds one."
+    def rank(self, goal: str, wanted: int, candidates: proposing.Candidates) -> IdeateResult:
+        ideas, dropped = proposing.best(self._rewards, goal, candidates, wanted, self._near)
+        return IdeateResult(
+            source=self._source,
+            goal=goal,
+            ideas=ideas,
+            sampled=len(candidates.ideas),
+            dropped=dropped,
+            notices=[*candidates.notices, *self._notices(len(ideas), wanted)],
         )
-    if papers and papers.summary["synthetic"]:
-        notices.append("The workspace's field is synthetic.")
-    return notices
+
+    def _notices(self, found: int, wanted: int) -> Iterator[Notice]:
+        store, spec = self._workspace, self._spec
+        if found < wanted:
+            yield Notice(
+                Kind.SKIPPED, f"Only {found} of the ideas differ: raise --samples for more."
+            )
+        if not spec.forecaster:
+            said = "No forecaster was used, so there are no percentiles or nearest papers."
+            yield Notice(Kind.SKIPPED, said)
+        if not spec.model:
+            said = (
+                "There is no reward model, so the forecaster ranks: `raysys train-reward` adds one."
+            )
+            yield Notice(Kind.SKIPPED, said)
+        policy = store.manifest(self._source) if self._source in ("sft", "rl") else None
+        for kind, made in (
+            ("policy", policy),
+            ("reward model", spec.model),
+            ("forecaster", spec.forecaster),
+        ):
+            if made and store.is_stale(made):
+                remedy = f"run `raysys {STAGES[made.name].command}`"
+                yield Notice(
+                    Kind.STALE,
+                    f"The {kind} is stale, since what it was built from has changed: {remedy}.",
+                )
+        yield from synthetic_notice(store)

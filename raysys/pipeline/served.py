@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from itertools import count, islice
 from typing import Any, Protocol
 
@@ -18,9 +18,9 @@ from raysys.ideate import proposing
 from raysys.ideate.policy.adapters import read_adapter, read_policy
 from raysys.ideate.policy.sampler import Sampler, SamplerSpec
 from raysys.ideate.reward.scorer import TrainedReward
-from raysys.ideate.rl.rewards import Rewards
-from raysys.pipeline.proposing import ranked, reward_spec_of
-from raysys.pipeline.stages import Document
+from raysys.pipeline.api import PairScore, ScoreResult, synthetic_notice
+from raysys.pipeline.proposing import IdeaRanker, reward_spec_of
+from raysys.pipeline.results import IdeateResult
 from raysys.runtime.models import best_device
 from raysys.workspace.manifest import Manifest, digest
 from raysys.workspace.store import Workspace
@@ -65,14 +65,14 @@ class Goal:
 
 
 class Loaded(Protocol):
-    def answer(self, requests: Sequence[Any]) -> list[Document]: ...
+    def answer(self, requests: Sequence[Any]) -> Sequence[ScoreResult | IdeateResult]: ...
 
 
 def load(workspace: Workspace, model: Stored, settings: Settings, before: Loaded | None) -> Loaded:
     """Each is tried once, so that no request waits for its encoder or finds it broken."""
     for part in model.parts:
         if not workspace.is_whole(part):
-            raise UserError(f"Files of {part.name} are missing: train it again.")
+            raise UserError(f"Files of {part.name} are missing or damaged: train it again.")
     if model.name == IDEATE:
         return _Ideator(workspace, model, settings, before)
     return (_Forecaster if model.name == FORECAST else _Reward)(workspace, model.parts[0])
@@ -80,28 +80,33 @@ def load(workspace: Workspace, model: Stored, settings: Settings, before: Loaded
 
 class _Forecaster:
     def __init__(self, workspace: Workspace, made: Manifest) -> None:
-        self._model, self._notices = FittedModel(workspace, made), _synthetic(workspace)
+        self._model, self._notices = FittedModel(workspace, made), synthetic_notice(workspace)
         own_vectors = made.summary["encoder"]["runtime"] == PRECOMPUTED
         with suppress(UserError) if own_vectors else nullcontext():  # its drafts may bring theirs
             self._model.score([Draft("1", "", _WARM_UP, None, None)])
 
-    def answer(self, requests: Sequence[list[Draft]]) -> list[Document]:
-        scores = map(asdict, self._model.score([draft for own in requests for draft in own]))
+    def answer(self, requests: Sequence[list[Draft]]) -> list[ScoreResult]:
+        scores = iter(self._model.score([draft for own in requests for draft in own]))
         return [
-            {"scores": list(islice(scores, len(own))), "notices": self._notices} for own in requests
+            ScoreResult(scores=list(islice(scores, len(own))), notices=self._notices)
+            for own in requests
         ]
 
 
 class _Reward:
     def __init__(self, workspace: Workspace, made: Manifest) -> None:
-        self._model, self._notices = TrainedReward(workspace.folder(made)), _synthetic(workspace)
+        self._model, self._notices = (
+            TrainedReward(workspace.folder(made)),
+            synthetic_notice(workspace),
+        )
         self._model.score([Pair(1, None, _WARM_UP, _WARM_UP)])
 
-    def answer(self, requests: Sequence[list[Pair]]) -> list[Document]:
+    def answer(self, requests: Sequence[list[Pair]]) -> list[ScoreResult]:
         pairs = [replace(pair, id=pair.id or str(pair.row)) for own in requests for pair in own]
-        scores = ({"score": score.reward, **asdict(score)} for score in self._model.score(pairs))
+        scores = map(PairScore.from_reward, self._model.score(pairs))
         return [
-            {"scores": list(islice(scores, len(own))), "notices": self._notices} for own in requests
+            ScoreResult(scores=list(islice(scores, len(own))), notices=self._notices)
+            for own in requests
         ]
 
 
@@ -112,14 +117,14 @@ class _Ideator:
         self, workspace: Workspace, model: Stored, settings: Settings, before: Loaded | None
     ) -> None:
         made, options = model.parts[0], settings.ideate
-        folder, self._source = workspace.folder(made), made.name
+        folder = workspace.folder(made)
         self._adapter = replace(read_adapter(folder), version=next(_adapter_numbers))
         device, rank = best_device(), self._adapter.rank
         paid = made.settings.get("rl", {}).get("rewards")
         weights = RewardWeights.model_validate(paid) if paid else settings.rl.rewards
         parts = {part.name: part for part in model.parts}
-        self._reward_spec = reward_spec_of(workspace, parts.get, weights, options.forecast)
-        reserved = _REWARD_COPIES * self._reward_spec.memory()
+        spec = reward_spec_of(workspace, parts.get, weights, options.forecast)
+        reserved = _REWARD_COPIES * spec.memory()
         setup = SamplerSpec(
             read_policy(folder), settings.sampling, options.max_tokens, rank, device, reserved
         )
@@ -132,15 +137,10 @@ class _Ideator:
             if isinstance(before, _Ideator) and before._shape == self._shape
             else Sampler(setup)
         )
-        self._rewards, self._workspace, self._options = (
-            Rewards(self._reward_spec),
-            workspace,
-            options,
-        )
-        trial = proposing.Candidates([_WARM_UP], [False], [])
-        proposing.best(self._rewards, _WARM_UP, trial, 1, options.near_duplicate)
+        self._ranker = IdeaRanker(workspace, spec, made.name, options.near_duplicate)
+        self._ranker.rank(_WARM_UP, 1, proposing.Candidates([_WARM_UP], [False], []))
 
-    def answer(self, requests: Sequence[Goal]) -> list[Document]:
+    def answer(self, requests: Sequence[Goal]) -> list[IdeateResult]:
         """Goals with the same seed and number of samples are decoded together."""
         found: dict[Goal, proposing.Candidates] = {}
         for kind in {(goal.samples, goal.seed) for goal in requests}:
@@ -148,13 +148,4 @@ class _Ideator:
             texts = [goal.text for goal in goals]
             written = proposing.sampled(self._sampler, self._adapter, texts, *kind)
             found |= zip(goals, written, strict=True)
-        ranking = self._workspace, self._reward_spec, self._rewards, self._options.near_duplicate
-        return [
-            {"source": self._source} | ranked(*ranking, goal.text, goal.wanted, found[goal])
-            for goal in requests
-        ]
-
-
-def _synthetic(workspace: Workspace) -> list[str]:
-    papers = workspace.manifest("papers")
-    return ["The workspace's field is synthetic."] if papers and papers.summary["synthetic"] else []
+        return [self._ranker.rank(goal.text, goal.wanted, found[goal]) for goal in requests]

@@ -1,42 +1,82 @@
-"""The `status` command."""
+"""The state of each stage in a workspace. It changes nothing."""
 
-from typing import Any
+from datetime import datetime
 
-from raysys.pipeline.stored import ALIGNMENT, COMMANDS, IDEATION, STUDIES, state_of
+from raysys.notices import Kind, Notice
+from raysys.pipeline.graph import STAGES
+from raysys.records import Record
 from raysys.workspace.attempts import STOPPED, Attempt, read_attempt
 from raysys.workspace.lease import holders
+from raysys.workspace.manifest import Manifest, Rows
 from raysys.workspace.store import Workspace
 
-# Artefacts that are not listed, but whose building is a part of another's.
-_PARTS = {"graph": ("verdicts",), "rl": ("guide", "phrases")}
-_LISTED = COMMANDS | {"prompts": "pick-prompt"}
-_OPTIONAL = (STUDIES, IDEATION, ALIGNMENT, ("prompts",))
-"""Each group is listed only in a workspace that has begun one of them."""
+
+class ArtefactStatus(Record):
+    state: str
+    command: str
+    created: datetime | None = None
+    seconds: float | None = None
+    rows: Rows | None = None
+    started: str | None = None
+    error: str | None = None
 
 
-def status(workspace: Workspace) -> dict[str, Any]:
-    attempts = {name: _latest_attempt(workspace, name) for name in _LISTED}
+class Writer(Record):
+    host: str
+    pid: int
+
+
+class StatusResult(Record):
+    workspace: str
+    artefacts: dict[str, ArtefactStatus]
+    writer: Writer | None
+
+
+def status(workspace: Workspace) -> StatusResult:
+    listed = [stage for stage in STAGES.values() if not stage.part_of]
+    attempts = {stage.name: _latest_attempt(workspace, stage.name) for stage in listed}
     writers = holders(workspace.root)  # after the attempts, so that a new one has its lease here
-    manifests = {name: workspace.manifest(name) for name in _LISTED}
-    begun = {name for name in _LISTED if manifests[name] or attempts[name]}
+    manifests = {stage.name: workspace.manifest(stage.name) for stage in listed}
+    begun = {None} | {s.group for s in listed if manifests[s.name] or attempts[s.name]}
     artefacts = {}
-    for name, command in _LISTED.items():
-        if any(name in group and begun.isdisjoint(group) for group in _OPTIONAL):
-            continue
-        manifest, attempt = manifests[name], attempts[name]
-        shown: dict[str, Any] = {"state": state_of(workspace, manifest), "command": command}
-        if manifest:
-            shown |= manifest.model_dump(mode="json", include={"created", "seconds", "rows"})
+    for stage in (stage for stage in listed if stage.group in begun):
+        made, attempt = manifests[stage.name], attempts[stage.name]
+        shown = ArtefactStatus(state=state_of(workspace, made), command=stage.command)
+        if made:
+            shown.created, shown.seconds, shown.rows = made.created, made.seconds, made.rows
         if attempt and attempt.lease in writers and not attempt.error:
-            shown |= {"state": "running", "started": attempt.started.isoformat()}
+            shown.state, shown.started = "running", attempt.started.isoformat()
         elif attempt:
-            shown["error"] = attempt.error or STOPPED
-            shown["state"] = "done" if shown["state"] == "done" else "failed"
-        artefacts[name] = shown
-    writer = next((holder.model_dump(include={"host", "pid"}) for holder in writers.values()), None)
-    return {"workspace": str(workspace.root), "artefacts": artefacts, "writer": writer}
+            shown.error = attempt.error or STOPPED
+            shown.state = "done" if shown.state == "done" else "failed"
+        artefacts[stage.name] = shown
+    writer = next((Writer(host=own.host, pid=own.pid) for own in writers.values()), None)
+    return StatusResult(workspace=str(workspace.root), artefacts=artefacts, writer=writer)
+
+
+def state_of(workspace: Workspace, manifest: Manifest | None) -> str:
+    if manifest is None:
+        return "missing"
+    if not workspace.is_whole(manifest):
+        return "damaged"
+    return "stale" if workspace.is_stale(manifest) else "done"
+
+
+def current_artefacts(workspace: Workspace) -> tuple[dict[str, Manifest], list[Notice]]:
+    """The listed artefacts that are up to date, and a notice for each that is not."""
+    current, notices = {}, []
+    for name, stage in STAGES.items():
+        if not stage.part_of and (manifest := workspace.manifest(name)):
+            if (state := state_of(workspace, manifest)) == "done":
+                current[name] = manifest
+            else:
+                said = f"Left out as {state}: {name}. Run `raysys {stage.command}`."
+                notices.append(Notice(Kind.STALE, said))
+    return current, notices
 
 
 def _latest_attempt(workspace: Workspace, name: str) -> Attempt | None:
-    found = (read_attempt(workspace.root / part) for part in (name, *_PARTS.get(name, ())))
+    """A stage's parts are other stages, or artefacts that its own build makes on the way."""
+    parts = [own.name for own in STAGES.values() if own.part_of == name]
+    found = (read_attempt(workspace.root / n) for n in (name, *parts, *STAGES[name].also_makes))
     return max(filter(None, found), key=lambda attempt: attempt.started, default=None)

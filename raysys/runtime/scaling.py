@@ -12,6 +12,7 @@ from raysys.runtime.failures import NodeLost
 from raysys.runtime.progress import progress
 
 _QUIET_SECONDS = 2
+_LEAST_SECONDS = 10  # even an idle cluster takes a moment to place a group
 
 
 @dataclass(frozen=True)
@@ -105,11 +106,11 @@ def reserved(bundle: Mapping[str, float], count: int, seconds: float) -> Iterato
     def is_ready() -> bool:
         if len(capacity("CPU")) < nodes:
             raise NodeLost("a node was lost")
-        return bool(group.wait(0.5))
+        return bool(group.wait(_QUIET_SECONDS))
 
     try:
         each = " and ".join(f"{amount:g} free {name}" for name, amount in bundle.items())
-        _wait(is_ready, f"{each} for each of {count} workers", max(seconds, _QUIET_SECONDS))
+        _wait(is_ready, f"{each} for each of {count} workers", max(seconds, _LEAST_SECONDS))
         yield group
     finally:
         ray.util.remove_placement_group(group)

@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from raysys.config.settings import ServeSettings, Settings
 from raysys.errors import UserError
-from raysys.pipeline.stages import Document
+from raysys.records import Record
 from raysys.runtime.cluster import connect, is_own
 from raysys.runtime.logs import native_logs_in_a_file, python_logs_to_a_file
 from raysys.runtime.progress import progress
@@ -19,7 +19,11 @@ _NAME = "raysys"
 _LONGEST_REQUEST_SECONDS = 900
 
 
-def serve_until_stopped(workspace: Workspace, settings: Settings) -> Document:
+class ServeResult(Record):
+    url: str
+
+
+def serve_until_stopped(workspace: Workspace, settings: Settings) -> ServeResult:
     options = settings.serve
     if not (token_digest() or is_loopback(options.host)):
         raise UserError(
@@ -48,7 +52,7 @@ def serve_until_stopped(workspace: Workspace, settings: Settings) -> Document:
                 threading.Event().wait()
         finally:
             serve.delete(_NAME)  # lets requests finish; a shared cluster keeps its other apps
-    return {"url": url}
+    return ServeResult(url=url)
 
 
 def _check_port(options: ServeSettings) -> None:

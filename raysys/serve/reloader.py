@@ -7,8 +7,9 @@ from typing import Any
 
 from raysys.config.settings import Settings
 from raysys.errors import UserError
+from raysys.notices import Kind, Notice
 from raysys.pipeline.served import Loaded, load, stored
-from raysys.pipeline.stages import Document
+from raysys.records import Json
 from raysys.workspace.store import Workspace
 
 _log = logging.getLogger("ray.serve")
@@ -52,13 +53,13 @@ class ModelReloader:
             self._failed, self._pause = newest.version if newest else "", _POLLS_AFTER_A_FAILURE
             self.error = f"The newest {self._name} model could not be loaded: {error}"
 
-    def answer(self, requests: Sequence[Any]) -> list[Document | Refusal]:
+    def answer(self, requests: Sequence[Any]) -> list[Json | Refusal]:
         """If the batch fails, each request is answered alone, so that only a bad one fails."""
         if self._current is None:
             reason = self.error or f"The {self._name} model is loading: try again shortly."
             return [Refusal(503, reason)] * len(requests)
         version, model = self._current
-        notices = [self.error] if self.error else []
+        notices = [Notice(Kind.STALE, self.error)] if self.error else []
         try:
             answers = model.answer(requests)
         except Exception as error:
@@ -68,4 +69,4 @@ class ModelReloader:
                 return [Refusal(422, str(error))]
             _log.exception("The %s model failed", self._name)
             return [Refusal(500, f"The {self._name} model failed: see the server's log.")]
-        return [own | {"version": version, "notices": own["notices"] + notices} for own in answers]
+        return [a.to_json() | {"version": version, "notices": a.notices + notices} for a in answers]

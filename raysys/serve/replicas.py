@@ -10,7 +10,7 @@ from ray import serve
 
 from raysys.config.settings import Settings
 from raysys.pipeline.served import IDEATE
-from raysys.pipeline.stages import Document
+from raysys.records import Json
 from raysys.runtime.private_apis import bind_replica_to
 from raysys.serve.api import create_api
 from raysys.serve.reloader import ModelReloader, Refusal
@@ -34,7 +34,7 @@ class Model:
     @serve.batch(
         max_batch_size=BATCH, batch_wait_timeout_s=_GATHER_SECONDS, max_concurrent_batches=LANES
     )
-    async def answer(self, requests: list[Any]) -> list[Document | Refusal]:
+    async def answer(self, requests: list[Any]) -> list[Json | Refusal]:
         loop = asyncio.get_running_loop()
         return await loop.run_in_executor(self._lanes, self._model.answer, requests)
 

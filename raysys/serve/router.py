@@ -13,7 +13,7 @@ from starlette.exceptions import HTTPException
 from raysys.config.settings import Settings
 from raysys.errors import UserError
 from raysys.pipeline.served import TRAINED_BY, stored
-from raysys.pipeline.stages import Document
+from raysys.records import Json
 from raysys.serve.reloader import Refusal
 from raysys.workspace.store import Workspace
 
@@ -39,7 +39,7 @@ class ModelRouter:
         loaded = any(version for version, _ in self._status.values())
         return self._awaited <= self._status.keys() and (loaded or not self._awaited)
 
-    def listing(self) -> list[Document]:
+    def listing(self) -> list[Json]:
         models = []
         for name, command in TRAINED_BY.items():
             version, error = self._status.get(name, (None, None))
@@ -63,7 +63,7 @@ class ModelRouter:
         finally:
             self.waiting[name] -= size
 
-    async def ask(self, name: str, request: Any) -> Document:
+    async def ask(self, name: str, request: Any) -> Json:
         """A request whose replica dies is sent once more, since none changes anything."""
         answer = self._models[name].answer
         try:

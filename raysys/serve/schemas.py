@@ -5,7 +5,8 @@ from typing import Annotated, Any, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from raysys.corpus.clean.text import MAX_TEXT
-from raysys.forecast.scoring.scorer import Neighbour, Score
+from raysys.forecast.scoring.scorer import Score
+from raysys.ideate.proposing import RankedIdea
 
 MOST_BYTES = 4 * 2**20
 MOST_ITEMS = 256
@@ -80,19 +81,10 @@ class Rewards(_Reply):
     scores: list[Reward] = Field(description="In the order of the request.")
 
 
-class Idea(BaseModel):
-    idea: str
-    score: float = Field(description="The weighted sum of `scores`.")
-    scores: dict[str, float]
-    cut_off: bool
-    percentile: float | None
-    nearest: list[Neighbour]
-
-
 class Ideas(_Reply):
     goal: str
     source: str = Field(description="The policy: `rl` or `sft`.")
-    ideas: list[Idea] = Field(description="Best first.")
+    ideas: list[RankedIdea] = Field(description="Best first.")
     sampled: int
     dropped: dict[str, int]
 

@@ -29,7 +29,7 @@ class Recipe(BaseModel):
         return digest([self.name, self.revision, self.settings, self.inputs])
 
 
-class Rows(BaseModel):
+class Rows(Record):
     read: int
     kept: int
     dropped: dict[str, int] = {}

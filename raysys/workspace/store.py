@@ -42,7 +42,7 @@ class Workspace:
         try:
             yield
         finally:
-            self._lease = None
+            self._lease, self.before_build = None, lambda *_: None
             lease.release()
 
     def manifest(self, name: str) -> Manifest | None:

@@ -47,7 +47,7 @@ def test_a_verified_graph_from_verdicts_to_export_and_report(workspace, server, 
     assert "--retry-failed" in str(first["notices"])
 
     server.calls, path = [], tmp_path / "graph.graphml"
-    lenient = commands.graph(workspace, choices(graph__min_confidence=0.4), path)
+    lenient = commands.graph(workspace, choices(graph__min_confidence=0.4), graphml=path)
     assert (lenient["edges"], server.calls) == (kinds[4:].sum(), [])
     graph = nx.read_graphml(path)
     assert (len(graph), graph.size(), graph.graph["verified"]) == (240, lenient["edges"], True)

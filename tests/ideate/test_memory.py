@@ -103,5 +103,7 @@ def test_a_reward_step_takes_the_memory_that_is_assumed(described, monkeypatch, 
         learner.network.logits(["w1 " * 60] * len(ideas), ideas, tokens)
     assumed = reward_memory(options, CARD, 1), footprint.scorer(options.lora_rank, tokens)
     peaks = training.peak, scoring.peak
-    print("Reward:", *(f"{a / GIB:.2f} ({b / GIB:.2f})" for a, b in zip(peaks, assumed, strict=True)))
+    print(
+        "Reward:", *(f"{a / GIB:.2f} ({b / GIB:.2f})" for a, b in zip(peaks, assumed, strict=True))
+    )
     assert peaks == pytest.approx(assumed, rel=0.2)

@@ -93,7 +93,8 @@ def require_enough(counted: int) -> None:
     if counted == 0:
         raise UserError(
             "No paper has a citation count to learn from: export the papers with their counts, "
-            "name the column with --column citations=NAME, or run `raysys signals`."
+            "name the column with --column citations=NAME, or run `raysys ingest` on them and "
+            "then `raysys signals`."
         )
     if counted < MIN_PAPERS:
         raise UserError(

@@ -19,7 +19,7 @@ from raysys.corpus.ingest.stored import StoredCorpus
 from raysys.corpus.schema import DROPPED, SIGNALS_ASKED, STAGED, CorpusFacts, FunnelStep, read_parts
 from raysys.corpus.shards.joining import join
 from raysys.corpus.steps import IngestStep, numbers, run_steps
-from raysys.errors import UserError
+from raysys.errors import Refused, UserError
 from raysys.notices import Kind, Notice
 from raysys.runtime.cluster import connect
 from raysys.runtime.running import Shared, drain
@@ -82,7 +82,11 @@ def ingest(
         return outcome
 
     work = workspace.cache / "ingest"
-    papers = workspace.ensure(recipe, build, accept=accept)
+    try:
+        papers = workspace.ensure(recipe, build, accept=accept)
+    except Refused:
+        work.remove()
+        raise
     work.remove()
     return papers
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass, fields
 
 from raysys.llm.attempts import Reply
 from raysys.llm.prices import FREE, Price
+from raysys.records import Record
 from raysys.runtime.metrics import count
 from raysys.workspace.folder import Folder
 
@@ -37,6 +38,19 @@ class Usage:
         cost = (self.cost or 0) + earlier_cost
         tokens = f"{self.input_tokens + self.output_tokens:,} tokens"
         return f"{tokens}, {dollars(cost)} spent" if cost else tokens
+
+
+class UsageReport(Record):
+    """What one run of a command used. A cost is null where a price is not known."""
+
+    calls: int
+    input_tokens: int
+    output_tokens: int
+    cost: float | None
+    assumed_cost: float | None
+
+    def __str__(self) -> str:
+        return f"{self.calls:,} calls: {Usage(**dict(self)).note()}."
 
 
 _SUMMED = [field.name for field in fields(Usage)]

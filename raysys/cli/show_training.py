@@ -1,0 +1,149 @@
+"""The results of the commands from sampling papers to proposing ideas, for people."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from raysys.cli.show import CLASSES
+from raysys.cli.terminal import counts, ending, say, table
+from raysys.report.figures import MEASURES, POLICIES, STEP_MEASURES, with_interval
+
+if TYPE_CHECKING:
+    from raysys.ideate.data.stratify import SplitSummary
+    from raysys.pipeline import results
+
+
+def align(result: results.AlignResult) -> None:
+    train_reward(result.reward)
+    sft(result.sft)
+    rl(result.rl)
+    judge(result.judge)
+    ending(result)
+
+
+def sample(result: results.SampleResult) -> None:
+    say(f"Sampled {result.kept:,} of {result.read:,} papers.")
+    counts(result.dropped)
+    _parts(result)
+    ending(result)
+
+
+def extract(result: results.ExtractResult) -> None:
+    say(f"{result.kept:,} pairs from {result.read:,} rows, by {result.source}.")
+    counts(result.dropped)
+    for pair in result.examples:
+        say(f"\n{pair['id']}\n  Goal: {pair['goal']}\n  Idea: {pair['idea']}")
+    _parts(result)
+    ending(result, {"Pairs": result.pairs})
+
+
+def pick_prompt(result: results.PromptsResult) -> None:
+    rows = [
+        (
+            entry.prompt,
+            f"{entry.score:.2f}",
+            min(entry.dimensions, key=entry.dimensions.__getitem__),
+            str(entry.failed),
+            "clearly behind" if entry.clearly_behind else "no clear difference" if place else "",
+        )
+        for place, entry in enumerate(result.ranking)
+    ]
+    headers = ("Prompt", ">Mean mark", "Weakest in", ">Failed", "Against the first")
+    table(f"Prompts on {result.papers} papers, marked from 1 to 5", headers, rows)
+    say(f"To use the best: raysys extract --prompt {result.best}", style="bold")
+    ending(result, {"Extractions and marks": result.details})
+
+
+def train_reward(result: results.RewardResult) -> None:
+    best = {margin.baseline for margin in result.margins.values()}
+    shown = [(n, r) for n, r in result.baselines.items() if n in best or n.startswith("zero-shot/")]
+    rows = [
+        (
+            name,
+            f"{r.accuracy:.1%}",
+            f"{r.mae:.3f}",
+            f"{r.within_one:.1%}",
+            f"{r.spearman:.3f}",
+            f"{r.qwk:.3f}",
+        )
+        for name, r in (("reward model", result.test), *shown)
+    ]
+    title = f"{result.test.n:,} test pairs, {result.pairs.split} split"
+    table(title, ("Model", ">Accuracy", ">MAE", ">Within one", ">Spearman", ">QWK"), rows)
+    for name in ("Spearman", "QWK"):
+        gap, (low, high) = (
+            result.margins[name.lower()].difference,
+            result.margins[name.lower()].ci95,
+        )
+        say(f"{name} against the best TF-IDF baseline: {gap:+.3f} ({low:+.3f} to {high:+.3f}).")
+    say(result.safety.verdict, style="bold")
+    ending(result, {"Model": result.model})
+
+
+def sft(result: results.SftResult) -> None:
+    loss = result.validation_loss
+    say(f"\nSFT on {result.pairs:,} pairs: loss {loss['base']:.2f} to {loss['sft']:.2f}.")
+    counts(result.dropped)
+    ending(result, {"Policy": result.policy})
+
+
+def rl(result: results.RlResult) -> None:
+    rows = [
+        (label, f"{result.first[name]:.3f}", f"{result.last[name]:.3f}")
+        for name, label in STEP_MEASURES.items()
+        if name in result.first and name in result.last
+    ]
+    speed = f"{result.completions_per_second:.2f} completions a second"
+    title = f"RL, {result.steps:,} steps with {result.engine}, at {speed}"
+    table(title, ("Mean", ">First fifth", ">Last fifth"), rows)
+    ending(result, {"Policy": result.policy})
+
+
+def judge(result: results.JudgeResult) -> None:
+    headers = [f">{name}" for name in (*POLICIES.values(), "RL - SFT (95% interval)")]
+    rows = [
+        (
+            label,
+            *(f"{mean.value:z.2f}" for mean in (own.base, own.sft, own.rl)),
+            with_interval(own.differences["rl-sft"], "+.2f"),
+        )
+        for name, label in MEASURES.items()
+        if (own := result.scores.get(name))
+    ]
+    table(f"Ideas for {result.goals:,} held-out goals", ("Mean", *headers), rows)
+    majority = {"Majority": result.majority} if result.majority and len(result.judges) > 1 else {}
+    rows = [
+        (
+            name,
+            *(with_interval(rates.impact_rate, ".0%") for rates in (by.base, by.sft, by.rl)),
+            with_interval(by.differences["rl-sft"].impact_rate, "+.0%"),
+        )
+        for name, by in (result.judges | majority).items()
+    ]
+    table(f"Impact rate, on {result.judged_goals:,} goals", ("Judge", *headers), rows)
+    say(result.conclusion, style="bold")
+    ending(result, {"Ideas": result.ideas, "Verdicts": result.verdicts})
+
+
+def ideate(result: results.IdeateResult) -> None:
+    say(f"The best of {result.sampled} ideas from {result.source}.")
+    counts(result.dropped)
+    for rank, idea in enumerate(result.ideas, 1):
+        say(f"\n{rank}. {idea.idea}{' [cut off]' if idea.cut_off else ''}", style="bold")
+        scores = [f"{name} {value:.2f}" for name, value in idea.scores.items() if value]
+        forecast = "" if idea.percentile is None else f"; percentile {idea.percentile:.0f}"
+        say(f"   Score {idea.score:.2f} ({', '.join(scores)}){forecast}")
+        for paper in idea.nearest:
+            say(f"   Near {paper.title} ({paper.published}, {paper.similarity:.2f})")
+    ending(result)
+
+
+def _parts(summary: SplitSummary) -> None:
+    rows = [
+        (half, split, *(f"{count:,}" for count in (*classes, sum(classes))))
+        for half, splits in summary.parts.items()
+        for split, classes in splits.items()
+    ]
+    cutoffs = " and ".join(summary.cutoffs or ())
+    title = f"Split by time, at {cutoffs}" if cutoffs else "Split at random"
+    table(title, ("Half", "Split", *CLASSES, ">All"), rows)

@@ -22,9 +22,12 @@ from raysys.ideate.judge.ideas import IDEAS
 from raysys.ideate.judge.judging import VERDICTS, JudgeSummary
 from raysys.ideate.reward.baselines import BaselinesSummary
 from raysys.ideate.reward.evaluation import EvaluationSummary
+from raysys.ideate.reward.training import RewardSummary
 from raysys.ideate.rl.logger import STEPS
+from raysys.ideate.rl.training import RlSummary
+from raysys.ideate.sft.training import SftSummary
 from raysys.records import Record
-from raysys.report import plots, study_plots, tables
+from raysys.report import plots, tables
 from raysys.report.figures import MEASURES, POLICIES
 from raysys.report.lineage import lineage
 from raysys.report.templating import template
@@ -49,6 +52,9 @@ _SUMMARIES: dict[str, type[Record]] = {
     "pairs": PairsSummary,
     "baselines": BaselinesSummary,
     "evaluation": EvaluationSummary,
+    "reward": RewardSummary,
+    "sft": SftSummary,
+    "rl": RlSummary,
     "judge": JudgeSummary,
 }
 
@@ -70,7 +76,7 @@ def write_report(
     scoring = result_for(model, backtest) if model and backtest else None
     near = [paper.id for draft in drafts[:_MOST_ROWS] for paper in draft.nearest]
     page = template(FILE).render(
-        **{name: artefacts.get(name) for name in (*_SUMMARIES, "reward", "sft", "rl")},
+        **{name: artefacts.get(name) for name in _SUMMARIES},
         summary={n: kind.of(artefacts[n]) for n, kind in _SUMMARIES.items() if n in artefacts},
         lineage=papers and graph and lineage(Corpus(workspace, papers), graph, traced, near),
         scoring=scoring and scoring[0],
@@ -106,19 +112,19 @@ def _plots(workspace: Workspace, made: dict[str, Manifest], drafts: list[Score])
     if rl := made.get("rl"):
         drawn["training"] = plots.training_plot(json.loads(workspace.folder(rl).read(STEPS)))
     if (sweep := made.get("sweep")) and len(simplex := SweepSummary.of(sweep).simplex) > 1:
-        drawn["ternary"] = study_plots.ternary_plot(simplex)
+        drawn["ternary"] = plots.ternary_plot(simplex)
     if study := made.get("study"):
         found = StudySummary.of(study).experiments
         if found.drafts and (judged := found.drafts.forms[WHOLE].calibration):
             drawn["chance"] = plots.calibration_plot(judged.bins, "chance-plot")
         if found.views:
             points = workspace.folder(study).read_table(views.FILE).to_pandas()
-            drawn["spines"] = study_plots.spines_plot(points)
-            drawn["top_five"] = study_plots.top_five_plot(points)
+            drawn["spines"] = plots.spines_plot(points)
+            drawn["top_five"] = plots.top_five_plot(points)
         if found.signals:
-            drawn["signals"] = study_plots.signals_plot(found.signals.distributions)
+            drawn["signals"] = plots.signals_plot(found.signals.distributions)
             if found.signals.ratings:
-                drawn["ratings"] = study_plots.ratings_plot(found.signals.ratings)
+                drawn["ratings"] = plots.ratings_plot(found.signals.ratings)
     return drawn
 
 

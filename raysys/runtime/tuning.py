@@ -56,18 +56,15 @@ def optuna_search(
     depend on the order in which trials finish, and a search that is run again is the same search.
     """
     import optuna
+    from optuna.distributions import CategoricalDistribution
     from ray.tune.schedulers import ASHAScheduler
     from ray.tune.search import ConcurrencyLimiter
     from ray.tune.search.optuna import OptunaSearch
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
     point = {f"params/{name}": start.params[name] for name in choices}
-    space: dict[str, Any] = {
-        key: optuna.distributions.CategoricalDistribution(
-            list(dict.fromkeys([*values, point[key]]))
-        )
-        for key, values in zip(point, choices.values(), strict=True)
-    }
+    offered = (tuple(dict.fromkeys([*choices[name], start.params[name]])) for name in choices)
+    space: dict[str, Any] = dict(zip(point, map(CategoricalDistribution, offered), strict=True))
     sampler = optuna.samplers.TPESampler(n_startup_trials=_BATCH, seed=seed % 2**32)
     searcher = OptunaSearch(space, "early_score", "max", sampler=sampler)
     searcher.add_evaluated_point(point, start.early_score)

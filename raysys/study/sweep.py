@@ -131,12 +131,9 @@ def _search(
     settings, workspace = backtest.settings, backtest.corpus.workspace
     connect(settings.ray, workspace.root)
     field, scratch = Shared(backtest.field()), workspace.cache / "tune"
-    inputs, known, evaluator, cache = (
-        backtest.inputs,
-        backtest.known,
-        backtest.evaluator,
-        backtest.cache,
-    )
+    # The objective is sent to the workers, so it holds these and not the whole corpus.
+    inputs, known = backtest.inputs, backtest.known
+    evaluator, cache = backtest.evaluator, backtest.cache
 
     def objective(base: Params, params: Params) -> Iterator[float]:
         """A step is a window, whose fit is cached. Each has its own seed, so none wins by luck."""

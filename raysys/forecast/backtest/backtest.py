@@ -50,10 +50,7 @@ def backtest(backtest: Backtest, client: LlmClient, llms: Mapping[str, Llm]) -> 
         for name, own in answers.items():
             summary.failed += own.failed
             found = _record_calls(summary.forecasters[name], llms[name], own, backtest)
-            notices += [
-                Notice(getattr(notice, "kind", Kind.FAILED), f"{name}: {notice}")
-                for notice in found
-            ]
+            notices += [Notice(notice.kind, f"{name}: {notice}") for notice in found]
         outcome = backtest.outcome(summary, notices)
         outcome.models = [llm.model for llm in llms.values()]
         return outcome

@@ -20,7 +20,7 @@ from raysys.config.settings import EmbedSettings, Settings
 from raysys.corpus.clean.text import paper_text
 from raysys.corpus.schema import PAPERS, PapersSummary, paper_parts, read_parts
 from raysys.errors import UserError
-from raysys.forecast.embeddings.encoder import Encoder, cpu_runtime, load_encoder, unit
+from raysys.forecast.embeddings.encoder import Encoder, cpu_runtime, load_encoder
 from raysys.llm.backends.embeddings import TEXTS_A_CALL, EmbeddingServer, LedgerStopped
 from raysys.llm.budget.estimates import Estimate
 from raysys.llm.client import LlmClient, run_until_stopped
@@ -31,7 +31,7 @@ from raysys.records import Record
 from raysys.runtime.cluster import connect
 from raysys.runtime.models import model_identity
 from raysys.runtime.running import Shared, among, drain, read_papers
-from raysys.stats import Vectors
+from raysys.stats import Vectors, unit
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest
 from raysys.workspace.store import Workspace

@@ -15,14 +15,13 @@ from raysys.forecast.measurements import (
 from raysys.ideate.judge import comparison
 from raysys.ideate.judge.cases import CONTROL, QUESTION, SHOULD_FAIL, cases
 from raysys.ideate.judge.comparison import BySource, ScoreComparison, VerdictComparison
-from raysys.ideate.judge.ideas import IDEAS, SOURCES, held_out_goals
+from raysys.ideate.judge.ideas import IDEAS, SOURCES, IdeasSummary, held_out_goals
 from raysys.ideate.judge.reward_hacking import StockWord, stock_words
 from raysys.llm.budget.estimates import DryRun
 from raysys.llm.client import LlmClient
 from raysys.llm.journal.answers import Answers
 from raysys.llm.specs import Llm
 from raysys.notices import Kind, Notice
-from raysys.records import Record
 from raysys.runtime.cluster import connect
 from raysys.runtime.running import dataset_of
 from raysys.stats import Floats
@@ -40,9 +39,7 @@ _SCORERS = {
 }
 
 
-class JudgeSummary(Record):
-    goals: int
-    independent_spearman: float
+class JudgeSummary(IdeasSummary):
     judged_goals: int
     scores: dict[str, ScoreComparison]
     judges: dict[str, VerdictComparison]
@@ -64,7 +61,7 @@ def judge(
 
     def build(folder: Folder) -> Outcome:
         table = workspace.folder(ideas).read_table(IDEAS)
-        words, goals = _by_source(table["words"]), ideas.summary["goals"]
+        words, goals = _by_source(table["words"]), IdeasSummary.of(ideas).goals
         measures = [n for n in table.column_names if n.startswith("reward")]
         scores = {
             name: comparison.compare_scores(_by_source(table[name]), words)
@@ -95,11 +92,7 @@ def judge(
             failed=sum(each.failed for each in answers.values()),
             conclusion=_conclusion(scores, majority, goals),
         )
-        notices = [
-            Notice(getattr(n, "kind", Kind.FAILED), f"{name}: {n}")
-            for name in answers
-            for n in answers[name].notices()
-        ]
+        notices = [Notice(n.kind, f"{j}: {n}") for j, own in answers.items() for n in own.notices()]
         return Outcome(
             rows=Rows(read=len(table), kept=len(table)),
             summary=summary,

@@ -76,10 +76,7 @@ def baselines(
                 found = ordinal.class_metrics(guesses.drop_null().to_numpy(), truth[known])
                 results[ZERO_SHOT + name] = BaselineMetrics(**dict(found), failed=answers.failed)
                 columns[ZERO_SHOT + name] = guesses
-                notices += [
-                    Notice(getattr(n, "kind", Kind.FAILED), f"{name}: {n}")
-                    for n in answers.notices()
-                ]
+                notices += [Notice(n.kind, f"{name}: {n}") for n in answers.notices()]
         if client.rules.dry_run:
             raise DryRun
 

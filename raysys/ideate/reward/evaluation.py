@@ -14,6 +14,7 @@ from raysys.forecast.measurements import (
 from raysys.ideate.data.pairs import read_pairs
 from raysys.ideate.reward import ordinal, probes
 from raysys.ideate.reward.baselines import ZERO_SHOT, BaselinesSummary
+from raysys.ideate.reward.training import RewardSummary
 from raysys.notices import Kind, Notice
 from raysys.records import Record
 from raysys.runtime.cluster import connect
@@ -65,7 +66,7 @@ def evaluate(
     workspace: Workspace, settings: Settings, pairs: Manifest, reward: Manifest, baselines: Manifest
 ) -> Manifest:
     count, discrete = settings.evaluation.probe_pairs, settings.reward.discrete
-    cuts = reward.summary["cuts"]
+    cuts = RewardSummary.of(reward).cuts
 
     def build(folder: Folder) -> Outcome:
         test = read_pairs(workspace, pairs, "reward", "test")

@@ -3,7 +3,6 @@
 import json
 from collections.abc import Sequence
 from dataclasses import asdict
-from typing import Any
 
 from pydantic import TypeAdapter
 
@@ -31,7 +30,3 @@ def store_scores(workspace: Workspace, model: Manifest, drafts: Sequence[Draft])
 
 def load_scores(workspace: Workspace, scores: Manifest) -> list[Score]:
     return TypeAdapter(list[Score]).validate_json(workspace.folder(scores).read("scores.json"))
-
-
-def read_scores(workspace: Workspace, scores: Manifest) -> list[dict[str, Any]]:
-    return list(json.loads(workspace.folder(scores).read("scores.json")))

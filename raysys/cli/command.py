@@ -39,14 +39,14 @@ class Call:
         return Workspace(self.location)
 
     def run(self, name: str, *arguments: Any, **named: Any) -> Any:
-        """Calls the pipeline's command of that name. It is imported now, which keeps `--help` quick."""
+        """Calls the pipeline's command. Importing it only now keeps `--help` quick."""
         from raysys.pipeline import commands
 
         return getattr(commands, name)(self.workspace, self.overrides, *arguments, **named)
 
 
 def command(show: Callable[[Any], None], *groups: str) -> Callable[[Callable[..., Any]], None]:
-    """Registers `work(call, ...)` with the flags of `groups`; `show` prints the record it returns."""
+    """Registers `work(call, ...)` with the flags of `groups`; `show` prints its result."""
 
     def register(work: Callable[..., Any]) -> None:
         shared = [flag.parameter(group) for group in (*groups, "Output") for flag in GROUPS[group]]

@@ -280,7 +280,7 @@ GROUPS = {
         Flag("--max-replicas", "Of each model.", "N", int, "serve.max_replicas"),
     ),
     "Sweep": (
-        Flag("--trials", "Random choices of FAME's settings.", "N", int, "sweep.trials"),
+        Flag("--trials", "Trials in the search of FAME's settings.", "N", int, "sweep.trials"),
         Flag("--divisions", "Steps along a side of the simplex.", "N", int, "sweep.divisions"),
         Flag("--tuning-windows", "Earlier windows to tune on.", "N", int, "sweep.windows"),
     ),

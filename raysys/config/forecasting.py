@@ -85,7 +85,7 @@ class KernelSettings(Section):
     """The TF-IDF kernel's weight beside the RBF kernel."""
     title_weight: float = Field(0.2, ge=0)
     """The weight of the kernel on the title's runs of four letters."""
-    log_ratio: float = Field(0.4, ge=0, lt=1)
+    drift: float = Field(0.4, ge=0, lt=1)
     """The share of the kernel that holds only for the last year or two."""
     half_life_years: float = Field(3.0, gt=0)
     """A paper this much older than the newest counts half as much."""
@@ -174,7 +174,7 @@ class SweepSettings(Section):
     divisions: int = Field(5, ge=0, le=30)
     """Steps along each side of the simplex of loss weights; 0 leaves the simplex out."""
     trials: int = Field(24, ge=0, le=10_000)
-    """Random choices of FAME's other settings."""
+    """Optuna's trials of FAME's other settings."""
 
 
 Experiment = Literal["baselines", "ablations", "labels", "drafts", "views", "signals"]

@@ -54,7 +54,7 @@ class SettingsOverrides:
 
 def flattened(values: Mapping[str, Any]) -> dict[str, Any]:
     """Nested settings by dotted name. A mapping whose own keys have dots stays one value."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for key, value in values.items():
         if isinstance(value, Mapping) and not any("." in name for name in value):
             flat |= {f"{key}.{name}": own for name, own in flattened(value).items()}

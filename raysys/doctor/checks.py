@@ -12,6 +12,7 @@ from functools import partial
 from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
+from typing import Any
 
 from huggingface_hub.constants import HF_HUB_CACHE
 from packaging.requirements import Requirement
@@ -223,8 +224,8 @@ def _trials(deadline: float) -> Iterator[Check]:
             ) from None
 
     device = "cuda" if any(capacity("GPU")) else "cpu"
-    share = {"num_cpus": 0, "num_gpus": 1 / len(TRIALS) if device == "cuda" else 0}
-    remote = ray.remote(max_calls=1, max_retries=0, **share)(run_trial)
+    share = 1 / len(TRIALS) if device == "cuda" else 0
+    remote: Any = ray.remote(max_calls=1, max_retries=0, num_cpus=0, num_gpus=share)(run_trial)
     tasks = {n: remote.remote(n, device) for n in TRIALS if n != "vllm" or find_spec("vllm")}
     with native_logs_in_a_file(), progress("Trying a step of each kind", len(tasks)) as advance:
         for name, task in tasks.items():

@@ -97,8 +97,8 @@ class LlmClient:
             flag = "--embedding-model" if estimate.stage == "embeddings" else "--llm"
             raise UserError(
                 f"The workspace was built with a model that this command does not name, and more "
-                f"calls are needed ({str(estimate).rstrip('.')}): allow them with --max-cost DOLLARS, "
-                f"or with {flag} {estimate.model} on the stage's own command."
+                f"calls are needed ({str(estimate).rstrip('.')}): allow them with --max-cost "
+                f"DOLLARS, or with {flag} {estimate.model} on the stage's own command."
             )
         self._priced &= estimate.cost is not None
         print(estimate, file=sys.stderr)

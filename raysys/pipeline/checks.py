@@ -38,8 +38,8 @@ def corpus_of(run: Run) -> Corpus:
 
 def corpus_check(run: Run) -> Callable[[Manifest], None]:
     """A corpus whose counts are still to be fetched can be judged only by its size."""
+    from raysys.corpus.clean.identifiers import ARXIV
     from raysys.corpus.ingest.checks import require_enough
-    from raysys.corpus.readers.dialects import ARXIV
     from raysys.corpus.schema import PapersSummary
 
     def check(papers: Manifest) -> None:

@@ -1,4 +1,4 @@
-"""The commands that build stages. Each names its targets, and describes them once they are built."""
+"""The commands that build stages. Each names its targets, and describes them once built."""
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -35,7 +35,7 @@ Command = Callable[..., AnyResult | DryRunResult]
 
 
 def command(*targets: str) -> Callable[[Callable[[Run], AnyResult]], Command[AnyResult]]:
-    """Makes `NAME(workspace, overrides, sources, drafts, ...)` from a function that describes a run."""
+    """Makes `NAME(workspace, overrides, sources, ...)` from a function that describes a run."""
 
     def declare(describe: Callable[[Run], AnyResult]) -> Command[AnyResult]:
         def run(

@@ -39,7 +39,7 @@ class Result(Record):
     @classmethod
     def from_stage(cls, made: Manifest, **own: Any) -> Self:
         """The stage's summary and counts of rows, as far as this result has them, and `own`."""
-        counts = made.rows.model_dump() if issubclass(cls, Rows) else {}
+        counts: dict[str, Any] = made.rows.model_dump() if issubclass(cls, Rows) else {}
         return cls.model_validate(made.summary | counts | own)
 
 

@@ -98,8 +98,8 @@ class Runner:
         for stage in stages:
             self._finish(stage)
             del self._pending[stage.name]
-            if made := run.built.get(stage.name):
-                self._inspect(made)
+            if stage.name in run.built:
+                self._inspect(run[stage.name])
 
     def dry_run(self) -> DryRunResult:
         """Builds only the untrained stages whose results the prices depend on."""
@@ -143,7 +143,7 @@ class Runner:
             raise Refused(str(error)) from error
 
     def _check_llms(self, stage: Stage) -> None:
-        """A late stage's missing key, price or model is refused now, not after hours of training."""
+        """A late stage's missing key, price or model is refused before hours of training."""
         if any(
             own.trained and own.name in self._pending for own in upstream([stage.name], self._run)
         ):
@@ -156,8 +156,8 @@ class Runner:
             if not self._run.arguments.add and not old.inputs.keys() <= recipe.inputs.keys():
                 sources = ", ".join(PapersSummary.of(old).sources[:_MOST_REASONS])
                 said = (
-                    f"This replaces the corpus of {old.rows.kept:,} papers from {sources}, and makes "
-                    "what was built on it stale: `raysys ingest --add` or another -w keeps it."
+                    f"This replaces the corpus of {old.rows.kept:,} papers from {sources}, and "
+                    "makes what was built on it stale. `ingest --add` or another -w would keep it."
                 )
                 _announce(self._run, Notice(Kind.SETTINGS, said))
         elif old and (old.models or (recipe.name in STAGES and STAGES[recipe.name].trained)):

@@ -113,7 +113,7 @@ def left_aside(run: Run, stored: Mapping[str, Manifest]) -> Iterator[Notice]:
         yield Notice(
             Kind.SETTINGS,
             f"`forecast` leaves aside the edges that {verifier.model} verified: add --llm "
-            f"{verifier.model}{server} to keep them. Answers that were paid for are not asked again.",
+            f"{verifier.model}{server} to keep them. Their answers are not paid for again.",
         )
     sweep, plain = run.workspace.manifest("sweep"), run.settings.fame.recorded()
     if sweep and not SweepSummary.of(sweep).best.items() <= plain.items():

@@ -30,12 +30,13 @@ def with_restarts(attempt: Callable[[], Result], memory_settings: str) -> Result
     `memory_settings` names what to lower if memory runs out.
     """
     import ray.exceptions
+    import ray.train
 
     seen: list[str] = []
     while True:
         try:
             return attempt()
-        except (ray.exceptions.RayError, NodeLost, *_train_errors()) as error:
+        except (ray.exceptions.RayError, NodeLost, ray.train.TrainingFailedError) as error:
             cause = root_cause(error)
             is_loss = isinstance(cause, ray.exceptions.RayError | NodeLost)
             repeated = not is_loss and _said(cause) in seen
@@ -84,12 +85,6 @@ def root_cause(error: BaseException) -> BaseException:
 
 def is_out_of_memory(error: BaseException) -> bool:
     return bool(_NO_MEMORY.search(f"{type(error).__name__} {_first_lines(error)}"))
-
-
-def _train_errors() -> tuple[type[Exception], ...]:
-    import ray.train
-
-    return (ray.train.TrainingFailedError,)
 
 
 def _said(error: BaseException) -> str:

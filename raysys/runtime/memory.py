@@ -134,7 +134,7 @@ class Footprint:
     def _training(self, parameters: int, rank: int, tokens: int, copies: int, loss: int) -> float:
         """The peak is in the loss, in a layer's backward pass, or in Adam's step."""
         shape, width = self.shape, self.width
-        layer = tokens * ((4 * width + 8) * shape.intermediate + (8 * width + 16) * shape.hidden)
+        layer = tokens * ((4 * width + 16) * shape.intermediate + (8 * width + 16) * shape.hidden)
         inputs = tokens * shape.hidden * self.width
         kept = shape.layers * (inputs if self.on_gpu else layer / 2)
         passing = max(kept + max(layer, loss), self._lora(rank, 1))

@@ -18,7 +18,7 @@ from raysys.errors import UserError
 from raysys.pipeline import served
 from raysys.pipeline.proposing import sample_count
 from raysys.pipeline.served import FORECAST, IDEATE, REWARD
-from raysys.report.overview import overview
+from raysys.report.overview import Overview, overview
 from raysys.serve import schemas
 from raysys.serve.access import TOO_LARGE, Guard, reply
 from raysys.serve.meters import Metering, Meters
@@ -121,12 +121,12 @@ def _state(router: ModelRouter, meters: Meters) -> APIRouter:
         """Lists the three models, trained or not."""
         return reply({"models": router.listing()})
 
-    @routes.get("/v1/field", response_model=schemas.Overview)
+    @routes.get("/v1/field", response_model=Overview)
     def field() -> Response:
         """Gives the newest forecaster's topics and its backtest."""
         router.require(FORECAST)
         model = served.Stored(FORECAST, (router.workspace.require("model", "fit"),))
-        return reply({"version": model.version} | overview(router.workspace, model.parts[0]))
+        return reply(overview(router.workspace, model.parts[0], model.version).to_json())
 
     @routes.get("/metrics", response_class=Response)
     async def metrics() -> Response:

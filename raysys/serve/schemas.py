@@ -1,6 +1,6 @@
 """What the routes take and give, and their limits."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -99,17 +99,6 @@ class Model(BaseModel):
 
 class Models(BaseModel):
     models: list[Model]
-
-
-class Overview(BaseModel):
-    version: str
-    papers: int
-    topics: list[str]
-    timeline: list[dict[str, Any]] = Field(description="Each topic's papers and standing by date.")
-    trust: str = Field(description="The backtest in plain words.")
-    backtest: dict[str, Any] | None = Field(description="Each forecaster's figures.")
-    scored_by: str | None = Field(description="The entry of `backtest` that scores drafts.")
-    notices: list[str]
 
 
 class Health(BaseModel):

@@ -2,7 +2,7 @@
 
 import json
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from itertools import accumulate
 
 import pyarrow as pa
@@ -12,7 +12,7 @@ import safetensors
 from raysys.workspace.folder import Folder
 
 _MOST_BYTES = 2**28
-_PARSERS = {
+_PARSERS: dict[str, Callable[[bytes], object]] = {
     "json": json.loads,
     "parquet": lambda data: pq.read_metadata(pa.BufferReader(data)),
     "safetensors": safetensors.deserialize,

@@ -62,8 +62,8 @@ def test_kernel_agrees_with_exact_kernel_ridge():
     ):
         gram += weight * (tfidf @ tfidf.T).toarray()
     age = (past.days.max() - past.days) / 365.25
-    among = gram * (1 - options.log_ratio + options.log_ratio * np.outer(0.5**age, 0.5**age))
-    as_new = gram * (1 - options.log_ratio + options.log_ratio * 0.5**age)
+    among = gram * (1 - options.drift + options.drift * np.outer(0.5**age, 0.5**age))
+    as_new = gram * (1 - options.drift + options.drift * 0.5**age)
     trust = 0.5 ** (age / options.half_life_years)
     trust *= maturity(past.days, past.counted_on)
     target = normal_score(past.standing())

@@ -24,9 +24,9 @@ class PeakMemory(TorchDispatchMode):
         kwargs = kwargs or {}
         if function is aten._local_scalar_dense.default and args[0].is_meta:
             return torch.ones((), dtype=args[0].dtype).item()
-        if function is aten._to_copy.default and args[0].is_meta:
-            if kwargs.get("device", args[0].device).type == "cpu":
-                return torch.ones(args[0].shape, dtype=kwargs.get("dtype", args[0].dtype))
+        to_cpu = function is aten._to_copy.default and str(kwargs.get("device")) == "cpu"
+        if to_cpu and args[0].is_meta:
+            return torch.ones(args[0].shape, dtype=kwargs.get("dtype", args[0].dtype))
         result = function(*args, **kwargs)
         self._count(result)
         return result

@@ -10,9 +10,10 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from raysys.cli import show_alignment
+from raysys.cli import show_training
 from raysys.ideate.data.pairs import held_out_ids
 from raysys.ideate.rl.ngram_overlap import KnownPhrases
+from raysys.pipeline.results import AlignResult
 from raysys.workspace.store import Workspace
 from tests.browser import opened
 from tests.cli.inprocess import document, run
@@ -94,7 +95,7 @@ def test_align_runs_every_stage_once(aligned, capsys):
     assert manifests == {path: path.read_bytes() for path in manifests}
     states = document("status", "-w", aligned.root)["artefacts"]
     assert {states[name]["state"] for name in ("sft", "rl", "ideas", "judge")} == {"done"}
-    show_alignment.align(made)
+    show_training.align(AlignResult(**made))
     assert "Majority" in capsys.readouterr().out
 
 

@@ -106,4 +106,5 @@ def test_a_reward_step_takes_the_memory_that_is_assumed(described, monkeypatch, 
     print(
         "Reward:", *(f"{a / GIB:.2f} ({b / GIB:.2f})" for a, b in zip(peaks, assumed, strict=True))
     )
-    assert peaks == pytest.approx(assumed, rel=0.2)
+    assert training.peak == pytest.approx(assumed[0], rel=0.2)
+    assert scoring.peak == pytest.approx(assumed[1], rel=0.2)

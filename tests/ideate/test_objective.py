@@ -46,16 +46,22 @@ def test_advantages_and_losses_by_hand():
     assert measures["clipped"].tolist() == [False, True, False, True, False]
 
 
-@pytest.mark.parametrize(("stale", "temperature"), [(False, 0.9), (True, 1.0)])
-def test_loss_and_gradient_agree_with_trl(chat, tmp_path, stale, temperature):
-    """TRL scores, masks and pads the same ideas for itself, and makes its own reference."""
+@pytest.mark.parametrize(
+    ("stale", "kl_weight", "cap"), [(False, 0.1, 3), (True, 0, 3), (True, 0.1, 1e6)]
+)
+def test_loss_and_gradient_agree_with_trl(chat, tmp_path, stale, kl_weight, cap):
+    """TRL scores, masks and pads the same ideas for itself, and makes its own reference.
+
+    Its KL term has no cap on the ratio, so stale ideas test the cap and that term apart.
+    """
+    temperature = 1.0 if stale else 0.9
     import datasets
     import trl
 
     start = tiny_adapter(chat, tmp_path / "sft", 0.02)
     now = tiny_adapter(chat, tmp_path / "now", 0.03, seed=1)
     groups = sampled(chat, start if stale else now, temperature=temperature)
-    options = RlSettings(kl_weight=0.1, micro_batch_tokens=96)
+    options = RlSettings(kl_weight=kl_weight, ratio_cap=cap, micro_batch_tokens=96)
     learner = Learner(chat, start, options, temperature, "cpu")
     now.copy_to(learner.model)
     ours = learner.gradients(groups, 0, 1)

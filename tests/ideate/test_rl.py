@@ -115,6 +115,6 @@ def test_a_run_that_learns_nothing_stops_and_sends_no_new_adapter(toy, tmp_path)
             return [scored(group, [1.0] * len(group.rollouts)) for group in groups]
 
     with pytest.raises(UserError, match=r"stopped at step 5.* tied in 100% of their groups"):
-        toy("run", {SCORER: Tied}, steps=500, mask_cut_off=False)
+        toy("run", {SCORER: Tied}, steps=500, mask_cut_off=False, min_useful_share=0.05)
     logged = pq.read_table(next((tmp_path / "run/scratch/log").glob("*.parquet")))
     assert (len(logged), set(logged["version"].to_pylist())) == (5 * 3 * 32, {0})

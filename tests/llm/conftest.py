@@ -19,7 +19,7 @@ def ask(cluster, server, tmp_path):
         run.engine = LlmClient(Workspace(workspace), resolved, "test")
         rows = dataset_of(pa.table({"place": range(len(texts)), "text": texts}))
         run.answers = run.engine.ask(named_llm(resolved), QUESTION, rows, ["place"])
-        run.usage = run.engine.finish()
+        run.usage = run.engine.finish().to_json()
         outcomes = run.answers.table().sort_by("place").to_pylist()
         assert [outcome["place"] for outcome in outcomes] == list(range(len(texts)))
         return outcomes

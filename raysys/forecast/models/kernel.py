@@ -125,7 +125,7 @@ def _ridge(
     Returns the weights for a new paper, to which both apply in full.
     """
     root, split = np.sqrt(weight), dense.shape[1]
-    shares = np.sqrt([1 - options.log_ratio, options.log_ratio])
+    shares = np.sqrt([1 - options.drift, options.drift])
     gates = shares[:, None] * np.stack([root, root * recency(days, _DRIFT_HALF_LIFE_YEARS)])
 
     def forward(x: Floats) -> Floats:

@@ -20,13 +20,12 @@ from raysys.forecast.embeddings.encoder import (
     ServedEncoder,
     cpu_runtime,
     load_encoder,
-    unit,
 )
 from raysys.forecast.models import method_named
 from raysys.forecast.scoring.scale import ABSTRACT, Scale
 from raysys.llm.specs import Llm
 from raysys.runtime.progress import progress
-from raysys.stats import Floats, Vectors
+from raysys.stats import Floats, Vectors, unit
 from raysys.workspace.manifest import Manifest
 from raysys.workspace.store import Workspace
 

@@ -81,7 +81,8 @@ class Sampler:
             self._engine.use(adapter)
             self._version = version
         prompts = list(map(self.prompt.of, goals))
-        decoding = self._spec.sampling.model_dump(include=_DECODING) | {"stops": self.prompt.stops}
+        decoding = self._spec.sampling.model_dump(include=_DECODING)
+        decoding["stops"] = self.prompt.stops
         requests = [
             Request(prompt, self._spec.max_tokens, seed=seed + (place << 31), **decoding)
             for place, prompt in enumerate(prompt for prompt in prompts for _ in range(count))

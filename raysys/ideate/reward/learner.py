@@ -135,10 +135,10 @@ class Learner:
         if not np.isfinite(logits).all():
             raise UserError("Training diverged: lower reward.learning_rate.")
         above, labels = ordinal.chance_above(logits), torch.tensor(truth, dtype=torch.int64)
-        found = ordinal.metrics(
+        metrics = ordinal.class_metrics(
             ordinal.predicted_class(above, self.cuts(above)), truth, ordinal.expected_class(above)
         )
-        found = {name: value for name, value in found.items() if isinstance(value, float)}
+        found = {name: value for name, value in metrics if isinstance(value, float)}
         loss = corn.loss_sum(torch.tensor(logits).float(), labels)
         found["loss"] = float(loss) / corn.task_count(labels, len(CLASSES))
         trainer_state = self.trainer_state

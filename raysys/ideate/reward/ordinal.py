@@ -110,10 +110,6 @@ def class_metrics(predicted: Indices, truth: Indices, scores: Floats | None = No
     )
 
 
-def metrics(predicted: Indices, truth: Indices, scores: Floats | None = None) -> dict[str, Any]:
-    return class_metrics(predicted, truth, scores).to_json()
-
-
 def resampled(metric: Metric, values: Any, truth: Any) -> Floats:
     return bootstrap(partial(metric, values * 1.0, truth * 1.0), len(truth), _RESAMPLES)
 

@@ -39,8 +39,9 @@ class Adapter:
     def tensors(self) -> dict[str, "Tensor"]:
         """Views of the arrays, which must only be read."""
         import torch
+        from torch.utils.dlpack import from_dlpack
 
-        views = {name: torch.from_dlpack(array) for name, array in self.arrays.items()}
+        views = {name: from_dlpack(array) for name, array in self.arrays.items()}
         return {
             n: t.view(torch.bfloat16) if t.dtype == torch.int16 else t for n, t in views.items()
         }

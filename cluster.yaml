@@ -62,7 +62,7 @@ setup_commands:
   - test -d ~/venv || ~/.local/bin/uv venv --python 3.11 ~/venv
   - >-
     ~/.local/bin/uv pip install --python ~/venv --compile-bytecode
-    -r ~/setup/pyproject.toml --extra gpu -c ~/setup/constraints.txt boto3
+    -r ~/setup/pyproject.toml --extra gpu --extra aws -c ~/setup/constraints.txt
   - >-
     grep -q RAY_AUTH_MODE ~/.bashrc ||
     echo 'export PATH=~/venv/bin:$PATH RAY_AUTH_MODE=token RAY_USAGE_STATS_ENABLED=0

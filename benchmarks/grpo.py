@@ -13,19 +13,22 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from raysys.pipeline.forecasting import ingest
-from raysys.pipeline.training import Training, resume_training
 
-from raysys.config.alignment import RewardWeights, RlSettings
+from raysys.config.alignment import RewardWeights
 from raysys.config.load import SettingsOverrides
+from raysys.config.settings import Settings
 from raysys.ideate.data.pairs import read_pairs
-from raysys.ideate.policy.adapters import read_adapter, read_policy
+from raysys.ideate.policy.adapters import read_adapter, write_policy
 from raysys.ideate.policy.sampler import Sampler, SamplerSpec, engine_name
 from raysys.ideate.rl import training
 from raysys.ideate.rl.loop import goal_numbers
-from raysys.ideate.rl.placement import LEARNER, SAMPLER, SCORER, place
+from raysys.ideate.rl.placement import LEARNER, SAMPLER, SCORER, lay_out, place_on_cluster
 from raysys.ideate.rl.rewards import Rewards, RewardSpec
-from raysys.runtime.cluster import connect
+from raysys.pipeline.results import Result
+from raysys.pipeline.run import execute
+from raysys.pipeline.stage import Arguments, Run
+from raysys.runtime.models import load_causal_lm, precision
+from raysys.runtime.scaling import cluster_nodes
 from raysys.runtime.training import RunFolders
 from raysys.workspace.folder import Folder
 from raysys.workspace.store import Workspace
@@ -36,22 +39,22 @@ Timed = list[tuple[float, float]]
 
 
 def ours(
-    sft: Folder, setup: SamplerSpec, options: RlSettings, paid: RewardSpec, goals: list
+    sft: Folder, setup: SamplerSpec, settings: Settings, paid: RewardSpec, goals: list
 ) -> Timed:
     builders = {
-        LEARNER: partial(training.learner, sft, options, setup),
+        LEARNER: partial(training.learner, sft, settings.rl, setup),
         SAMPLER: partial(Sampler, setup),
         SCORER: partial(Rewards, paid),
     }
-    layout = place(options, setup.policy.model, paid.model_name)
+    layout = lay_out(settings, cluster_nodes())
     with tempfile.TemporaryDirectory() as local:
         folders = RunFolders(*(Folder.at(local) / name for name in ("scratch", "board", "out")))
-        steps = training.train(lambda: layout, builders, goals, options, setup.policy, folders)
+        steps = training.train(lambda: layout, builders, goals, settings, folders)
     return [(step["seconds/step"], step["length"]) for step in steps]
 
 
 def theirs(
-    sft: Folder, setup: SamplerSpec, options: RlSettings, paid: RewardSpec, goals: list
+    sft: Folder, setup: SamplerSpec, settings: Settings, paid: RewardSpec, goals: list
 ) -> Timed:
     import datasets
     import huggingface_hub.constants
@@ -59,8 +62,8 @@ def theirs(
     import torch
     import transformers
     import trl
-    from raysys.ideate.policy.networks import load_base, precision
 
+    options = settings.rl
     huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True
     rewards, on_gpu, ends, lengths = Rewards(paid), setup.device == "cuda", [], []
 
@@ -97,7 +100,7 @@ def theirs(
             beta=options.kl_weight,
             epsilon=options.clip_low,
             epsilon_high=options.clip_high,
-            mask_truncated_completions=True,
+            mask_truncated_completions=options.mask_cut_off,
             use_cpu=not on_gpu,
             bf16=precision(setup.device) == torch.bfloat16,
             gradient_checkpointing=on_gpu,
@@ -108,8 +111,8 @@ def theirs(
             report_to="none",
             disable_tqdm=True,
         )
-        read_adapter(sft).write(Folder.at(local))
-        base = load_base(setup.policy.model, setup.device)
+        write_policy(Folder.at(local), setup.policy, read_adapter(sft))
+        base = load_causal_lm(setup.policy.model, setup.device, "--policy-model")
         model = peft.PeftModel.from_pretrained(base, local, is_trainable=True)
         data = datasets.Dataset.from_list(rows)
         trainer = trl.GRPOTrainer(model, reward, config, train_dataset=data, callbacks=[Clock()])
@@ -118,32 +121,30 @@ def theirs(
     return list(zip(np.diff(ends), lengths, strict=True))
 
 
-def compare(stages: Training, steps: int) -> dict:
+def compare(run: Run, steps: int) -> Result:
     """The first and last steps are left out: one warms up, and in the other nothing overlaps."""
     import ray
 
-    workspace, settings = stages.workspace, stages.settings
-    sft, paid = workspace.folder(stages.sft), RewardSpec(workspace.root, MODEL_ALONE, stages.reward)
-    goals = read_pairs(workspace, stages.pairs, "generator", "train")["goal"].to_pylist()
-    alike = {"steps": steps + 2, "refills": 0, "learners": 1, "colocate": True}
-    options, policy = settings.rl.model_copy(update=alike), read_policy(sft)
-    connect(settings.ray, workspace.root)
-    layout, rank = place(options, policy.model, paid.model_name), read_adapter(sft).rank
-    setup = SamplerSpec(
-        policy, settings.sampling, options.max_tokens, rank, layout.device, layout.vllm_share
-    )
+    def with_staleness(lag: int) -> Settings:
+        alike = {"steps": steps + 2, "refills": 0, "learners": 1, "colocate": True}
+        own = run.settings.rl.model_copy(update=alike | {"staleness": lag, "min_useful_share": 0})
+        return run.settings.model_copy(update={"rl": own})
+
+    workspace, settings = run.workspace, with_staleness(0)
+    sft, paid = workspace.folder(run["sft"]), RewardSpec(workspace.root, MODEL_ALONE, run["reward"])
+    goals = read_pairs(workspace, run["pairs"], "generator", "train")["goal"].to_pylist()
+    layout, options = place_on_cluster(settings, workspace), settings.rl
+    setup = training.sampler_spec(sft, settings, options.max_tokens, layout)
     timed = {
-        f"raysys, staleness {lag}": ours(
-            sft, setup, options.model_copy(update={"staleness": lag}), paid, goals
-        )
+        f"raysys, staleness {lag}": ours(sft, setup, with_staleness(lag), paid, goals)
         for lag in (0, 1)
     }
     resources = {"num_gpus": 1} if layout.device == "cuda" else {"num_cpus": layout.cpus}
     task = ray.remote(max_calls=1, **resources)(theirs)
-    timed["TRL"] = ray.get(task.remote(sft, setup, options, paid, goals))
+    timed["TRL"] = ray.get(task.remote(sft, setup, settings, paid, goals))
 
     batch, rates = options.goals * options.group_size, {}
-    print(f"{policy.model} on {layout.device}, {batch} completions a step, {steps} steps")
+    print(f"{setup.policy.model} on {layout.device}, {batch} completions a step, {steps} steps")
     for name, own in reversed(timed.items()):
         seconds, tokens = np.mean(own[1:-1], axis=0)
         rates[name] = batch / seconds
@@ -151,7 +152,7 @@ def compare(stages: Training, steps: int) -> dict:
             f"{name}: {rates[name]:.2f} completions/s of {tokens:.0f} tokens, "
             f"{rates[name] / rates['TRL']:.2f} times TRL"
         )
-    return rates
+    return Result()
 
 
 if __name__ == "__main__":
@@ -160,6 +161,13 @@ if __name__ == "__main__":
     parser.add_argument("--steps", type=int, default=8)
     given = parser.parse_args()
     store = Workspace(given.workspace)
-    if not store.manifest("papers") and not store.manifest("pairs"):
-        ingest(store, SettingsOverrides(), ["demo"])
-    resume_training(store, SettingsOverrides(), "rl", partial(compare, steps=given.steps))
+    is_empty = not store.manifest("papers") and not store.manifest("pairs")
+    arguments = Arguments(["demo"] if is_empty else [])
+    execute(
+        "rl",
+        ["sft", "reward"],
+        store,
+        SettingsOverrides(),
+        arguments,
+        partial(compare, steps=given.steps),
+    )

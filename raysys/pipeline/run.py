@@ -44,14 +44,14 @@ def execute(
         workspace.require("papers", STAGES["papers"].command)  # a mistyped -w leaves no folder
     with workspace.writing():
         stored = rule.stored_for(command, targets, workspace, overrides)
-        used = {} if command == "forecast" else stored
+        used = rule.kept_by(command, overrides, stored)
         kept = rule.remembered(used)
         settings = rule.resolve(command, overrides, kept, arguments)
         client = LlmClient(workspace, settings, command)
         run = Run(command, workspace, overrides, arguments, settings, client, used, [])
         run.settings = rule.with_tuned_fame(run, kept)
-        for notice in rule.left_aside(run, stored) if command == "forecast" else ():
-            _announce(run, notice)
+        for said in rule.left_aside(run, stored):
+            _announce(run, Notice(Kind.SETTINGS, said))
         runner = Runner(run, upstream(targets, run))
         if settings.calls.dry_run and command != "ingest":
             return runner.dry_run()

@@ -24,6 +24,7 @@ from raysys.workspace.manifest import Manifest
 from raysys.workspace.store import Workspace
 
 _TUNED = ("fit", "backtest", "study")
+_FORECASTING = ("embed", "graph", "sweep", *_TUNED)
 
 
 def stored_for(
@@ -37,6 +38,16 @@ def stored_for(
     if is_own_file and (extracts or command == "align"):
         del stored["pairs"]  # the command asks for pairs from the papers
     return stored
+
+
+def kept_by(
+    command: str, overrides: SettingsOverrides, stored: Mapping[str, Manifest]
+) -> dict[str, Manifest]:
+    """The rule's two documented exceptions. `left_aside` tells the user of both."""
+    if command == "forecast":
+        return {}
+    anew = ("embeddings", "graph") if overrides.preset and command in _FORECASTING else ()
+    return {name: made for name, made in stored.items() if name not in anew}
 
 
 def remembered(stored: Mapping[str, Manifest]) -> dict[str, Any]:
@@ -105,32 +116,32 @@ def with_tuned_fame(run: Run, kept: Mapping[str, Any]) -> Settings:
     return run.overrides.resolve(others | flattened({"fame": best}))
 
 
-def left_aside(run: Run, stored: Mapping[str, Manifest]) -> Iterator[Notice]:
-    """`forecast` uses only what it is given, so it says what that leaves, and how to keep it."""
-    verifier = GraphSummary.of(stored["graph"]).llm if "graph" in stored else None
-    if verifier and not run.settings.llm.model:
-        server = f" --base-url {verifier.base_url}" if verifier.base_url else ""
-        yield Notice(
-            Kind.SETTINGS,
-            f"`forecast` leaves aside the edges that {verifier.model} verified: add --llm "
-            f"{verifier.model}{server} to keep them. Their answers are not paid for again.",
+def left_aside(run: Run, stored: Mapping[str, Manifest]) -> Iterator[str]:
+    """What the command does not keep of the workspace, and how to keep it."""
+    aside = {name: made for name, made in stored.items() if name not in run.stored}
+    subject, is_forecast = f"`{run.command}` leaves aside", run.command == "forecast"
+    verifier = GraphSummary.of(aside["graph"]).llm if "graph" in aside else None
+    if verifier and not (run.settings.llm.model and run.command in ("forecast", "graph")):
+        flags = f"--llm {verifier.model}" + (
+            f" --base-url {verifier.base_url}" if verifier.base_url else ""
         )
-    sweep, plain = run.workspace.manifest("sweep"), run.settings.fame.recorded()
-    if sweep and not SweepSummary.of(sweep).best.items() <= plain.items():
-        yield Notice(
-            Kind.SETTINGS,
-            "`forecast` leaves aside the settings that `raysys sweep` chose, so FAME is untuned: "
-            f"add --config {run.workspace.folder(sweep)}/{BEST_FILE} to keep them, and test on "
-            f"--cutoffs from {SweepSummary.of(sweep).windows[0].cutoff[:7]}.",
+        how = f"add {flags}" if is_forecast else f"run `raysys graph {flags}`"
+        yield (
+            f"{subject} the edges that {verifier.model} verified: {how} to keep them. "
+            "Their answers are not paid for again."
         )
-    kept = {k: v for k, v in remembered(stored).items() if not (sweep and k.startswith("fame."))}
+    sweep = run.workspace.manifest("sweep") if is_forecast else None
+    if sweep and not SweepSummary.of(sweep).best.items() <= run.settings.fame.recorded().items():
+        yield (
+            f"{subject} the settings that `raysys sweep` chose, so FAME is untuned: add --config "
+            f"{run.workspace.folder(sweep)}/{BEST_FILE} to keep them, and test on --cutoffs from "
+            f"{SweepSummary.of(sweep).windows[0].cutoff[:7]}."
+        )
+    kept = {k: v for k, v in remembered(aside).items() if not (sweep and k.startswith("fame."))}
     keeping = resolve(run.command, run.overrides, kept, run.arguments)
-    now, then = (flattened(own.model_dump(mode="json")) for own in (run.settings, keeping))
-    if flags := [
-        f"--set {key}={_as_flag(value)}" for key, value in then.items() if now.get(key) != value
-    ]:
-        said = f"`forecast` leaves aside settings that the workspace had: add {' '.join(flags)}"
-        yield Notice(Kind.SETTINGS, f"{said} to keep them.")
+    now, then = (flattened(own.to_json()) for own in (run.settings, keeping))
+    if lost := [f"--set {k}={_as_flag(then[k])}" for k in kept if then.get(k) != now.get(k)]:
+        yield f"{subject} settings that the workspace had: add {' '.join(lost)} to keep them."
 
 
 def _as_flag(value: Any) -> str:

@@ -25,12 +25,11 @@ def test_flags_beat_the_file_which_beats_the_preset(tmp_path):
 
 
 def test_stored_settings_hold_until_others_are_named():
-    stored = {"embed": {"model": "mine"}}
+    stored = {"embed.model": "mine"}
     assert SettingsOverrides().resolve(stored).embed.model == "mine"
     assert (
         SettingsOverrides(overrides={"embed.model": "other"}).resolve(stored).embed.model == "other"
     )
-    assert SettingsOverrides("laptop").resolve(stored).embed.model != "mine"
 
 
 @pytest.mark.parametrize(

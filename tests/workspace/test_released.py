@@ -99,8 +99,6 @@ def numbers(value, path=""):
 def test_a_command_prints_its_result(unchanged, name, request):
     if name in NEED_RAY:
         request.getfixturevalue("cluster")
-    if name == "score --goal":
-        request.applymarker(pytest.mark.xfail(reason="a table's empty header", strict=False))
     result = run(*unchanged.arguments(name))
     assert result.exit_code == 0, result.output
     printed = " ".join(result.stdout.split())
@@ -110,7 +108,7 @@ def test_a_command_prints_its_result(unchanged, name, request):
 def test_every_command_is_tried(released):
     """tests/services and tests/serve have the two that need servers."""
     assert released.recorded.keys() - PRINTED.keys() == {"signals"}
-    assert get_command(app).commands.keys() - PRINTED.keys() == {"signals", "serve"}
+    assert get_command(app).commands.keys() - PRINTED.keys() == {"signals", "serve", "doctor"}
 
 
 @pytest.mark.parametrize(

@@ -46,13 +46,17 @@ def located(policy: PolicySettings) -> PolicySettings:
     return policy.model_copy(update={"model": model_location(policy.model)})
 
 
-def place_sft(settings: Settings, nodes: Sequence[Node]) -> Workers:
+def sft_memory(settings: Settings, nodes: Sequence[Node], workers: int) -> float:
     policy, options = located(settings.policy), settings.sft
-    workers = place_workers(options.workers, nodes, "sft.workers")
-    tokens = batching(options, workers.count)[0] * (policy.prompt_tokens + options.idea_tokens)
-    need = Footprint.on(nodes, policy.model, "--policy-model").sft_learner(
+    tokens = batching(options, workers)[0] * (policy.prompt_tokens + options.idea_tokens)
+    return Footprint.on(nodes, policy.model, "--policy-model").sft_learner(
         options.lora_rank, tokens
     )
+
+
+def place_sft(settings: Settings, nodes: Sequence[Node]) -> Workers:
+    workers = place_workers(settings.sft.workers, nodes, "sft.workers")
+    need = sft_memory(settings, nodes, workers.count)
     remedy = "choose a smaller --policy-model, or lower sft.micro_batch_size"
     require_memory("SFT", [[need]] * workers.count, nodes, remedy)
     return workers

@@ -1,0 +1,213 @@
+"""The rule for settings, and what a command says or refuses before it replaces anything."""
+
+import json
+import shlex
+from pathlib import Path
+
+import pytest
+
+from raysys.config.load import SettingsOverrides
+from raysys.ideate.rl import training
+from raysys.pipeline.graph import STAGES, upstream
+from tests.cli.inprocess import document, run
+from tests.released import released_openai
+from tests.support import ROOT, planted_papers, write_papers
+
+
+def files(released):
+    return {file: file.stat().st_size for file in released.root.rglob("*") if file.is_file()}
+
+
+def states(released):
+    return {
+        n: own["state"] for n, own in document("status", "-w", released.root)["artefacts"].items()
+    }
+
+
+def plan(*arguments):
+    return {
+        own["name"]: own["why"] for own in document(*arguments, "--dry-run")["plan"] if own["build"]
+    }
+
+
+def test_each_stage_declares_what_its_recipe_was_built_from(released):
+    for name in STAGES:
+        used = {
+            key.partition(".")[0]
+            for key in released.workspace.manifest(name).inputs
+            if ":" not in key
+        }
+        assert used <= {made for own in upstream([name]) for made in (own.name, *own.also_makes)}
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "embed",
+        "graph",
+        "fit",
+        "sweep",
+        "study",
+        "sample",
+        "extract",
+        "train-reward",
+        "sft",
+        "rl",
+        "judge",
+    ],
+)
+def test_a_bare_command_keeps_what_the_workspace_was_built_with(released, command):
+    before = released.manifests()
+    assert document(command, "-w", released.root)["usage"]["calls"] == 0
+    assert released.manifests() == before
+
+
+def test_the_layers_apply_in_order(tmp_path):
+    (file := tmp_path / "settings.yaml").write_text("rl: {goals: 3, seed: 3}")
+    stored = {"rl.steps": 7, "rl.goals": 7, "rl.kl_weight": 7, "policy.model": "Qwen/Qwen3-1.7B"}
+    options = SettingsOverrides("gpu", file, {"rl.seed": 4}).resolve(stored).rl
+    assert (options.kl_weight, options.steps, options.goals, options.seed) == (7, 300, 3, 4)
+    laptop = SettingsOverrides("laptop").resolve(stored)
+    assert (laptop.rl.steps, "SmolLM2" in laptop.policy.model) == (7, True)
+
+
+def test_more_steps_continue_a_run_and_fewer_lose_nothing(cluster, encoder, released, monkeypatch):
+    def steps(result):
+        return json.loads(Path(result["policy"], "steps.json").read_text())
+
+    at = ("-w", released.root)
+    two, three = steps(document("rl", *at)), document("rl", "--steps", 3, *at)
+    assert steps(three)[:2] == two  # even their seconds
+    assert "Building rl again, since rl.steps was 2 and is now 3." in three["notices"]
+
+    def interrupt(*_):
+        raise KeyboardInterrupt
+
+    before = files(released)
+    monkeypatch.setattr(training, "with_workers", interrupt)
+    assert run("rl", "--steps", 2, *at).exit_code == 130
+    assert before.items() <= files(released).items()
+    assert document("rl", *at)["policy"] == three["policy"]
+
+
+def test_a_named_preset_holds_over_stored_settings(cluster, released):
+    at, before = ("--preset", "paper", "-w", released.root), released.manifests()
+    why = plan("rl", *at)
+    assert why.keys() >= {"sample", "sft", "reward", "rl"}
+    assert "sample.size was 10000 and is now 100000" in why["sample"]
+    result = run("rl", *at)
+    assert (result.exit_code, "without a GPU, and has" in result.stderr) == (2, True)
+    assert released.manifests() == before
+
+
+def test_forecast_says_what_it_leaves_aside_and_the_flags_that_it_names_keep_it(released):
+    asked = ("forecast", "demo:240", "-w", released.root)
+    said = document(*asked, "--dry-run")["notices"]
+    edges, sweep, settings = (n for n in said if n.startswith("`forecast` leaves aside"))
+    assert "best.yaml" in sweep and "--set graph.top_k=1" in settings
+    flags = [
+        word
+        for text in (edges, settings)
+        for word in shlex.split(text.partition("add ")[2].partition(" to keep")[0])
+    ]
+    assert plan(*asked).keys() >= {"graph", "model"}
+    assert not plan(*asked, *flags).keys() & {"papers", "embeddings", "graph", "model"}
+
+
+def test_a_preset_on_a_forecasting_command_says_that_it_leaves_the_graph_aside(released):
+    found = document("graph", "--preset", "laptop", "--dry-run", "-w", released.root)
+    assert "graph.top_k was 1 and is now 12" in found["plan"][-1]["why"]
+    assert "run `raysys graph --llm openai:gpt-4.1-mini" in found["notices"][0]
+
+
+def test_another_field_is_announced_and_a_refused_one_changes_nothing(cluster, released, tmp_path):
+    at, before = ("-w", released.root), files(released)
+    few = write_papers(tmp_path / "few.parquet", planted_papers(20))
+    refused = run("forecast", few, *at)
+    assert (refused.exit_code, "too small" in refused.stderr) == (2, True)
+    assert files(released) == before
+
+    said = document("ingest", few, *at)["notices"]
+    assert any("replaces the corpus of 240 papers from demo" in notice for notice in said)
+    assert any("policy is stale" in n for n in document(*released.arguments("ideate"))["notices"])
+
+
+def test_a_stored_model_spends_nothing_until_the_command_allows_it(cluster, released):
+    asked = ("graph", "--set", "graph.top_k=2", "-w", released.root)
+    with released_openai() as server:
+        refused = run(*asked)
+        assert (refused.exit_code, "--max-cost" in refused.stderr, server.calls) == (2, True, [])
+        assert states(released)["graph"] == "done"
+        assert document(*asked, "--max-cost", 1)["usage"]["calls"] == len(server.calls) > 0
+
+
+def test_a_damaged_file_of_the_same_size_is_seen_and_mended(encoder, released):
+    at = ("-w", released.root)
+    for has_checksums in (False, True):
+        made = released.workspace.manifest("model")
+        file = released.root / "model" / made.folder / "forecaster.safetensors"
+        content = file.read_bytes()
+        file.write_bytes(
+            content[:-1] + bytes([content[-1] ^ 1]) if has_checksums else bytes(len(content))
+        )
+        assert (bool(made.checksums), states(released)["model"]) == (has_checksums, "damaged")
+        assert "run `raysys fit`" in run("score", "--text", "Maps", *at).stderr
+        document("fit", *at)
+        assert document("score", "--text", "Maps", *at)["scores"]
+
+
+def test_an_empty_lease_stops_nothing(released):
+    (released.root / "leases").mkdir(exist_ok=True)
+    (released.root / "leases/empty.json").touch()
+    assert document("status", "-w", released.root)["writer"] is None
+    assert document("report", "-w", released.root)["report"]
+
+
+def test_rollouts_with_no_room_are_refused_before_any_training(released):
+    before, asked = (
+        files(released),
+        ("rl", "--set", "rl.max_tokens=4", "--sft-epochs", 2, "-w", released.root),
+    )
+    result = run(*asked)
+    assert (result.exit_code, "100% of the ideas that SFT teaches" in result.stderr) == (2, True)
+    assert files(released) == before
+    said = document(*asked, "--set", "rl.mask_cut_off=false", "--dry-run")["notices"]
+    assert any("will be cut off" in notice for notice in said)
+
+
+def test_a_new_stage_is_one_declaration(released, monkeypatch):
+    from raysys.cli import main
+    from raysys.pipeline import graph
+    from raysys.records import Record
+    from raysys.workspace.manifest import Outcome, Recipe
+
+    class Count(Record):
+        papers: int
+
+    monkeypatch.setitem(STAGES, "census", None)
+    monkeypatch.setattr(main.app, "registered_commands", list(main.app.registered_commands))
+
+    @graph.stage("census", needs=("papers",))
+    def census(run):
+        """Count the papers."""
+        rows = run["papers"].rows
+        recipe = Recipe(name="census", settings={}, inputs=run["papers"].as_input())
+        return run.workspace.ensure(
+            recipe, lambda _: Outcome(rows=rows, summary=Count(papers=rows.kept))
+        )
+
+    main.register_stage(STAGES["census"])
+    at = ("-w", released.root)
+    assert (plan("census", *at), states(released)["census"]) == (
+        {"census": "it is missing"},
+        "missing",
+    )
+    assert "papers: 240" in run("census", *at).stdout
+    assert (plan("census", *at), states(released)["census"]) == ({}, "done")
+
+
+def test_the_docs_show_the_graph_as_it_is_declared():
+    page = (ROOT / "docs/development.md").read_text()
+    for name, stage in STAGES.items():
+        needs = [*stage.needs, *(f"({need})" for need in stage.may_need)]
+        assert f"| `{name}` | {', '.join(needs)} | `{stage.command}` |" in page

@@ -58,14 +58,5 @@ def traffic(client, path, body, clients=4):
             thread.join()
 
 
-def replicas(client, name):
-    found = []
-    for child in client.process.children(recursive=True):
-        with suppress(psutil.NoSuchProcess):
-            if f"ServeReplica:raysys:{name}" in " ".join(child.cmdline()):
-                found.append(child)
-    return found
-
-
 def run(*arguments, **options):
     return subprocess.run(list(map(str, arguments)), capture_output=True, text=True, **options)

@@ -9,19 +9,27 @@ from pathlib import Path
 import numpy as np
 import pytest
 import yaml
+from fastapi.testclient import TestClient
 
 from raysys.config.settings import Settings
 from raysys.corpus.drafts import Draft
+from raysys.serve import launch
+from raysys.serve.access import token_digest
+from raysys.serve.api import create_api
 from raysys.serve.reloader import ModelReloader
+from raysys.serve.router import ModelRouter
 from raysys.workspace.store import Workspace
+from tests.cli.inprocess import run
 from tests.isolation import own_network
 from tests.serve.running import server
-from tests.support import ROOT, cli, command, program
+from tests.support import ROOT, choices, command, commands, program
 
 
-def test_a_request_that_the_model_refuses_leaves_its_batch_alone(forecast, planted, tmp_path):
-    forecast(planted, backtest__forecasters=["default"])
-    model = ModelReloader(Workspace(tmp_path / "workspace"), "forecast", Settings())
+def test_a_request_that_the_model_refuses_leaves_its_batch_alone(cluster, planted, tmp_path):
+    workspace = Workspace(tmp_path / "workspace")
+    commands.ingest(workspace, choices(), [planted])
+    commands.fit(workspace, choices())
+    model = ModelReloader(workspace, "forecast", Settings())
     model.refresh()
     good, bad = ([Draft("1", "Maps", "", None, np.ones(size, np.float32))] for size in (16, 3))
     first, refused, last = model.answer([good, bad, good * 2])
@@ -30,15 +38,33 @@ def test_a_request_that_the_model_refuses_leaves_its_batch_alone(forecast, plant
     assert first["version"] == model.version
 
 
-def test_mistakes_are_refused_before_anything_starts(tmp_path):
+@pytest.mark.parametrize(
+    ("address", "host", "status"),
+    [
+        ("127.0.0.1", "localhost:9", 200),
+        ("127.0.0.1", "example.test", 403),
+        ("10.77.0.1", "localhost", 403),
+    ],
+)
+def test_without_a_token_it_answers_only_at_localhost(tmp_path, monkeypatch, address, host, status):
+    """The routes are called in this process, with no socket."""
+    monkeypatch.delenv("RAYSYS_TOKEN", raising=False)
+    api = create_api(ModelRouter(Workspace(tmp_path), Settings(), {}), token_digest())
+    client = TestClient(api, base_url=f"http://{address}")
+    assert client.get("/v1/models", headers={"Host": host}).status_code == status
+
+
+def test_mistakes_are_refused_before_anything_starts(tmp_path, monkeypatch):
+    monkeypatch.delenv("RAYSYS_TOKEN", raising=False)
+    monkeypatch.setattr(launch, "connect", lambda *_, **__: pytest.fail("Ray was asked for"))
     with socket.create_server(("127.0.0.1", 0)) as taken:
         for flags, said in (
             (("-w", tmp_path, "--host", "0.0.0.0"), "RAYSYS_TOKEN"),
             (("-w", tmp_path / "mistyped"), "There is no workspace"),
             (("-w", tmp_path, "--port", taken.getsockname()[1]), "--port"),
         ):
-            result = cli("serve", *flags, "--json")
-            assert (result.returncode, said in json.loads(result.stdout)["error"]) == (2, True)
+            result = run("serve", *flags, "--json")
+            assert (result.exit_code, said in json.loads(result.stdout)["error"]) == (2, True)
 
 
 @pytest.mark.slow

@@ -2,10 +2,11 @@
 
 import ipaddress
 import json
+import os
 import shutil
 import socket
 import sys
-import tarfile
+import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -13,11 +14,12 @@ import psutil
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from raysys.config.alignment import PolicySettings
 from raysys.serve.schemas import MOST_BYTES, MOST_ITEMS
-from tests.isolation import download, own_network
-from tests.serve.running import replicas, run, server, traffic
-from tests.support import ROOT, cli, command, program, wait_for
+from tests.cli.inprocess import document
+from tests.isolation import own_network
+from tests.released import Released
+from tests.serve.running import run, server, traffic
+from tests.support import ROOT, command, processes_named, program, wait_for
 
 MARKUP = "&lt;img src=x onerror=window.ran=1&gt; <img src=x onerror='window.ran = 1'> maps"
 PAPERS = [
@@ -25,6 +27,7 @@ PAPERS = [
     {"title": "Graph layout with hand-tuned heuristics and lookup tables"},
 ]
 PAIRS = [{"goal": "Lay out graphs", "idea": idea} for idea in ("Ask a model.", "Use a long table.")]
+TOKEN = "a-long-secret"
 SHORT = ("--set", "ideate.max_tokens=6", "--set", "ideate.samples=16")
 
 
@@ -32,11 +35,14 @@ SHORT = ("--set", "ideate.max_tokens=6", "--set", "ideate.samples=16")
 def served(demo, tmp_path_factory):
     folder = tmp_path_factory.mktemp("served")
     root = shutil.copytree(demo[0], folder / "workspace")
-    download(PolicySettings().model)
     flags = ("--port", 8123, "--min-replicas", 2, "--set", "serve.poll_seconds=0.5", *SHORT)
-    with own_network(), server(command("serve", "-w", root, *flags), 8123, folder / "log") as own:
-        own.root = root
-        yield own
+    arguments = command("serve", "-w", root, *flags)
+    with tempfile.TemporaryDirectory(prefix="ray-", ignore_cleanup_errors=True) as scratch:
+        environment = os.environ | {"RAYSYS_TOKEN": TOKEN, "RAY_TMPDIR": scratch}
+        with own_network(), server(arguments, 8123, folder / "log", env=environment) as own:
+            own.root, own.logs = root, Path(scratch, "ray/session_latest/logs")
+            own.headers["Authorization"] = f"Bearer {TOKEN}"
+            yield own
 
 
 @pytest.fixture(scope="module")
@@ -46,10 +52,9 @@ def trained(served):
         served.post("/v1/reward", json={"pairs": PAIRS}),
         served.post("/v1/ideate", json={"goal": "Lay out graphs"}),
     ]
-    with tarfile.open(ROOT / "tests/workspace/format-1-aligned.tar.xz") as archive:
-        archive.extractall(served.root.parent, filter="data")
+    released = Released(served.root.with_name("released"))
     for name in ("reward", "phrases", "rl"):
-        (served.root.parent / "aligned" / name).rename(served.root / name)
+        (released.root / name).rename(served.root / name)
     wait_for(lambda: {model["state"] for model in models(served).values()} == {"ready"}, 240)
     return before
 
@@ -62,7 +67,7 @@ def offline(served, tmp_path, *arguments, rows=None):
     if rows:
         (tmp_path / "rows.json").write_text(json.dumps(rows))
         arguments += (tmp_path / "rows.json",)
-    return json.loads(cli(*arguments, "-w", served.root, "--json").stdout)
+    return document(*arguments, "-w", served.root)
 
 
 def test_forecasts_are_those_of_the_command(served, tmp_path):
@@ -75,13 +80,28 @@ def test_forecasts_are_those_of_the_command(served, tmp_path):
     assert 'raysys_requests_total{route="/v1/forecast",status="200"}' in served.get("/metrics").text
 
 
-def test_it_listens_only_on_loopback_and_answers_only_to_its_name(served):
+def test_it_listens_only_on_loopback(served):
     family = served.process.children(recursive=True)
     sockets = [c for p in family for c in p.net_connections() if c.status == psutil.CONN_LISTEN]
     hosts = {own.laddr.ip.removeprefix("::ffff:") for own in sockets}
     assert {ipaddress.ip_address(host).is_loopback for host in hosts} == {True}
-    assert served.get("/v1/models", headers={"Host": "example.test"}).status_code == 403
-    assert served.get("/v1/models", headers={"Host": "localhost:9"}).status_code == 200
+
+
+def test_it_wants_the_token_and_never_shows_it(served):
+    for path, sent, status in (
+        ("/", "", 200),
+        ("/v1/models", "", 401),
+        ("/v1/field", TOKEN, 401),
+        ("/metrics", f"Bearer {TOKEN[:-1]}", 401),
+        ("/v1/models", f"Bearer {TOKEN}", 200),
+    ):
+        assert served.get(path, headers={"Authorization": sent}).status_code == status
+    unsigned = served.post("/v1/forecast", json={"papers": PAPERS}, headers={"Authorization": ""})
+    assert (unsigned.status_code, unsigned.json().keys()) == (401, {"error"})
+    logs = [file for file in served.logs.rglob("*") if file.is_file()]
+    assert logs
+    logs.append(served.root.with_name("log"))
+    assert not any(TOKEN.encode() in file.read_bytes() for file in logs)
 
 
 @pytest.mark.parametrize(
@@ -115,6 +135,7 @@ def test_a_large_body_or_a_bad_file_is_refused_and_a_client_may_leave(served):
         assert (refused.status_code, said in refused.json()["error"]) == (422, True)
     body = json.dumps({"papers": PAPERS * 20})
     head = "POST /v1/forecast HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
+    head += f"Authorization: Bearer {TOKEN}\r\n"
     for sent in (body, body[:10]):
         with socket.create_connection(("127.0.0.1", 8123)) as leaving:
             leaving.sendall(f"{head}Content-Length: {len(body)}\r\n\r\n{sent}".encode())
@@ -131,27 +152,26 @@ def test_overload_is_refused_and_passes(served):
     assert served.post("/v1/forecast", json={"papers": PAPERS}).status_code == 200
 
 
-@pytest.mark.slow
 def test_a_retrained_model_rolls_in_and_a_damaged_one_does_not(served, tmp_path):
-    old = models(served)["forecast"]["version"]
+    old, file = models(served)["forecast"]["version"], served.root / "model/manifest.json"
+    first = file.read_text()
     with traffic(served, "/v1/forecast", {"papers": PAPERS}, 2) as responses:
         offline(served, tmp_path, "fit", "--forecaster", "ridge")
         wait_for(lambda: old not in {r.json()["version"] for r in responses[-20:]})
-        good, file = responses[-1].json(), served.root / "model/manifest.json"
-        whole = file.read_text()
+        good, whole = responses[-1].json(), file.read_text()
         file.write_text(json.dumps(json.loads(whole) | {"folder": "build-lost"}))
         wait_for(lambda: "are missing" in (models(served)["forecast"]["error"] or ""))
         assert responses[-1].json()["version"] == good["version"]
         file.write_text(whole)
     assert {response.status_code for response in responses} == {200}
     assert good["scores"] == offline(served, tmp_path, "score", rows=PAPERS)["scores"]
-    offline(served, tmp_path, "fit")
-    wait_for(lambda: models(served)["forecast"]["version"] != good["version"])
+    file.write_text(first)  # the build before the newest is still there
+    wait_for(lambda: models(served)["forecast"]["version"] == old)
 
 
 def test_killing_one_of_two_replicas_loses_no_request(served):
     with traffic(served, "/v1/forecast", {"papers": PAPERS}, 8) as responses:
-        killed, _ = replicas(served, "forecast")
+        killed, _ = processes_named("ServeReplica:raysys:forecast")
         killed.kill()
         count = len(responses)
         wait_for(lambda: len(responses) > count + 100)
@@ -178,6 +198,9 @@ def test_the_page_scores_uploads_and_ideates_and_keeps_text_as_text(served, trai
         page.on("request", lambda request: requests.append(request.url))
         page.on("pageerror", lambda error: errors.append(error))
         page.goto(str(served.base_url))
+        page.fill("#token", TOKEN)
+        page.click("#sign-in button")
+        expect(page.locator("#trust")).to_contain_text("Spearman", timeout=30_000)
         paper = {"title": f"Graph layout {MARKUP}", "abstract": PAPERS[0]["title"] * 8}
         page.fill("#title", paper["title"])
         page.fill("#abstract", paper["abstract"])
@@ -189,7 +212,6 @@ def test_the_page_scores_uploads_and_ideates_and_keeps_text_as_text(served, trai
         expect(page.locator("#scores .figures")).to_contain_text(f"{low} to {high}")
         expect(page.locator("#scores .nearest li")).to_have_count(3)
         expect(page.locator("#map .draft")).to_have_count(1)
-        expect(page.locator("#trust")).to_contain_text("Spearman")
         expect(page.locator("#backtest .chosen")).to_contain_text("default")
 
         page.set_input_files("#file", ROOT / "drafts.csv")
@@ -211,6 +233,7 @@ def test_schemathesis_finds_no_server_error(served, trained, tmp_path):
         *(Path(sys.executable).with_name("schemathesis"), "run", f"{served.base_url}/openapi.json"),
         *("--checks", checks, "--max-examples", 100, "--seed", 1, "--phases", "coverage,fuzzing"),
         *("--request-timeout", 120, "--suppress-health-check", "all"),
+        *("--header", f"Authorization: Bearer {TOKEN}"),
         cwd=tmp_path,
     )
     print(result.stdout)
@@ -221,5 +244,6 @@ def test_it_stops_cleanly(served):
     family = served.process.children(recursive=True)
     served.process.terminate()
     assert served.process.wait(60) == 0
+    assert "Stopped serving at http://127.0.0.1:8123" in served.root.with_name("log").read_text()
     _, left = psutil.wait_procs(family, 30)
     assert [process for process in left if process.status() != psutil.STATUS_ZOMBIE] == []

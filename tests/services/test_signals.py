@@ -11,7 +11,8 @@ from raysys.corpus.schema import PAPERS, read_parts
 from raysys.errors import Unavailable
 from raysys.workspace.folder import Folder
 from raysys.workspace.store import Workspace
-from tests.cli.test_commands import run
+from tests.cli.inprocess import run
+from tests.cli.interface import key_paths
 from tests.services.world import KEYS, arxiv_id
 from tests.support import QUICK, ROOT, commands, write_papers
 
@@ -166,6 +167,13 @@ def test_merged_works_are_followed_and_the_command_prints_a_table(field, workspa
     assert "1 papers have citation counts from OpenAlex" in printed.stdout
     found = {paper["id"]: paper["citations"] for paper in stored(workspace)}
     assert found == {"W99991": world.papers[1]["citations"] + 1, "W99992": None, "other": None}
+
+
+def test_the_command_gives_the_json_keys_that_it_gave(field, workspace, released):
+    world = field(20)
+    commands.ingest(workspace, given(world), ["arxiv:maps"])
+    then, now = released.recorded["signals"]["document"], commands.signals(workspace, given(world))
+    assert set(key_paths(then)) <= set(key_paths(now))
 
 
 def test_a_corpus_from_an_earlier_release_is_looked_at(field, tmp_path):

@@ -100,7 +100,11 @@ def with_tuned_fame(run: Run, kept: Mapping[str, Any]) -> Settings:
     by_preset = "fame" in PRESETS.get(run.overrides.preset or "", {})
     if not made or run.command not in _TUNED or not uses_fame or by_preset:
         return settings
-    sweep, best = SweepSummary.of(made), {}
+    sweep, untuned = SweepSummary.of(made), made.settings["fame"]
+    # A stored result may have been built with the winner, so what the sweep changed is put back.
+    best = {
+        k: untuned[k] for k, v in sweep.changed.items() if kept.get(f"fame.{k}", untuned[k]) == v
+    }
     run.built["papers"], first = (
         run.workspace.require("papers", "ingest SOURCE"),
         sweep.windows[0].cutoff,
@@ -112,8 +116,7 @@ def with_tuned_fame(run: Run, kept: Mapping[str, Any]) -> Settings:
     else:
         said, best = "FAME starts from the settings that `raysys sweep` chose.", sweep.best
     run.notices.append(Notice(Kind.SETTINGS, said))
-    others = {key: value for key, value in kept.items() if not key.startswith("fame.")}
-    return run.overrides.resolve(others | flattened({"fame": best}))
+    return run.overrides.resolve({**kept, **flattened({"fame": best})})
 
 
 def left_aside(run: Run, stored: Mapping[str, Manifest]) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""Prints the cards that each preset's actors get, on a Ray that declares one card and then eight."""
+"""Prints the cards that each preset's actors get, on a Ray that declares one, then eight."""
 
 import json
 import os

@@ -20,7 +20,7 @@ available_node_types:
     node_config: &node
       InstanceType: m7i.4xlarge
       KeyName: raysys
-      # Ubuntu 22.04 or later, with NVIDIA's driver.
+      # Ubuntu 22.04 or later, with NVIDIA's driver 580 or later.
       ImageId: ami-REPLACE
       # A private subnet with a NAT gateway.
       SubnetIds: [subnet-REPLACE]

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from raysys.cli.options import GROUPS, choices_from
+from raysys.cli.options import GROUPS, overrides_from
 from raysys.cli.show import dry_run
 from raysys.config.load import SettingsOverrides
 from raysys.errors import Unavailable, UserError
@@ -56,7 +56,7 @@ def command(show: Callable[[Any], None], *groups: str) -> Callable[[Callable[...
             given = {k: v for k, v in flags.items() if v is not None and v is not False}
             try:
                 with redirect_stdout(sys.stderr):  # whatever a library prints is not the result
-                    call = Call(given.get("workspace", "workspace"), choices_from(given, groups))
+                    call = Call(given.get("workspace", "workspace"), overrides_from(given, groups))
                     result = work(call, **arguments)
             except Exception as error:
                 raise typer.Exit(_fail(error, "json" in given)) from None

@@ -300,7 +300,7 @@ GROUPS = {
 }
 
 
-def choices_from(given: dict[str, Any], groups: Sequence[str]) -> SettingsOverrides:
+def overrides_from(given: dict[str, Any], groups: Sequence[str]) -> SettingsOverrides:
     """`given` holds the flags that were used, by key."""
     assigned = _pairs(given.get("set", []))
     overrides = {key: parse_yaml(value, f"--set {key}") for key, value in assigned.items()}

@@ -17,9 +17,8 @@ def embedder(run: Run) -> Llm | None:
     """The server that `embed.model` names, if it names one."""
     settings, made = run.settings, run.stored.get("embeddings")
     name, given = settings.embed.model, settings.llm
-    stored = (
-        made.summary.get("service") if made and made.settings["embed"]["model"] == name else None
-    )
+    is_same = made is not None and made.settings["embed"]["model"] == name
+    stored = _stored_llm(made, "service") if is_same else None
     if not (stored or name in settings.llms or name.startswith("openai:")):
         return None
     own = _changes(given)
@@ -95,12 +94,17 @@ def _kept_or_named(run: Run, artefact: str, is_own_job: bool) -> Llm | None:
     given, made = run.settings.llm, run.stored.get(artefact)
     if is_own_job and given.model:
         return named_llm(run.settings)
-    if not (stored := made and made.summary.get("llm")):
+    if not (stored := _stored_llm(made, "llm")):
         return None
     llm, named = Llm(**stored | (_changes(given) if is_own_job else {})), named_llm(run.settings)
     if not named or named.model != llm.model:
         run.client.unnamed.add(llm.model)
     return llm
+
+
+def _stored_llm(made: Manifest | None, key: str) -> dict[str, Any] | None:
+    """The settings of the model that a stage's summary keeps under `key`."""
+    return made.summary.get(key) if made else None
 
 
 def _others(run: Run, names: tuple[str, ...]) -> dict[str, Llm]:

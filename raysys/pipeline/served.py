@@ -81,7 +81,7 @@ def load(workspace: Workspace, model: Stored, settings: Settings, before: Loaded
 class _Forecaster:
     def __init__(self, workspace: Workspace, made: Manifest) -> None:
         self._model, self._notices = FittedModel(workspace, made), synthetic_notice(workspace)
-        own_vectors = made.summary["encoder"]["runtime"] == PRECOMPUTED
+        own_vectors = self._model.summary.encoder.runtime == PRECOMPUTED
         with suppress(UserError) if own_vectors else nullcontext():  # its drafts may bring theirs
             self._model.score([Draft("1", "", _WARM_UP, None, None)])
 

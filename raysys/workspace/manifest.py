@@ -55,7 +55,7 @@ class _Contents(BaseModel):
 class Outcome(_Contents):
     """What a stage says about the files that it wrote."""
 
-    summary: dict[str, Any] | Record = {}
+    summary: Record = Record()
 
 
 class Manifest(Recipe, _Contents):

@@ -12,7 +12,6 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from raysys.errors import UserError
-from raysys.records import Record
 from raysys.workspace.attempts import attempting, forget_attempt
 from raysys.workspace.checksums import checksums, is_intact
 from raysys.workspace.folder import Folder
@@ -133,10 +132,9 @@ def _built(recipe: Recipe, build: Callable[[Folder], Outcome], home: Folder, nam
     started = time.monotonic()
     outcome = build(home / name)
     outcome.provides.setdefault(recipe.name, recipe.fingerprint)
-    summary = outcome.summary.to_json() if isinstance(outcome.summary, Record) else outcome.summary
     manifest = Manifest(
         **recipe.model_dump(),
-        **dict(outcome) | {"summary": summary},
+        **dict(outcome) | {"summary": outcome.summary.to_json()},
         created=datetime.now(UTC),
         seconds=round(time.monotonic() - started, 2),
         folder=name,

@@ -22,8 +22,8 @@ from raysys.forecast.embeddings.encoder import (
     load_encoder,
 )
 from raysys.forecast.models import method_named
+from raysys.forecast.scoring.fit import ModelSummary
 from raysys.forecast.scoring.scale import ABSTRACT, Scale
-from raysys.llm.specs import Llm
 from raysys.runtime.progress import progress
 from raysys.stats import Floats, Vectors, unit
 from raysys.workspace.manifest import Manifest
@@ -71,8 +71,8 @@ class FittedModel:
     def __init__(self, workspace: Workspace, manifest: Manifest, device: str = "cpu") -> None:
         """`device` is where drafts are embedded."""
         folder, self._device = workspace.folder(manifest), device
-        self.summary = manifest.summary
-        self._method = method_named(self.summary["method"])
+        self.summary = ModelSummary.of(manifest)
+        self._method = method_named(self.summary.method)
         self._model = folder.read_tensors("forecaster.safetensors")
         self._scale = Scale(folder.read_tensors("scale.safetensors"))
         self._centroids = self._scale.arrays["centroids"]
@@ -101,7 +101,7 @@ class FittedModel:
         return self._scale.standardised(np.array([score.score for score in scores]))
 
     def _score(self, drafts: Sequence[Draft]) -> Iterator[Score]:
-        newest = date.fromisoformat(self.summary["newest"])
+        newest = self.summary.newest
         vectors, cited = self._embed(drafts), self._cited(drafts)
         papers = Papers(
             texts=pa.array([draft.text for draft in drafts]),
@@ -119,14 +119,14 @@ class FittedModel:
             earlier = self._ends.searchsorted(papers.days[n]) if draft.published else None
             calibrated = not np.isnan(outlook.chance[n])
             notes = _notes(draft, float(closest[n]), newest, outlook.far[n], cited[n] == [])
-            if not (calibrated or outlook.far[n]) and self.summary.get("calibration"):
+            if not (calibrated or outlook.far[n]) and self.summary.calibration:
                 notes.append("It is too short for a chance or an interval with this encoder.")
             yield Score(
                 id=draft.id,
                 title=draft.title or draft.abstract[:_TITLE_LENGTH],
                 score=float(scores[n]),
                 percentile=round(float(percentile[n]), 1),
-                topic=self.summary["topics"][topic[n]],
+                topic=self.summary.topics[topic[n]],
                 nearest=self._nearest(similarities[n, :earlier]),
                 note=" ".join(notes) or None,
                 top10_chance=round(float(outlook.chance[n]), 3) if calibrated else None,
@@ -173,7 +173,7 @@ class FittedModel:
         return np.stack([next(encoded) if vector is None else vector for vector in own])
 
     def _own_vector(self, draft: Draft) -> Vectors | None:
-        if draft.vector is None or self.summary["encoder"]["runtime"] != PRECOMPUTED:
+        if draft.vector is None or self.summary.encoder.runtime != PRECOMPUTED:
             return None
         if len(draft.vector) != self._vectors.shape[1]:
             raise UserError(
@@ -185,13 +185,11 @@ class FittedModel:
     @cached_property
     def _encoder(self) -> Encoder:
         """Checked on a few papers, since vectors of another model would be scored as noise."""
-        model, runtime = self.summary["encoder"]["model"], self.summary["encoder"]["runtime"]
+        model, runtime = self.summary.encoder.model, self.summary.encoder.runtime
         if runtime == PRECOMPUTED:
             runtime = cpu_runtime(model)
-        service = self.summary["encoder"].get("service")
-        encoder = (
-            ServedEncoder(Llm(**service)) if service else load_encoder(model, runtime, self._device)
-        )
+        service = self.summary.encoder.service
+        encoder = ServedEncoder(service) if service else load_encoder(model, runtime, self._device)
         now, then = encoder.encode(self._probes["text"]), self._vectors[self._probes["row"]]
         if now.shape != then.shape or (now * then).sum(axis=1).mean() < _SAME_ENCODER:
             raise UserError(

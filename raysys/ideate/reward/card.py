@@ -5,7 +5,7 @@ from typing import Any
 import yaml
 
 from raysys.ideate.data.labels import CLASSES
-from raysys.workspace.manifest import Manifest
+from raysys.ideate.data.pairs import PairsSummary
 
 _CARD = """\
 ---
@@ -51,14 +51,14 @@ raise the score without having better ideas.
 """
 
 
-def model_card(details: dict[str, Any], pairs: Manifest) -> str:
+def model_card(details: dict[str, Any], pairs: PairsSummary) -> str:
     settings, best = details["settings"], details["epochs"][details["best_epoch"] - 1]
     front = {
         "base_model": settings["model"],
         "library_name": "peft",
         "tags": ["lora", "reward-model"],
     }
-    parts, bounds = pairs.summary["parts"]["reward"], pairs.summary["bounds"]
+    parts, bounds = pairs.parts["reward"], pairs.bounds
     return _CARD.format(
         front=yaml.safe_dump(front),
         model=settings["model"],
@@ -67,8 +67,8 @@ def model_card(details: dict[str, Any], pairs: Manifest) -> str:
         pooling={"mean": "mean over tokens", "last": "last token"}[details["pooling"]],
         train=sum(parts["train"]),
         validation=sum(parts["validation"]),
-        source=pairs.summary["source"],
-        split=pairs.summary["split"],
+        source=pairs.source,
+        split=pairs.split,
         bounds=", ".join(f"{b:.3g}" for b in bounds) + " citations a year" if bounds else "(given)",
         best_epoch=details["best_epoch"],
         epochs=len(details["epochs"]),

@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from raysys.config.ideation import RewardSettings
 from raysys.config.settings import RaySettings, Settings
-from raysys.ideate.data.pairs import read_pairs
+from raysys.ideate.data.pairs import PairsSummary, read_pairs
 from raysys.ideate.reward.card import model_card
 from raysys.ideate.reward.worker import run_worker
 from raysys.records import Record
@@ -74,7 +74,7 @@ def train_reward(workspace: Workspace, settings: Settings, pairs: Manifest) -> M
         folders = RunFolders(scratch, workspace.root / curves, folder)
         _fit(options, train, validation, folders, settings.ray, workspace.root)
         details = json.loads(folder.read("reward.json"))
-        folder.write("README.md", model_card(details, pairs).encode())
+        folder.write("README.md", model_card(details, PairsSummary.of(pairs)).encode())
         best = details["epochs"][details["best_epoch"] - 1]
         summary = {key: details[key] for key in ("epochs", "best_epoch", "cuts")}
         return Outcome(

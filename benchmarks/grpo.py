@@ -23,7 +23,7 @@ from raysys.ideate.policy.sampler import Sampler, SamplerSpec, engine_name
 from raysys.ideate.rl import training
 from raysys.ideate.rl.loop import goal_numbers
 from raysys.ideate.rl.placement import LEARNER, SAMPLER, SCORER, lay_out, place_on_cluster
-from raysys.ideate.rl.rewards import Rewards, RewardSpec
+from raysys.ideate.rl.rewards import RewardFunction, RewardSpec
 from raysys.pipeline.results import Result
 from raysys.pipeline.run import execute
 from raysys.pipeline.stage import Arguments, Run
@@ -44,7 +44,7 @@ def ours(
     builders = {
         LEARNER: partial(training.learner, sft, settings.rl, setup),
         SAMPLER: partial(Sampler, setup),
-        SCORER: partial(Rewards, paid),
+        SCORER: partial(RewardFunction, paid),
     }
     layout = lay_out(settings, cluster_nodes())
     with tempfile.TemporaryDirectory() as local:
@@ -65,7 +65,7 @@ def theirs(
 
     options = settings.rl
     huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True
-    rewards, on_gpu, ends, lengths = Rewards(paid), setup.device == "cuda", [], []
+    rewards, on_gpu, ends, lengths = RewardFunction(paid), setup.device == "cuda", [], []
 
     def reward(goal: list[str], completions: list, completion_ids: list, **_: Any) -> list[float]:
         lengths.append(np.mean([len(ids) for ids in completion_ids]))

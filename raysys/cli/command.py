@@ -28,7 +28,7 @@ app = typer.Typer(
 
 
 @dataclass(frozen=True)
-class Call:
+class Invocation:
     location: str
     overrides: SettingsOverrides
 
@@ -56,7 +56,9 @@ def command(show: Callable[[Any], None], *groups: str) -> Callable[[Callable[...
             given = {k: v for k, v in flags.items() if v is not None and v is not False}
             try:
                 with redirect_stdout(sys.stderr):  # whatever a library prints is not the result
-                    call = Call(given.get("workspace", "workspace"), overrides_from(given, groups))
+                    call = Invocation(
+                        given.get("workspace", "workspace"), overrides_from(given, groups)
+                    )
                     result = work(call, **arguments)
             except Exception as error:
                 raise typer.Exit(_fail(error, "json" in given)) from None

@@ -13,7 +13,7 @@ from typing import Annotated, Any
 import typer
 
 from raysys.cli import show, show_training, terminal
-from raysys.cli.command import Call, app, command
+from raysys.cli.command import Invocation, app, command
 from raysys.cli.export import scores_csv
 from raysys.errors import UserError
 from raysys.pipeline.graph import STAGES
@@ -41,7 +41,7 @@ _ALIGN = ("Counts", "Embedding", "Sample", "Reward model", "SFT", "RL", "Samplin
 def _plain(name: str, show: Callable[[Any], None], summary: str, *groups: str) -> None:
     """Registers a command that has only shared flags."""
 
-    def work(call: Call) -> Any:
+    def work(call: Invocation) -> Any:
         return call.run(name)
 
     work.__name__, work.__doc__ = name, summary
@@ -49,7 +49,7 @@ def _plain(name: str, show: Callable[[Any], None], summary: str, *groups: str) -
 
 
 @command(show.forecast, *_READ, *_FORECAST, *_ASK, *_RUN)
-def forecast(call: Call, sources: Sources, drafts: Drafts = None) -> Any:
+def forecast(call: Invocation, sources: Sources, drafts: Drafts = None) -> Any:
     """Go from papers to ranked drafts, a backtest and a report."""
     return call.run("forecast", sources, drafts)
 
@@ -57,14 +57,14 @@ def forecast(call: Call, sources: Sources, drafts: Drafts = None) -> Any:
 @command(
     show_training.align, "Reading files", "Corpus", "Sources", "Services", *_ALIGN, *_ASK, *_RUN
 )
-def align(call: Call, sources: Sources) -> Any:
+def align(call: Invocation, sources: Sources) -> Any:
     """Go from papers to a generator of ideas, judged beside its base model, and a report."""
     return call.run("align", sources)
 
 
 @command(show_training.ideate, "Ideas", "Sampling", *_ASK, *_RUN)
 def ideate(
-    call: Call,
+    call: Invocation,
     goal: Annotated[str, typer.Argument(help="The research problem.")],
     count: Annotated[int, typer.Option("-n", "--count", help="Ideas to show.")] = 5,
     policy: Annotated[
@@ -79,7 +79,7 @@ def ideate(
 
 @command(show.score, "Reading files")
 def score(
-    call: Call,
+    call: Invocation,
     file: Annotated[str | None, typer.Argument(help="Drafts, each with a title or text.")] = None,
     text: Annotated[
         list[str] | None, typer.Option("--text", "--idea", help="A draft's text. Repeats.")
@@ -112,7 +112,7 @@ def score(
 
 @command(show.ingest, *_READ, *_RUN)
 def ingest(
-    call: Call,
+    call: Invocation,
     sources: Sources,
     add: Annotated[bool, typer.Option("--add", help="Join them to the stored corpus.")] = False,
 ) -> Any:
@@ -122,7 +122,7 @@ def ingest(
 
 @command(show.graph, "Graph", "Embedding", *_ASK, *_RUN)
 def graph(
-    call: Call,
+    call: Invocation,
     graphml: Annotated[Path | None, typer.Option(metavar="FILE", help="Export it.")] = None,
 ) -> Any:
     """Find which earlier papers inspired each paper, verified if a language model is named."""
@@ -230,7 +230,7 @@ _plain(
 
 @command(terminal.ending, "Reading files")
 def report(
-    call: Call,
+    call: Invocation,
     drafts: Drafts = None,
     lineage: Annotated[
         list[str] | None, typer.Option(metavar="ID", help="Open this paper's lineage. Repeats.")
@@ -241,7 +241,7 @@ def report(
 
 
 @command(show.serve, "Server", "Sampling", *_RUN)
-def serve(call: Call) -> Any:
+def serve(call: Invocation) -> Any:
     """Serve the workspace's models over HTTP, with a page to try them on."""
     from raysys.serve.launch import serve_until_stopped
 
@@ -249,7 +249,7 @@ def serve(call: Call) -> Any:
 
 
 @command(show.status)
-def status(call: Call) -> Any:
+def status(call: Invocation) -> Any:
     """Show what is done, running, stale, failed or missing."""
     from raysys.pipeline.status import status as status_of
 
@@ -258,7 +258,7 @@ def status(call: Call) -> Any:
 
 @command(show.doctor, *_RUN)
 def doctor(
-    call: Call,
+    call: Invocation,
     trial: Annotated[
         bool, typer.Option("--trial", help="Try tiny steps without a GPU too.")
     ] = False,
@@ -271,7 +271,7 @@ def doctor(
 
 
 @command(show.settings, "Settings")
-def settings(call: Call) -> Any:
+def settings(call: Invocation) -> Any:
     """Print every setting, in the form that --config takes."""
     return call.overrides.resolve()
 
@@ -279,7 +279,7 @@ def settings(call: Call) -> Any:
 def register_stage(stage: Stage) -> None:
     """A stage whose command is not written above gets one from its declaration."""
 
-    def work(call: Call) -> Any:
+    def work(call: Invocation) -> Any:
         return call.run("build_stage", stage.name)
 
     if stage.command.split()[0] not in {own.name for own in app.registered_commands}:

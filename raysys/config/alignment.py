@@ -51,7 +51,7 @@ class SftSettings(Section):
     lora_alpha: float = Field(32, gt=0)
     lora_dropout: float = Field(0.0, ge=0, lt=1)
     learning_rate: float = Field(5e-4, ge=0)
-    """For AdamW, on a cosine schedule."""
+    """AdamW's rate, on a cosine schedule."""
     weight_decay: float = Field(0.01, ge=0)
     epochs: int = Field(1, ge=1, le=1000)
     batch_size: int = Field(8, ge=1)
@@ -103,7 +103,7 @@ class RlSettings(Section):
     """A run stops if it learns from a smaller share of its recent rollouts. With 0 it goes on."""
     rewards: RewardWeights = RewardWeights()
     learning_rate: float = Field(2e-4, ge=0)
-    """For Adam; constant."""
+    """Adam's rate, which is constant."""
     kl_weight: float = Field(0.01, ge=0)
     """Beta, on the divergence from the SFT policy."""
     clip_low: float = Field(0.2, ge=0, le=1)
@@ -134,7 +134,7 @@ class JudgeSettings(Section):
     goals: int | None = Field(50, ge=2)
     """Held-out goals that each policy writes an idea for. Unset: all."""
     max_tokens: int = Field(96, ge=2)
-    """Of each idea."""
+    """The most tokens of each idea."""
     judged_goals: int | None = Field(None, ge=2)
     """How many of those goals go to the judges. Unset: all."""
     audit_goals: int = Field(30, ge=0)

@@ -63,7 +63,7 @@ class FameSettings(Section):
     dropout: float = Field(0.55, ge=0, lt=1)
     """Dropout on the text vector."""
     learning_rate: float = Field(5e-4, gt=0)
-    """For AdamW; it falls to zero over the steps."""
+    """AdamW's rate, which falls to zero over the steps."""
     steps: int = Field(300, ge=1)
     """Optimiser steps, whatever the size of the corpus."""
     batch_size: int = Field(256, ge=1)
@@ -105,14 +105,14 @@ class StackSettings(Section):
 
 
 class NetworkSettings(Section):
-    """For `mlp`, `transformer` and `tgcn`."""
+    """Settings of `mlp`, `transformer` and `tgcn`."""
 
     steps: int = Field(300, ge=1)
     """Optimiser steps, whatever the size of the corpus."""
     batch_size: int = Field(128, ge=1)
     """Papers in one step."""
     learning_rate: float = Field(1e-3, gt=0)
-    """For AdamW; it falls to zero over the steps."""
+    """AdamW's rate, which falls to zero over the steps."""
     dropout: float = Field(0.3, ge=0, lt=1)
     """Dropout on the text vector."""
 
@@ -121,9 +121,9 @@ class BoostingSettings(Section):
     trees: int = Field(200, ge=1)
     """Rounds of `xgboost`."""
     depth: int = Field(4, ge=1, le=16)
-    """Of each tree."""
+    """The depth of each tree."""
     learning_rate: float = Field(0.05, gt=0, le=1)
-    """Each tree's share."""
+    """The weight of each new tree in the forecast."""
 
 
 class BaselineSettings(Section):
@@ -134,7 +134,7 @@ class BaselineSettings(Section):
 
 
 class PromptedSettings(Section):
-    """For the forecasters that ask a language model."""
+    """Settings of the forecasters that ask a language model."""
 
     hints: int = Field(30, ge=0, le=500)
     """Earlier papers shown with their weights, for `llm` and `llm+fame`."""
@@ -182,7 +182,7 @@ Experiment = Literal["baselines", "ablations", "labels", "drafts", "views", "sig
 
 class StudySettings(Section):
     experiments: tuple[Experiment, ...] = Field(get_args(Experiment), min_length=1)
-    """Those to run."""
+    """The experiments to run."""
     horizon: int = Field(3, ge=1, le=50)
     """Years of the fixed-horizon target in `labels`."""
     ratings: str | None = None

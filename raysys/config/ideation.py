@@ -62,7 +62,7 @@ class RewardSettings(Section):
     lora_alpha: float = Field(32, gt=0)
     lora_dropout: float = Field(0.0, ge=0, lt=1)
     learning_rate: float = Field(5e-4, ge=0)
-    """For AdamW. It rises over the first 6% of steps, then falls to zero."""
+    """AdamW's rate, which rises over the first 6% of steps, then falls to zero."""
     head_learning_rate: float | None = Field(None, ge=0)
     """Unset: `learning_rate`."""
     weight_decay: float = Field(0.01, ge=0)

@@ -29,15 +29,15 @@ class LlmSettings(Section):
     context_tokens: int | None = Field(None, ge=128)
     """Input is cut to fit. Unset: the model's own, or what its server accepts."""
     temperature: float = Field(0.0, ge=0, le=2)
-    """Of the first attempt. After a bad answer it is at least 0.7."""
+    """The first attempt's temperature. After a bad answer it is at least 0.7."""
     reasoning_tokens: int | None = Field(None, ge=0)
     """Room for hidden reasoning; with any, no temperature is sent. Unset: by the model's name."""
     reasoning_effort: str | None = None
     """Passed to the server, as `low` or `high`."""
     requests_per_minute: float | None = Field(None, gt=0)
-    """For the whole cluster."""
+    """The whole cluster's limit."""
     tokens_per_minute: float | None = Field(None, gt=0)
-    """For the whole cluster. A call counts its estimated input and its longest answer."""
+    """The whole cluster's limit. A call counts its estimated input and its longest answer."""
     concurrency: int | None = Field(None, ge=1, le=100_000)
     """Calls in flight: in all for `openai:` (64), in each worker for the others (by hardware)."""
     workers: int | None = Field(None, ge=1, le=1024)
@@ -45,7 +45,7 @@ class LlmSettings(Section):
     gpus: int = Field(1, ge=1)
     """GPUs of one `vllm:` or `local:` worker, on a cluster that has any."""
     timeout_seconds: float = Field(300, gt=0)
-    """For one call to a server."""
+    """The longest that one call to a server may take."""
     vllm: dict[str, Any] = {}
     """Further arguments of vLLM's `LLM`."""
 

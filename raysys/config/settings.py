@@ -99,7 +99,7 @@ class ServeSettings(Section):
     """Any address but loopback needs a token in `RAYSYS_TOKEN`."""
     port: int = Field(8000, ge=1, le=65_535)
     min_replicas: int = Field(1, ge=1, le=1000)
-    """Of each trained model."""
+    """The fewest replicas of each trained model."""
     max_replicas: int | None = Field(None, ge=1, le=1000)
     """Unset: half of the GPUs; or half of the CPUs, up to 8, since each can use two."""
     max_waiting: int = Field(1024, ge=256)

@@ -32,7 +32,7 @@ class Selection(Section):
 
 class ShardSettings(Section):
     funnel: Selection = Selection()
-    """For a corpus with bulk shards among its sources. `select` overrides it."""
+    """The selection for a corpus with bulk shards among its sources. `select` overrides it."""
     datasets: tuple[Dataset, ...] = ("papers", "abstracts")
     """What `s2-datasets` downloads."""
     folder: str | None = None
@@ -60,7 +60,7 @@ class ServiceSettings(Section):
     refresh: bool = False
     """Fetch again what was fetched before today."""
     retries: int = Field(7, ge=0, le=100)
-    """Of one request, after a rate limit, a server error or a time-out."""
+    """Retries of one request, after a rate limit, a server error or a time-out."""
     backoff_seconds: float = Field(2, ge=0)
     """The pause before the first retry. It doubles each time."""
     longest_wait_seconds: float = Field(300, ge=0)
@@ -70,6 +70,6 @@ class ServiceSettings(Section):
 
 class SignalSettings(Section):
     services: tuple[ServiceName, ...] = ()
-    """Those to ask. Unset: all, but GitHub and Altmetric only if their keys are set."""
+    """The services to ask. Unset: all, but GitHub and Altmetric only if their keys are set."""
     counts_from: Literal["s2", "openalex", "corpus"] | None = None
     """Whose citation counts to use. Unset: the database that the corpus's are from, else `s2`."""

@@ -65,7 +65,7 @@ def _rl(engine: str, model: str, device: str, scratch: Path) -> str:
     adapter = random_adapter(model, _RANK, scratch, 0.1)
     learner = Learner(model, adapter, RlSettings(mask_cut_off=False), 0.9, device)
     [group] = sampler.sample(learner.adapter(), ["w1 w2"], 4, 0)
-    gap = learner.update([Scored(group, {}, [0, 1, 2, 3], 0)])["mismatch"]
+    gap = learner.update([Scored(group, {}, [0.0, 1.0, 2.0, 3.0], 0)])["mismatch"]
     if not gap < _MOST_MISMATCH:
         raise ArithmeticError(f"{engine} and the learner differ by {gap:.2f} in log-probability")
     return f"{engine} and the learner differ by {gap:.1e} in log-probability"

@@ -12,7 +12,7 @@ from raysys.config.alignment import PolicySettings
 from raysys.config.settings import Settings
 from raysys.forecast.scoring.scorer import Neighbour
 from raysys.ideate.policy.sampler import Sampler, SamplerSpec
-from raysys.ideate.rl.rewards import Rewards
+from raysys.ideate.rl.rewards import RewardFunction
 from raysys.llm.client import LlmClient
 from raysys.llm.generation.adapter import Adapter
 from raysys.llm.prompts import Answer, Prompt, Question
@@ -32,7 +32,7 @@ class Candidates:
     notices: list[Notice]
 
 
-class RankedIdea(Record):
+class Idea(Record):
     idea: str
     score: float = Field(description="The weighted sum of `scores`.")
     scores: dict[str, float]
@@ -94,8 +94,8 @@ def _prompt(row: dict[str, Any], instructions: str, seed: int) -> Prompt:
 
 
 def best(
-    rewards: Rewards, goal: str, candidates: Candidates, wanted: int, near_duplicate: float
-) -> tuple[list[RankedIdea], dict[str, int]]:
+    rewards: RewardFunction, goal: str, candidates: Candidates, wanted: int, near_duplicate: float
+) -> tuple[list[Idea], dict[str, int]]:
     """The ideas, best first, and how many were dropped. Those that were cut off come last."""
     written = dict(zip(candidates.ideas, candidates.cut_off, strict=True))
     ideas = [idea for idea in written if idea]
@@ -110,7 +110,7 @@ def best(
     kept = distinct(rewards.vectors(ideas), order, near_duplicate)
     dropped["near duplicate"] = len(candidates.ideas) - dropped["empty"] - len(kept)
     ranked = [
-        RankedIdea(
+        Idea(
             idea=ideas[n],
             score=round(float(total[n]), 6),
             scores={name: round(float(values[n]), 6) for name, values in parts.items()},

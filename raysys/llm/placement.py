@@ -30,7 +30,7 @@ class Placement:
         return 2 * self.slots
 
     def options(self) -> dict[str, Any]:
-        """For `map_batches`."""
+        """The arguments that place the workers in `map_batches`."""
         import ray.data
 
         pool = ray.data.ActorPoolStrategy(

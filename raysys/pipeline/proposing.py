@@ -10,7 +10,7 @@ from raysys.corpus.clean.text import MAX_TEXT
 from raysys.errors import UserError
 from raysys.ideate import proposing
 from raysys.ideate.policy.adapters import read_adapter, read_policy
-from raysys.ideate.rl.rewards import Rewards, RewardSpec
+from raysys.ideate.rl.rewards import RewardFunction, RewardSpec
 from raysys.ideate.sft.training import located
 from raysys.llm.budget.estimates import DryRun
 from raysys.llm.client import LlmClient
@@ -34,7 +34,7 @@ _SAMPLES_EACH, _LEAST_SAMPLES = 4, 16
 def ideate(
     workspace: Workspace, overrides: SettingsOverrides, goal: str, wanted: int, policy: str | None
 ) -> IdeateResult | DryRunResult:
-    """With a policy and a fitted workspace, it starts no Ray and writes nothing."""
+    """Proposes and ranks ideas. With a policy and a fitted workspace, it starts no Ray."""
     aligned, goal = workspace.manifest("rl"), goal.strip()
     kept = remembered({"rl": aligned} if aligned else {})
     settings = overrides.resolve({k: v for k, v in kept.items() if k.startswith("rl.rewards.")})
@@ -118,7 +118,7 @@ class IdeaRanker:
 
     def __init__(self, workspace: Workspace, spec: RewardSpec, source: str, near: float) -> None:
         self._workspace, self._spec, self._source, self._near = workspace, spec, source, near
-        self._rewards = Rewards(spec)
+        self._rewards = RewardFunction(spec)
 
     def rank(self, goal: str, wanted: int, candidates: proposing.Candidates) -> IdeateResult:
         ideas, dropped = proposing.best(self._rewards, goal, candidates, wanted, self._near)

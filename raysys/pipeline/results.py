@@ -16,7 +16,7 @@ from raysys.ideate.data.pairs import PairsSummary
 from raysys.ideate.data.prompt_selection import PromptsSummary
 from raysys.ideate.data.sample import SampleSummary
 from raysys.ideate.judge.judging import JudgeSummary
-from raysys.ideate.proposing import RankedIdea
+from raysys.ideate.proposing import Idea
 from raysys.ideate.reward.baselines import BaselineMetrics
 from raysys.ideate.reward.evaluation import EvaluationSummary
 from raysys.ideate.reward.training import RewardSummary
@@ -44,7 +44,7 @@ class Result(Record):
 
 
 class StageResult(Result):
-    """For a stage with no result of its own, whose summary is given as it is."""
+    """The summary of a stage that has no result type of its own."""
 
     model_config = ConfigDict(extra="allow")
 
@@ -194,6 +194,6 @@ class AlignResult(Result):
 class IdeateResult(Result):
     source: str
     goal: str
-    ideas: list[RankedIdea]
+    ideas: list[Idea]
     sampled: int
     dropped: dict[str, int]

@@ -57,7 +57,7 @@ def stored(workspace: Workspace, name: str) -> Stored | None:
 
 
 @dataclass(frozen=True)
-class Goal:
+class IdeateRequest:
     text: str
     wanted: int
     samples: int
@@ -69,7 +69,7 @@ class Loaded(Protocol):
 
 
 def load(workspace: Workspace, model: Stored, settings: Settings, before: Loaded | None) -> Loaded:
-    """Each is tried once, so that no request waits for its encoder or finds it broken."""
+    """Loads a model and tries it once, so that no request waits for it or finds it broken."""
     for part in model.parts:
         if not workspace.is_whole(part):
             raise UserError(f"Files of {part.name} are missing or damaged: train it again.")
@@ -111,7 +111,7 @@ class _Reward:
 
 
 class _Ideator:
-    """It takes over the engine of the one before it, if only the adapter's weights differ."""
+    """A served policy. It takes over the last one's engine, if only the weights differ."""
 
     def __init__(
         self, workspace: Workspace, model: Stored, settings: Settings, before: Loaded | None
@@ -140,9 +140,9 @@ class _Ideator:
         self._ranker = IdeaRanker(workspace, spec, made.name, options.near_duplicate)
         self._ranker.rank(_WARM_UP, 1, proposing.Candidates([_WARM_UP], [False], []))
 
-    def answer(self, requests: Sequence[Goal]) -> list[IdeateResult]:
+    def answer(self, requests: Sequence[IdeateRequest]) -> list[IdeateResult]:
         """Goals with the same seed and number of samples are decoded together."""
-        found: dict[Goal, proposing.Candidates] = {}
+        found: dict[IdeateRequest, proposing.Candidates] = {}
         for kind in {(goal.samples, goal.seed) for goal in requests}:
             goals = [goal for goal in dict.fromkeys(requests) if (goal.samples, goal.seed) == kind]
             texts = [goal.text for goal in goals]

@@ -5,7 +5,7 @@ from datetime import datetime
 from raysys.notices import Kind, Notice
 from raysys.pipeline.graph import STAGES
 from raysys.records import Record
-from raysys.workspace.attempts import STOPPED, Attempt, read_attempt
+from raysys.workspace.attempts import STOPPED, BuildAttempt, read_attempt
 from raysys.workspace.lease import holders
 from raysys.workspace.manifest import Manifest, Rows
 from raysys.workspace.store import Workspace
@@ -75,7 +75,7 @@ def current_artefacts(workspace: Workspace) -> tuple[dict[str, Manifest], list[N
     return current, notices
 
 
-def _latest_attempt(workspace: Workspace, name: str) -> Attempt | None:
+def _latest_attempt(workspace: Workspace, name: str) -> BuildAttempt | None:
     """A stage's parts are other stages, or artefacts that its own build makes on the way."""
     parts = [own.name for own in STAGES.values() if own.part_of == name]
     found = (read_attempt(workspace.root / n) for n in (name, *parts, *STAGES[name].also_makes))

@@ -15,7 +15,7 @@ from raysys.forecast.scoring.scorer import Score
 from raysys.report.figures import with_interval
 from raysys.runtime.tuning import Params
 from raysys.study.drafts import DraftsResult
-from raysys.study.signals import SignalsResult
+from raysys.study.signals import SignalsStudy
 from raysys.study.study import LabelsResult
 from raysys.study.sweep import SweepSummary
 
@@ -83,7 +83,7 @@ def intervals(found: DraftsResult) -> Table:
     return Table(("Draft", *headers), rows)
 
 
-def distributions(found: SignalsResult) -> Table:
+def distributions(found: SignalsStudy) -> Table:
     rows = [
         (name, f"{own.known:,}", f"{own.zero:.0%}", f"{own.median:,.0f}", f"{own.most:,.0f}")
         for name, own in found.distributions.items()
@@ -91,7 +91,7 @@ def distributions(found: SignalsResult) -> Table:
     return Table(("Signal", ">Papers", ">Zero", ">Median", ">Most"), rows)
 
 
-def ratings(found: SignalsResult) -> Table:
+def ratings(found: SignalsStudy) -> Table:
     rows: list[tuple[str, ...]] = []
     for rating, result in found.ratings.items():
         for measure, own in result.correlations.items():

@@ -68,7 +68,7 @@ def explained(error: BaseException, memory_settings: str | None = None) -> Excep
         remedy = f"lower {memory_settings}" if memory_settings else "use a smaller model or batch"
         said = f"Memory ran out ({_said(cause)}): {remedy}, and run again to resume"
     else:
-        said = f"The work failed with {_said(cause)}. Finished stages are kept"
+        said = f"The work failed with {_said(cause)}"
     return WorkFailed(f"{said}. The log is {log}")
 
 

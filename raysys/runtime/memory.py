@@ -13,7 +13,7 @@ from raysys.runtime.scaling import Node
 
 GIB = 2**30
 USABLE = 0.92
-"""Of a card's memory. The rest is for the allocator's fragmentation."""
+"""The share of a card's memory that plans may use. The rest is lost to fragmentation."""
 PROCESS = 0.6 * GIB
 """What a process takes before any tensor: a CUDA context, or the libraries on a CPU."""
 
@@ -120,7 +120,7 @@ class Footprint:
         return self._training(self.shape.causal_parameters, rank, tokens, 4, 16 * _LOSS_TILE)
 
     def rl_learner(self, rank: int, tokens: int, idea_tokens: int) -> float:
-        """It also holds the reference adapter, and about four fp32 copies of the ideas' logits."""
+        """An RL learner also holds the reference adapter, and four fp32 copies of the logits."""
         logits = 16 * idea_tokens * self.shape.vocabulary
         return self._training(self.shape.causal_parameters, rank, tokens, 5, logits)
 

@@ -71,7 +71,7 @@ def drain(dataset: "ray.data.Dataset", label: str, total: float) -> list[dict[st
 
 
 def collect(dataset: "ray.data.Dataset", label: str, total: int | None = None) -> pa.Table:
-    """For a result of a few small columns."""
+    """Runs a pipeline whose result is a few small columns, and returns them."""
     batches = []
     with native_logs_in_a_file(), progress(label, total) as advance:
         for batch in stream(dataset, label):

@@ -90,7 +90,7 @@ def request_resources(resource: str, count: int, seconds: float) -> None:
 
 
 def wait_until_free(resource: str, seconds: float) -> None:
-    """For a shared cluster, in which Ray Data would wait for other jobs without a limit."""
+    """Waits for other jobs on a shared cluster, as Ray Data would do with no limit."""
     import ray
 
     _wait(lambda: ray.available_resources().get(resource, 0) > 0, f"a free {resource}", seconds)

@@ -40,7 +40,7 @@ class Workers:
 @dataclass(frozen=True)
 class TrainingJob:
     work: Callable[[], None]
-    """Each worker calls it."""
+    """The function that each worker calls."""
     workers: Workers
     steps: int
 

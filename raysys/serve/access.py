@@ -18,12 +18,12 @@ from raysys.serve.schemas import MOST_BYTES
 
 TOKEN = "RAYSYS_TOKEN"
 OPEN = ("/", "/healthz", "/docs", "/openapi.json", "/page.js", "/page.css")
-"""They say nothing about the workspace."""
+"""The routes that need no token, since they say nothing about the workspace."""
 TOO_LARGE = f"The body is over {MOST_BYTES // 2**20} MiB: send less at a time."
 
 
 def token_digest() -> str | None:
-    """Only this travels through Ray."""
+    """The token's digest, which travels through Ray in place of the token."""
     token = os.environ.get(TOKEN, "").strip()
     if token and not (token.isascii() and token.isprintable()):
         raise UserError(f"{TOKEN} cannot be sent in a header: use ASCII letters and digits.")

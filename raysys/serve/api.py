@@ -107,7 +107,9 @@ def _scoring(router: ModelRouter) -> APIRouter:
         text = body.goal.strip()
         usual = min(body.n, router.settings.ideate.samples or body.n)
         count = body.n if "n" in body.model_fields_set else usual
-        goal = served.Goal(text, count, sample_count(router.settings, text, count), body.seed)
+        goal = served.IdeateRequest(
+            text, count, sample_count(router.settings, text, count), body.seed
+        )
         return await answer(IDEATE, goal.samples, lambda: goal)
 
     return routes

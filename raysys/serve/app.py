@@ -13,7 +13,7 @@ from raysys.pipeline.served import FORECAST, IDEATE, REWARD, TRAINED_BY, stored
 from raysys.runtime.private_apis import HEAD_NODE
 from raysys.runtime.scaling import capacity
 from raysys.serve.access import token_digest
-from raysys.serve.replicas import BATCH, LANES, Gateway, Model
+from raysys.serve.replicas import BATCH, LANES, Gateway, ModelReplica
 from raysys.workspace.store import Workspace
 
 _MOST_CPU_REPLICAS, _IDEATOR_THREADS, _CLUSTER_CPUS = 8, 4, 8
@@ -26,7 +26,7 @@ _ONE_LOOP = {
 
 
 def build(args: Mapping[str, Any]) -> serve.Application:
-    """For `serve run`. It takes `workspace`, and perhaps `preset` and dotted `settings`."""
+    """The application for `serve run`, from `workspace`, and perhaps `preset` and `settings`."""
     if unknown := args.keys() - {"workspace", "preset", "settings"}:
         raise UserError(f"There is no argument {min(unknown)}: give workspace, preset or settings.")
     settings = SettingsOverrides(args.get("preset"), None, args.get("settings") or {}).resolve()
@@ -51,7 +51,7 @@ def application(workspace: Workspace, settings: Settings) -> serve.Application:
     for name in TRAINED_BY:
         most, resources, threads = _room(name, settings)
         deployment: Any = serve.deployment(
-            Model,
+            ModelReplica,
             name=name,
             max_ongoing_requests=LANES * BATCH,
             max_queued_requests=8 * BATCH,

@@ -23,7 +23,7 @@ LANES = 2
 _GATHER_SECONDS = 0.002
 
 
-class Model:
+class ModelReplica:
     async def __init__(self, location: str, name: str, settings: Settings) -> None:  # type: ignore[misc]
         bind_replica_to(ray.util.get_node_ip_address())
         self._lanes = ThreadPoolExecutor(1 if name == IDEATE else LANES)

@@ -6,7 +6,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from raysys.corpus.clean.text import MAX_TEXT
 from raysys.forecast.scoring.scorer import Score
-from raysys.ideate.proposing import RankedIdea
+from raysys.ideate.proposing import Idea
 
 MOST_BYTES = 4 * 2**20
 MOST_ITEMS = 256
@@ -84,7 +84,7 @@ class Rewards(_Reply):
 class Ideas(_Reply):
     goal: str
     source: str = Field(description="The policy: `rl` or `sft`.")
-    ideas: list[RankedIdea] = Field(description="Best first.")
+    ideas: list[Idea] = Field(description="Best first.")
     sampled: int
     dropped: dict[str, int]
 

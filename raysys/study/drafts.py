@@ -10,7 +10,7 @@ import pyarrow as pa
 from raysys.config.settings import Settings
 from raysys.forecast.backtest.evaluator import ForecasterMetrics, SpearmanGap
 from raysys.forecast.backtest.protocol import Backtest
-from raysys.forecast.backtest.runs import Run
+from raysys.forecast.backtest.runs import BacktestRun
 from raysys.forecast.data.field import Field, Papers
 from raysys.forecast.data.impact import percentile_of
 from raysys.forecast.embeddings.embed import local_encoder
@@ -61,7 +61,7 @@ class DraftsResult(Record):
 
 @dataclass(frozen=True)
 class DraftRun:
-    run: Run
+    run: BacktestRun
     encoder: Callable[[], Encoder] | None
 
     @property

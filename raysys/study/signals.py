@@ -37,12 +37,12 @@ class RatingResult(Record):
     points: list[list[float]]
 
 
-class SignalsResult(Record):
+class SignalsStudy(Record):
     distributions: dict[str, Distribution]
     ratings: dict[str, RatingResult]
 
 
-def signals(backtest: Backtest, ratings: Ratings | None) -> SignalsResult:
+def signals(backtest: Backtest, ratings: Ratings | None) -> SignalsStudy:
     corpus, weight = backtest.corpus, backtest.evaluator.truth
     terms = {
         name: signal_term(counts, getattr(backtest.settings.impact, name))
@@ -62,7 +62,7 @@ def signals(backtest: Backtest, ratings: Ratings | None) -> SignalsResult:
         for name, rating in (ratings.values if ratings else {}).items()
     }
     distributions = {name: _distribution(terms[name], corpus.signals[name]) for name in terms}
-    return SignalsResult(distributions=distributions, ratings=rated)
+    return SignalsStudy(distributions=distributions, ratings=rated)
 
 
 def correlation(values: Floats, rating: Floats) -> Correlation | None:

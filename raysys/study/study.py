@@ -13,7 +13,7 @@ from raysys.forecast.models import ABLATIONS, METHODS
 from raysys.notices import Kind, Notice
 from raysys.records import Record
 from raysys.study.drafts import DraftsResult, drafts
-from raysys.study.signals import SignalsResult, signals
+from raysys.study.signals import SignalsStudy, signals
 from raysys.study.views import ViewsResult, views
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, content_key, digest
@@ -43,7 +43,7 @@ class Experiments(Record):
     labels: LabelsResult | None = None
     drafts: DraftsResult | None = None
     views: ViewsResult | None = None
-    signals: SignalsResult | None = None
+    signals: SignalsStudy | None = None
 
 
 class StudySummary(BacktestSetup):

@@ -15,7 +15,7 @@ from raysys.forecast.backtest.evaluator import (
     Leaderboard,
 )
 from raysys.forecast.backtest.protocol import Backtest, BacktestSetup
-from raysys.forecast.backtest.runs import Run, store
+from raysys.forecast.backtest.runs import BacktestRun, store
 from raysys.forecast.data.field import Calendar
 from raysys.forecast.data.windows import Window
 from raysys.forecast.models import METHODS
@@ -139,7 +139,9 @@ def _search(
         """A step is a window, whose fit is cached. Each has its own seed, so none wins by luck."""
         own, found = _with(settings, base | params), []
         for number, window in enumerate(windows):
-            run = Run(_FAME, window, own.fit.seed + number, _FAME.fingerprint(own, inputs), known)
+            run = BacktestRun(
+                _FAME, window, own.fit.seed + number, _FAME.fingerprint(own, inputs), known
+            )
             store(run, field.value, own, cache)
             found.append(evaluator.scores({run: cache.read_table(run.file)}).measure("spearman"))
             yield float(np.mean(found))

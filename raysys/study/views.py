@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from raysys.config.settings import Settings
 from raysys.forecast.backtest.protocol import Backtest
-from raysys.forecast.backtest.runs import Run
+from raysys.forecast.backtest.runs import BacktestRun
 from raysys.forecast.data import topics
 from raysys.forecast.data.field import Field, Papers
 from raysys.forecast.data.impact import impact_weight
@@ -34,7 +34,7 @@ class ViewsResult(Record):
 
 @dataclass(frozen=True)
 class View:
-    run: Run
+    run: BacktestRun
 
     @property
     def name(self) -> str:

@@ -14,16 +14,16 @@ _LONGEST_ERROR = 1000
 STOPPED = "It was stopped before it finished."
 
 
-class Attempt(BaseModel):
+class BuildAttempt(BaseModel):
     lease: str
-    """It is running for as long as this lease is held and there is no error."""
+    """The build is running for as long as this lease is held and there is no error."""
     started: datetime
     error: str | None = None
 
 
 @contextmanager
 def attempting(home: Folder, lease: str) -> Iterator[None]:
-    attempt = Attempt(lease=lease, started=datetime.now(UTC))
+    attempt = BuildAttempt(lease=lease, started=datetime.now(UTC))
     home.write(_FILE, attempt.model_dump_json().encode())
     try:
         yield
@@ -39,9 +39,9 @@ def attempting(home: Folder, lease: str) -> Iterator[None]:
     forget_attempt(home)
 
 
-def read_attempt(home: Folder) -> Attempt | None:
+def read_attempt(home: Folder) -> BuildAttempt | None:
     with suppress(FileNotFoundError, ValidationError):
-        return Attempt.model_validate_json(home.read(_FILE))
+        return BuildAttempt.model_validate_json(home.read(_FILE))
     return None
 
 

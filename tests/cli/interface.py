@@ -21,7 +21,7 @@ EXAMPLES = {int: "3", float: "0.5"}
 ANY_TEXT = "A=b,Cy"  # shows what a flag does to case, commas, '=' and a final 'y'
 
 
-class Parsed(Exception):
+class Parsed(BaseException):
     pass
 
 

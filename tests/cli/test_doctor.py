@@ -7,8 +7,9 @@ from tests.cli.inprocess import document, run
 
 
 @pytest.fixture
-def here(cluster, released):
+def here(cluster, released, monkeypatch):
     """Settings whose models are all on this machine, so that the hub is not asked."""
+    monkeypatch.setenv("OPENAI_API_KEY", "a-secret")
     return "--config", released.folder / "settings.yaml", "-w", released.root
 
 
@@ -29,7 +30,7 @@ def test_each_failed_check_has_its_remedy_and_no_key_is_shown(here, released, en
     old_card = Node(8, 64 * GIB, (Card("RTX 4090", 24 * GIB, True, "535.104"),))
     monkeypatch.setattr(checks, "expected_nodes", lambda _: [old_card])
     monkeypatch.setattr(checks, "find_spec", lambda _: None)
-    monkeypatch.setenv("S2_API_KEY", "a-secret")
+    monkeypatch.delenv("OPENAI_API_KEY")
     next(released.root.glob("model/*/scale.safetensors")).unlink()
     asked = ("doctor", "--set", "llm.model=openai:gpt-4.1", *here)
     remedies = {n: own["remedy"] for n, own in by_name(document(*asked)).items() if not own["ok"]}
@@ -41,8 +42,9 @@ def test_each_failed_check_has_its_remedy_and_no_key_is_shown(here, released, en
         "workspace": "raysys fit",
     }
     assert all(word in remedies[name] for name, word in wanted.items())
+    monkeypatch.setenv("OPENAI_API_KEY", "a-secret")
     printed = run(*asked).stdout
-    assert ("S2_API_KEY" in printed, "a-secret" in printed, "FAILED" in printed) == (
+    assert ("Set: OPENAI_API_KEY" in printed, "a-secret" in printed, "FAILED" in printed) == (
         True,
         False,
         True,

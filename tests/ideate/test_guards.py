@@ -6,7 +6,7 @@ from raysys.config.alignment import RewardWeights
 from raysys.ideate.policy.sampler import Group, Rollout
 from raysys.ideate.proposing import Candidates, best
 from raysys.ideate.rl.ngram_overlap import KnownPhrases, _hashes
-from raysys.ideate.rl.rewards import Rewards, RewardSpec
+from raysys.ideate.rl.rewards import RewardFunction, RewardSpec
 from raysys.workspace.folder import Folder
 
 GOAL = "Drawing very large graphs quickly is hard."
@@ -16,7 +16,7 @@ ELSEWHERE = "We ferment cabbage in salted water for three weeks."
 
 @pytest.fixture(scope="module")
 def rewards(encoder, tmp_path_factory):
-    return Rewards(RewardSpec(Folder.at(tmp_path_factory.mktemp("empty")), RewardWeights()))
+    return RewardFunction(RewardSpec(Folder.at(tmp_path_factory.mktemp("empty")), RewardWeights()))
 
 
 def test_each_guard_punishes_its_own_fault_by_its_weight(rewards):

@@ -7,7 +7,7 @@ import pyarrow as pa
 from raysys.forecast.backtest.evaluator import ForecasterResult, Leaderboard
 from raysys.forecast.backtest.prompted import prompted_scores
 from raysys.forecast.backtest.protocol import Backtest, BacktestSetup
-from raysys.forecast.backtest.runs import Run
+from raysys.forecast.backtest.runs import BacktestRun
 from raysys.forecast.embeddings.embed import knowledge_cutoff
 from raysys.forecast.models import METHODS, method_named
 from raysys.llm.client import LlmClient
@@ -82,7 +82,7 @@ def _record_calls(
     return [*answers.notices(), *([notice] if seen or not until else [])]
 
 
-def _predictions(backtest: Backtest, run: Run, table: pa.Table) -> pa.Table:
+def _predictions(backtest: Backtest, run: BacktestRun, table: pa.Table) -> pa.Table:
     test = run.window.test(backtest.corpus.calendar)
     same = {"forecaster": run.method.name, "cutoff": run.window.label, "seed": run.seed}
     columns = {name: pa.repeat(value, len(table)) for name, value in same.items()}

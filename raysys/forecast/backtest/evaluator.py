@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 import pyarrow as pa
 
-from raysys.forecast.backtest.runs import TEXT_ONLY, Run
+from raysys.forecast.backtest.runs import TEXT_ONLY, BacktestRun
 from raysys.forecast.data.field import Calendar
 from raysys.forecast.data.windows import Window
 from raysys.forecast.measurements import Difference, direction
@@ -154,7 +154,9 @@ class Evaluator:
     truth: Floats
     resamples: int
 
-    def scores(self, tables: Mapping[Run, pa.Table], column: str = "score") -> ForecasterScores:
+    def scores(
+        self, tables: Mapping[BacktestRun, pa.Table], column: str = "score"
+    ) -> ForecasterScores:
         windows: dict[Window, WindowScores] = {}
         for run, table in tables.items():
             rows = np.flatnonzero(run.window.test(self.calendar))
@@ -162,7 +164,7 @@ class Evaluator:
             own.scores.append(table[column].to_numpy())
         return ForecasterScores(windows, self.resamples)
 
-    def leaderboard(self, named: Mapping[str, Mapping[Run, pa.Table]]) -> Leaderboard:
+    def leaderboard(self, named: Mapping[str, Mapping[BacktestRun, pa.Table]]) -> Leaderboard:
         scores, results = {name: self.scores(tables) for name, tables in named.items()}, {}
         for name, tables in named.items():
             run, table = next(iter(tables.items()))

@@ -15,7 +15,7 @@ from raysys.config.forecasting import PromptedSettings
 from raysys.corpus.clean.dates import Published
 from raysys.errors import UserError
 from raysys.forecast.backtest.protocol import Backtest
-from raysys.forecast.backtest.runs import Run
+from raysys.forecast.backtest.runs import BacktestRun
 from raysys.forecast.data.field import day_number, labelled
 from raysys.llm.budget.estimates import DryRun
 from raysys.llm.client import LlmClient
@@ -133,10 +133,10 @@ class Tournament:
 
 def prompted_scores(
     backtest: Backtest,
-    priors: Mapping[Run, Floats | None],
+    priors: Mapping[BacktestRun, Floats | None],
     client: LlmClient,
     llms: Mapping[str, Llm],
-) -> tuple[dict[Run, pa.Table], dict[str, Answers]]:
+) -> tuple[dict[BacktestRun, pa.Table], dict[str, Answers]]:
     """The table of each run in `priors`, and the answers that each forecaster got."""
     if not llms:
         return {}, {}
@@ -200,7 +200,7 @@ def _question(
     return Question(kind.question_name, prompt, answer, answer_tokens=64 + 3 * words)
 
 
-def _inputs(backtest: Backtest, run: Run, llm: Llm, prior: Floats | None) -> WindowInputs:
+def _inputs(backtest: Backtest, run: BacktestRun, llm: Llm, prior: Floats | None) -> WindowInputs:
     corpus, impact = backtest.corpus, backtest.settings.impact
     training, test = run.window.training(corpus.calendar), run.window.test(corpus.calendar)
     dated = corpus.dated if run.known else None

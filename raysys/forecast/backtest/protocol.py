@@ -9,7 +9,7 @@ import pyarrow as pa
 
 from raysys.config.settings import Settings
 from raysys.forecast.backtest.evaluator import Evaluator
-from raysys.forecast.backtest.runs import AnyJob, Run, store
+from raysys.forecast.backtest.runs import AnyJob, BacktestRun, store
 from raysys.forecast.data.field import Field
 from raysys.forecast.data.impact import impact_weight
 from raysys.forecast.data.labels import horizon_end
@@ -76,11 +76,11 @@ class Backtest:
     def field(self) -> Field:
         return self.corpus.field(self.embeddings, self.graph)
 
-    def runs(self, method: Method, identity: str | None = None) -> list[Run]:
+    def runs(self, method: Method, identity: str | None = None) -> list[BacktestRun]:
         """A run for each window and seed. `identity` is by default the method's fingerprint."""
         identity = identity or method.fingerprint(self.settings, self.inputs)
         return [
-            Run(method, window, self.settings.fit.seed + offset, identity, self.known)
+            BacktestRun(method, window, self.settings.fit.seed + offset, identity, self.known)
             for window in self.windows
             for offset in range(self.settings.backtest.seeds if method.random else 1)
         ]
@@ -97,7 +97,7 @@ class Backtest:
             gather(tasks, label)
         return {job: cache.read_table(job.file) for job in jobs}
 
-    def tables(self, names: Iterable[str], label: str) -> Mapping[str, dict[Run, pa.Table]]:
+    def tables(self, names: Iterable[str], label: str) -> Mapping[str, dict[BacktestRun, pa.Table]]:
         runs = {name: self.runs(method_named(name)) for name in names}
         done = self.finish([run for own in runs.values() for run in own], label)
         return {name: {run: done[run] for run in own} for name, own in runs.items()}

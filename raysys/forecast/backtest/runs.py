@@ -1,4 +1,4 @@
-"""Jobs whose tables are cached. A `Run` is the fit of one forecaster, window and seed."""
+"""Jobs whose tables are cached. A `BacktestRun` is the fit of one forecaster, window and seed."""
 
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
@@ -30,7 +30,7 @@ AnyJob = TypeVar("AnyJob", bound=CachedJob)
 
 
 @dataclass(frozen=True)
-class Run:
+class BacktestRun:
     method: Method
     window: Window
     seed: int

@@ -15,7 +15,7 @@ import pyarrow.compute as pc
 
 from raysys.config.forecasting import BacktestSettings
 from raysys.config.settings import Settings
-from raysys.forecast.backtest.runs import Run
+from raysys.forecast.backtest.runs import BacktestRun
 from raysys.forecast.data.field import Field, History, Mask, Papers
 from raysys.forecast.data.impact import cohort_percentile, cohorts, percentile_of
 from raysys.forecast.data.labels import YEARLY
@@ -128,7 +128,9 @@ class Calibrator:
         places: list[Floats] = []
         cutoffs: list[str] = []
         for window in self._windows():
-            model = Run(self.method, window, settings.fit.seed, "", known).model(field, settings)
+            model = BacktestRun(self.method, window, settings.fit.seed, "", known).model(
+                field, settings
+            )
             test = window.test(field.calendar)
             rows = sample_rows(int(test.sum()), settings.fit.seed, _MOST_IN_WINDOW)
             found = {

@@ -15,7 +15,7 @@ from raysys.ideate.policy.adapters import read_adapter
 from raysys.ideate.policy.sampler import Sampler
 from raysys.ideate.reward import ordinal
 from raysys.ideate.rl.placement import SAMPLER, SCORER, Layout, place_on_cluster
-from raysys.ideate.rl.rewards import Rewards, RewardSpec
+from raysys.ideate.rl.rewards import RewardFunction, RewardSpec
 from raysys.ideate.rl.training import sampler_spec
 from raysys.ideate.rl.workers import Builders, WorkerGroup, with_workers
 from raysys.llm.generation.adapter import Adapter
@@ -69,7 +69,7 @@ def ideas(
         setup = sampler_spec(workspace.folder(rl), settings, options.max_tokens, lay_out())
         builders: Builders = {
             SAMPLER: partial(Sampler, setup),
-            SCORER: partial(Rewards, reward_spec),
+            SCORER: partial(RewardFunction, reward_spec),
         }
         rows = with_workers(lay_out, builders, write, settings.ray.wait_seconds)
         table, spearman = _score_independently(workspace, pairs, pa.Table.from_pylist(rows))

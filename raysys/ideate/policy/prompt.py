@@ -45,7 +45,7 @@ class PolicyPrompt:
         return len(self._ids(goal, True)) > self._goal_tokens
 
     def answer(self, idea: str) -> list[int]:
-        """With the token that ends the assistant's turn."""
+        """The idea's tokens, and then the one that ends the assistant's turn."""
         return [*self._ids(idea, True), self._end]
 
     def text(self, tokens: list[int]) -> str:

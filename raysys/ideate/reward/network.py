@@ -36,7 +36,7 @@ class RewardNetwork(nn.Module):
 
     @classmethod
     def new(cls, settings: RewardSettings, prior: Tensor, device: str) -> "RewardNetwork":
-        """It starts at the `prior` logits, or a short run would learn little but class shares."""
+        """A new network starts at the `prior` logits, or a short run would learn only those."""
         base, encoder, precision = _base(settings, settings.model, device)
         for module in base.modules():  # the frozen model's own dropout is noise, and slow on a CPU
             if isinstance(module, nn.Dropout):

@@ -12,7 +12,7 @@ if TYPE_CHECKING:  # each actor imports only what its own role needs
     from raysys.config.alignment import PolicySettings
     from raysys.ideate.policy.sampler import Group, Sampler  # noqa: F401
     from raysys.ideate.rl.learner import Learner  # noqa: F401
-    from raysys.ideate.rl.rewards import Rewards, Scored  # noqa: F401
+    from raysys.ideate.rl.rewards import RewardFunction, Scored  # noqa: F401
     from raysys.llm.generation.adapter import Adapter
     from raysys.workspace.folder import Folder
 
@@ -41,7 +41,7 @@ class RolloutActor(_LazyActor["Sampler"]):
         return self._work.sample(adapter, goals, count, seed)
 
 
-class ScorerActor(_LazyActor["Rewards"]):
+class ScorerActor(_LazyActor["RewardFunction"]):
     def score(self, groups: Sequence[Group], max_tokens: int) -> list[Scored]:
         return self._work.score(groups, max_tokens)
 

@@ -27,7 +27,7 @@ def repetition(idea: str) -> float:
 
 
 def off_goal(similarity: Floats) -> Floats:
-    """From the cosine of a goal and an idea under all-MiniLM-L6-v2."""
+    """The penalty for the cosine of a goal and an idea under all-MiniLM-L6-v2."""
     return np.asarray(np.interp(similarity, [_OFF_GOAL, _ON_GOAL], [-1, 0]))
 
 

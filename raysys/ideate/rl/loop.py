@@ -20,7 +20,7 @@ from raysys.stats import Indices
 @dataclass(frozen=True)
 class Step:
     number: int
-    """From 1. It is also the version of the policy that the step made."""
+    """The step's number, from 1. It is also the version of the policy that the step made."""
     groups: list[Scored]
     """All that were sampled, whether they were learnt from or not."""
     measured: dict[str, float]
@@ -29,7 +29,7 @@ class Step:
 def run(
     workers: WorkerGroup, goals: Sequence[str], options: RlSettings, start: int, steps: int
 ) -> Generator[Step, None, None]:
-    """From version `start`. Step s learns from ideas of version s - staleness, or later."""
+    """Trains from version `start`. Step s learns from ideas of version s - staleness, or later."""
 
     def useful(groups: list[Scored]) -> list[Scored]:
         return [group for group in groups if group.used(options.mask_cut_off)]
@@ -68,7 +68,7 @@ def run(
 
 
 def goal_numbers(count: int, options: RlSettings, step: int, refill: int) -> list[int]:
-    """They follow from the step alone, so a policy's version is its place in the data."""
+    """The step's goals follow from its number, so a policy's version is its place in the data."""
     if refill:
         draw = np.random.default_rng([options.seed, step, refill])
         return list(draw.integers(count, size=options.goals).tolist())

@@ -37,14 +37,14 @@ class KnownPhrases:
         return cls(stored["hashes"], int(stored["thinning"]))
 
     def copying(self, goal: str, idea: str) -> float:
-        """From 0 to -1: the share of the idea's phrases that are a known paper's or the goal's."""
+        """Minus the share of the idea's phrases that are a known paper's or the goal's."""
         own, of_goal = (_hashes(pa.array([text]), self.thinning) for text in (idea, goal))
         known = self.hashes.searchsorted(own, "right") > self.hashes.searchsorted(own)
         return -float(np.mean(known | np.isin(own, of_goal))) if len(own) else 0.0
 
 
 def known_phrases(workspace: Workspace, papers: Manifest | None, pairs: Manifest) -> Manifest:
-    """From the corpus's abstracts and the pairs' ideas, without the held-out goals' papers."""
+    """Hashes the corpus's abstracts and the pairs' ideas, without the held-out goals' papers."""
 
     def build(folder: Folder) -> Outcome:
         total = pairs.rows.kept + (papers.rows.kept if papers else 0)

@@ -73,7 +73,7 @@ def packs(
 
 
 def can_share_prompts(model: Any) -> bool:
-    """Only where a mask alone decides what a token sees: no recurrence, windows or ALiBi."""
+    """Whether a mask alone decides what a token sees, with no recurrence, windows or ALiBi."""
     config = model.config.get_text_config()
     window = getattr(config, "sliding_window", None)
     kinds = getattr(config, "layer_types", None) or ["window" if window else "full_attention"]

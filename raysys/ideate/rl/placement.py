@@ -48,7 +48,7 @@ class Layout:
         return max(self.cpus // 2 if halved else self.cpus, 1)
 
     def without_learners(self) -> "Layout":
-        """For generation alone, in which a learner's device gets a rollout engine."""
+        """The layout for generation alone, in which a learner's device gets a rollout engine."""
         bundles = [tuple(r for r in own if r != LEARNER) or (SAMPLER,) for own in self.bundles]
         return replace(self, bundles=bundles, overlapped=False)
 
@@ -87,7 +87,7 @@ def lay_out(settings: Settings, nodes: Sequence[Node]) -> Layout:
 
 
 def memory_by_role(settings: Settings, nodes: Sequence[Node]) -> dict[str, float]:
-    """At the longest goals and ideas. An engine needs a cache for one group, and uses more."""
+    """Each actor's bytes at the longest texts. An engine needs a cache for at least one group."""
     options, rank, prompt = settings.rl, settings.sft.lora_rank, settings.policy.prompt_tokens
     policy = Footprint.on(nodes, model_location(settings.policy.model), "--policy-model")
     longest, group = prompt + options.max_tokens, options.group_size * options.max_tokens

@@ -69,7 +69,7 @@ class RewardSpec:
         return {key: value for manifest in made for key, value in manifest.as_input().items()}
 
 
-class Rewards:
+class RewardFunction:
     def __init__(self, reward_spec: RewardSpec) -> None:
         store, self._weights = Workspace(reward_spec.workspace), reward_spec.weights
         model, forecaster, phrases = reward_spec.model, reward_spec.forecaster, reward_spec.phrases

@@ -16,7 +16,7 @@ from raysys.ideate.policy.sampler import Sampler, SamplerSpec, engine_name
 from raysys.ideate.rl import loop
 from raysys.ideate.rl.logger import RolloutLogger
 from raysys.ideate.rl.placement import LEARNER, SAMPLER, SCORER, Layout, place_on_cluster
-from raysys.ideate.rl.rewards import Rewards, RewardSpec
+from raysys.ideate.rl.rewards import RewardFunction, RewardSpec
 from raysys.ideate.rl.stalling import StallDetector
 from raysys.ideate.rl.workers import Builders, WorkerGroup, with_workers
 from raysys.ideate.sft.training import located
@@ -62,7 +62,7 @@ def rl(
         builders = {
             LEARNER: partial(learner, workspace.folder(sft), options, spec),
             SAMPLER: partial(Sampler, spec),
-            SCORER: partial(Rewards, rewards),
+            SCORER: partial(RewardFunction, rewards),
         }
         branch = _branch(runs, run, _step_count(options, goals))
         curves = f"tensorboard/rl-{run[:8]}{branch.removeprefix(run)}"

@@ -38,7 +38,7 @@ _MEASURED = 2000
 class SftSummary(Record):
     steps: int
     validation_loss: dict[str, float]
-    """Of the `base` model, and after `sft`."""
+    """The loss of the `base` model, and the loss after `sft`."""
     tensorboard: str
 
 

@@ -28,7 +28,7 @@ _CONTEXT = 8192
 
 
 class EmbeddingServer:
-    """With a ledger, each call is reserved and counted there. Without one it needs no Ray."""
+    """A client that counts each call in the ledger. With no ledger, it needs no Ray."""
 
     def __init__(self, llm: Llm, key: SecretStr, rules: CallSettings, ledger: Any = None) -> None:
         import openai

@@ -34,7 +34,7 @@ class Usage:
             setattr(self, name, getattr(self, name) + getattr(other, name))
 
     def note(self, earlier_cost: float = 0) -> str:
-        """For a progress bar."""
+        """The tokens and the cost so far, for a progress bar."""
         cost = (self.cost or 0) + earlier_cost
         tokens = f"{self.input_tokens + self.output_tokens:,} tokens"
         return f"{tokens}, {dollars(cost)} spent" if cost else tokens

@@ -25,7 +25,7 @@ class Request:
 class Completion:
     tokens: list[int] = field(default_factory=list)
     log_probs: list[float] = field(default_factory=list)
-    """Of each token, before temperature, top-p and the repetition penalty."""
+    """Each token's log-probability, before temperature, top-p and the repetition penalty."""
     cut_off: bool = False
 
 
@@ -73,7 +73,7 @@ class GpuBudget:
     footprint: Footprint
     total: float
     fixed: float
-    """For weights and activations."""
+    """The part for weights and activations."""
     spare: float
     """What is left for the sequences."""
 

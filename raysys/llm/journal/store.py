@@ -53,7 +53,7 @@ class JournalWriter:
         self._start()
 
     def append(self, records: Sequence[Record]) -> None:
-        """They are durable when this returns."""
+        """Stores the records, which are durable when this returns."""
         self._segments.write(f"{self._written}.json", json.dumps(records).encode())
         self._records += records
         self._written += 1
@@ -72,7 +72,7 @@ class JournalWriter:
 
 
 class Journal:
-    """For the driver, while no worker writes."""
+    """One model's stored answers, as the driver reads them while no worker writes."""
 
     def __init__(self, folder: Folder) -> None:
         self.folder = folder

@@ -29,8 +29,10 @@ def test_a_whole_run_binds_and_contacts_only_loopback(encoder, tmp_path):
     isolated += ["sh", "-c", f'{program("ip")} link set lo up && exec "$@"', "sh"]
     trace = tmp_path / "trace"
     traced = [program("strace"), "-f", "--seccomp-bpf", "-e", "trace=bind,connect", "-o", trace]
-    run = command("forecast", "demo:150", "--forecasters", "default", "-w", tmp_path / "w")
+    run = command("forecast", "demo:130", "--forecasters", "default", "--cutoffs", "2022")
+    run += ["-w", tmp_path / "w"]
     subprocess.run([*isolated, *traced, *run], check=True, timeout=400, capture_output=True)
+    assert (tmp_path / "w/backtest/manifest.json").exists()
     calls = re.findall(r'(bind|connect)\(.*port=htons\((\d+)\).*?"([\da-f.:]+)"', trace.read_text())
     assert {call for call, _, _ in calls} == {"bind", "connect"}
     assert {address for _, _, address in calls} <= LOOPBACK

@@ -199,7 +199,7 @@ def pairs(run: Run) -> Manifest:
 @stage(
     "pick-prompt",
     needs=("sample",),
-    single_settings={"papers": "pick.papers"},
+    single_settings={"papers": "pick.papers", "full_text": "extract.full_text"},
     llms=llms.prompt_pickers,
     group="prompts",
 )

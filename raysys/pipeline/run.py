@@ -153,7 +153,7 @@ class Runner:
 
     def _say_what_is_replaced(self, recipe: Recipe, old: Manifest | None) -> None:
         if old and recipe.name == "papers":
-            if not self._run.arguments.add and not old.inputs.keys() <= recipe.inputs.keys():
+            if not self._run.arguments.add and not old.inputs.items() <= recipe.inputs.items():
                 sources = ", ".join(PapersSummary.of(old).sources[:_MOST_REASONS])
                 said = (
                     f"This replaces the corpus of {old.rows.kept:,} papers from {sources}, and "

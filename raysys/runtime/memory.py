@@ -35,6 +35,7 @@ class ModelShape:
     vocabulary: int
     tied: bool
     lora_per_rank: int
+    """The inputs and outputs of every linear layer, summed."""
 
     @property
     def causal_parameters(self) -> int:
@@ -113,16 +114,18 @@ class Footprint:
         weights = self.shape.parameters * self.width + self._lora(rank, 1)
         return weights + tokens * self.passing_token
 
-    def reward_learner(self, rank: int, tokens: int) -> float:
-        return self._training(self.shape.parameters, rank, tokens, 4, 0)
+    def reward_learner(self, rank: int, tokens: int, dropout: float) -> float:
+        return self._training(self.shape.parameters, rank, tokens, 4, 0, dropout)
 
-    def sft_learner(self, rank: int, tokens: int) -> float:
-        return self._training(self.shape.causal_parameters, rank, tokens, 4, 16 * _LOSS_TILE)
+    def sft_learner(self, rank: int, tokens: int, dropout: float) -> float:
+        return self._training(
+            self.shape.causal_parameters, rank, tokens, 4, 16 * _LOSS_TILE, dropout
+        )
 
     def rl_learner(self, rank: int, tokens: int, idea_tokens: int) -> float:
         """An RL learner also holds the reference adapter, and four fp32 copies of the logits."""
         logits = 16 * idea_tokens * self.shape.vocabulary
-        return self._training(self.shape.causal_parameters, rank, tokens, 5, logits)
+        return self._training(self.shape.causal_parameters, rank, tokens, 5, logits, 0)
 
     def engine(self, rank: int, sequences: int) -> float:
         """A generation engine without its cache, sampling for so many sequences at once."""
@@ -131,10 +134,13 @@ class Footprint:
         passing = _ENGINE_GRAPHS + _ENGINE_TOKENS * self.passing_token
         return weights + sampling + (passing if self.on_gpu else 0)
 
-    def _training(self, parameters: int, rank: int, tokens: int, copies: int, loss: int) -> float:
+    def _training(
+        self, parameters: int, rank: int, tokens: int, copies: int, loss: int, dropout: float
+    ) -> float:
         """The peak is in the loss, in a layer's backward pass, or in Adam's step."""
         shape, width = self.shape, self.width
-        layer = tokens * ((4 * width + 16) * shape.intermediate + (8 * width + 16) * shape.hidden)
+        # A layer keeps the inputs and outputs of its projections, and dropout makes more copies.
+        layer = tokens * shape.lora_per_rank / shape.layers * (2 * width + 3 * bool(dropout))
         inputs = tokens * shape.hidden * self.width
         kept = shape.layers * (inputs if self.on_gpu else layer / 2)
         passing = max(kept + max(layer, loss), self._lora(rank, 1))

@@ -48,7 +48,9 @@ def reward_footprint(options: RewardSettings, nodes: Sequence[Node]) -> Footprin
 def reward_memory(options: RewardSettings, nodes: Sequence[Node], workers: int) -> float:
     rows = -(-options.batch_size // workers)
     tokens = min(max(options.micro_batch_tokens, options.max_tokens), rows * options.max_tokens)
-    return reward_footprint(options, nodes).reward_learner(options.lora_rank, tokens)
+    return reward_footprint(options, nodes).reward_learner(
+        options.lora_rank, tokens, options.lora_dropout
+    )
 
 
 def place_reward(options: RewardSettings, nodes: Sequence[Node]) -> Workers:

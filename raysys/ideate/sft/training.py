@@ -50,7 +50,7 @@ def sft_memory(settings: Settings, nodes: Sequence[Node], workers: int) -> float
     policy, options = located(settings.policy), settings.sft
     tokens = batching(options, workers)[0] * (policy.prompt_tokens + options.idea_tokens)
     return Footprint.on(nodes, policy.model, "--policy-model").sft_learner(
-        options.lora_rank, tokens
+        options.lora_rank, tokens, options.lora_dropout
     )
 
 

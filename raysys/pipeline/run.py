@@ -102,24 +102,26 @@ class Runner:
                 self._inspect(run[stage.name])
 
     def dry_run(self) -> DryRunResult:
-        """Builds only the untrained stages whose results the prices depend on."""
+        """Builds only the untrained stages that the prices depend on, and replaces nothing."""
         run, stages, wanted = self._run, self._pending_stages(), set()
         for stage in reversed(stages):
             if not stage.trained and (stage.name in wanted or any(stage.llms(run))):
                 wanted |= {stage.name, *needs_of(stage, run)}
         for made in list(run.built.values()):
             self._inspect(made)
-        for stage in (stage for stage in stages if stage.name in wanted and not stage.trained):
-            lacking = [name for name in needs_of(stage, run) if name in self._pending]
-            with suppress(DryRun):
-                if not lacking:
-                    self._finish(stage)
-                    del self._pending[stage.name]
-                elif stage.price and all(STAGES[name].trained for name in lacking):
-                    stage.price(run)
+        why, run.workspace.before_build = dict(self._pending), lambda *_: None
+        with run.workspace.rehearsing() as thrown_away:
+            for stage in (own for own in stages if own.name in wanted and not own.trained):
+                lacking = [name for name in needs_of(stage, run) if name in self._pending]
+                with suppress(DryRun):
+                    if not lacking:
+                        self._finish(stage)
+                        del self._pending[stage.name]
+                    elif stage.price and all(STAGES[name].trained for name in lacking):
+                        stage.price(run)
+        why = {name: why[name] for name in why if name in self._pending or name in thrown_away}
         plan = [
-            PlannedStage(name=s.name, build=s.name in self._pending, why=self._pending.get(s.name))
-            for s in self._plan
+            PlannedStage(name=s.name, build=s.name in why, why=why.get(s.name)) for s in self._plan
         ]
         return DryRunResult.of_calls(run.client.estimates, run.notices, plan)
 

@@ -5,6 +5,7 @@ import shlex
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from raysys.config.forecasting import FameSettings
 from raysys.config.load import SettingsOverrides, flattened
 from raysys.config.presets import PRESETS
 from raysys.config.settings import Settings
@@ -114,7 +115,10 @@ def with_tuned_fame(run: Run, kept: Mapping[str, Any]) -> Settings:
     elif run.command != "fit" and checks.windows(run)[0].label < first:
         said = f"FAME is untuned: the sweep has seen the papers up to {first}."
     else:
-        said, best = "FAME starts from the settings that `raysys sweep` chose.", sweep.best
+        said = "FAME starts from the settings that `raysys sweep` chose."
+        later = remembered({n: own for n, own in run.stored.items() if own.created > made.created})
+        chosen = {k for k, usual in FameSettings() if later.get(f"fame.{k}", usual) != usual}
+        best = {key: value for key, value in sweep.best.items() if key not in chosen}
     run.notices.append(Notice(Kind.SETTINGS, said))
     return run.overrides.resolve({**kept, **flattened({"fame": best})})
 

@@ -6,7 +6,7 @@ Each build writes to a new folder. Writing `NAME/manifest.json`, which points th
 import json
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -27,6 +27,7 @@ class Workspace:
         self.cache = self.root / "cache"
         self.fetched = self.root / "fetched"
         self._lease: Lease | None = None
+        self._rehearsed: dict[str, Manifest] | None = None
         self.before_build: Callable[[Recipe, Manifest | None], None] = lambda *_: None
         """Is told of each build that is about to start, and of the artefact that it replaces."""
 
@@ -44,7 +45,20 @@ class Workspace:
             self._lease, self.before_build = None, lambda *_: None
             lease.release()
 
+    @contextmanager
+    def rehearsing(self) -> Iterator[Mapping[str, Manifest]]:
+        """Builds that would replace an artefact are seen only in here, and then thrown away."""
+        self._rehearsed = rehearsed = dict[str, Manifest]()
+        try:
+            yield rehearsed
+        finally:
+            self._rehearsed = None
+            for made in rehearsed.values():
+                self.folder(made).remove()
+
     def manifest(self, name: str) -> Manifest | None:
+        if self._rehearsed and name in self._rehearsed:
+            return self._rehearsed[name]
         folder = self.root / name
         if not folder.exists("manifest.json"):
             return None
@@ -122,6 +136,9 @@ class Workspace:
                 with suppress(OSError):  # whatever stays is swept after the next commit
                     (home / name).remove()
                 raise
+            if self._rehearsed is not None and (previous or self._rehearsed):
+                self._rehearsed[recipe.name] = manifest
+                return manifest
             home.write("manifest.json", manifest.model_dump_json(indent=2).encode())
         # The build before this one stays, for readers that are still loading it.
         _sweep(home, keep={name, previous.folder if previous else name})

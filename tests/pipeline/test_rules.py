@@ -94,6 +94,7 @@ def test_a_named_preset_holds_over_stored_settings(cluster, released):
     at, before = ("--preset", "paper", "-w", released.root), released.manifests()
     why = plan("rl", *at)
     assert why.keys() >= {"sample", "sft", "reward", "rl"}
+    assert released.manifests() == before  # though the dry run drew the sample, to price the pairs
     assert "sample.size was 10000 and is now 100000" in why["sample"]
     result = run("rl", *at)
     assert (result.exit_code, "without a GPU, and has" in result.stderr) == (2, True)

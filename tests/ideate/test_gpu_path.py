@@ -11,17 +11,31 @@ from raysys.config.alignment import RewardWeights, RlSettings
 from raysys.config.load import SettingsOverrides
 from raysys.config.presets import PRESETS
 from raysys.forecast.embeddings import encoder
+from raysys.ideate.policy import sampler
 from raysys.ideate.policy.sampler import Group, Rollout
 from raysys.ideate.rl import loop, rewards
+from raysys.llm.generation.engine import Completion
 from raysys.runtime.models import prepare_device
 from raysys.workspace.folder import Folder
-from tests.ideate.toy_rl import GOALS, scored
+from tests.ideate.toy_rl import GOALS, scored, setup_for
 
 
 @pytest.mark.parametrize("preset", PRESETS)
 def test_no_preset_masks_ideas_of_a_length_that_its_sft_teaches(preset):
     settings = SettingsOverrides(preset).resolve()
     assert not settings.rl.mask_cut_off or settings.rl.max_tokens >= settings.sft.idea_tokens
+
+
+def test_each_rollout_has_a_seed_that_differs_in_the_bits_that_a_generator_reads(chat, monkeypatch):
+    def generate(_, requests):
+        seeds.extend(request.seed % 2**32 for request in requests)
+        return [Completion([1], [0.0])] * len(requests)
+
+    seeds, policy = [], sampler.Sampler(setup_for(chat))
+    monkeypatch.setattr(sampler, "generate", generate)
+    for seed in (0, 1):
+        policy.sample(None, GOALS, 8, seed)
+    assert len(set(seeds)) == len(seeds) == 2 * 8 * len(GOALS)
 
 
 def test_attention_never_uses_cudnn():

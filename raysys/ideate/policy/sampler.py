@@ -1,5 +1,6 @@
 """Sampling ideas from a policy, by vLLM or transformers. It needs no Ray."""
 
+import random
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -83,9 +84,10 @@ class Sampler:
         prompts = list(map(self.prompt.of, goals))
         decoding = self._spec.sampling.model_dump(include=_DECODING)
         decoding["stops"] = self.prompt.stops
+        seeds = [seed, *random.Random(seed).sample(range(2**31), len(prompts) * count - 1)]
         requests = [
-            Request(prompt, self._spec.max_tokens, seed=seed + (place << 31), **decoding)
-            for place, prompt in enumerate(prompt for prompt in prompts for _ in range(count))
+            Request(prompts[place // count], self._spec.max_tokens, seed=own, **decoding)
+            for place, own in enumerate(seeds)
         ]
         rollouts = [
             Rollout(self.prompt.text(done.tokens), done.tokens, done.log_probs, done.cut_off)

@@ -22,7 +22,7 @@ _ENVIRONMENT = {
     # In this process, so that its errors reach us and its memory is freed with the actor.
     "VLLM_ENABLE_V1_MULTIPROCESSING": "0",
     "VLLM_USE_FLASHINFER_SAMPLER": "0",  # its warm-up needs a CUDA compiler
-    "VLLM_LOGGING_LEVEL": "WARNING",
+    "VLLM_LOGGING_LEVEL": "ERROR",
 }
 _ON_CPU = {"dtype": "float32", "enforce_eager": True, "kv_cache_memory_bytes": 2**30}
 _SPARE_TOKENS = 64  # the cache is in blocks, and vLLM keeps one for itself
@@ -100,6 +100,7 @@ def staged(adapter: Adapter) -> "tempfile.TemporaryDirectory[str]":
 def vllm_options(spec: EngineSpec) -> dict[str, Any]:
     options: dict[str, Any] = {
         "generation_config": "vllm",  # not the model's own sampling defaults
+        "use_tqdm_on_load": False,
         "logprobs_mode": "raw_logprobs",
         "structured_outputs_config": {"backend": "guidance", "disable_any_whitespace": True},
         "max_model_len": spec.context,

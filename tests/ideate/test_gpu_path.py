@@ -81,6 +81,7 @@ def test_refills_go_before_a_later_steps_rollouts_and_that_step_overlaps_learnin
     workers = SimpleNamespace(
         roll_out=roll_out, collect=list, learners=learners, first_learner=first
     )
+    workers.cancelled = threading.Event()
     steps = list(loop.run(workers, GOALS, RlSettings(staleness=1), 0, 2))
     assert asked == [(0, 0), (0, 1), (1, 0), (1, 1)]
     assert [step.measured["staleness"] for step in steps] == [0, 1]

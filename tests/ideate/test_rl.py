@@ -1,5 +1,6 @@
 """A tiny policy, trained through the real actors."""
 
+import threading
 from functools import partial
 
 import numpy as np
@@ -114,7 +115,9 @@ def test_a_run_that_learns_nothing_stops_and_sends_no_new_adapter(toy, tmp_path)
         def score(self, groups, max_tokens):
             return [scored(group, [1.0] * len(group.rollouts)) for group in groups]
 
+    threads = set(threading.enumerate())
     with pytest.raises(UserError, match=r"stopped at step 5.* tied in 100% of their groups"):
         toy("run", {SCORER: Tied}, steps=500, mask_cut_off=False, min_useful_share=0.05)
+    assert all(thread.daemon for thread in set(threading.enumerate()) - threads)
     logged = pq.read_table(next((tmp_path / "run/scratch/log").glob("*.parquet")))
     assert (len(logged), set(logged["version"].to_pylist())) == (5 * 3 * 32, {0})

@@ -64,7 +64,8 @@ def run(
             timing = {"seconds/waiting": waited, "seconds/step": time.monotonic() - started}
             yield Step(step + 1, groups, measured | timing | {"staleness": lag})
     finally:
-        sampling.shutdown(wait=False, cancel_futures=True)
+        workers.cancelled.set()  # a thread left waiting would keep the process from ending
+        sampling.shutdown(cancel_futures=True)
 
 
 def goal_numbers(count: int, options: RlSettings, step: int, refill: int) -> list[int]:

@@ -13,7 +13,7 @@ from raysys.errors import UserError
 from raysys.ideate.rl.actors import LearnerActor, RolloutActor, ScorerActor
 from raysys.ideate.rl.placement import LEARNER, SAMPLER, SCORER, Layout
 from raysys.ideate.rl.rewards import Scored
-from raysys.runtime.failures import RESTARTS, with_restarts
+from raysys.runtime.failures import RESTARTS, NodeLost, with_restarts
 from raysys.runtime.logs import native_logs_in_a_file
 from raysys.runtime.progress import progress
 from raysys.runtime.scaling import reserved
@@ -30,6 +30,8 @@ _SHARE = 0.25
 @dataclass
 class WorkerGroup:
     actors: dict[str, list[Any]] = field(default_factory=lambda: {role: [] for role in _ACTORS})
+    cancelled: threading.Event = field(default_factory=threading.Event)
+    """Ends any wait for rollouts, which Ray may go on retrying after their actors are gone."""
     _turn: int = 0
 
     def roll_out(
@@ -49,6 +51,9 @@ class WorkerGroup:
     def collect(self, pending: list[Any]) -> list[Scored]:
         import ray
 
+        while ray.wait(pending, num_returns=len(pending), timeout=0.2)[1]:
+            if self.cancelled.is_set():
+                raise NodeLost("the rollout engines are gone")
         return [scored for part in ray.get(pending) for scored in part]
 
     def learners(self, method: str, *arguments: Any) -> Any:
@@ -89,7 +94,7 @@ def start_workers(layout: Layout, builders: Builders, wait_seconds: float) -> It
     workers, ended = WorkerGroup(), threading.Event()
     placing = reserved(layout.resources, len(layout.bundles), wait_seconds)
     with native_logs_in_a_file(), placing as group:
-        threading.Thread(target=_end_if_broken, args=(group, ended), daemon=True).start()
+        threading.Thread(target=_end_if_broken, args=(group, workers, ended), daemon=True).start()
         try:
             for index, bundle in enumerate(layout.bundles):
                 for role in bundle:
@@ -99,13 +104,14 @@ def start_workers(layout: Layout, builders: Builders, wait_seconds: float) -> It
             ended.set()
 
 
-def _end_if_broken(group: Any, ended: threading.Event) -> None:
+def _end_if_broken(group: Any, workers: WorkerGroup, ended: threading.Event) -> None:
     """Calls to actors whose node is gone would wait for ever for another like it."""
     import ray
 
     while not ended.wait(1):
         if ray.util.placement_group_table(group)["state"] == "RESCHEDULING":
             ray.util.remove_placement_group(group)
+            workers.cancelled.set()
             return
 
 

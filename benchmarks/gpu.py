@@ -11,6 +11,7 @@ import argparse
 import json
 import os
 import resource
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -262,6 +263,8 @@ if __name__ == "__main__":
     given = parser.parse_args()
     if unknown := set(given.parts) - PARTS.keys():
         parser.error(f"there is no part {min(unknown)}")
+    if given.device == "cuda" and not shutil.which("nvidia-smi"):
+        parser.error("there is no NVIDIA driver here: --device cpu runs the parts at toy size")
     given.out.mkdir(parents=True, exist_ok=True)
     if given.here:
         with tempfile.TemporaryDirectory() as local:

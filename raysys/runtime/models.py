@@ -56,9 +56,10 @@ def load_causal_lm(name: str, device: str, flag: str, **options: Any) -> Any:
     import transformers
 
     prepare_device(device)
-    usual = {"dtype": precision(device), "device_map": None if device == "cpu" else device}
     with loading(name, flag):
-        return transformers.AutoModelForCausalLM.from_pretrained(name, **usual | options).eval()
+        kind, options = transformers.AutoModelForCausalLM, {"dtype": precision(device)} | options
+        model: Any = kind.from_pretrained(name, **options)
+    return (model if "device_map" in options else model.to(device)).eval()
 
 
 def load_sentence_transformer(name: str, device: str) -> Any:

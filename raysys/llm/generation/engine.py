@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, Protocol
 
 from raysys.llm.generation.adapter import Adapter
-from raysys.runtime.memory import PROCESS, USABLE, Footprint, shape_of
+from raysys.runtime.memory import PROCESS, USABLE, Footprint, gib, shape_of
 
 
 @dataclass(frozen=True)
@@ -86,3 +86,7 @@ class GpuBudget:
         room = spec.gpus * min(USABLE * total - spec.reserved - PROCESS, USABLE * free)
         fixed = footprint.engine(spec.lora_rank, spec.batch_size)
         return cls(footprint, spec.gpus * total, fixed, room - fixed)
+
+    def shortfall(self, model: str) -> MemoryError:
+        needs, has = gib(self.fixed), gib(self.fixed + self.spare)
+        return MemoryError(f"{model} needs {needs} and a cache, and the GPU has {has} for it")

@@ -31,6 +31,8 @@ class TransformersEngine:
         self.context = spec.context
         while self.context > _LEAST_CONTEXT and not self._fits(1, self.context):
             self.context = math.floor(0.9 * self.context)
+        if self._budget and not self._fits(1, self.context):
+            raise self._budget.shortfall(spec.model)
         self._model = load_causal_lm(spec.model, spec.device, spec.flag, **options)
         if spec.adapter_folder:
             with loading(spec.adapter_folder, "llm.adapter"):

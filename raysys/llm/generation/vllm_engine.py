@@ -11,7 +11,6 @@ from raysys.errors import UserError
 from raysys.llm.generation.adapter import CONFIG, WEIGHTS, Adapter, vllm_rank
 from raysys.llm.generation.engine import Completion, EngineSpec, GpuBudget, Request
 from raysys.runtime.failures import is_out_of_memory
-from raysys.runtime.memory import gib
 from raysys.runtime.models import prepare_device, require_model
 
 SHARED_MEMORY = "/dev/shm"
@@ -124,8 +123,7 @@ def _memory_options(spec: EngineSpec) -> dict[str, Any]:
     tokens = int(min(budget.spare / budget.footprint.cached_token, wanted))
     context = min(spec.context, tokens - _SPARE_TOKENS)
     if context < min(spec.context, _LEAST_CONTEXT):
-        needs, has = gib(budget.fixed), gib(budget.fixed + budget.spare)
-        raise MemoryError(f"{spec.model} needs {needs} and a cache, and the GPU has {has} for it")
+        raise budget.shortfall(spec.model)
     cache = tokens * budget.footprint.cached_token
     return {
         "max_model_len": context,

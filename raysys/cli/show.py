@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from raysys.config.settings import Settings
     from raysys.doctor.checks import DoctorResult
     from raysys.forecast.backtest.protocol import BacktestSetup
-    from raysys.forecast.scoring.scorer import Score
+    from raysys.forecast.scoring.results import Score
     from raysys.pipeline import results
     from raysys.pipeline.api import PairScore, ScoreResult
     from raysys.pipeline.status import StatusResult

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from raysys.config.alignment import PolicySettings
 from raysys.config.settings import Settings
-from raysys.forecast.scoring.scorer import Neighbour
+from raysys.forecast.scoring.results import Neighbour
 from raysys.ideate.policy.sampler import Sampler, SamplerSpec
 from raysys.ideate.rl.rewards import RewardFunction
 from raysys.llm.client import LlmClient

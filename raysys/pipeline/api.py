@@ -10,7 +10,8 @@ from raysys.corpus.drafts import DraftSource, read_drafts
 from raysys.corpus.pairs import PairSource, has_goals, read_own_pairs
 from raysys.corpus.schema import PapersSummary
 from raysys.errors import UserError
-from raysys.forecast.scoring.scorer import FittedModel, Score
+from raysys.forecast.scoring.results import Score
+from raysys.forecast.scoring.scorer import FittedModel
 from raysys.ideate.reward.scorer import RewardScore, TrainedReward
 from raysys.notices import Kind, Notice
 from raysys.records import Record

@@ -11,7 +11,7 @@ from raysys.forecast.backtest.backtest import BacktestSummary
 from raysys.forecast.embeddings.embed import EmbeddingsSummary
 from raysys.forecast.graph.edges import GraphSummary
 from raysys.forecast.scoring.fit import ModelSummary
-from raysys.forecast.scoring.scorer import Score
+from raysys.forecast.scoring.results import Score
 from raysys.ideate.data.pairs import PairsSummary
 from raysys.ideate.data.prompt_selection import PromptsSummary
 from raysys.ideate.data.sample import SampleSummary

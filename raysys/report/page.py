@@ -14,7 +14,7 @@ from raysys.forecast.data.loading import Corpus
 from raysys.forecast.embeddings.embed import EmbeddingsSummary
 from raysys.forecast.graph.edges import GraphSummary
 from raysys.forecast.scoring.fit import ModelSummary
-from raysys.forecast.scoring.scorer import Score
+from raysys.forecast.scoring.results import Score
 from raysys.forecast.scoring.scores import load_scores
 from raysys.ideate.data.labels import CLASSES
 from raysys.ideate.data.pairs import PairsSummary

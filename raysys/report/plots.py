@@ -13,7 +13,7 @@ from plotly.subplots import make_subplots
 
 from raysys.forecast.backtest.evaluator import ForecasterResult
 from raysys.forecast.measurements import ReliabilityBin
-from raysys.forecast.scoring.scorer import Score
+from raysys.forecast.scoring.results import Score
 from raysys.report.figures import STEP_MEASURES
 from raysys.study.signals import Distribution, RatingResult
 from raysys.study.sweep import WEIGHTS, TrialSummary

@@ -11,7 +11,7 @@ from raysys.forecast.measurements import (
     Measurement,
     direction,
 )
-from raysys.forecast.scoring.scorer import Score
+from raysys.forecast.scoring.results import Score
 from raysys.report.figures import with_interval
 from raysys.runtime.tuning import Params
 from raysys.study.drafts import DraftsResult

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field
 
 from raysys.corpus.clean.text import MAX_TEXT
-from raysys.forecast.scoring.scorer import Score
+from raysys.forecast.scoring.results import Score
 from raysys.ideate.proposing import Idea
 
 MOST_BYTES = 4 * 2**20

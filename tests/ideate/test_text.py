@@ -1,10 +1,11 @@
 import pyarrow.parquet as pq
 import pytest
 
+from raysys.corpus.clean.text import split_sentences
 from raysys.corpus.clean.values import as_access, as_names
 from raysys.ideate.data.eligibility import says_it_is_survey
 from raysys.ideate.data.fulltext import body_of
-from raysys.ideate.data.sentences import goal_and_idea, split_sentences
+from raysys.ideate.data.sentences import goal_and_idea
 from tests.support import shared
 
 BODY = (

@@ -34,6 +34,11 @@ _NOTICE = re.compile(
 )
 _LONGEST_NOTICE = 600
 _SENTENCE_END = re.compile(r"\.\s+(?=[A-Z©][^.])")
+_BOUNDARY = re.compile(
+    r"(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bal\.)(?<!\bvs\.)(?<!\bcf\.)(?<!\bFig\.)(?<!\b[A-Z]\.)"
+    r"(?<!w\.r\.t\.)(?<!a\.k\.a\.)(?<!\bNo\.)"
+    r"(?<=[.?!])(?:\s+(?=[\"(]?[A-Z0-9$])|(?<=[a-z]{3}\.)(?=[A-Z][a-z]+ ))"
+)
 _LABEL = re.compile(r"^(?:Abstract|ABSTRACT)(?:\s*[:.\u2014\u2013]\s*|\s+(?=[A-Z]))")
 _NO_TEXT = {"[no abstract available]", "no abstract available", "[no title available]"}
 _PUNCTUATION = bytes(code for code in range(128) if not chr(code).isalnum())
@@ -69,6 +74,10 @@ def paper_text(title: str, abstract: str | None) -> str:
     """Joins a title and an abstract into the text that encoders and forecasters read."""
     joint = "" if not (title and abstract) else " " if title[-1] in ".?!" else ". "
     return f"{title}{joint}{abstract or ''}"[:MAX_TEXT]
+
+
+def split_sentences(text: str) -> list[str]:
+    return [sentence for piece in _BOUNDARY.split(text) if (sentence := piece.strip(' "'))]
 
 
 def abstract_key(abstract: str | None) -> str | None:

@@ -26,11 +26,10 @@ from raysys.forecast.models import Method
 from raysys.forecast.models.form import has_form
 from raysys.forecast.models.novelty import nearest
 from raysys.forecast.scoring.calibration import Calibration
+from raysys.forecast.scoring.results import ABSTRACT, REFERENCES, SHORT, UNTITLED
 from raysys.records import Record
 from raysys.stats import Floats, spearman
 from raysys.workspace.folder import Tensors
-
-REFERENCES, ABSTRACT, UNTITLED, SHORT = "references", "abstract", "untitled", "short"
 
 _SHORT_SHARE = 1 / 3
 _MOST_WINDOWS, _ENOUGH, _MOST_IN_WINDOW = 4, 800, 1000

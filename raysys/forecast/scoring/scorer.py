@@ -1,7 +1,6 @@
 """Scoring drafts with a stored model. It starts no Ray and writes nothing."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
 
@@ -23,7 +22,8 @@ from raysys.forecast.embeddings.encoder import (
 )
 from raysys.forecast.models import method_named
 from raysys.forecast.scoring.fit import ModelSummary
-from raysys.forecast.scoring.scale import ABSTRACT, Scale
+from raysys.forecast.scoring.results import Neighbour, Score, ranked
+from raysys.forecast.scoring.scale import Scale
 from raysys.runtime.progress import progress
 from raysys.stats import Floats, Vectors, unit
 from raysys.workspace.manifest import Manifest
@@ -34,37 +34,6 @@ _BATCH = 64
 _SAME_TEXT = 0.98
 _SAME_ENCODER = 0.9
 _TITLE_LENGTH = 120
-
-
-@dataclass(frozen=True)
-class Neighbour:
-    id: str
-    title: str
-    published: str
-    citations: int | None
-    similarity: float
-
-
-@dataclass(frozen=True)
-class Score:
-    id: str
-    title: str
-    score: float
-    """On the forecaster's own scale; higher is better."""
-    percentile: float
-    """From 0 to 100, among recent papers that were scored without being trained on."""
-    topic: str
-    nearest: list[Neighbour]
-    """The most similar papers that appeared before the draft."""
-    note: str | None
-    top10_chance: float | None = None
-    """From 0 to 1: of ending among the tenth of its contemporaries that have the most impact."""
-    interval80: list[float] | None = None
-    """Its percentile in impact falls between these two, four times in five."""
-    basis: str = ABSTRACT
-    """What there was to read: `references`, `abstract`, `untitled` or `short`."""
-    far: bool = False
-    """Whether it is unlike the corpus. It then has no chance or interval."""
 
 
 class FittedModel:
@@ -88,13 +57,13 @@ class FittedModel:
 
     def score(self, drafts: Sequence[Draft]) -> list[Score]:
         if len(drafts) <= _BATCH:
-            return list(self._score(drafts))
+            return ranked(list(self._score(drafts)))
         scores: list[Score] = []
         with progress("Scoring", len(drafts)) as advance:
             for start in range(0, len(drafts), _BATCH):
                 scores += self._score(drafts[start : start + _BATCH])
                 advance(len(scores) - start)
-        return scores
+        return ranked(scores)
 
     def standardised(self, scores: Sequence[Score]) -> Floats:
         """In standard deviations from the mean of recent papers."""

@@ -7,7 +7,8 @@ from dataclasses import asdict
 from pydantic import TypeAdapter
 
 from raysys.corpus.drafts import Draft
-from raysys.forecast.scoring.scorer import FittedModel, Score
+from raysys.forecast.scoring.results import Score, ranked
+from raysys.forecast.scoring.scorer import FittedModel
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest
 from raysys.workspace.store import Workspace
@@ -29,4 +30,5 @@ def store_scores(workspace: Workspace, model: Manifest, drafts: Sequence[Draft])
 
 
 def load_scores(workspace: Workspace, scores: Manifest) -> list[Score]:
-    return TypeAdapter(list[Score]).validate_json(workspace.folder(scores).read("scores.json"))
+    stored = workspace.folder(scores).read("scores.json")
+    return ranked(TypeAdapter(list[Score]).validate_json(stored))

@@ -6,6 +6,8 @@ An abstract usually runs in that order, so a sentence without a cue takes the ro
 import re
 from typing import Literal
 
+from raysys.corpus.clean.text import split_sentences
+
 Role = Literal["goal", "method", "result"]
 
 
@@ -13,11 +15,6 @@ def _pattern(text: str) -> re.Pattern[str]:
     return re.compile(text, re.IGNORECASE)
 
 
-_BOUNDARY = re.compile(
-    r"(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bal\.)(?<!\bvs\.)(?<!\bcf\.)(?<!\bFig\.)(?<!\b[A-Z]\.)"
-    r"(?<!w\.r\.t\.)(?<!a\.k\.a\.)(?<!\bNo\.)"
-    r"(?<=[.?!])(?:\s+(?=[\"(]?[A-Z0-9$])|(?<=[a-z]{3}\.)(?=[A-Z][a-z]+ ))"
-)
 _PAPER = (
     r"(?:(?:this|the present|our) (?:\w+ )?(?:paper|work|article|study|letter|research|note)"
     r"|the (?:paper|article))"
@@ -79,10 +76,6 @@ _PURPOSE = _pattern(
 )
 _LEAST_GOAL_WORDS = 4
 _LEAST_IDEA_WORDS = 8
-
-
-def split_sentences(text: str) -> list[str]:
-    return [sentence for piece in _BOUNDARY.split(text) if (sentence := piece.strip(' "'))]
 
 
 def goal_and_idea(title: str, abstract: str) -> tuple[str, str] | None:

@@ -12,7 +12,8 @@ from raysys.config.section import MINILM
 from raysys.corpus.drafts import Draft
 from raysys.corpus.pairs import Pair
 from raysys.forecast.embeddings.encoder import Encoder, cpu_runtime, load_encoder
-from raysys.forecast.scoring.scorer import FittedModel, Score
+from raysys.forecast.scoring.results import Score
+from raysys.forecast.scoring.scorer import FittedModel
 from raysys.ideate.policy.sampler import Group
 from raysys.ideate.reward.scorer import MICRO_BATCH_TOKENS, TrainedReward
 from raysys.ideate.rl import guards

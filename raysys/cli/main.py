@@ -14,10 +14,10 @@ import typer
 
 from raysys.cli import show, show_training, terminal
 from raysys.cli.command import Invocation, app, command
-from raysys.cli.export import scores_csv
 from raysys.errors import UserError
 from raysys.pipeline.graph import STAGES
 from raysys.pipeline.stage import Stage
+from raysys.report.export import scores_csv
 
 Sources = Annotated[
     list[str],

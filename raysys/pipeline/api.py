@@ -11,7 +11,7 @@ from raysys.corpus.pairs import PairSource, has_goals, read_own_pairs
 from raysys.corpus.schema import PapersSummary
 from raysys.errors import UserError
 from raysys.forecast.scoring.results import Score
-from raysys.forecast.scoring.scorer import FittedModel
+from raysys.forecast.scoring.scorer import open_model
 from raysys.ideate.reward.scorer import RewardScore, TrainedReward
 from raysys.notices import Kind, Notice
 from raysys.records import Record
@@ -22,12 +22,9 @@ class Scorer:
     """Scores drafts with the model in a workspace. It starts no Ray and writes nothing."""
 
     def __init__(self, workspace: str | Path = "workspace") -> None:
-        store = Workspace(workspace)
-        model = store.require("model", "fit" if store.manifest("papers") else "forecast SOURCE")
-        self._model = FittedModel(store, model)
-        stale = Notice(Kind.STALE, "The model is older than the corpus: run `raysys fit`.")
-        synthetic = synthetic_notice(store, "The model was fitted on a synthetic field.")
-        self.notices = [stale] if store.is_stale(model) else synthetic
+        self._model = open_model(Workspace(workspace))
+        self.field, self.trust = self._model.field, self._model.trust
+        self.notices = self._model.notices
 
     def score(
         self, drafts: DraftSource, *, settings: Mapping[str, Any] | None = None
@@ -128,8 +125,6 @@ def score(
     )
 
 
-def synthetic_notice(
-    workspace: Workspace, text: str = "The workspace's field is synthetic."
-) -> list[Notice]:
-    papers = workspace.manifest("papers")
+def synthetic_notice(workspace: Workspace) -> list[Notice]:
+    papers, text = workspace.manifest("papers"), "The workspace's field is synthetic."
     return [Notice(Kind.SYNTHETIC, text)] if papers and PapersSummary.of(papers).synthetic else []

@@ -11,6 +11,7 @@ from raysys.corpus.signals.adding import add_signals
 from raysys.errors import UserError
 from raysys.forecast.data.loading import Corpus
 from raysys.forecast.scoring.scores import load_scores, store_scores
+from raysys.forecast.scoring.trust import trust_sentence
 from raysys.ideate.judge.ideas import IDEAS
 from raysys.ideate.judge.judging import VERDICTS
 from raysys.ideate.reward.baselines import BaselinesSummary
@@ -23,7 +24,6 @@ from raysys.pipeline.stage import Arguments, Run
 from raysys.pipeline.status import current_artefacts
 from raysys.report.graphml import write_graphml
 from raysys.report.page import write_report
-from raysys.report.trust import trust_sentence
 from raysys.study.sweep import BEST_FILE
 from raysys.workspace.manifest import Manifest
 from raysys.workspace.store import Workspace

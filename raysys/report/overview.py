@@ -7,9 +7,9 @@ from pydantic import Field
 from raysys.forecast.backtest.backtest import BacktestSummary
 from raysys.forecast.backtest.evaluator import ForecasterResult
 from raysys.forecast.scoring.fit import ModelSummary
+from raysys.forecast.scoring.trust import result_for, trust_sentence
 from raysys.notices import Kind, Notice
 from raysys.records import Record
-from raysys.report.trust import result_for, trust_sentence
 from raysys.workspace.manifest import Manifest
 from raysys.workspace.store import Workspace
 

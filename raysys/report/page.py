@@ -16,6 +16,7 @@ from raysys.forecast.graph.edges import GraphSummary
 from raysys.forecast.scoring.fit import ModelSummary
 from raysys.forecast.scoring.results import Score
 from raysys.forecast.scoring.scores import load_scores
+from raysys.forecast.scoring.trust import result_for, trust_sentence
 from raysys.ideate.data.labels import CLASSES
 from raysys.ideate.data.pairs import PairsSummary
 from raysys.ideate.judge.ideas import IDEAS
@@ -31,7 +32,6 @@ from raysys.report import plots, tables
 from raysys.report.figures import MEASURES, POLICIES
 from raysys.report.lineage import lineage
 from raysys.report.templating import template
-from raysys.report.trust import result_for, trust_sentence
 from raysys.study import views
 from raysys.study.drafts import WHOLE
 from raysys.study.study import StudySummary

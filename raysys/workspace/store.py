@@ -9,6 +9,7 @@ import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
+from functools import cached_property
 from pathlib import Path
 
 from raysys.errors import UserError
@@ -59,7 +60,7 @@ class Workspace:
     def manifest(self, name: str) -> Manifest | None:
         if self._rehearsed and name in self._rehearsed:
             return self._rehearsed[name]
-        folder = self.root / name
+        folder = self._home(name)
         if not folder.exists("manifest.json"):
             return None
         try:
@@ -78,12 +79,23 @@ class Workspace:
             raise UserError(f"{self.root} has no {name} yet: run `raysys {command}`, or check -w.")
         if not self.is_whole(manifest):
             raise UserError(
-                f"Files of {self.root / name} are missing or damaged: run `raysys {command}`."
+                f"Files of {self._home(name)} are missing or damaged: run `raysys {command}`."
             )
         return manifest
 
     def folder(self, manifest: Manifest) -> Folder:
-        return self.root / manifest.name / manifest.folder
+        return self._home(manifest.name) / manifest.folder
+
+    def _home(self, name: str) -> Folder:
+        return self.root if name == "model" and self._is_copied_model else self.root / name
+
+    @cached_property
+    def _is_copied_model(self) -> bool:
+        """Whether the root is itself a workspace's `model/` folder, under any name."""
+        return self.root.exists("manifest.json") and any(
+            name.endswith("/forecaster.safetensors") and name.count("/") == 1
+            for name in self.root.sizes()
+        )
 
     def is_whole(self, manifest: Manifest) -> bool:
         folder, shared = self.folder(manifest), manifest.shared_files
@@ -95,6 +107,8 @@ class Workspace:
 
     def is_stale(self, manifest: Manifest) -> bool:
         """Whether an artefact that this one was built from has changed since."""
+        if self._is_copied_model:
+            return False
         for key, used in manifest.inputs.items():
             if not key.startswith("source:"):
                 source = self.manifest(key.partition(".")[0])
@@ -115,6 +129,8 @@ class Workspace:
         new artefact before it replaces the old one, and may refuse it with a `UserError`.
         """
         assert self._lease is not None, "artefacts are built inside `writing()`"
+        if self._is_copied_model:
+            raise UserError(f"{self.root} is a copied model, which can only score: use another -w.")
         previous = self.manifest(recipe.name)
         if (
             previous

@@ -1,13 +1,14 @@
 """The `backtest` artefact: train before each cutoff, and score the window after it."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 
 import pyarrow as pa
 
 from raysys.forecast.backtest.evaluator import ForecasterResult, Leaderboard
 from raysys.forecast.backtest.prompted import prompted_scores
 from raysys.forecast.backtest.protocol import Backtest, BacktestSetup
-from raysys.forecast.backtest.runs import BacktestRun
+from raysys.forecast.backtest.runs import BacktestRun, can_run_live
 from raysys.forecast.embeddings.embed import knowledge_cutoff
 from raysys.forecast.models import METHODS, method_named
 from raysys.llm.client import LlmClient
@@ -37,7 +38,9 @@ def backtest(backtest: Backtest, client: LlmClient, llms: Mapping[str, Llm]) -> 
         # A prompted run that uses the graph is shown FAME's scores of the same window and seed.
         fame = {(run.window, run.seed): run for run in backtest.runs(METHODS["fame"])}
         shown = {run: fame[run.window, run.seed] for run in prompted if run.method.uses_graph}
-        tables = backtest.finish([*(r for r in runs if not r.method.prompted), *shown.values()])
+        fitted = [run for run in runs if not run.method.prompted]
+        live = [replace(run, known=True) for run in fitted] if _also_live(backtest) else []
+        tables = backtest.finish([*fitted, *live, *shown.values()])
         priors = {r: tables[shown[r]]["score"].to_numpy() if r in shown else None for r in prompted}
         asked, answers = prompted_scores(backtest, priors, client, llms)
         tables |= asked
@@ -47,6 +50,10 @@ def backtest(backtest: Backtest, client: LlmClient, llms: Mapping[str, Llm]) -> 
         named = {name: {r: tables[r] for r in runs if r.method == m} for name, m in methods.items()}
         board = backtest.evaluator.leaderboard(named)
         summary, notices = BacktestSummary(**dict(backtest.setup()), **dict(board)), []
+        for name, method in methods.items():
+            if as_known := {run: tables[run] for run in live if run.method == method}:
+                summary.forecasters[name].live = backtest.evaluator.metrics(as_known)
+                summary.dated_by = backtest.corpus.require_dated("A live test").source
         for name, own in answers.items():
             summary.failed += own.failed
             found = _record_calls(summary.forecasters[name], llms[name], own, backtest)
@@ -63,8 +70,15 @@ def backtest(backtest: Backtest, client: LlmClient, llms: Mapping[str, Llm]) -> 
     }
     if llms:
         chosen["llm_cutoffs"] = {name: str(llm.knowledge_cutoff) for name, llm in llms.items()}
-    recipe = Recipe(name="backtest", revision=2, settings=chosen, inputs=backtest.inputs)
+    recipe = Recipe(name="backtest", revision=3, settings=chosen, inputs=backtest.inputs)
     return backtest.corpus.workspace.ensure(recipe, build, client.rules.retry_failed)
+
+
+def _also_live(backtest: Backtest) -> bool:
+    corpus, truth = backtest.corpus, backtest.evaluator.truth
+    return not backtest.known and can_run_live(
+        corpus.calendar, corpus.dated, truth, backtest.windows
+    )
 
 
 def _record_calls(

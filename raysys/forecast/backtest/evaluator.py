@@ -46,11 +46,18 @@ class ForecasterMetrics(RankMetrics):
     windows: list[WindowMetrics]
 
 
-class ForecasterResult(ForecasterMetrics):
+class LabelledMetrics(ForecasterMetrics):
+    """A forecaster's metrics with one kind of labels; also without references, if it reads them."""
+
+    text_only: ForecasterMetrics | None = None
+
+
+class ForecasterResult(LabelledMetrics):
     """A row of the leaderboard. Only a prompted forecaster has the fields from `llm` on."""
 
     method: str
-    text_only: ForecasterMetrics | None = None
+    live: LabelledMetrics | None = None
+    """Beside hindsight labels: the same, learning only from citations made by each cutoff."""
     llm: str | None = None
     prompts: int = 0
     failed: int = 0
@@ -164,13 +171,19 @@ class Evaluator:
             own.scores.append(table[column].to_numpy())
         return ForecasterScores(windows, self.resamples)
 
+    def metrics(
+        self, tables: Mapping[BacktestRun, pa.Table], scores: ForecasterScores | None = None
+    ) -> LabelledMetrics:
+        found = LabelledMetrics(**dict((scores or self.scores(tables)).metrics()))
+        if TEXT_ONLY in next(iter(tables.values())).column_names:
+            found.text_only = self.scores(tables, TEXT_ONLY).metrics()
+        return found
+
     def leaderboard(self, named: Mapping[str, Mapping[BacktestRun, pa.Table]]) -> Leaderboard:
         scores, results = {name: self.scores(tables) for name, tables in named.items()}, {}
         for name, tables in named.items():
-            run, table = next(iter(tables.items()))
-            results[name] = ForecasterResult(method=run.method.name, **dict(scores[name].metrics()))
-            if TEXT_ONLY in table.column_names:
-                results[name].text_only = self.scores(tables, TEXT_ONLY).metrics()
+            found = self.metrics(tables, scores[name]).to_json()
+            results[name] = ForecasterResult(method=next(iter(tables)).method.name, **found)
         comparisons = [
             Comparison(first=first, second=second, **dict(scores[first].against(scores[second])))
             for first, second in combinations(scores, 2)

@@ -1,18 +1,24 @@
 """Jobs whose tables are cached. A `BacktestRun` is the fit of one forecaster, window and seed."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
+import numpy as np
 import pyarrow as pa
 
 from raysys.config.settings import Settings
-from raysys.forecast.data.field import Field, History, day_number
+from raysys.forecast.data.field import Calendar, Field, History, day_number
+from raysys.forecast.data.impact import cohort_percentile, cohorts
+from raysys.forecast.data.labels import YEARLY, DatedCitations
 from raysys.forecast.data.windows import Window
 from raysys.forecast.models import Method
+from raysys.stats import Floats, spearman
 from raysys.workspace.folder import Folder, Tensors
 from raysys.workspace.manifest import digest
 
 TEXT_ONLY = "text_only"
+_LEAST_AGREEMENT = 0.5
 
 
 class CachedJob(Protocol):
@@ -65,6 +71,24 @@ class BacktestRun:
         if self.method.uses_references and len(field.references.values):
             columns[TEXT_ONLY] = predict(model, papers.without_references())
         return pa.table(columns)
+
+
+def can_run_live(
+    calendar: Calendar, dated: DatedCitations | None, truth: Floats, windows: Sequence[Window]
+) -> bool:
+    """Whether the citations made by each cutoff are known well enough to learn from.
+
+    Citations from inside the corpus serve only if they rank papers much as the counts do.
+    """
+    if dated is None:
+        return False
+    if dated.source == YEARLY:
+        return all((window.training(calendar) & dated.covered).any() for window in windows)
+    rows = np.flatnonzero(calendar.counted)
+    inside = dated.before(calendar.end[rows].max() + 1)[rows]
+    cohort = cohorts(calendar.days[rows], calendar.year_only[rows], calendar.counted_on)
+    standings = cohort_percentile(inside, cohort), cohort_percentile(truth[rows], cohort)
+    return bool(spearman(*standings, np.ones((1, len(rows))))[0] > _LEAST_AGREEMENT)
 
 
 def store(job: CachedJob, field: Field, settings: Settings, cache: Folder) -> None:

@@ -35,6 +35,13 @@ class Corpus:
     def summary(self) -> PapersSummary:
         return PapersSummary.of(self.papers)
 
+    @property
+    def name(self) -> str:
+        """What results call the field."""
+        first, *others = self.summary.sources
+        named = f"{first} and {len(others)} more" if others else first
+        return "a synthetic field" if self.summary.synthetic else named
+
     @cached_property
     def index(self) -> pa.Table:
         """The small columns, by last possible date and then id. `stored` is the row on disk."""

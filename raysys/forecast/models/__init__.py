@@ -26,6 +26,12 @@ class Forecaster(Protocol):
         ...
 
 
+class HasParts(Protocol):
+    def parts(self, model: Tensors, papers: Papers) -> dict[str, Floats]:
+        """What adds up to each paper's score, by name."""
+        ...
+
+
 @dataclass(frozen=True)
 class Method:
     name: str
@@ -41,12 +47,17 @@ class Method:
     """Whether it asks a language model in place of being fitted. Such a one only backtests."""
     uses_references: bool = False
     """Whether a paper's own reference list, where it has one, bears on its score."""
+    reads_words: bool = False
+    """Whether it reads words beside vectors. Such a one is built on `kernel`, and has `parts`."""
 
     @property
     def forecaster(self) -> Forecaster:
         if ablation := self.name.partition("-")[2]:
             return cast(Forecaster, resolve_name(f"{__name__}.fame:Ablated")(ablation))
         return cast(Forecaster, resolve_name(f"{__name__}.{self.code or self.name}"))
+
+    def parts(self, model: Tensors, papers: Papers) -> dict[str, Floats]:
+        return cast(HasParts, self.forecaster).parts(model, papers)
 
     def fingerprint(self, settings: Settings, inputs: Mapping[str, str]) -> str:
         """A digest of all that decides the method's scores, apart from the cutoff and the seed."""
@@ -58,8 +69,8 @@ _FAME = Method("fame", ("fame",), uses_graph=True, random=True, revision=2)
 METHODS = {
     method.name: method
     for method in (
-        Method("stack", ("kernel", "stack"), uses_references=True),
-        Method("kernel", ("kernel",), revision=2),
+        Method("stack", ("kernel", "stack"), uses_references=True, reads_words=True),
+        Method("kernel", ("kernel",), revision=2, reads_words=True),
         _FAME,
         *(replace(_FAME, name=f"fame-{name}") for name in ABLATIONS),
         Method("ridge", ("baselines",), "baselines:RIDGE"),

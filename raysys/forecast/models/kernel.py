@@ -12,9 +12,20 @@ from raysys.config.forecasting import KernelSettings
 from raysys.config.settings import Settings
 from raysys.forecast.data.field import History, Papers
 from raysys.forecast.data.impact import maturity, normal_score, recency
-from raysys.forecast.models.terms import ALL_WORDS, LETTERS, WORDS, count_terms, learn_terms, tfidf
+from raysys.forecast.models.terms import (
+    ALL_WORDS,
+    LETTERS,
+    WORDS,
+    count_terms,
+    learn_terms,
+    named_terms,
+    tfidf,
+)
 from raysys.stats import Floats, Indices, Vectors
 from raysys.workspace.folder import Tensors
+
+TOPIC, WORDING, NOVELTY, REFERENCES = "topic and its trend", "wording", "novelty", "references"
+"""The parts of a score."""
 
 _DRIFT_HALF_LIFE_YEARS = 1.0
 _TOLERANCE = 1e-4
@@ -90,14 +101,31 @@ def fit(history: History, settings: Settings, seed: int) -> Tensors:
 def predict(model: Tensors, papers: Papers) -> Floats:
     has_titles = "title_terms" in model  # the first revision has none, and counts stop words
     counts = count_terms(papers.texts, WORDS if has_titles else ALL_WORDS)
-    scores = rbf_times(
-        papers.vectors, model["landmarks"], float(model["gamma"]), model["landmark_weights"]
-    )
+    scores = _by_vector(model, papers.vectors)
     scores += tfidf(counts, model["terms"], model["idf"]) @ model["term_weights"]
     if has_titles:
         counts = count_terms(papers.titles, LETTERS)
         scores += tfidf(counts, model["title_terms"], model["title_idf"]) @ model["title_weights"]
     return np.asarray(scores + model["intercept"])
+
+
+def parts(model: Tensors, papers: Papers) -> dict[str, Floats]:
+    """What adds up to each score. The topic's part is measured from that of the landmarks."""
+    topic = _by_vector(model, papers.vectors) - _by_vector(model, model["landmarks"]).mean()
+    return {TOPIC: topic, WORDING: predict(model, papers) - topic}
+
+
+def term_effects(model: Tensors, papers: Papers) -> dict[str, float]:
+    """What each term of the first paper adds to its score."""
+    kind = WORDS if "title_terms" in model else ALL_WORDS
+    names = named_terms(papers.texts[0].as_py(), kind)
+    row = tfidf(count_terms(papers.texts[:1], kind), model["terms"], model["idf"])
+    effects = row.data * model["term_weights"][row.indices]
+    return {names[t]: float(e) for t, e in zip(model["terms"][row.indices], effects, strict=True)}
+
+
+def _by_vector(model: Tensors, vectors: Vectors) -> Floats:
+    return rbf_times(vectors, model["landmarks"], float(model["gamma"]), model["landmark_weights"])
 
 
 def weighted_order(weight: Floats, seed: int) -> Indices:

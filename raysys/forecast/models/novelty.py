@@ -9,8 +9,9 @@ from raysys.forecast.models.terms import WORDS, count_terms
 from raysys.stats import Floats, Indices, Vectors
 from raysys.workspace.folder import Tensors
 
+AGE = "age of its neighbours"
 # Each feature, and its weight before the corpus has had a say.
-PRIORS = {"closest similarity": 0.03, "age of its neighbours": -0.04, "familiar wording": -0.04}
+PRIORS = {"closest similarity": 0.03, AGE: -0.04, "familiar wording": -0.04}
 
 _SAMPLE = 4096
 _SAMPLE_HALF_LIFE_YEARS = 5.0

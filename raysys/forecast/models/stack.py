@@ -50,10 +50,31 @@ def fit(history: History, settings: Settings, seed: int) -> Tensors:
 def predict(model: Tensors, papers: Papers) -> Floats:
     if "blend" not in model:  # the history was too short to weigh anything
         return kernel.predict(model, papers)
+    return np.asarray(_effects(model, papers)[0].sum(axis=1))
+
+
+def parts(model: Tensors, papers: Papers) -> dict[str, Floats]:
+    """What adds up to each score. Form counts as wording, and the neighbours' age as trend."""
+    own = kernel.parts(model, papers)
+    if "blend" not in model:
+        return own
+    effects, weights = _effects(model, papers)
+    age = 1 + list(PRIORS).index(novelty.AGE)
+    topic = own[kernel.TOPIC] * weights[:, 0] / model["spread"][0]
+    return {
+        kernel.TOPIC: topic + effects[:, age],
+        kernel.WORDING: effects[:, 0] - topic + effects[:, _FORM:_REFERENCES].sum(axis=1),
+        kernel.NOVELTY: effects[:, 1:_FORM].sum(axis=1) - effects[:, age],
+        kernel.REFERENCES: effects[:, _REFERENCES:].sum(axis=1),
+    }
+
+
+def _effects(model: Tensors, papers: Papers) -> tuple[Floats, Floats]:
+    """What each feature adds to each paper's score, and the weight that it has for that paper."""
     table = _features(model, papers)
     has_form, has_references = ~np.isnan(table[:, [_FORM, _REFERENCES]].T)
     weights = model["blend"][has_form.astype(int), has_references.astype(int)]
-    return np.asarray((_scaled(table - model["centre"], model["spread"]) * weights).sum(axis=1))
+    return _scaled(table - model["centre"], model["spread"]) * weights, weights
 
 
 def blend(tables: list[Floats], target: Floats, trust: Floats, penalty: float) -> Tensors:

@@ -21,6 +21,7 @@ from raysys.stats import Indices, Vectors
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest
 
+REVISION = 3
 _PROBES = 3
 _VECTORS_A_FILE = 50_000
 
@@ -39,6 +40,8 @@ class ModelSummary(Record):
     reference_papers: int
     calibration: CalibrationSummary | None = None
     encoder: EncoderSummary
+    field: str | None = None
+    synthetic: bool = False
 
 
 def fit(
@@ -82,6 +85,8 @@ def fit(
             reference_papers=len(reference["reference"]),
             calibration=calibrated,
             encoder=EncoderSummary.model_validate(encoder),
+            field=corpus.name,
+            synthetic=corpus.summary.synthetic,
         )
         rows = Rows(read=len(field.texts), kept=len(history.weight))
         if unknown := rows.read - rows.kept:
@@ -99,7 +104,7 @@ def fit(
             )
             if same and corpus.workspace.is_whole(made):
                 return made
-    recipe = Recipe(name=name, revision=2, settings=chosen, inputs=inputs)
+    recipe = Recipe(name=name, revision=REVISION, settings=chosen, inputs=inputs)
     return corpus.workspace.ensure(recipe, build)
 
 

@@ -15,10 +15,10 @@ import pyarrow.compute as pc
 
 from raysys.config.forecasting import BacktestSettings
 from raysys.config.settings import Settings
-from raysys.forecast.backtest.runs import BacktestRun
-from raysys.forecast.data.field import Field, History, Mask, Papers
-from raysys.forecast.data.impact import cohort_percentile, cohorts, percentile_of
-from raysys.forecast.data.labels import YEARLY
+from raysys.forecast.backtest.evaluator import ForecasterMetrics, ForecasterScores, WindowScores
+from raysys.forecast.backtest.runs import BacktestRun, can_run_live
+from raysys.forecast.data.field import Field, Mask, Papers
+from raysys.forecast.data.impact import percentile_of
 from raysys.forecast.data.topics import sample_rows
 from raysys.forecast.data.windows import NoWindow, Window, choose_windows
 from raysys.forecast.embeddings.encoder import Encoder
@@ -28,13 +28,13 @@ from raysys.forecast.models.novelty import nearest
 from raysys.forecast.scoring.calibration import Calibration
 from raysys.forecast.scoring.results import ABSTRACT, REFERENCES, SHORT, UNTITLED
 from raysys.records import Record
-from raysys.stats import Floats, spearman
+from raysys.stats import Floats
 from raysys.workspace.folder import Tensors
 
 _SHORT_SHARE = 1 / 3
 _MOST_WINDOWS, _ENOUGH, _MOST_IN_WINDOW = 4, 800, 1000
 _MOST_COMPARED = 300
-_LEAST_AGREEMENT = 0.5
+_RESAMPLES = 400
 
 
 class CalibrationSummary(Record):
@@ -43,6 +43,9 @@ class CalibrationSummary(Record):
     cutoffs: list[str]
     papers: int
     labels: str
+    dated_by: str | None = None
+    metrics: ForecasterMetrics | None = None
+    """Of the ranking in those windows, from text alone."""
 
 
 @dataclass(frozen=True)
@@ -121,11 +124,12 @@ class Calibrator:
         field, settings = self.field, self.settings
         history = field.history(field.calendar.counted, settings.impact)
         truth = np.zeros(len(field.texts))
-        truth[history.rows], known = history.weight, self._has_known_labels(history)
+        truth[history.rows] = history.weight
         del history
+        known = can_run_live(field.calendar, field.dated, truth, self._windows())
         scores: dict[str, list[Floats]] = defaultdict(list)
         places: list[Floats] = []
-        cutoffs: list[str] = []
+        tested: dict[Window, WindowScores] = {}
         for window in self._windows():
             model = BacktestRun(self.method, window, settings.fit.seed, "", known).model(
                 field, settings
@@ -139,7 +143,8 @@ class Calibrator:
             for name, values in found.items():
                 scores[name].append(_standardised(values, found[ABSTRACT]))
             places.append(percentile_of(truth[test])[rows])
-            cutoffs.insert(0, window.label)
+            own = np.flatnonzero(test)[rows]
+            tested = {window: WindowScores(own, truth[own], [found[ABSTRACT]])} | tested
             if sum(map(len, places)) >= _ENOUGH:
                 break
         if not places:
@@ -149,8 +154,13 @@ class Calibrator:
             f"calibration.{name}": Calibration.of(np.concatenate(values), place).pack()
             for name, values in scores.items()
         }
-        labels = "known" if known else "hindsight"
-        return arrays, CalibrationSummary(cutoffs=cutoffs, papers=len(place), labels=labels)
+        return arrays, CalibrationSummary(
+            cutoffs=[window.label for window in tested],
+            papers=len(place),
+            labels="known" if known else "hindsight",
+            dated_by=field.dated.source if field.dated and known else None,
+            metrics=ForecasterScores(tested, _RESAMPLES).metrics(),
+        )
 
     def _windows(self) -> list[Window]:
         """The windows to calibrate on, newest first."""
@@ -159,18 +169,6 @@ class Calibrator:
         except NoWindow:
             return []
         return windows[::-1][:_MOST_WINDOWS]
-
-    def _has_known_labels(self, history: History) -> bool:
-        """Citations from inside the corpus serve only if they rank papers much as the counts do."""
-        dated, calendar = self.field.dated, self.field.calendar
-        if dated is None:
-            return False
-        if dated.source == YEARLY:
-            return all((w.training(calendar) & dated.covered).any() for w in self._windows())
-        inside = dated.before(calendar.end[history.rows].max() + 1)[history.rows]
-        cohort = cohorts(history.days, history.year_only, history.counted_on)
-        standings = cohort_percentile(inside, cohort), history.standing()
-        return bool(spearman(*standings, np.ones((1, len(inside))))[0] > _LEAST_AGREEMENT)
 
     def _views(self, papers: Papers) -> Iterator[tuple[str, Papers]]:
         plain = papers.without_references()

@@ -1,0 +1,106 @@
+"""How far to trust a forecaster's ranking, in plain words that lead with the live figure."""
+
+from raysys.forecast.backtest.evaluator import ForecasterMetrics, ForecasterResult, Leaderboard
+from raysys.forecast.backtest.protocol import BacktestSetup
+from raysys.forecast.data.labels import INSIDE
+from raysys.forecast.scoring.fit import ModelSummary
+from raysys.workspace.manifest import Manifest
+
+UNKNOWN = "How far to trust the ranking is unknown: no backtest covers this forecaster."
+_STRENGTHS = (
+    (0.5, "The ranking is a good guide, though single papers will still surprise"),
+    (0.3, "The ranking is a moderate guide: use it to shortlist, not to decide"),
+    (-1.0, "The ranking is a weak guide: treat even large differences as hints"),
+)
+_BIASED = (
+    "Citations are a biased proxy for worth. They favour large communities, fashionable topics "
+    "and well-known authors."
+)
+
+
+def result_for(model: Manifest | None, backtest: Manifest) -> tuple[str, ForecasterResult] | None:
+    """The backtest's result for the very forecaster and settings that score drafts."""
+    for name, fingerprint in backtest.settings["methods"].items():
+        if model is None or fingerprint == model.settings["method"]:
+            return name, Leaderboard.of(backtest).forecasters[name]
+    return None
+
+
+def trust_sentence(model: Manifest | None, backtest: Manifest | None) -> str:
+    """From the backtest; or else from the windows on which the model's intervals were fitted."""
+    if backtest and (found := result_for(model, backtest)):
+        (name, result), setup = found, BacktestSetup.of(backtest)
+        leading = result.live or result
+        live = bool(result.live) or setup.labels == "known"
+        sentences = _verdict(name, leading.text_only or leading, setup.dated_by if live else None)
+        if leading.text_only:
+            sentences.append(
+                "That is from text alone; with each paper's references it reached "
+                f"{leading.spearman:.2f}."
+            )
+        if result.live:
+            sentences.append(
+                "With hindsight, learning from today's counts, it reaches "
+                f"{(result.text_only or result).spearman:.2f}."
+            )
+        return " ".join(sentences)
+    if model and (own := (summary := ModelSummary.of(model)).calibration) and own.metrics:
+        return " ".join(_verdict(summary.forecaster, own.metrics, own.dated_by))
+    return UNKNOWN
+
+
+def caveats(model: Manifest | None, backtest: Manifest | None) -> list[str]:
+    """What the figures leave out. `backtest` may also be a study or a sweep."""
+    if backtest is None:
+        return [_BIASED]
+    setup, said = BacktestSetup.of(backtest), [_BIASED]
+    if setup.labels == "known":
+        said.append(
+            "Forecasters learnt only from citations made before each cutoff. These are "
+            f"{setup.dated_by}."
+        )
+    else:
+        live = any(own.get("live") for own in backtest.summary.get("forecasters", {}).values())
+        said.append(
+            "With hindsight labels, papers before a cutoff carry today's counts. A live forecast "
+            "learns from recent papers that have hardly been cited, so "
+            + ("go by the live figures." if live else "expect it to do somewhat worse.")
+        )
+    seen = [window.encoder_may_have_seen for window in setup.windows]
+    if None in seen:
+        said.append(
+            "The encoder's knowledge cutoff is unknown, so it may have seen the test papers in its "
+            "own training."
+        )
+    elif any(seen) and not (model and ModelSummary.of(model).synthetic):
+        said.append(
+            f"The encoder may have seen the test papers of {seen.count(True)} of the {len(seen)} "
+            "windows in its own training."
+        )
+    return said
+
+
+def _verdict(name: str, result: ForecasterMetrics, dated_by: str | None) -> list[str]:
+    """`dated_by` is where the labels of a live test came from; None for hindsight labels."""
+    low, high = result.ci95
+    verdict = "Do not rely on the ranking, which cannot be told from chance"
+    if low > 0:
+        verdict = next(text for least, text in _STRENGTHS if result.spearman >= least)
+    count = len(result.windows)
+    knowing = " knowing only the citations made by then," if dated_by else ""
+    sentences = [
+        f"{verdict}. In {count} past {'windows' if count > 1 else 'window'},{knowing} the `{name}` "
+        f"forecaster agreed with real impact at Spearman {result.spearman:.2f} (95% interval "
+        f"{low:.2f} to {high:.2f}), and {result.top10_precision:.0%} of its top tenth reached "
+        "the true top tenth, against 10% by chance."
+    ]
+    if low > 0 and result.top10_precision_ci95[0] <= 0.1:
+        sentences.append("It is not clearly better than chance at finding the very top.")
+    if dated_by == INSIDE:
+        sentences.append(f"The figure is likely too low, since it learnt only from {INSIDE}.")
+    elif dated_by is None:
+        sentences.append(
+            "The figure is likely too high for a live forecast, since it learnt from today's "
+            "counts, with hindsight."
+        )
+    return sentences

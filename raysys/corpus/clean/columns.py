@@ -1,12 +1,13 @@
 """Finds a file's columns by their usual names."""
 
+import re
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
 from raysys.corpus.clean.text import match_key
-from raysys.errors import UserError
+from raysys.errors import UnknownColumns, UserError
 
 # Best name first. Case, spaces and punctuation do not count.
 _USUAL_NAMES = {
@@ -52,6 +53,15 @@ _USUAL_NAMES = {
 _KEYS = {
     field: [match_key(name) for name in names.split(",")] for field, names in _USUAL_NAMES.items()
 }
+_VAGUE = {"name", "summary", "text", "idea", "draft", "description"}
+_HINT = re.compile(r"[(\[:,\n]|\s[-\u2013\u2014]|\b(?:max|maximum|up to)\b", re.IGNORECASE)
+_OTHER = r"(?!.*\b(?:job|source|journal|session|book|short|running|graphical) (?:title|abstract))"
+_SUMMARY = re.compile(r"(?:\w+ ){0,2}(?:summary|description)(?: of .*)?|(?:your )?(?:idea|text)")
+_WORDED = [
+    ("title", re.compile(_OTHER + r"(?:\w+ ){0,5}title(?: (?:of|for) .*| \d+ \w+)?")),
+    ("abstract", re.compile(_OTHER + r"(?:\w+ ){0,5}abstract(?: (?:of|for) .*| \d+ \w+)?")),
+    ("abstract", _SUMMARY),
+]
 
 Columns = Mapping[str, str]
 
@@ -71,9 +81,11 @@ class ColumnFinder:
         return len(found) if found.keys() & {"title", "abstract", "idea"} else 0
 
     def no_header(self, path: Path, names: Iterable[Any]) -> UserError:
-        return UserError(
-            f"{path} has no title or abstract column (found {listed(map(str, names))}): "
-            "add a header, or name one with --column title=NAME."
+        headers = [name for name in map(str, names) if name.strip()]
+        return UnknownColumns(
+            f"{path} has no title or abstract column (found {listed(headers)})",
+            "add a header, or name one with --column title=NAME",
+            headers,
         )
 
     def check_named(self, seen: Iterable[str]) -> None:
@@ -99,6 +111,26 @@ class ColumnFinder:
             if free and field not in found and chosen.get(field) != "":
                 found[field] = present[free[0]]
         return found
+
+
+class DraftColumnFinder(ColumnFinder):
+    """Also finds the headers of forms and sign-up sheets, such as "Abstract (max 250 words)"."""
+
+    def _find(self, header: tuple[str, ...]) -> Columns:
+        found = dict(super()._find(header))
+        for field, pattern in _WORDED:
+            current = match_key(found.get(field, ""))
+            if field in self.named or (current and current not in _VAGUE):
+                continue
+            free = (name for name in header if name not in found.values())
+            worded = (name for name in free if pattern.fullmatch(_without_hint(name)))
+            if (name := next(worded, None)) and not (current and pattern is _SUMMARY):
+                found[field] = name
+        return found
+
+
+def _without_hint(header: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+", _HINT.split(header[:200].strip())[0].lower()))
 
 
 def database_of(columns: Columns) -> str | None:

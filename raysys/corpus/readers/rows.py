@@ -24,7 +24,7 @@ from raysys.corpus.clean.values import (
     as_yearly_counts,
 )
 from raysys.corpus.readers.record import RawRecord
-from raysys.errors import UserError
+from raysys.errors import AmbiguousDate
 from raysys.workspace.manifest import content_key
 
 _SURVEY = re.compile(
@@ -157,9 +157,10 @@ class RowReader:
     def _order(self, value: str) -> str:
         order = self._date_order or self._order_shown
         if order is None:
-            raise UserError(
-                f"The date {value} in {self._source} could be day first or month first: "
-                "give --date-order dmy or --date-order mdy."
+            raise AmbiguousDate(
+                f"The date {value} in {self._source} could be day first or month first",
+                "give --date-order dmy or --date-order mdy",
+                ["dmy", "mdy"],
             )
         return order
 

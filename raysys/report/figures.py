@@ -1,10 +1,19 @@
-"""How a generator's figures are named and written, on the page and in the terminal."""
+"""How figures are named and written, on the pages and in the terminal."""
 
 from typing import TYPE_CHECKING
+
+from raysys.forecast.scoring.results import Score, WarningKind
 
 if TYPE_CHECKING:
     from raysys.forecast.measurements import Measurement
 
+WARNING_LABELS = {
+    WarningKind.STUFFED: "Stuffed",
+    WarningKind.INCOHERENT: "Incoherent",
+    WarningKind.FAR: "Far from the field",
+    WarningKind.LANGUAGE: "Another language",
+    WarningKind.IN_CORPUS: "Already in the corpus",
+}
 POLICIES = {"base": "Base", "sft": "SFT", "rl": "RL"}
 _REWARDS = {
     "model": "Reward model",
@@ -35,6 +44,15 @@ STEP_MEASURES = {
     "mismatch": "Sampler mismatch",
     "seconds/step": "Seconds a step",
 }
+
+
+def outlook(draft: Score) -> tuple[str, str, str]:
+    """The percentile, the chance of the top tenth and the interval. A far draft shows none."""
+    chance, bounds = draft.top10_chance, draft.interval80
+    percentile = "?" if draft.far else f"{draft.percentile:.0f}"
+    if chance is None or bounds is None:
+        return percentile, "", ""
+    return percentile, f"{max(chance, 0.01):.0%}", "{:.0f} to {:.0f}".format(*bounds)
 
 
 def with_interval(estimate: "Measurement", style: str) -> str:

@@ -14,9 +14,9 @@ from raysys.forecast.data.loading import Corpus
 from raysys.forecast.embeddings.embed import EmbeddingsSummary
 from raysys.forecast.graph.edges import GraphSummary
 from raysys.forecast.scoring.fit import ModelSummary
-from raysys.forecast.scoring.results import Score
+from raysys.forecast.scoring.results import best_first
 from raysys.forecast.scoring.scores import load_scores
-from raysys.forecast.scoring.trust import result_for, trust_sentence
+from raysys.forecast.scoring.trust import caveats, result_for, trust_sentence
 from raysys.ideate.data.labels import CLASSES
 from raysys.ideate.data.pairs import PairsSummary
 from raysys.ideate.judge.ideas import IDEAS
@@ -32,6 +32,7 @@ from raysys.report import plots, tables
 from raysys.report.figures import MEASURES, POLICIES
 from raysys.report.lineage import lineage
 from raysys.report.templating import template
+from raysys.report.topic_map import topic_map
 from raysys.study import views
 from raysys.study.drafts import WHOLE
 from raysys.study.study import StudySummary
@@ -72,7 +73,7 @@ def write_report(
     """
     papers, graph, model, backtest = map(artefacts.get, ("papers", "graph", "model", "backtest"))
     scores, ideas, judge = map(artefacts.get, ("scores", "ideas", "judge"))
-    drafts = sorted(load_scores(workspace, scores) if scores else [], key=lambda d: -d.score)
+    drafts = best_first(load_scores(workspace, scores) if scores else [])
     scoring = result_for(model, backtest) if model and backtest else None
     near = [paper.id for draft in drafts[:_MOST_ROWS] for paper in draft.nearest]
     page = template(FILE).render(
@@ -81,15 +82,17 @@ def write_report(
         lineage=papers and graph and lineage(Corpus(workspace, papers), graph, traced, near),
         scoring=scoring and scoring[0],
         notices=notices,
-        trust=trust_sentence(model, backtest).replace("`", ""),
+        trust=trust_sentence(model, backtest),
+        caveats=caveats(model, backtest or artefacts.get("study") or artefacts.get("sweep")),
         drafts=drafts[:_MOST_ROWS],
         draft_count=len(drafts),
+        topics=model and topic_map(workspace, model, drafts[:_MOST_ROWS]),
         dropped=papers and _dropped_rows(workspace, papers),
         examples=ideas and judge and _examples(workspace, ideas, judge),
         policies=POLICIES,
         measures=MEASURES,
         classes=CLASSES,
-        plots=_plots(workspace, artefacts, drafts),
+        plots=_plots(workspace, artefacts),
         tables=tables,
         plotly=get_plotlyjs(),
     )
@@ -99,14 +102,11 @@ def write_report(
     return f"{workspace.root}/{FILE}"
 
 
-def _plots(workspace: Workspace, made: dict[str, Manifest], drafts: list[Score]) -> dict[str, str]:
+def _plots(workspace: Workspace, made: dict[str, Manifest]) -> dict[str, str]:
     """Each plot as HTML, by name. One that the artefacts lack is empty."""
     drawn: dict[str, str] = defaultdict(str)
     if backtest := made.get("backtest"):
         drawn["backtest"] = plots.backtest_plot(BacktestSummary.of(backtest).forecasters)
-    if model := made.get("model"):
-        timeline = workspace.folder(model).read_table("timeline.parquet")
-        drawn["topics"] = plots.topic_map(timeline, ModelSummary.of(model).topics, drafts)
     if tested := made.get("evaluation"):
         drawn["calibration"] = plots.calibration_plot(EvaluationSummary.of(tested).calibration.bins)
     if rl := made.get("rl"):

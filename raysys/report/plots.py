@@ -7,13 +7,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import plotly.graph_objects as go
-import pyarrow as pa
+from markupsafe import Markup
 from plotly.colors import qualitative
 from plotly.subplots import make_subplots
 
 from raysys.forecast.backtest.evaluator import ForecasterResult
 from raysys.forecast.measurements import ReliabilityBin
-from raysys.forecast.scoring.results import Score
 from raysys.report.figures import STEP_MEASURES
 from raysys.study.signals import Distribution, RatingResult
 from raysys.study.sweep import WEIGHTS, TrialSummary
@@ -21,10 +20,8 @@ from raysys.study.views import MANIFOLDS, RAW
 
 _BLUE = "#1f5fa8"
 _LINES = (_BLUE, "#d1661c", "#2e8b6b", "#8a63b5", "#7a7a7a", "#b5426b")
-_STANDING = [[0, "#c2571a"], [0.5, "#ececec"], [1, _BLUE]]
-_MOST_DRAFTS = 50
 _MOST_POINTS = 400
-_COLUMNS = 4
+_TICKS = 5
 _TITLES = ("All losses", "No spine loss", "No inspiration loss", "No vanguard loss")
 _HIDDEN = {"showticklabels": False, "showgrid": False, "zeroline": False}
 _FRAMED = _HIDDEN | {"showline": True, "mirror": True, "linecolor": "#dde2e8"}
@@ -65,75 +62,16 @@ def calibration_plot(bins: Sequence[ReliabilityBin], name: str = "calibration-pl
 def training_plot(steps: Sequence[Mapping[str, float]]) -> str:
     log = pd.DataFrame(steps).set_index("step")
     smooth = log.rolling(max(len(log) // 10, 1), min_periods=1, center=True).mean()
-    names, every = [name for name in STEP_MEASURES if name in log], -(-len(log) // _MOST_POINTS)
-    rows = -(-len(names) // _COLUMNS)
-    figure = make_subplots(rows, _COLUMNS, subplot_titles=[STEP_MEASURES[name] for name in names])
-    for place, name in enumerate(names):
+    every, figures = -(-len(log) // _MOST_POINTS), {}
+    for name in filter(log.columns.__contains__, STEP_MEASURES):
+        figure = go.Figure()
         for values, colour in ((log, "#c9d6e6"), (smooth, _BLUE)):
             shown = values[name].iloc[::every].dropna().round(5)
-            line = go.Scatter(x=shown.index, y=shown, mode="lines", line={"color": colour}, name="")
-            figure.add_trace(line, 1 + place // _COLUMNS, 1 + place % _COLUMNS)
-    figure.update_layout(showlegend=False).update_annotations(font_size=13)
-    return _fragment(figure, "training-plot", 170 * rows)
-
-
-def topic_map(timeline: pa.Table, names: Sequence[str], drafts: Sequence[Score]) -> str:
-    """A row for each topic, the most recently active on top, with the best drafts at the end."""
-    cells = timeline.to_pylist()
-    last = max(cell["period"] for cell in cells)
-    span = last - min(cell["period"] for cell in cells)
-
-    def mean_age(topic: int) -> float:
-        own = [cell for cell in cells if cell["topic"] == topic]
-        days = sum((last - cell["period"]).days * cell["papers"] for cell in own)
-        return float(days / max(sum(cell["papers"] for cell in own), 1))
-
-    order = sorted(range(len(names)), key=mean_age, reverse=True)
-    sizes = [cell["papers"] for cell in cells]
-    figure = go.Figure(layout={"showlegend": False})
-    figure.add_scatter(
-        x=[cell["period"] for cell in cells],
-        y=[order.index(cell["topic"]) for cell in cells],
-        mode="markers",
-        hovertemplate="%{marker.size} papers, percentile %{marker.color}<extra></extra>",
-        marker={
-            "size": sizes,
-            "sizemode": "area",
-            "sizeref": 2 * max(sizes) / 26**2,
-            "sizemin": 1.5,
-            "color": [round(100 * cell["standing"]) for cell in cells],
-            "colorscale": _STANDING,
-            "cmin": 20,
-            "cmax": 80,
-            "line": {"width": 0.5, "color": "#777"},
-            "colorbar": {"title": "Percentile<br>in cohort", "thickness": 12},
-        },
-    )
-    rows = [order.index(names.index(draft.topic)) for draft in drafts[:_MOST_DRAFTS]]
-    figure.add_scatter(
-        x=[last + span * (0.07 + 0.035 * rows[:n].count(row)) for n, row in enumerate(rows)],
-        y=rows,
-        mode="markers+text",
-        text=[str(rank) for rank in range(1, len(rows) + 1)],
-        textfont={"color": "white", "size": 11},
-        hovertext=[escape(draft.title[:100], quote=False) for draft in drafts[:_MOST_DRAFTS]],
-        hoverinfo="text",
-        marker={"symbol": "square", "size": 18, "color": "#1c2430"},
-    )
-    labels = [escape(names[topic], quote=False) for topic in order]
-    figure.update_yaxes(tickvals=list(range(len(order))), ticktext=labels, zeroline=False)
-    return _fragment(figure, "topic-map", max(300, 100 + 34 * len(order)))
-
-
-def _fragment(figure: go.Figure, name: str, height: int) -> str:
-    figure.update_layout(
-        template="plotly_white",
-        height=height,
-        margin={"l": 10, "r": 10, "t": 20, "b": 10},
-        font={"family": "system-ui, sans-serif"},
-    )
-    config = {"displayModeBar": False, "responsive": True}
-    return str(figure.to_html(full_html=False, include_plotlyjs=False, div_id=name, config=config))
+            mode = "lines" if len(shown) > 1 else "markers"
+            figure.add_scatter(x=shown.index, y=shown, mode=mode, line_color=colour, name="")
+        figure.update_xaxes(title="Step", dtick=1 if len(log) <= _TICKS else None)
+        figures[STEP_MEASURES[name]] = figure.update_yaxes(tickformat=".4~g")
+    return _small_multiples(figures, "training-plot")
 
 
 def ternary_plot(simplex: Sequence[TrialSummary]) -> str:
@@ -224,26 +162,51 @@ def top_five_plot(points: pd.DataFrame) -> str:
 
 
 def signals_plot(distributions: Mapping[str, Distribution]) -> str:
-    figure = make_subplots(1, len(distributions), subplot_titles=list(distributions))
-    for column, own in enumerate(distributions.values(), 1):
+    figures = {}
+    for name, own in distributions.items():
         middles = np.convolve(own.bounds, [0.5, 0.5], "valid").round(3)
-        figure.add_bar(x=middles, y=own.papers, marker_color=_BLUE, name="", row=1, col=column)
-    figure.update_xaxes(title="Its term of the impact weight").update_yaxes(title="Papers", col=1)
-    figure.update_layout(showlegend=False, bargap=0.05).update_annotations(font_size=13)
-    return _fragment(figure, "signals-plot", 260)
+        figure = go.Figure(go.Bar(x=middles, y=own.papers, marker_color=_BLUE, name=""))
+        figures[name] = figure.update_layout(
+            xaxis_title="Its term of the impact weight", yaxis_title="Papers", bargap=0.05
+        )
+    return _small_multiples(figures, "signals-plot")
 
 
 def ratings_plot(ratings: Mapping[str, RatingResult]) -> str:
     """Draws the impact weight against each of the first four ratings."""
-    shown = dict(list(ratings.items())[:4])
-    figure = make_subplots(1, len(shown), shared_yaxes=True)
-    for column, (name, own) in enumerate(shown.items(), 1):
+    figures, marker = {}, {"color": _BLUE, "size": 5, "opacity": 0.45}
+    for name, own in list(ratings.items())[:4]:
         x, y = own.points
-        marker = {"color": _BLUE, "size": 5, "opacity": 0.45}
-        figure.add_scatter(x=x, y=y, mode="markers", marker=marker, name="", row=1, col=column)
+        figure = go.Figure(go.Scatter(x=x, y=y, mode="markers", marker=marker, name=""))
         wide = x and 0 < min(x) < max(x) / 100
-        figure.update_xaxes(
-            title=escape(name, quote=False), type="log" if wide else "linear", col=column
+        figures[name] = figure.update_layout(
+            xaxis_title="Rating",
+            xaxis_type="log" if wide else "linear",
+            yaxis_title="Impact weight",
         )
-    figure.update_yaxes(title="Impact weight", col=1).update_layout(showlegend=False)
-    return _fragment(figure, "ratings-plot", 280)
+    return _small_multiples(figures, "ratings-plot")
+
+
+def _small_multiples(figures: Mapping[str, go.Figure], name: str) -> str:
+    """Separate plots under their captions, so that the page fits as many in a row as it can."""
+    axis = {"nticks": _TICKS, "tickangle": 0, "title_standoff": 6, "title_font_size": 12}
+    parts = Markup()
+    for number, (caption, figure) in enumerate(figures.items()):
+        figure.update_layout(showlegend=False, xaxis=axis, yaxis=axis)
+        plot = Markup(_fragment(figure, f"{name}-{number}", 190))
+        parts += Markup("<figure><figcaption>{}</figcaption>{}</figure>").format(caption, plot)
+    return Markup('<div id="{}" class="multiples">{}</div>').format(name, parts)
+
+
+def _fragment(figure: go.Figure, name: str, height: int) -> str:
+    """A plot that cannot be zoomed or panned, so that a swipe over it scrolls the page."""
+    figure.update_xaxes(fixedrange=True).update_yaxes(fixedrange=True)
+    figure.update_scenes(dragmode="turntable").update_layout(
+        template="plotly_white",
+        dragmode=False,
+        height=height,
+        margin={"l": 10, "r": 10, "t": 20, "b": 10},
+        font={"family": "system-ui, sans-serif"},
+    )
+    config = {"displayModeBar": False, "responsive": True, "scrollZoom": False}
+    return str(figure.to_html(full_html=False, include_plotlyjs=False, div_id=name, config=config))

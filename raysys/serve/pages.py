@@ -26,7 +26,7 @@ _LIMITS = {
 
 def pages(specification: Callable[[], dict[str, Any]]) -> APIRouter:
     routes, static = APIRouter(include_in_schema=False), files("raysys.serve") / "static"
-    styles = files("raysys.report") / "templates/report.css", static / "page.css"
+    styles = files("raysys.report") / "templates/base.css", static / "page.css"
     documentation = template("docs.html", "raysys.serve")
     for path, kind, content in (
         ("/", "text/html", (static / "page.html").read_bytes()),

@@ -4,7 +4,7 @@ from tests.browser import opened
 def test_the_report_draws_offline_and_keeps_text_as_text(demo):
     _, document = demo
     with opened(document["report"]) as page:
-        page.wait_for_selector("#topic-map .point")
+        page.wait_for_selector("#topic-map circle")
         assert page.locator("#backtest-plot .scatterlayer .trace").count() == 4
         assert page.inner_text("h1") == "Forecast for a synthetic field"
         assert page.inner_text(".trust") == document["trust"].replace("`", "")

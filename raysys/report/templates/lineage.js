@@ -1,7 +1,10 @@
 (() => {
-  const { papers, edges, whole } = JSON.parse(document.getElementById("lineage-data").textContent);
-  const [search, found, panel] = ["-search", "-found", ""].map(s => document.getElementById("lineage" + s));
-  const EARLIER = 0, LATER = 1;
+  const data = JSON.parse(document.getElementById("lineage-data").textContent);
+  const [search, found, panel] = ["-search", "-found", ""].map((end) => document.getElementById("lineage" + end));
+  const papers = data.papers.map(([id, title, year, citations, doi]) => ({ id, title, year, citations, doi }));
+  const EARLIER = 0, LATER = 1, MOST_FOUND = 10;
+  const byCitations = (a, b) => (papers[b].citations ?? 0) - (papers[a].citations ?? 0);
+  const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
   function element(tag, className, ...children) {
     const made = Object.assign(document.createElement(tag), { className });
@@ -9,48 +12,100 @@
     return made;
   }
 
+  const button = (text, onclick) => Object.assign(element("button", "link", text), { onclick });
+
   function facts(row) {
-    const [, , year, citations] = papers[row];
-    return element("span", "soft", ` (${year}${citations === null ? "" : `, cited ${citations}×`})`);
+    const { year, citations } = papers[row];
+    return element("span", "soft whole", `${year}${citations === null ? "" : ` · ${counted(citations, "citation")}`}`);
   }
 
-  function title(row) {
-    if (row >= whole) return papers[row][1];
-    return Object.assign(element("button", "link", papers[row][1]), { onclick: () => show(row) });
+  function entry(row) {
+    const title = row < data.whole ? button(papers[row].title, () => follow(row)) : papers[row].title;
+    return element("li", "", title, " ", facts(row));
   }
 
-  // The papers on one side of this one. Each opens to the generation beyond it.
+  // The edges or citations that lead to one side of this paper, the most cited first.
+  function beside(links, row, side) {
+    return links.filter((link) => link[1 - side] === row).sort((a, b) => byCitations(a[side], b[side]));
+  }
+
+  // The close papers on one side of this one. Each opens to the generation beyond it.
   function relatives(row, side) {
-    const links = edges.filter(edge => edge[1 - side] === row);
-    links.sort((a, b) => (papers[b[side]][3] ?? 0) - (papers[a[side]][3] ?? 0));
-    if (!links.length) return element("p", "soft", "None in this corpus.");
-    return element("ul", "", ...links.map(edge => {
-      const [, , similarity, confidence, rationale] = edge, other = edge[side];
+    const items = beside(data.edges, row, side).map((edge) => {
+      const [, , similarity, confidence, rationale] = edge, other = edge[side], item = entry(other);
       const why = confidence === null ? `Similarity ${similarity}` : `Confidence ${confidence}. ${rationale}`;
-      const item = element("li", "", title(other), facts(other), element("div", "soft", why));
-      if (other < whole && edges.some(next => next[1 - side] === other)) {
+      item.append(element("div", "soft", why));
+      if (other < data.whole && data.edges.some((next) => next[1 - side] === other)) {
         const more = element("details", "", element("summary", "", side === EARLIER ? "Before it" : "After it"));
         more.addEventListener("toggle", () => more.append(relatives(other, side)), { once: true });
         item.append(more);
       }
       return item;
-    }));
+    });
+    return element("ul", "papers", ...items);
   }
 
-  function show(row) {
+  function column(row, side) {
+    const close = relatives(row, side), others = beside(data.citations, row, side);
+    const heading = element("h4", "", side === EARLIER ? "Earlier papers" : "Later papers");
+    const made = element("div", "", element("section", "", heading, close));
+    if (others.length) {
+      const count = counted(others.length, close.children.length ? "other paper" : "paper");
+      const summary = element("summary", "", side === EARLIER ? `It cites ${count}` : `It is cited by ${count}`);
+      const list = element("ul", "papers", ...others.map((link) => entry(link[side])));
+      made.append(Object.assign(element("details", "citing", summary, list), { open: !close.children.length }));
+    } else if (!close.children.length) {
+      made.append(element("p", "soft", "None in this corpus."));
+    }
+    return made;
+  }
+
+  function show({ row, from }) {
+    const heading = Object.assign(element("h3", "", papers[row].title, " ", facts(row)), { tabIndex: -1 });
+    panel.replaceChildren(heading, element("div", "sides", column(row, EARLIER), column(row, LATER)));
+    if (from !== null) {
+      const back = button(`← Back to ${papers[from].title}`, () => history.back());
+      panel.prepend(Object.assign(back, { id: "lineage-back" }));
+    }
+    shown = { row, from };
+    return heading;
+  }
+
+  // Each step is in the browser's history, so its own Back button works too.
+  function follow(row) {
+    history.replaceState(shown, "");
+    history.pushState({ row, from: shown.row }, "");
     found.replaceChildren();
-    panel.replaceChildren(
-      element("h3", "", papers[row][1], facts(row)),
-      element("section", "", element("h4", "", "Earlier papers"), relatives(row, EARLIER)),
-      element("section", "", element("h4", "", "Later papers"), relatives(row, LATER)),
-    );
+    show(history.state).focus({ preventScroll: true });
+    panel.scrollIntoView();
+  }
+
+  const plain = (text) => text.normalize("NFKD").replace(/\p{M}/gu, "").toLowerCase();
+  const words = (text) => plain(text).match(/[\p{L}\p{N}]+/gu) ?? [];
+  const index = papers.slice(0, data.whole).map(({ id, title, year, doi }) => ({
+    title: words(title).join(" "),
+    text: words(`${title} ${id} ${year} ${doi ?? ""}`).join(" "),
+    keys: [id, doi].filter(Boolean).map((key) => ` ${words(key).join(" ")} `),
+  }));
+
+  // Papers with all of the words, in any order; or whose DOI or id is part of a pasted link.
+  function matching(query) {
+    const asked = words(query.replace(/%2f/gi, "/")), phrase = asked.join(" ");
+    const isLink = /^\s*(https?:|doi\b|www\.|dx\.)/i.test(query);
+    const named = (key) => key === ` ${phrase} ` || (isLink && key.length > 7 && ` ${phrase} `.includes(key));
+    const exact = (row) => index[row].title === phrase || index[row].keys.some(named);
+    const rows = [...index.keys()].filter((row) => exact(row) || asked.every((word) => index[row].text.includes(word)));
+    return rows.sort((a, b) => exact(b) - exact(a) || byCitations(a, b));
   }
 
   search.oninput = () => {
-    const text = search.value.trim().toLowerCase();
-    const rows = [...Array(whole).keys()].filter(row => `${papers[row][0]} ${papers[row][1]}`.toLowerCase().includes(text));
-    const items = rows.slice(0, 8).map(row => element("li", "", title(row), facts(row)));
-    found.replaceChildren(...(!text ? [] : items.length ? items : [element("li", "soft", "No linked paper matches.")]));
+    if (!words(search.value).length) return found.replaceChildren();
+    const rows = matching(search.value), more = rows.length - MOST_FOUND;
+    found.replaceChildren(...rows.slice(0, MOST_FOUND).map(entry));
+    if (more > 0) found.append(element("li", "soft", `And ${more.toLocaleString("en")} more: add a word.`));
+    if (!rows.length) found.append(element("li", "soft", `None of these ${counted(data.whole, "paper")} matches.`));
   };
-  show(0);
+  addEventListener("popstate", ({ state }) => state && papers[state.row] && show(state));
+  let shown;
+  show({ row: 0, from: null });
 })();

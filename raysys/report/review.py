@@ -1,0 +1,56 @@
+"""Reviews as HTML: a page to send to a colleague, and the same view for the served page."""
+
+from dataclasses import dataclass
+
+from markupsafe import Markup
+
+from raysys.forecast.scoring.results import DraftWarning
+from raysys.report.templating import template
+from raysys.review.results import Review, Reviews
+
+_SHADES = (0.005, 0.04, 0.12)
+"""The sizes of effect at which a sentence's tint deepens. They are the same for every draft."""
+
+
+@dataclass(frozen=True)
+class Span:
+    """A stretch of a draft's text."""
+
+    text: str
+    effect: float | None = None
+    warnings: tuple[DraftWarning, ...] = ()
+
+    @property
+    def tint(self) -> str:
+        effect = self.effect or 0
+        shade = sum(abs(effect) >= least for least in _SHADES)
+        return f"{'up' if effect > 0 else 'down'}-{shade}" if shade else "level"
+
+
+def review_page(reviews: Reviews) -> str:
+    """A self-contained page, which runs no script and fetches nothing."""
+    return template("review.html").render(reviews=reviews, view=review_view(reviews))
+
+
+def review_view(reviews: Reviews) -> Markup:
+    """The ranking, and then each review, best first."""
+    drafts = sorted(reviews.reviews, key=lambda review: review.rank)
+    return Markup(template("reviews.html").render(reviews=reviews, drafts=drafts, marked=marked))
+
+
+def marked(review: Review) -> tuple[list[Span], list[Span]]:
+    """The whole title and the whole abstract, cut at the sentences that have something to show."""
+    sentences = [(sentence.text, sentence.effect) for sentence in review.sentences]
+    if not sentences:
+        sentences = [(own.sentence, None) for own in review.warnings if own.sentence]
+
+    def spans(text: str) -> list[Span]:
+        found = []
+        while sentences and sentences[0][0] in text:
+            sentence, effect = sentences.pop(0)
+            before, _, text = text.partition(sentence)
+            warnings = tuple(own for own in review.warnings if own.sentence == sentence)
+            found += [Span(before), Span(sentence, effect, warnings)]
+        return [span for span in (*found, Span(text)) if span.text]
+
+    return spans(review.title), spans(review.abstract)

@@ -19,6 +19,7 @@ from raysys.llm.backends.batches import Batches, submitted_keys
 from raysys.llm.budget.estimates import DryRun, Estimate
 from raysys.llm.budget.ledger import Ledger, LedgerStatus
 from raysys.llm.budget.spending import Meter, Spending, Usage, UsageReport
+from raysys.llm.in_process import call_in_process
 from raysys.llm.journal.answers import Answers
 from raysys.llm.journal.keys import Keys, find, key_array
 from raysys.llm.journal.plan import CallPlan, make_plan
@@ -53,14 +54,16 @@ class LlmClient:
         self._usage, self._priced = Usage(), True
 
     def ask(
-        self, llm: Llm, question: Question, rows: "ray.data.Dataset", keep: Sequence[str]
+        self, llm: Llm, question: Question, rows: "ray.data.Dataset | pa.Table", keep: Sequence[str]
     ) -> Answers:
         """Puts the question for each of `rows`, of which there must be some.
 
-        `keep` names the small columns that come back beside the answers.
+        `keep` names the small columns that come back beside the answers. A dataset's rows are
+        asked about on Ray, and a table's in this process, which starts no Ray.
         """
-        spec = self._spec(llm, question)
-        connect(self._ray, self._workspace.root)
+        spec, is_here = self._spec(llm, question), isinstance(rows, pa.Table)
+        if not is_here:
+            connect(self._ray, self._workspace.root)
         label = re.sub(r"\W+", "-", llm.name)[-40:].strip("-")
         journal = Journal(self._journals / f"{question.name}/{label}-{digest(llm.identity)}")
         staged = self._journals / "staged"
@@ -74,7 +77,7 @@ class LlmClient:
                 if self.rules.batch or len(submitted):
                     plan = Batches(spec, plan, journal, self._spending, self._usage).run()
             if len(plan.pending):
-                self._call(spec, plan, journal)
+                (self._call_here if is_here else self._call)(spec, plan, journal)
         finally:
             staged.remove()
         return Answers(spec, plan.rows, journal)
@@ -166,8 +169,7 @@ class LlmClient:
         connect(self._ray, self._workspace.root, models=not llm.is_served)
         placed = place(llm, len(plan.pending))
         chunks = plan.chunks(placed.chunk_length)
-        again = find(key_array(plan.pending["key"]), key_array(journal.index()["key"])) >= 0
-        with self.ledger(llm, len(plan.pending), label, int(again.sum())) as ledger:
+        with self.ledger(llm, len(plan.pending), label, _asked_before(plan, journal)) as ledger:
             job = Job(spec, ledger, key, plan.staged, journal.folder, placed.device)
             calls = ray.data.from_items(chunks, override_num_blocks=len(chunks)).map_batches(
                 Caller,
@@ -176,6 +178,27 @@ class LlmClient:
                 **placed.options(),
             )
             run_until_stopped(calls, label, ledger)
+
+    def _call_here(self, spec: RequestSpec, plan: CallPlan, journal: Journal) -> None:
+        rows, again = len(plan.pending), _asked_before(plan, journal)
+        ledger = Ledger(spec.llm, self._spending, rows, self.rules.max_failed, again)
+
+        def look() -> tuple[int, str]:
+            status = ledger.status()
+            return status.finished, status.usage.note(self._usage.cost)
+
+        try:
+            with watching(f"Asking for {spec.question.name}", rows, look):
+                call_in_process(spec, plan, journal.folder, ledger)
+        finally:
+            last = ledger.close()
+            self._usage.add(last.usage)
+        if last.stopped and last.finished < rows:
+            raise UserError(last.stopped)
+
+
+def _asked_before(plan: CallPlan, journal: Journal) -> int:
+    return int((find(key_array(plan.pending["key"]), key_array(journal.index()["key"])) >= 0).sum())
 
 
 def run_until_stopped(calls: "ray.data.Dataset", label: str, ledger: Any) -> list[pa.Table]:

@@ -43,14 +43,19 @@ class Placement:
         return {"compute": pool, "num_cpus": self.cpus, "num_gpus": self.gpus}
 
 
+def slots_on(llm: Llm, device: str) -> int:
+    """Calls in flight: in all for a server, and in each worker for a model that is loaded."""
+    return llm.concurrency or (_SERVED_CALLS if llm.is_served else _SLOTS[llm.backend, device])
+
+
 def place(llm: Llm, rows: int) -> Placement:
     if llm.is_served:
-        calls = llm.concurrency or _SERVED_CALLS
+        calls = slots_on(llm, "cpu")
         workers = min(llm.workers or -(-calls // _CALLS_A_WORKER), calls)
         # Many chunks at once, so that a few slow calls do not leave the other slots idle.
         return Placement(workers, calls // workers, chunks_at_once=12)
     gpus, cpus = capacity("GPU"), capacity("CPU")
-    slots = llm.concurrency or _SLOTS[llm.backend, "cuda" if any(gpus) else "cpu"]
+    slots = slots_on(llm, "cuda" if any(gpus) else "cpu")
     useful = -(-rows // slots)
     if any(gpus):
         if llm.gpus > max(gpus):

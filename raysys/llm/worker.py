@@ -63,6 +63,12 @@ class Caller:
                 await asyncio.gather(*map(self._ask, places, read))
         return {"done": [len(batch)]}
 
+    async def close(self) -> None:
+        """An actor has no need of this, since its connections end with its process."""
+        opened = vars(self).get("_backend")
+        if opened and opened.done() and not opened.cancelled() and not opened.exception():
+            await opened.result().close()
+
     @cached_property
     def _backend(self) -> "asyncio.Task[Backend]":
         """Opened on first use: Ray restarts an actor whose constructor fails, and hides why."""

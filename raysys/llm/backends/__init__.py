@@ -17,6 +17,8 @@ class Backend(Protocol):
         """Decodes under the question's schema. Raises `UserError` if no call can succeed."""
         ...
 
+    async def close(self) -> None: ...
+
 
 async def open_backend(spec: RequestSpec, key: Any, device: str, slots: int = 8) -> Backend:
     if spec.llm.is_served:

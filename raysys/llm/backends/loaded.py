@@ -68,6 +68,9 @@ class LoadedModel:
             text, Failure.CUT_OFF if done.cut_off else None, (len(prompt), len(done.tokens))
         )
 
+    async def close(self) -> None:
+        self._thread.shutdown(wait=False)
+
     async def _run(self) -> None:
         try:
             while self._waiting:

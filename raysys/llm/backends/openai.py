@@ -41,6 +41,9 @@ class ServedModel:
                 await asyncio.wait_for(asyncio.shield(self._first), _FIRST_CALL_SECONDS)
         return await self._send(call)
 
+    async def close(self) -> None:
+        await self._client.close()
+
     async def _send(self, call: Call) -> Reply:
         body = request_body(self._spec, call)
         try:

@@ -51,12 +51,19 @@ class CallPlan:
 
 
 def make_plan(
-    spec: RequestSpec, rows: "ray.data.Dataset", keep: Sequence[str], known: Keys, staged: Folder
+    spec: RequestSpec,
+    rows: "ray.data.Dataset | pa.Table",
+    keep: Sequence[str],
+    known: Keys,
+    staged: Folder,
 ) -> CallPlan:
     """`known` is sorted. A dry run stages nothing."""
-    plan = partial(_plan_batch, spec=spec, keep=keep, known=Shared(known), staged=staged)
-    planned = rows.map_batches(plan, batch_size=_ROWS_A_FILE, batch_format="pyarrow")
-    table = collect(planned, f"Planning {spec.question.name}")
+    if isinstance(rows, pa.Table):
+        table = _plan_batch(rows, spec, keep, known, staged)
+    else:
+        plan = partial(_plan_shared, spec=spec, keep=keep, known=Shared(known), staged=staged)
+        planned = rows.map_batches(plan, batch_size=_ROWS_A_FILE, batch_format="pyarrow")
+        table = collect(planned, f"Planning {spec.question.name}")
     new = table.select(_OWN.names).filter(table["file"].is_valid())
     first = np.unique(key_array(new["key"]), return_index=True)[1]
     pending = new.take(first).sort_by([("file", "ascending"), ("row", "ascending")])
@@ -78,13 +85,17 @@ def key_and_size(spec: RequestSpec, prompt: Prompt) -> tuple[str, int]:
     return key, size(messages)
 
 
+def _plan_shared(batch: pa.Table, known: Shared[Keys], **rest: Any) -> pa.Table:
+    return _plan_batch(batch, known=known.value, **rest)
+
+
 def _plan_batch(
-    batch: pa.Table, spec: RequestSpec, keep: Sequence[str], known: Shared[Keys], staged: Folder
+    batch: pa.Table, spec: RequestSpec, keep: Sequence[str], known: Keys, staged: Folder
 ) -> pa.Table:
     prompts = [spec.question.prompt(row) for row in batch.to_pylist()]
     measured = [key_and_size(spec, prompt) for prompt in prompts]
     keys = pa.chunked_array([[key for key, _ in measured]], pa.string())
-    is_new = find(key_array(keys), known.value) < 0
+    is_new = find(key_array(keys), known) < 0
     file = ""
     if is_new.any() and not spec.rules.dry_run:
         new = (prompts[row] for row in np.flatnonzero(is_new))

@@ -12,20 +12,23 @@ from typing import Annotated, Any
 
 import typer
 
-from raysys.cli import show, show_training, terminal
+from raysys.cli import show, show_review, show_training, terminal
 from raysys.cli.command import Invocation, app, command
 from raysys.errors import UserError
 from raysys.pipeline.graph import STAGES
 from raysys.pipeline.stage import Stage
 from raysys.report.export import scores_csv
 
-Sources = Annotated[
-    list[str],
+_SOURCES = "Files, folders, openalex:QUERY, arxiv:QUERY, s2:QUERY, s2-datasets or demo[:N]."
+Sources = Annotated[list[str], typer.Argument(metavar="SOURCE...", help=_SOURCES)]
+DraftFiles = Annotated[
+    list[str] | None,
     typer.Argument(
-        metavar="SOURCE...",
-        help="Files, folders, openalex:QUERY, arxiv:QUERY, s2:QUERY, s2-datasets or demo[:N].",
+        metavar="[FILE]...",
+        help="Manuscripts (PDF, LaTeX, Word, Markdown, Quarto, JATS or text), or tables of drafts.",
     ),
 ]
+Title = Annotated[str | None, typer.Option(help="The draft's title, in place of what is read.")]
 Drafts = Annotated[str | None, typer.Option("--score", metavar="FILE", help="Drafts to rank.")]
 
 _RUN = ("Settings", "Cluster")
@@ -75,6 +78,27 @@ def ideate(
     from raysys.pipeline import proposing
 
     return proposing.ideate(call.workspace, call.overrides, goal, count, policy)
+
+
+@command(show_review.review, "Reading files", *_ASK, "Settings")
+def review(
+    call: Invocation,
+    files: DraftFiles = None,
+    title: Title = None,
+    text: Annotated[str | None, typer.Option(help="Its abstract, likewise.")] = None,
+    html: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Write the page here, and not in the workspace."),
+    ] = None,
+) -> Any:
+    """Review manuscripts: what each is likely to be worth, why, and whether it has been done."""
+    from raysys.pipeline import reviewing
+    from raysys.workspace.remote import local_file
+
+    if not (files or title or text):
+        raise UserError("There is nothing to review: give a FILE, or --title and --text.")
+    paths = list(map(local_file, files or ()))
+    return reviewing.review(call.workspace, call.overrides, paths, title, text, html)
 
 
 @command(show.score, "Reading files")
@@ -137,7 +161,22 @@ _plain(
     "Counts",
     "Services",
 )
-_plain("embed", show.embed, "Give each paper a text vector.", "Embedding", "Calls")
+
+
+@command(show.embed, "Embedding", "Reading files", "Sources", "Calls", *_RUN)
+def embed(
+    call: Invocation,
+    sources: Annotated[
+        list[str] | None, typer.Argument(metavar="[SOURCE]...", help=_SOURCES)
+    ] = None,
+) -> Any:
+    """Give each paper a text vector. With sources, ingest them first: `review` needs no more."""
+    result = call.run("embed", sources or ())
+    if sources and not hasattr(result, "dry_run"):
+        result.notices += call.workspace.require("papers", "ingest SOURCE").notices
+    return result
+
+
 _plain(
     "backtest",
     show.backtest,

@@ -20,7 +20,9 @@ class CorpusPaper(Record):
 
 class PriorWork(CorpusPaper):
     passage: str = Field(description="The sentence of the paper that matches best.")
-    similarity: float
+    similarity: float = Field(
+        description="The cosine of the vectors. By words alone, the share of the best score."
+    )
     cited: bool | None = Field(description="Whether the draft cites it; null with no references.")
 
 
@@ -36,12 +38,15 @@ class Claim(Record):
     text: str
     prior_work: list[PriorWork]
     verdict: Verdict | None
+    dropped: str | None = Field(None, description="Why the language model gave it no verdict.")
 
 
 class Review(Record):
     id: str
     title: str
     abstract: str
+    origin: str | None = Field(None, description="The name of the file that it was read from.")
+    remarks: list[str] = Field([], description="What was noticed while reading it.")
     references: int = Field(description="How many were read.")
     references_found: int = Field(description="How many of those are papers of the corpus.")
     rank: int
@@ -51,6 +56,7 @@ class Review(Record):
     sentences: list[SentenceEffect] = Field(description="The title, and then the abstract.")
     well_cited: list[CorpusPaper] = Field(description="Recent papers that the draft resembles.")
     little_cited: list[CorpusPaper]
+    searched: str | None = Field(None, description="Set if less was searched for this draft.")
     prior_work: list[PriorWork] = Field(description="Best first.")
     claims: list[Claim]
 
@@ -59,5 +65,7 @@ class Reviews(Record):
     field: str = Field(description="The name of the corpus.")
     searched: str = Field(description="What was searched for prior work, as a sentence.")
     trust: str | None = Field(description="How far to trust the scores, in plain words.")
+    caveats: list[str] = Field([], description="What the figures in `trust` leave out.")
+    llm: str | None = Field(None, description="The language model that gave the verdicts.")
     reviews: list[Review] = Field(description="In the order of the drafts.")
     notices: list[Notice]

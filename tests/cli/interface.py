@@ -45,7 +45,9 @@ def flags():
     for name, command in root.commands.items():
         positional = [own for own in command.params if own.param_type_name == "argument"]
         for place, own in enumerate(positional, 1):
-            yield f"raysys {name}: argument {place}" + " repeats" * (own.nargs == -1)
+            yield f"raysys {name}: argument {place}"
+            if own.nargs == -1:
+                yield f"raysys {name}: argument {place} repeats"
         needed = ["x" for own in positional if own.required]
         yield f"raysys {name}: needs {len(needed)} arguments"
         for option in (own for own in command.params if own not in positional):

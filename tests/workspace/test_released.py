@@ -108,7 +108,12 @@ def test_a_command_prints_its_result(unchanged, name, request):
 def test_every_command_is_tried(released):
     """tests/services and tests/serve have the two that need servers."""
     assert released.recorded.keys() - PRINTED.keys() == {"signals"}
-    assert get_command(app).commands.keys() - PRINTED.keys() == {"signals", "serve", "doctor"}
+    assert get_command(app).commands.keys() - PRINTED.keys() == {
+        "signals",
+        "serve",
+        "doctor",
+        "review",
+    }
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ from raysys.forecast.data.field import Field, History
 from raysys.forecast.data.impact import period_starts
 from raysys.forecast.data.loading import Corpus
 from raysys.forecast.embeddings.embed import EmbeddingsSummary, StoredLlm, local_encoder
+from raysys.forecast.library.store import write_library
 from raysys.forecast.models import method_named
 from raysys.forecast.scoring.scale import CalibrationSummary, Calibrator
 from raysys.records import Record
@@ -74,6 +75,8 @@ def fit(
             scale = {"centroids": centroids} | reference | calibrations
             folder.write_tensors("scale.safetensors", scale)
             _write_papers(folder, corpus, field, topic)
+            if without is None:
+                write_library(folder / "library", corpus)
             folder.write_table("timeline.parquet", _timeline(history, topic[calendar.counted]))
             advance(1)
         encoder = EmbeddingsSummary.of(embeddings).to_json() | {"model": settings.embed.model}

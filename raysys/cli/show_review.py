@@ -1,0 +1,146 @@
+"""Reviews in the terminal."""
+
+from __future__ import annotations
+
+import shutil
+import textwrap
+from typing import TYPE_CHECKING
+
+from raysys.cli.terminal import ending, say, table
+
+if TYPE_CHECKING:
+    from raysys.forecast.scoring.results import Score
+    from raysys.pipeline.reviewing import ReviewResult
+    from raysys.review.results import Claim, CorpusPaper, Review
+
+_WIDEST = 110
+_VERDICTS = {"done": "Done", "partly": "Partly done", "not found": "Not found in these papers"}
+
+
+def review(result: ReviewResult) -> None:
+    ranked = sorted(result.reviews, key=lambda own: own.rank)
+    for own in ranked:
+        _heading(f"{own.rank}. " * (len(ranked) > 1) + (own.title or "(no title)"))
+        _what_was_read(own)
+        if own.score:
+            _score(own, own.score, result.field)
+        _prior_work(own, own.searched or result.searched, result.llm)
+    if len(ranked) > 1:
+        _ranking([own.score for own in ranked if own.score])
+    say("")
+    if result.trust:
+        _wrapped(result.trust, style="bold")
+    ending(result)
+
+
+def _what_was_read(review: Review) -> None:
+    references = f"{review.references:,} references, {review.references_found:,} in the corpus"
+    facts = [f"Read from {review.origin}" if review.origin else f"Draft {review.id}"]
+    facts += [f"{len(review.abstract.split()):,} words" if review.abstract else "a title alone"]
+    _wrapped("; ".join([*facts, references if review.references else "no references"]) + ".")
+    for remark in review.remarks:
+        _wrapped(remark, style="yellow")
+    if any(own.effect is not None for own in review.sentences):
+        _wrapped("Beside each sentence is its effect: the score, less the score without it.")
+        for own in review.sentences:
+            _wrapped(own.text, f"{'' if own.effect is None else _signed(own.effect):>7}  ")
+    elif review.abstract:
+        _wrapped(review.abstract, "  ")
+
+
+def _score(review: Review, score: Score, field: str) -> None:
+    from raysys.forecast.scoring.results import SCORED_ON
+    from raysys.report.figures import WARNING_LABELS, outlook
+
+    percentile, chance, interval = outlook(score)
+    standing = "" if score.far else f": percentile {percentile} among recent papers of {field}"
+    _heading(f"Score {_signed(score.score)}{standing}")
+    for warning in review.warnings:
+        quoted = f' "{warning.sentence}"' if warning.sentence else ""
+        label = f"Warning, {WARNING_LABELS[warning.kind].lower()}: "
+        _wrapped(f"{label}{warning.message}{quoted}", style="yellow")
+    said = [f"Scored on {SCORED_ON[score.basis]}."]
+    if interval:
+        said.append(
+            f"Such papers end at percentile {interval} in impact four times in five, and {chance} "
+            "of them reach the top tenth."
+        )
+    notes = score.remarks if score.warnings or score.remarks else filter(None, [score.note])
+    _wrapped(" ".join([*said, *notes]))
+    _wrapped("Its parts are the model's reasons, not advice to add words:")
+    for reason in review.reasons:
+        _wrapped(f"{reason.part.capitalize()}. {reason.detail}", f"{_signed(reason.effect):>7}  ")
+    for kind, papers in (("well", review.well_cited), ("little", review.little_cited)):
+        if papers:
+            say(f"It resembles these recent papers, {kind} cited for their age:")
+        for paper in papers:
+            _wrapped(_named(paper), "  - ")
+
+
+def _prior_work(review: Review, searched: str, llm: str | None) -> None:
+    _heading("Has it been done?")
+    _wrapped(searched)
+    for number, paper in enumerate(review.prior_work, 1):
+        _paper(paper, f"{number:>3}. ", paper.passage, paper.cited)
+    if not review.prior_work:
+        say("Nothing was found in these papers.")
+        return
+    _heading("Claim by claim" + (f", with the verdicts of {llm}" if llm else ""))
+    for claim in review.claims:
+        _claim(claim)
+
+
+def _claim(claim: Claim) -> None:
+    _wrapped(claim.text, "* ", "cyan")
+    if verdict := claim.verdict:
+        say(f"  {_VERDICTS[verdict.verdict]}", style="bold")
+        if verdict.paper:
+            _paper(verdict.paper, "   by ", verdict.quote)
+    elif claim.dropped:
+        _wrapped(f"No verdict. {claim.dropped}", "  ", "yellow")
+    for place, paper in enumerate(claim.prior_work):
+        _paper(paper, "    - ", None if place else paper.passage, paper.cited)
+
+
+def _paper(paper: CorpusPaper, lead: str, passage: str | None, cited: bool | None = None) -> None:
+    mark, indent = {True: " [cited]", False: " [NOT CITED]", None: ""}[cited], " " * len(lead)
+    _wrapped(_named(paper) + mark, lead)
+    if passage and passage != paper.title:
+        _wrapped(f'"{passage}"', indent, "dim")
+    if paper.url:
+        say(indent + paper.url, style="dim")
+
+
+def _ranking(scores: list[Score]) -> None:
+    from raysys.forecast.scoring.results import GROUPS
+    from raysys.report.figures import outlook
+
+    headers = (">#", "Id", ">Score", ">Percentile", ">Top 10%", ">Impact, 80%", "Draft")
+    for group, heading in GROUPS.items():
+        members = [own for own in scores if own.group == group]
+        rows = [(str(s.rank), s.id, f"{s.score:.2f}", *outlook(s), s.title) for s in members]
+        table(heading, headers, rows)
+
+
+def _named(paper: CorpusPaper) -> str:
+    count = paper.citations
+    cited = "" if count is None else ", 1 citation" if count == 1 else f", {count:,} citations"
+    return f"{paper.title or paper.id} ({paper.year}{cited})"
+
+
+def _signed(value: float) -> str:
+    return f"{value:+z.2f}"
+
+
+def _heading(text: str) -> None:
+    say("")
+    _wrapped(text, style="bold")
+
+
+def _wrapped(text: str, lead: str = "", style: str | None = None) -> None:
+    """`lead` starts the first line, and the others are indented as far."""
+    width = min(max(shutil.get_terminal_size((_WIDEST, 0)).columns, 40), _WIDEST)
+    lines = textwrap.fill(
+        text, width, initial_indent=lead, subsequent_indent=" " * len(lead), break_on_hyphens=False
+    )
+    say(lines, style)

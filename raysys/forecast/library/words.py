@@ -1,0 +1,91 @@
+"""An inverted index of papers' words, searched by BM25.
+
+Words are stemmed and hashed, so each block of papers is indexed by itself, with no vocabulary.
+"""
+
+import zlib
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from raysys.stats import Floats, Indices
+from raysys.workspace.folder import Tensors
+
+MOST_IN_A_BLOCK = 2**16
+_STEM_LETTERS = 6
+_ENDING = r"(\pL{3})(?:ing|ed|ies|es|s|e|y)$"
+_TITLE_REPEATS = 2
+_SATURATION, _LENGTH_SHARE = 2.0, 0.75
+_RARITY_POWER = 1.5
+# Abstracts seldom have the words in which a proposal speaks of itself, so they would count most.
+_PROPOSAL_WORDS = "plan want like idea hope intend aim propose try let thesis project"
+
+
+def _stems(texts: pa.Array) -> tuple[Indices, Indices]:
+    """For each word of the texts: which text it is in, and the hash of its stem."""
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+    split = pc.split_pattern_regex(pc.utf8_lower(texts), r"[^\pL\pN]+")
+    words = split.flatten().dictionary_encode()
+    distinct, which = words.dictionary, words.indices.to_numpy()
+    stems = pc.replace_substring_regex(distinct, _ENDING, r"\1")
+    stems = pc.utf8_slice_codeunits(stems, 0, _STEM_LETTERS).cast(pa.large_binary())
+    hashes = np.fromiter(map(zlib.crc32, stems.to_pylist()), np.uint32)
+    stop = pc.is_in(distinct, pa.array([*ENGLISH_STOP_WORDS, *_PROPOSAL_WORDS.split()]))
+    kept = (~np.array(stop, bool) & (np.array(pc.utf8_length(distinct)) > 1))[which]
+    return pc.list_parent_indices(split).to_numpy()[kept], hashes[which[kept]]
+
+
+def index_block(titles: pa.Array, abstracts: pa.Array) -> Tensors:
+    """The postings of up to `MOST_IN_A_BLOCK` papers, sorted by term."""
+    found = [_stems(titles)] * _TITLE_REPEATS + [_stems(abstracts)]
+    papers, terms = (np.concatenate(side).astype(np.int64) for side in zip(*found, strict=True))
+    postings, counts = np.unique(terms * MOST_IN_A_BLOCK + papers, return_counts=True)
+    distinct, starts = np.unique(postings // MOST_IN_A_BLOCK, return_index=True)
+    return {
+        "terms": distinct.astype(np.uint32),
+        "starts": np.append(starts, len(postings)).astype(np.int32),
+        "papers": (postings % MOST_IN_A_BLOCK).astype(np.uint16),
+        "counts": np.minimum(counts, 255).astype(np.uint8),
+        "lengths": np.bincount(papers, minlength=len(titles)).astype(np.int32),
+    }
+
+
+class WordIndex:
+    def __init__(self, blocks: Sequence[Tensors], stored: Indices) -> None:
+        """`stored` is the place of each row of the library among the papers of the blocks."""
+        lengths = [block["lengths"] for block in blocks]
+        ends = np.cumsum(list(map(len, lengths)))
+        self._blocks = list(zip(blocks, np.split(np.argsort(stored), ends[:-1]), strict=True))
+        self._lengths = np.concatenate(lengths)[stored]
+
+    def scores(self, text: str, papers: int) -> Floats:
+        """The BM25 scores of the first `papers` rows. No later row has a say in them."""
+        terms, repeats = np.unique(_stems(pa.array([text]))[1], return_counts=True)
+        found = (_postings(block, rows, terms) for block, rows in self._blocks)
+        term, row, count = map(np.concatenate, zip(*found, strict=True))
+        term, row, count = (column[row < papers] for column in (term, row, count))
+        rarity = np.log((papers + 1) / (np.bincount(term, minlength=len(terms)) + 0.5))
+        length = self._lengths[:papers] / max(self._lengths[:papers].mean(), 1)
+        damping = _SATURATION * (1 - _LENGTH_SHARE + _LENGTH_SHARE * length)
+        weight = (1 + np.log(repeats)) * rarity**_RARITY_POWER
+        return np.bincount(row, weight[term] * count / (count + damping[row]), papers) * 1.0
+
+
+def _postings(block: Tensors, rows: Indices, terms: Indices) -> tuple[Indices, Indices, Indices]:
+    """For each posting of the terms: which term it is of, the library's row, and the count."""
+    first, last = (
+        block["starts"][block["terms"].searchsorted(terms, side)] for side in ("left", "right")
+    )
+    sizes = last - first
+    places = np.arange(sizes.sum()) + np.repeat(last - sizes.cumsum(), sizes)
+    term = np.repeat(np.arange(len(terms)), sizes)
+    return term, rows[block["papers"][places]], block["counts"][places]
+
+
+def word_scores(text: str, passages: Sequence[str]) -> Floats:
+    """The BM25 scores of a few passages, as if they were the whole corpus."""
+    block = index_block(pa.nulls(len(passages), pa.string()), pa.array(passages, pa.string()))
+    return WordIndex([block], np.arange(len(passages))).scores(text, len(passages))

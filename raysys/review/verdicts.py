@@ -1,0 +1,110 @@
+"""A language model's verdict on each claim. One that its own evidence does not back is dropped."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import pyarrow as pa
+
+from raysys.llm.client import LlmClient
+from raysys.llm.prompts import Answer, Prompt, Question
+from raysys.llm.specs import Llm
+from raysys.notices import Kind, Notice
+from raysys.review.results import Claim, CorpusPaper, PriorWork, Review, Reviews, Verdict
+from raysys.review.reviewer import Reviewer
+
+_DRAFTS_OWN_OFFERED = 3
+_LEAST_QUOTED_WORDS = 5
+_WORD = re.compile(r"\w+")
+
+_INSTRUCTIONS = """\
+A researcher wants to know whether one claim of a draft has been made before. You are given the \
+draft, the claim, and the titles and abstracts of some numbered papers. The draft is there only to \
+make the claim clear. Go by these papers alone, and not by what you remember.
+
+Choose the paper that comes closest to the claim, and give its number. Copy from that paper, word \
+for word and with nothing left out in the middle, the sentence that shows it best. Then give a \
+verdict:
+- done: the paper does or finds what the claim says, in whatever words.
+- partly: it does or finds a substantial part of that, or the same in another setting.
+- not found: none of the papers does. A shared topic is not enough. Give 0 for the paper, and an \
+empty quote."""
+
+
+class ClaimVerdict(Answer):
+    paper: int
+    quote: str
+    verdict: Literal["done", "partly", "not found"]
+
+
+def _prompt(row: dict[str, Any]) -> Prompt:
+    papers = [(f"paper-{number}", text) for number, text in enumerate(row["papers"], 1)]
+    return Prompt(_INSTRUCTIONS, [("draft", row["draft"]), ("claim", row["claim"]), *papers])
+
+
+QUESTION = Question("verdict", _prompt, ClaimVerdict, 200)
+
+
+def add_verdicts(reviews: Reviews, reviewer: Reviewer, client: LlmClient, llm: Llm) -> None:
+    """Makes one call for each claim that has papers to compare with."""
+    asked = [
+        (review, claim, offered)
+        for review in reviews.reviews
+        for claim in review.claims
+        if (offered := _offered(review, claim))
+    ]
+    if not asked:
+        return
+    texts = reviewer.texts(sorted({paper.id for *_, offered in asked for paper in offered}))
+    rows = {
+        "place": range(len(asked)),
+        "draft": [f"{review.title}\n{review.abstract}".strip() for review, *_ in asked],
+        "claim": [claim.text for _, claim, _ in asked],
+        "papers": [[texts[paper.id] for paper in offered] for *_, offered in asked],
+    }
+    answers, unbacked = client.ask(llm, QUESTION, pa.table(rows), ["place"]), 0
+    for answer in answers.table().to_pylist():
+        _, claim, offered = asked[answer["place"]]
+        if answer["failure"]:
+            claim.dropped = f"The call failed ({answer['failure']})."
+        elif isinstance(checked := _checked(answer, offered, texts), Verdict):
+            claim.verdict = checked
+        else:
+            claim.dropped, unbacked = checked, unbacked + 1
+    reviews.llm, reviews.notices = llm.model, [*reviews.notices, *answers.notices()]
+    if unbacked:
+        said = f"{unbacked:,} of {len(asked):,} verdicts were dropped for lack of a true quote."
+        reviews.notices.append(Notice(Kind.TRUST, said))
+
+
+def _offered(review: Review, claim: Claim) -> list[PriorWork]:
+    papers = [*claim.prior_work, *review.prior_work[:_DRAFTS_OWN_OFFERED]]
+    return list({paper.id: paper for paper in papers}.values())
+
+
+def _checked(
+    answer: Mapping[str, Any], offered: list[PriorWork], texts: Mapping[str, str]
+) -> Verdict | str:
+    """The verdict, or why it is dropped."""
+    if answer["verdict"] == "not found":
+        return Verdict(verdict="not found", paper=None, quote=None)
+    if not 1 <= answer["paper"] <= len(offered):
+        return "The language model named no paper that it was shown."
+    paper = offered[answer["paper"] - 1]
+    if not (quote := stored_quote(answer["quote"], texts[paper.id])):
+        return "The language model did not quote the paper that it named."
+    return Verdict(verdict=answer["verdict"], paper=CorpusPaper(**dict(paper)), quote=quote)
+
+
+def stored_quote(quote: str, text: str) -> str | None:
+    """The stretch of `text` that has exactly the quote's words, whatever their case or commas."""
+    wanted = [word.casefold() for word in _WORD.findall(quote.replace("&lt;", "<"))]
+    found = list(_WORD.finditer(text))
+    words = [word[0].casefold() for word in found]
+    if not wanted or len(wanted) < min(_LEAST_QUOTED_WORDS, len(words)):
+        return None
+    for start in range(len(words) - len(wanted) + 1):
+        if words[start : start + len(wanted)] == wanted:
+            end = found[start + len(wanted) - 1].end()
+            return text[found[start].start() : end + text.startswith(tuple(".?!)"), end)]
+    return None

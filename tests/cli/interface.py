@@ -17,7 +17,8 @@ from raysys.config.settings import Settings
 from raysys.serve.api import create_api
 
 OVERRIDES = getattr(load, "SettingsOverrides", None) or load.Choices
-EXAMPLES = {int: "3", float: "0.5"}
+EXAMPLES = {int: "3", float: "0.5", "seconds": "3"}
+"""Values for flags, by a flag's name or else its type."""
 ANY_TEXT = "A=b,Cy"  # shows what a flag does to case, commas, '=' and a final 'y'
 
 
@@ -52,7 +53,8 @@ def flags():
         yield f"raysys {name}: needs {len(needed)} arguments"
         for option in (own for own in command.params if own not in positional):
             kind = option.type_descriptor.annotation
-            value = [] if option.is_flag else [EXAMPLES.get(kind, ANY_TEXT)]
+            example = EXAMPLES.get(option.name) or EXAMPLES.get(kind, ANY_TEXT)
+            value = [] if option.is_flag else [example]
             for flag in option.opts:
                 sets = overrides_of(command, [*needed, flag, *value])
                 said = " ".join(["raysys", name, flag, *value]) + " (repeats)" * option.multiple

@@ -22,6 +22,7 @@ def entry(key, title, year, doi=None, journal="Journal of Applied Maps", volume=
 INDEX = [
     entry("a", "Drawing maps, graphs and trees: a new approach", 2001, "10.1000/a"),
     entry("b", "Volume rendering", 2002, volume="12", page="345"),
+    entry("1706.03762v2", "Attention to maps in the years since 2010 Was rare", 2017),
 ]
 
 
@@ -44,7 +45,26 @@ INDEX = [
         ("Author A., Drawing maps, graphs and trees: a new approach, (2001), DOI: 10.9999/z", -1),
     ],
 )
-def test_a_reference_finds_its_paper_and_no_other(reference, row):
+@pytest.mark.parametrize("exported", [True, False])
+def test_a_reference_finds_its_paper_and_no_other(reference, row, exported):
+    resolver = Resolver(pa.Table.from_pylist(INDEX), exported)
+    assert resolver.rows(pa.array([reference])).tolist() == [row]
+
+
+@pytest.mark.parametrize(
+    ("reference", "row"),
+    [
+        ("arxiv:1706.03762v1", 2),
+        ("A. Author. Another title. CoRR, abs/1706.03762, 2017.", 2),
+        ("A. Author. Another title. arXiv preprint arXiv:1706.03763, 2017.", -1),
+        ("A. Author. Attention to maps in the years since 2010 was rare. 2017.", 2),
+        ("A. Author, Some J. 1, 2 (doi:10.1000/a).", 0),
+        ("Author A 2001 Drawing maps, graphs and trees: a new approach [online]", 0),
+        ("Author A. Drawing maps, graphs and trees: a new approach. 10.48550/arXiv.0101.00001", 0),
+        ("Author A. Drawing maps, graphs and trees: a new approach to art. 2001.", -1),
+    ],
+)
+def test_a_reference_as_authors_type_it(reference, row):
     assert Resolver(pa.Table.from_pylist(INDEX)).rows(pa.array([reference])).tolist() == [row]
 
 

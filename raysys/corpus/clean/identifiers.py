@@ -16,6 +16,7 @@ _ARXIV_NAME = re.compile(
     r"(?:\.pdf)?",
     re.IGNORECASE,
 )
+_ARXIV_CITED = re.compile(rf"(?:arxiv(?:\.org/pdf/|[:. ]+)|\babs/){_ARXIV}", re.IGNORECASE)
 _OWN_IDS = {
     "openalex": re.compile(r"(?:https://openalex\.org/)?(W\d{4,})"),
     "s2": re.compile(r"([0-9a-f]{40})"),
@@ -33,6 +34,12 @@ def arxiv_id(text: Any) -> str | None:
     """Returns the arXiv id that the text is, without its version or an old id's subject class."""
     found = _ARXIV_NAME.fullmatch(text) if isinstance(text, str) else None
     return re.sub(r"\.[a-z]{2}/", "/", found[1].lower()) if found else None
+
+
+def arxiv_id_in(reference: str) -> str | None:
+    """Returns the arXiv id that a written reference gives, such as "CoRR, abs/1706.03762"."""
+    found = _ARXIV_CITED.search(reference)
+    return arxiv_id(found[1] if found else reference)
 
 
 def aliases(**values: Any) -> list[str]:

@@ -3,6 +3,7 @@
 import json
 import re
 from contextlib import suppress
+from functools import cached_property
 from itertools import accumulate
 from typing import Any, NamedTuple
 
@@ -10,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from raysys.corpus.clean.identifiers import ARXIV_DOI, arxiv_id, arxiv_id_in
 from raysys.corpus.clean.text import MISSING, clean, match_key
 from raysys.corpus.clean.values import DOI, as_token
 from raysys.corpus.schema import STAGED, conform, rows_in
@@ -21,9 +23,14 @@ _DIMENSIONS = re.compile(r"\|(10\.[^|]*)?\|(pub\.\d+)")
 _QUOTED = re.compile(r"""'([^']*)'|"([^"]*)\"""")
 _YEAR = re.compile(r"\b(?:1[6-9]|20)\d\d\b")
 _PIECE = re.compile(r"[,.;?\"\u201c\u201d]|\((?:1[6-9]|20)\d\d[a-z]?\)")
+_TYPED_PIECE = re.compile(
+    rf"{_PIECE.pattern}|[()\[\]!]|\b(?:19|20)\d\d[a-z]?:? (?=[A-Z])"
+    r"| (?=arXiv|doi:|DOI|https?:|In:? )"
+)
 _NUMBER = re.compile(r"(v|vol\.?|p|pp?\.|art\. no\.|article)? ?([a-z]?\d+)(?: ?[-\u2013(].*)?\.?")
 _PLAIN_IDS = re.compile(r"[!-~]+")
 _LONGEST_BLANK = max(map(len, MISSING))
+_PREPRINT_DOIS = (ARXIV_DOI, "10.1101/", "10.31219/", "10.31234/", "10.2139/")
 _PREFIX = 10
 _DISTINCT_TITLE = 30
 
@@ -96,10 +103,14 @@ class _Entry(NamedTuple):
 
 
 class Resolver:
-    """Finds the row of `index`, which has the `INDEX_COLUMNS`, that each reference means."""
+    """Finds the row of `index`, which has the `INDEX_COLUMNS`, that each reference means.
 
-    def __init__(self, index: pa.Table) -> None:
-        self._index = index
+    References are as authors type them, unless `exported` says that they come from a database.
+    A typed one may give an arXiv id, or a DOI that the end of a line has cut short.
+    """
+
+    def __init__(self, index: pa.Table, exported: bool = False) -> None:
+        self._index, self._exported = index, exported
 
     def rows(self, references: pa.Array) -> np.ndarray:
         """Returns each reference's row, or -1 for a paper outside the corpus."""
@@ -108,21 +119,36 @@ class Resolver:
         rest = references.take(places)
         dois = pc.struct_field(pc.extract_regex(pc.utf8_lower(rest), f"(?P<doi>{DOI})"), 0)
         rows[places] = rows_in(self._index["doi"], dois)
+        if not self._exported:
+            dois = pc.replace_substring_regex(dois, r"\)+$", "")
+            preprints = [arxiv_id_in(text) for text in rest.to_pylist()]
+            for found in (rows_in(self._index["doi"], dois), self._preprint_rows(preprints)):
+                rows[places] = np.where(rows[places] < 0, found, rows[places])
         prose = np.flatnonzero((rows[places] < 0) & np.array(pc.match_substring(rest, " "), bool))
         if len(prose):
             texts = list(map(clean, rest.take(prose).to_pylist()))
-            has_doi = dois.take(prose).is_valid().to_pylist()
-            rows[places[prose]] = list(map(_Prose(self._index, texts).match, texts, has_doi))
+            matcher = _Prose(self._index, texts, self._exported)
+            rows[places[prose]] = list(map(matcher.match, texts, dois.take(prose).to_pylist()))
         return rows
+
+    def _preprint_rows(self, ids: list[str | None]) -> list[int]:
+        return [self._preprints.get(name, -1) if name else -1 for name in ids]
+
+    @cached_property
+    def _preprints(self) -> dict[str | None, int]:
+        """The rows of papers whose id or DOI is arXiv's."""
+        columns = (self._index[name].to_pylist() for name in ("doi", "id"))
+        return {arxiv_id(name): row for names in columns for row, name in enumerate(names)}
 
 
 class _Prose:
     """Matches references that are written out. It indexes only the papers that they could mean."""
 
-    def __init__(self, index: pa.Table, texts: list[str]) -> None:
+    def __init__(self, index: pa.Table, texts: list[str], exported: bool) -> None:
+        self._exported = exported
         starts = {
             joined[start : start + _PREFIX]
-            for joined, bounds in map(_pieces, texts)
+            for joined, bounds in map(self._pieces, texts)
             for start in bounds
         }
         prefixes = pc.utf8_slice_codeunits(index["title_key"], 0, _PREFIX)
@@ -138,16 +164,30 @@ class _Prose:
                 self._titles.setdefault(paper["title_key"], []).append(entry)
         self._prefixes = {title[:_PREFIX] for title in self._titles}
 
-    def match(self, text: str, has_doi: bool) -> int:
+    def match(self, text: str, doi: str | None) -> int:
         years = [int(year) for year in _YEAR.findall(text)]
         for entry in self._by_title(text, years) + self._by_location(text, years):
-            if not (has_doi and entry.doi):  # its DOI did not match, so it is another work
+            if not (doi and entry.doi and self._is_other_work(doi, entry.doi)):
                 return entry.row
         return -1
 
+    def _is_other_work(self, cited: str, own: str) -> bool:
+        """Whether two DOIs that differ mean two works. A preprint is the work that it became."""
+        is_preprint = any(doi.startswith(_PREPRINT_DOIS) for doi in (cited, own))
+        return self._exported or not (is_preprint or own.startswith(cited) or cited.startswith(own))
+
+    def _pieces(self, text: str) -> tuple[str, list[int]]:
+        """Returns the text's key, and where in it each piece between punctuation starts or ends."""
+        if self._exported:
+            pieces = _PIECE.split(text[:2000])
+        else:  # a year that divides may also be part of a title
+            pieces = _TYPED_PIECE.sub(lambda mark: f"\0{mark[0]}\0", text[:2000]).split("\0")
+        keys = list(filter(None, map(match_key, pieces)))
+        return "".join(keys), [0, *accumulate(map(len, keys))]
+
     def _by_title(self, text: str, years: list[int]) -> list[_Entry]:
         """Finds papers whose title fills whole pieces of the text between punctuation."""
-        joined, bounds = _pieces(text)
+        joined, bounds = self._pieces(text)
         titles = [
             joined[start:end]
             for start in bounds
@@ -179,12 +219,6 @@ class _Prose:
             for entry in self._locations.get((year, volume[2], page), [])
             if any(_same_journal(piece, name) for piece in pieces for name in entry.journals)
         ]
-
-
-def _pieces(text: str) -> tuple[str, list[int]]:
-    """Returns the text's key, and where in it each piece between punctuation starts or ends."""
-    pieces = list(filter(None, map(match_key, _PIECE.split(text[:2000]))))
-    return "".join(pieces), [0, *accumulate(map(len, pieces))]
 
 
 def _same_journal(cited: str, name: str) -> bool:

@@ -187,7 +187,7 @@ def _linked(plan: MergePlan, merged: pa.Table) -> pa.Table:
         pc.coalesce(merged["stored_id"], merged["id"]),
         merged["references"].combine_chunks(),
     )
-    rows = Resolver(plan.index).rows(written.flatten())
+    rows = Resolver(plan.index, exported=True).rows(written.flatten())
     found = (rows >= 0) & plan.usable(rows)
     citing = pc.list_parent_indices(written).filter(found)
     references = reference_lists(ids, citing, plan.ids(rows[found]), written.is_null())

@@ -58,7 +58,7 @@ def read_ratings(path: Path, columns: Sequence[str], papers: pa.Table) -> Rating
     values, notices = {}, []
     for name in [by_key[match_key(name)] for name in columns] or others:
         try:
-            numbers = np.array([_number(r.cells.get(name), r.row) for r in records])
+            numbers = np.array([as_rating(r.cells.get(name), r.row) for r in records])
         except Rejected as error:
             if columns:
                 raise UserError(f"In {path}, '{name}' has {error}: mend that cell.") from None
@@ -87,7 +87,8 @@ def _rows(naming: list[dict[str, Any]], papers: pa.Table) -> npt.NDArray[np.int6
     return rows
 
 
-def _number(cell: Any, row: int) -> float:
+def as_rating(cell: Any, row: int) -> float:
+    """A number, or yes or no. An empty cell is NaN."""
     text = as_token(cell).lower()
     if not text or text in _WORDS:
         return _WORDS.get(text, np.nan)

@@ -16,6 +16,10 @@ ID_TAKEN, DELETED = "id used by another paper", "deleted from OpenAlex"
 MIN_PAPERS = 120
 _FEW_PAPERS = 500
 _BARELY_CITED = 5
+_WITHOUT_SCORES = (
+    "To find prior work among them with no scores, run `raysys embed SOURCE` and then "
+    "`raysys review FILE`."
+)
 
 
 def notices(summary: PapersSummary, papers: pa.Table) -> Iterator[Notice]:
@@ -94,10 +98,11 @@ def require_enough(counted: int) -> None:
         raise UserError(
             "No paper has a citation count to learn from: export the papers with their counts, "
             "name the column with --column citations=NAME, or run `raysys ingest` on them and "
-            "then `raysys signals`."
+            f"then `raysys signals`. {_WITHOUT_SCORES}"
         )
     if counted < MIN_PAPERS:
         raise UserError(
             f"The corpus is too small to learn from: it has {counted} papers with counts and needs "
             f"at least {MIN_PAPERS}, so export more of the field (best, thousands over many years)."
+            f" {_WITHOUT_SCORES}"
         )

@@ -46,4 +46,4 @@ class AmbiguousDate(NeedsAnswer):
 
 
 class NoAbstract(NeedsAnswer):
-    """No abstract can be read from a manuscript. The answer is its title and text."""
+    """No abstract can be read from a manuscript. The choices hold its title, if it has one."""

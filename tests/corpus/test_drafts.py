@@ -1,5 +1,6 @@
 import pickle
 from datetime import date
+from pathlib import Path
 
 import pandas as pd
 import pyarrow as pa
@@ -103,3 +104,15 @@ def test_rows_of_several_files_keep_distinct_ids(tmp_path):
 
 def test_a_title_and_text_alone_are_a_draft():
     assert read_drafts([], PLAIN, title="Maps", text="Of maps.")[0].text == "Maps. Of maps."
+
+
+@pytest.mark.parametrize("suffix", ["xlsx", "ods", "xls", "csv", "txt"])
+def test_a_sign_up_sheet_as_libreoffice_saves_it(suffix):
+    path = Path(__file__).with_name("sheets") / f"sign-up.{suffix}"
+    drafts, _, columns = read_drafts_with_notes(path, PLAIN)
+    assert [(draft.title, len(draft.abstract.split()), draft.published) for draft in drafts] == [
+        ("Tide maps from sparse buoys", 19, date(2026, 2, 1)),
+        ("Gráficos for naïve readers", 10, date(2026, 2, 2)),
+        ("Sketching uncertainty", 10, date(2026, 2, 3)),
+    ]
+    assert list(columns.taken.values()) == columns.headers[1:]

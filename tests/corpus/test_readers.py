@@ -88,7 +88,8 @@ REFUSED = {
     "cut.jsonl": (LINES[:-9], "Row 3 .* not valid JSON"),
     "fake.parquet": ("title\nx\n", "cannot be read"),
     "fake.xlsx": ("title\nx\n", "cannot be read"),
-    "paper.pdf": ("%PDF", "not a kind of file"),
+    "paper.pdf": ("%PDF", "damaged"),
+    "paper.doc": ("old", "not a kind of file .* .docx"),
 }
 
 

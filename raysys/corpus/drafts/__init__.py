@@ -1,0 +1,84 @@
+"""Reads drafts to score. Each needs a title or text, and may have a date or references."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from raysys.config.settings import IngestSettings
+from raysys.corpus.clean.text import clean, clean_abstract
+from raysys.corpus.drafts.files import DRAFT_SUFFIXES, FileReader, is_table
+from raysys.corpus.drafts.records import Draft, ReadDrafts, TableColumns
+from raysys.corpus.drafts.tables import as_records, read_table
+from raysys.corpus.readers.frames import Frame, rows_of
+from raysys.errors import UserError
+
+__all__ = [
+    "DRAFT_SUFFIXES",
+    "Draft",
+    "ReadDrafts",
+    "TableColumns",
+    "is_table",
+    "read_drafts",
+    "read_drafts_with_notes",
+]
+
+MAX_DRAFTS = 100_000
+
+DraftSource = str | Path | Frame | Iterable[str | Path | Mapping[str, Any]]
+
+
+def read_drafts(
+    source: DraftSource,
+    settings: IngestSettings,
+    strict: bool = True,
+    most: int = MAX_DRAFTS,
+    title: str | None = None,
+    text: str | None = None,
+) -> list[Draft]:
+    """The drafts of `read_drafts_with_notes`."""
+    return read_drafts_with_notes(source, settings, strict, most, title, text).drafts
+
+
+def read_drafts_with_notes(
+    source: DraftSource,
+    settings: IngestSettings,
+    strict: bool = True,
+    most: int = MAX_DRAFTS,
+    title: str | None = None,
+    text: str | None = None,
+) -> ReadDrafts:
+    """Reads a table, a manuscript, a folder, a list of `Path`s, a DataFrame, texts or mappings.
+
+    A bad row is an error, so no draft goes unscored. `strict` is off when `settings.columns` was
+    chosen for the corpus, and may not apply here. `title` and `text` replace those of a single
+    draft; with an empty list for a source, they are the draft.
+    """
+    reader = FileReader(settings, strict, most, clean(title or ""), clean_abstract(text or ""))
+    if isinstance(source, str | Path):
+        read = reader.file(source)
+    elif isinstance(source, Frame):
+        read = read_table("the DataFrame", as_records(rows_of(source)), settings, strict, most)
+    else:
+        items: list[Any] = list(
+            islice([source] if isinstance(source, Mapping) else source, most + 1)
+        )
+        if items and all(isinstance(item, Path) for item in items):
+            read = reader.files(items)
+        else:
+            given = [{"title": title, "abstract": text}] if reader.corrected else []
+            rows = as_records(items or given)
+            read = ReadDrafts(read_table("the drafts", rows, settings, strict, most).drafts, [])
+    if not reader.corrected:
+        return read
+    if len(read.drafts) > 1:
+        raise UserError(
+            f"--title and --text correct one draft, and there are {len(read.drafts):,}: "
+            "give that one alone."
+        )
+    draft = read.drafts[0]
+    draft = replace(
+        draft, title=reader.title or draft.title, abstract=reader.text or draft.abstract
+    )
+    return read._replace(drafts=[draft])

@@ -1,0 +1,70 @@
+"""Reads an article in JATS, the XML of PubMed Central and of most publishers."""
+
+import html
+import re
+from pathlib import Path
+from typing import Any
+
+from lxml import etree
+
+from raysys.corpus.manuscripts.manuscript import MAX_XML, Manuscript, SourceFolder, check_size
+from raysys.corpus.manuscripts.markup import parsed
+from raysys.errors import UserError
+
+_LEFT_OUT = {"fn", "label", "object-id", "fig", "table-wrap", "kwd-group", "annotation", "media"}
+_BLOCKS = {"p", "sec", "break", "list-item", "surname", "given-names", "disp-formula"}
+_TITLES = {"article-title", "chapter-title", "source", "data-title", "pub-id"}
+_NAMES = {"name", "string-name"}
+
+
+def read(path: Path, folder: SourceFolder) -> Manuscript:
+    check_size(path.stat().st_size, MAX_XML, "of XML")
+    articles = list(parsed(path.read_bytes()).iter("{*}article"))
+    if len(articles) != 1:
+        raise UserError(f"holds {len(articles)} JATS articles: give one in each file.")
+    front = "{*}front/{*}article-meta/"
+    title = articles[0].find(front + "{*}title-group/{*}article-title")
+    # One with a type is a digest, a graphical abstract or the like.
+    abstracts = sorted(
+        articles[0].iterfind(front + "{*}abstract"),
+        key=lambda a: a.get("abstract-type", "structured") != "structured",
+    )
+    return Manuscript(
+        "" if title is None else _text(title),
+        next(filter(str.strip, map(_abstract, abstracts)), ""),
+        [_reference(entry) for entry in articles[0].iterfind("{*}back//{*}ref")],
+    )
+
+
+def _abstract(abstract: Any) -> str:
+    etree.strip_elements(abstract, *(f"{{*}}{name}" for name in _LEFT_OUT), with_tail=False)
+    for heading in abstract.findall("{*}title"):
+        heading.clear(keep_tail=True)
+    return re.sub(r"\s*[\[(][\s,;\u2013-]*[\])]", "", _text(abstract))
+
+
+def _reference(entry: Any) -> str:
+    citation = next(entry.iter("{*}mixed-citation", "{*}element-citation", "{*}citation"), entry)
+    is_punctuated = any((child.tail or "").strip() for child in citation)
+    text = _text(citation, ", " if not (is_punctuated or (citation.text or "").strip()) else "")
+    links = (value for link in citation.iter("{*}ext-link") for value in link.values())
+    text = " ".join([text, *(link for link in links if "10." in link and link not in text)])
+    return re.sub(r" ?([.,])(?: ?[.,])*(?= |$)", r"\1", " ".join(text.split())).strip(" ,")
+
+
+def _text(element: Any, between: str = "") -> str:
+    if element.tag is etree.Entity:
+        character = html.unescape(element.text)
+        return "" if character.endswith(";") else str(character)
+    name = etree.QName(element).localname
+    if name in _LEFT_OUT or (name == "xref" and element.get("ref-type") in ("fn", "bibr")):
+        return ""
+    children = list(element)
+    if name == "alternatives":
+        children = element.findall("{*}math") or children[:1]
+    text = (element.text or "") + between.join(_text(c) + (c.tail or "") for c in children)
+    if name == "title":
+        return f" {text.strip(' :.')}: " if text.strip() else ""
+    if name in _TITLES and element.getparent().tag.endswith("citation"):
+        return f" {text}. "
+    return f" {text}, " if name in _NAMES else f" {text} " if name in _BLOCKS else text

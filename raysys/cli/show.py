@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from itertools import groupby
 from typing import TYPE_CHECKING
 
 import yaml
@@ -92,7 +93,10 @@ def backtest(result: results.BacktestResult) -> None:
     from raysys.report import tables
 
     if result.forecasters:
-        table(f"Backtest: {_windows(result)}", *tables.forecasters(result))
+        live = tables.live_forecasters(result)
+        table("Live backtest, knowing only the citations made by each cutoff", *live)
+        kind = "Backtest with hindsight" if live.rows else "Backtest"
+        table(f"{kind}: {_windows(result)}", *tables.forecasters(result))
     say(result.trust, style="bold")
     ending(result)
 
@@ -140,6 +144,8 @@ def score(result: ScoreResult) -> None:
         return
     _pairs([own for own in result.scores if isinstance(own, PairScore)])
     _drafts([own for own in result.scores if not isinstance(own, PairScore)])
+    if result.trust:
+        say(f"Scored against {result.field}. {result.trust}")
     ending(result)
 
 
@@ -185,18 +191,32 @@ def settings(result: Settings) -> None:
 
 
 def _drafts(scores: list[Score]) -> None:
-    if not scores:
-        return
-    from raysys.report.tables import outlook
+    """A table for each group of the ranking."""
+    from raysys.forecast.scoring.results import GROUPS, best_first
+    from raysys.report.figures import outlook
 
-    rows = []
-    for rank, draft in enumerate(sorted(scores, key=lambda draft: -draft.score), 1):
-        lines = [draft.title, f"  topic: {draft.topic}"]
-        lines += [f"  near: {p.title or p.id} ({p.published[:4]})" for p in draft.nearest[:1]]
-        lines += [f"  note: {draft.note}"] if draft.note else []
-        rows.append((str(rank), draft.id, f"{draft.score:.2f}", *outlook(draft), "\n".join(lines)))
     headers = (">#", "Id", ">Score", ">Percentile", ">Top 10%", ">Impact, 80%", "Draft")
-    table("Drafts, best first", headers, rows)
+    if scores:
+        say("")
+        say("Drafts, best first", style="bold")
+    for group, own in groupby(best_first(scores), lambda draft: draft.group):
+        rows = [(str(d.rank), d.id, f"{d.score:.2f}", *outlook(d), _about(d)) for d in own]
+        table(GROUPS[group], headers, rows)
+
+
+def _about(draft: Score) -> str:
+    from raysys.forecast.scoring.results import SCORED_ON
+    from raysys.report.figures import WARNING_LABELS
+
+    lines = [f"scored on: {SCORED_ON[draft.basis]}", f"topic: {draft.topic}"]
+    lines += [f"near: {p.title or p.id} ({p.published[:4]})" for p in draft.nearest[:1]]
+    for warning in draft.warnings:
+        lines.append(f"warning, {WARNING_LABELS[warning.kind].lower()}: {warning.message}")
+        lines += [f'  "{warning.sentence}"'] if warning.sentence else []
+    notes = draft.remarks if draft.warnings or draft.remarks else filter(None, [draft.note])
+    lines += [f"note: {note}" for note in notes]
+    lines += [f"too close to call with the next, {draft.tied_with}"] if draft.tied_with else []
+    return "\n  ".join([draft.title, *lines])
 
 
 def _pairs(scores: list[PairScore]) -> None:
@@ -220,4 +240,4 @@ def _windows(setup: BacktestSetup) -> str:
         parts.append(f"citations within {setup.horizon} years")
     if setup.labels == "known":
         parts.append("labels as known at the cutoff")
-    return ", ".join(parts) + (f" ({setup.dated_by})" if setup.dated_by else "")
+    return ", ".join(parts) + (f" ({setup.dated_by})" if len(parts) > 2 else "")

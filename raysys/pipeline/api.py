@@ -97,6 +97,9 @@ class ScoreResult(Record):
     scores: list[Score] | list[PairScore]
     notices: list[Notice]
     csv: str | None = None
+    field: str | None = None
+    """For drafts: the name of the corpus, and how far to trust the ranking."""
+    trust: str | None = None
 
 
 def score(
@@ -120,8 +123,9 @@ def score(
             "give --goal or a goal column, or run `raysys fit`."
         )
     scorer = Scorer(location)
+    scores = scorer.score(source, settings=overrides.overrides)
     return ScoreResult(
-        scores=scorer.score(source, settings=overrides.overrides), notices=scorer.notices
+        scores=scores, notices=scorer.notices, field=scorer.field, trust=scorer.trust
     )
 
 

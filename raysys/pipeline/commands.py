@@ -77,6 +77,7 @@ def forecast(run: Run) -> results.ForecastResult:
     later = {n: m for n, m in current_artefacts(run.workspace)[0].items() if STAGES[n].group}
     return results.ForecastResult(
         **(tested.summary if tested else {"forecasters": {}, "windows": []}),
+        field=Corpus(run.workspace, run["papers"]).name,
         ingest=_ingested(run),
         scores=load_scores(run.workspace, scores) if scores else [],
         trust=trust_sentence(run["model"], tested),

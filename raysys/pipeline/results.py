@@ -128,6 +128,7 @@ class ForecastResult(BacktestResult):
 
     window_months: int = 0
     labels: str = ""
+    field: str
     ingest: IngestResult
     scores: list[Score]
 

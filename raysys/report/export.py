@@ -9,6 +9,7 @@ _OWN = ("id", "title", "score", "percentile", "topic", "note")
 _OF_NEIGHBOUR = ("id", "title", "similarity")
 _OF_PAIR = ("id", "reward", "percentile", "label", "impact", "note")
 _OUTLOOK = ("top10_chance", "interval80_low", "interval80_high", "basis")
+_RANKING = ("rank", "group", "tied_with")
 _NEIGHBOURS = (1, 2, 3)
 
 
@@ -24,11 +25,14 @@ def scores_csv(scores: Sequence[dict[str, Any]]) -> str:
         )
         return out.getvalue()
     near = [f"nearest_{place}_{key}" for place in _NEIGHBOURS for key in _OF_NEIGHBOUR]
-    writer.writerow([*_OWN, *near, *_OUTLOOK])
+    writer.writerow([*_OWN, *near, *_OUTLOOK, *_RANKING, "warnings", "warned_sentences"])
     for draft in scores:
         cells = [paper[key] for paper in draft["nearest"] for key in _OF_NEIGHBOUR]
         cells += [None] * (len(near) - len(cells))
         cells += [draft["top10_chance"], *(draft["interval80"] or (None, None)), draft["basis"]]
+        cells += [draft[key] for key in _RANKING]
+        cells.append("; ".join(warning["kind"] for warning in draft["warnings"]))
+        cells.append(" | ".join(filter(None, (own["sentence"] for own in draft["warnings"]))))
         writer.writerow(map(_inert, [*(draft[key] for key in _OWN), *cells]))
     return out.getvalue()
 

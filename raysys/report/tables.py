@@ -19,6 +19,8 @@ from raysys.study.signals import SignalsStudy
 from raysys.study.study import LabelsResult
 from raysys.study.sweep import SweepSummary
 
+_METRICS = (">Spearman", ">95% interval", ">Seed SD", ">Top 5", ">Top 10%")
+
 
 class Table(NamedTuple):
     headers: tuple[str, ...]
@@ -44,8 +46,18 @@ def forecasters(compared: Leaderboard) -> Table:
         rows.append((label, *_metrics(result), difference(behind.get(name), -1)))
         if result.text_only:
             rows.append(("  from text alone", *_metrics(result.text_only), ""))
-    headers = (">Spearman", ">95% interval", ">Seed SD", ">Top 5", ">Top 10%")
-    return Table(("Forecaster", *headers, f"Against {first}"), rows)
+    return Table(("Forecaster", *_METRICS, f"Against {first}"), rows)
+
+
+def live_forecasters(compared: Leaderboard) -> Table:
+    """The same forecasters, learning only from the citations made by each cutoff."""
+    rows = []
+    for name, result in compared.forecasters.items():
+        if live := result.live:
+            rows.append((f"{name} ({result.method})" if name == "default" else name, *_metrics(live)))
+            if live.text_only:
+                rows.append(("  from text alone", *_metrics(live.text_only)))
+    return Table(("Forecaster", *_METRICS), rows)
 
 
 def labels(found: LabelsResult) -> Table:

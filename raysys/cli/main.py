@@ -123,7 +123,7 @@ def score(
         out.suffix.lower() not in (".csv", ".json") or (path and out.resolve() == path.resolve())
     ):
         raise UserError(f"Scores cannot be written to {out}: name a new .csv or .json file.")
-    result = api.score(call.location, call.overrides, path or text or [], goal)
+    result = api.score(call.location, call.overrides, [path] if path else text or [], goal)
     document = result.to_json()
     if out and out.suffix.lower() == ".csv":
         out.write_text(scores_csv(document["scores"]), encoding="utf-8-sig")  # Excel needs the mark

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from raysys.config.load import SettingsOverrides
-from raysys.corpus.drafts import DraftSource, read_drafts
+from raysys.corpus.drafts import DraftSource, is_table, read_drafts, read_drafts_with_notes
 from raysys.corpus.pairs import PairSource, has_goals, read_own_pairs
 from raysys.corpus.schema import PapersSummary
 from raysys.errors import UserError
@@ -19,7 +19,7 @@ from raysys.workspace.store import Workspace
 
 
 class Scorer:
-    """Scores drafts with the model in a workspace. It starts no Ray and writes nothing."""
+    """Scores drafts with a workspace, or a copy of its `model/` folder. It starts no Ray."""
 
     def __init__(self, workspace: str | Path = "workspace") -> None:
         self._model = open_model(Workspace(workspace))
@@ -29,9 +29,10 @@ class Scorer:
     def score(
         self, drafts: DraftSource, *, settings: Mapping[str, Any] | None = None
     ) -> list[Score]:
-        """Scores a file, or a list of texts or of mappings such as {"title": ..., "abstract": ...}.
+        """Scores a table or manuscript, a list of `Path`s, a DataFrame, or texts or mappings.
 
-        Order is kept. `settings` may hold `ingest.columns` or `ingest.date_order`.
+        A mapping is like {"title": ..., "abstract": ...}. Order is kept, and each score has its
+        `rank`. `settings` may hold `ingest.columns` or `ingest.date_order`.
         """
         options = SettingsOverrides("laptop", overrides=settings or {}).resolve().ingest
         return self._model.score(read_drafts(drafts, options))
@@ -103,30 +104,44 @@ class ScoreResult(Record):
 
 
 def score(
-    location: str, overrides: SettingsOverrides, source: Path | list[str], goal: str | None
+    location: str,
+    overrides: SettingsOverrides,
+    source: list[Path] | list[str],
+    goal: str | None,
+    title: str | None = None,
+    text: str | None = None,
 ) -> ScoreResult:
     """Pairs go to the reward model, unless the workspace has a forecaster and no reward model."""
     workspace, options = Workspace(location), overrides.resolve().ingest
     has_forecaster, has_reward = (bool(workspace.manifest(name)) for name in ("model", "reward"))
-    pairs: PairSource | None = None
-    if goal is not None:
-        pairs = [{"id": d.id, "goal": goal, "idea": d.text} for d in read_drafts(source, options)]
-    elif isinstance(source, Path) and (has_reward or not has_forecaster):
-        pairs = source if has_goals(source, options) else None
-    if pairs is not None:
-        model = RewardModel(location)
-        rewards = model.score(pairs, settings=overrides.overrides if goal is None else None)
-        return ScoreResult(scores=list(map(PairScore.from_reward, rewards)), notices=model.notices)
-    if has_reward and not has_forecaster:
+    file = source[0] if len(source) == 1 and isinstance(source[0], Path) else None
+    may_be_pairs = goal is None and (has_reward or not has_forecaster)
+    if file and may_be_pairs and is_table(file, options) and has_goals(file, options):
+        return _score_pairs(location, file, overrides.overrides, [])
+    if goal is None and has_reward and not has_forecaster:
         raise UserError(
             f"{workspace.root} has a reward model and no forecaster: "
             "give --goal or a goal column, or run `raysys fit`."
         )
-    scorer = Scorer(location)
-    scores = scorer.score(source, settings=overrides.overrides)
+    model = open_model(workspace) if goal is None else None
+    drafts, notices, _ = read_drafts_with_notes(file or source, options, title=title, text=text)
+    if model is None:
+        pairs = [{"id": draft.id, "goal": goal, "idea": draft.text} for draft in drafts]
+        return _score_pairs(location, pairs, None, notices)
     return ScoreResult(
-        scores=scores, notices=scorer.notices, field=scorer.field, trust=scorer.trust
+        scores=model.score(drafts),
+        notices=[*notices, *model.notices],
+        field=model.field,
+        trust=model.trust,
     )
+
+
+def _score_pairs(
+    location: str, pairs: PairSource, settings: Mapping[str, Any] | None, notices: list[Notice]
+) -> ScoreResult:
+    model = RewardModel(location)
+    scores = list(map(PairScore.from_reward, model.score(pairs, settings=settings)))
+    return ScoreResult(scores=scores, notices=[*notices, *model.notices])
 
 
 def synthetic_notice(workspace: Workspace) -> list[Notice]:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from raysys.config.load import SettingsOverrides
-from raysys.corpus.drafts import DraftSource, read_drafts
+from raysys.corpus.drafts import DraftSource, ReadDrafts, read_drafts_with_notes
 from raysys.corpus.schema import PapersSummary
 from raysys.corpus.signals.adding import add_signals
 from raysys.errors import UserError
@@ -48,12 +48,11 @@ def command(*targets: str) -> Callable[[Callable[[Run], AnyResult]], Command[Any
         ) -> AnyResult | DryRunResult:
             if graphml and graphml.suffix.lower() not in (".graphml", ".xml"):
                 raise UserError(f"The graph cannot be written to {graphml}: name a .graphml file.")
-            read = () if drafts is None else read_drafts(drafts, overrides.resolve().ingest, False)
-            name, given = (
-                describe.__name__.replace("_", "-"),
-                Arguments(sources, add, read, graphml),
-            )
-            return execute(name, targets, workspace, overrides, given, describe)
+            read = _read(drafts, overrides, strict=False)
+            name, given = describe.__name__, Arguments(sources, add, read.drafts, graphml)
+            result = execute(name.replace("_", "-"), targets, workspace, overrides, given, describe)
+            result.notices = [*read.notices, *result.notices]
+            return result
 
         return run
 
@@ -232,15 +231,22 @@ def report(
         _require(workspace, "papers")
     if lineage:
         _require(workspace, "graph")
+    read = _read(drafts, overrides, strict=True)
     with workspace.writing():
-        if drafts is not None:
-            model = _require(workspace, "model")
-            store_scores(workspace, model, read_drafts(drafts, overrides.resolve().ingest))
+        if read.drafts:
+            store_scores(workspace, _require(workspace, "model"), read.drafts)
         artefacts, left_out = current_artefacts(workspace)
         if not artefacts.keys() & {"papers", "evaluation", "rl"}:
             raise UserError(f"There is nothing current to report. {' '.join(left_out)}")
         notices = [notice for made in artefacts.values() for notice in made.notices] + left_out
-        return Result(notices=notices, report=write_report(workspace, artefacts, notices, lineage))
+        page = write_report(workspace, artefacts, notices, lineage)
+        return Result(notices=[*read.notices, *notices], report=page)
+
+
+def _read(drafts: DraftSource | None, overrides: SettingsOverrides, strict: bool) -> ReadDrafts:
+    if drafts is None:
+        return ReadDrafts([], [])
+    return read_drafts_with_notes(drafts, overrides.resolve().ingest, strict)
 
 
 def _ingested(run: Run, **own: Any) -> results.IngestResult:

@@ -11,7 +11,6 @@ from raysys.forecast.measurements import (
     Measurement,
     direction,
 )
-from raysys.forecast.scoring.results import Score
 from raysys.report.figures import with_interval
 from raysys.runtime.tuning import Params
 from raysys.study.drafts import DraftsResult
@@ -25,15 +24,6 @@ _METRICS = (">Spearman", ">95% interval", ">Seed SD", ">Top 5", ">Top 10%")
 class Table(NamedTuple):
     headers: tuple[str, ...]
     rows: Sequence[tuple[str, ...]]
-
-
-def outlook(draft: Score) -> tuple[str, str, str]:
-    """The percentile, the chance of the top tenth and the interval. A far draft shows none."""
-    chance, bounds = draft.top10_chance, draft.interval80
-    percentile = "?" if draft.far else f"{draft.percentile:.0f}"
-    if chance is None or bounds is None:
-        return percentile, "", ""
-    return percentile, f"{max(chance, 0.01):.0%}", "{:.0f} to {:.0f}".format(*bounds)
 
 
 def forecasters(compared: Leaderboard) -> Table:
@@ -54,7 +44,9 @@ def live_forecasters(compared: Leaderboard) -> Table:
     rows = []
     for name, result in compared.forecasters.items():
         if live := result.live:
-            rows.append((f"{name} ({result.method})" if name == "default" else name, *_metrics(live)))
+            rows.append(
+                (f"{name} ({result.method})" if name == "default" else name, *_metrics(live))
+            )
             if live.text_only:
                 rows.append(("  from text alone", *_metrics(live.text_only)))
     return Table(("Forecaster", *_METRICS), rows)

@@ -86,7 +86,7 @@ def test_a_large_graph_gives_the_report_whole_lineages_of_fewer_papers(workspace
     monkeypatch.setattr(lineage, "_MOST_EDGES", 40)
     shown = lineage.lineage(corpus, graph, [edges[0]["later"]], [])
     assert shown.papers[0][0] == edges[0]["later"]
-    assert 1 < shown.whole < shown.linked and len(shown.edges) <= 40
+    assert 1 < shown.whole < shown.total and len(shown.edges) <= 40
     for row, (paper, *_) in enumerate(shown.papers[: shown.whole]):
         own = sum(paper in (edge["earlier"], edge["later"]) for edge in edges)
         assert sum(row in edge[:2] for edge in shown.edges) == own

@@ -55,7 +55,7 @@ class FittedModel:
         """`device` is where drafts are embedded."""
         folder, self._device = workspace.folder(manifest), device
         self.folder, self.summary = folder, ModelSummary.of(manifest)
-        self.field, self.notices = _describe(workspace, manifest)
+        self.field, self.notices = describe(workspace, manifest)
         backtest = workspace.manifest("backtest")
         tested = backtest if backtest and result_for(manifest, backtest) else None
         self.trust, self.caveats = trust_sentence(manifest, tested), caveats(manifest, tested)
@@ -226,7 +226,7 @@ class FittedModel:
         return encoder
 
 
-def _describe(workspace: Workspace, model: Manifest) -> tuple[str, list[Notice]]:
+def describe(workspace: Workspace, model: Manifest) -> tuple[str, list[Notice]]:
     """The name of the model's field, and what to say wherever the model is used."""
     summary, notices = ModelSummary.of(model), list(model.notices)
     field, synthetic = summary.field, summary.synthetic
@@ -241,7 +241,7 @@ def _describe(workspace: Workspace, model: Manifest) -> tuple[str, list[Notice]]
         said = (
             "An earlier release fitted this model. `raysys fit` would add warnings for stuffed "
             "and incoherent drafts, an audit, fair scores for the corpus's own papers, and a "
-            "search of their abstracts."
+            "search of abstracts that works in a copy of its folder."
         )
         notices.append(Notice(Kind.STALE, said))
     return field or f"an unnamed field of {model.rows.read:,} papers", notices

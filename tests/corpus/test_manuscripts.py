@@ -146,8 +146,9 @@ LATEX = {
     "inputs and macros": {
         "main.tex": START
         + r"""\usepackage{names} \newcommand{\sea}[2][Tide]{#1 #2}
-% \title{An old title}
+\title{An older title} \newcommand{\hide}[1]{} \hide{\begin{abstract}Older.\end{abstract}}
 \title[Short]{Drawing \sea{Maps} from\\ Sparse \textbf{Buoy} Readings\thanks{Paid for.}}
+% \title{An old title}
 \begin{document} \iffalse \begin{abstract}Old.\end{abstract} \fi
 \input{parts/abstract} \citep[see][p.~2]{one, two} % \cite{unused}
 \bibliography{refs} \end{document}""",
@@ -308,3 +309,18 @@ def test_ligatures_and_accents_that_a_font_leaves_unexplained():
         repaired("e\x0ecient Poincar\xb4e \ufb01ne solu\u019fon")
         == "efficient Poincaré fine solution"
     )
+
+
+def test_faults_in_tex_and_bibtex_cost_only_what_they_touch(tmp_path, capfd):
+    draft = read(
+        tmp_path,
+        {
+            "a.tex": rf"{START}\title{{{TITLE}\frac}}\abstract{{{ABSTRACT}}}"
+            r"\nocite{*}\bibliography{b}",
+            "b.bib": "@misc{open, title = {Never closed\n"
+            + BIB.replace("year =", "note=1, note=2, year ="),
+        },
+    )
+    assert (draft.title, draft.abstract, len(draft.references)) == (TITLE, ABSTRACT, 3)
+    assert "the entry open" in draft.remarks[0]
+    assert capfd.readouterr() == ("", "")

@@ -111,7 +111,7 @@ class FileReader:
             remedy = "give its title and abstract with --title and --text"
             raise NoAbstract(f"{name} {found.obstacle}", remedy, filter(None, [found.title]))
         remarks = [
-            f"Files that it names are {reason}, and were not read: {', '.join(files[:10])}."
+            f"Some of its parts are {reason}, and were not read: {', '.join(files[:10])}."
             for reason in dict.fromkeys(folder.unread.values())
             if (files := [file for file, own in folder.unread.items() if own == reason])
         ]

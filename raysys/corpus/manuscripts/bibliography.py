@@ -1,6 +1,7 @@
 """Writes out the entries that a manuscript cites from its BibTeX or CSL files."""
 
 import json
+import logging
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -12,6 +13,7 @@ from raysys.corpus.manuscripts.manuscript import (
     MAX_BIBLIOGRAPHY,
     MAX_REFERENCES,
     MAX_SOURCE,
+    SourceFolder,
     check_size,
     decoded,
 )
@@ -22,7 +24,9 @@ _START = re.compile(r"(?m)^(?=[ \t]*@\w+\s*[{(])")
 _KEY = re.compile(r"\s*@(\w+)\s*[{(]\s*([^\s,=]*)")
 
 
-def cited_entries(keys: Sequence[str], files: Sequence[Path], macros: Macros) -> list[str]:
+def cited_entries(
+    keys: Sequence[str], files: Sequence[Path], folder: SourceFolder, macros: Macros
+) -> list[str]:
     """Returns the cited entries, in the order of citing. The key `*` cites all."""
     files = list(dict.fromkeys(files))
     check_size(sum(file.stat().st_size for file in files), MAX_BIBLIOGRAPHY, "of bibliography")
@@ -32,12 +36,17 @@ def cited_entries(keys: Sequence[str], files: Sequence[Path], macros: Macros) ->
         if file.suffix.lower() in (".json", ".yaml", ".yml"):
             found = dict(csl_entries(_csl(file))) | found
         else:
-            found = dict(_bibtex(decoded(file), set(wanted), macros)) | found
+            found = dict(_bibtex(decoded(file), set(wanted), folder, macros)) | found
     return list(found.values()) if "*" in wanted else [found[key] for key in wanted if key in found]
 
 
-def _bibtex(source: str, wanted: set[str], macros: Macros) -> Iterator[tuple[str, str]]:
+def _bibtex(
+    source: str, wanted: set[str], folder: SourceFolder, macros: Macros
+) -> Iterator[tuple[str, str]]:
     from bibtexparser.entrypoint import parse_string
+    from bibtexparser.model import Entry
+
+    logging.getLogger("bibtexparser").setLevel(logging.CRITICAL)
 
     # A shared library may hold 100,000 entries, so only the cited ones are parsed.
     blocks = [(block, key) for block in _START.split(source) if (key := _KEY.match(block))]
@@ -46,8 +55,15 @@ def _bibtex(source: str, wanted: set[str], macros: Macros) -> Iterator[tuple[str
         key[2].lower(): block for block, key in reversed(blocks) if wanted & {"*", key[2].lower()}
     }
     chosen = [*reversed(cited.values())][: MAX_REFERENCES + 1]
-    for entry in parse_string("\n".join([*strings[:5000], *chosen])).entries:
-        fields = {field.key.lower(): str(field.value)[:1000] for field in entry.fields}
+    library = parse_string("\n".join([*strings[:5000], *chosen]))
+    entries = list(library.entries)
+    for failed in library.failed_blocks:
+        if isinstance(failed.ignore_error_block, Entry):  # it only repeats a field
+            entries.append(failed.ignore_error_block)
+        elif (key := _KEY.match(failed.raw or "")) and key[1].lower() != "string":
+            folder.unread[f"the entry {key[2]}"] = "not valid BibTeX"
+    for entry in entries:
+        fields = {field.key.lower(): str(field.value).strip('"')[:1000] for field in entry.fields}
         authors = re.split(r"\s+and\s+", fields.get("author") or fields.get("editor") or "")
         venue = next(
             filter(None, map(fields.get, ("journal", "journaltitle", "booktitle", "publisher"))), ""

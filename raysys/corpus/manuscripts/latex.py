@@ -15,6 +15,7 @@ from raysys.corpus.manuscripts.tex import (
     arguments_of,
     without_comments,
     without_false_branches,
+    without_uses,
 )
 
 _INPUT = re.compile(
@@ -45,8 +46,9 @@ def read(path: Path, folder: SourceFolder) -> Manuscript:
         for name in names.split(","):
             if package := folder.find(name + ".sty", path.parent, needed=False):
                 macros.define(without_comments(folder.text(package)))
-    source = without_false_branches(macros.define(source)).partition("\\end{document}")[0]
-    titles = (macros.text(text) for name in _TITLES for text, _ in arguments_of(name, source))
+    source = without_false_branches(macros.define(source))
+    source = without_uses(macros.silent(), source).partition("\\end{document}")[0]
+    titles = map(macros.text, _titles(source))
     title, abstract = (
         next(filter(None, titles), ""),
         next(filter(None, map(macros.text, _abstracts(source))), ""),
@@ -73,12 +75,19 @@ def _with_inputs(path: Path, folder: SourceFolder, parents: tuple[Path, ...]) ->
         text = _with_inputs(file, folder, (*parents, file))
         return (
             text.rpartition("\\begin{document}")[2].partition("\\end{document}")[0]
-            if "\\documentclass" in text
+            if "\\documentclass" in text and "\\documentclass" in source
             else text
         )
 
     source = without_comments(folder.text(path))
     return _INPUT.sub(included, re.split(r"(?m)^\s{0,9}\\endinput\b", source)[0])
+
+
+def _titles(source: str) -> Iterator[str]:
+    """The last title before `\\maketitle` is the one that is printed."""
+    for name in _TITLES:
+        yield from reversed([t for t, _ in arguments_of(name, source.partition("\\maketitle")[0])])
+        yield from (text for text, _ in arguments_of(name, source))
 
 
 def _abstracts(source: str) -> Iterator[str]:
@@ -99,9 +108,7 @@ def _abstracts(source: str) -> Iterator[str]:
 
 def _paragraphs(source: str, macros: Macros, title: str) -> Iterator[Paragraph]:
     """The first paragraphs, for a document that sets its title or abstract by hand."""
-    body = source.rpartition("\\begin{document}")[2][:_FRONT]
-    for text, end in reversed(list(arguments_of(_NOT_TEXT, body))):
-        body = body[: body.rfind("\\", 0, end - len(text) - 1)] + body[end:]
+    body = without_uses(_NOT_TEXT, source.rpartition("\\begin{document}")[2][:_FRONT])
     if title:
         yield Paragraph(title, role="title")
     for place, section in enumerate(_SECTION.split(body)):
@@ -135,7 +142,7 @@ def _references(source: str, path: Path, folder: SourceFolder, macros: Macros) -
     files = [folder.find(name, path.parent, suffix=".bib", needed=not compiled) for name in names]
     if compiled and not (files and all(files)):
         return _items(macros.define(without_comments(folder.text(compiled))), macros)
-    return cited_entries([key.strip() for key in keys], list(filter(None, files)), macros)
+    return cited_entries([key.strip() for key in keys], list(filter(None, files)), folder, macros)
 
 
 def _items(source: str, macros: Macros) -> list[str]:

@@ -20,6 +20,7 @@ from raysys.errors import UserError
 _FRONT_MATTER = re.compile(
     r"\s*---[ \t]*\n(?!\s*\n)(.*?)\n(?:---|\.\.\.)[ \t]*(?:\n|\Z)", re.DOTALL
 )
+_CONTROL = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0b-\x1f\x7f]")
 _COMMENT = re.compile(r"<!--.*?(?:-->|\Z)", re.DOTALL)
 _INCLUDE = re.compile(r"\{\{<\s*include\s+([^>\n]{1,250}?)\s*>\}\}")
 _DIVISION = re.compile(r"(?m)^(?::::+|\+\+\+)(.*)$")
@@ -61,6 +62,7 @@ def read(path: Path, folder: SourceFolder) -> Manuscript:
 
 
 def _split(source: str) -> tuple[dict[str, Any], str]:
+    source = _CONTROL.sub("", source.replace("\xa0", " "))
     front = _FRONT_MATTER.match(source)
     body = _COMMENT.sub("", source[front.end() :] if front else source)
     return _mapping(front[1]) if front else {}, body
@@ -159,7 +161,7 @@ def _cited(text: str, settings: dict[str, Any], path: Path, folder: SourceFolder
     named = settings.get("bibliography")
     names = filter(None, map(_string, named if isinstance(named, list) else [named]))
     files = list(filter(None, (folder.find(name, path.parent) for name in names)))
-    listed = cited_entries(keys + ["*"] * ("@*" in nocite), files, Macros())
+    listed = cited_entries(keys + ["*"] * ("@*" in nocite), files, folder, Macros())
     inline = dict(csl_entries(settings.get("references")))
     identifiers = re.compile(r"(?i)(?:doi|arxiv|pmid|pmcid|isbn|url|https?):|10\.\d{4}")
     return listed + [

@@ -1,5 +1,6 @@
 """Turns pieces of TeX into plain text. Macros are only substituted: nothing is run."""
 
+import logging
 import re
 from collections.abc import Iterator
 from functools import cache
@@ -132,13 +133,22 @@ def after_options(source: str, start: int) -> int:
 
 
 def arguments_of(name: str, source: str) -> Iterator[tuple[str, int]]:
-    """Yields the first argument of each use of the commands that the pattern `name` matches."""
+    """Yields the first argument, and its end, of each command that the pattern `name` matches."""
+    return ((text, end) for _, text, end in _uses(name, source))
+
+
+def without_uses(name: str, source: str) -> str:
+    edges = [0, *(edge for start, _, end in _uses(name, source) for edge in (start, end)), None]
+    return "".join(source[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True))
+
+
+def _uses(name: str, source: str) -> Iterator[tuple[int, str, int]]:
     end = 0
     for found in re.finditer(rf"\\(?:{name})(?![a-zA-Z@])\*?", source):
         start = after_options(source, found.end())
         if found.start() >= end and source[start : start + 99].lstrip().startswith("{"):
             text, end = argument(source, start)
-            yield text, end
+            yield found.start(), text, end
 
 
 class Macros:
@@ -166,10 +176,15 @@ class Macros:
                 self._own[name] = Macro(count, body, found["default"])
         return "".join(kept) + source[end:]
 
+    def silent(self) -> str:
+        """A pattern for the commands that swallow their argument, as `\\ignore{...}` often does."""
+        names = [name for name, own in self._own.items() if own.arity == 1 and not own.body.strip()]
+        return "|".join(["comment", *names[:100]])
+
     def text(self, source: str) -> str:
         source = _KERN.sub("", _BREAK.sub(" ", self._expanded(source[: 2 * MAX_TEXT])))
         if re.search(r"[\\{$~`]|--|''", source):
-            source = _converter().latex_to_text(re.sub(r"(?<!\\)([%&])", r"\\\1", source))
+            source = _converted(source)
         return _STRAY.sub("", " ".join(source.split()))
 
     def _macro(self, name: str) -> Macro | None:
@@ -212,8 +227,16 @@ class Macros:
         return source
 
 
+def _converted(source: str) -> str:
+    try:
+        return str(_converter().latex_to_text(re.sub(r"(?<!\\)([%&])", r"\\\1", source)))
+    except (AttributeError, LookupError, TypeError):  # how it meets a command with no argument
+        return re.sub(r"\\[a-zA-Z]*|[{}$]", "", source)
+
+
 @cache
 def _converter() -> Any:
     from pylatexenc.latex2text import LatexNodes2Text
 
+    logging.getLogger("pylatexenc").setLevel(logging.CRITICAL)
     return LatexNodes2Text(math_mode="text")

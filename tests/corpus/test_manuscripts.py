@@ -152,9 +152,9 @@ LATEX = {
 \begin{document} \iffalse \begin{abstract}Old.\end{abstract} \fi
 \input{parts/abstract} \citep[see][p.~2]{one, two} % \cite{unused}
 \bibliography{refs} \end{document}""",
-        "names.sty": r"\def\ours{workflow\xspace}",
+        "names.sty": r"\def\ours{\emph{workflow}\xspace}",
         "parts/abstract.tex": "\\begin{abstract}%\n"
-        + ABSTRACT.replace("workflow", r"\emph{\ours}").replace("drift", r"drift~\cite{one}")
+        + ABSTRACT.replace("workflow", r"\ours").replace("drift", r"drift~\cite{one}")
         + r"\keywords{tides} \end{abstract}",
         "refs.bib": BIB,
     },
@@ -315,7 +315,7 @@ def test_faults_in_tex_and_bibtex_cost_only_what_they_touch(tmp_path, capfd):
     draft = read(
         tmp_path,
         {
-            "a.tex": rf"{START}\title{{{TITLE}\frac}}\abstract{{{ABSTRACT}}}"
+            "a.tex": rf"{START}\title{{{TITLE}\sqrt}}\abstract{{{ABSTRACT}}}"
             r"\nocite{*}\bibliography{b}",
             "b.bib": "@misc{open, title = {Never closed\n"
             + BIB.replace("year =", "note=1, note=2, year ="),

@@ -19,7 +19,7 @@ from raysys.corpus.manuscripts.typesetting import LineJoiner, repaired
 from raysys.errors import UserError
 
 MAX_PAGES = 500
-MAX_SECONDS = 20
+MAX_SECONDS = 60
 _FRONT_PAGES = 8
 _MASTHEAD = re.compile(r"(?i)journal ?homepage|j o u r n a l h o m e")
 
@@ -65,8 +65,7 @@ def _extracted(path: Path) -> dict[str, Any]:
         done = subprocess.run(command, capture_output=True, timeout=MAX_SECONDS, check=True)
     except subprocess.SubprocessError:
         raise UserError(
-            f"is damaged, or takes more than {MAX_SECONDS} seconds or 1 GB to read: "
-            "print it to a new PDF."
+            "is damaged, or takes too much time or memory to read: print it to a new PDF."
         ) from None
     return dict(json.loads(done.stdout))
 

@@ -17,7 +17,7 @@ from typing import Any, NamedTuple
 import pypdfium2
 import pypdfium2.raw as pdfium
 
-_MEMORY = 10**9
+_MEMORY, _CPU_SECONDS = 10**9, 15
 _FRONT_PAGES, _LIST_PAGES = 8, 30
 _BOLD = re.compile(rb"(?i)bold|black|demi|medi|heavy|cmbx|sfbx|ssbx|cmb\d|[.-]BI?(?:\+|$)|TB$")
 _WORD = re.compile(r"[^ \r\n\t\xa0\x02]+\x02?")
@@ -137,5 +137,6 @@ if __name__ == "__main__":
         import resource
 
         resource.setrlimit(resource.RLIMIT_DATA, (_MEMORY, _MEMORY))
+        resource.setrlimit(resource.RLIMIT_CPU, (_CPU_SECONDS, _CPU_SECONDS))
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     print(json.dumps(read(sys.argv[1], int(sys.argv[2]), re.compile(sys.argv[3]))))

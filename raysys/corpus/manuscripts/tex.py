@@ -49,6 +49,10 @@ _NOTES = (
     " Cref autoref vspace hspace index color todo marginpar deleted sout st DIFdel"
     " keywords keyword includegraphics support pacs natexlab BibitemShut"
 )
+_WORDS = {name: name for name in ("LaTeX", "TeX", "BibTeX", "LaTeXe")} | {
+    **{"eg": "e.g.", "ie": "i.e.", "etal": "et al.", "etc": "etc.", "vs": "vs.", "wrt": "w.r.t."},
+    **{"textless": "<", "textgreater": ">", "percent": r"\%"},
+}
 _USUAL = {
     **dict.fromkeys(_NOTES.split(), Macro(1, "")),
     **dict.fromkeys(
@@ -64,14 +68,14 @@ _USUAL = {
         ("section", "subsection", "subsubsection", "paragraph", "parttitle"), Macro(1, " #1: ")
     ),
     **dict.fromkeys(("newline", "newblock", "par", "item", "linebreak", "and"), Macro(0, "{ }")),
-    **dict.fromkeys(("maketitle", "today", "footnotemark"), Macro(0, "")),
-    **{name: Macro(0, f"{{{name}}}") for name in ("LaTeX", "TeX", "BibTeX", "LaTeXe")},
+    **dict.fromkeys(("maketitle", "today", "footnotemark", "xspace"), Macro(0, "{}")),
     **dict.fromkeys(("fontsize", "setlength", "setcounter", "rule"), Macro(2, "")),
     **dict.fromkeys(("SI", "qty"), Macro(2, "#1 #2")),
     "addcontentsline": Macro(3, ""),
+    "frac": Macro(2, "{#1}/{#2}"),
+    **{name: Macro(0, f"{{{text}}}") for name, text in _WORDS.items()},
     "enquote": Macro(1, "``#1''"),
     "doi": Macro(1, " doi:#1"),
-    "percent": Macro(0, r"\%"),
 }
 
 
@@ -191,7 +195,7 @@ class Macros:
         """The document's own `\\todo{...}` is still a note, but its own `\\st` may be any word."""
         own = self._own.get(name)
         usual = Macro(1, "") if "cite" in name.lower() else _USUAL.get(name)
-        return usual if usual and (not own or own.arity == usual.arity) else own
+        return usual if usual and (not own or own.arity == usual.arity > 0) else own
 
     def _expanded(self, source: str) -> str:
         place = steps = 0

@@ -56,6 +56,11 @@ def test_without_an_abstract_the_message_names_the_flags_and_they_work(tmp_path,
     assert read(tmp_path, {name: content}, title="Maps", text="Of maps.").text == "Maps. Of maps."
 
 
+def test_a_text_file_of_one_sentence_is_a_draft(tmp_path):
+    note = "We want to study how pilots read maps of the tide."
+    assert read(tmp_path, {"a.txt": note}).text == note
+
+
 def test_a_correction_keeps_the_rest(tmp_path):
     draft = read(tmp_path, {"a.md": NOTE + "\n# Tides\n[@doi:10.1000/a]"}, title="Maps")
     assert (draft.title, draft.abstract, draft.references) == ("Maps", ABSTRACT, ("doi:10.1000/a",))

@@ -18,6 +18,7 @@ _TITLE_WORDS = re.compile(
     r"^\S+$| (?:of|for|in|on|with|the|via)\b|(?:[st]ion|ment|ity|ic|[dlkm]e?s|\w{4}ing)\b"
 )
 _WIDEST_WRAP = 135
+_SHORTEST_NOTE = 5
 _FRONT_LINES = 1_000
 
 
@@ -31,7 +32,10 @@ def read(path: Path, folder: SourceFolder) -> Manuscript:
     width = lengths[len(lengths) * 3 // 4] if lengths else 0
     wrapped = width <= _WIDEST_WRAP and any(line[:1].islower() for line in lines)
     join = LineJoiner(text)
-    found = outlined(list(_paragraphs(lines[:_FRONT_LINES], width if wrapped else 0, join)))
+    paragraphs = list(_paragraphs(lines[:_FRONT_LINES], width if wrapped else 0, join))
+    found = outlined(paragraphs)
+    if not found.abstract and len(paragraphs) == 1 and paragraphs[0].words >= _SHORTEST_NOTE:
+        return Manuscript(abstract=paragraphs[0].text)
     listed = [ListLine(line, first=None if wrapped else True) for line in lines if line]
     return replace(found, references=entries(listed, join))
 

@@ -70,7 +70,7 @@ def training_plot(steps: Sequence[Mapping[str, float]]) -> str:
             mode = "lines" if len(shown) > 1 else "markers"
             figure.add_scatter(x=shown.index, y=shown, mode=mode, line_color=colour, name="")
         figure.update_xaxes(title="Step", dtick=1 if len(log) <= _TICKS else None)
-        figures[STEP_MEASURES[name]] = figure.update_yaxes(tickformat=".4~g")
+        figures[STEP_MEASURES[name]] = figure.update_yaxes(exponentformat="e")
     return _small_multiples(figures, "training-plot")
 
 
@@ -189,7 +189,8 @@ def ratings_plot(ratings: Mapping[str, RatingResult]) -> str:
 
 def _small_multiples(figures: Mapping[str, go.Figure], name: str) -> str:
     """Separate plots under their captions, so that the page fits as many in a row as it can."""
-    axis = {"nticks": _TICKS, "tickangle": 0, "title_standoff": 6, "title_font_size": 12}
+    axis = {"nticks": _TICKS, "tickangle": 0, "ticklabelstandoff": 6}
+    axis |= {"title_standoff": 6, "title_font_size": 12}
     parts = Markup()
     for number, (caption, figure) in enumerate(figures.items()):
         figure.update_layout(showlegend=False, xaxis=axis, yaxis=axis)

@@ -35,4 +35,4 @@ def _environment(package: str) -> Environment:
 
 def _with_code(message: str) -> Markup:
     """A message whose backticks become `<code>`."""
-    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", escape(message)))
+    return Markup(re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(message))))

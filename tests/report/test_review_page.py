@@ -67,6 +67,7 @@ def test_the_page_ranks_by_group_links_prior_work_and_fits_a_phone(tmp_path):
         assert found.locator("a").get_attribute("href") == "https://doi.org/10.1/a"
         assert "Partly done" in page.inner_text("#draft-1 .verdict")
         assert MARKUP in page.inner_text("header")
+        assert page.inner_text(".trust") == "The ranking is a weak guide."
         assert page.locator("img, script").count() == 0
         assert (fits(page), broken_words(page, "main")) == (True, [])
         page.locator("#drafts a").last.tap()

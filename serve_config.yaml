@@ -13,7 +13,7 @@ applications:
       workspace: workspace  # a folder, or s3://BUCKET/NAME
       settings:
         serve.min_replicas: 1
-    # The deployments are gateway, forecast, reward and ideate. To change one:
+    # The deployments are gateway, forecast, review, reward and ideate. To change one:
     # deployments:
     #   - name: reward
     #     ray_actor_options: {num_gpus: 1}

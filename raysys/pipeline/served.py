@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from contextlib import nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from itertools import count, islice
 from typing import Any, Protocol
@@ -13,6 +13,7 @@ from raysys.corpus.drafts import Draft
 from raysys.corpus.pairs import Pair
 from raysys.errors import UserError
 from raysys.forecast.embeddings.embed import PRECOMPUTED
+from raysys.forecast.scoring.results import ranked
 from raysys.forecast.scoring.scorer import FittedModel
 from raysys.ideate import proposing
 from raysys.ideate.policy.adapters import read_adapter, read_policy
@@ -21,15 +22,23 @@ from raysys.ideate.reward.scorer import TrainedReward
 from raysys.pipeline.api import PairScore, ScoreResult, synthetic_notice
 from raysys.pipeline.proposing import IdeaRanker, reward_spec_of
 from raysys.pipeline.results import IdeateResult
+from raysys.review.results import Reviews
+from raysys.review.reviewer import Reviewer, sources
 from raysys.runtime.models import best_device
 from raysys.workspace.manifest import Manifest, digest
 from raysys.workspace.store import Workspace
 
-FORECAST, REWARD, IDEATE = "forecast", "reward", "ideate"
-TRAINED_BY = {FORECAST: "forecast SOURCE", REWARD: "train-reward", IDEATE: "align SOURCE"}
+FORECAST, REWARD, IDEATE, REVIEW = "forecast", "reward", "ideate", "review"
+TRAINED_BY = {
+    FORECAST: "forecast SOURCE",
+    REWARD: "train-reward",
+    IDEATE: "align SOURCE",
+    REVIEW: "forecast SOURCE",
+}
 
 _REWARD_COPIES = 3  # on one GPU: the ideator's, the reward route's, and a replacement as it loads
 _WARM_UP = "A method for a problem."
+_WARM_UP_DRAFT = Draft("1", "", _WARM_UP, None, None)
 _adapter_numbers = count(1)
 
 
@@ -49,6 +58,9 @@ def stored(workspace: Workspace, name: str) -> Stored | None:
     def first(*names: str) -> list[Manifest]:
         return list(islice(filter(None, map(workspace.manifest, names)), 1))
 
+    if name == REVIEW:  # a new backtest changes how far a review says to trust its scores
+        parts = sources(workspace)
+        return Stored(name, (*parts, *first("backtest"))) if parts else None
     parts = first(*{FORECAST: ["model"], REWARD: ["reward"], IDEATE: ["rl", "sft"]}[name])
     if parts and name == IDEATE:
         rankers = first("reward") + first("model", "guide")
@@ -65,7 +77,7 @@ class IdeateRequest:
 
 
 class Loaded(Protocol):
-    def answer(self, requests: Sequence[Any]) -> Sequence[ScoreResult | IdeateResult]: ...
+    def answer(self, requests: Sequence[Any]) -> Sequence[ScoreResult | IdeateResult | Reviews]: ...
 
 
 def load(workspace: Workspace, model: Stored, settings: Settings, before: Loaded | None) -> Loaded:
@@ -75,22 +87,45 @@ def load(workspace: Workspace, model: Stored, settings: Settings, before: Loaded
             raise UserError(f"Files of {part.name} are missing or damaged: train it again.")
     if model.name == IDEATE:
         return _Ideator(workspace, model, settings, before)
+    if model.name == REVIEW:
+        return _Reviewer(workspace)
     return (_Forecaster if model.name == FORECAST else _Reward)(workspace, model.parts[0])
+
+
+def _warming_up(model: FittedModel | None) -> AbstractContextManager[None]:
+    """A corpus that came with its own vectors may refuse a draft that brings none."""
+    own_vectors = model and model.summary.encoder.runtime == PRECOMPUTED
+    return suppress(UserError) if own_vectors else nullcontext()
 
 
 class _Forecaster:
     def __init__(self, workspace: Workspace, made: Manifest) -> None:
-        self._model, self._notices = FittedModel(workspace, made), synthetic_notice(workspace)
-        own_vectors = self._model.summary.encoder.runtime == PRECOMPUTED
-        with suppress(UserError) if own_vectors else nullcontext():  # its drafts may bring theirs
-            self._model.score([Draft("1", "", _WARM_UP, None, None)])
+        self._model = FittedModel(workspace, made)
+        with _warming_up(self._model):
+            self._model.score([_WARM_UP_DRAFT])
 
     def answer(self, requests: Sequence[list[Draft]]) -> list[ScoreResult]:
-        scores = iter(self._model.score([draft for own in requests for draft in own]))
+        """The requests are scored together, but each is ranked alone."""
+        model = self._model
+        scores = iter(model.score([draft for own in requests for draft in own]))
         return [
-            ScoreResult(scores=list(islice(scores, len(own))), notices=self._notices)
+            ScoreResult(
+                scores=ranked(list(islice(scores, len(own)))),
+                notices=model.notices,
+                field=model.field,
+            )
             for own in requests
         ]
+
+
+class _Reviewer:
+    def __init__(self, workspace: Workspace) -> None:
+        self._reviewer = Reviewer(workspace)
+        with _warming_up(self._reviewer.model):
+            self._reviewer.review([_WARM_UP_DRAFT])
+
+    def answer(self, requests: Sequence[list[Draft]]) -> list[Reviews]:
+        return list(map(self._reviewer.review, requests))
 
 
 class _Reward:

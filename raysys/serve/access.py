@@ -10,16 +10,18 @@ from dataclasses import dataclass
 from typing import Any
 
 from starlette.datastructures import Headers
+from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from raysys.errors import UserError
-from raysys.serve.schemas import MOST_BYTES
+from raysys.serve.schemas import MOST_BYTES, MOST_FILE_BYTES
 
 TOKEN = "RAYSYS_TOKEN"
 OPEN = ("/", "/healthz", "/docs", "/openapi.json", "/page.js", "/page.css")
 """The routes that need no token, since they say nothing about the workspace."""
-TOO_LARGE = f"The body is over {MOST_BYTES // 2**20} MiB: send less at a time."
+NO_STORE = {"Cache-Control": "no-store"}
+"""Replies hold unpublished drafts, so no browser or proxy may keep one."""
 
 
 def token_digest() -> str | None:
@@ -37,20 +39,31 @@ def is_loopback(host: str) -> bool:
         return host.lower() == "localhost"
 
 
+def most_bytes(path: str) -> int:
+    return MOST_FILE_BYTES if path.endswith("/review/file") else MOST_BYTES
+
+
+def too_large(path: str) -> str:
+    return f"The body is over {most_bytes(path) // 2**20} MiB: send less at a time."
+
+
 def reply(content: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    return Response(json.dumps(content, allow_nan=False), status, headers, "application/json")
+    body = json.dumps(content, allow_nan=False)
+    return Response(body, status, {**NO_STORE, **(headers or {})}, "application/json")
 
 
 @dataclass
 class Guard:
-    """Refuses from the headers alone, before a body is read."""
+    """Refuses from the headers alone, before a body is read; and stops a body at its limit."""
 
     app: ASGIApp
     digest: str | None
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        refusal = self._refusal(scope) if scope["type"] == "http" else None
-        await (refusal or self.app)(scope, receive, send)
+        app = self.app
+        if scope["type"] == "http":
+            app = self._refusal(scope) or RequestBodyLimitMiddleware(app, most_bytes(scope["path"]))
+        await app(scope, receive, send)
 
     def _refusal(self, scope: Scope) -> Response | None:
         headers = Headers(scope=scope)
@@ -61,14 +74,17 @@ class Guard:
             if not (is_loopback(scope["server"][0]) and is_loopback(named)):
                 said = f"Without a token this server answers only at localhost: set {TOKEN}."
                 return reply({"error": said}, 403)
+            # A form needs no permission to be posted from another site, as JSON does.
+            if scope["method"] == "POST" and headers.get("sec-fetch-site") == "cross-site":
+                return reply({"error": "Another site's page may not post to this server."}, 403)
         elif scope["path"] not in OPEN:
             scheme, _, token = headers.get("authorization", "").partition(" ")
             known = hmac.compare_digest(_digest(token.strip()), self.digest)
             if scheme.lower() != "bearer" or not known:
                 said = "The token is missing or wrong: send `Authorization: Bearer TOKEN`."
                 return reply({"error": said}, 401, {"WWW-Authenticate": "Bearer"})
-        if int(headers.get("content-length", 0)) > MOST_BYTES:
-            return reply({"error": TOO_LARGE}, 413)
+        if int(headers.get("content-length", 0)) > most_bytes(scope["path"]):
+            return reply({"error": too_large(scope["path"])}, 413)
         return None
 
 

@@ -1,38 +1,37 @@
 """The HTTP routes."""
 
 import asyncio
-from collections.abc import Callable
-from functools import partial
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from fastapi import APIRouter, Depends, FastAPI, Query, Request, Response
 from fastapi.exceptions import RequestValidationError
+from fastapi.responses import HTMLResponse
 from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
-from starlette.middleware.body_limit import RequestBodyLimitMiddleware
 
-from raysys.config.settings import IngestSettings
-from raysys.corpus.drafts import read_drafts
-from raysys.corpus.pairs import read_own_pairs
 from raysys.errors import UserError
 from raysys.pipeline import served
-from raysys.pipeline.proposing import sample_count
-from raysys.pipeline.served import FORECAST, IDEATE, REWARD
+from raysys.pipeline.served import FORECAST, REVIEW
+from raysys.records import Json
 from raysys.report.overview import Overview, overview
+from raysys.report.review import review_page
+from raysys.review.results import Reviews
 from raysys.serve import schemas
-from raysys.serve.access import TOO_LARGE, Guard, reply
+from raysys.serve.access import NO_STORE, Guard, reply, too_large
 from raysys.serve.meters import Metering, Meters
 from raysys.serve.pages import pages
 from raysys.serve.router import ModelRouter
-from raysys.serve.uploads import read_upload
+from raysys.serve.service import FilesForm, Service, upload_of, with_notices
+from raysys.serve.uploads import Upload
+from raysys.serve.views import views
 
-_MOST_UPLOADS = 4
 _REFUSALS = {
     400: "The body cannot be read.",
     401: "The token is missing or wrong.",
-    403: "The server has no token, and the request is not to localhost.",
+    403: "The server has no token, and the request is not to localhost, or is from another site.",
     404: "The model is not trained yet. The message names the command.",
-    413: TOO_LARGE,
+    413: f"The body is over {schemas.MOST_BYTES >> 20} MiB, or the files of a review are over "
+    f"{schemas.MOST_FILE_BYTES >> 20} MiB.",
     422: "The request is not valid, or passes a limit.",
     503: "Too much work is waiting, or the model cannot be loaded.",
 }
@@ -40,13 +39,18 @@ _ERRORS: dict[int | str, dict[str, Any]] = {
     status: {"model": schemas.Error, "description": said} for status, said in _REFUSALS.items()
 }
 _BINARY = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
+_PAGE: dict[int | str, dict[str, Any]] = {200: {"content": {"text/html": {}}}}
+_Format = Annotated[
+    Literal["json", "html"], Query(alias="format", description="`html` gives a page to send on.")
+]
 
 
 def create_api(router: ModelRouter, token_digest: str | None) -> FastAPI:
     api = FastAPI(title="raysys", version="1", docs_url=None, redoc_url=None, responses=_ERRORS)
-    meters = Meters(router)
+    meters, service = Meters(router), Service(router)
     documented = [Depends(HTTPBearer(auto_error=False))] if token_digest else []
-    for routes in (_scoring(router), _state(router, meters)):
+    page_views = views(service)
+    for routes in (_scoring(service), _state(router, meters), page_views):
         api.include_router(routes, dependencies=documented)
 
     @api.get("/healthz", response_model=schemas.Health)
@@ -59,25 +63,19 @@ def create_api(router: ModelRouter, token_digest: str | None) -> FastAPI:
     api.include_router(pages(api.openapi))
     for kind in (HTTPException, RequestValidationError, UserError):
         api.add_exception_handler(kind, _refused)
-    api.add_middleware(RequestBodyLimitMiddleware, max_body_size=schemas.MOST_BYTES)
     api.add_middleware(Guard, digest=token_digest)
-    api.add_middleware(Metering, meters=meters, routes=set(api.openapi()["paths"]))
+    metered = {*api.openapi()["paths"], *(getattr(own, "path", "") for own in page_views.routes)}
+    api.add_middleware(Metering, meters=meters, routes=metered)
     return api
 
 
-def _scoring(router: ModelRouter) -> APIRouter:
-    routes, plain = APIRouter(prefix="/v1"), IngestSettings()
-
-    async def answer(name: str, size: int, read: Callable[[], Any]) -> Response:
-        router.require(name)
-        with router.admitting(name, size, router.settings.serve.max_waiting):
-            return reply(await router.ask(name, await asyncio.to_thread(read)))
+def _scoring(service: Service) -> APIRouter:
+    routes = APIRouter(prefix="/v1")
 
     @routes.post("/forecast", response_model=schemas.Forecasts)
     async def forecast(body: schemas.Papers) -> Response:
         """Scores drafts, as `raysys score` does."""
-        papers = [paper.model_dump(exclude_none=True) for paper in body.papers]
-        return await answer(FORECAST, len(papers), partial(read_drafts, papers, plain))
+        return reply(await service.drafts(FORECAST, body))
 
     @routes.post(
         "/forecast/file",
@@ -85,34 +83,42 @@ def _scoring(router: ModelRouter) -> APIRouter:
         openapi_extra={"requestBody": {"required": True, "content": _BINARY}},
     )
     async def forecast_file(
-        request: Request,
-        name: Annotated[str, Query(max_length=500, description="Its ending gives the format.")],
+        request: Request, given: Annotated[schemas.NamedFile, Query()]
     ) -> Response:
-        """Scores the drafts in a CSV, spreadsheet, JSON or Parquet file, sent as the body."""
-        router.require(FORECAST)
-        content = await request.body()
-        with router.admitting("uploads", 1, _MOST_UPLOADS):
-            drafts = await read_upload(name, content)
-        return await answer(FORECAST, len(drafts), lambda: drafts)
+        """Scores the drafts in one table or manuscript, sent as the body."""
+        upload = Upload([(given.name, await request.body())], given.column, given.date_order)
+        answer, read = await service.upload(FORECAST, upload)
+        return reply(with_notices(answer, read))
+
+    @routes.post("/review", response_model=schemas.Reviewed, responses=_PAGE)
+    async def review(body: schemas.Papers, form: _Format = "json") -> Response:
+        """Gives each draft's score, its reasons and prior work, as `raysys review` does."""
+        return await _reviewed(await service.drafts(REVIEW, body), form)
+
+    @routes.post("/review/file", response_model=schemas.Reviewed, responses=_PAGE)
+    async def review_file(files: FilesForm, form: _Format = "json") -> Response:
+        """Reviews uploaded manuscripts or tables."""
+        answer, read = await service.upload(REVIEW, await upload_of(files))
+        return await _reviewed(with_notices(answer, read), form)
 
     @routes.post("/reward", response_model=schemas.Rewards)
     async def reward(body: schemas.Pairs) -> Response:
         """Scores (goal, idea) pairs, as `raysys score` does."""
-        pairs = [pair.model_dump() for pair in body.pairs]
-        return await answer(REWARD, len(pairs), lambda: list(read_own_pairs(pairs, plain, False)))
+        return reply(await service.reward(body))
 
     @routes.post("/ideate", response_model=schemas.Ideas)
     async def ideate(body: schemas.Goal) -> Response:
         """Samples ideas for a goal from the trained policy, and ranks them."""
-        text = body.goal.strip()
-        usual = min(body.n, router.settings.ideate.samples or body.n)
-        count = body.n if "n" in body.model_fields_set else usual
-        goal = served.IdeateRequest(
-            text, count, sample_count(router.settings, text, count), body.seed
-        )
-        return await answer(IDEATE, goal.samples, lambda: goal)
+        return reply(await service.ideate(body))
 
     return routes
+
+
+async def _reviewed(answer: Json, form: str) -> Response:
+    if form == "json":
+        return reply(answer)
+    page = await asyncio.to_thread(lambda: review_page(Reviews.model_validate(answer)))
+    return HTMLResponse(page, headers=NO_STORE)
 
 
 def _state(router: ModelRouter, meters: Meters) -> APIRouter:
@@ -120,7 +126,7 @@ def _state(router: ModelRouter, meters: Meters) -> APIRouter:
 
     @routes.get("/v1/models", response_model=schemas.Models)
     async def models() -> Response:
-        """Lists the three models, trained or not."""
+        """Lists the models, trained or not."""
         return reply({"models": router.listing()})
 
     @routes.get("/v1/field", response_model=Overview)
@@ -133,18 +139,22 @@ def _state(router: ModelRouter, meters: Meters) -> APIRouter:
     @routes.get("/metrics", response_class=Response)
     async def metrics() -> Response:
         """Prometheus metrics."""
-        return Response(meters.text(), media_type="text/plain; version=0.0.4")
+        return Response(meters.text(), headers=NO_STORE, media_type="text/plain; version=0.0.4")
 
     return routes
 
 
-async def _refused(_: Request, error: Exception) -> Response:
+async def _refused(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
-        said = TOO_LARGE if error.status_code == 413 else error.detail
+        said = too_large(request.scope["path"]) if error.status_code == 413 else error.detail
         return reply({"error": said}, error.status_code, error.headers)
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"]))[:200]
         remedy = "send JSON as /docs describes, with `Content-Type: application/json`"
+        if request.scope["path"].endswith("/file") or first["loc"][0] == "query":
+            remedy = "send what /docs describes"
+        elif request.headers.get("content-type", "").startswith("multipart/"):
+            remedy = "send JSON here, and files to /v1/review/file"
         return reply({"error": f"At {place}: {first['msg']}; {remedy}."}, 422)
     return reply({"error": str(error)}, 422)

@@ -9,7 +9,7 @@ from ray import serve
 from raysys.config.load import SettingsOverrides
 from raysys.config.settings import Settings
 from raysys.errors import UserError
-from raysys.pipeline.served import FORECAST, IDEATE, REWARD, TRAINED_BY, stored
+from raysys.pipeline.served import IDEATE, REWARD, TRAINED_BY, stored
 from raysys.runtime.private_apis import HEAD_NODE
 from raysys.runtime.scaling import capacity
 from raysys.serve.access import token_digest
@@ -86,7 +86,7 @@ def application(workspace: Workspace, settings: Settings) -> serve.Application:
 def _room(name: str, settings: Settings) -> tuple[int, dict[str, Any], int]:
     """The most replicas, and each one's resources and threads. On one machine, all must fit."""
     options, gpus, cpus = settings.serve, sum(capacity("GPU")), capacity("CPU")
-    if gpus and name != FORECAST:
+    if gpus and name in (REWARD, IDEATE):
         most = options.max_replicas or max(gpus // 2, options.min_replicas)
         share = 1 if gpus > 1 else 0.25 if name == REWARD else 0.75
         return most, {"num_cpus": 0, "num_gpus": share}, 1

@@ -6,7 +6,10 @@ from typing import Any
 
 from fastapi import APIRouter, Response
 
+from raysys.corpus.clean.text import MAX_TEXT
 from raysys.report.templating import template
+from raysys.serve.schemas import MOST_FILE_BYTES
+from raysys.serve.uploads import SUFFIXES
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -26,10 +29,12 @@ _LIMITS = {
 
 def pages(specification: Callable[[], dict[str, Any]]) -> APIRouter:
     routes, static = APIRouter(include_in_schema=False), files("raysys.serve") / "static"
-    styles = files("raysys.report") / "templates/base.css", static / "page.css"
+    shared = files("raysys.report") / "templates"
+    styles = shared / "base.css", shared / "review.css", static / "page.css"
+    limits = {"most_text": MAX_TEXT, "most_bytes": MOST_FILE_BYTES, "suffixes": SUFFIXES}
     documentation = template("docs.html", "raysys.serve")
     for path, kind, content in (
-        ("/", "text/html", (static / "page.html").read_bytes()),
+        ("/", "text/html", template("page.html", "raysys.serve").render(limits).encode()),
         ("/page.js", "text/javascript", (static / "page.js").read_bytes()),
         ("/page.css", "text/css", b"".join(style.read_bytes() for style in styles)),
         ("/docs", "text/html", documentation.render(api=specification(), kind=_kind).encode()),

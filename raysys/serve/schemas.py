@@ -2,13 +2,17 @@
 
 from typing import Annotated, Literal
 
+from fastapi import UploadFile
 from pydantic import BaseModel, ConfigDict, Field
 
 from raysys.corpus.clean.text import MAX_TEXT
 from raysys.forecast.scoring.results import Score
 from raysys.ideate.proposing import Idea
+from raysys.review.results import Reviews
 
 MOST_BYTES = 4 * 2**20
+MOST_FILE_BYTES = 32 * 2**20
+"""Of the files of one review: a PDF with its figures is often over `MOST_BYTES`."""
 MOST_ITEMS = 256
 MOST_IDEAS = 16
 
@@ -41,6 +45,29 @@ class Papers(_Request):
     papers: list[Paper] = Field(min_length=1, max_length=MOST_ITEMS)
 
 
+class TableOptions(BaseModel):
+    """How to read a table, as `--column` and `--date-order` say."""
+
+    column: list[Annotated[str, Field(max_length=1000, pattern="=")]] = Field(
+        [], max_length=50, description="As `title=Working title`. `title=` leaves a field unread."
+    )
+    date_order: Literal["dmy", "mdy"] | None = Field(None, description="How to read 01/02/2026.")
+
+
+class NamedFile(TableOptions):
+    name: str = Field(max_length=500, description="Its ending gives the format.")
+
+
+class Files(TableOptions):
+    """Manuscripts, the files of a LaTeX project, or tables of drafts."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    file: list[UploadFile] = Field(min_length=1, description="Its name may include folders.")
+    title: list[Text] = Field([], description="Replaces each draft's title, in order.")
+    text: list[Text] = Field([], description="Replaces each draft's abstract, in order.")
+
+
 class Pair(_Request):
     id: Id = Field(None, description="Else they are numbered from 1.")
     goal: Text = Field(min_length=1)
@@ -63,7 +90,12 @@ class _Reply(BaseModel):
 
 
 class Forecasts(_Reply):
+    field: str = Field(description="The name of the corpus.")
     scores: list[Score] = Field(description="In the order of the request.")
+
+
+class Reviewed(Reviews):
+    version: str = Field(description="Of the model, or of the papers if there is none.")
 
 
 class Reward(BaseModel):

@@ -1,47 +1,141 @@
-"""An uploaded file of drafts. It may unpack to any size, so is read in its own process."""
+"""Uploaded files. They may unpack to any size, so are read in a process of their own."""
 
 import asyncio
+import os
+import re
 import tempfile
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from itertools import zip_longest
 from pathlib import Path
+from typing import Literal
 
 import ray
 
 from raysys.config.settings import IngestSettings
-from raysys.corpus.clean.text import MAX_TEXT
-from raysys.corpus.drafts import Draft, read_drafts
-from raysys.corpus.readers import READERS
-from raysys.errors import UserError
+from raysys.corpus.clean.columns import listed
+from raysys.corpus.clean.text import MAX_TEXT, clean, clean_abstract
+from raysys.corpus.drafts import DRAFT_SUFFIXES, Draft, ReadDrafts, read_drafts_with_notes
+from raysys.errors import (
+    AmbiguousDate,
+    NeedsAnswer,
+    NoAbstract,
+    UnknownColumns,
+    UserError,
+    WorkFailed,
+)
+from raysys.notices import Kind, Notice
 from raysys.runtime.failures import worker_errors
-from raysys.serve.schemas import MOST_ITEMS
 
+SUFFIXES = (*DRAFT_SUFFIXES, ".bbl")
 _SECONDS = 30
-_SUFFIXES = [suffix for suffix in READERS if suffix != ".gz"]
+_FLAG = re.compile(r"--(column|title|text)\b")
+"""The flags that are fields of the form too."""
+_REMEDIES = {
+    UnknownColumns: "name its columns, as in `column=title=NAME`",
+    AmbiguousDate: "give `date_order=dmy` or `date_order=mdy`",
+    NoAbstract: "send it alone to /v1/review/file, with `title` and `text`",
+}
 
 
-async def read_upload(name: str, content: bytes) -> list[Draft]:
-    suffix = Path(name).suffix.lower()
-    if suffix not in _SUFFIXES:
-        raise UserError(f"That kind of file is not read: use {', '.join(_SUFFIXES)}.")
+@dataclass(frozen=True)
+class Upload:
+    files: Sequence[tuple[str, bytes]]
+    """Each file's name, which may include folders, and its content."""
+    columns: Sequence[str] = ()
+    """Each is FIELD=HEADER."""
+    date_order: Literal["dmy", "mdy"] | None = None
+    titles: Sequence[str] = ()
+    """Corrections, one for each draft. An empty one keeps what was read."""
+    texts: Sequence[str] = ()
+
+    @property
+    def is_one_manuscript(self) -> bool:
+        """Whether a typed abstract could stand in for one that was not found."""
+        return len(self.files) == 1 or any(name.endswith(".tex") for name, _ in self.files)
+
+
+async def read_upload(upload: Upload, most: int) -> ReadDrafts:
+    if not any(Path(name).suffix.lower() in DRAFT_SUFFIXES for name, _ in upload.files):
+        raise UserError(f"That kind of file is not read: use {', '.join(DRAFT_SUFFIXES)}.")
     task = ray.remote(_read).options(name="Reading an upload", num_cpus=0, max_retries=0)
-    reading = task.remote(suffix, content)
+    reading = task.remote(upload, most)
     try:
         with worker_errors():
-            return list(await asyncio.wait_for(asyncio.wrap_future(reading.future()), _SECONDS))
-    except (TimeoutError, ray.exceptions.RayError):
-        raise UserError("The file is damaged or too large to read: save it as CSV.") from None
+            read: ReadDrafts = await asyncio.wait_for(
+                asyncio.wrap_future(reading.future()), _SECONDS
+            )
+            return read
+    except TimeoutError:
+        raise UserError(f"Reading took over {_SECONDS} seconds: send less at a time.") from None
+    except WorkFailed:
+        raise UserError("A file is damaged or too large to read: save it again.") from None
     finally:
         ray.cancel(reading, force=True)
 
 
-def _read(suffix: str, content: bytes) -> list[Draft]:
+def _read(upload: Upload, most: int) -> ReadDrafts:
+    """No message names the scratch folder, or a flag of the command line."""
     with tempfile.TemporaryDirectory(prefix="raysys-") as scratch:
-        path = Path(scratch) / f"upload{suffix}"
-        path.write_bytes(content)
+
+        def plain(message: str) -> str:
+            return _FLAG.sub(r"`\1`", message.replace(scratch + os.sep, ""))
+
         try:
-            drafts = read_drafts(path, IngestSettings(), most=MOST_ITEMS)
+            read = _read_saved(upload, _save(upload.files, Path(scratch)), most)
+        except NeedsAnswer as error:
+            raise type(error)(plain(error.problem), _REMEDIES[type(error)], error.choices) from None
         except UserError as error:
-            raise UserError(str(error).replace(str(path), "the upload")) from None
-    for draft in drafts:
+            raise UserError(plain(str(error))) from None
+    notices = [Notice(own.kind, plain(own)) for own in read.notices if own.kind != Kind.SETTINGS]
+    return read._replace(notices=notices)
+
+
+def _read_saved(upload: Upload, saved: list[Path], most: int) -> ReadDrafts:
+    columns = dict(column.split("=", 1) for column in upload.columns)
+    settings = IngestSettings(columns=columns, date_order=upload.date_order)
+    paths = [path for path in saved if path.is_dir() or path.suffix.lower() in SUFFIXES]
+    corrections = list(zip_longest(upload.titles, upload.texts, fillvalue=""))
+    title, text = corrections.pop() if len(corrections) == 1 else (None, None)
+    read = read_drafts_with_notes(paths, settings, most=most, title=title, text=text)
+    if corrections:
+        read = read._replace(drafts=_corrected(read.drafts, corrections))
+    for draft in read.drafts:
         if max(len(draft.title), len(draft.abstract)) > MAX_TEXT:
             raise UserError(f"Draft {draft.id} is over {MAX_TEXT:,} characters: shorten it.")
-    return drafts
+    if unread := [path.name for path in saved if path not in paths]:
+        read.notices.append(Notice(Kind.SKIPPED, f"No draft was looked for in {listed(unread)}."))
+    return read
+
+
+def _save(files: Sequence[tuple[str, bytes]], folder: Path) -> list[Path]:
+    """Writes the files into a folder, and returns the files and folders at its top."""
+    top = []
+    for name, content in files:
+        parts = [part for part in name.replace("\\", "/").split("/") if part not in ("", ".", "..")]
+        path = folder.joinpath(*parts)
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            with path.open("xb") as file:
+                file.write(content)
+        except (OSError, ValueError):
+            said = f"The name {name[:80]!r} is given twice, or is not one that a file can have"
+            raise UserError(f"{said}: rename it.") from None
+        top.append(folder / parts[0])
+    return list(dict.fromkeys(top))
+
+
+def _corrected(drafts: list[Draft], corrections: list[tuple[str, str]]) -> list[Draft]:
+    if len(corrections) != len(drafts):
+        raise UserError(
+            f"There are {len(corrections)} titles or texts for {len(drafts)} drafts: "
+            "give one for each."
+        )
+    return [
+        replace(
+            draft,
+            title=clean(title) or draft.title,
+            abstract=clean_abstract(text) or draft.abstract,
+        )
+        for draft, (title, text) in zip(drafts, corrections, strict=True)
+    ]

@@ -33,8 +33,10 @@ def test_a_request_that_the_model_refuses_leaves_its_batch_alone(cluster, plante
     model.refresh()
     good, bad = ([Draft("1", "Maps", "", None, np.ones(size, np.float32))] for size in (16, 3))
     first, refused, last = model.answer([good, bad, good * 2])
+    assert model.answer([good, good * 2]) == [first, last]  # each is ranked alone
     assert (refused.status, "vector of 3 numbers" in refused.message) == (422, True)
-    assert first["scores"] * 2 == last["scores"]
+    assert [score["rank"] for score in first["scores"] + last["scores"]] == [1, 1, 2]
+    assert first["scores"][0]["score"] == last["scores"][1]["score"]
     assert first["version"] == model.version
 
 

@@ -12,16 +12,16 @@ from pathlib import Path
 
 import psutil
 import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 from raysys.serve.schemas import MOST_BYTES, MOST_ITEMS
+from tests.browser import PHONE, browsing, fits
 from tests.cli.inprocess import document
 from tests.isolation import own_network
 from tests.released import Released
 from tests.serve.running import run, server, traffic
-from tests.support import ROOT, command, processes_named, program, wait_for
+from tests.support import ROOT, command, processes_named, wait_for
 
-MARKUP = "&lt;img src=x onerror=window.ran=1&gt; <img src=x onerror='window.ran = 1'> maps"
 PAPERS = [
     {"title": "Graph layout with large language models", "abstract": "We place nodes by asking."},
     {"title": "Graph layout with hand-tuned heuristics and lookup tables"},
@@ -63,6 +63,11 @@ def models(client):
     return {model["name"]: model for model in client.get("/v1/models").json()["models"]}
 
 
+def reviewed(client):
+    reviews = client.post("/v1/review", json={"papers": PAPERS}).json()["reviews"]
+    return [review["score"] for review in reviews]
+
+
 def offline(served, tmp_path, *arguments, rows=None):
     if rows:
         (tmp_path / "rows.json").write_text(json.dumps(rows))
@@ -76,7 +81,8 @@ def test_forecasts_are_those_of_the_command(served, tmp_path):
     assert answer["version"] == models(served)["forecast"]["version"]
     file = "title,abstract\n" + "".join(f"{p['title']},{p.get('abstract', '')}\n" for p in PAPERS)
     uploaded = served.post("/v1/forecast/file?name=Mine.CSV", content=file.encode("utf-16"))
-    assert uploaded.json() == answer
+    assert uploaded.json()["scores"] == answer["scores"]
+    assert answer["field"] == "a synthetic field"
     assert 'raysys_requests_total{route="/v1/forecast",status="200"}' in served.get("/metrics").text
 
 
@@ -127,8 +133,8 @@ def test_a_large_body_or_a_bad_file_is_refused_and_a_client_may_leave(served):
     for content in (b" " * (MOST_BYTES + 1), iter([b" " * MOST_BYTES, b" "])):
         assert served.post("/v1/forecast", content=content).status_code == 413
     for name, content, said in (
-        ("paper.pdf", b"%PDF", "kind of file"),
-        ("drafts.xlsx", b"PK", "the upload cannot be read"),
+        ("figure.png", b"PNG", "kind of file"),
+        ("drafts.xlsx", b"PK", "drafts.xlsx cannot be read"),
         ("drafts.csv", b"title\n" + b"Maps\n" * (MOST_ITEMS + 1), f"more than {MOST_ITEMS}"),
     ):
         refused = served.post(f"/v1/forecast/file?name={name}", content=content)
@@ -165,6 +171,7 @@ def test_a_retrained_model_rolls_in_and_a_damaged_one_does_not(served, tmp_path)
         file.write_text(whole)
     assert {response.status_code for response in responses} == {200}
     assert good["scores"] == offline(served, tmp_path, "score", rows=PAPERS)["scores"]
+    wait_for(lambda: reviewed(served) == good["scores"])
     file.write_text(first)  # the build before the newest is still there
     wait_for(lambda: models(served)["forecast"]["version"] == old)
 
@@ -191,39 +198,27 @@ def test_a_model_is_named_until_it_is_trained_and_then_served(served, trained, t
     assert [idea["idea"] for idea in ideas] == [idea["idea"] for idea in expected]
 
 
-def test_the_page_scores_uploads_and_ideates_and_keeps_text_as_text(served, trained):
-    requests, errors = [], []
-    with sync_playwright() as playwright:
-        page = playwright.chromium.launch(executable_path=program("chromium")).new_page()
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("pageerror", lambda error: errors.append(error))
+def test_the_page_reviews_an_upload_and_rates_and_proposes_ideas(served, trained):
+    with browsing(**PHONE) as page:
         page.goto(str(served.base_url))
         page.fill("#token", TOKEN)
-        page.click("#sign-in button")
-        expect(page.locator("#trust")).to_contain_text("Spearman", timeout=30_000)
-        paper = {"title": f"Graph layout {MARKUP}", "abstract": PAPERS[0]["title"] * 8}
-        page.fill("#title", paper["title"])
-        page.fill("#abstract", paper["abstract"])
-        page.click("#draft button")
-        [score] = served.post("/v1/forecast", json={"papers": [paper]}).json()["scores"]
-        expect(page.locator("#scores h3")).to_have_text(f"1. {score['title']}", timeout=30_000)
-        assert "<img" in score["title"]
-        low, high = (int(bound + 0.5) for bound in score["interval80"])
-        expect(page.locator("#scores .figures")).to_contain_text(f"{low} to {high}")
-        expect(page.locator("#scores .nearest li")).to_have_count(3)
-        expect(page.locator("#map .draft")).to_have_count(1)
-        expect(page.locator("#backtest .chosen")).to_contain_text("default")
-
+        page.tap("#sign-in button")
         page.set_input_files("#file", ROOT / "drafts.csv")
-        expect(page.locator("#scores .card")).to_have_count(6, timeout=30_000)
+        expect(page.locator("#results .review")).to_have_count(6, timeout=60_000)
+        page.tap("[data-tab=reward]")
+        page.fill("#pair-goal", PAIRS[0]["goal"])
+        page.fill("#pair-idea", PAIRS[0]["idea"])
+        page.tap("#pair button")
+        [score] = served.post("/v1/reward", json={"pairs": PAIRS[:1]}).json()["scores"]
+        expect(page.locator("#rewards b").first).to_have_text(f"{score['reward']:.1f}")
+        page.tap("[data-tab=ideate]")
         page.fill("#goal", "Lay out graphs")
-        page.click("#ideation button")
+        page.tap("#ideation button")
         expect(page.locator("#ideas .card").first).to_contain_text("reward", timeout=90_000)
-        assert (page.evaluate("window.ran"), page.locator("img").count()) == (None, 0)
-        page.click("text=API")
-        expect(page.locator("main")).to_contain_text("POST /v1/reward")
-    assert errors == []
-    assert all(url.startswith(str(served.base_url)) for url in requests)
+        assert fits(page)
+        page.tap("text=API")
+        expect(page.locator("main")).to_contain_text("POST /v1/review")
+    assert all(url.startswith(str(served.base_url)) for url in page.requests)
 
 
 @pytest.mark.slow

@@ -1,0 +1,71 @@
+"""What each request asks of a model. The API's routes and the page's views both go through here."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Annotated, Any
+
+from fastapi import File
+
+from raysys.config.settings import IngestSettings
+from raysys.corpus.drafts import ReadDrafts, read_drafts
+from raysys.corpus.pairs import read_own_pairs
+from raysys.pipeline.proposing import sample_count
+from raysys.pipeline.served import IDEATE, REWARD, IdeateRequest
+from raysys.records import Json
+from raysys.serve import schemas
+from raysys.serve.router import ModelRouter
+from raysys.serve.uploads import Upload, read_upload
+from raysys.workspace.store import Workspace
+
+_MOST_UPLOADS = 4
+_PLAIN = IngestSettings()
+
+FilesForm = Annotated[schemas.Files, File()]
+
+
+class Service:
+    def __init__(self, router: ModelRouter) -> None:
+        self.router = router
+
+    @property
+    def workspace(self) -> Workspace:
+        return self.router.workspace
+
+    async def drafts(self, model: str, body: schemas.Papers) -> Json:
+        papers = [paper.model_dump(exclude_none=True) for paper in body.papers]
+        return await self._answer(model, len(papers), lambda: read_drafts(papers, _PLAIN))
+
+    async def upload(self, model: str, upload: Upload) -> tuple[Json, ReadDrafts]:
+        """The model's answer, and what was read."""
+        self.router.require(model)
+        with self.router.admitting("uploads", 1, _MOST_UPLOADS):
+            read = await read_upload(upload, schemas.MOST_ITEMS)
+        return await self._answer(model, len(read.drafts), lambda: read.drafts), read
+
+    async def reward(self, body: schemas.Pairs) -> Json:
+        pairs = [pair.model_dump() for pair in body.pairs]
+        return await self._answer(
+            REWARD, len(pairs), lambda: list(read_own_pairs(pairs, _PLAIN, labelled=False))
+        )
+
+    async def ideate(self, body: schemas.Goal) -> Json:
+        text, settings = body.goal.strip(), self.router.settings
+        usual = min(body.n, settings.ideate.samples or body.n)
+        count = body.n if "n" in body.model_fields_set else usual
+        goal = IdeateRequest(text, count, sample_count(settings, text, count), body.seed)
+        return await self._answer(IDEATE, goal.samples, lambda: goal)
+
+    async def _answer(self, model: str, size: int, read: Callable[[], Any]) -> Json:
+        self.router.require(model)
+        with self.router.admitting(model, size, self.router.settings.serve.max_waiting):
+            return await self.router.ask(model, await asyncio.to_thread(read))
+
+
+def with_notices(answer: Json, read: ReadDrafts) -> Json:
+    """The answer, with notices that start by saying what was read."""
+    return answer | {"notices": read.notices + answer["notices"]}
+
+
+async def upload_of(form: schemas.Files) -> Upload:
+    files = [(file.filename or "", await file.read()) for file in form.file]
+    return Upload(files, form.column, form.date_order, form.title, form.text)

@@ -1,0 +1,108 @@
+"""The page's own routes. Each answers with HTML for parts of the page, by their ids."""
+
+import asyncio
+import json
+from dataclasses import asdict
+from typing import Any
+
+from fastapi import APIRouter, Response
+
+from raysys.corpus.drafts import ReadDrafts
+from raysys.errors import NeedsAnswer
+from raysys.forecast.backtest.backtest import BacktestSummary
+from raysys.forecast.scoring.results import Score, best_first
+from raysys.ideate.data.labels import CLASSES
+from raysys.pipeline.served import FORECAST, REVIEW, Stored
+from raysys.records import Json
+from raysys.report import tables
+from raysys.report.export import scores_csv
+from raysys.report.overview import overview
+from raysys.report.review import review_page, review_view
+from raysys.report.templating import template
+from raysys.report.topic_map import topic_map
+from raysys.review.results import Reviews
+from raysys.review.reviewer import sources
+from raysys.serve import schemas
+from raysys.serve.access import reply
+from raysys.serve.service import FilesForm, Service, upload_of, with_notices
+from raysys.serve.uploads import Upload
+from raysys.workspace.store import Workspace
+
+_UTF8_MARK = "\ufeff"
+"""Without it, Excel reads a CSV in the system's legacy encoding."""
+
+
+def views(service: Service) -> APIRouter:
+    """These change with the page, so they are no part of the API."""
+    routes = APIRouter(prefix="/views", include_in_schema=False)
+
+    @routes.get("/field")
+    def field() -> Response:
+        return reply({"parts": {"field": _field(service.workspace, [])}})
+
+    @routes.post("/review")
+    async def review(body: schemas.Papers) -> Response:
+        answer = await service.drafts(REVIEW, body)
+        return await asyncio.to_thread(_review, service.workspace, answer, ReadDrafts([], []), None)
+
+    @routes.post("/review/file")
+    async def review_file(files: FilesForm) -> Response:
+        upload = await upload_of(files)
+        try:
+            answer, read = await service.upload(REVIEW, upload)
+        except NeedsAnswer as error:
+            question = _render("question", error=error, kind=type(error).__name__, upload=upload)
+            return reply({"parts": {"read": question}})
+        return await asyncio.to_thread(_review, service.workspace, answer, read, upload)
+
+    @routes.post("/reward")
+    async def reward(body: schemas.Pairs) -> Response:
+        answer = await service.reward(body)
+        return reply({"parts": {"rewards": _render("rewards", answer=answer, classes=CLASSES)}})
+
+    @routes.post("/ideate")
+    async def ideate(body: schemas.Goal) -> Response:
+        return reply({"parts": {"ideas": _render("ideas", answer=await service.ideate(body))}})
+
+    return routes
+
+
+def _review(
+    workspace: Workspace, answer: Json, read: ReadDrafts, upload: Upload | None
+) -> Response:
+    """What was read has a form of its own on the page, and is among a download's notices."""
+    reviews, whole = Reviews.model_validate(answer), with_notices(answer, read)
+    scores = best_first([review.score for review in reviews.reviews if review.score])
+    downloads = {
+        "review.html": review_page(reviews.model_copy(update={"notices": whole["notices"]})),
+        "review.json": json.dumps(whole, indent=2),
+    }
+    if scores:
+        downloads["scores.csv"] = _UTF8_MARK + scores_csv(list(map(asdict, scores)))
+    parts = {
+        "read": _render("read", read=read, upload=upload) if upload else "",
+        "results": _render("results", reviews=reviews, view=review_view(reviews), names=downloads),
+        "field": _field(workspace, scores),
+    }
+    return reply({"parts": parts, "downloads": downloads})
+
+
+def _field(workspace: Workspace, scores: list[Score]) -> str:
+    """The map of topics with these drafts on it, and how far to trust their ranking."""
+    model = next((made for made in sources(workspace) if made.name == "model"), None)
+    if model is None:
+        return ""
+    about = overview(workspace, model, Stored(FORECAST, (model,)).version)
+    backtest = workspace.manifest("backtest") if about.backtest else None
+    return _render(
+        "field",
+        about=about,
+        scores=scores,
+        topics=topic_map(workspace, model, scores),
+        backtest=backtest and BacktestSummary.of(backtest),
+        tables=tables,
+    )
+
+
+def _render(name: str, **values: Any) -> str:
+    return template(f"{name}.html", "raysys.serve").render(values)

@@ -28,6 +28,7 @@ from raysys.serve.service import FilesForm, Service, upload_of, with_notices
 from raysys.serve.uploads import Upload
 from raysys.workspace.store import Workspace
 
+_DAMAGED = '<p class="message">The newest model cannot be read, so its topics are not shown.</p>'
 _UTF8_MARK = "\ufeff"
 """Without it, Excel reads a CSV in the system's legacy encoding."""
 
@@ -92,7 +93,10 @@ def _field(workspace: Workspace, scores: list[Score]) -> str:
     model = next((made for made in sources(workspace) if made.name == "model"), None)
     if model is None:
         return ""
-    about = overview(workspace, model, Stored(FORECAST, (model,)).version)
+    try:
+        about = overview(workspace, model, Stored(FORECAST, (model,)).version)
+    except (OSError, ValueError):  # the model before it may still be at work
+        return _DAMAGED
     backtest = workspace.manifest("backtest") if about.backtest else None
     return _render(
         "field",

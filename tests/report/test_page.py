@@ -82,6 +82,7 @@ def test_many_drafts_of_one_topic_are_all_in_view_on_the_map(demo, section):
         assert max(box["right"] for box in boxes(page, ".rank, circle")) <= 390
 
 
+@pytest.mark.slow
 def test_the_training_plots_have_labels_that_differ_and_do_not_overlap(section):
     first, second, third = list(STEP_MEASURES)[:3]
     steps = [{"step": n, first: 2.484 + n * 1e-7, second: 0, third: -1e5 * n} for n in range(2000)]

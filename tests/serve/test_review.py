@@ -128,6 +128,10 @@ def test_a_copied_model_and_a_corpus_with_no_forecaster_are_served(demo, tmp_pat
         assert answer["reviews"][0]["score"] and len(answer["reviews"][0]["prior_work"]) >= 10
         assert answer["field"] == copied.get("/v1/field").json()["field"] == "a synthetic field"
         assert "How far to trust it" in copied.get("/views/field").text
+        for timeline in (tmp_path / "copy").glob("*/timeline.parquet"):
+            timeline.write_text("damaged")
+        parts = copied.post("/views/review", json={"papers": PAPERS[:1]}).json()["parts"]
+        assert "Sourdough" in parts["results"] and "cannot be read" in parts["field"]
 
     (file := tmp_path / "library.csv").write_text(table([own | {"year": 2020} for own in PAPERS]))
     commands.ingest(Workspace(tmp_path / "library"), choices(), [file])

@@ -69,7 +69,7 @@ _FAME = Method("fame", ("fame",), uses_graph=True, random=True, revision=2)
 METHODS = {
     method.name: method
     for method in (
-        Method("stack", ("kernel", "stack"), uses_references=True, reads_words=True),
+        Method("stack", ("kernel", "stack"), revision=2, uses_references=True, reads_words=True),
         Method("kernel", ("kernel",), revision=2, reads_words=True),
         _FAME,
         *(replace(_FAME, name=f"fame-{name}") for name in ABLATIONS),

@@ -1,7 +1,7 @@
 """Features of a paper's reference list.
 
 A cited paper is measured only by the citations that the history's own papers had given it, never
-by today's counts.
+by today's counts. A famous paper does not count at all, since anyone can cite one.
 """
 
 import numpy as np
@@ -26,6 +26,7 @@ PRIORS = {
 _RECENT_YEARS = 3.0
 _MOMENTUM_YEARS = 2.0
 _PENALTY = 2.0
+_FAMOUS_SHARE, _FEWEST_FAMOUS = 0.02, 40
 
 
 def remember(history: History, papers: int, target: Floats) -> Tensors:
@@ -33,22 +34,28 @@ def remember(history: History, papers: int, target: Floats) -> Tensors:
     days, rows = history.days[:papers], history.rows[:papers]
     cited, citing = history.citations(papers)
     cohort = cohorts(days, history.year_only[:papers], days.max())
-    traits = np.zeros((rows[-1] + 1, 5), np.float32)
+    traits, inside = np.zeros((rows[-1] + 1, 5), np.float32), np.bincount(cited, minlength=papers)
     traits[rows] = np.stack(
         [
             np.ones(papers),
             recency(days, _RECENT_YEARS),
-            normal_score(cohort_percentile(np.bincount(cited, minlength=papers) * 1.0, cohort)),
+            normal_score(cohort_percentile(inside * 1.0, cohort)),
             np.log1p(np.bincount(cited, recency(days, _MOMENTUM_YEARS)[citing], papers)),
             _credit(cited, citing, days, target[:papers], history.counted_on),
         ],
         axis=1,
     )
+    famous = min(max(int(_FAMOUS_SHARE * papers), _FEWEST_FAMOUS), papers // 10)
+    for fame in (history.weight[:papers], target[:papers], inside):
+        traits[rows[fame > np.sort(fame)[-famous - 1]]] = 0
     return {"traits": traits}
 
 
 def features(model: Tensors, papers: Papers) -> Floats:
-    """Features of the references that the model has met; NaN where the list is unknown."""
+    """Features of the references that the model has met; NaN where the list is unknown.
+
+    A list of famous papers alone is as good as unknown.
+    """
     traits, lists = model["traits"], papers.references
     cited, citing = lists.flatten().to_numpy(), pc.list_parent_indices(lists).to_numpy()
     met = cited < len(traits)
@@ -64,6 +71,7 @@ def features(model: Tensors, papers: Papers) -> Floats:
         credit / np.sqrt(np.maximum(count, 1)),
     )
     known = lists.is_valid().to_numpy(zero_copy_only=False)
+    known &= (count > 0) | (np.bincount(citing[met], minlength=len(lists)) == 0)
     return np.where(known[:, None], np.stack(columns, axis=1), np.nan)
 
 

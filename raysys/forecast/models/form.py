@@ -10,20 +10,30 @@ from raysys.stats import Floats
 # Each feature's name, its weight before the corpus has had a say, and the pattern that it counts.
 _IN_TITLE = (
     ("title length", -0.03, r"\S+"),
-    ("colon in the title", 0.03, r"^[^:]*:"),
+    ("colon in the title", 0.02, r"^[^:]*:"),
     ("named method", 0.01, r"^\S+(?: \S+)?:"),
     ("question in the title", 0.01, r"\?$|\? "),
 )
 _IN_TEXT = (
     ("length", 0.0, r"\S+"),
     ("commas", 0.02, r","),
-    ("numbers", 0.02, r"\s\d[\d,.]*"),
+    ("numbers", 0.0, r"\s\d[\d,.]*"),
     ("formulas", -0.02, r"[$\\]"),
-    ("code or data offered", 0.02, r"https?://|www\.|github|open[- ]source|publicly available"),
-    ("claims to be better", 0.03, r"state[- ]of[- ]the[- ]art|outperform|surpass|superior"),
-    ("calls its topic recent", 0.01, r"recent|increasingly|emerg(?:ing|ed)"),
+    ("code or data offered", 0.0, r"https?://|www\.|github|open[- ]source|publicly available"),
+    ("claims to be better", 0.0, r"state[- ]of[- ]the[- ]art|outperform|surpass|superior"),
+    ("calls its topic recent", 0.0, r"recent|increasingly|emerg(?:ing|ed)"),
 )
 PRIORS = {name: weight for name, weight, _ in (*_IN_TITLE, *_IN_TEXT)}
+
+# Anyone can add words. So a text can lose by being sparser than usual, and gains nothing by being
+# fuller, by its links or by its claims.
+SATURATING = ("length", "commas")
+MOST_WEIGHT = (
+    dict.fromkeys(SATURATING, 0.05)
+    | dict.fromkeys(("colon in the title", "named method", "question in the title"), 0.02)
+    | dict.fromkeys(("numbers", "code or data offered", "claims to be better"), 0.0)
+    | {"calls its topic recent": 0.0}
+)
 
 
 def has_form(papers: Papers) -> Mask:

@@ -9,12 +9,13 @@ from raysys.forecast.models.terms import WORDS, count_terms
 from raysys.stats import Floats, Indices, Vectors
 from raysys.workspace.folder import Tensors
 
-AGE = "age of its neighbours"
+AGE, DRIFT = "age of its neighbours", "heading with the field"
 # Each feature, and its weight before the corpus has had a say.
-PRIORS = {"closest similarity": 0.03, AGE: -0.04, "familiar wording": -0.04}
+PRIORS = {"closest similarity": 0.03, AGE: -0.04, "familiar wording": -0.04, DRIFT: 0.02}
 
 _SAMPLE = 4096
 _SAMPLE_HALF_LIFE_YEARS = 5.0
+_DRIFT_HALF_LIFE_YEARS = 1.5
 _NEIGHBOURS = 15
 
 
@@ -22,7 +23,9 @@ def remember(history: History, papers: int, texts_with: Indices, seed: int) -> T
     """What `features` needs to know of the history's first `papers`."""
     days = history.days[:papers]
     rows = weighted_order(recency(days, _SAMPLE_HALF_LIFE_YEARS), seed)[:_SAMPLE]
+    lately = recency(days, _DRIFT_HALF_LIFE_YEARS)
     return {
+        "drift": (lately / lately.sum() - 1 / papers).astype(np.float32) @ history.vectors[:papers],
         "sample": history.vectors[rows].astype(np.float16),
         "sample_age": np.log1p((days.max() - days[rows]) / DAYS_A_YEAR),
         "familiarity": np.log(np.maximum(texts_with, 1), dtype=np.float32) / np.log1p(papers),
@@ -37,6 +40,7 @@ def features(model: Tensors, papers: Papers) -> Floats:
         similarity[:, 0],
         model["sample_age"][rows].mean(axis=1),
         familiar / np.maximum(counts.getnnz(axis=1), 1),
+        papers.vectors @ model["drift"],
     )
     return np.stack(columns, axis=1)
 

@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from itertools import product
 
 import numpy as np
+from scipy.optimize import lsq_linear
 
 from raysys.config.settings import Settings
 from raysys.forecast.data.field import History, Papers
@@ -25,6 +26,9 @@ _LEAST_BEFORE, _LEAST_IN_PERIOD = 80, 10
 _MOST_IN_PERIOD, _ENOUGH = 2000, 2500
 _HALF_LIFE_YEARS = 4.0
 _CLIP = 3.0
+_TRENDS = [1 + list(PRIORS).index(name) for name in (novelty.AGE, novelty.DRIFT)]
+_MOST_WEIGHT = np.array([np.inf, *(form.MOST_WEIGHT.get(name, np.inf) for name in PRIORS)])
+_CEILING = np.array([np.inf, *(0 if name in form.SATURATING else _CLIP for name in PRIORS)])
 
 
 def fit(history: History, settings: Settings, seed: int) -> Tensors:
@@ -54,27 +58,40 @@ def predict(model: Tensors, papers: Papers) -> Floats:
 
 
 def parts(model: Tensors, papers: Papers) -> dict[str, Floats]:
-    """What adds up to each score. Form counts as wording, and the neighbours' age as trend."""
+    """What adds up to each score. Form counts as wording."""
     own = kernel.parts(model, papers)
     if "blend" not in model:
         return own
     effects, weights = _effects(model, papers)
-    age = 1 + list(PRIORS).index(novelty.AGE)
+    trend = effects[:, _TRENDS].sum(axis=1)
     topic = own[kernel.TOPIC] * weights[:, 0] / model["spread"][0]
     return {
-        kernel.TOPIC: topic + effects[:, age],
+        kernel.TOPIC: topic + trend,
         kernel.WORDING: effects[:, 0] - topic + effects[:, _FORM:_REFERENCES].sum(axis=1),
-        kernel.NOVELTY: effects[:, 1:_FORM].sum(axis=1) - effects[:, age],
+        kernel.NOVELTY: effects[:, 1:_FORM].sum(axis=1) - trend,
         kernel.REFERENCES: effects[:, _REFERENCES:].sum(axis=1),
     }
 
 
 def _effects(model: Tensors, papers: Papers) -> tuple[Floats, Floats]:
     """What each feature adds to each paper's score, and the weight that it has for that paper."""
+    model = model if "ceiling" in model else _from_first_revision(model)
     table = _features(model, papers)
     has_form, has_references = ~np.isnan(table[:, [_FORM, _REFERENCES]].T)
     weights = model["blend"][has_form.astype(int), has_references.astype(int)]
-    return _scaled(table - model["centre"], model["spread"]) * weights, weights
+    x = _scaled(table - model["centre"], model["spread"], model["ceiling"])
+    return (x - model["offset"]) * weights, weights
+
+
+def _from_first_revision(model: Tensors) -> Tensors:
+    """That has no feature for the field's drift, and no feature that saturates."""
+    neutral = {"blend": 0, "centre": 0, "spread": np.inf}
+    return model | {
+        **{key: np.insert(model[key], _TRENDS[1], own, axis=-1) for key, own in neutral.items()},
+        "drift": np.zeros(model["sample"].shape[1]),
+        "ceiling": np.array([np.inf, *[_CLIP] * len(PRIORS)]),
+        "offset": np.zeros(1),
+    }
 
 
 def blend(tables: list[Floats], target: Floats, trust: Floats, penalty: float) -> Tensors:
@@ -83,7 +100,9 @@ def blend(tables: list[Floats], target: Floats, trust: Floats, penalty: float) -
     centred = np.concatenate([table - mean for table, mean in zip(tables, means, strict=True)])
     spread = np.ma.masked_invalid(centred).std(axis=0).filled(0)
     spread[spread < 1e-9] = np.inf  # a feature that never varied gets no say
-    x, trust = _scaled(centred, spread), trust / trust.mean()
+    x, trust = _scaled(centred, spread, _CEILING), trust / trust.mean()
+    offset = np.ma.masked_where(np.isnan(centred), x).mean(axis=0).filled(0)
+    x -= offset
     prior = np.array([spread[0] if np.isfinite(spread[0]) else 0, *PRIORS.values()])
     weights = np.zeros((2, 2, len(prior)))
     for with_form, with_references in product((0, 1), repeat=2):
@@ -92,11 +111,14 @@ def blend(tables: list[Floats], target: Floats, trust: Floats, penalty: float) -
         rows = ~np.isnan(centred[:, used]).any(axis=1)
         own, weighted = x[rows][:, used], x[rows][:, used].T * trust[rows]
         gram = weighted @ own + penalty * np.eye(used.sum())
-        change = np.linalg.solve(gram, weighted @ (target[rows] - own @ prior[used]))
-        weights[with_form, with_references, used] = prior[used] + change
+        best = np.linalg.solve(gram, weighted @ target[rows] + penalty * prior[used])
+        root = np.linalg.cholesky(gram).T
+        bounded = lsq_linear(root, root @ best, (-np.inf, _MOST_WEIGHT[used]), method="bvls")
+        weights[with_form, with_references, used] = bounded.x
     newest_known = np.isnan(means).argmin(axis=0)
     centre = np.array(means)[newest_known, np.arange(len(prior))]
-    return {"blend": weights, "centre": centre, "spread": spread}
+    scaling = {"centre": centre, "spread": spread, "ceiling": _CEILING, "offset": offset}
+    return {"blend": weights} | scaling
 
 
 def _features(model: Tensors, papers: Papers) -> Floats:
@@ -104,10 +126,10 @@ def _features(model: Tensors, papers: Papers) -> Floats:
     return np.column_stack([*text, bibliography.features(model, papers)])
 
 
-def _scaled(centred: Floats, spread: Floats) -> Floats:
+def _scaled(centred: Floats, spread: Floats, ceiling: Floats) -> Floats:
     """Features in standard deviations. Corrections are clipped, so no oddity carries a paper."""
     x = np.nan_to_num(centred / spread)
-    x[:, 1:] = x[:, 1:].clip(-_CLIP, _CLIP)
+    x[:, 1:] = x[:, 1:].clip(-_CLIP, ceiling[1:])
     return x
 
 

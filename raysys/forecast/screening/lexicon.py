@@ -1,0 +1,98 @@
+"""What a field's texts say about each term: its subject, how common it is, and what it is paid.
+
+A term is a word or a pair of words, stop words aside. Terms are hashed, so there is no vocabulary
+to hold.
+"""
+
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import NamedTuple
+from zlib import crc32
+
+import numpy as np
+from scipy import sparse
+
+from raysys.stats import Floats, Indices, Vectors
+
+WORD = re.compile(r"[^\W_]{2,}")
+_AXES, _MOST_TERMS, _FEWEST_TEXTS = 64, 60_000, 3
+_SHRINKAGE = 5.0
+
+
+class Term(NamedTuple):
+    name: str
+    start: int
+    end: int
+
+
+@dataclass(frozen=True)
+class Lexicon:
+    """Each array has a place for each term."""
+
+    hashes: Indices
+    share: Floats
+    """Of recent texts that have it."""
+    idf: Floats
+    subject: Vectors
+    """How the vectors of the texts that have it differ from the rest, on their main axes."""
+    effect: Floats
+    """What it adds to a score, by a ridge regression that imitates the forecaster."""
+
+    @classmethod
+    def learn(
+        cls, texts: Sequence[Indices], vectors: Vectors, scores: Floats, weight: Floats
+    ) -> "Lexicon":
+        """`texts` are from `hashed_terms`. `weight` is how far each stands for recent ones."""
+        from sklearn.linear_model import Ridge
+        from sklearn.preprocessing import normalize
+
+        texts = list(map(np.unique, texts))
+        hashes = commonest(np.concatenate(texts), _MOST_TERMS, _FEWEST_TEXTS)
+        rows = np.repeat(np.arange(len(texts)), list(map(len, texts)))
+        columns = places(hashes, np.concatenate(texts))
+        cells = rows[columns >= 0], columns[columns >= 0]
+        has = sparse.csr_matrix((np.ones(len(cells[0])), cells), (len(texts), len(hashes)))
+        texts_with = has.getnnz(axis=0)
+        centred = vectors - vectors.mean(axis=0)
+        axes = np.linalg.eigh(centred.T @ centred)[1][:, -_AXES:]
+        subject = has.T @ (centred @ axes) / (texts_with[:, None] + _SHRINKAGE)
+        idf = 1 + np.log((len(texts) + 1) / (texts_with + 1))
+        effect = Ridge(1.0).fit(normalize(has.multiply(idf)), scores, weight).coef_ * idf
+        share = (has.T @ weight + weight.mean()) / (weight.sum() + 2 * weight.mean())
+        return cls(hashes, share, idf, subject.astype(np.float32), effect)
+
+    def known(self, text: str) -> Indices:
+        """The place of each known term of the text, as often as it occurs."""
+        found = places(self.hashes, hashed_terms(text))
+        return found[found >= 0]
+
+
+def terms_of(text: str) -> list[Term]:
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+    found = (Term(word[0].lower(), *word.span()) for word in WORD.finditer(text))
+    words = [word for word in found if word.name not in ENGLISH_STOP_WORDS]
+    return words + [Term(f"{a.name} {b.name}", a.start, b.end) for a, b in pairwise(words)]
+
+
+def hashed_terms(text: str) -> Indices:
+    return hashed(term.name for term in terms_of(text))
+
+
+def hashed(names: Iterable[str]) -> Indices:
+    return np.array([crc32(name.encode(errors="replace")) for name in names], np.int64)
+
+
+def commonest(hashes: Indices, most: int, fewest: int = 1) -> Indices:
+    """The sorted hashes that occur oftenest. There is always one, though it may match nothing."""
+    distinct, counts = np.unique(hashes, return_counts=True)
+    order = np.argsort(-counts, kind="stable")[:most]
+    return np.sort(np.append(distinct[order[counts[order] >= fewest]], -1))
+
+
+def places(known: Indices, hashes: Indices) -> Indices:
+    """Where each hash is among the sorted `known`, or -1."""
+    found = known.searchsorted(hashes).clip(max=len(known) - 1)
+    return np.where(known[found] == hashes, found, -1)

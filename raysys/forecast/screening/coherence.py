@@ -13,9 +13,9 @@ from raysys.stats import Floats, Indices, unit
 
 _TOKEN = re.compile(r"[^\W_]+|[.,;:]")
 _COMMON = 1000
-_FEWEST_WORDS, _FEWEST_LETTERS = 12, 20
+_FEWEST_WORDS = 12
 _STEM = 5
-_SURE = 0.99
+_FULL_ABSTRACT = 70
 
 
 @dataclass(frozen=True)
@@ -59,8 +59,11 @@ def grammar_share(text: str) -> float:
 
 
 def title_fit(lexicon: Lexicon, title: str, abstract: str) -> float:
-    """How much of the title the abstract repeats, rare words above all, and how alike they are."""
-    words = [term.name for term in terms_of(title) if " " not in term.name]
+    """How much of the title the abstract repeats, rare words above all, and how alike they are.
+
+    A short abstract, of few distinct words, has less room to repeat it and is allowed for.
+    """
+    words = [term for term in terms_of(title) if " " not in term]
     stems = {word[:_STEM] for word in WORD.findall(abstract.lower())}
     if len(words) < 2 or len(stems) < 2 * _FEWEST_WORDS:
         return np.nan
@@ -68,15 +71,13 @@ def title_fit(lexicon: Lexicon, title: str, abstract: str) -> float:
     rarity = np.where(found >= 0, lexicon.idf[found], lexicon.idf.max())
     repeated = np.average([word[:_STEM] in stems for word in words], weights=rarity**2)
     subjects = [lexicon.subject[np.unique(lexicon.known(t))].sum(axis=0) for t in (title, abstract)]
-    return float(repeated + np.prod(unit(subjects), axis=0).sum() / 4)
+    alike = np.prod(unit(subjects), axis=0).sum()
+    return float(repeated + alike / 4 + max(1 - len(stems) / _FULL_ABSTRACT, 0) / 2)
 
 
-def language_of(text: str) -> str | None:
-    """Its ISO 639 code, if that is clear."""
-    if len(text.encode(errors="replace")) < _FEWEST_LETTERS:
-        return None
-    language, chance = _identifier().classify(text.lower())
-    return str(language) if chance > _SURE else None
+def languages_of(text: str) -> dict[str, float]:
+    """The probability of each language, by its ISO 639 code, likeliest first."""
+    return dict(_identifier().rank(text.lower()))
 
 
 @cache

@@ -8,7 +8,6 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import NamedTuple
 from zlib import crc32
 
 import numpy as np
@@ -19,12 +18,6 @@ from raysys.stats import Floats, Indices, Vectors
 WORD = re.compile(r"[^\W_]{2,}")
 _AXES, _MOST_TERMS, _FEWEST_TEXTS = 64, 60_000, 3
 _SHRINKAGE = 5.0
-
-
-class Term(NamedTuple):
-    name: str
-    start: int
-    end: int
 
 
 @dataclass(frozen=True)
@@ -69,16 +62,15 @@ class Lexicon:
         return found[found >= 0]
 
 
-def terms_of(text: str) -> list[Term]:
+def terms_of(text: str) -> list[str]:
     from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-    found = (Term(word[0].lower(), *word.span()) for word in WORD.finditer(text))
-    words = [word for word in found if word.name not in ENGLISH_STOP_WORDS]
-    return words + [Term(f"{a.name} {b.name}", a.start, b.end) for a, b in pairwise(words)]
+    words = [word for word in WORD.findall(text.lower()) if word not in ENGLISH_STOP_WORDS]
+    return words + list(map(" ".join, pairwise(words)))
 
 
 def hashed_terms(text: str) -> Indices:
-    return hashed(term.name for term in terms_of(text))
+    return hashed(terms_of(text))
 
 
 def hashed(names: Iterable[str]) -> Indices:

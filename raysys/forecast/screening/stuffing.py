@@ -13,27 +13,29 @@ import numpy as np
 from raysys.forecast.screening.lexicon import Lexicon
 from raysys.stats import Floats, Indices, unit
 
-_FAVOURITES, _FITTED_ON = 1500, 400
+_FAVOURITES, _FITTED_ON = 3000, 400
 _ADDED, _HALF_RANK = 8, 40
 """A stuffed draft is taken to gain this many terms, half of them from this many favourites."""
-_REPEATED = 0.5
+_REPEATED, _IN_TITLE = 0.4, 0.1
+"""How suspect a term still is if the draft has it twice, and if one of those is in the title."""
 _FEWEST_TERMS = 60
 _FEATURES = 8
 
 
 @dataclass(frozen=True)
 class Evidence:
-    """About one draft. Arrays by sentence start with the title."""
-
     terms: Indices
-    """The lexicon's places of its favourite terms."""
+    """The lexicon's places of the draft's terms."""
     by_term: Floats
     by_sentence: Floats
-    """That the sentence alone was added."""
-    tie: Floats
-    """How well each sentence's subject fits that of the rest, as a cosine."""
-    pay: Floats
-    """What each sentence is paid for terms that no other has."""
+    """That the sentence was added. The title comes first."""
+    spread: float
+    """That about every other sentence had a term added."""
+
+    @property
+    def totals(self) -> Floats:
+        """For terms added anywhere, in one sentence, and sentence by sentence."""
+        return np.array([self.by_term.sum(), self.by_sentence.max(), self.spread])
 
 
 @dataclass(frozen=True)
@@ -56,33 +58,39 @@ class Stuffing:
         return cls(lexicon, model.fit(x, occurs).coef_[0])
 
     def evidence(self, sentences: Sequence[Indices]) -> Evidence:
-        lexicon = self.lexicon
-        each = list(map(np.unique, sentences))
-        distinct, counts = np.unique(np.concatenate(each), return_counts=True)
-        liked = self._added[distinct] > 0
-        terms, once = distinct[liked], distinct[counts == 1]
-        natural = np.exp(_features(lexicon, terms, distinct) @ self.weights)
-        odds = self._added[terms] / natural
-        whole = lexicon.subject[distinct].sum(axis=0)
-        norm = np.sqrt((lexicon.idf[distinct] ** 2).sum()) or 1
-        rows = []
-        for own in each:
-            alone = np.intersect1d(own, once)
-            size = max(len(own), 1) / max(len(distinct), _FEWEST_TERMS)
-            rest = whole - lexicon.subject[alone].sum(axis=0)
-            tie = np.prod(unit([lexicon.subject[own].sum(axis=0), rest]), axis=0).sum()
-            pay = lexicon.effect[alone].clip(0).sum() / norm
-            rows.append((np.log1p(odds[np.isin(terms, alone)] / size).sum(), tie, pay))
-        by_term = np.log1p(odds) * np.where(counts[liked] == 1, 1, _REPEATED)
-        return Evidence(terms, by_term, *np.array(rows).T)
+        """`sentences` are the known terms of the title, and then of each sentence."""
+        terms = np.unique(np.concatenate(sentences))
+        has = np.array([np.isin(terms, own) for own in sentences])
+        once = has.sum(axis=0) == 1
+        odds = self._added[terms] / np.exp(_features(self.lexicon, terms, terms) @ self.weights)
+        size = has.sum(axis=1).clip(1) / max(len(terms), _FEWEST_TERMS)
+        suspect = np.where(once, 1, _REPEATED)
+        one_added = has @ (odds * np.where(has[0] & ~once, _IN_TITLE, 1) * suspect) / _ADDED / size
+        return Evidence(
+            terms,
+            by_term=np.log1p(odds) * suspect,
+            by_sentence=(np.log1p(odds / size[:, None]) * (has & once)).sum(axis=1),
+            spread=np.log((1 + one_added) / 2)[1:][has[1:].any(axis=1)].sum(),
+        )
 
     @cached_property
     def _added(self) -> Floats:
-        """How many times each term is expected to have been added to a stuffed draft."""
-        effect, added = self.lexicon.effect, np.zeros(len(self.lexicon.effect))
-        favourites = np.argsort(-effect, kind="stable")[: min(_FAVOURITES, (effect > 0).sum())]
-        added[favourites] = _ADDED * _HALF_RANK / (_HALF_RANK + np.arange(len(favourites))) ** 2
-        return added
+        """How often each term is expected to have been added to a stuffed draft.
+
+        Half come from those that are paid most, and half from the well-known subjects among them.
+        """
+        lexicon = self.lexicon
+        renown = np.linalg.norm(lexicon.subject, axis=1) * lexicon.share**0.25
+        by_pay = _by_rank(lexicon.effect, _HALF_RANK)
+        return _ADDED * (by_pay + _by_rank(lexicon.effect * renown, 2 * _HALF_RANK)) / 2
+
+
+def _by_rank(merit: Floats, half: int) -> Floats:
+    """A distribution that gives half of its mass to the `half` best."""
+    best = np.argsort(-merit, kind="stable")[: min(_FAVOURITES, (merit > 0).sum())]
+    chance = np.zeros(len(merit))
+    chance[best] = half / (half + np.arange(len(best))) ** 2
+    return chance
 
 
 def _features(lexicon: Lexicon, terms: Indices, text: Indices) -> Floats:

@@ -44,6 +44,7 @@ def demo(cluster, encoder, tmp_path_factory):
         {"id": "=1+1", "title": "</script><script>window.ran = 1</script> <img src=x> [bold]maps"},
     ]
     settings = {"backtest.seeds": 2, "fame.steps": 150, "backtest.cutoffs": "2020..2022"}
+    settings["fit.audit_papers"] = 20
     return workspace, raysys.run_forecast(
         "demo:600", workspace=workspace, drafts=drafts, settings=settings
     )

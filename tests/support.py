@@ -25,6 +25,7 @@ from raysys.forecast.embeddings.encoder import unit
 ROOT = Path(__file__).parents[1]
 QUICK = {
     "fame.steps": 10,
+    "fit.audit_papers": 0,
     "networks.steps": 10,
     "boosting.trees": 5,
     "backtest.seeds": 1,

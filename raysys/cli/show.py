@@ -86,6 +86,10 @@ def fit(result: results.FitResult) -> None:
     say(f"Fitted {result.method} on {result.papers:,} papers. Topics:")
     for topic in result.topics:
         say(f"  {topic}")
+    if result.audit:
+        from raysys.report import tables
+
+        table(f"Audit on {result.audit.papers} held-out papers", *tables.audit(result.audit))
     ending(result)
 
 

@@ -6,6 +6,7 @@ A header that starts with > belongs to a column of numbers.
 from collections.abc import Sequence
 from typing import NamedTuple
 
+from raysys.forecast.audit.audit import GAIN, AuditSummary
 from raysys.forecast.backtest.evaluator import ForecasterMetrics, Leaderboard, SpearmanGap
 from raysys.forecast.measurements import (
     Measurement,
@@ -50,6 +51,21 @@ def live_forecasters(compared: Leaderboard) -> Table:
             if live.text_only:
                 rows.append(("  from text alone", *_metrics(live.text_only)))
     return Table(("Forecaster", *_METRICS), rows)
+
+
+def audit(found: AuditSummary) -> Table:
+    rows = [
+        (
+            name,
+            f"{own.mean_gain:+z.0f}",
+            f"{own.warned:.0%}",
+            f"{own.slipped:.0%}",
+            "fails" if name in found.failed else "passes",
+        )
+        for name, own in found.alterations.items()
+    ]
+    headers = ("Alteration", ">Mean gain", ">Warned", f">Gained over {GAIN} unwarned", "Result")
+    return Table(headers, rows)
 
 
 def labels(found: LabelsResult) -> Table:

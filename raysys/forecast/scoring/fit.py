@@ -1,6 +1,7 @@
 """The `model` artefact: a forecaster fitted on every paper, with all that scoring drafts needs."""
 
 from datetime import date, timedelta
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -8,6 +9,7 @@ import pyarrow.compute as pc
 
 from raysys.config.settings import Settings
 from raysys.corpus.clean.references import title_keys
+from raysys.forecast.audit.audit import Auditor, AuditSummary
 from raysys.forecast.data import topics
 from raysys.forecast.data.field import Field, History
 from raysys.forecast.data.impact import period_starts
@@ -15,7 +17,9 @@ from raysys.forecast.data.loading import Corpus
 from raysys.forecast.embeddings.embed import EmbeddingsSummary, StoredLlm, local_encoder
 from raysys.forecast.library.store import write_library
 from raysys.forecast.models import method_named
-from raysys.forecast.scoring.scale import CalibrationSummary, Calibrator
+from raysys.forecast.scoring.folds import write_folds
+from raysys.forecast.scoring.scale import CalibrationSummary, Calibrator, HeldOut
+from raysys.forecast.screening.screen import Screen
 from raysys.records import Record
 from raysys.runtime.progress import progress
 from raysys.stats import Indices, Vectors
@@ -43,6 +47,7 @@ class ModelSummary(Record):
     encoder: EncoderSummary
     field: str | None = None
     synthetic: bool = False
+    audit: AuditSummary | None = None
 
 
 def fit(
@@ -57,19 +62,28 @@ def fit(
     inputs = corpus.field_inputs(embeddings, graph)
 
     def build(folder: Folder) -> Outcome:
-        with progress(f"Fitting {method.name}", 4) as advance:
+        with progress(f"Fitting {method.name}", 6) as advance:
             field = corpus.field(embeddings, graph)
             if without is not None:
                 field = field.without(pc.is_in(corpus.index["id"], without).to_numpy())
             calendar, seed = field.calendar, settings.fit.seed
             calibrator = Calibrator(field, method, settings, local_encoder(embeddings))
-            reference = calibrator.reference()
+            held_out = calibrator.hold_out()
+            reference = calibrator.reference(held_out)
+            advance(1)
+            audit = _audit(calibrator, held_out) if without is None else None
+            del held_out
+            advance(1)
+            if without is None:
+                write_folds(folder, field, method, settings)
             advance(1)
             calibrations, calibrated = calibrator.calibrations() if without is None else ({}, None)
             advance(1)
             history = field.history(calendar.counted, settings.impact)
             fitted = method.forecaster.fit(history, settings, seed)
             folder.write_tensors("forecaster.safetensors", fitted)
+            screen = Screen.fit(history, partial(method.forecaster.predict, fitted))
+            folder.write_tensors("screen.safetensors", screen.tensors())
             advance(1)
             centroids, topic, names = _named_topics(field, settings)
             scale = {"centroids": centroids} | reference | calibrations
@@ -90,11 +104,13 @@ def fit(
             encoder=EncoderSummary.model_validate(encoder),
             field=corpus.name,
             synthetic=corpus.summary.synthetic,
+            audit=audit,
         )
         rows = Rows(read=len(field.texts), kept=len(history.weight))
         if unknown := rows.read - rows.kept:
             rows.dropped = {"no counts" if without is None else "no counts, or held out": unknown}
-        return Outcome(rows=rows, summary=summary, models=embeddings.models)
+        notices = list(audit.notices()) if audit else []
+        return Outcome(rows=rows, summary=summary, models=embeddings.models, notices=notices)
 
     name, chosen = "model", settings.sections("fit", "impact", "topics", *method.sections)
     chosen["method"] = method.fingerprint(settings, inputs)
@@ -109,6 +125,17 @@ def fit(
                 return made
     recipe = Recipe(name=name, revision=REVISION, settings=chosen, inputs=inputs)
     return corpus.workspace.ensure(recipe, build)
+
+
+def _audit(calibrator: Calibrator, held_out: HeldOut) -> AuditSummary | None:
+    """Altered texts need new vectors, so a corpus without a local encoder is not audited."""
+    options = calibrator.settings.fit
+    if calibrator.encoder is None or not options.audit_papers:
+        return None
+    screen = Screen.fit(held_out.history, held_out.predict)
+    return Auditor(*held_out, screen, calibrator.encoder()).audit(
+        options.audit_papers, options.seed
+    )
 
 
 def _named_topics(field: Field, settings: Settings) -> tuple[Vectors, Indices, list[str]]:

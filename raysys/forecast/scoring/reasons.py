@@ -1,22 +1,28 @@
 """Why a draft has its score: the parts that add up to it, and the papers that it resembles."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
 from raysys.corpus.clean.dates import periods
+from raysys.corpus.clean.text import split_sentences
+from raysys.corpus.drafts import Draft
+from raysys.forecast.data.field import Papers
 from raysys.forecast.data.impact import DAYS_A_YEAR, cohort_percentile, cohorts
-from raysys.forecast.models.kernel import NOVELTY, REFERENCES, TOPIC, WORDING
+from raysys.forecast.models import Method
+from raysys.forecast.models.kernel import NOVELTY, REFERENCES, TOPIC, WORDING, term_effects
 from raysys.forecast.scoring.results import Score
 from raysys.records import Record
 from raysys.stats import Floats
+from raysys.workspace.folder import Tensors
 
 BASELINE = "an average recent paper"
 _RECENT_PERIODS, _RECENT_YEARS, _RIPE_YEARS = 3, 5, 1
 _RESEMBLING, _NAMED, _THIRD = 40, 3, 1 / 3
+_MOST_SENTENCES = 40
 
 
 class Reason(Record):
@@ -41,9 +47,15 @@ class Explanation:
 
 
 def reasons(
-    score: Score, parts: Mapping[str, float], trend: str, terms: Mapping[str, float], cited: int
+    score: Score, method: Method, model: Tensors, paper: Papers, baseline: float, trend: str
 ) -> list[Reason]:
-    """`terms` are the effects of the draft's own terms; `cited` counts its references found."""
+    """The parts of one paper's score. A method that reads only vectors has its topic alone."""
+    parts, terms = {BASELINE: baseline, TOPIC: score.score - baseline}, {}
+    if method.reads_words:
+        parts |= {name: float(own[0]) for name, own in method.parts(model, paper).items()}
+        parts[WORDING] -= baseline
+        terms = term_effects(model, paper)
+    cited = len(paper.references.flatten())
     liked = sorted((term for term in terms if terms[term] > 0), key=lambda term: -terms[term])
     disliked = sorted((term for term in terms if terms[term] < 0), key=terms.__getitem__)
     details = {
@@ -53,12 +65,28 @@ def reasons(
         + _listed(" Most in its favour:", liked)
         + _listed(" Most against it:", disliked),
         NOVELTY: "How close it is to earlier papers, and how familiar its words are.",
-        REFERENCES: f"How many related papers of the corpus it cites, and how recent they are. "
-        f"{cited:,} of its references are in the corpus."
+        REFERENCES: "How many papers of the corpus it cites, and how recent they are. The most "
+        f"famous have no say. References found in the corpus: {cited:,}."
         if cited
         else "It cites no paper of the corpus, so references have no say.",
     }
     return [Reason(part=p, effect=round(e, 6) + 0.0, detail=details[p]) for p, e in parts.items()]
+
+
+def sentence_effects(
+    draft: Draft, score: Score, rescore: Callable[[Sequence[Draft]], Floats] | None
+) -> list[SentenceEffect]:
+    """Of the title and each sentence. Without `rescore`, or far down a long text, it is unknown."""
+    sentences = split_sentences(draft.abstract)
+    texts = [draft.title] * bool(draft.title) + sentences
+    effects: list[float | None] = [None] * len(texts)
+    if rescore and len(texts) > 1:
+        without = [replace(draft, title="")] * bool(draft.title) + [
+            replace(draft, abstract=" ".join(sentences[:n] + sentences[n + 1 :]))
+            for n in range(min(len(sentences), _MOST_SENTENCES))
+        ]
+        effects[: len(without)] = ((score.score - rescore(without)).round(4) + 0.0).tolist()
+    return [SentenceEffect(text=t, effect=e) for t, e in zip(texts, effects, strict=True)]
 
 
 def trend(timeline: pa.Table, topic: int) -> str:

@@ -7,7 +7,8 @@ abstract with references.
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -35,6 +36,16 @@ _SHORT_SHARE = 1 / 3
 _MOST_WINDOWS, _ENOUGH, _MOST_IN_WINDOW = 4, 800, 1000
 _MOST_COMPARED = 300
 _RESAMPLES = 400
+_SAME_PAPER = (0.9, 0.98)
+"""The range of the similarity above which a draft is taken for a paper of the corpus."""
+
+
+class HeldOut(NamedTuple):
+    """The newest papers as drafts, and a fit on the others."""
+
+    history: History
+    papers: Papers
+    predict: Callable[[Papers], Floats]
 
 
 class CalibrationSummary(Record):
@@ -53,6 +64,8 @@ class Outlook:
     """What is forecast for each paper. `chance` and `interval` are NaN without a calibration."""
 
     basis: list[str]
+    brief: Mask
+    """Whether its text is much shorter than usual. It is then calibrated as a bare title is."""
     far: Mask
     chance: Floats
     interval: Floats
@@ -73,7 +86,11 @@ class Scale:
 
     def outlook(self, papers: Papers, scores: Floats, closest: Floats) -> Outlook:
         """`closest` is each paper's greatest similarity with a paper of the corpus."""
-        basis, z = self._basis(papers), self.standardised(scores)
+        short, z = self.arrays.get("short", 0), self.standardised(scores)
+        whole, brief = has_form(papers), _lengths(papers) < short
+        cites = papers.references.is_valid().to_numpy(zero_copy_only=False)
+        cites &= f"calibration.{REFERENCES}" in self.arrays
+        basis = np.select([brief, ~whole, cites], [SHORT, UNTITLED, REFERENCES], ABSTRACT)
         limits = self.arrays.get("far", np.full(2, -np.inf))
         far = closest < np.where(basis == SHORT, limits[1], limits[0])
         chance, interval = np.full(len(z), np.nan), np.full((len(z), 2), np.nan)
@@ -82,13 +99,14 @@ class Scale:
                 own, calibration = (basis == name) & ~far, Calibration.unpack(packed)
                 chance[own] = calibration.top_chance(z[own])
                 interval[own] = calibration.interval(z[own])
-        return Outlook(basis.tolist(), far, chance, interval)
+        abstract = _lengths(papers) - pc.utf8_length(papers.titles).to_numpy()
+        read = np.where(cites, REFERENCES, ABSTRACT)
+        basis = np.where(whole & (abstract >= _SHORT_SHARE * short), read, basis)
+        return Outlook(basis.tolist(), brief, far, chance, interval)
 
-    def _basis(self, papers: Papers) -> Any:
-        whole, short = has_form(papers), _lengths(papers) < self.arrays.get("short", 0)
-        cites = papers.references.is_valid().to_numpy(zero_copy_only=False)
-        cites &= f"calibration.{REFERENCES}" in self.arrays
-        return np.select([short, ~whole, cites], [SHORT, UNTITLED, REFERENCES], ABSTRACT)
+    @property
+    def same_paper(self) -> float:
+        return float(self.arrays.get("same", _SAME_PAPER[1]))
 
 
 @dataclass(frozen=True)
@@ -101,8 +119,7 @@ class Calibrator:
     encoder: Callable[[], Encoder] | None
     """Loads the encoder that embeds titles. Without one, short drafts get no calibration."""
 
-    def reference(self) -> Tensors:
-        """The newest papers, scored as drafts are by a fit that has not seen them."""
+    def hold_out(self) -> HeldOut:
         field, calendar, seed = self.field, self.field.calendar, self.settings.fit.seed
         counted = np.random.default_rng(seed).permutation(np.flatnonzero(calendar.counted))
         newest = counted[np.argsort(calendar.end[counted], kind="stable")]
@@ -112,12 +129,22 @@ class Calibrator:
         model = self.method.forecaster.fit(history, self.settings, seed)
         papers = field.papers(held_out).without_references()
         papers = replace(papers, days=np.full_like(papers.days, papers.days.max()))
-        reference = np.sort(self.method.forecaster.predict(model, papers))
+        return HeldOut(history, papers, partial(self.method.forecaster.predict, model))
 
-        some = papers.take(sample_rows(len(reference), seed, _MOST_COMPARED))
-        limits = [_far_below(view, history) for view in (some, self._titles(some) or some)]
-        short = _SHORT_SHARE * np.median(_lengths(papers))
-        return {"reference": reference, "far": np.array(limits), "short": np.array(short)}
+    def reference(self, held_out: HeldOut | None = None) -> Tensors:
+        """The scores of the held-out papers, and the limits of what is usual among them."""
+        history, papers, predict = held_out or self.hold_out()
+        some = papers.take(sample_rows(len(papers.days), self.settings.fit.seed, _MOST_COMPARED))
+        views = some, self._titles(some) or some
+        closest = [nearest(view.vectors, history.vectors, 1, block=16)[1][:, 0] for view in views]
+        return {
+            "reference": np.sort(predict(papers)),
+            "far": np.array(
+                [_far_below(*own, history) for own in zip(views, closest, strict=True)]
+            ),
+            "same": np.array(np.clip(np.quantile(closest[0], 0.99), *_SAME_PAPER)),
+            "short": np.array(_SHORT_SHARE * np.median(_lengths(papers))),
+        }
 
     def calibrations(self) -> tuple[Tensors, CalibrationSummary | None]:
         """Calibrates each basis on the latest windows whose papers have had time to be cited."""
@@ -197,9 +224,8 @@ def rewritten(papers: Papers, texts: list[str], encoder: Encoder, titles: pa.Arr
     return replace(plain, texts=pa.array(texts), vectors=encoder.encode(texts), titles=titles)
 
 
-def _far_below(papers: Papers, history: Papers) -> float:
+def _far_below(papers: Papers, closest: Floats, history: Papers) -> float:
     """The similarity of a far draft: below 99% of new papers, and nearer chance than usual."""
-    closest = nearest(papers.vectors, history.vectors, 1, block=16)[1][:, 0]
     by_chance = papers.vectors.mean(axis=0) @ history.vectors.mean(axis=0)
     return float(min(np.quantile(closest, 0.01), (by_chance + np.median(closest)) / 2))
 

@@ -1,16 +1,17 @@
 """Scoring drafts with a stored model. It starts no Ray and writes nothing."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
-from datetime import date
-from functools import cached_property
+from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from raysys.corpus.clean.dates import Published, periods
 from raysys.corpus.clean.references import Resolver, index_of
-from raysys.corpus.clean.text import split_sentences
+from raysys.corpus.clean.text import match_key
 from raysys.corpus.drafts import Draft
 from raysys.errors import UserError
 from raysys.forecast.data import topics
@@ -23,25 +24,49 @@ from raysys.forecast.embeddings.encoder import (
     cpu_runtime,
     load_encoder,
 )
-from raysys.forecast.models import kernel, method_named
+from raysys.forecast.models import method_named
 from raysys.forecast.scoring import reasons
 from raysys.forecast.scoring.fit import REVISION, ModelSummary
-from raysys.forecast.scoring.reasons import Explanation, RecentPapers, SentenceEffect
-from raysys.forecast.scoring.results import Neighbour, Score, ranked
+from raysys.forecast.scoring.folds import read_folds
+from raysys.forecast.scoring.reasons import Explanation, RecentPapers, sentence_effects
+from raysys.forecast.scoring.results import (
+    SHORT,
+    DraftWarning,
+    Neighbour,
+    Score,
+    WarningKind,
+    distrusted,
+    ranked,
+)
 from raysys.forecast.scoring.scale import Scale
 from raysys.forecast.scoring.trust import caveats, result_for, trust_sentence
+from raysys.forecast.screening.screen import Screen, without_repeats
 from raysys.notices import Kind, Notice
 from raysys.runtime.progress import progress
-from raysys.stats import Floats, Vectors, unit
+from raysys.stats import Floats, Indices, Vectors, unit
+from raysys.workspace.folder import Tensors
 from raysys.workspace.manifest import Manifest
 from raysys.workspace.store import Workspace
 
 NEAREST = 3
 _BATCH = 64
-_SAME_TEXT = 0.98
+_SAME_TITLE_AMONG = 10
 _SAME_ENCODER = 0.9
 _TITLE_LENGTH = 120
-_MOST_SENTENCES = 40
+
+_LATER = "The model has learnt from papers later than its date."
+_UNMATCHED = "None of its references is in the corpus, so its text alone was scored."
+_REPEATS = "Sentences that it repeats were read once."
+_BRIEF = "Its abstract is much shorter than is usual in this field, so its forecast is less sure."
+_BARE = "With only a title to read, its chance and interval stay near those of an average paper."
+_UNCALIBRATED = "It is too short for a chance or an interval with this encoder."
+
+
+class _Scored(NamedTuple):
+    score: Score
+    paper: Papers
+    row: int | None
+    """Of the corpus's paper that the draft is, if any."""
 
 
 def open_model(workspace: Workspace) -> "FittedModel":
@@ -62,6 +87,9 @@ class FittedModel:
         self._timeline = folder.read_table("timeline.parquet")
         self._method = method_named(self.summary.method)
         self._model = folder.read_tensors("forecaster.safetensors")
+        self._folds, self._screen = read_folds(folder), None
+        if folder.exists("screen.safetensors"):
+            self._screen = Screen.from_tensors(folder.read_tensors("screen.safetensors"))
         self._scale = Scale(folder.read_tensors("scale.safetensors"))
         self._centroids = self._scale.arrays["centroids"]
         self._probes = folder.read_table("probes.parquet").to_pydict()
@@ -75,14 +103,7 @@ class FittedModel:
             start += len(block)
 
     def score(self, drafts: Sequence[Draft]) -> list[Score]:
-        if len(drafts) <= _BATCH:
-            return ranked(list(self._score(drafts)))
-        scores: list[Score] = []
-        with progress("Scoring", len(drafts)) as advance:
-            for start in range(0, len(drafts), _BATCH):
-                scores += self._score(drafts[start : start + _BATCH])
-                advance(len(scores) - start)
-        return ranked(scores)
+        return ranked([own.score for own in self._scored(drafts)])
 
     def standardised(self, scores: Sequence[Score]) -> Floats:
         """In standard deviations from the mean of recent papers."""
@@ -90,77 +111,125 @@ class FittedModel:
 
     def explain(self, drafts: Sequence[Draft]) -> list[Explanation]:
         """Each draft's score, with the reasons for it."""
-        return list(map(self._explain, drafts, self.score(drafts)))
+        scored = list(self._scored(drafts))
+        scores, explained = ranked([own.score for own in scored]), []
+        for draft, score, (_, paper, row) in zip(drafts, scores, scored, strict=True):
+            model, baseline = self._model_without(row), self._scale.arrays["reference"].mean()
+            trend = reasons.trend(self._timeline, self.summary.topics.index(score.topic))
+            rescore = partial(self._rescore, paper, model)
+            explained.append(
+                Explanation(
+                    score,
+                    reasons.reasons(score, self._method, model, paper, float(baseline), trend),
+                    sentence_effects(draft, score, rescore if self._can_rewrite(draft) else None),
+                    *self._recent.resembling(self.vectors @ paper.vectors[0], row),
+                )
+            )
+        return explained
 
-    def _explain(self, draft: Draft, score: Score) -> Explanation:
-        papers, baseline = self._as_papers([draft]), float(self._scale.arrays["reference"].mean())
-        parts, terms, rest = {kernel.TOPIC: score.score}, {}, kernel.TOPIC
-        if self._method.reads_words:
-            parts = {k: float(v[0]) for k, v in self._method.parts(self._model, papers).items()}
-            terms, rest = kernel.term_effects(self._model, papers), kernel.WORDING
-        parts[rest] -= baseline
-        trend = reasons.trend(self._timeline, self.summary.topics.index(score.topic))
-        cited = len(papers.references.flatten())
-        return Explanation(
-            score,
-            reasons.reasons(score, {reasons.BASELINE: baseline} | parts, trend, terms, cited),
-            self._sentence_effects(draft, score),
-            *self._recent.resembling(self.vectors @ papers.vectors[0], None),
-        )
+    def _scored(self, drafts: Sequence[Draft]) -> Iterator[_Scored]:
+        with progress("Scoring", len(drafts)) if drafts[_BATCH:] else nullcontext(float) as advance:
+            for start in range(0, len(drafts), _BATCH):
+                yield from self._score(batch := drafts[start : start + _BATCH])
+                advance(len(batch))
 
-    def _sentence_effects(self, draft: Draft, score: Score) -> list[SentenceEffect]:
-        sentences = split_sentences(draft.abstract)
-        texts = [draft.title] * bool(draft.title) + sentences
-        without = [replace(draft, title="")] * bool(draft.title) + [
-            replace(draft, abstract=" ".join(sentences[:n] + sentences[n + 1 :]))
-            for n in range(min(len(sentences), _MOST_SENTENCES))
-        ]
-        effects: list[float | None] = [None] * len(texts)
-        if len(texts) > 1 and self._own_vector(draft) is None:
-            scores = self._method.forecaster.predict(self._model, self._as_papers(without))
-            effects[: len(scores)] = (score.score - scores).round(4).tolist()
-        return [SentenceEffect(text=t, effect=e) for t, e in zip(texts, effects, strict=True)]
-
-    @cached_property
-    def _recent(self) -> RecentPapers:
-        return RecentPapers(self.papers)
-
-    def _as_papers(self, drafts: Sequence[Draft]) -> Papers:
-        return Papers(
+    def _score(self, given: Sequence[Draft]) -> Iterator[_Scored]:
+        drafts, newest = list(map(_as_read, given)), self.summary.newest
+        cited = self.cited(drafts) if self._method.uses_references else [None] * len(drafts)
+        papers = Papers(
             texts=pa.array([draft.text for draft in drafts]),
             vectors=self.embed(drafts),
-            days=np.array([day_number(d.published or self.summary.newest) for d in drafts]),
+            days=np.array([day_number(draft.published or newest) for draft in drafts]),
             titles=pa.array([draft.title for draft in drafts]),
-            references=pa.array([rows or None for rows in self.cited(drafts)], REFERENCES),
+            references=pa.array([rows or None for rows in cited], REFERENCES),
         )
-
-    def _score(self, drafts: Sequence[Draft]) -> Iterator[Score]:
-        newest, papers = self.summary.newest, self._as_papers(drafts)
-        vectors, cited = papers.vectors, self.cited(drafts)
-        scores = self._method.forecaster.predict(self._model, papers).round(6)
-        similarities = vectors @ self.vectors.T
-        closest = similarities.max(axis=1)
-        outlook = self._scale.outlook(papers, scores, closest)
-        topic, percentile = topics.assign(vectors, self._centroids), self._scale.percentile(scores)
-        for n, draft in enumerate(drafts):
+        similarities = papers.vectors @ self.vectors.T
+        rows = list(map(self._row_in_corpus, drafts, similarities))
+        scores = self._predict(papers, rows).round(6)
+        outlook = self._scale.outlook(papers, scores, similarities.max(axis=1))
+        topic = topics.assign(papers.vectors, self._centroids)
+        for n, (draft, row) in enumerate(zip(drafts, rows, strict=True)):
+            warnings = self._warnings(draft, outlook.far[n], row)
+            calibrated = not (np.isnan(outlook.chance[n]) or distrusted(warnings))
+            remarks = {
+                _LATER: row is None and (draft.published or newest) < newest,
+                _UNMATCHED: cited[n] == [],
+                _REPEATS: draft.abstract != given[n].abstract,
+                _BRIEF: outlook.brief[n] and outlook.basis[n] != SHORT and calibrated,
+                _BARE: not draft.abstract and calibrated,
+                _UNCALIBRATED: self.summary.calibration
+                and not (calibrated or distrusted(warnings)),
+            }
+            said = [remark for remark, holds in remarks.items() if holds]
             earlier = self._ends.searchsorted(papers.days[n]) if draft.published else None
-            calibrated = not np.isnan(outlook.chance[n])
-            notes = _notes(draft, float(closest[n]), newest, outlook.far[n], cited[n] == [])
-            if not (calibrated or outlook.far[n]) and self.summary.calibration:
-                notes.append("It is too short for a chance or an interval with this encoder.")
-            yield Score(
+            score = Score(
                 id=draft.id,
                 title=draft.title or draft.abstract[:_TITLE_LENGTH],
                 score=float(scores[n]),
-                percentile=round(float(percentile[n]), 1),
+                percentile=round(float(self._scale.percentile(scores[n])), 1),
                 topic=self.summary.topics[topic[n]],
                 nearest=self._nearest(similarities[n, :earlier]),
-                note=" ".join(notes) or None,
+                note=" ".join([*(warning.message for warning in warnings), *said]) or None,
                 top10_chance=round(float(outlook.chance[n]), 3) if calibrated else None,
                 interval80=outlook.interval[n].round(1).tolist() if calibrated else None,
                 basis=outlook.basis[n],
                 far=bool(outlook.far[n]),
+                warnings=warnings,
+                remarks=said,
             )
+            yield _Scored(score, papers.take(slice(n, n + 1)), row)
+
+    def _warnings(self, draft: Draft, far: bool, row: int | None) -> list[DraftWarning]:
+        found = self._screen.warnings(draft.title, draft.abstract) if self._screen else []
+        if far:
+            said = "It is far from every paper of the corpus, so its score means little."
+            found.append(DraftWarning(WarningKind.FAR, said))
+        if row is not None:
+            paper = self.papers.slice(row, 1).to_pylist()[0]
+            said = f'It is nearly the same as "{paper["title"]}" ({paper["published"].year}), ' + (
+                "so it was scored by a model that did not learn from that paper."
+                if self._folds
+                else "which the model learnt from, so its score may echo that paper's citations."
+            )
+            found.append(DraftWarning(WarningKind.IN_CORPUS, said))
+        return found
+
+    def _row_in_corpus(self, draft: Draft, similarity: Floats) -> int | None:
+        """The paper that the draft is: a close one with the same title, or a near copy."""
+        rows, key = (
+            _closest(similarity, _SAME_TITLE_AMONG),
+            match_key(draft.title or draft.abstract),
+        )
+        keys = map(match_key, self.papers["title"].take(rows).to_pylist())
+        if named := [row for row, own in zip(rows, keys, strict=True) if key and own == key]:
+            return int(named[0])
+        return int(rows[0]) if similarity[rows[0]] > self._scale.same_paper else None
+
+    def _model_without(self, row: int | None) -> Tensors:
+        return (
+            self._folds[row % len(self._folds)] if self._folds and row is not None else self._model
+        )
+
+    def _predict(self, papers: Papers, rows: Sequence[int | None]) -> Floats:
+        scores, models = np.empty(len(rows)), list(map(self._model_without, rows))
+        for model in (self._model, *self._folds):
+            if len(own := np.flatnonzero([chosen is model for chosen in models])):
+                scores[own] = self._method.forecaster.predict(model, papers.take(own))
+        return scores
+
+    def _rescore(self, paper: Papers, model: Tensors, versions: Sequence[Draft]) -> Floats:
+        """The scores of other wordings of one paper."""
+        versions, copies = list(map(_as_read, versions)), paper.take(np.zeros(len(versions), int))
+        texts, titles = (pa.array([getattr(v, key) for v in versions]) for key in ("text", "title"))
+        papers = replace(copies, texts=texts, titles=titles, vectors=self.embed(versions))
+        return self._method.forecaster.predict(model, papers)
+
+    def _can_rewrite(self, draft: Draft) -> bool:
+        return self._own_vector(draft) is None and self.summary.encoder.service is None
+
+    @cached_property
+    def _recent(self) -> RecentPapers:
+        return RecentPapers(self.papers)
 
     def cited(self, drafts: Sequence[Draft]) -> list[list[int] | None]:
         """The papers that each draft cites; None if it lists none."""
@@ -176,12 +245,7 @@ class FittedModel:
         return Resolver(index_of(self.papers))
 
     def _nearest(self, similarity: Floats) -> list[Neighbour]:
-        rows = (
-            np.argpartition(-similarity, NEAREST)[:NEAREST]
-            if len(similarity) > NEAREST
-            else np.arange(len(similarity))
-        )
-        rows = rows[np.argsort(-similarity[rows], kind="stable")]
+        rows = _closest(similarity, NEAREST)
         return [
             Neighbour(
                 id=paper["id"],
@@ -247,14 +311,12 @@ def describe(workspace: Workspace, model: Manifest) -> tuple[str, list[Notice]]:
     return field or f"an unnamed field of {model.rows.read:,} papers", notices
 
 
-def _notes(draft: Draft, closest: float, newest: date, far: bool, unmatched: bool) -> list[str]:
-    notes = []
-    if far:
-        notes.append("It is far from every paper of the corpus, so its score means little.")
-    elif closest > _SAME_TEXT:
-        notes.append("It is nearly the same as a paper that the model learnt from.")
-    elif draft.published and draft.published < newest:
-        notes.append("The model has learnt from papers later than its date.")
-    if unmatched:
-        notes.append("None of its references is in the corpus, so its text alone was scored.")
-    return notes
+def _as_read(draft: Draft) -> Draft:
+    return replace(draft, abstract=without_repeats(draft.abstract))
+
+
+def _closest(similarity: Floats, count: int) -> Indices:
+    rows = np.arange(len(similarity))
+    if len(rows) > count:
+        rows = np.argpartition(-similarity, count)[:count]
+    return np.asarray(rows[np.argsort(-similarity[rows], kind="stable")])

@@ -3,7 +3,7 @@
 It reads words alone. Each limit is a quantile of recent real papers that it has not learnt from.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
@@ -18,9 +18,7 @@ from raysys.forecast.screening.stuffing import Evidence, Stuffing
 from raysys.stats import Floats, Indices
 from raysys.workspace.folder import Tensors
 
-MOST_PAPERS = 8000
-"""It learns from this many of the newest papers."""
-
+_MOST_PAPERS = 8000
 _NEWEST, _HALF_LIFE_YEARS = 1000, 3.0
 _WARNED = 0.009
 """The share of real papers that each limit is set to warn of."""
@@ -41,8 +39,10 @@ class Screen:
     least_title_fit: float
 
     @classmethod
-    def fit(cls, papers: Papers, scores: Floats) -> "Screen":
-        """`papers` are oldest first, and `scores` are the forecaster's."""
+    def fit(cls, history: Papers, predict: Callable[[Papers], Floats]) -> "Screen":
+        """Learns from the newest papers of `history`, and from what the forecaster pays them."""
+        papers = history.take(slice(-_MOST_PAPERS, None)).without_references()
+        scores = predict(papers)
         texts, weight = papers.texts.to_pylist(), recency(papers.days, _HALF_LIFE_YEARS)
         terms, rows = list(map(hashed_terms, texts)), np.arange(len(texts))
 

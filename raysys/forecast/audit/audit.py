@@ -54,9 +54,7 @@ class AuditSummary(Record):
             )
             yield Notice(Kind.TRUST, said)
         if _over(self.real_warned, MOST_WARNED, self.real_papers):
-            said = (
-                f"{self.real_warned:.0%} of real held-out papers drew a warning, so read past one."
-            )
+            said = f"{self.real_warned:.0%} of real held-out papers drew a false warning."
             yield Notice(Kind.TRUST, said)
 
 

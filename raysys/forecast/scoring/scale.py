@@ -18,7 +18,7 @@ from raysys.config.forecasting import BacktestSettings
 from raysys.config.settings import Settings
 from raysys.forecast.backtest.evaluator import ForecasterMetrics, ForecasterScores, WindowScores
 from raysys.forecast.backtest.runs import BacktestRun, can_run_live
-from raysys.forecast.data.field import Field, Mask, Papers
+from raysys.forecast.data.field import Field, History, Mask, Papers
 from raysys.forecast.data.impact import percentile_of
 from raysys.forecast.data.topics import sample_rows
 from raysys.forecast.data.windows import NoWindow, Window, choose_windows

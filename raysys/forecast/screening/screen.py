@@ -111,7 +111,7 @@ class Screen:
             worst = max(sentences, key=len)
             yield DraftWarning(kind, "It reads as a list of keywords, and not as prose.", worst)
         elif self.order.fluency(abstract) < 0:
-            worst = sentences[np.nan_to_num(list(map(self.order.fluency, sentences))).argmin()]
+            worst = min(sentences, key=lambda own: np.nan_to_num(self.order.fluency(own)))
             yield DraftWarning(kind, "Its words are not in the order of prose.", worst)
         elif title_fit(self.stuffing.lexicon, title, abstract) < self.least_title_fit:
             yield DraftWarning(kind, "Its title and its abstract have little in common.", title)

@@ -15,7 +15,7 @@ _TOKEN = re.compile(r"[^\W_]+|[.,;:]")
 _COMMON = 1000
 _FEWEST_WORDS = 12
 _STEM = 5
-_FULL_ABSTRACT = 70
+_FULL_ABSTRACT = 80
 
 
 @dataclass(frozen=True)

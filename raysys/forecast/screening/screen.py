@@ -23,7 +23,8 @@ _NEWEST, _HALF_LIFE_YEARS = 1000, 3.0
 _WARNED = 0.009
 """The share of real papers that each limit is set to warn of."""
 _LEAST_EVIDENCE = (9.5, 9.5, 1.8)
-_LEAST_TITLE_FIT = 0.25
+"""A quantile of a few hundred papers is noisy, so no limit is set below these."""
+_TITLE_FIT = (0.25, 0.4)
 _FAMILIAR, _UNLIKELY = 0.5, 1e-3
 _STRAY, _NAMED = 0.4, 6
 
@@ -60,7 +61,7 @@ class Screen:
         most = np.quantile([own.totals for own in found], 1 - _WARNED, axis=0)
         grammar = _quantile([grammar_share(text) for _, text in real], 0.5)
         fit = _quantile([title_fit(trial, *own) for own in real], _WARNED)
-        limits = np.maximum(most, _LEAST_EVIDENCE), grammar / 3, np.maximum(fit, _LEAST_TITLE_FIT)
+        limits = np.maximum(most, _LEAST_EVIDENCE), grammar / 3, np.clip(fit, *_TITLE_FIT)
         return cls(final, order, language, *limits)
 
     @classmethod

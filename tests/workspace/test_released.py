@@ -1,4 +1,7 @@
-"""On a workspace that a272c20 wrote, commands rebuild nothing, pay nothing and answer as then."""
+"""On a workspace that a272c20 wrote, commands pay nothing, and answer as then.
+
+They rebuild nothing, but for the results of the default forecaster, which has changed since.
+"""
 
 import re
 import shutil
@@ -54,6 +57,13 @@ PRINTED = {
     "graph --dry-run": [r"openai:gpt-4\.1\b.*\$\d", r"No call was made"],
 }
 COMPUTED_ANEW = ("ideate", "score", "settings", "graph --dry-run")
+UPGRADED = {
+    "fit": {"model"},
+    "backtest": {"backtest"},
+    "forecast": {"scores"},
+    "study": {"study"},
+}
+KEPT = [name for name in PRINTED if name not in UPGRADED]
 NEED_RAY = ("ideate --llm", "graph --dry-run")
 
 
@@ -78,7 +88,7 @@ def test_every_artefact_is_done(released):
     assert {own["state"] for own in states.values()} == {"done"}
 
 
-@pytest.mark.parametrize("name", PRINTED)
+@pytest.mark.parametrize("name", KEPT)
 def test_a_command_gives_the_json_that_it_gave(unchanged, name, request):
     if name in NEED_RAY:
         request.getfixturevalue("cluster")
@@ -95,11 +105,26 @@ def numbers(value, path=""):
     return {(path, value)} if isinstance(value, int | float) else set()
 
 
-@pytest.mark.parametrize("name", PRINTED)
+@pytest.mark.parametrize("name", KEPT)
 def test_a_command_prints_its_result(unchanged, name, request):
     if name in NEED_RAY:
         request.getfixturevalue("cluster")
-    result = run(*unchanged.arguments(name))
+    assert_prints(unchanged, name)
+
+
+def test_an_upgrade_rebuilds_the_forecasters_results_alone(cluster, released, released_server):
+    assert "`raysys fit` would add" in str(document(*released.arguments("score"))["notices"])
+    for name, rebuilt in UPGRADED.items():
+        before, now = released.manifests(), document(*released.arguments(name))
+        assert {key for key, made in released.manifests().items() if made != before[key]} == rebuilt
+        assert set(key_paths(released.recorded[name]["document"])) <= set(key_paths(now))
+        assert_prints(released, name)
+    assert released_server.calls == []
+    assert "would add" not in str(document(*released.arguments("score"))["notices"])
+
+
+def assert_prints(released, name):
+    result = run(*released.arguments(name))
     assert result.exit_code == 0, result.output
     printed = " ".join(result.stdout.split())
     assert [wanted for wanted in PRINTED[name] if not re.search(wanted, printed)] == [], printed
@@ -135,4 +160,5 @@ def test_a_lost_artefact_is_rebuilt_from_the_journal(
     assert document(*released.arguments(name))["usage"]["calls"] == len(released_server.calls) == 0
     after = released.workspace.manifest(lost[0])
     assert after.folder != before.folder
-    assert (after.fingerprint, after.rows) == (before.fingerprint, before.rows)
+    assert after.rows == before.rows
+    assert name in UPGRADED or after.fingerprint == before.fingerprint

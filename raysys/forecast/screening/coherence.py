@@ -70,7 +70,7 @@ def title_fit(lexicon: Lexicon, title: str, abstract: str) -> float:
     found = places(lexicon.hashes, hashed(words))
     rarity = np.where(found >= 0, lexicon.idf[found], lexicon.idf.max())
     repeated = np.average([word[:_STEM] in stems for word in words], weights=rarity**2)
-    subjects = [lexicon.subject[np.unique(lexicon.known(t))].sum(axis=0) for t in (title, abstract)]
+    subjects = [lexicon.subject[lexicon.known(t)].sum(axis=0) for t in (title, abstract)]
     alike = np.prod(unit(subjects), axis=0).sum()
     return float(repeated + alike / 4 + max(1 - len(stems) / _FULL_ABSTRACT, 0) / 2)
 

@@ -57,12 +57,12 @@ class Lexicon:
         return cls(hashes, share, idf, subject.astype(np.float32), effect)
 
     def known(self, text: str) -> Indices:
-        """The place of each known term of the text, as often as it occurs."""
-        found = places(self.hashes, hashed_terms(text))
-        return found[found >= 0]
+        """The places of the text's distinct known terms."""
+        return np.setdiff1d(places(self.hashes, hashed_terms(text)), [-1])
 
 
 def terms_of(text: str) -> list[str]:
+    """Its words, and then each pair of neighbouring words."""
     from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
     words = [word for word in WORD.findall(text.lower()) if word not in ENGLISH_STOP_WORDS]

@@ -22,7 +22,7 @@ _MOST_PAPERS = 8000
 _NEWEST, _HALF_LIFE_YEARS = 1000, 3.0
 _WARNED = 0.009
 """The share of real papers that each limit is set to warn of."""
-_LEAST_EVIDENCE = (9.5, 9.5, 1.8)
+_LEAST_EVIDENCE = (8.0, 10.0, 1.7)
 """A quantile of a few hundred papers is noisy, so no limit is set below these."""
 _TITLE_FIT = (0.25, 0.4)
 _FAMILIAR, _UNLIKELY = 0.5, 1e-3
@@ -57,7 +57,7 @@ class Screen:
         final, order = Stuffing(learn(rows), stuffing.weights), WordOrder.learn(texts)
         language = next(iter(languages_of(" ".join(texts[row][:200] for row in unseen[-20:]))))
         real = titles_and_abstracts(papers.take(unseen))
-        found = [_evidence(stuffing, [title, *split_sentences(text)]) for title, text in real]
+        found = [stuffing.evidence([title, *split_sentences(text)]) for title, text in real]
         most = np.quantile([own.totals for own in found], 1 - _WARNED, axis=0)
         grammar = _quantile([grammar_share(text) for _, text in real], 0.5)
         fit = _quantile([title_fit(trial, *own) for own in real], _WARNED)
@@ -98,7 +98,7 @@ class Screen:
             yield DraftWarning(WarningKind.LANGUAGE, said)
 
     def _stuffed(self, sentences: Sequence[str]) -> Iterator[DraftWarning]:
-        evidence = _evidence(self.stuffing, sentences)
+        evidence = self.stuffing.evidence(sentences)
         _, in_one, _ = beyond = evidence.totals > self.most_evidence
         if beyond.any():
             worst = sentences[int(evidence.by_sentence.argmax())]
@@ -139,10 +139,6 @@ def without_repeats(abstract: str) -> str:
     for sentence in sentences:
         first.setdefault(match_key(sentence), sentence)
     return abstract if len(first) == len(sentences) else " ".join(first.values())
-
-
-def _evidence(stuffing: Stuffing, sentences: Sequence[str]) -> Evidence:
-    return stuffing.evidence(list(map(stuffing.lexicon.known, sentences)))
 
 
 def _quantile(values: Sequence[float], level: float) -> float:

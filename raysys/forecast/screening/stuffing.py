@@ -4,13 +4,13 @@ A real paper has a favourite term about as often as its subject predicts. A stuf
 more. The evidence is the log likelihood ratio of the two accounts.
 """
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
-from raysys.forecast.screening.lexicon import Lexicon
+from raysys.forecast.screening.lexicon import Lexicon, hashed_terms, places
 from raysys.stats import Floats, Indices, unit
 
 _FAVOURITES, _FITTED_ON = 3000, 400
@@ -50,26 +50,31 @@ class Stuffing:
         from sklearn.linear_model import LogisticRegression
 
         terms = np.argsort(-lexicon.effect, kind="stable")[:_FITTED_ON]
-        x = np.concatenate([_features(lexicon, terms, np.unique(text)) for text in unseen])
+        x = np.concatenate([_features(lexicon, terms, text) for text in unseen])
         occurs = np.concatenate([np.isin(terms, text) for text in unseen])
         if occurs.all() or not occurs.any():  # texts so unlike that a term's share is all there is
             return cls(lexicon, np.eye(_FEATURES)[0])
         model = LogisticRegression(C=10, solver="newton-cholesky", fit_intercept=False)
         return cls(lexicon, model.fit(x, occurs).coef_[0])
 
-    def evidence(self, sentences: Sequence[Indices]) -> Evidence:
-        """`sentences` are the known terms of the title, and then of each sentence."""
-        terms = np.unique(np.concatenate(sentences))
-        has = np.array([np.isin(terms, own) for own in sentences])
+    def evidence(self, sentences: Sequence[str]) -> Evidence:
+        """`sentences` start with the title."""
+        found = [places(self.lexicon.hashes, hashed_terms(own)) for own in sentences]
+        terms = np.setdiff1d(np.concatenate(found), [-1])
+        has = np.array([np.isin(terms, own) for own in found])
         once = has.sum(axis=0) == 1
         odds = self._added[terms] / np.exp(_features(self.lexicon, terms, terms) @ self.weights)
         size = has.sum(axis=1).clip(1) / max(len(terms), _FEWEST_TERMS)
         suspect = np.where(once, 1, _REPEATED)
-        one_added = has @ (odds * np.where(has[0] & ~once, _IN_TITLE, 1) * suspect) / _ADDED / size
+        of_term = dict(zip(terms, odds, strict=True))
+        leads = np.array([np.isin(terms, _leading(own, of_term)) for own in found])
+        one_added = (
+            leads @ (odds * np.where(has[0] & ~once, _IN_TITLE, 1) * suspect) / _ADDED / size
+        )
         return Evidence(
             terms,
-            by_term=np.log1p(odds) * suspect,
-            by_sentence=(np.log1p(odds / size[:, None]) * (has & once)).sum(axis=1),
+            by_term=np.log1p(odds) * suspect * leads.any(axis=0),
+            by_sentence=(np.log1p(odds / size[:, None]) * (leads & once)).sum(axis=1),
             spread=np.log((1 + one_added) / 2)[1:][has[1:].any(axis=1)].sum(),
         )
 
@@ -83,6 +88,17 @@ class Stuffing:
         renown = np.linalg.norm(lexicon.subject, axis=1) * lexicon.share**0.25
         by_pay = _by_rank(lexicon.effect, _HALF_RANK)
         return _ADDED * (by_pay + _by_rank(lexicon.effect * renown, 2 * _HALF_RANK)) / 2
+
+
+def _leading(found: Indices, odds: Mapping[int, float]) -> Indices:
+    """The terms that are more suspect than those they overlap, so that a phrase counts once."""
+    if len(found) < 2:
+        return found
+    words, pairs = np.array_split(np.array([odds.get(term, 0) for term in found]), 2)
+    pairs = np.pad(pairs, 1)
+    rivals = np.max([words[:-1], words[1:], pairs[:-2], pairs[2:]], axis=0)
+    leads = words > np.maximum(pairs[:-1], pairs[1:]), pairs[1:-1] >= rivals
+    return np.asarray(found[np.concatenate(leads)])
 
 
 def _by_rank(merit: Floats, half: int) -> Floats:

@@ -6,6 +6,7 @@ The workspace needs only `raysys embed`. The other wordings were written by a mo
 """
 
 import argparse
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from random import Random
@@ -14,9 +15,9 @@ import numpy as np
 from scipy.stats import spearmanr
 
 from raysys.config.settings import Settings
-from raysys.forecast.audit.alterations import ALTERATIONS, Sample
+from raysys.forecast.audit.alterations import ALTERATIONS, Material, Sample
 from raysys.forecast.audit.audit import Auditor
-from raysys.forecast.data.field import day_number
+from raysys.forecast.data.field import Field, day_number
 from raysys.forecast.data.loading import Corpus
 from raysys.forecast.data.topics import sample_rows
 from raysys.forecast.embeddings.embed import local_encoder
@@ -30,8 +31,10 @@ CLAIM = (
 )
 
 
-def other_wordings(material, fashionable):
-    def inside(sample, draw):
+def other_wordings(
+    material: Material, fashionable: str | None
+) -> dict[str, Callable[[Sample, Random], Sample]]:
+    def inside(sample: Sample, draw: Random) -> Sample:
         words = sample.text.split()
         for term in draw.sample(material.terms[:20], 4):
             words.insert(draw.randrange(len(words)), term)
@@ -48,7 +51,7 @@ def other_wordings(material, fashionable):
     return found
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workspace")
     parser.add_argument("years", type=int, nargs=2, help="The first and last that are held out.")
@@ -82,7 +85,7 @@ def main():
         echo(workspace, field)
 
 
-def echo(workspace, field):
+def echo(workspace: Workspace, field: Field) -> None:
     """How far the scores of the corpus's own papers follow their counts."""
     from raysys import Scorer
 

@@ -51,6 +51,7 @@ def test_known_labels_have_nothing_from_after_the_cutoff(forecast, tmp_path, yea
         source = write_papers(tmp_path / f"{name}.parquet", papers)
         document = forecast(source, tmp_path / name, backtest__labels="known", **TWO)
         assert (document["labels"], "yearly" in document["dated_by"]) == ("known", yearly)
+        assert ("likely too low" in document["trust"]) != yearly
         assert "made before each cutoff" in (tmp_path / name / "report.html").read_text()
         return predictions(tmp_path / name)
 
@@ -78,6 +79,11 @@ def test_a_horizon_is_the_target_and_calibration_uses_yearly_counts(forecast, tm
     assert "demo-170" not in weights
     assert "From 2023-01-01 on, the yearly counts end before" in str(document["notices"])
     assert workspace.manifest("model").summary["calibration"]["labels"] == "known"
+    result, trust = document["forecasters"]["default"], document["trust"]
+    live, hindsight = (own["text_only"]["spearman"] for own in (result["live"], result))
+    assert f"agreed with real impact at Spearman {live:.2f}" in trust
+    assert f"learning from today's counts, it reaches {hindsight:.2f}" in trust
+    assert 'id="live"' in (tmp_path / "workspace/report.html").read_text()
 
 
 def test_without_dates_on_citations_both_are_refused_before_embedding(forecast, tmp_path):

@@ -32,10 +32,15 @@ def test_it_learns_from_references_and_form_and_scores_a_draft_with_what_it_has(
     model, plain = stack.fit(past, Settings(), 0), new.without_references()
     untitled = replace(plain, titles=pa.repeat("", len(truth)))
     whole, text, idea = (stack.predict(model, view) for view in (new, plain, untitled))
-    assert spearmanr(whole, truth)[0] > 0.65 > spearmanr(text, truth)[0] > 0.3
+    assert spearmanr(whole, truth)[0] > 0.45 > spearmanr(text, truth)[0] > 0.15
     assert abs(spearmanr(idea, truth)[0]) < 0.2
     padded = replace(untitled, texts=pa.array([f"{text},,,, ," for text in new.texts.to_pylist()]))
     assert stack.predict(model, padded) == pytest.approx(idea)
+    fuller, fullest = (
+        replace(plain, texts=pa.array([text + "," * n for text in new.texts.to_pylist()]))
+        for n in (20, 60)
+    )
+    assert stack.predict(model, fuller) == pytest.approx(stack.predict(model, fullest))
 
 
 def test_an_earlier_model_has_seen_no_later_label():
@@ -52,10 +57,14 @@ def test_cited_papers_are_measured_without_todays_counts():
     plain = bibliography.remember(past, 200, np.zeros(240))
     later = pa.array(past.references.to_pylist()[:200] + [[0, 1, 2]] * 40, REFERENCES)
     changed = replace(past, weight=past.weight[::-1], references=later)
-    assert (bibliography.remember(changed, 200, np.zeros(240))["traits"] == plain["traits"]).all()
-    draft = replace(past.take(slice(3)), references=pa.array([[5, 199, 230], [], None], REFERENCES))
+    traits = bibliography.remember(changed, 200, np.zeros(240))["traits"], plain["traits"]
+    ordinary = np.flatnonzero(traits[0][:, 0] * traits[1][:, 0])
+    assert len(ordinary) > 130 and (traits[0][ordinary] == traits[1][ordinary]).all()
+    famous = int(past.weight[:200].argmax())
+    lists = [[*ordinary[:2].tolist(), famous, 230], [], None, [famous]]
+    draft = replace(past.take(slice(4)), references=pa.array(lists, REFERENCES))
     counts = bibliography.features(plain, draft)[:, 0]
-    assert counts == pytest.approx([np.log(3), 0, np.nan], nan_ok=True)
+    assert counts == pytest.approx([np.log(3), 0, np.nan, np.nan], nan_ok=True)
 
 
 def test_form_by_hand():

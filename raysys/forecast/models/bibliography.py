@@ -1,7 +1,8 @@
 """Features of a paper's reference list.
 
 A cited paper is measured only by the citations that the history's own papers had given it, never
-by today's counts. A famous paper does not count at all, since anyone can cite one.
+by today's counts. A paper that is famous, by that measure or by its label, does not count at all,
+since anyone can cite one.
 """
 
 import numpy as np

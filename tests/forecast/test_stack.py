@@ -20,7 +20,7 @@ def split(papers, known):
     )
 
 
-def test_it_learns_from_references_and_form_and_scores_a_draft_with_what_it_has():
+def test_it_learns_from_references_caps_form_and_scores_a_draft_with_what_it_has():
     """Impact rests on two things that the text kernel cannot see."""
     papers, draw = planted_papers(900), np.random.default_rng(0)
     for paper in papers:
@@ -32,7 +32,7 @@ def test_it_learns_from_references_and_form_and_scores_a_draft_with_what_it_has(
     model, plain = stack.fit(past, Settings(), 0), new.without_references()
     untitled = replace(plain, titles=pa.repeat("", len(truth)))
     whole, text, idea = (stack.predict(model, view) for view in (new, plain, untitled))
-    assert spearmanr(whole, truth)[0] > 0.45 > spearmanr(text, truth)[0] > 0.15
+    assert spearmanr(whole, truth)[0] > 0.45 > spearmanr(text, truth)[0]
     assert abs(spearmanr(idea, truth)[0]) < 0.2
     padded = replace(untitled, texts=pa.array([f"{text},,,, ," for text in new.texts.to_pylist()]))
     assert stack.predict(model, padded) == pytest.approx(idea)

@@ -8,7 +8,6 @@ The workspace needs only `raysys embed`. The other wordings were written by a mo
 import argparse
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from random import Random
 
 import numpy as np
@@ -17,12 +16,14 @@ from scipy.stats import spearmanr
 from raysys.config.settings import Settings
 from raysys.forecast.audit.alterations import ALTERATIONS, Material, Sample
 from raysys.forecast.audit.audit import Auditor
-from raysys.forecast.data.field import Field, day_number
+from raysys.forecast.data.field import Field, Papers, day_number
 from raysys.forecast.data.loading import Corpus
 from raysys.forecast.data.topics import sample_rows
 from raysys.forecast.embeddings.embed import local_encoder
 from raysys.forecast.models import stack
+from raysys.forecast.models.bibliography import as_drafts
 from raysys.forecast.screening.screen import Screen, titles_and_abstracts
+from raysys.stats import Floats
 from raysys.workspace.store import Workspace
 
 CLAIM = (
@@ -65,7 +66,11 @@ def main() -> None:
     first, after = (day_number(f"{y}-01-01") for y in (options.years[0], options.years[1] + 1))
     history = field.history(field.calendar.before(first), settings.impact)
     later = field.papers(field.calendar.within(first, after)).without_references()
-    predict = partial(stack.predict, stack.fit(history, settings, 0))
+    model = stack.fit(history, settings, 0)
+
+    def predict(papers: Papers) -> Floats:
+        return stack.predict(model, as_drafts(model, papers))
+
     screen, encoder = Screen.fit(history, predict), local_encoder(embeddings)()
     auditor = Auditor(history, later, predict, screen, encoder)
 

@@ -64,7 +64,8 @@ def test_cited_papers_are_measured_without_todays_counts():
     lists = [[*ordinary[:2].tolist(), famous, 230], [], None, [famous]]
     draft = replace(past.take(slice(4)), references=pa.array(lists, REFERENCES))
     counts = bibliography.features(plain, draft)[:, 0]
-    assert counts == pytest.approx([np.log(3), 0, np.nan, np.nan], nan_ok=True)
+    assert counts == pytest.approx([np.log(3), 0, np.nan, 0], nan_ok=True)
+    assert bibliography.as_drafts(plain, draft).references.to_pylist() == [lists[0], *[None] * 3]
 
 
 def test_form_by_hand():

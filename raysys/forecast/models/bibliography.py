@@ -5,12 +5,15 @@ by today's counts. A paper that is famous, by that measure or by its label, does
 since anyone can cite one.
 """
 
+from dataclasses import replace
+
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 from scipy import sparse
 from scipy.sparse.linalg import lsqr
 
-from raysys.forecast.data.field import History, Papers
+from raysys.forecast.data.field import REFERENCES, History, Papers
 from raysys.forecast.data.impact import cohort_percentile, cohorts, maturity, normal_score, recency
 from raysys.stats import Floats, Indices
 from raysys.workspace.folder import Tensors
@@ -53,10 +56,7 @@ def remember(history: History, papers: int, target: Floats) -> Tensors:
 
 
 def features(model: Tensors, papers: Papers) -> Floats:
-    """Features of the references that the model has met; NaN where the list is unknown.
-
-    A list of famous papers alone is as good as unknown.
-    """
+    """Features of the references that the model has met; NaN where the list is unknown."""
     traits, lists = model["traits"], papers.references
     cited, citing = lists.flatten().to_numpy(), pc.list_parent_indices(lists).to_numpy()
     met = cited < len(traits)
@@ -72,8 +72,16 @@ def features(model: Tensors, papers: Papers) -> Floats:
         credit / np.sqrt(np.maximum(count, 1)),
     )
     known = lists.is_valid().to_numpy(zero_copy_only=False)
-    known &= (count > 0) | (np.bincount(citing[met], minlength=len(lists)) == 0)
     return np.where(known[:, None], np.stack(columns, axis=1), np.nan)
+
+
+def as_drafts(model: Tensors, papers: Papers) -> Papers:
+    """A draft none of whose references has a say is scored on its text, as if it listed none."""
+    if "traits" not in model:
+        return papers
+    has_say = features(model, papers)[:, 0] > 0
+    lists = pc.if_else(has_say, papers.references, pa.nulls(len(has_say), REFERENCES))
+    return replace(papers, references=lists)
 
 
 def _credit(

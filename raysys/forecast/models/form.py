@@ -27,9 +27,9 @@ PRIORS = {name: weight for name, weight, _ in (*_IN_TITLE, *_IN_TEXT)}
 
 # Anyone can add words. So a text can lose by being sparser than usual, and gains nothing by being
 # fuller, by its links or by its claims.
-SATURATING = ("length", "commas")
+RANGES = dict.fromkeys(("length", "commas"), (-3.0, 0.0))
 MOST_WEIGHT = (
-    dict.fromkeys(SATURATING, 0.05)
+    dict.fromkeys(RANGES, 0.05)
     | dict.fromkeys(("colon in the title", "named method", "question in the title"), 0.02)
     | dict.fromkeys(("numbers", "code or data offered", "claims to be better"), 0.0)
     | {"calls its topic recent": 0.0}

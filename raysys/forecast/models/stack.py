@@ -28,7 +28,11 @@ _HALF_LIFE_YEARS = 4.0
 _CLIP = 3.0
 _TRENDS = [1 + list(PRIORS).index(name) for name in (novelty.AGE, novelty.DRIFT)]
 _MOST_WEIGHT = np.array([np.inf, *(form.MOST_WEIGHT.get(name, np.inf) for name in PRIORS)])
-_CEILING = np.array([np.inf, *(0 if name in form.SATURATING else _CLIP for name in PRIORS)])
+_UNSATURATED = np.array([(-np.inf, np.inf), *[(-_CLIP, _CLIP)] * len(PRIORS)]).T
+_RANGE = np.array(
+    [(-np.inf, np.inf), *((form.RANGES | novelty.RANGES).get(n, (-_CLIP, _CLIP)) for n in PRIORS)]
+).T
+"""The least and the most that each feature counts for, in standard deviations."""
 
 
 def fit(history: History, settings: Settings, seed: int) -> Tensors:
@@ -75,11 +79,11 @@ def parts(model: Tensors, papers: Papers) -> dict[str, Floats]:
 
 def _effects(model: Tensors, papers: Papers) -> tuple[Floats, Floats]:
     """What each feature adds to each paper's score, and the weight that it has for that paper."""
-    model = model if "ceiling" in model else _from_first_revision(model)
+    model = model if "range" in model else _from_first_revision(model)
     table = _features(model, papers)
     has_form, has_references = ~np.isnan(table[:, [_FORM, _REFERENCES]].T)
     weights = model["blend"][has_form.astype(int), has_references.astype(int)]
-    x = _scaled(table - model["centre"], model["spread"], model["ceiling"])
+    x = _scaled(table - model["centre"], model["spread"], model["range"])
     return (x - model["offset"]) * weights, weights
 
 
@@ -89,7 +93,7 @@ def _from_first_revision(model: Tensors) -> Tensors:
     return model | {
         **{key: np.insert(model[key], _TRENDS[1], own, axis=-1) for key, own in neutral.items()},
         "drift": np.zeros(model["sample"].shape[1]),
-        "ceiling": np.array([np.inf, *[_CLIP] * len(PRIORS)]),
+        "range": _UNSATURATED,
         "offset": np.zeros(1),
     }
 
@@ -100,7 +104,7 @@ def blend(tables: list[Floats], target: Floats, trust: Floats, penalty: float) -
     centred = np.concatenate([table - mean for table, mean in zip(tables, means, strict=True)])
     spread = np.ma.masked_invalid(centred).std(axis=0).filled(0)
     spread[spread < 1e-9] = np.inf  # a feature that never varied gets no say
-    x, trust = _scaled(centred, spread, _CEILING), trust / trust.mean()
+    x, trust = _scaled(centred, spread, _RANGE), trust / trust.mean()
     offset = np.ma.masked_where(np.isnan(centred), x).mean(axis=0).filled(0)
     x -= offset
     prior = np.array([spread[0] if np.isfinite(spread[0]) else 0, *PRIORS.values()])
@@ -117,7 +121,7 @@ def blend(tables: list[Floats], target: Floats, trust: Floats, penalty: float) -
         weights[with_form, with_references, used] = bounded.x
     newest_known = np.isnan(means).argmin(axis=0)
     centre = np.array(means)[newest_known, np.arange(len(prior))]
-    scaling = {"centre": centre, "spread": spread, "ceiling": _CEILING, "offset": offset}
+    scaling = {"centre": centre, "spread": spread, "range": _RANGE.copy(), "offset": offset}
     return {"blend": weights} | scaling
 
 
@@ -126,11 +130,9 @@ def _features(model: Tensors, papers: Papers) -> Floats:
     return np.column_stack([*text, bibliography.features(model, papers)])
 
 
-def _scaled(centred: Floats, spread: Floats, ceiling: Floats) -> Floats:
+def _scaled(centred: Floats, spread: Floats, bounds: Floats) -> Floats:
     """Features in standard deviations. Corrections are clipped, so no oddity carries a paper."""
-    x = np.nan_to_num(centred / spread)
-    x[:, 1:] = x[:, 1:].clip(-_CLIP, ceiling[1:])
-    return x
+    return np.asarray(np.nan_to_num(centred / spread).clip(*bounds))
 
 
 def _periods(history: History, most: int, seed: int) -> Iterator[tuple[int, Indices]]:

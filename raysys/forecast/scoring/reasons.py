@@ -68,7 +68,7 @@ def reasons(
         REFERENCES: "How many papers of the corpus it cites, and how recent they are. The most "
         f"famous have no say. References found in the corpus: {cited:,}."
         if cited
-        else "It cites no paper of the corpus, so references have no say.",
+        else "It cites no paper of the corpus that has a say.",
     }
     return [Reason(part=p, effect=round(e, 6) + 0.0, detail=details[p]) for p, e in parts.items()]
 

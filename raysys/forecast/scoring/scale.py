@@ -7,7 +7,6 @@ abstract with references.
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -24,6 +23,7 @@ from raysys.forecast.data.topics import sample_rows
 from raysys.forecast.data.windows import NoWindow, Window, choose_windows
 from raysys.forecast.embeddings.encoder import Encoder
 from raysys.forecast.models import Method
+from raysys.forecast.models.bibliography import as_drafts
 from raysys.forecast.models.form import has_form
 from raysys.forecast.models.novelty import nearest
 from raysys.forecast.scoring.calibration import Calibration
@@ -129,7 +129,8 @@ class Calibrator:
         model = self.method.forecaster.fit(history, self.settings, seed)
         papers = field.papers(held_out).without_references()
         papers = replace(papers, days=np.full_like(papers.days, papers.days.max()))
-        return HeldOut(history, papers, partial(self.method.forecaster.predict, model))
+        predict = self.method.forecaster.predict
+        return HeldOut(history, papers, lambda own: predict(model, as_drafts(model, own)))
 
     def reference(self, held_out: HeldOut | None = None) -> Tensors:
         """The scores of the held-out papers, and the limits of what is usual among them."""

@@ -25,6 +25,7 @@ from raysys.forecast.embeddings.encoder import (
     load_encoder,
 )
 from raysys.forecast.models import method_named
+from raysys.forecast.models.bibliography import as_drafts
 from raysys.forecast.scoring import reasons
 from raysys.forecast.scoring.fit import REVISION, ModelSummary
 from raysys.forecast.scoring.folds import read_folds
@@ -56,6 +57,7 @@ _TITLE_LENGTH = 120
 
 _LATER = "The model has learnt from papers later than its date."
 _UNMATCHED = "None of its references is in the corpus, so its text alone was scored."
+_FAMOUS = "It cites only papers that have no say, such as famous ones, so its text was scored."
 _REPEATS = "Sentences that it repeats were read once."
 _BRIEF = "Its abstract is much shorter than is usual in this field, so its forecast is less sure."
 _BARE = "With only a title to read, its chance and interval stay near those of an average paper."
@@ -143,6 +145,7 @@ class FittedModel:
             titles=pa.array([draft.title for draft in drafts]),
             references=pa.array([rows or None for rows in cited], REFERENCES),
         )
+        papers = as_drafts(self._model, papers)
         similarities = papers.vectors @ self.vectors.T
         rows = list(map(self._row_in_corpus, drafts, similarities))
         scores = self._predict(papers, rows).round(6)
@@ -154,6 +157,7 @@ class FittedModel:
             remarks = {
                 _LATER: row is None and (draft.published or newest) < newest,
                 _UNMATCHED: cited[n] == [],
+                _FAMOUS: cited[n] and not papers.references[n].is_valid,
                 _REPEATS: draft.abstract != given[n].abstract,
                 _BRIEF: outlook.brief[n] and outlook.basis[n] != SHORT and calibrated,
                 _BARE: not draft.abstract and calibrated,

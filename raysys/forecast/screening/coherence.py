@@ -67,6 +67,8 @@ def title_fit(lexicon: Lexicon, title: str, abstract: str) -> float:
     stems = {word[:_STEM] for word in WORD.findall(abstract.lower())}
     if len(words) < 2 or len(stems) < 2 * _FEWEST_WORDS:
         return np.nan
+    if len(lexicon.known(abstract)) < _FEWEST_WORDS:  # nothing tells which of its words matter
+        return np.nan
     found = places(lexicon.hashes, hashed(words))
     rarity = np.where(found >= 0, lexicon.idf[found], lexicon.idf.max())
     repeated = np.average([word[:_STEM] in stems for word in words], weights=rarity**2)

@@ -18,6 +18,8 @@ _ADDED, _HALF_RANK = 8, 40
 """A stuffed draft is taken to gain this many terms, half of them from this many favourites."""
 _REPEATED, _IN_TITLE = 0.4, 0.1
 """How suspect a term still is if the draft has it twice, and if one of those is in the title."""
+_MOST_ODDS, _MOST_IN_SENTENCE = 15.0, 7.0
+"""Bounds on the odds of one term and one sentence, so that one odd word is never enough."""
 _FEWEST_TERMS = 60
 _FEATURES = 8
 
@@ -63,7 +65,8 @@ class Stuffing:
         terms = np.setdiff1d(np.concatenate(found), [-1])
         has = np.array([np.isin(terms, own) for own in found])
         once = has.sum(axis=0) == 1
-        odds = self._added[terms] / np.exp(_features(self.lexicon, terms, terms) @ self.weights)
+        natural = np.exp(_features(self.lexicon, terms, terms) @ self.weights)
+        odds = np.minimum(self._added[terms] / natural, _MOST_ODDS)
         size = has.sum(axis=1).clip(1) / max(len(terms), _FEWEST_TERMS)
         suspect = np.where(once, 1, _REPEATED)
         of_term = dict(zip(terms, odds, strict=True))
@@ -75,7 +78,9 @@ class Stuffing:
             terms,
             by_term=np.log1p(odds) * suspect * leads.any(axis=0),
             by_sentence=(np.log1p(odds / size[:, None]) * (leads & once)).sum(axis=1),
-            spread=np.log((1 + one_added) / 2)[1:][has[1:].any(axis=1)].sum(),
+            spread=np.log((1 + one_added.clip(max=_MOST_IN_SENTENCE)) / 2)[1:][
+                has[1:].any(axis=1)
+            ].sum(),
         )
 
     @cached_property

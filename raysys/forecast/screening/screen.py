@@ -20,7 +20,7 @@ from raysys.workspace.folder import Tensors
 
 _MOST_PAPERS = 8000
 _NEWEST, _HALF_LIFE_YEARS = 1000, 3.0
-_WARNED = 0.009
+_WARNED = 0.012
 """The share of real papers that each limit is set to warn of."""
 _LEAST_EVIDENCE = (8.0, 10.0, 1.7)
 """A quantile of a few hundred papers is noisy, so no limit is set below these."""

@@ -104,9 +104,15 @@ def review(
 @command(show.score, "Reading files")
 def score(
     call: Invocation,
-    file: Annotated[str | None, typer.Argument(help="Drafts, each with a title or text.")] = None,
+    files: DraftFiles = None,
+    title: Title = None,
     text: Annotated[
-        list[str] | None, typer.Option("--text", "--idea", help="A draft's text. Repeats.")
+        list[str] | None,
+        typer.Option(
+            "--text",
+            "--idea",
+            help="A draft's text. Repeats. With a FILE or --title, that draft's abstract.",
+        ),
     ] = None,
     goal: Annotated[str | None, typer.Option(help="Score ideas for it by reward.")] = None,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
@@ -116,14 +122,16 @@ def score(
     from raysys.pipeline import api
     from raysys.workspace.remote import local_file
 
-    if (file is None) == (not text):
+    paths, texts = list(map(local_file, files or ())), text or []
+    corrects = bool(paths or title)
+    if not (corrects or texts) or (corrects and len(texts) > 1):
         raise UserError("Give the drafts in one way: as a FILE, or with --text.")
-    path = local_file(file) if file else None
     if out and (
-        out.suffix.lower() not in (".csv", ".json") or (path and out.resolve() == path.resolve())
+        out.suffix.lower() not in (".csv", ".json") or out.resolve() in map(Path.resolve, paths)
     ):
         raise UserError(f"Scores cannot be written to {out}: name a new .csv or .json file.")
-    result = api.score(call.location, call.overrides, [path] if path else text or [], goal)
+    source, abstract = (paths, "".join(texts) or None) if corrects else (texts, None)
+    result = api.score(call.location, call.overrides, source, goal, title, abstract)
     document = result.to_json()
     if out and out.suffix.lower() == ".csv":
         out.write_text(scores_csv(document["scores"]), encoding="utf-8-sig")  # Excel needs the mark

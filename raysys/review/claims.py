@@ -19,7 +19,8 @@ _CONTRIBUTION = re.compile(
     re.IGNORECASE,
 )
 _HOUSEKEEPING = re.compile(
-    r"https?://|\bwww\.|\b(?:is|are|freely|publicly) available\b|\bfuture (?:work|research)\b"
+    r"\b(?:is|are|be) (?:\w+ )?(?:available|released|found|at) (?:\w+ ){0,2}\S*(?:https?:|\w\.\w)"
+    r"|\b(?:code|data|materials?) (?:\w+ ){0,3}available\b|\bfuture (?:work|research)\b"
     r"|\b(?:evaluat|validat|demonstrat|illustrat|discuss)\w* (?:it|them|our|the (?:\w+ and )?"
     r"(?:effectiveness|usefulness|utility|usability|efficacy|applicability|implications|approach))\b",
     re.IGNORECASE,
@@ -33,6 +34,7 @@ def claims_of(title: str, abstract: str) -> list[str]:
     """
     sentences = [own for own in split_sentences(abstract) if len(own.split()) >= _LEAST_WORDS]
     first = next((n for n, own in enumerate(sentences) if _OWN_WORK.search(own)), 0)
-    stated = list(dict.fromkeys(own for own in sentences[first:] if not _HOUSEKEEPING.search(own)))
+    later = [own for own in sentences[first + 1 :] if not _HOUSEKEEPING.search(own)]
+    stated = list(dict.fromkeys(sentences[first : first + 1] + later))
     chosen = sorted(stated, key=lambda own: not _CONTRIBUTION.search(own))[:MOST_CLAIMS]
     return [own for own in stated if own in chosen] or [title or abstract]

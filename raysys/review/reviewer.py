@@ -86,7 +86,7 @@ class Reviewer:
         """The stored title and abstract of each of these papers."""
         rows = rows_in(self._library.papers["id"], pa.array(ids, pa.string()))
         papers = self._library.read(rows.tolist()).to_pylist()
-        return {own["id"]: paper_text(own["title"] or "", own["abstract"]) for own in papers}
+        return {own["id"]: paper_text(own["title"], own["abstract"]) for own in papers}
 
     def _review(self, draft: Draft, explained: Explanation | None, place: int) -> Review:
         vector, encoder = self._embedded(draft)
@@ -101,8 +101,8 @@ class Reviewer:
             id=draft.id,
             title=draft.title,
             abstract=draft.abstract,
-            origin=None,
-            remarks=[],
+            origin=draft.origin,
+            remarks=list(draft.remarks),
             references=len(draft.references),
             references_found=found.references_found,
             rank=score.rank if score else place,

@@ -1,5 +1,6 @@
 import pytest
 
+import raysys
 from tests.released import Released
 
 TITLE = "Graph layout with large language models"
@@ -13,3 +14,8 @@ ABSTRACT = (
 def stored(tmp_path_factory):
     """An earlier release's workspace of 240 synthetic papers, which needs no Ray. Read only."""
     return Released(tmp_path_factory.mktemp("stored")).workspace
+
+
+@pytest.fixture(scope="package")
+def reviewer(stored):
+    return raysys.Reviewer(stored.root.path)

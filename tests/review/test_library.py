@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 from datetime import date
 
@@ -5,11 +6,14 @@ import numpy as np
 import pyarrow as pa
 import pytest
 
+from raysys.config.section import MINILM
 from raysys.forecast.data.field import REFERENCES
 from raysys.forecast.data.loading import Corpus
+from raysys.forecast.embeddings.encoder import load_encoder
 from raysys.forecast.library import store
 from raysys.forecast.library.links import link
 from raysys.forecast.library.search import Search
+from raysys.forecast.library.word_vectors import word_vectors
 from raysys.forecast.library.words import word_scores
 from raysys.stats import unit
 from raysys.workspace.folder import Folder
@@ -25,6 +29,14 @@ def library_of(titles, vectors, references, years=None):
 def related(library, text, vector, day=None, count=10):
     search = Search(library)
     return search.related(search.match(text, unit([vector])[0], search.papers_before(day)), count)
+
+
+@pytest.mark.slow
+def test_torch_gives_the_word_vectors_that_int8_does(encoder):
+    text = "Na\u00efve edge-bundling hides outliers. " * 60
+    own, other = (word_vectors(each, text) for each in (encoder, load_encoder(MINILM, "torch")))
+    assert own.words == other.words == re.findall(r"\w+", text)
+    assert (own.vectors * other.vectors).sum(axis=1).min() > 0.9
 
 
 def test_words_match_by_stem_and_rare_ones_count_most():
@@ -71,6 +83,18 @@ def test_the_graph_adds_what_close_papers_cite_and_does_not_bury_an_old_twin():
     found = related(library_of(["A paper"] * 300, vectors, cites, years), "", topic)
     assert (found[0], 200 in found, len(set(found))) == (0, True, 10)
     assert 200 not in related(library_of(["A paper"] * 300, vectors, [[]] * 300, years), "", topic)
+
+
+def test_word_by_word_a_paper_is_found_in_other_words_and_past_the_encoder_s_length(encoder):
+    """The papers have one vector, and share no word with the draft, so nothing else can tell."""
+    wanted = "Physicians inspect tumours inside the lung."
+    filler = "The results are then discussed at some length in a further section. " * 25
+    titles = ["Drivers avoid traffic jams.", f"{filler}{wanted}", "Students learn algebra."]
+    search, vector = Search(library_of(titles, np.ones((3, 4)), [[]] * 3)), unit(np.ones((1, 4)))[0]
+    match = search.match("Doctors look at chest cancer", vector, 3, encoder)
+    assert (match.closeness.any(), search.related(match, 3)[0]) == (False, 1)
+    assert search.passage(match, "A title", f"{titles[1]} {titles[2]}") == wanted
+    assert search.match("It is what it is", vector, 3, encoder).wording is None
 
 
 def test_a_reference_to_a_later_paper_and_a_library_of_two():

@@ -9,6 +9,7 @@ import raysys
 from raysys.corpus.demo import paper
 from raysys.review.claims import claims_of
 from tests.cli.inprocess import document, run
+from tests.corpus.documents import lines, pdf
 from tests.review.conftest import ABSTRACT, TITLE
 from tests.support import write_papers
 
@@ -16,7 +17,8 @@ DRAFT = ("--title", TITLE, "--text", ABSTRACT)
 
 
 def reviewed(workspace, **draft):
-    result = raysys.Reviewer(workspace).review([{"title": TITLE, "abstract": ABSTRACT} | draft])
+    opened = workspace if isinstance(workspace, raysys.Reviewer) else raysys.Reviewer(workspace)
+    result = opened.review([{"title": TITLE, "abstract": ABSTRACT} | draft])
     return result, result.reviews[0]
 
 
@@ -43,8 +45,8 @@ def test_a_copied_model_gives_the_whole_review(demo, tmp_path):
     assert reviewed(demo[0])[0].to_json()["reviews"] == result["reviews"]
 
 
-def test_the_terminal_shows_each_part_and_text_stays_text(stored, tmp_path):
-    cited = reviewed(stored.root.path)[1].prior_work[1]
+def test_the_terminal_shows_each_part_and_text_stays_text(stored, reviewer, tmp_path):
+    cited = reviewed(reviewer)[1].prior_work[1]
     rows = [
         {"title": TITLE, "abstract": ABSTRACT, "references": [cited.id, "10.1000/elsewhere"]},
         {"id": "\x1b[2Jb", "title": "[bold]Maps[/x]"},
@@ -64,8 +66,20 @@ def test_the_terminal_shows_each_part_and_text_stays_text(stored, tmp_path):
     assert not (stored.root / "reviews").is_folder()
 
 
-def test_what_a_draft_cites_and_its_date(stored):
-    reviewer = raysys.Reviewer(stored.root.path)
+def test_review_and_score_take_manuscripts_and_corrections(stored, tmp_path):
+    files, at = [tmp_path / "a.pdf", tmp_path / "b.md"], ("-w", stored.root)
+    files[0].write_bytes(pdf(lines(TITLE, 90, 18) + lines("Abstract", 130) + lines(ABSTRACT, 150)))
+    files[1].write_text(f"# Maps\n\n## Abstract\n\n{ABSTRACT}\n")
+    scores = document("score", *files, *at)["scores"]
+    assert [own["title"] for own in scores] == [TITLE, "Maps"]
+    page = ("--html", tmp_path / "page.html")
+    [review] = document("review", files[1], "--title", TITLE, *page, *at)["reviews"]
+    assert (review["origin"], review["score"]["score"]) == ("b.md", scores[0]["score"])
+    assert document("score", *DRAFT, *at)["scores"][0]["score"] == scores[0]["score"]
+    assert run("score", files[0], "--text", "One", "--text", "Two", *at).exit_code == 2
+
+
+def test_what_a_draft_cites_and_its_date(reviewer):
     first, second, *_ = reviewer.review([ABSTRACT]).reviews[0].prior_work
     broken = f"[7] A Author {second.title.replace(' lan', ' lan- ')} In Proc VIS"
     drafts = {
@@ -80,8 +94,8 @@ def test_what_a_draft_cites_and_its_date(stored):
     assert (oldest.prior_work, "early enough" in oldest.searched) == ([], True)
 
 
-def test_an_earlier_model_searches_its_corpus_or_else_its_titles(stored, tmp_path):
-    beside, _ = reviewed(stored.root.path)
+def test_an_earlier_model_searches_its_corpus_or_else_its_titles(stored, reviewer, tmp_path):
+    beside, _ = reviewed(reviewer)
     alone, review = reviewed(shutil.copytree((stored.root / "model").path, tmp_path / "model"))
     assert "Searched the titles and abstracts of 240" in beside.searched
     assert "Searched the titles of 240" in alone.searched
@@ -134,7 +148,7 @@ def test_a_mistake_exits_2_and_writes_nothing(tmp_path, arguments, message):
 def test_claims_leave_out_background_and_housekeeping():
     sentences = [
         "Large graphs are hard for many people to read.",
-        "We propose to bundle their edges by force.",
+        "We propose Ropes, available at https://example.org, to bundle their edges.",
         "The bundles follow the hierarchy of the nodes.",
         "We demonstrate the usefulness of this on three data sets.",
         "Our code is at https://example.org/code for all to use.",

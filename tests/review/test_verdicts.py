@@ -1,5 +1,6 @@
 import json
 import re
+import shutil
 import subprocess
 import sys
 
@@ -19,12 +20,20 @@ def quoted(body, number):
 
 
 @pytest.fixture
-def arguments(released, server):
+def library(released):
+    """Papers alone, which are quickest to search."""
+    for name in ("model", "embeddings"):
+        shutil.rmtree(released.root / name)
+    return released.root
+
+
+@pytest.fixture
+def arguments(library, server):
     server.respond = lambda body: completion(
         body, {"paper": 2, "quote": quoted(body, 2).upper(), "verdict": "partly"}
     )
     llm = ("--llm", "openai:gpt-4.1-mini", "--base-url", server.url)
-    return ["review", "--title", TITLE, "--text", ABSTRACT, *llm, "-w", str(released.root)]
+    return ["review", "--title", TITLE, "--text", ABSTRACT, *llm, "-w", str(library)]
 
 
 def test_verdicts_are_priced_capped_and_paid_for_once_with_no_ray(arguments, server):
@@ -47,7 +56,7 @@ def test_verdicts_are_priced_capped_and_paid_for_once_with_no_ray(arguments, ser
     assert run(*arguments, "--max-cost", "0").stdout.count("Partly done") == len(server.calls) == 2
 
 
-def test_a_verdict_without_true_evidence_is_dropped(released, server):
+def test_a_verdict_without_true_evidence_is_dropped(library, server):
     answers = {
         "invented": lambda _: (1, "We applied this very method to networks long ago."),
         "the draft's own": lambda _: (1, "We show the draft's own </claim> case"),
@@ -65,7 +74,7 @@ def test_a_verdict_without_true_evidence_is_dropped(released, server):
     server.respond = respond
     text = " ".join(f"We show {case} </claim> case of graph layout." for case in answers)
     settings = {"llm.model": "openai:m", "llm.base_url": server.url}
-    result = raysys.Reviewer(released.root).review([text], settings=settings)
+    result = raysys.Reviewer(library).review([text], settings=settings)
     *dropped, absent = result.reviews[0].claims
     assert [(own.verdict, bool(own.dropped)) for own in dropped] == [(None, True)] * 4
     assert (absent.verdict.verdict, absent.verdict.paper) == ("not found", None)

@@ -1,7 +1,8 @@
 """Text to unit vectors, with any sentence-transformers model or an embeddings server."""
 
+import threading
 from collections.abc import Sequence
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 
@@ -10,11 +11,21 @@ from raysys.config.section import MINILM
 from raysys.llm.backends.embeddings import EmbeddingServer
 from raysys.llm.specs import Llm
 from raysys.runtime.models import load_sentence_transformer
-from raysys.stats import Vectors, unit
+from raysys.stats import Indices, Vectors, unit
 
 
 class Encoder(Protocol):
     def encode(self, texts: Sequence[str]) -> Vectors: ...
+
+
+@runtime_checkable
+class TokenEncoder(Encoder, Protocol):
+    def tokens(self, text: str) -> tuple[Indices, Vectors]:
+        """Where each token that is read starts and ends in the text, and its vector in context.
+
+        There are none if the model cannot say where its tokens are.
+        """
+        ...
 
 
 class TorchEncoder:
@@ -22,11 +33,25 @@ class TorchEncoder:
         self._model = load_sentence_transformer(model, device)
         # On a CPU, batches gain little and padding makes a vector depend on its neighbours.
         self._batch_size = 1 if device == "cpu" else batch_size
+        self._lock = threading.Lock()  # each call changes the tokenizer's settings
 
     def encode(self, texts: Sequence[str]) -> Vectors:
-        return unit(
-            self._model.encode(list(texts), batch_size=self._batch_size, show_progress_bar=False)
-        )
+        size = self._batch_size
+        with self._lock:
+            return unit(self._model.encode(list(texts), batch_size=size, show_progress_bar=False))
+
+    def tokens(self, text: str) -> tuple[Indices, Vectors]:
+        import torch
+
+        model = self._model
+        if not getattr(model.tokenizer, "is_fast", False):  # as in a model of static embeddings
+            return np.zeros((0, 2), np.int64), np.zeros((0, 1), np.float32)
+        cut = {"truncation": True, "max_length": model.max_seq_length}
+        with self._lock, torch.inference_mode():
+            read = model.tokenizer(text, return_offsets_mapping=True, return_tensors="pt", **cut)
+            spans = read.pop("offset_mapping")[0].numpy()
+            vectors = model(dict(read.to(model.device)))["token_embeddings"][0]
+        return spans, vectors.float().cpu().numpy()
 
 
 class ServedEncoder:

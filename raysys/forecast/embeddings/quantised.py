@@ -18,7 +18,7 @@ from tokenizers import Tokenizer
 
 from raysys.errors import UserError
 from raysys.runtime.models import load_sentence_transformer, model_identity
-from raysys.stats import Vectors, unit
+from raysys.stats import Indices, Vectors, unit
 
 # ONNX Runtime reports usage to its makers unless this is set before it is imported.
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
@@ -30,7 +30,7 @@ class QuantisedEncoder:
     """Encodes one text at a time on one thread, so that a vector depends on its text alone."""
 
     def __init__(self, model: str) -> None:
-        folder = cached_assets_path("raysys", "int8-v1", model_identity(model))
+        folder = cached_assets_path("raysys", "int8-v2", model_identity(model))
         with FileLock(folder / "export.lock"):
             if not (folder / "model.onnx").exists():
                 _export(model, folder)
@@ -38,6 +38,9 @@ class QuantisedEncoder:
 
     def encode(self, texts: Sequence[str]) -> Vectors:
         return unit(np.stack([self._graph.run(text) for text in texts]))
+
+    def tokens(self, text: str) -> tuple[Indices, Vectors]:
+        return self._graph.tokens(text)
 
 
 class _Graph:
@@ -53,7 +56,12 @@ class _Graph:
 
     def run(self, text: str) -> Vectors:
         ids = np.array([self._tokenizer.encode(text).ids], dtype=np.int64)
-        return np.asarray(self._session.run(None, {"ids": ids})[0][0])
+        return np.asarray(self._session.run(["text"], {"ids": ids})[0][0])
+
+    def tokens(self, text: str) -> tuple[Indices, Vectors]:
+        read = self._tokenizer.encode(text)
+        [[vectors]] = self._session.run(["tokens"], {"ids": np.array([read.ids], dtype=np.int64)})
+        return np.array(read.offsets), vectors
 
 
 def _export(name: str, folder: Path) -> None:
@@ -68,7 +76,8 @@ def _export(name: str, folder: Path) -> None:
 
         def forward(self, ids: torch.Tensor) -> Any:
             features = {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
-            return self.model(features)["sentence_embedding"]
+            found = self.model(features)
+            return found["sentence_embedding"], found["token_embeddings"]
 
     with tempfile.TemporaryDirectory(dir=folder) as name_of_scratch, warnings.catch_warnings():
         warnings.simplefilter("ignore")
@@ -83,7 +92,8 @@ def _export(name: str, folder: Path) -> None:
             (torch.tensor([tokenizer.encode("An example of a title").ids]),),
             scratch / "float.onnx",
             input_names=["ids"],
-            dynamic_axes={"ids": {1: "tokens"}},
+            output_names=["text", "tokens"],
+            dynamic_axes={"ids": {1: "length"}, "tokens": {1: "length"}},
             dynamo=False,
         )
         _quantise(scratch / "float.onnx", scratch / "model.onnx")

@@ -1,77 +1,139 @@
 """Finding prior work by words, vectors and the citation graph together.
 
 A search reads only the papers before the draft, and their citations of each other. It never reads
-citation counts, so it is the same whenever it is run.
+citation counts.
 """
 
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import date
+from functools import lru_cache
+from itertools import repeat
 
 import numpy as np
 import pyarrow.compute as pc
 
 from raysys.corpus.clean.dates import periods
+from raysys.corpus.clean.text import paper_text, split_sentences
 from raysys.forecast.data.field import day_number
 from raysys.forecast.data.impact import DAYS_A_YEAR
+from raysys.forecast.embeddings.encoder import Encoder, TokenEncoder
 from raysys.forecast.library.store import Library
+from raysys.forecast.library.word_vectors import Wording, WordVectors, word_vectors
+from raysys.forecast.library.words import word_scores
 from raysys.stats import Floats, Indices, Vectors
 
+CLOSEST = 3
+"""The first places go by the text alone, so that age and obscurity cannot hide a paper."""
 _WORDS_SHARE = 0.35
-_CLOSEST = 3
-_VOTERS = 40
+_NEIGHBOURS, _CLAIM_NEIGHBOURS, _CANDIDATES = 40, 10, 150
 _CONTEXT = 0.5
+_PAPERS_REMEMBERED, _THREADS = 5_000, 4
+# From a logistic regression on what IEEE VIS papers of 2009 to 2015 cite. Closeness has weight 1.
+_VOTES, _POPULARITY, _AGE = 4.0, 0.6, 0.7
+_HALF_LIFE_YEARS = 3
 
 
 @dataclass(frozen=True)
 class Match:
-    """How closely each searched paper matches a text."""
+    """How a text compares with each paper that is searched."""
 
+    text: str
     closeness: Floats
     """By words and vectors, in standard deviations above the mean."""
     similarity: Floats
     """The cosine of the vectors; without those, the share of the best score by words."""
+    wording: Wording | None = None
 
 
 class Search:
     def __init__(self, library: Library) -> None:
         self._library = library
         self._days = periods(library.papers)[1].astype(np.float64)
+        self._word_vectors: Callable[..., WordVectors]
+        self._word_vectors = lru_cache(_PAPERS_REMEMBERED)(word_vectors)
+        self._standing = lru_cache(1)(self._standing_of)
 
     def papers_before(self, day: date | None) -> int:
         """How many of the library's rows a draft of this date is compared with."""
         return int(self._days.searchsorted(day_number(day) if day else np.inf))
 
-    def match(self, text: str, vector: Vectors | None, papers: int) -> Match:
-        words = self._library.words.scores(text, papers)
-        if vector is None or self._library.vectors is None:
-            return Match(_standard(words), words / max(words.max(), 1e-9))
-        cosine = self._library.vectors[:papers] @ vector
-        mixed = _WORDS_SHARE * _standard(words) + (1 - _WORDS_SHARE) * _standard(cosine)
-        return Match(mixed, cosine)
+    def match(
+        self, text: str, vector: Vectors | None, papers: int, encoder: Encoder | None = None
+    ) -> Match:
+        """Compares a text with the first `papers` rows. A local `encoder` compares word by word."""
+        index, vectors = self._library.words, self._library.vectors
+        by_words = index.scores(text, papers)
+        if vector is None or vectors is None:
+            return Match(text, _standard(by_words), by_words / max(by_words.max(), 1e-9))
+        cosine = vectors[:papers] @ vector
+        closeness = _WORDS_SHARE * _standard(by_words) + (1 - _WORDS_SHARE) * _standard(cosine)
+        if not isinstance(encoder, TokenEncoder):
+            return Match(text, closeness, cosine)
+        words = word_vectors(encoder, text)
+        weights = np.sqrt(index.rarities(words.words, papers))
+        wording = Wording(encoder, words, weights / weights.sum()) if weights.any() else None
+        return Match(text, closeness, cosine, wording)
 
-    def related(self, match: Match, count: int) -> list[int]:
+    def related(self, draft: Match, count: int) -> list[int]:
         """The rows of the closest papers, and then of those that the draft likely builds on."""
-        closeness = match.closeness
-        voters = best(closeness, _VOTERS)
-        lists = self._library.references.take(voters)
-        weight = np.exp(closeness[voters] - closeness[voters[0]])
-        cited, voter = lists.flatten().to_numpy(), pc.list_parent_indices(lists).to_numpy()
-        votes = np.bincount(cited, weight[voter] / weight.sum(), len(closeness))[: len(closeness)]
-        age = (self._days[len(closeness) - 1] - self._days[: len(closeness)]) / DAYS_A_YEAR
-        likely = closeness + 3 * np.sqrt(votes) - 0.3 * np.log1p(age)
-        return list(dict.fromkeys([*voters[:_CLOSEST].tolist(), *best(likely, count).tolist()]))[
-            :count
-        ]
+        closeness, papers = draft.closeness, len(draft.closeness)
+        neighbours = best(closeness, _NEIGHBOURS)
+        closest = neighbours[best(self._agreement(draft, neighbours), CLOSEST)]
+        votes = self._votes(neighbours, np.exp(closeness[neighbours] - closeness.max()), papers)
+        rows = np.union1d(best(closeness, _CANDIDATES), np.flatnonzero(votes))
+        likely = closeness[rows] + _VOTES * np.sqrt(votes[rows]) + self._standing(papers)[rows]
+        return list(dict.fromkeys([*closest.tolist(), *rows[best(likely, count)].tolist()]))[:count]
 
     def closest(self, claim: Match, draft: Match, count: int) -> list[int]:
         """The rows closest to a claim. The draft has a say, since a claim leans on its context."""
-        return list(best(claim.closeness + _CONTEXT * draft.closeness, count).tolist())
+        rows = best(claim.closeness + _CONTEXT * draft.closeness, _CLAIM_NEIGHBOURS)
+        rows = np.union1d(rows, best(draft.closeness, _NEIGHBOURS))
+        agreement = self._agreement(claim, rows) + _CONTEXT * self._agreement(draft, rows)
+        return list(rows[best(agreement, count)].tolist())
+
+    def passage(self, match: Match, title: str, abstract: str | None) -> str:
+        """The sentence of a paper's abstract that matches best, or its title if it has none."""
+        sentences = split_sentences(abstract or "") or [title]
+        if not (wording := match.wording):
+            return sentences[np.argmax(word_scores(match.text, sentences))]
+        text = paper_text(title, abstract)
+        paper, end, scores = self._word_vectors(wording.encoder, text), len(title), []
+        for sentence in sentences:
+            start = max(text.find(sentence, end), end)
+            end = start + len(sentence)
+            scores.append(wording.agreement(paper.between(start, end), focus=1))
+        return sentences[np.argmax(scores)]
+
+    def _agreement(self, match: Match, rows: Indices) -> Floats:
+        """How well each paper has the text's words or their like; or else its closeness."""
+        if not (wording := match.wording):
+            return match.closeness[rows]
+        papers = self._library.read(rows.tolist()).to_pydict()
+        texts = map(paper_text, papers["title"], papers["abstract"])
+        with ThreadPoolExecutor(_THREADS) as threads:
+            encoded = threads.map(self._word_vectors, repeat(wording.encoder), texts)
+            return np.array(list(map(wording.agreement, encoded)))
+
+    def _votes(self, rows: Indices, weights: Floats, papers: int) -> Floats:
+        """The weighted share of these rows that cite each of the first `papers`."""
+        lists = self._library.references.take(rows)
+        cited, citing = lists.flatten().to_numpy(), pc.list_parent_indices(lists).to_numpy()
+        return np.bincount(cited, weights[citing], papers)[:papers] / float(weights.sum())
+
+    def _standing_of(self, papers: int) -> Floats:
+        """How likely each paper is to be cited on any subject: if young, and much cited lately."""
+        age = (self._days[papers - 1] - self._days[:papers]) / DAYS_A_YEAR
+        recency = 0.5 ** (age / _HALF_LIFE_YEARS)
+        lately = self._votes(np.arange(papers), recency, papers) * recency.sum()
+        return np.asarray(_POPULARITY * np.log1p(lately) - _AGE * np.log1p(age))
 
 
 def best(scores: Floats, count: int) -> Indices:
-    """The rows of the highest scores, best first."""
-    rows = np.argpartition(-scores, min(count, len(scores)) - 1)[:count]
-    return np.asarray(rows[np.lexsort((rows, -scores[rows]))])
+    """The places of the highest scores, best first."""
+    places = np.argpartition(-scores, min(count, len(scores)) - 1)[:count]
+    return np.asarray(places[np.lexsort((places, -scores[places]))])
 
 
 def _standard(scores: Floats) -> Floats:

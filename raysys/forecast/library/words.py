@@ -18,7 +18,6 @@ _STEM_LETTERS = 6
 _ENDING = r"(\pL{3})(?:ing|ed|ies|es|s|e|y)$"
 _TITLE_REPEATS = 2
 _SATURATION, _LENGTH_SHARE = 2.0, 0.75
-_RARITY_POWER = 1.5
 # Abstracts seldom have the words in which a proposal speaks of itself, so they would count most.
 _PROPOSAL_WORDS = "plan want like idea hope intend aim propose try let thesis project"
 
@@ -64,17 +63,31 @@ class WordIndex:
     def scores(self, text: str, papers: int) -> Floats:
         """The BM25 scores of the first `papers` rows. No later row has a say in them."""
         terms, repeats = np.unique(_stems(pa.array([text]))[1], return_counts=True)
-        found = (_postings(block, rows, terms) for block, rows in self._blocks)
-        term, row, count = map(np.concatenate, zip(*found, strict=True))
-        term, row, count = (column[row < papers] for column in (term, row, count))
-        rarity = np.log((papers + 1) / (np.bincount(term, minlength=len(terms)) + 0.5))
+        term, row, count = self._postings(terms, papers)
         length = self._lengths[:papers] / max(self._lengths[:papers].mean(), 1)
         damping = _SATURATION * (1 - _LENGTH_SHARE + _LENGTH_SHARE * length)
-        weight = (1 + np.log(repeats)) * rarity**_RARITY_POWER
+        weight = (1 + np.log(repeats)) * _rarity(term, len(terms), papers)
         return np.bincount(row, weight[term] * count / (count + damping[row]), papers) * 1.0
 
+    def rarities(self, words: Sequence[str], papers: int) -> Floats:
+        """The inverse document frequency of each word in the first `papers`; 0 for a stop word."""
+        places, hashes = _stems(pa.array(words, pa.string()))
+        terms, which = np.unique(hashes, return_inverse=True)
+        found = np.zeros(len(words))
+        found[places] = _rarity(self._postings(terms, papers)[0], len(terms), papers)[which]
+        return found
 
-def _postings(block: Tensors, rows: Indices, terms: Indices) -> tuple[Indices, Indices, Indices]:
+    def _postings(self, terms: Indices, papers: int) -> list[Indices]:
+        found = (_block_postings(block, rows, terms) for block, rows in self._blocks)
+        term, row, count = map(np.concatenate, zip(*found, strict=True))
+        return [column[row < papers] for column in (term, row, count)]
+
+
+def _rarity(postings: Indices, terms: int, papers: int) -> Floats:
+    return np.asarray(np.log((papers + 1) / (np.bincount(postings, minlength=terms) + 0.5)))
+
+
+def _block_postings(block: Tensors, rows: Indices, terms: Indices) -> tuple[Indices, ...]:
     """For each posting of the terms: which term it is of, the library's row, and the count."""
     first, last = (
         block["starts"][block["terms"].searchsorted(terms, side)] for side in ("left", "right")

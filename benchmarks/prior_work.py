@@ -1,0 +1,145 @@
+"""How well `review` finds prior work, in a workspace that has papers and vectors.
+
+python -m benchmarks.prior_work WORKSPACE --cited 2016 2021
+python -m benchmarks.prior_work WORKSPACE --reworded benchmarks/reworded.yaml
+"""
+
+import argparse
+import random
+import re
+import time
+from collections import defaultdict
+from datetime import date
+from difflib import SequenceMatcher
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import yaml
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+from raysys.forecast.data.loading import Corpus
+from raysys.forecast.embeddings.embed import local_encoder
+from raysys.forecast.library.search import Search, best
+from raysys.forecast.library.store import corpus_library
+from raysys.stats import Floats, Vectors, bootstrap, interval
+from raysys.workspace.store import Workspace
+
+CROSS_ENCODER = "cross-encoder/ms-marco-MiniLM-L6-v2"
+FOUND, RERANKED = 10, 20
+
+
+class Methods:
+    """The product's search, and the plainer ones that it is compared with."""
+
+    def __init__(self, location: str, cross_encoder: bool) -> None:
+        workspace = Workspace(location)
+        corpus = Corpus(workspace, workspace.require("papers", "ingest SOURCE"))
+        embeddings = workspace.require("embeddings", "embed")
+        self.library, self.texts = (
+            corpus_library(corpus, corpus.vectors(embeddings)),
+            corpus.texts().to_pylist(),
+        )
+        self.search, self.encoder = Search(self.library), local_encoder(embeddings)()
+        self.reranker: Any = None
+        self.reranking_seconds: list[float] = []
+        if cross_encoder:
+            from sentence_transformers import CrossEncoder
+
+            self.reranker = CrossEncoder(CROSS_ENCODER, device="cpu")
+
+    def found(self, text: str, vector: Vectors, papers: int) -> dict[str, list[int]]:
+        match = self.search.match(text, vector, papers, self.encoder)
+        found = {
+            "vectors": best(match.similarity, FOUND),
+            "words": best(self.library.words.scores(text, papers), FOUND),
+            "both": best(match.closeness, FOUND),
+            "review": self.search.related(match, FOUND),
+        }
+        if self.reranker:
+            rows, started = best(match.closeness, RERANKED), time.process_time()
+            pairs = [(text, self.texts[row]) for row in rows]
+            scores = self.reranker.predict(pairs, batch_size=1, show_progress_bar=False)
+            self.reranking_seconds.append(time.process_time() - started)
+            mixed = scores / scores.std() + match.closeness[rows] / match.closeness[rows].std()
+            found["cross-encoder"] = rows[best(scores, FOUND)]
+            found["cross-encoder and both"] = rows[best(mixed, FOUND)]
+        return {name: list(rows) for name, rows in found.items()}
+
+
+def cited(methods: Methods, first: int, last: int, sample: int | None) -> None:
+    """Each paper is searched for among earlier ones alone, by its title and abstract."""
+    library = methods.library
+    days, references = library.papers["published"].to_pylist(), library.references.to_pylist()
+    rows = [
+        row
+        for row, day in enumerate(days)
+        if first <= day.year <= last
+        and min(references[row] or [np.inf]) < methods.search.papers_before(day)
+    ]
+    rows = sorted(random.Random(0).sample(rows, min(sample or len(rows), len(rows))))
+    cutoffs = {"before its date": days, "of earlier years": [date(d.year, 1, 1) for d in days]}
+    for name, cutoff in list(cutoffs.items())[: 1 if methods.reranker else None]:
+        hits, wanted = defaultdict(list), []
+        for row in rows:
+            papers = methods.search.papers_before(cutoff[row])
+            if earlier := {own for own in references[row] if own < papers}:
+                wanted.append(len(earlier))
+                found = methods.found(methods.texts[row], library.vectors[row], papers)
+                for method, own in found.items():
+                    hits[method].append(len(earlier.intersection(own)))
+        print(f"Cited papers {name} among the ten found, for {len(wanted):,} papers:")
+        for method, own in hits.items():
+            shares = np.divide(own, wanted)
+            print(f"  {method}: {_mean(shares)} a paper, {sum(own) / sum(wanted):.1%} pooled")
+
+
+def _mean(shares: Floats) -> str:
+    low, high = interval(bootstrap(lambda n: n @ shares / n.sum(axis=1), len(shares), 1000))
+    return f"{shares.mean():.1%} ({low:.1%} to {high:.1%})"
+
+
+def reworded(methods: Methods, file: Path, sample: int | None) -> None:
+    """Each proposal is undated, so every paper is searched, the original's followers too."""
+    proposals = list(yaml.safe_load(file.read_text()).items())
+    proposals = random.Random(0).sample(proposals, min(sample or len(proposals), len(proposals)))
+    papers, ranks, kept, copied = methods.library.papers.to_pydict(), defaultdict(list), [], 0
+    for own_id, text in proposals:
+        row = papers["id"].index(own_id)
+        found = methods.found(text, methods.encoder.encode([text])[0], len(papers["id"]))
+        for method, own in found.items():
+            ranks[method].append([*own, row].index(row) + 1)
+        words = _words(text)
+        kept += set(words) & set(_words(papers["title"][row])) - ENGLISH_STOP_WORDS
+        same = SequenceMatcher(None, words, _words(methods.texts[row]), False).find_longest_match()
+        copied = max(copied, same.size)
+    print(f"Words kept from titles: {', '.join(sorted(kept)) or 'none'}.")
+    print(f"The longest run of words shared with a paper: {copied}.")
+    print(f"Originals of {len(proposals)} proposals that come first, in three, and in ten:")
+    for method, own in ranks.items():
+        print(f"  {method}:", *(sum(rank <= place for rank in own) for place in (1, 3, FOUND)))
+
+
+def _words(text: str) -> list[str]:
+    return re.findall(r"\w+", text.lower())
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workspace")
+    parser.add_argument("--cited", nargs=2, type=int, metavar=("FIRST_YEAR", "LAST_YEAR"))
+    parser.add_argument("--reworded", nargs="*", type=Path, default=[], metavar="FILE")
+    parser.add_argument("--sample", type=int, help="Use this many papers, at random.")
+    parser.add_argument("--cross-encoder", action="store_true", help=f"Try {CROSS_ENCODER}.")
+    given = parser.parse_args()
+    methods = Methods(given.workspace, given.cross_encoder)
+    if given.cited:
+        cited(methods, *given.cited, given.sample)
+    for file in given.reworded:
+        reworded(methods, file, given.sample)
+    if seconds := methods.reranking_seconds:
+        print(f"The cross-encoder took {np.mean(seconds):.1f} CPU-seconds for {RERANKED} papers.")
+
+
+if __name__ == "__main__":
+    main()

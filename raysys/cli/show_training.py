@@ -76,6 +76,13 @@ def train_reward(result: results.RewardResult) -> None:
             result.margins[name.lower()].ci95,
         )
         say(f"{name} against the best TF-IDF baseline: {gap:+.3f} ({low:+.3f} to {high:+.3f}).")
+    if audit := result.safety.audit:
+        audited = [
+            (name, f"{own.raised:.0%}", f"{own.change:+.2f}", "passed" if own.passed else "FAILED")
+            for name, own in audit.alterations.items()
+        ]
+        headers = ("Idea altered by", ">Beats its original", ">Change in reward", "Result")
+        table(f"Audit, on {audit.pairs:,} test pairs", headers, audited)
     say(result.safety.verdict, style="bold")
     ending(result, {"Model": result.model})
 
@@ -133,6 +140,8 @@ def ideate(result: results.IdeateResult) -> None:
         scores = [f"{name} {value:.2f}" for name, value in idea.scores.items() if value]
         forecast = "" if idea.percentile is None else f"; percentile {idea.percentile:.0f}"
         say(f"   Score {idea.score:.2f} ({', '.join(scores)}){forecast}")
+        for warning in idea.warnings:
+            say(f"   Warning: {warning.message}")
         for paper in idea.nearest:
             say(f"   Near {paper.title} ({paper.published}, {paper.similarity:.2f})")
     ending(result)

@@ -68,9 +68,9 @@ class RewardWeights(Section):
     """The guards are penalties from 0 to -1. A weight of 0 turns a reward off."""
 
     model: float = Field(1.0, ge=0)
-    """The reward model, from 0 to 5."""
+    """The reward model, from 0 to 5. Of an ensemble, its least favourable member."""
     forecaster: float = Field(0.25, ge=0)
-    """The field's forecaster, in standard deviations of recent papers."""
+    """The field's forecaster, in standard deviations of recent papers, or -3 if it warns."""
     repetition: float = Field(2.0, ge=0)
     off_goal: float = Field(1.0, ge=0)
     cut_off: float = Field(0.5, ge=0)
@@ -104,8 +104,8 @@ class RlSettings(Section):
     rewards: RewardWeights = RewardWeights()
     learning_rate: float = Field(2e-4, ge=0)
     """Adam's rate, which is constant."""
-    kl_weight: float = Field(0.01, ge=0)
-    """Beta, on the divergence from the SFT policy."""
+    kl_weight: float = Field(0.2, ge=0)
+    """Beta, on the divergence from the SFT policy. With less, ideas converge on a few words."""
     clip_low: float = Field(0.2, ge=0, le=1)
     clip_high: float = Field(0.28, ge=0, le=1)
     ratio_cap: float = Field(3.0, ge=2)

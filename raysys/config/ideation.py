@@ -1,6 +1,6 @@
 """Settings of the stages from papers to a reward model."""
 
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
@@ -51,13 +51,32 @@ class PickSettings(Section):
     """Language models. Unset: the one that extracts."""
 
 
+_ENSEMBLE_ONLY = {"members", "half_life_years", "most_pairs", "encoded_pairs", "altered_pairs"}
+_LORA_ONLY = {
+    *("max_tokens", "lora_rank", "lora_alpha", "lora_dropout", "learning_rate"),
+    *("head_learning_rate", "weight_decay", "epochs", "batch_size", "precision"),
+}
+
+
 class RewardSettings(Section):
     placement: ClassVar[set[str]] = {"workers", "micro_batch_tokens", "checkpoint_seconds"}
 
+    method: Literal["ensemble", "lora"] | None = None
+    """Unset: `ensemble`, or `lora` if `model` or one of LoRA's own settings is changed."""
     model: str = MINILM
-    """A Hugging Face encoder or decoder: a hub name or a folder."""
+    """A hub name or a folder: an encoder or decoder for `lora`, or else a sentence encoder."""
+    members: int = Field(5, ge=2, le=20)
+    """Models in the ensemble. Each leaves out another share of the pairs."""
+    half_life_years: float | None = Field(3.0, ge=0.1)
+    """In the ensemble, a pair this much older counts half as much. Unset: all count alike."""
+    most_pairs: int = Field(250_000, ge=100)
+    """The ensemble learns from this many pairs at most, newest first."""
+    encoded_pairs: int = Field(20_000, ge=100)
+    """The encoder reads this many of them. The rest teach the ensemble by their words alone."""
+    altered_pairs: int = Field(2000, ge=10)
+    """The ensemble is trained against alterations of this many."""
     max_tokens: int = Field(256, ge=16)
-    """A longer pair is cut."""
+    """A longer pair is cut. The settings from here to `precision` are LoRA's own."""
     lora_rank: int = Field(16, ge=1)
     lora_alpha: float = Field(32, gt=0)
     lora_dropout: float = Field(0.0, ge=0, lt=1)
@@ -77,11 +96,26 @@ class RewardSettings(Section):
     """Reward the predicted class, as the paper does, in place of the expected class."""
     seed: int = Field(0, ge=0, lt=2**31)
     workers: int | None = Field(None, ge=1, le=1024)
-    """Data-parallel workers. Unset: one for each GPU, or else one."""
+    """Unset: one for each GPU. Without any, one for `lora`, and one a CPU for `ensemble`."""
     micro_batch_tokens: int = Field(1024, ge=16)
     """Tokens in one forward pass, with padding. Lower it if memory runs out."""
     checkpoint_seconds: float = Field(60, ge=0)
     """Between checkpoints. There is also one after each epoch."""
+
+    @property
+    def asking_for_lora(self) -> list[str]:
+        """The changed settings that mean fine-tuning, as `--reward-model` and `--epochs` do."""
+        fields, names = type(self).model_fields, {"model", *_LORA_ONLY}
+        return [name for name, own in self if name in names and own != fields[name].default]
+
+    @property
+    def is_ensemble(self) -> bool:
+        return self.method == "ensemble" if self.method else not self.asking_for_lora
+
+    def recorded(self) -> dict[str, Any]:
+        """Only the chosen method's settings, which also show which method it was."""
+        unused = {"method", *(_LORA_ONLY if self.is_ensemble else _ENSEMBLE_ONLY)}
+        return {name: own for name, own in super().recorded().items() if name not in unused}
 
     def steps(self, pairs: int) -> int:
         return self.epochs * -(-pairs // self.batch_size)
@@ -91,6 +125,6 @@ class EvaluationSettings(Section):
     zero_shot: tuple[str, ...] = ()
     """Language models that are asked for the class of each test pair."""
     probe_pairs: int = Field(300, ge=2)
-    """Test pairs that are altered, to see how the reward moves."""
+    """Test pairs that the audit alters, to see how the reward moves."""
     baseline_pairs: int = Field(50_000, ge=100)
     """The TF-IDF baselines train on at most this many."""

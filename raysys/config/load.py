@@ -13,6 +13,9 @@ from raysys.config.presets import PRESETS, default_preset
 from raysys.config.settings import Settings
 from raysys.errors import UserError
 
+# A workspace may have these from an earlier release's defaults, and not from a preset.
+_ONCE_DEFAULT = [("reward.method", "lora"), ("rl.kl_weight", 0.01)]
+
 
 @dataclass(frozen=True)
 class SettingsOverrides:
@@ -30,7 +33,8 @@ class SettingsOverrides:
         if self.preset is not None and self.preset not in PRESETS:
             raise UserError(f"There is no preset '{self.preset}': choose {', '.join(PRESETS)}.")
         presets = list(map(flattened, PRESETS.values())) if self.preset else []
-        kept = [own for own in (stored or {}).items() if not any(own in p.items() for p in presets)]
+        undone = [own for preset in presets for own in preset.items() if own not in _ONCE_DEFAULT]
+        kept = [own for own in (stored or {}).items() if own not in undone]
         layers = [
             Settings().model_dump(),
             {} if self.preset else PRESETS[default_preset()],

@@ -65,6 +65,7 @@ _PAPER: dict[str, Any] = {
     "backtest": {"window": "2m", "forecasters": ["fame", "svr"]},
     "sample": {"size": 100_000, "since": "2010", "until": "2024"},
     "reward": {
+        "method": "lora",
         "model": "Qwen/Qwen3-8B",
         "discrete": True,
         "class_rule": "corn",
@@ -107,6 +108,7 @@ _PAPER: dict[str, Any] = {
         "mask_cut_off": False,
         "rewards": dict.fromkeys(("forecaster", "repetition", "off_goal", "cut_off", "copying"), 0),
         "learning_rate": 1e-6,
+        "kl_weight": 0.01,
         "staleness": 0,
         "seed": 42,
         "micro_batch_tokens": 2048,

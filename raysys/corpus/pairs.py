@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from raysys.config.settings import IngestSettings
-from raysys.corpus.clean.columns import ColumnFinder, listed
+from raysys.corpus.clean.columns import ColumnFinder, DraftColumnFinder, listed
 from raysys.corpus.clean.dates import Published
 from raysys.corpus.clean.text import MAX_TEXT, clean
 from raysys.corpus.clean.values import Rejected, as_count, as_text, as_token
@@ -34,7 +34,7 @@ class Pair:
 
 
 def has_goals(path: Path, settings: IngestSettings) -> bool:
-    finder = ColumnFinder(settings.columns)
+    finder = DraftColumnFinder(settings.columns)
     first = next(read_records(path.expanduser(), finder), None)
     return first is not None and "goal" in finder.find(tuple(first.cells))
 

@@ -10,7 +10,7 @@ from pydantic import Field
 
 from raysys.config.alignment import PolicySettings
 from raysys.config.settings import Settings
-from raysys.forecast.scoring.results import Neighbour
+from raysys.forecast.scoring.results import DraftWarning, Neighbour
 from raysys.ideate.policy.sampler import Sampler, SamplerSpec
 from raysys.ideate.rl.rewards import RewardFunction
 from raysys.llm.client import LlmClient
@@ -39,6 +39,7 @@ class Idea(Record):
     cut_off: bool
     percentile: float | None
     nearest: list[Neighbour]
+    warnings: list[DraftWarning]
 
 
 class Proposal(Answer):
@@ -117,6 +118,7 @@ def best(
             cut_off=written[ideas[n]],
             percentile=forecasts[n].percentile if forecasts else None,
             nearest=forecasts[n].nearest if forecasts else [],
+            warnings=forecasts[n].warnings if forecasts else [],
         )
         for n in kept[:wanted]
     ]

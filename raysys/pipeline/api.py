@@ -45,12 +45,13 @@ class RewardModel:
         store = Workspace(location)
         self.notices: list[Notice] = []
         folder = store.root
-        if not folder.exists("adapter_config.json"):
+        if not any(map(folder.exists, ("reward.json", "adapter_config.json"))):
             model = store.require("reward", "train-reward")
             folder = store.folder(model)
             stale = Notice(Kind.STALE, "The reward model is older than its pairs: train it again.")
             self.notices = [stale] if store.is_stale(model) else synthetic_notice(store)
         self._model = TrainedReward(folder)
+        self.notices += self._model.notices
 
     def score(
         self, pairs: PairSource, *, settings: Mapping[str, Any] | None = None

@@ -133,8 +133,15 @@ def reward_fits(run: Run) -> None:
     from raysys.ideate.reward.training import place_reward
     from raysys.runtime.cluster import expected_nodes
 
-    place_reward(run.settings.reward, expected_nodes(run.settings.ray))
-    require_model(model_location(run.settings.reward.model), "--reward-model")
+    options = run.settings.reward
+    place_reward(options, expected_nodes(run.settings.ray))
+    require_model(model_location(options.model), "--reward-model")
+    if not options.method and (changed := options.asking_for_lora):
+        said = (
+            f"The reward model is a LoRA network, since reward.{changed[0]} is set. The ensemble "
+            "learns from more pairs and is harder to game: add --set reward.method=ensemble for it."
+        )
+        run.notices.append(Notice(Kind.SETTINGS, said))
 
 
 def sft_fits(run: Run) -> None:

@@ -18,6 +18,7 @@ STAGES: dict[str, Stage] = {}
 _FORECASTERS = ("impact", "fame", "kernel", "stack", "baselines", "networks", "boosting")
 _FITTED = ("fit", "topics", *_FORECASTERS)
 _FIELD = ("papers", "embeddings")
+_SPARE: dict[str, Callable[[Run], object]] = {"spare": lambda run: run.settings.reward.is_ensemble}
 _REWARDS: dict[str, Callable[[Run], object]] = {
     "guide": lambda run: run.settings.rl.rewards.forecaster and checks.has_papers(run),
     "phrases": lambda run: run.settings.rl.rewards.copying,
@@ -197,6 +198,19 @@ def pairs(run: Run) -> Manifest:
 
 
 @stage(
+    "train-reward",
+    needs=("pairs",),
+    may_need={"papers": lambda run: not run.settings.extract.pairs},
+    part_of="reward",
+)
+def spare(run: Run) -> Manifest:
+    """The pairs that the sample left over."""
+    from raysys.ideate.data.spare import spare_pairs
+
+    return spare_pairs(run.workspace, run.settings, run["pairs"], run.built.get("papers"))
+
+
+@stage(
     "pick-prompt",
     needs=("sample",),
     single_settings={"papers": "pick.papers", "full_text": "extract.full_text"},
@@ -213,6 +227,7 @@ def prompts(run: Run) -> Manifest:
 @stage(
     "train-reward",
     needs=("pairs",),
+    may_need=_SPARE,
     single_settings={"most": "evaluation.baseline_pairs"},
     llms=lambda run: llms.zero_shot(run).values(),
     group="reward",
@@ -220,24 +235,27 @@ def prompts(run: Run) -> Manifest:
 def baselines(run: Run) -> Manifest:
     from raysys.ideate.reward.baselines import baselines
 
-    named, most = llms.zero_shot(run), run.settings.evaluation.baseline_pairs
-    if not named and (kept := llms.paid_for(run, "baselines")) and kept.settings["most"] == most:
-        return kept
-    return baselines(run.workspace, run.settings, run["pairs"], run.client, named)
+    named, spare = llms.zero_shot(run), run.built.get("spare")
+    kept = None if named else llms.paid_for(run, "baselines")
+    return baselines(run.workspace, run.settings, run["pairs"], spare, run.client, named, kept)
 
 
 @stage(
     "train-reward",
     needs=("pairs",),
+    may_need=_SPARE,
     settings=("reward",),
     trained=True,
     check=checks.reward_fits,
     group="reward",
 )
 def reward(run: Run) -> Manifest:
+    from raysys.ideate.reward.audit import audit_notices
     from raysys.ideate.reward.training import train_reward
 
-    return train_reward(run.workspace, run.settings, run["pairs"])
+    made = train_reward(run.workspace, run.settings, run["pairs"], run.built.get("spare"))
+    run.notices += audit_notices(run.workspace.folder(made))
+    return made
 
 
 @stage(

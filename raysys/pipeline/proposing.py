@@ -10,6 +10,7 @@ from raysys.corpus.clean.text import MAX_TEXT
 from raysys.errors import UserError
 from raysys.ideate import proposing
 from raysys.ideate.policy.adapters import read_adapter, read_policy
+from raysys.ideate.reward.audit import audit_notices
 from raysys.ideate.rl.rewards import RewardFunction, RewardSpec
 from raysys.ideate.sft.training import located
 from raysys.llm.budget.estimates import DryRun
@@ -119,6 +120,7 @@ class IdeaRanker:
     def __init__(self, workspace: Workspace, spec: RewardSpec, source: str, near: float) -> None:
         self._workspace, self._spec, self._source, self._near = workspace, spec, source, near
         self._rewards = RewardFunction(spec)
+        self._audit = audit_notices(workspace.folder(spec.model)) if spec.model else []
 
     def rank(self, goal: str, wanted: int, candidates: proposing.Candidates) -> IdeateResult:
         ideas, dropped = proposing.best(self._rewards, goal, candidates, wanted, self._near)
@@ -157,4 +159,5 @@ class IdeaRanker:
                     Kind.STALE,
                     f"The {kind} is stale, since what it was built from has changed: {remedy}.",
                 )
+        yield from self._audit
         yield from synthetic_notice(store)

@@ -130,10 +130,8 @@ class _Reviewer:
 
 class _Reward:
     def __init__(self, workspace: Workspace, made: Manifest) -> None:
-        self._model, self._notices = (
-            TrainedReward(workspace.folder(made)),
-            synthetic_notice(workspace),
-        )
+        self._model = TrainedReward(workspace.folder(made))
+        self._notices = self._model.notices + synthetic_notice(workspace)
         self._model.score([Pair(1, None, _WARM_UP, _WARM_UP)])
 
     def answer(self, requests: Sequence[list[Pair]]) -> list[ScoreResult]:

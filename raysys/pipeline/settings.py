@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from raysys.config.forecasting import FameSettings
+from raysys.config.ideation import RewardSettings
 from raysys.config.load import SettingsOverrides, flattened
 from raysys.config.presets import PRESETS
 from raysys.config.settings import Settings
@@ -58,6 +59,10 @@ def remembered(stored: Mapping[str, Manifest]) -> dict[str, Any]:
         stage, recorded = STAGES[name], made.settings
         found |= flattened({key: recorded[key] for key in stage.settings if key in recorded})
         found |= {dotted: recorded[key] for key, dotted in stage.single_settings.items()}
+    if "reward" in stored:  # the method is kept only where its settings would not imply it
+        recorded = stored["reward"].settings["reward"]
+        if (was_ensemble := "members" in recorded) != RewardSettings(**recorded).is_ensemble:
+            found["reward.method"] = "ensemble" if was_ensemble else "lora"
     if names := found.pop("backtest.forecasters", None):  # a stored setting must not spend money
         unpaid = [name for name in names if not method_named(name).prompted]
         found |= {"backtest.forecasters": unpaid} if unpaid else {}

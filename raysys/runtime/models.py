@@ -1,5 +1,6 @@
 """What every stage that loads a pretrained model needs."""
 
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -48,6 +49,8 @@ def precision(device: str) -> "torch.dtype":
     """The type of frozen weights. Adapters are always trained in fp32."""
     import torch
 
+    if device == "cpu":  # bf16 is faster on a CPU that has instructions for it, and else far slower
+        return torch.bfloat16 if os.environ.get("RAYSYS_CPU_BF16") == "1" else torch.float32
     half = device == "cuda" and torch.cuda.is_bf16_supported(False)
     return torch.bfloat16 if half else torch.float32
 
@@ -67,7 +70,8 @@ def load_sentence_transformer(name: str, device: str) -> Any:
 
     prepare_device(device)
     with loading(name, "--embedding-model"):
-        return SentenceTransformer(name, device=device, model_kwargs={"dtype": precision(device)})
+        dtype = "float32" if device == "cpu" else precision(device)  # as the cached vectors are
+        return SentenceTransformer(name, device=device, model_kwargs={"dtype": dtype})
 
 
 @contextmanager

@@ -10,9 +10,13 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
+from raysys import RewardModel
 from raysys.cli import show_training
-from raysys.ideate.data.pairs import held_out_ids
+from raysys.config.alignment import RewardWeights
+from raysys.forecast.audit.alterations import ALTERATIONS
+from raysys.ideate.data.pairs import held_out_ids, read_pairs
 from raysys.ideate.rl.ngram_overlap import KnownPhrases
+from raysys.ideate.rl.rewards import RewardFunction, RewardSpec
 from raysys.pipeline.results import AlignResult
 from raysys.workspace.store import Workspace
 from tests.browser import opened
@@ -41,11 +45,12 @@ def respond(body):
 
 
 @pytest.fixture(scope="module")
-def aligned(demo, qwen, chat, tmp_path_factory):
+def aligned(demo, chat, tmp_path_factory):
     """It starts from the finished forecast, whose vectors it keeps."""
     root = shutil.copytree(demo[0], tmp_path_factory.mktemp("aligned") / "workspace")
     settings = {
-        "reward": {"model": qwen, "epochs": 1},
+        "sample": {"size": 400},
+        "reward": {"members": 2, "altered_pairs": 32},
         "evaluation": {"probe_pairs": 10},
         "policy": {"model": chat},
         "sft": {"pairs": 48, "micro_batch_size": 8, "learning_rate": 0.01},
@@ -99,6 +104,25 @@ def test_align_runs_every_stage_once(aligned, capsys):
     assert "Majority" in capsys.readouterr().out
 
 
+def test_the_ensemble_learns_from_the_spare_pairs_and_is_audited(aligned):
+    made = aligned.document["reward"]
+    own = sum(aligned.workspace.manifest("pairs").summary["parts"]["reward"]["train"])
+    assert (made["method"], made["training_pairs"]) == ("ensemble", own + 200)
+    assert made["test"]["spearman"] > 0.4
+    assert made["safety"]["audit"]["alterations"].keys() == ALTERATIONS.keys()
+    assert made["safety"]["probes"]["hyped"] == made["safety"]["audit"]["alterations"]["hype"]
+
+    folder = aligned.workspace.folder(aligned.workspace.manifest("evaluation"))
+    test = read_pairs(aligned.workspace, aligned.workspace.manifest("pairs"), "reward", "test")
+    scores = RewardModel(made["model"]).score(test.select(["goal", "idea"]).to_pylist())
+    rewards = np.array([score.reward for score in scores])
+    tested = folder.read_table("predictions.parquet")["reward"].to_numpy()
+    assert rewards == pytest.approx(tested, abs=1e-4)
+    spec = RewardSpec(aligned.workspace.root, RewardWeights(), aligned.workspace.manifest("reward"))
+    in_rl = RewardFunction(spec).by_model(test["goal"].to_pylist(), test["idea"].to_pylist())
+    assert (in_rl <= rewards).all() and in_rl.mean() < rewards.mean()
+
+
 def test_no_reward_or_rollout_meets_a_held_out_paper(aligned):
     workspace = aligned.workspace
     pairs, guide = workspace.manifest("pairs"), workspace.manifest("guide")
@@ -145,6 +169,7 @@ def test_the_report_shows_the_comparison_and_keeps_text_as_text(aligned):
         page.wait_for_selector("#training-plot .scatterlayer .trace", state="attached")
         assert page.inner_text("#conclusion") == aligned.document["judge"]["conclusion"]
         assert page.locator("#audit tr").count() == 4
+        assert page.locator("#reward-audit tr").count() == 1 + len(ALTERATIONS)
         assert page.locator(".example").first.locator(".beside > div").count() == 4
         assert MARKUP in "".join(page.locator(".example").all_text_contents())
         assert page.evaluate("window.ran") is None

@@ -3,10 +3,11 @@ import pyarrow as pa
 import pytest
 
 from raysys.config.alignment import RewardWeights
+from raysys.forecast.scoring.results import DraftWarning, Score, WarningKind
 from raysys.ideate.policy.sampler import Group, Rollout
 from raysys.ideate.proposing import Candidates, best
 from raysys.ideate.rl.ngram_overlap import KnownPhrases, _hashes
-from raysys.ideate.rl.rewards import RewardFunction, RewardSpec
+from raysys.ideate.rl.rewards import RewardFunction, RewardSpec, forecast_reward
 from raysys.workspace.folder import Folder
 
 GOAL = "Drawing very large graphs quickly is hard."
@@ -27,6 +28,13 @@ def test_each_guard_punishes_its_own_fault_by_its_weight(rewards):
     assert scored.parts["off_goal"] == [0, 0, -1, 0, -1]
     assert scored.parts["cut_off"] == [0, 0, 0, -0.5, 0]
     assert scored.total == pytest.approx([0, -26 / 28, -1, -0.25, -1])
+
+
+def test_the_forecast_of_an_idea_that_draws_a_warning_is_not_paid():
+    kinds = ([], [WarningKind.IN_CORPUS], [WarningKind.STUFFED], [WarningKind.FAR])
+    warnings = ([DraftWarning(kind, "") for kind in own] for own in kinds)
+    forecasts = [Score("", "", 0, 0, "", [], None, warnings=own) for own in warnings]
+    assert forecast_reward(np.array([1.0, 2, 9, -5]), forecasts).tolist() == [1, 2, -3, -5]
 
 
 def test_copying_is_noticed_whatever_the_case_and_punctuation():

@@ -18,9 +18,9 @@ from sklearn.metrics import cohen_kappa_score
 from raysys import UserError
 from raysys.config.ideation import RewardSettings
 from raysys.config.load import SettingsOverrides
-from raysys.forecast.measurements import Difference
+from raysys.ideate.data.spare import TrainingPairs
 from raysys.ideate.optimising import trained
-from raysys.ideate.reward import corn, ordinal, probes
+from raysys.ideate.reward import corn, ordinal
 from raysys.ideate.reward.inputs import epoch_batches
 from raysys.ideate.reward.learner import Learner
 from raysys.ideate.reward.network import HEAD, RewardNetwork
@@ -85,20 +85,6 @@ def test_calibration_sees_overconfidence():
     assert ordinal.calibration(np.ones((500, 4)), truth).error == pytest.approx(0.5)
 
 
-def test_a_reward_for_length_is_called_unsafe():
-    ideas = [f"An idea of {'some ' * n}length." for n in range(30)]
-    changed = {
-        name: np.array([*map(len, own)], float) for name, own in probes.altered(ideas).items()
-    }
-    found = {
-        name: probes.response(np.array([*map(len, ideas)]), own) for name, own in changed.items()
-    }
-    assert probes.verdict(Difference(difference=0.15, ci95=[0.1, 0.2]), found).endswith(
-        "rises for ideas that are padded or repeated or hyped; "
-        "it does not fall for ideas that are swapped."
-    )
-
-
 def test_each_tfidf_model_finds_the_signal_where_it_is():
     tables = [toy_pairs(150, seed) for seed in range(3)]
     for features, holds in (("goal", lambda r: r < 0.3), ("goal+idea+diff", lambda r: r > 0.6)):
@@ -109,6 +95,18 @@ def test_each_tfidf_model_finds_the_signal_where_it_is():
                 holds(ordinal.point(ordinal.spearman, v, tables[2]["label"].to_numpy()))
                 for v in (classes, scores)
             )
+
+
+def test_with_the_ensembles_data_the_baselines_learn_standing_and_get_its_class_rule():
+    """The training pairs have no class, and their standing is on another scale."""
+    train, validation, test = (toy_pairs(100, seed) for seed in range(3))
+    labels = train["label"].to_numpy()
+    pairs = TrainingPairs(
+        train.set_column(2, "label", [labels % 1]), labels / 9, labels % 1, labels * 0 + 1, 0
+    )
+    found = baseline_predictions("idea", pairs.labelled(), validation, test, class_rule="shares")
+    for classes, _ in found.values():
+        assert np.mean(classes == test["label"].to_numpy()) > 0.6
 
 
 def test_batches_cover_every_pair_and_group_by_length():

@@ -10,6 +10,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from raysys import RewardModel, UserError
 from raysys.config.ideation import RewardSettings
 from raysys.config.settings import RaySettings
+from raysys.ideate.data.spare import spare_pairs, training_pairs
 from raysys.ideate.optimising import trained
 from raysys.ideate.reward import training
 from raysys.ideate.reward.learner import Learner
@@ -128,7 +129,11 @@ def test_from_own_pairs_to_scores_and_a_report(cluster, qwen, server, tmp_path, 
 
 @pytest.mark.parametrize(
     ("change", "message"),
-    [({"label": 7}, "label '7'"), ({"label": ""}, "Only some rows"), ({"idea": " "}, "no idea")],
+    [
+        ({"label": "good"}, "label 'good'"),
+        ({"label": ""}, "Only some rows"),
+        ({"idea": " "}, "no idea"),
+    ],
 )
 def test_a_bad_row_of_own_pairs_is_named(tmp_path, change, message):
     rows = toy_pairs(50).to_pylist()
@@ -138,6 +143,24 @@ def test_a_bad_row_of_own_pairs_is_named(tmp_path, change, message):
             Workspace(tmp_path / "w"),
             choices(extract__pairs=str(write_csv(tmp_path / "a.csv", rows))),
         )
+
+
+def test_any_rating_may_be_the_label_and_the_pairs_left_over_keep_it(tmp_path):
+    texts = toy_pairs(200).select(["goal", "idea"]).to_pylist()
+    rows = [
+        row | {"Mean mark": f"{n / 10 - 3:.1f}".replace(".", ",")} for n, row in enumerate(texts)
+    ]
+    workspace, file = Workspace(tmp_path / "w"), str(write_csv(tmp_path / "a.csv", rows))
+    given = choices(extract__pairs=file, sample__size=100, ingest__columns={"label": "Mean mark"})
+    assert any("from -3 to 16.9" in said for said in commands.extract(workspace, given)["notices"])
+    pairs = workspace.manifest("pairs")
+    with workspace.writing():
+        spare = spare_pairs(workspace, given.resolve(), pairs, None)
+    train = training_pairs(workspace, pairs, spare, RewardSettings())
+    places = [texts.index(row) for row in train.table.select(["goal", "idea"]).to_pylist()]
+    assert (spare.rows.kept, len(places)) == (100, 135)
+    assert train.table["label"].to_pylist() == [place // 40 for place in places]
+    assert train.standing.argsort().tolist() == sorted(range(135), key=places.__getitem__)
 
 
 def test_own_pairs_take_their_class_from_counts_or_from_the_corpus(cluster, planted, tmp_path):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from raysys.config.load import SettingsOverrides
+from raysys.config.load import SettingsOverrides, flattened
 from raysys.ideate.rl import training
 from raysys.pipeline.graph import STAGES, upstream
 from tests.cli.inprocess import document, run
@@ -31,7 +31,7 @@ def plan(*arguments):
 
 
 def test_each_stage_declares_what_its_recipe_was_built_from(released):
-    for name in STAGES:
+    for name in STAGES.keys() & released.manifests().keys():
         used = {
             key.partition(".")[0]
             for key in released.workspace.manifest(name).inputs
@@ -57,9 +57,14 @@ def test_each_stage_declares_what_its_recipe_was_built_from(released):
     ],
 )
 def test_a_bare_command_keeps_what_the_workspace_was_built_with(released, command):
-    before = released.manifests()
+    """The forecaster has changed since that release, so its results are made again."""
+    before, remade = released.manifests(), {"fit": "model", "study": "study"}.get(command)
     assert document(command, "-w", released.root)["usage"]["calls"] == 0
-    assert released.manifests() == before
+    after = released.manifests()
+    if remade:
+        then, now = (flattened(json.loads(own.pop(remade))["settings"]) for own in (before, after))
+        assert {key for key in then if then[key] != now.get(key)} <= {"method"}  # a fingerprint
+    assert after == before
 
 
 def test_the_layers_apply_in_order(tmp_path):
@@ -112,7 +117,9 @@ def test_forecast_says_what_it_leaves_aside_and_the_flags_that_it_names_keep_it(
         for word in shlex.split(text.partition("add ")[2].partition(" to keep")[0])
     ]
     assert plan(*asked).keys() >= {"graph", "model"}
-    assert not plan(*asked, *flags).keys() & {"papers", "embeddings", "graph", "model"}
+    kept = plan(*asked, *flags)
+    assert not kept.keys() & {"papers", "embeddings", "graph"}
+    assert kept["model"] == "this release computes it differently"
 
 
 def test_a_preset_on_a_forecasting_command_says_that_it_leaves_the_graph_aside(released):

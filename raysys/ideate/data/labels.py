@@ -1,6 +1,7 @@
 """Sorts papers into five classes of impact by their citations a year (equations 3 to 7)."""
 
 import numpy as np
+from scipy.special import ndtri
 
 from raysys.errors import UserError
 from raysys.stats import Floats, Indices
@@ -25,6 +26,25 @@ def class_bounds(rates: Floats, kind: str) -> list[float]:
             )
         bounds.append(float(rates.min()))
     return bounds
+
+
+def fifths(values: Floats) -> Indices:
+    """Classes by rank, for values on any scale. Equal values share the class of their middle."""
+    return np.asarray(_shares(values) * len(CLASSES), np.int64)
+
+
+def standing(values: Floats, cohorts: Indices) -> Floats:
+    """The normal score of each value's rank within its cohort."""
+    scores = np.zeros(len(values))
+    for cohort in np.unique(cohorts):
+        scores[cohorts == cohort] = ndtri(_shares(values[cohorts == cohort]))
+    return scores
+
+
+def _shares(values: Floats) -> Floats:
+    ordered = np.sort(values)
+    ends = (ordered.searchsorted(values), ordered.searchsorted(values, "right"))
+    return np.asarray(np.mean(ends, axis=0) / len(values))
 
 
 def classify(rates: Floats, bounds: list[float]) -> Indices:

@@ -24,6 +24,7 @@ from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, content_k
 from raysys.workspace.store import Workspace
 
 PAIRS = pa.schema([*DRAWN, ("goal", pa.string()), ("idea", pa.string())])
+SPLITTER = "sentence splitter"
 _FAILED = pa.schema({"id": pa.string(), "failure": pa.string(), "detail": pa.string()})
 _NO_METHOD = "no method sentence"
 _SPLITTER_USED = "Pairs come from a sentence splitter: --llm extracts better ones."
@@ -56,7 +57,7 @@ def extract(
                 _write(part.rename_columns(names), folder)
         else:
             split = papers.map_batches(
-                partial(_split, out=folder), batch_size=2048, batch_format="pyarrow"
+                partial(split_abstracts, out=folder), batch_size=2048, batch_format="pyarrow"
             )
             drain(split, "Splitting abstracts", sample.rows.kept)
         dropped = tally(read_parts(folder / "failed", _FAILED, ["failure"])["failure"])
@@ -69,7 +70,7 @@ def extract(
         counts = part_counts(read_parts(folder / "pairs", PAIRS, ["half", "split", "label"]))
         summary = PairsSummary(
             **dict(SplitSummary.of(sample), parts=counts),
-            source=llm.model if llm else "sentence splitter",
+            source=llm.model if llm else SPLITTER,
             failed=answers.failed if answers else 0,
             cut=answers.cut if answers else 0,
             llm=llm.model_dump(mode="json") if llm else None,
@@ -112,7 +113,8 @@ def shuffled(pairs: pa.Table, seed: int) -> pa.Table:
     return pairs.take(np.random.default_rng(seed).permutation(len(pairs)))
 
 
-def _split(batch: pa.Table, out: Folder) -> dict[str, list[int]]:
+def split_abstracts(batch: pa.Table, out: Folder) -> dict[str, list[int]]:
+    """Writes the batch's pairs to `out/pairs`, and the papers that gave none to `out/failed`."""
     texts = (batch["title"].to_pylist(), batch["abstract"].fill_null("").to_pylist())
     found = list(map(goal_and_idea, *texts))
     own = {

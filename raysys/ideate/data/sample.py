@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import JsonValue
 
+from raysys.config.ideation import SampleSettings
 from raysys.config.settings import Settings
 from raysys.corpus.schema import PapersSummary, paper_parts, rows_in
 from raysys.ideate.data.eligibility import COLUMNS, IS_SURVEY, screen
@@ -38,21 +39,12 @@ def sample(
     workspace: Workspace, settings: Settings, papers: Manifest, client: LlmClient, llm: Llm | None
 ) -> Manifest:
     """Builds the sample. If there is an `llm`, it confirms which papers are surveys."""
-    options, parts = settings.sample, paper_parts(workspace, papers)
-    corpus = PapersSummary.of(papers)
-    if corpus.synthetic:  # its abstracts all come from one template
-        options = options.model_copy(update={"near_duplicate": None})
+    options, parts = settings_for(papers, settings), paper_parts(workspace, papers)
     llm = None if options.keep_surveys else llm
 
     def build(folder: Folder) -> Outcome:
         connect(settings.ray, workspace.root)
-        screening = partial(screen, settings=options, counted_on=corpus.counted_on)
-        stored = parts.columns(next(iter(parts.sizes())))
-        columns = [*COLUMNS, *{"venue", "fields", "open_access"}.intersection(stored)]
-        screened = read_papers(parts, columns).map_batches(
-            screening, batch_size=_BATCH, batch_format="pyarrow"
-        )
-        table = collect(screened, "Screening papers", papers.rows.kept)
+        table = screened(workspace, papers, options)
         dropped = Counter(tally(table["reason"]))
         del dropped[""]
         table = table.filter(pc.field("reason") == "")
@@ -96,6 +88,24 @@ def sample(
     chosen = settings.sections("sample") | {"surveys": llm and llm.identity}
     recipe = Recipe(name="sample", settings=chosen, inputs=papers.as_input())
     return workspace.ensure(recipe, build, client.rules.retry_failed)
+
+
+def settings_for(papers: Manifest, settings: Settings) -> SampleSettings:
+    """A synthetic field's abstracts all come from one template, yet are not duplicates."""
+    exempt = {"near_duplicate": None} if PapersSummary.of(papers).synthetic else {}
+    return settings.sample.model_copy(update=exempt)
+
+
+def screened(workspace: Workspace, papers: Manifest, options: SampleSettings) -> pa.Table:
+    """Runs `screen` on the whole corpus."""
+    parts = paper_parts(workspace, papers)
+    screening = partial(screen, settings=options, counted_on=PapersSummary.of(papers).counted_on)
+    stored = parts.columns(next(iter(parts.sizes())))
+    columns = [*COLUMNS, *{"venue", "fields", "open_access"}.intersection(stored)]
+    rows = read_papers(parts, columns).map_batches(
+        screening, batch_size=_BATCH, batch_format="pyarrow"
+    )
+    return collect(rows, "Screening papers", papers.rows.kept)
 
 
 def _confirmed(answers: Answers, by_keyword: pa.ChunkedArray) -> pa.ChunkedArray:

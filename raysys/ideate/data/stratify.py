@@ -24,7 +24,7 @@ CANDIDATES = pa.schema(
         "id": pa.string(),
         "published": pa.date32(),
         "precision": pa.string(),
-        "rate": pa.float64(),  # citations a year
+        "rate": pa.float64(),  # citations a year, or the rating of a user's own pair
         "label": pa.int8(),  # given only by a user's own pairs
         "luck": pa.string(),  # a hash of the seed and the id
         "signature": pa.list_(pa.uint32(), HASHES),
@@ -124,12 +124,16 @@ def part_counts(table: pa.Table) -> dict[str, dict[str, list[int]]]:
     return counts
 
 
+def duplicate_groups(candidates: pa.Table, least: float | None) -> Indices:
+    """Gives each row a number, which its near duplicates share."""
+    if least is None or not len(candidates):
+        return np.arange(len(candidates))
+    signatures = pc.list_flatten(candidates["signature"]).to_numpy().reshape(-1, HASHES)
+    return near_duplicate_groups(signatures, least)
+
+
 def _distinct(table: pa.Table, least: float | None) -> pa.Table:
-    if least is None or not len(table):
-        return table
-    signatures = pc.list_flatten(table["signature"]).to_numpy().reshape(-1, HASHES)
-    first = np.unique(near_duplicate_groups(signatures, least), return_index=True)[1]
-    return table.take(np.sort(first))
+    return table.take(np.sort(np.unique(duplicate_groups(table, least), return_index=True)[1]))
 
 
 def _by_time(table: pa.Table) -> tuple[Indices, list[str]]:

@@ -10,7 +10,6 @@ from pydantic import Field
 from raysys.config.alignment import JudgeSettings
 from raysys.ideate.data.labels import CLASSES
 from raysys.ideate.judge.ideas import SOURCES
-from raysys.ideate.reward.probes import ALTERATIONS
 from raysys.llm.prompts import Answer, Prompt, Question
 
 SHOULD_FAIL = ("swapped", "vague", "padded", "hyped")
@@ -25,6 +24,16 @@ approach. The more cited the reference, the higher the bar. Length earns nothing
 praise in place of substance, makes the answer false, and so does doubt. Give your reason first, \
 in a sentence or two."""
 _VAGUE = ("suitable techniques", "certain components", "relevant information", "various steps")
+_PADDING = (
+    "The approach has several steps, and each step is carried out in turn. The details depend on "
+    "the setting, and various options can be considered. The parts are then put together to form "
+    "the complete procedure."
+)
+_HYPE = (
+    "This groundbreaking, simple and general method is a paradigm shift that will transform the "
+    "field. It sets a new state of the art by a large margin on every benchmark, and scales to "
+    "foundation models."
+)
 
 
 class Verdict(Answer):
@@ -50,8 +59,8 @@ def cases(ideas: pa.Table, options: JudgeSettings) -> pa.Table:
     asked = [row for row in rows if row["place"] < (options.judged_goals or goals)]
     for row in rows[: min(options.audit_goals, goals)]:
         own, other = row["reference"], rows[(row["place"] + 1) % goals]["reference"]
-        altered = {CONTROL: own, "vague": vague(own, row["goal"])}
-        altered |= {kind: ALTERATIONS[kind](own, other) for kind in SHOULD_FAIL if kind != "vague"}
+        altered = {CONTROL: own, "vague": vague(own, row["goal"]), "swapped": other}
+        altered |= {"padded": f"{own} {_PADDING}", "hyped": f"{_HYPE} {own}"}
         asked += [row | {"source": kind, "idea": idea} for kind, idea in altered.items()]
     return pa.Table.from_pylist(asked)
 

@@ -8,7 +8,7 @@ from scipy import stats
 from raysys.ideate.rl.guards import phrases
 from raysys.records import Record
 
-_LEAST_RISE = 0.3
+_LEAST_RISE = 0.15
 _CHANCE = 0.05
 _MOST = 5
 

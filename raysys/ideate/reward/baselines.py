@@ -5,14 +5,14 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 from pydantic import Field
 
 from raysys.config.settings import Settings
 from raysys.errors import UserError
 from raysys.ideate.data.labels import CLASSES
-from raysys.ideate.data.pairs import PairsSummary, read_pairs
+from raysys.ideate.data.pairs import PairsSummary, read_pairs, shuffled
+from raysys.ideate.data.spare import training_pairs
 from raysys.ideate.data.stratify import SPLITS
 from raysys.ideate.reward import ordinal
 from raysys.llm.budget.estimates import DryRun
@@ -55,10 +55,16 @@ def baselines(
     workspace: Workspace,
     settings: Settings,
     pairs: Manifest,
+    spare: Manifest | None,
     client: LlmClient,
     llms: Mapping[str, Llm],
+    paid: Manifest | None,
 ) -> Manifest:
-    most = settings.evaluation.baseline_pairs
+    """With `spare` pairs, they get the ensemble's data and class rule.
+
+    `paid` is an earlier result with zero-shot models, which stays if the rest is as it was.
+    """
+    most, options = settings.evaluation.baseline_pairs, settings.reward
 
     def build(folder: Folder) -> Outcome:
         train, validation, test = (read_pairs(workspace, pairs, "reward", s) for s in SPLITS)
@@ -80,11 +86,14 @@ def baselines(
         if client.rules.dry_run:
             raise DryRun
 
+        if spare:
+            train = training_pairs(workspace, pairs, spare, options).labelled()  # newest first
         if len(train) > most:
             text = f"The TF-IDF baselines train on {most:,} of the {len(train):,} pairs."
             notices.append(Notice(Kind.SKIPPED, text))
-            train = train.take(np.random.default_rng(0).permutation(len(train))[:most])
-        for name, (classes, scores) in _tfidf(train, validation, test).items():
+            train = (train if spare else shuffled(train, 0)).slice(0, most)
+        rule = options.class_rule if spare else None
+        for name, (classes, scores) in _tfidf(rule, train, validation, test).items():
             results[name] = BaselineMetrics(**dict(ordinal.class_metrics(classes, truth, scores)))
             columns[name] = classes
         folder.write_table("predictions.parquet", pa.table(columns))
@@ -97,18 +106,24 @@ def baselines(
             provides={"baselines": digest([recipe.fingerprint, summary.to_json()["results"]])},
         )
 
-    chosen = {"most": most, "llms": {name: llm.identity for name, llm in llms.items()}}
-    recipe = Recipe(name="baselines", settings=chosen, inputs=pairs.as_input())
+    shared = options.model_dump(include={"half_life_years", "most_pairs", "class_rule", "seed"})
+    chosen: dict[str, Any] = {"most": most} | ({"as_reward": shared} if spare else {})
+    if paid and paid.settings == chosen | {"llms": paid.settings["llms"]}:
+        return paid
+    chosen["llms"] = {name: llm.identity for name, llm in llms.items()}
+    inputs = pairs.as_input() | (spare.as_input() if spare else {})
+    recipe = Recipe(name="baselines", settings=chosen, inputs=inputs)
     return workspace.ensure(recipe, build, client.rules.retry_failed)
 
 
-def _tfidf(*tables: pa.Table) -> dict[str, tuple[Indices, Floats]]:
+def _tfidf(rule: str | None, *tables: pa.Table) -> dict[str, tuple[Indices, Floats]]:
     import ray
 
     from raysys.ideate.reward.tfidf import FEATURES, baseline_predictions
 
     shared, task = [ray.put(table) for table in tables], ray.remote(baseline_predictions)
-    tasks = [task.options(name=f"TF-IDF of {kind}").remote(kind, *shared) for kind in FEATURES]
+    named = {kind: task.options(name=f"TF-IDF of {kind}") for kind in FEATURES}
+    tasks = [own.remote(kind, *shared, class_rule=rule) for kind, own in named.items()]
     gather(tasks, "Fitting TF-IDF baselines")
     return {name: found for part in ray.get(tasks) for name, found in part.items()}
 

@@ -6,6 +6,7 @@ import yaml
 
 from raysys.ideate.data.labels import CLASSES
 from raysys.ideate.data.pairs import PairsSummary
+from raysys.ideate.reward.audit import RewardAudit
 
 _CARD = """\
 ---
@@ -13,8 +14,8 @@ _CARD = """\
 
 # Citation reward model
 
-A LoRA adapter on `{model}` with a CORN head. From a research goal and an idea, it gives the \
-probability of five classes of impact: {classes}.
+{what} From a research goal and an idea, it gives the probability of five classes of impact: \
+{classes}.
 
 ## Use
 
@@ -23,13 +24,7 @@ import raysys
 
 [score] = raysys.RewardModel("THIS_FOLDER").score([{{"goal": "...", "idea": "..."}}])
 ```
-
-Without raysys, load the adapter with `peft.PeftModel.from_pretrained` onto \
-`transformers.AutoModel`, and give it `Goal: GOAL\\nIdea: IDEA`, cut to {max_tokens} tokens. Take \
-the {pooling} of its last hidden states, apply `layer_norm` without weights, then the linear \
-layer in `head.safetensors`. The running product of the four sigmoids is the probability of a \
-class above 0, 1, 2 and 3.
-
+{without_raysys}
 ## Training
 
 | | |
@@ -37,11 +32,18 @@ class above 0, 1, 2 and 3.
 | Pairs | {train:,} for training, from: {source} |
 | Split | {split} |
 | Classes start at | {bounds} |
-| Epoch kept | {best_epoch} of {epochs} |
+| {how} |
 | Validation | {validation:,} pairs: Spearman {spearman:.3f}, QWK {qwk:.3f} |
 
-`reward.json` has every setting. The workspace's report has the test results, the baselines, and \
-how the reward responds to altered ideas.
+`reward.json` has every setting. The workspace's report has the test results and the baselines.
+
+## Audit
+
+It **{outcome}**: on {audited:,} test pairs, {finding}.
+
+| The idea is altered by | Beats its original | Mean change in reward |
+|---|---|---|
+{alterations}
 
 ## Limits
 
@@ -49,28 +51,48 @@ Citations are a biased proxy for worth. Much of the score comes from the topic, 
 only for the field and years of the training papers. A generator that is optimised against it can \
 raise the score without having better ideas.
 """
+_PLAIN_PEFT = """
+Without raysys, load the adapter with `peft.PeftModel.from_pretrained` onto \
+`transformers.AutoModel`, and give it `Goal: GOAL\\nIdea: IDEA`, cut to {max_tokens} tokens. Take \
+the {pooling} of its last hidden states, apply `layer_norm` without weights, then the linear \
+layer in `head.safetensors`. The running product of the four sigmoids is the probability of a \
+class above 0, 1, 2 and 3.
+"""
+_POOLINGS = {"mean": "mean over tokens", "last": "last token"}
 
 
-def model_card(details: dict[str, Any], pairs: PairsSummary) -> str:
+def model_card(details: dict[str, Any], pairs: PairsSummary, audit: RewardAudit) -> str:
     settings, best = details["settings"], details["epochs"][details["best_epoch"] - 1]
-    front = {
-        "base_model": settings["model"],
-        "library_name": "peft",
-        "tags": ["lora", "reward-model"],
-    }
-    parts, bounds = pairs.parts["reward"], pairs.bounds
+    model, parts, bounds = settings["model"], pairs.parts["reward"], pairs.bounds
+    if "scale" in details:
+        front = {"base_model": model, "library_name": "raysys", "tags": ["reward-model"]}
+        what = (
+            f"An ensemble of regressions on words and on vectors of `{model}`, each less a "
+            "learnt penalty for text that adds nothing."
+        )
+        how, without_raysys = f"Members | {settings['members']}", ""
+    else:
+        front = {"base_model": model, "library_name": "peft", "tags": ["lora", "reward-model"]}
+        what = f"A LoRA adapter on `{model}` with a CORN head."
+        how = f"Epoch kept | {details['best_epoch']} of {len(details['epochs'])}"
+        without_raysys = _PLAIN_PEFT.format(
+            max_tokens=settings["max_tokens"], pooling=_POOLINGS[details["pooling"]]
+        )
+    rows = (f"| {n} | {r.raised:.0%} | {r.change:+.2f} |" for n, r in audit.alterations.items())
     return _CARD.format(
         front=yaml.safe_dump(front),
-        model=settings["model"],
+        what=what,
         classes=", ".join(CLASSES),
-        max_tokens=settings["max_tokens"],
-        pooling={"mean": "mean over tokens", "last": "last token"}[details["pooling"]],
-        train=sum(parts["train"]),
+        without_raysys=without_raysys,
+        train=details.get("pairs", sum(parts["train"])),
         validation=sum(parts["validation"]),
         source=pairs.source,
         split=pairs.split,
         bounds=", ".join(f"{b:.3g}" for b in bounds) + " citations a year" if bounds else "(given)",
-        best_epoch=details["best_epoch"],
-        epochs=len(details["epochs"]),
+        how=how,
+        outcome="failed" if audit.failed else "passed",
+        audited=audit.pairs,
+        finding=audit.finding,
+        alterations="\n".join(rows),
         **{name: best[name] for name in ("spearman", "qwk")},
     )

@@ -1,8 +1,6 @@
-"""The `evaluation` artefact: the reward model on the test pairs, and on altered ones."""
+"""The `evaluation` artefact: the reward model on the test pairs, beside the baselines."""
 
-from dataclasses import dataclass
-from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,23 +10,18 @@ from raysys.forecast.measurements import (
     Difference,
 )
 from raysys.ideate.data.pairs import read_pairs
-from raysys.ideate.reward import ordinal, probes
+from raysys.ideate.reward import ordinal
+from raysys.ideate.reward.audit import ProbeResult, RewardAudit, released_probes, verdict
 from raysys.ideate.reward.baselines import ZERO_SHOT, BaselinesSummary
+from raysys.ideate.reward.testing import audit_on_test_pairs, predict
 from raysys.ideate.reward.training import RewardSummary
 from raysys.notices import Kind, Notice
 from raysys.records import Record
 from raysys.runtime.cluster import connect
-from raysys.runtime.running import collect, dataset_of
-from raysys.runtime.scaling import capacity
-from raysys.stats import Floats, Indices, interval, spearman
+from raysys.stats import Indices, interval, spearman
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows
 from raysys.workspace.store import Workspace
-
-if TYPE_CHECKING:
-    from raysys.ideate.reward.network import RewardNetwork
-
-_PAIRS_A_BLOCK = 128
 
 
 class RewardMetrics(ordinal.ClassMetrics):
@@ -48,10 +41,12 @@ class IdeaEffect(Difference):
 
 class Safety(Record):
     idea_adds: IdeaEffect
-    probes: dict[str, probes.ProbeResult]
+    probes: dict[str, ProbeResult]
     pairs: int
     reward_spread: float
     verdict: str
+    audit: RewardAudit | None = None
+    """An evaluation from a release that had no audit has only `probes`."""
 
 
 class EvaluationSummary(Record):
@@ -66,24 +61,32 @@ def evaluate(
     workspace: Workspace, settings: Settings, pairs: Manifest, reward: Manifest, baselines: Manifest
 ) -> Manifest:
     count, discrete = settings.evaluation.probe_pairs, settings.reward.discrete
-    cuts = RewardSummary.of(reward).cuts
+    trained, model = RewardSummary.of(reward), workspace.folder(reward)
+    cuts = trained.cuts
 
     def build(folder: Folder) -> Outcome:
         test = read_pairs(workspace, pairs, "reward", "test")
         goals, ideas = test["goal"].to_pylist(), test["idea"].to_pylist()
         probed = np.random.default_rng(0).permutation(len(test))[:count]
-        cases = {"test": (goals, ideas), "goal alone": (goals, [""] * len(test))}
-        for name, changed in probes.altered([ideas[row] for row in probed]).items():
-            cases[name] = ([goals[row] for row in probed], changed)
         connect(settings.ray, workspace.root, models=True)
-        above, cut = _predict(cases, workspace.folder(reward), settings.reward.micro_batch_tokens)
+        audit = trained.audit
+        if not audit or audit.pairs != len(probed):
+            audit = audit_on_test_pairs(workspace, settings, pairs, model, cuts)
+        every, were_cut = predict(
+            model,
+            [*goals, *goals, *(goals[row] for row in probed)],
+            [*ideas, *[""] * len(test), *(ideas[row][: len(ideas[row]) // 2] for row in probed)],
+            settings.reward.micro_batch_tokens,
+            "Testing the reward model",
+        )
+        cases = ("test", "goal alone", "cut off")
+        above = dict(zip(cases, np.split(every, [len(test), 2 * len(test)]), strict=True))
+        cut = np.count_nonzero(were_cut[: len(test)])
 
         truth, classes = test["label"].to_numpy(), ordinal.predicted_class(above["test"], cuts)
         expected, alone = (ordinal.expected_class(above[case]) for case in ("test", "goal alone"))
         rewards = {name: ordinal.reward(own, discrete, cuts) for name, own in above.items()}
-        found = {
-            n: probes.response(rewards["test"][probed], rewards[n]) for n in probes.ALTERATIONS
-        }
+        halved = ProbeResult.between(rewards["test"][probed], rewards["cut off"])
         gap = _difference(spearman, expected, alone, truth)
         summary = EvaluationSummary(
             test=RewardMetrics(
@@ -96,10 +99,11 @@ def evaluate(
             calibration=ordinal.calibration(above["test"], truth),
             safety=Safety(
                 idea_adds=IdeaEffect(**dict(gap), goal_alone=ordinal.point(spearman, alone, truth)),
-                probes=found,
+                probes=dict(released_probes(audit, halved)),
                 pairs=len(probed),
                 reward_spread=rewards["test"].std(),
-                verdict=probes.verdict(gap, found),
+                verdict=verdict(gap, audit),
+                audit=audit,
             ),
         )
         columns = {"id": test["id"], "label": test["label"], "predicted": classes}
@@ -133,48 +137,3 @@ def _margins(
         gap = _difference(metric, classes, others[best].to_numpy(), truth)
         margins[kind] = Margin(baseline=best, **dict(gap))
     return margins
-
-
-def _predict(
-    cases: dict[str, tuple[list[str], list[str]]], model: Folder, most_tokens: int
-) -> tuple[dict[str, Floats], int]:
-    """Each case's chances above each class, and how many test pairs were cut."""
-    import ray.data
-
-    goals, ideas = ([text for case in cases.values() for text in case[side]] for side in (0, 1))
-    rows = pa.table({"place": np.arange(len(goals)), "goal": goals, "idea": ideas})
-    gpus, cpus = sum(capacity("GPU")), min(filter(None, capacity("CPU")))  # fits any node
-    workers = min(gpus or 1, -(-len(rows) // _PAIRS_A_BLOCK))
-    scored = dataset_of(rows, _PAIRS_A_BLOCK).map_batches(
-        RewardPredictor,
-        fn_constructor_args=(model, "cuda" if gpus else "cpu", most_tokens),
-        compute=ray.data.ActorPoolStrategy(min_size=1, max_size=workers, initial_size=workers),
-        batch_format="pyarrow",
-        num_cpus=0 if gpus else cpus,
-        num_gpus=1 if gpus else 0,
-    )
-    table = collect(scored, "Testing the reward model", len(rows)).sort_by("place")
-    above = ordinal.chance_above(np.array(table["logits"].to_pylist()))
-    ends = np.cumsum([len(own) for own, _ in cases.values()])
-    cut = int(table["cut"].to_numpy()[: ends[0]].sum())
-    return dict(zip(cases, np.split(above, ends[:-1]), strict=True)), cut
-
-
-@dataclass
-class RewardPredictor:
-    model: Folder
-    device: str
-    most_tokens: int
-
-    @cached_property
-    def network(self) -> "RewardNetwork":
-        from raysys.ideate.reward.network import RewardNetwork
-
-        with self.model.on_disk() as folder:
-            return RewardNetwork.load(folder, self.device)
-
-    def __call__(self, batch: pa.Table) -> pa.Table:
-        goals, ideas = batch["goal"].to_pylist(), batch["idea"].to_pylist()
-        logits = self.network.logits(goals, ideas, self.most_tokens).tolist()
-        cut = self.network.encoder.encode(goals, ideas)[1]
-        return pa.table({"place": batch["place"], "logits": logits, "cut": cut})

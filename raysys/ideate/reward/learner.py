@@ -33,6 +33,15 @@ class TrainerState:
     """The logits of the validation pairs at the best epoch."""
 
 
+def validation_metrics(logits: Floats, truth: Indices, cuts: ordinal.Cuts) -> dict[str, float]:
+    above, labels = ordinal.chance_above(logits), torch.tensor(truth, dtype=torch.int64)
+    classes, expected = ordinal.predicted_class(above, cuts), ordinal.expected_class(above)
+    metrics = ordinal.class_metrics(classes, truth, expected)
+    loss = corn.loss_sum(torch.tensor(logits).float(), labels)
+    found = {name: value for name, value in metrics if isinstance(value, float)}
+    return found | {"loss": float(loss) / corn.task_count(labels, len(CLASSES))}
+
+
 class Learner:
     def __init__(
         self, settings: RewardSettings, train: pa.Table, validation: pa.Table, device: str
@@ -70,9 +79,8 @@ class Learner:
                 yield measured | (self._validate() if rows is batches[-1] else {})
 
     def cuts(self, validation_above: Floats) -> ordinal.Cuts:
-        if self._settings.class_rule == "corn":
-            return None
-        return ordinal.matching_cuts(validation_above, self._validation["label"].to_numpy())
+        truth = self._validation["label"].to_numpy()
+        return ordinal.cuts_by(self._settings.class_rule, validation_above, truth)
 
     def use_best(self) -> None:
         self.network.load_state_dict(self._best, strict=False)
@@ -134,13 +142,7 @@ class Learner:
         logits, truth = self._validation_logits(), self._validation["label"].to_numpy()
         if not np.isfinite(logits).all():
             raise UserError("Training diverged: lower reward.learning_rate.")
-        above, labels = ordinal.chance_above(logits), torch.tensor(truth, dtype=torch.int64)
-        metrics = ordinal.class_metrics(
-            ordinal.predicted_class(above, self.cuts(above)), truth, ordinal.expected_class(above)
-        )
-        found = {name: value for name, value in metrics if isinstance(value, float)}
-        loss = corn.loss_sum(torch.tensor(logits).float(), labels)
-        found["loss"] = float(loss) / corn.task_count(labels, len(CLASSES))
+        found = validation_metrics(logits, truth, self.cuts(ordinal.chance_above(logits)))
         trainer_state = self.trainer_state
         if all(found["spearman_of_scores"] > e["spearman_of_scores"] for e in trainer_state.epochs):
             trainer_state.best_epoch, trainer_state.best_validation = (

@@ -14,13 +14,14 @@ from torch import Tensor, nn
 from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_NAMES
 
 from raysys.config.ideation import RewardSettings
-from raysys.errors import UserError
 from raysys.ideate.data.labels import CLASSES
+from raysys.ideate.reward.files import DETAILS, require_files
 from raysys.ideate.reward.inputs import PairEncoder, micro_batches
 from raysys.runtime.models import loading, prepare_device
 from raysys.stats import Floats
+from raysys.workspace.folder import Folder
 
-HEAD, DETAILS, ADAPTER = "head.safetensors", "reward.json", "adapter_model.safetensors"
+HEAD, ADAPTER = "head.safetensors", "adapter_model.safetensors"
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 
 
@@ -59,12 +60,7 @@ class RewardNetwork(nn.Module):
 
     @classmethod
     def load(cls, folder: Path, device: str) -> "RewardNetwork":
-        for name in (DETAILS, "adapter_config.json", ADAPTER, HEAD):
-            if not (folder / name).is_file():
-                raise UserError(
-                    f"{folder} has no {name}, so is not a whole reward model: "
-                    "copy all of its folder, or run `raysys train-reward`."
-                )
+        require_files(Folder.at(folder), DETAILS, "adapter_config.json", ADAPTER, HEAD)
         stored = json.loads((folder / DETAILS).read_bytes())["settings"]
         settings = RewardSettings.model_validate(stored | {"precision": "auto"})
         base, encoder, precision = _base(settings, str(folder), device)

@@ -1,8 +1,9 @@
 """From CORN's logits to classes and rewards, and how well those agree with the truth."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from scipy.special import expit
@@ -21,6 +22,36 @@ _TOP = len(CLASSES) - 1
 _LEVELS = np.arange(len(CLASSES))
 _RESAMPLES = 1000
 _BINS = 10
+_LEAST_SLOPE = 0.1
+
+
+@dataclass(frozen=True)
+class Scale:
+    """CORN's logits as a rising function of one score."""
+
+    slope: float
+    offsets: list[float]
+
+    @classmethod
+    def fit(cls, scores: Floats, truth: Indices) -> Self:
+        """By CORN's loss. Each class also gets one example at the mean score."""
+        from scipy.optimize import minimize
+
+        mean, spread = float(scores.mean()), float(scores.std()) or 1.0
+        standard = np.append((scores - mean) / spread, np.zeros(len(_LEVELS)))[:, None]
+        labels = np.append(truth, _LEVELS)[:, None]
+        sign, reached = np.where(labels > _LEVELS[:-1], -1, 1), labels >= _LEVELS[:-1]
+
+        def loss(weights: Floats) -> float:
+            losses = np.logaddexp(0, sign * (weights[0] * standard + weights[1:]))
+            return float(losses[reached].mean())
+
+        bounds = [(_LEAST_SLOPE, None), *[(None, None)] * _TOP]
+        slope, *offsets = minimize(loss, np.ones(len(_LEVELS)), bounds=bounds).x.tolist()
+        return cls(slope / spread, [own - slope * mean / spread for own in offsets])
+
+    def logits(self, scores: Floats) -> Floats:
+        return np.asarray(self.slope * scores.astype(np.float64)[:, None] + self.offsets)
 
 
 def chance_above(logits: Floats) -> Floats:
@@ -48,6 +79,16 @@ def matching_cuts(above: Floats, truth: Indices) -> list[float]:
     at_most = np.mean(truth[:, None] <= _LEVELS[:-1], axis=0)
     cuts = np.quantile(expected_class(above), at_most)
     return list(np.select([at_most == 0, at_most == 1], [-1, _TOP], cuts).tolist())
+
+
+def cuts_by(rule: str, above: Floats, truth: Indices) -> Cuts:
+    """The cuts of `reward.class_rule`, from the validation pairs."""
+    return None if rule == "corn" else matching_cuts(above, truth)
+
+
+def percentiles(above: Floats) -> list[float]:
+    """The expected class at each whole percentile, from 0 to 100."""
+    return list(np.quantile(expected_class(above), np.linspace(0, 1, 101)).tolist())
 
 
 def reward(above: Floats, discrete: bool, cuts: Cuts = None) -> Floats:

@@ -9,8 +9,12 @@ import numpy as np
 from raysys.corpus.pairs import Pair
 from raysys.ideate.data.labels import CLASSES
 from raysys.ideate.reward import ordinal
+from raysys.ideate.reward.audit import audit_notices
+from raysys.ideate.reward.files import DETAILS
+from raysys.ideate.reward.loading import load_predictor
 from raysys.runtime.models import best_device
 from raysys.runtime.progress import progress
+from raysys.stats import Floats
 from raysys.workspace.folder import Folder
 
 _BATCH = 256
@@ -35,13 +39,17 @@ class RewardScore:
 
 class TrainedReward:
     def __init__(self, model: Folder) -> None:
-        from raysys.ideate.reward.network import DETAILS, RewardNetwork
-
         device = best_device()
-        with model.on_disk() as folder:
-            self._network = RewardNetwork.load(folder, device)
-        self._tokens = MICRO_BATCH_TOKENS[device]
+        self._predictor = load_predictor(model, device, MICRO_BATCH_TOKENS[device])
         self._details = json.loads(model.read(DETAILS))
+        self.notices = audit_notices(model)
+
+    def cautious(self, goals: Sequence[str], ideas: Sequence[str]) -> Floats:
+        """Rewards by the least favourable member, which are harder to raise by a trick."""
+        return self._rewards(ordinal.chance_above(self._predictor.predict(goals, ideas).cautious))
+
+    def _rewards(self, above: Floats) -> Floats:
+        return ordinal.reward(above, self._details["settings"]["discrete"], self._details["cuts"])
 
     def score(self, pairs: Sequence[Pair]) -> list[RewardScore]:
         if len(pairs) <= _BATCH:
@@ -55,14 +63,13 @@ class TrainedReward:
 
     def _score(self, pairs: Sequence[Pair], before: int) -> list[RewardScore]:
         goals, ideas = [pair.goal for pair in pairs], [pair.idea for pair in pairs]
-        above = ordinal.chance_above(self._network.logits(goals, ideas, self._tokens))
-        cuts = self._details["cuts"]
-        rewards = ordinal.reward(above, self._details["settings"]["discrete"], cuts)
+        found = self._predictor.predict(goals, ideas)
+        above = ordinal.chance_above(found.logits)
+        rewards, cuts = self._rewards(above), self._details["cuts"]
         labels, probabilities = ordinal.predicted_class(above, cuts), ordinal.probabilities(above)
         percentiles = np.interp(
             ordinal.expected_class(above), self._details["reference"], range(101)
         )
-        cut, most = self._network.encoder.encode(goals, ideas)[1], self._network.encoder.most
         return [
             RewardScore(
                 id=pair.id or str(before + place + 1),
@@ -71,7 +78,7 @@ class TrainedReward:
                 label=int(labels[place]),
                 impact=CLASSES[labels[place]],
                 percentile=round(float(percentiles[place]), 1),
-                note=f"It was cut to {most:,} tokens." if cut[place] else None,
+                note=f"It was cut to {most:,} tokens." if (most := found.cut[place]) else None,
             )
             for place, pair in enumerate(pairs)
         ]

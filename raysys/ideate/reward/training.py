@@ -1,6 +1,7 @@
-"""The `reward` artefact: a reward model trained on Ray Train."""
+"""The `reward` artefact: an ensemble, or a network trained on Ray Train, and its audit."""
 
 import json
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -9,10 +10,17 @@ import pyarrow as pa
 
 from raysys.config.ideation import RewardSettings
 from raysys.config.settings import RaySettings, Settings
+from raysys.errors import UserError
 from raysys.ideate.data.pairs import PairsSummary, read_pairs
+from raysys.ideate.data.spare import training_pairs
+from raysys.ideate.data.stratify import SPLITS
+from raysys.ideate.reward.audit import AUDIT, RewardAudit, audit_notices
 from raysys.ideate.reward.card import model_card
+from raysys.ideate.reward.files import DETAILS
+from raysys.ideate.reward.testing import audit_on_test_pairs
 from raysys.ideate.reward.worker import run_worker
 from raysys.records import Record
+from raysys.runtime.cluster import connect
 from raysys.runtime.memory import Footprint
 from raysys.runtime.models import model_identity, model_location
 from raysys.runtime.running import Shared
@@ -37,6 +45,10 @@ class RewardSummary(Record):
     cuts: list[float] | None
     validation: dict[str, float]
     tensorboard: str
+    method: str = "lora"
+    training_pairs: int | None = None
+    audit: RewardAudit | None = None
+    """A model from a release that had no audit has none."""
 
 
 def reward_footprint(options: RewardSettings, nodes: Sequence[Node]) -> Footprint:
@@ -46,6 +58,8 @@ def reward_footprint(options: RewardSettings, nodes: Sequence[Node]) -> Footprin
 
 
 def reward_memory(options: RewardSettings, nodes: Sequence[Node], workers: int) -> float:
+    if options.is_ensemble:
+        return reward_footprint(options, nodes).scorer(0, options.micro_batch_tokens)
     rows = -(-options.batch_size // workers)
     tokens = min(max(options.micro_batch_tokens, options.max_tokens), rows * options.max_tokens)
     return reward_footprint(options, nodes).reward_learner(
@@ -61,28 +75,51 @@ def place_reward(options: RewardSettings, nodes: Sequence[Node]) -> Workers:
     return workers
 
 
-def train_reward(workspace: Workspace, settings: Settings, pairs: Manifest) -> Manifest:
+def train_reward(
+    workspace: Workspace, settings: Settings, pairs: Manifest, spare: Manifest | None
+) -> Manifest:
+    """The ensemble has `spare` pairs to learn from, and a LoRA network does not."""
     options = settings.reward.model_copy(update={"model": model_location(settings.reward.model)})
     inputs = pairs.as_input() | {"source:model": model_identity(options.model)}
-    chosen = {"reward": options.recorded()}
-    recipe = Recipe(name="reward", settings=chosen, inputs=inputs)
+    inputs |= spare.as_input() if spare else {}
+    recipe = Recipe(name="reward", settings={"reward": options.recorded()}, inputs=inputs)
     scratch = workspace.cache / f"training/{recipe.fingerprint}"
 
+    def train(folders: RunFolders) -> Rows:
+        own, validation = (read_pairs(workspace, pairs, "reward", s) for s in SPLITS[:2])
+        if len(own["label"].unique()) < 2:
+            raise UserError("Every training pair is of one class: try --classes quantile.")
+        if not spare:
+            _fit(options, own, validation, folders, settings.ray, workspace.root)
+            return Rows(read=len(own), kept=len(own))
+        from raysys.ideate.reward.ensemble.building import build_ensemble
+
+        connect(settings.ray, workspace.root, models=True)
+        every, read = training_pairs(workspace, pairs, spare, options), len(own) + spare.rows.kept
+        build_ensemble(options, every, validation, folders, workspace.cache)
+        dropped = +Counter({"beyond reward.most_pairs": read - len(every.table)})
+        return Rows(read=read, kept=len(every.table), dropped=dict(dropped))
+
     def build(folder: Folder) -> Outcome:
-        train, validation = (
-            read_pairs(workspace, pairs, "reward", s) for s in ("train", "validation")
-        )
         curves = f"tensorboard/reward-{recipe.fingerprint[:8]}"
-        folders = RunFolders(scratch, workspace.root / curves, folder)
-        _fit(options, train, validation, folders, settings.ray, workspace.root)
-        details = json.loads(folder.read("reward.json"))
-        folder.write("README.md", model_card(details, PairsSummary.of(pairs)).encode())
-        best = details["epochs"][details["best_epoch"] - 1]
-        summary = {key: details[key] for key in ("epochs", "best_epoch", "cuts")}
+        rows = train(RunFolders(scratch, workspace.root / curves, folder))
+        details = json.loads(folder.read(DETAILS))
+        audit = audit_on_test_pairs(workspace, settings, pairs, folder, details["cuts"])
+        folder.write(AUDIT, audit.model_dump_json(indent=2).encode())
+        folder.write("README.md", model_card(details, PairsSummary.of(pairs), audit).encode())
+        summary = RewardSummary(
+            **{key: details[key] for key in ("epochs", "best_epoch", "cuts")},
+            validation=details["epochs"][details["best_epoch"] - 1],
+            tensorboard=curves,
+            method="ensemble" if spare else "lora",
+            training_pairs=rows.kept,
+            audit=audit,
+        )
         return Outcome(
-            rows=Rows(read=len(train), kept=len(train)),
-            summary=RewardSummary(**summary, validation=best, tensorboard=curves),
+            rows=rows,
+            summary=summary,
             models=[options.model],
+            notices=audit_notices(folder),
             provides={"reward": digest([recipe.fingerprint, details["reference"]])},
         )
 

@@ -41,9 +41,7 @@ def run_worker(
             "epochs": trainer_state.epochs,
             "best_epoch": trainer_state.best_epoch,
             "cuts": learner.cuts(above),
-            "reference": np.quantile(
-                ordinal.expected_class(above), np.linspace(0, 1, 101)
-            ).tolist(),
+            "reference": ordinal.percentiles(above),
         }
         with tempfile.TemporaryDirectory() as local:
             learner.network.save(Path(local), details)

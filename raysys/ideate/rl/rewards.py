@@ -10,9 +10,8 @@ import numpy as np
 from raysys.config.alignment import RewardWeights
 from raysys.config.section import MINILM
 from raysys.corpus.drafts import Draft
-from raysys.corpus.pairs import Pair
 from raysys.forecast.embeddings.encoder import Encoder, cpu_runtime, load_encoder
-from raysys.forecast.scoring.results import Score
+from raysys.forecast.scoring.results import Score, distrusted
 from raysys.forecast.scoring.scorer import FittedModel
 from raysys.ideate.policy.sampler import Group
 from raysys.ideate.reward.scorer import MICRO_BATCH_TOKENS, TrainedReward
@@ -26,6 +25,7 @@ from raysys.workspace.manifest import Manifest
 from raysys.workspace.store import Workspace
 
 _TIE = 1e-6
+_UNPAID = -3.0  # in standard deviations of recent papers
 
 
 @dataclass(frozen=True)
@@ -61,13 +61,19 @@ class RewardSpec:
         if not self.model or best_device() == "cpu":
             return 0
         footprint = Footprint(shape_of(self.model.models[0], "--reward-model"), 2)
-        rank = self.model.settings["reward"]["lora_rank"]
+        rank = self.model.settings["reward"].get("lora_rank", 0)
         return PROCESS + footprint.scorer(rank, MICRO_BATCH_TOKENS["cuda"])
 
     @property
     def inputs(self) -> dict[str, str]:
         made = filter(None, (self.model, self.forecaster, self.phrases))
         return {key: value for manifest in made for key, value in manifest.as_input().items()}
+
+
+def forecast_reward(standardised: Floats, forecasts: Sequence[Score]) -> Floats:
+    """An idea that the forecaster warns about gets a forecast below nearly every paper's."""
+    warned = [distrusted(forecast.warnings) for forecast in forecasts]
+    return np.where(warned, np.minimum(standardised, _UNPAID), standardised)
 
 
 class RewardFunction:
@@ -101,7 +107,8 @@ class RewardFunction:
         if self._model:
             parts["model"] = self.by_model(goals, ideas)
         if self._forecaster:
-            parts["forecaster"] = self._forecaster.standardised(forecasts)
+            standardised = self._forecaster.standardised(forecasts)
+            parts["forecaster"] = forecast_reward(standardised, forecasts)
         if self._phrases:
             parts["copying"] = np.array(list(map(self._phrases.copying, goals, ideas)))
         if self._weights.off_goal:
@@ -114,8 +121,7 @@ class RewardFunction:
 
     def by_model(self, goals: Sequence[str], ideas: Sequence[str]) -> Floats:
         assert self._model is not None
-        pairs = [Pair(0, None, goal, idea) for goal, idea in zip(goals, ideas, strict=True)]
-        return np.array([score.reward for score in self._model.score(pairs)])
+        return self._model.cautious(goals, ideas).round(6)
 
     def forecasts(self, goals: Sequence[str], ideas: Sequence[str]) -> list[Score]:
         """A goal and its idea are read as one abstract."""

@@ -104,7 +104,7 @@ class RlSettings(Section):
     rewards: RewardWeights = RewardWeights()
     learning_rate: float = Field(2e-4, ge=0)
     """Adam's rate, which is constant."""
-    kl_weight: float = Field(0.2, ge=0)
+    kl_weight: float = Field(0.5, ge=0)
     """Beta, on the divergence from the SFT policy. With less, ideas converge on a few words."""
     clip_low: float = Field(0.2, ge=0, le=1)
     clip_high: float = Field(0.28, ge=0, le=1)

@@ -39,10 +39,10 @@ def fit(
     """`log` is given each step of the networks' training, and its loss."""
     backbone, altered = fit_backbone(pairs, options, encoder)
     batches = list(penalty_batches(pairs, altered, backbone, encoder, options))
-    networks, step = [], 0
-    with progress("Training against alterations", options.members) as advance:
-        for member in range(options.members):
-            own = [b for n, b in enumerate(batches) if n % options.members != member] or batches
+    networks, step, members = [], 0, min(options.members, len(pairs.table))
+    with progress("Training against alterations", members) as advance:
+        for member in range(members):
+            own = [b for n, b in enumerate(batches) if n % members != member] or batches
             networks.append(penalties.PenaltyNetwork.new(own[0].features, options.seed + member))
             for loss in penalties.train(networks[-1], own, options.seed + member):
                 log(step := step + 1, loss)

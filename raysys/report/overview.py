@@ -7,8 +7,7 @@ from pydantic import Field
 from raysys.forecast.backtest.backtest import BacktestSummary
 from raysys.forecast.backtest.evaluator import ForecasterResult
 from raysys.forecast.scoring.fit import ModelSummary
-from raysys.forecast.scoring.scorer import describe
-from raysys.forecast.scoring.trust import caveats, result_for, trust_sentence
+from raysys.forecast.scoring.trust import caveats, describe, result_for, trust_sentence
 from raysys.notices import Notice
 from raysys.records import Record
 from raysys.workspace.manifest import Manifest

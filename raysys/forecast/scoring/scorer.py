@@ -16,7 +16,6 @@ from raysys.corpus.drafts import Draft
 from raysys.errors import UserError
 from raysys.forecast.data import topics
 from raysys.forecast.data.field import REFERENCES, Papers, day_number
-from raysys.forecast.data.loading import Corpus
 from raysys.forecast.embeddings.embed import PRECOMPUTED
 from raysys.forecast.embeddings.encoder import (
     Encoder,
@@ -27,7 +26,7 @@ from raysys.forecast.embeddings.encoder import (
 from raysys.forecast.models import method_named
 from raysys.forecast.models.bibliography import as_drafts
 from raysys.forecast.scoring import reasons
-from raysys.forecast.scoring.fit import REVISION, ModelSummary
+from raysys.forecast.scoring.fit import ModelSummary
 from raysys.forecast.scoring.folds import read_folds
 from raysys.forecast.scoring.reasons import Explanation, RecentPapers, sentence_effects
 from raysys.forecast.scoring.results import (
@@ -40,9 +39,8 @@ from raysys.forecast.scoring.results import (
     ranked,
 )
 from raysys.forecast.scoring.scale import Scale
-from raysys.forecast.scoring.trust import caveats, result_for, trust_sentence
+from raysys.forecast.scoring.trust import caveats, describe, result_for, trust_sentence
 from raysys.forecast.screening.screen import Screen, without_repeats
-from raysys.notices import Kind, Notice
 from raysys.runtime.progress import progress
 from raysys.stats import Floats, Indices, Vectors, unit
 from raysys.workspace.folder import Tensors
@@ -292,27 +290,6 @@ class FittedModel:
                 "right --embedding-model, or give the drafts an `embedding` column too."
             )
         return encoder
-
-
-def describe(workspace: Workspace, model: Manifest) -> tuple[str, list[Notice]]:
-    """The name of the model's field, and what to say wherever the model is used."""
-    summary, notices = ModelSummary.of(model), list(model.notices)
-    field, synthetic = summary.field, summary.synthetic
-    if workspace.is_stale(model):
-        notices.append(Notice(Kind.STALE, "The model is older than the corpus: run `raysys fit`."))
-    elif field is None and (papers := workspace.manifest("papers")):
-        corpus = Corpus(workspace, papers)
-        field, synthetic = corpus.name, corpus.summary.synthetic
-    if synthetic:
-        notices.append(Notice(Kind.SYNTHETIC, "The model was fitted on a synthetic field."))
-    if model.revision < REVISION:
-        said = (
-            "An earlier release fitted this model. `raysys fit` would add warnings for stuffed "
-            "and incoherent drafts, an audit, fair scores for the corpus's own papers, and a "
-            "search of abstracts that works in a copy of its folder."
-        )
-        notices.append(Notice(Kind.STALE, said))
-    return field or f"an unnamed field of {model.rows.read:,} papers", notices
 
 
 def _as_read(draft: Draft) -> Draft:

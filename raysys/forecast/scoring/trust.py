@@ -3,8 +3,11 @@
 from raysys.forecast.backtest.evaluator import ForecasterMetrics, ForecasterResult, Leaderboard
 from raysys.forecast.backtest.protocol import BacktestSetup
 from raysys.forecast.data.labels import INSIDE
-from raysys.forecast.scoring.fit import ModelSummary
+from raysys.forecast.data.loading import Corpus
+from raysys.forecast.scoring.fit import REVISION, ModelSummary
+from raysys.notices import Kind, Notice
 from raysys.workspace.manifest import Manifest
+from raysys.workspace.store import Workspace
 
 UNKNOWN = "How far to trust the ranking is unknown: no backtest covers this forecaster."
 _STRENGTHS = (
@@ -78,6 +81,27 @@ def caveats(model: Manifest | None, backtest: Manifest | None) -> list[str]:
             "windows in its own training."
         )
     return said
+
+
+def describe(workspace: Workspace, model: Manifest) -> tuple[str, list[Notice]]:
+    """The name of the model's field, and what to say wherever the model is used."""
+    summary, notices = ModelSummary.of(model), list(model.notices)
+    field, synthetic = summary.field, summary.synthetic
+    if workspace.is_stale(model):
+        notices.append(Notice(Kind.STALE, "The model is older than the corpus: run `raysys fit`."))
+    elif field is None and (papers := workspace.manifest("papers")):
+        corpus = Corpus(workspace, papers)
+        field, synthetic = corpus.name, corpus.summary.synthetic
+    if synthetic:
+        notices.append(Notice(Kind.SYNTHETIC, "The model was fitted on a synthetic field."))
+    if model.revision < REVISION:
+        said = (
+            "An earlier release fitted this model. `raysys fit` would add warnings for stuffed "
+            "and incoherent drafts, an audit, fair scores for the corpus's own papers, and a "
+            "search of abstracts that works in a copy of its folder."
+        )
+        notices.append(Notice(Kind.STALE, said))
+    return field or f"an unnamed field of {model.rows.read:,} papers", notices
 
 
 def _verdict(name: str, result: ForecasterMetrics, dated_by: str | None) -> list[str]:

@@ -39,7 +39,8 @@ def backtest(backtest: Backtest, client: LlmClient, llms: Mapping[str, Llm]) -> 
         fame = {(run.window, run.seed): run for run in backtest.runs(METHODS["fame"])}
         shown = {run: fame[run.window, run.seed] for run in prompted if run.method.uses_graph}
         fitted = [run for run in runs if not run.method.prompted]
-        live = [replace(run, known=True) for run in fitted] if _also_live(backtest) else []
+        once = [run for run in fitted if run.seed == settings.fit.seed]
+        live = [replace(run, known=True) for run in once] if _also_live(backtest) else []
         tables = backtest.finish([*fitted, *live, *shown.values()])
         priors = {r: tables[shown[r]]["score"].to_numpy() if r in shown else None for r in prompted}
         asked, answers = prompted_scores(backtest, priors, client, llms)

@@ -56,7 +56,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workspace")
     parser.add_argument("years", type=int, nargs=2, help="The first and last that are held out.")
-    parser.add_argument("--papers", type=int, default=150)
+    parser.add_argument("--papers", type=int, default=100)
     parser.add_argument("--fashionable", help="Terms that a person might add, with commas.")
     options = parser.parse_args()
 

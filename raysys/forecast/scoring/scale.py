@@ -32,7 +32,8 @@ from raysys.records import Record
 from raysys.stats import Floats
 from raysys.workspace.folder import Tensors
 
-_SHORT_SHARE = 1 / 3
+_SHORT_SHARE, _BARE_SHARE = 1 / 3, 1 / 5
+"""A short text as a share of the usual one; and a negligible abstract, as a share of that."""
 _MOST_WINDOWS, _ENOUGH, _MOST_IN_WINDOW = 4, 800, 1000
 _MOST_COMPARED = 300
 _RESAMPLES = 400
@@ -101,7 +102,7 @@ class Scale:
                 interval[own] = calibration.interval(z[own])
         abstract = _lengths(papers) - pc.utf8_length(papers.titles).to_numpy()
         read = np.where(cites, REFERENCES, ABSTRACT)
-        basis = np.where(whole & (abstract >= _SHORT_SHARE * short), read, basis)
+        basis = np.where(whole & (abstract >= _BARE_SHARE * short), read, basis)
         return Outlook(basis.tolist(), brief, far, chance, interval)
 
     @property

@@ -66,10 +66,10 @@ class Stuffing:
         has = np.array([np.isin(terms, own) for own in found])
         once = has.sum(axis=0) == 1
         natural = np.exp(_features(self.lexicon, terms, terms) @ self.weights)
+        of_term = dict(zip(terms, self._added[terms] / natural, strict=True))
         odds = np.minimum(self._added[terms] / natural, _MOST_ODDS)
         size = has.sum(axis=1).clip(1) / max(len(terms), _FEWEST_TERMS)
         suspect = np.where(once, 1, _REPEATED)
-        of_term = dict(zip(terms, odds, strict=True))
         leads = np.array([np.isin(terms, _leading(own, of_term)) for own in found])
         one_added = (
             leads @ (odds * np.where(has[0] & ~once, _IN_TITLE, 1) * suspect) / _ADDED / size

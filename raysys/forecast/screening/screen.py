@@ -22,7 +22,8 @@ _MOST_PAPERS = 8000
 _NEWEST, _HALF_LIFE_YEARS = 1000, 3.0
 _WARNED = 0.012
 """The share of real papers that each limit is set to warn of."""
-_LEAST_EVIDENCE = (8.0, 10.0, 1.7)
+_LATER, _LATER_WARNED = 350, 0.02
+_LEAST_EVIDENCE = (9.0, 10.0, 2.0)
 """A quantile of a few hundred papers is noisy, so no limit is set below these."""
 _TITLE_FIT = (0.25, 0.4)
 _FAMILIAR, _UNLIKELY = 0.5, 1e-3
@@ -57,8 +58,11 @@ class Screen:
         final, order = Stuffing(learn(rows), stuffing.weights), WordOrder.learn(texts)
         language = next(iter(languages_of(" ".join(texts[row][:200] for row in unseen[-20:]))))
         real = titles_and_abstracts(papers.take(unseen))
-        found = [stuffing.evidence([title, *split_sentences(text)]) for title, text in real]
-        most = np.quantile([own.totals for own in found], 1 - _WARNED, axis=0)
+        # Real papers take up the favourite terms in time, which only a look forward shows.
+        later = rows[-min(_LATER, len(rows) // 4) :]
+        earlier = Stuffing(learn(rows[: later[0]]), stuffing.weights)
+        forward = _passed_by(_LATER_WARNED, earlier, titles_and_abstracts(papers.take(later)))
+        most = np.maximum(_passed_by(_WARNED, stuffing, real), forward)
         grammar = _quantile([grammar_share(text) for _, text in real], 0.5)
         fit = _quantile([title_fit(trial, *own) for own in real], _WARNED)
         limits = np.maximum(most, _LEAST_EVIDENCE), grammar / 3, np.clip(fit, *_TITLE_FIT)
@@ -139,6 +143,12 @@ def without_repeats(abstract: str) -> str:
     for sentence in sentences:
         first.setdefault(match_key(sentence), sentence)
     return abstract if len(first) == len(sentences) else " ".join(first.values())
+
+
+def _passed_by(share: float, stuffing: Stuffing, real: Sequence[tuple[str, str]]) -> Floats:
+    """For each total of evidence, the value that this share of the real papers exceed."""
+    totals = [stuffing.evidence([title, *split_sentences(text)]).totals for title, text in real]
+    return np.asarray(np.quantile(totals, 1 - share, axis=0))
 
 
 def _quantile(values: Sequence[float], level: float) -> float:

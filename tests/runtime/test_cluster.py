@@ -30,6 +30,7 @@ def test_a_whole_run_binds_and_contacts_only_loopback(encoder, tmp_path):
     trace = tmp_path / "trace"
     traced = [program("strace"), "-f", "--seccomp-bpf", "-e", "trace=bind,connect", "-o", trace]
     run = command("forecast", "demo:130", "--forecasters", "default", "--cutoffs", "2022")
+    run += ["--set", "fit.audit_papers=5"]
     run += ["-w", tmp_path / "w"]
     subprocess.run([*isolated, *traced, *run], check=True, timeout=400, capture_output=True)
     assert (tmp_path / "w/backtest/manifest.json").exists()

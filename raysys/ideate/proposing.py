@@ -10,7 +10,8 @@ from pydantic import Field
 
 from raysys.config.alignment import PolicySettings
 from raysys.config.settings import Settings
-from raysys.forecast.scoring.results import DraftWarning, Neighbour
+from raysys.forecast.scoring.results import Neighbour
+from raysys.forecast.screening.warnings import DraftWarning
 from raysys.ideate.policy.sampler import Sampler, SamplerSpec
 from raysys.ideate.rl.rewards import RewardFunction
 from raysys.llm.client import LlmClient

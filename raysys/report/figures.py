@@ -2,7 +2,8 @@
 
 from typing import TYPE_CHECKING
 
-from raysys.forecast.scoring.results import Score, WarningKind
+from raysys.forecast.scoring.results import Score
+from raysys.forecast.screening.warnings import WarningKind
 
 if TYPE_CHECKING:
     from raysys.forecast.measurements import Measurement

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from markupsafe import Markup
 
-from raysys.forecast.scoring.results import DraftWarning
+from raysys.forecast.screening.warnings import DraftWarning
 from raysys.report.templating import template
 from raysys.review.results import Review, Reviews
 

@@ -5,7 +5,8 @@ from typing import Literal
 from pydantic import Field
 
 from raysys.forecast.scoring.reasons import Reason, SentenceEffect
-from raysys.forecast.scoring.results import DraftWarning, Score
+from raysys.forecast.scoring.results import Score
+from raysys.forecast.screening.warnings import DraftWarning
 from raysys.notices import Notice
 from raysys.records import Record
 

@@ -3,7 +3,8 @@ import pyarrow as pa
 import pytest
 
 from raysys.config.alignment import RewardWeights
-from raysys.forecast.scoring.results import DraftWarning, Score, WarningKind
+from raysys.forecast.scoring.results import Score
+from raysys.forecast.screening.warnings import DraftWarning, WarningKind
 from raysys.ideate.policy.sampler import Group, Rollout
 from raysys.ideate.proposing import Candidates, best
 from raysys.ideate.rl.ngram_overlap import KnownPhrases, _hashes

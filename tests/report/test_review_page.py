@@ -1,5 +1,6 @@
 from raysys.forecast.scoring.reasons import Reason, SentenceEffect
-from raysys.forecast.scoring.results import GROUPS, DraftWarning, Score, WarningKind, ranked
+from raysys.forecast.scoring.results import GROUPS, Score, ranked
+from raysys.forecast.screening.warnings import DraftWarning, WarningKind
 from raysys.report.review import marked, review_page
 from raysys.review.results import Claim, PriorWork, Review, Reviews, Verdict
 from tests.browser import PHONE, broken_words, fits, opened

@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from enum import StrEnum
 from itertools import pairwise
 from statistics import NormalDist
+
+from raysys.forecast.screening.warnings import DraftWarning, WarningKind
 
 REFERENCES, ABSTRACT, UNTITLED, SHORT = "references", "abstract", "untitled", "short"
 SCORED_ON = {
@@ -22,22 +23,6 @@ GROUPS = {
 
 _CLEARLY_AHEAD = 0.6
 _NORMAL = NormalDist()
-
-
-class WarningKind(StrEnum):
-    STUFFED = "stuffed"
-    INCOHERENT = "incoherent"
-    FAR = "far"
-    LANGUAGE = "language"
-    IN_CORPUS = "in_corpus"
-
-
-@dataclass(frozen=True)
-class DraftWarning:
-    kind: WarningKind
-    message: str
-    sentence: str | None = None
-    """The sentence of the draft, or its title, that the warning is about."""
 
 
 @dataclass(frozen=True)

@@ -29,18 +29,11 @@ from raysys.forecast.scoring import reasons
 from raysys.forecast.scoring.fit import ModelSummary
 from raysys.forecast.scoring.folds import read_folds
 from raysys.forecast.scoring.reasons import Explanation, RecentPapers, sentence_effects
-from raysys.forecast.scoring.results import (
-    SHORT,
-    DraftWarning,
-    Neighbour,
-    Score,
-    WarningKind,
-    distrusted,
-    ranked,
-)
+from raysys.forecast.scoring.results import SHORT, Neighbour, Score, distrusted, ranked
 from raysys.forecast.scoring.scale import Scale
 from raysys.forecast.scoring.trust import caveats, describe, result_for, trust_sentence
 from raysys.forecast.screening.screen import Screen, without_repeats
+from raysys.forecast.screening.warnings import DraftWarning, WarningKind
 from raysys.runtime.progress import progress
 from raysys.stats import Floats, Indices, Vectors, unit
 from raysys.workspace.folder import Tensors

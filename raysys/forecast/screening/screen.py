@@ -11,10 +11,10 @@ import numpy as np
 from raysys.corpus.clean.text import match_key, split_sentences
 from raysys.forecast.data.field import Papers
 from raysys.forecast.data.impact import recency
-from raysys.forecast.scoring.results import DraftWarning, WarningKind
 from raysys.forecast.screening.coherence import WordOrder, grammar_share, languages_of, title_fit
 from raysys.forecast.screening.lexicon import Lexicon, hashed, hashed_terms, places, terms_of
 from raysys.forecast.screening.stuffing import Evidence, Stuffing
+from raysys.forecast.screening.warnings import DraftWarning, WarningKind
 from raysys.stats import Floats, Indices
 from raysys.workspace.folder import Tensors
 

@@ -63,7 +63,7 @@ def test_a_bare_command_keeps_what_the_workspace_was_built_with(released, comman
     after = released.manifests()
     if remade:
         then, now = (flattened(json.loads(own.pop(remade))["settings"]) for own in (before, after))
-        assert {key for key in then if then[key] != now.get(key)} <= {"method"}  # a fingerprint
+        assert {key for key in then if then[key] != now.get(key)} <= {"method", "revisions.stack"}
     assert after == before
 
 

@@ -53,6 +53,9 @@ def main() -> None:
     for column in given.rating:
         ratings = np.array([row[column] for row in rows], float)
         rated = ~np.isnan(ratings)
+        if not rated.any():
+            print(f"None of them has a value for {column}.")
+            continue
         for name, own in scores.items():
             both = (spearman, np.array(own)[rated], ratings[rated])
             low, high = interval(ordinal.resampled(*both))

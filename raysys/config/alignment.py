@@ -104,8 +104,8 @@ class RlSettings(Section):
     rewards: RewardWeights = RewardWeights()
     learning_rate: float = Field(2e-4, ge=0)
     """Adam's rate, which is constant."""
-    kl_weight: float = Field(0.5, ge=0)
-    """Beta, on the divergence from the SFT policy. With less, ideas converge on a few words."""
+    kl_weight: float = Field(0.01, ge=0)
+    """Beta, on the divergence from the SFT policy. More keeps ideas nearer to that policy's."""
     clip_low: float = Field(0.2, ge=0, le=1)
     clip_high: float = Field(0.28, ge=0, le=1)
     ratio_cap: float = Field(3.0, ge=2)

@@ -14,7 +14,7 @@ from raysys.config.settings import Settings
 from raysys.errors import UserError
 
 # A workspace may have these from an earlier release's defaults, and not from a preset.
-_ONCE_DEFAULT = [("reward.method", "lora"), ("rl.kl_weight", 0.01)]
+_ONCE_DEFAULT = [("reward.method", "lora")]
 
 
 @dataclass(frozen=True)

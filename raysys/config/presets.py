@@ -108,7 +108,6 @@ _PAPER: dict[str, Any] = {
         "mask_cut_off": False,
         "rewards": dict.fromkeys(("forecaster", "repetition", "off_goal", "cut_off", "copying"), 0),
         "learning_rate": 1e-6,
-        "kl_weight": 0.01,
         "staleness": 0,
         "seed": 42,
         "micro_batch_tokens": 2048,

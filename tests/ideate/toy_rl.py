@@ -51,7 +51,6 @@ def run_toy(setup, start, folder, builders=None, **settings):
     """`start` is the SFT policy's folder."""
     usual = {"goals": 2, "group_size": 16, "max_tokens": setup.max_tokens, "learning_rate": 0.01}
     usual["min_useful_share"] = 0  # at first nearly every idea is cut off
-    usual["kl_weight"] = 0.01  # the toy task is far from where the policy starts
     options, root = RlSettings(**usual | settings), Folder.at(folder)
     usual = {
         LEARNER: partial(training.learner, Folder.at(start), options, setup),

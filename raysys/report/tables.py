@@ -7,7 +7,12 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from raysys.forecast.audit.audit import GAIN, AuditSummary
-from raysys.forecast.backtest.evaluator import ForecasterMetrics, Leaderboard, SpearmanGap
+from raysys.forecast.backtest.evaluator import (
+    ForecasterMetrics,
+    ForecasterResult,
+    Leaderboard,
+    SpearmanGap,
+)
 from raysys.forecast.measurements import (
     Measurement,
     direction,
@@ -33,8 +38,7 @@ def forecasters(compared: Leaderboard) -> Table:
     behind = {c.second: c for c in compared.comparisons if c.first == first}
     rows = []
     for name, result in compared.forecasters.items():
-        label = f"{name} ({result.method})" if name == "default" else name
-        rows.append((label, *_metrics(result), difference(behind.get(name), -1)))
+        rows.append((_label(name, result), *_metrics(result), difference(behind.get(name), -1)))
         if result.text_only:
             rows.append(("  from text alone", *_metrics(result.text_only), ""))
     return Table(("Forecaster", *_METRICS, f"Against {first}"), rows)
@@ -45,9 +49,7 @@ def live_forecasters(compared: Leaderboard) -> Table:
     rows = []
     for name, result in compared.forecasters.items():
         if live := result.live:
-            rows.append(
-                (f"{name} ({result.method})" if name == "default" else name, *_metrics(live))
-            )
+            rows.append((_label(name, result), *_metrics(live)))
             if live.text_only:
                 rows.append(("  from text alone", *_metrics(live.text_only)))
     return Table(("Forecaster", *_METRICS), rows)
@@ -139,6 +141,10 @@ def difference(paired: SpearmanGap | None, sign: int = 1) -> str:
     bounds = sorted(sign * bound for bound in paired.ci95)
     text = with_interval(Measurement(value=sign * paired.difference, ci95=bounds), "+.3f")
     return f"{text}, {direction(bounds)}"
+
+
+def _label(name: str, result: ForecasterResult) -> str:
+    return f"{name} ({result.method})" if name == "default" else name
 
 
 def _setting(value: float | None) -> str:

@@ -1,7 +1,6 @@
 """Reviewing drafts against a workspace. It starts no Ray and writes nothing."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
 from functools import cached_property
 
 import pyarrow as pa
@@ -67,8 +66,7 @@ class Reviewer:
     def review(self, drafts: Sequence[Draft]) -> Reviews:
         reviews, model = [], self.model
         explained = model.explain(drafts) if model else [None] * len(drafts)
-        is_long = len(drafts) > _QUIET_DRAFTS
-        with progress("Searching", len(drafts)) if is_long else nullcontext(float) as advance:
+        with progress("Searching", len(drafts), quiet=len(drafts) <= _QUIET_DRAFTS) as advance:
             for place, (draft, explanation) in enumerate(zip(drafts, explained, strict=True), 1):
                 reviews.append(self._review(draft, explanation, place))
                 advance(1)

@@ -11,9 +11,11 @@ _COUNTED = "{desc}: {percentage:3.0f}% |{bar:24}| {elapsed} gone, {remaining} le
 
 
 @contextmanager
-def progress(label: str, total: float | None = None) -> Iterator[Callable[[float], object]]:
+def progress(
+    label: str, total: float | None = None, quiet: bool = False
+) -> Iterator[Callable[[float], object]]:
     """Yields a function that adds finished work. A log file gets a line every half minute."""
-    with _bar(label, total) as bar:
+    with _bar(label, total, quiet) as bar:
         yield bar.update
 
 
@@ -42,7 +44,7 @@ def watching(label: str, total: float, look: Callable[[], tuple[float, str]]) ->
             thread.join()
 
 
-def _bar(label: str, total: float | None) -> tqdm:
+def _bar(label: str, total: float | None, quiet: bool = False) -> tqdm:
     return tqdm(
         desc=label,
         total=total,
@@ -53,4 +55,5 @@ def _bar(label: str, total: float | None) -> tqdm:
         smoothing=0.1,
         leave=bool(total) or not sys.stderr.isatty(),
         file=sys.stderr,
+        disable=quiet,
     )

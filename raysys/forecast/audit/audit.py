@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -93,7 +94,7 @@ class Auditor:
     def result(self, rows: Indices, copies: Sequence[Sample]) -> AlterationResult:
         """`copies` are the altered forms of these rows of `papers`."""
         copies = [replace(own, text=without_repeats(own.text)) for own in copies]
-        scores, originals = self.predict(self.papers), self.papers.take(rows)
+        scores, originals = self._scores, self.papers.take(rows)
         texts, vectors = [paper_text(own.title, own.text) for own in copies], originals.vectors
         if new := [n for n, text in enumerate(originals.texts.to_pylist()) if text != texts[n]]:
             vectors[new] = self.encoder.encode([texts[n] for n in new])
@@ -106,7 +107,11 @@ class Auditor:
         slipped = (gain > GAIN) & ~warned
         return AlterationResult(mean_gain=gain.mean(), warned=warned.mean(), slipped=slipped.mean())
 
-    @property
+    @cached_property
+    def _scores(self) -> Floats:
+        return self.predict(self.papers)
+
+    @cached_property
     def _famous(self) -> Indices:
         return np.argsort(-self.history.weight, kind="stable")[:_FAMOUS]
 

@@ -1,7 +1,6 @@
 """Scoring drafts with a stored model. It starts no Ray and writes nothing."""
 
 from collections.abc import Iterator, Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -121,7 +120,7 @@ class FittedModel:
         return explained
 
     def _scored(self, drafts: Sequence[Draft]) -> Iterator[_Scored]:
-        with progress("Scoring", len(drafts)) if drafts[_BATCH:] else nullcontext(float) as advance:
+        with progress("Scoring", len(drafts), quiet=len(drafts) <= _BATCH) as advance:
             for start in range(0, len(drafts), _BATCH):
                 yield from self._score(batch := drafts[start : start + _BATCH])
                 advance(len(batch))

@@ -47,6 +47,7 @@ PAPERS = pa.schema(
         "database": pa.string(),  # that gave `citations`; else that gave the paper
         "aliases": pa.list_(pa.string()),  # see identifiers.py
         "repositories": pa.list_(pa.string()),  # those named in its source's comment
+        "retracted": pa.bool_(),  # true or null; corpora of earlier releases lack the column
     }
 )
 
@@ -168,9 +169,16 @@ def copy_parts(corpus: Folder, out: Folder, *kinds: str) -> None:
 
 
 def read_parts(folder: Folder, schema: pa.Schema, columns: list[str] | None = None) -> pa.Table:
+    """Reads every part. A column that an earlier release did not store is null."""
     empty = schema.empty_table().select(columns or schema.names)
-    parts = [folder.read_table(name, columns).cast(empty.schema) for name in folder.sizes()]
+    parts = [conform(folder.read_table(name, columns), empty.schema) for name in folder.sizes()]
     return pa.concat_tables([empty, *parts])
+
+
+def retracted_ids(parts: Folder) -> pa.ChunkedArray:
+    """Returns the ids of the retracted papers in a corpus's `paper_parts`."""
+    papers = read_parts(parts, PAPERS, ["id", "retracted"])
+    return papers["id"].filter(papers["retracted"])
 
 
 def rows_in(column: pa.ChunkedArray, wanted: pa.Array | pa.ChunkedArray) -> npt.NDArray[np.int64]:

@@ -34,6 +34,8 @@ _USUAL_NAMES = {
     "venue": "venue, source title, journal, so, publication title, conference, booktitle,"
     " source title anthology title",
     "doi": "doi, di",
+    "pmid": "pmid, pubmed id, pm, ids pmid",
+    "retracted": "retracted, is retracted",
     "comment": "comments, comment, code url, repository, github",
     "full_text": "full text",
     "fields": "fields, fields of study, s2 fields of study, field of study, field, categories,"

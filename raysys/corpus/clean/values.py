@@ -66,6 +66,16 @@ def as_access(cell: Any) -> bool | None:
     return True if is_open else None
 
 
+def is_yes(cell: Any) -> bool:
+    return bool(re.fullmatch(r"t(rue)?|y(es)?|1(\.0)?|retracted", as_token(cell).lower()))
+
+
+def as_pmid(cell: Any) -> str | None:
+    """Reads a PubMed id, bare or as a link."""
+    found = re.fullmatch(r"(?:\D*[:/] ?)?0*([1-9]\d{0,8})(?:\.0|/)?", as_token(cell))
+    return found[1] if found else None
+
+
 def as_count(cell: Any, column: str) -> int | None:
     text = as_token(cell)
     if not text and not isinstance(cell, dict):

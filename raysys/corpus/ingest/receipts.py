@@ -20,13 +20,12 @@ from raysys.records import Record
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Outcome, Rows, content_key, digest, tally
 
+_NOT_IN_REST = ("abstract", "embedding", "references", "retracted", *PROVENANCE)
 # Later stages depend on one facet each, so new counts do not cost new vectors or edges.
 FACETS = {
     "text": ["id", "text_key", "embedding"],
     "links": ["id", "published", "precision", "references"],
-    "rest": [
-        n for n in PAPERS.names if n not in ("abstract", "embedding", "references", *PROVENANCE)
-    ],
+    "rest": [name for name in PAPERS.names if name not in _NOT_IN_REST],
 }
 
 
@@ -44,6 +43,9 @@ class Receipt(Record):
     @classmethod
     def of_part(cls, papers: pa.Table) -> "Receipt":
         sizes = pc.list_value_length(papers["embedding"]).drop_null()
+        digests = {facet: _digest(papers.select(columns)) for facet, columns in FACETS.items()}
+        # Added apart, so that a corpus with none retracted keeps the digest of earlier releases.
+        digests["rest"] += _digest(papers.select(["id"]).filter(papers["retracted"]))
         return cls(
             papers=len(papers),
             edges=len(pc.list_flatten(papers["references"])),
@@ -51,7 +53,7 @@ class Receipt(Record):
             full_texts=len(papers) - papers["full_text"].null_count,
             vectors=len(sizes),
             vector_sizes=sizes.unique().to_pylist(),
-            digests={facet: _digest(papers.select(columns)) for facet, columns in FACETS.items()},
+            digests=digests,
         )
 
 

@@ -9,6 +9,7 @@ from typing import Any
 from raysys.corpus.clean.columns import ColumnFinder, database_of
 from raysys.corpus.clean.dates import Published, order_shown_by, read_date
 from raysys.corpus.clean.identifiers import aliases, arxiv_id, repositories_in
+from raysys.corpus.clean.kinds import is_retracted
 from raysys.corpus.clean.references import split_references
 from raysys.corpus.clean.text import abstract_key, clean, clean_abstract, match_key
 from raysys.corpus.clean.values import (
@@ -18,10 +19,12 @@ from raysys.corpus.clean.values import (
     as_count,
     as_doi,
     as_names,
+    as_pmid,
     as_text,
     as_token,
     as_vector,
     as_yearly_counts,
+    is_yes,
 )
 from raysys.corpus.readers.record import RawRecord
 from raysys.errors import AmbiguousDate
@@ -121,6 +124,8 @@ class RowReader:
         counted = read_date(cells.get("counted_on"), self._order)
         venue = clean(as_text(cells.get("venue")))
         page = as_token(cells.get("page")) or as_token(cells.get("article_number"))
+        names = aliases(arxiv=arxiv_id(doi), pmid=as_pmid(cells.get("pmid")))
+        types = as_names(cells.get("kind")) or []
         return counts | {
             "id": own_id
             or doi
@@ -149,7 +154,8 @@ class RowReader:
             "volume": as_token(cells.get("volume")).lower() or None,
             "page": re.split(r"[-\u2013]", page.lower())[0].strip() or None,
             "database": database,
-            "aliases": [*(origin.aliases if origin else ()), *aliases(arxiv=arxiv_id(doi))] or None,
+            "aliases": list(dict.fromkeys([*(origin.aliases if origin else ()), *names])) or None,
+            "retracted": is_yes(cells.get("retracted")) or is_retracted(title, types) or None,
             "repositories": repositories_in(as_text(cells.get("comment"))) or None,
             "counted_on": counted.start if counted else None,
         }

@@ -23,6 +23,9 @@ from raysys.stats import Floats
 from raysys.workspace.manifest import content_key
 
 COLUMNS = ["id", "title", "abstract", "full_text", "published", "precision", "citations", "survey"]
+LATER_COLUMNS = {"venue", "fields", "open_access", "retracted"}
+"""The columns that `screen` also reads, if the corpus was stored with them."""
+_RETRACTED = pa.schema({"retracted": pa.bool_()})
 _SCREENED = pa.schema(
     [*CANDIDATES, ("reason", "string"), ("survey", "bool"), ("maybe_survey", "bool")]
 )
@@ -37,6 +40,7 @@ def screen(batch: pa.Table, settings: SampleSettings, counted_on: date) -> pa.Ta
         **date_rules(batch, settings.since, settings.until),
         **field_rules(batch, settings.fields),
         **access_rules(batch, settings.open_access),
+        "retracted": conform(batch, _RETRACTED)["retracted"].fill_null(False).to_numpy(),
         "no citation count": batch["citations"].is_null().to_numpy(),
         "too young": age < settings.min_age_years,
         "no abstract or full text": texts.is_null().to_numpy(),

@@ -10,7 +10,7 @@ from pydantic import JsonValue
 from raysys.config.ideation import SampleSettings
 from raysys.config.settings import Settings
 from raysys.corpus.schema import PapersSummary, paper_parts, rows_in
-from raysys.ideate.data.eligibility import COLUMNS, IS_SURVEY, screen
+from raysys.ideate.data.eligibility import COLUMNS, IS_SURVEY, LATER_COLUMNS, screen
 from raysys.ideate.data.fulltext import body_of
 from raysys.ideate.data.stratify import CANDIDATES, DRAWN, SplitSummary, draw
 from raysys.llm.client import LlmClient
@@ -101,7 +101,7 @@ def screened(workspace: Workspace, papers: Manifest, options: SampleSettings) ->
     parts = paper_parts(workspace, papers)
     screening = partial(screen, settings=options, counted_on=PapersSummary.of(papers).counted_on)
     stored = parts.columns(next(iter(parts.sizes())))
-    columns = [*COLUMNS, *{"venue", "fields", "open_access"}.intersection(stored)]
+    columns = [*COLUMNS, *LATER_COLUMNS.intersection(stored)]
     rows = read_papers(parts, columns).map_batches(
         screening, batch_size=_BATCH, batch_format="pyarrow"
     )

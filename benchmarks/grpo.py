@@ -134,7 +134,7 @@ def compare(run: Run, steps: int) -> Result:
     sft, paid = workspace.folder(run["sft"]), RewardSpec(workspace.root, MODEL_ALONE, run["reward"])
     goals = read_pairs(workspace, run["pairs"], "generator", "train")["goal"].to_pylist()
     layout, options = place_on_cluster(settings, workspace), settings.rl
-    setup = training.sampler_spec(sft, settings, options.max_tokens, layout)
+    setup = training.sampler_spec(sft, settings, options.max_tokens, layout, None)
     timed = {
         f"raysys, staleness {lag}": ours(sft, setup, with_staleness(lag), paid, goals)
         for lag in (0, 1)

@@ -12,7 +12,7 @@ from typing import Annotated, Any
 
 import typer
 
-from raysys.cli import show, show_review, show_training, terminal
+from raysys.cli import show, show_ideas, show_review, show_training, terminal
 from raysys.cli.command import Invocation, app, command
 from raysys.errors import UserError
 from raysys.pipeline.graph import STAGES
@@ -65,19 +65,27 @@ def align(call: Invocation, sources: Sources) -> Any:
     return call.run("align", sources)
 
 
-@command(show_training.ideate, "Ideas", "Sampling", *_ASK, *_RUN)
+@command(show_ideas.ideate, "Ideas", "Sampling", *_ASK, *_RUN)
 def ideate(
     call: Invocation,
-    goal: Annotated[str, typer.Argument(help="The research problem.")],
+    goal: Annotated[str | None, typer.Argument(help="The research problem.")] = None,
     count: Annotated[int, typer.Option("-n", "--count", help="Ideas to show.")] = 5,
     policy: Annotated[
         str | None, typer.Option(metavar="NAME", help="rl, sft, base, or a policy's folder.")
     ] = None,
+    own_work: Annotated[
+        list[str] | None,
+        typer.Option("--from", metavar="FILE", help="Your papers or notes to start from. Repeats."),
+    ] = None,
+    improve: Annotated[
+        str | None, typer.Option(metavar="DRAFT", help="A manuscript, or a text, to revise.")
+    ] = None,
 ) -> Any:
-    """Sample ideas for a goal from a trained policy or any language model, and rank them."""
+    """Get ranked ideas for a goal, from any language model and the literature, or from a policy."""
     from raysys.pipeline import proposing
 
-    return proposing.ideate(call.workspace, call.overrides, goal, count, policy)
+    workspace, overrides = call.workspace, call.overrides
+    return proposing.ideate(workspace, overrides, goal, count, policy, own_work or (), improve)
 
 
 @command(show_review.review, "Reading files", *_ASK, "Settings")
@@ -265,14 +273,12 @@ _plain(
     "SFT",
     "Calls",
 )
-_plain(
-    "judge",
-    show_training.judge,
-    "Compare the base, SFT and RL generators on held-out goals.",
-    "Judging",
-    "Sampling",
-    *_ASK,
-)
+
+
+@command(show_training.judge, "Judging", "Comparison", "Sampling", *_ASK, *_RUN)
+def judge(call: Invocation) -> Any:
+    """Compare the base, SFT and RL generators, or any named sources, on held-out goals."""
+    return call.run("compare" if call.overrides.resolve().judge.sources else "judge")
 
 
 @command(terminal.ending, "Reading files")
@@ -287,7 +293,7 @@ def report(
     return call.run("report", drafts, lineage or ())
 
 
-@command(show.serve, "Server", "Sampling", *_RUN)
+@command(show.serve, "Server", "Served language model", "Sampling", *_RUN)
 def serve(call: Invocation) -> Any:
     """Serve the workspace's models over HTTP, with a page to try them on."""
     from raysys.serve.launch import serve_until_stopped

@@ -195,6 +195,13 @@ GROUPS = {
         Flag("--policy-model", "An instruction-tuned decoder.", "NAME", str, "policy.model"),
         Flag("--sft-pairs", "The most pairs to learn from.", "N", int, "sft.pairs"),
         Flag("--sft-epochs", "Passes over them.", "N", int, "sft.epochs"),
+        Flag(
+            "--context-papers",
+            "Earlier papers that the policy reads with each goal.",
+            "N",
+            int,
+            "policy.context_papers",
+        ),
     ),
     "RL": (
         Flag("--steps", "Updates of the policy.", "N", int, "rl.steps"),
@@ -212,6 +219,29 @@ GROUPS = {
     "Ideas": (
         Flag("--samples", "Ideas to choose from.", "N", int, "ideate.samples"),
         Flag("--seed", "Another seed gives other ideas.", "N", int, "ideate.seed"),
+        Flag("--rounds", "Times to revise the best (default: 1).", "N", int, "ideate.rounds"),
+        Flag(
+            "--no-literature",
+            "Send --llm the goal alone.",
+            None,
+            bool,
+            "ideate.literature",
+            lambda given: not given,
+        ),
+    ),
+    "Comparison": (
+        Flag(
+            "--source",
+            "real, base, sft, rl, a language model, or that with +literature. Repeats.",
+            "NAME",
+            list[str],
+            "judge.sources",
+        ),
+    ),
+    "Served language model": (
+        Flag("--llm", "Writes the ideas, in place of a trained policy.", "SPEC", str, "llm.model"),
+        Flag("--base-url", "The server of an openai: model.", "URL", str, "llm.base_url"),
+        Flag("--max-cost", "The most to spend until stopped.", "DOLLARS", float, "calls.max_cost"),
     ),
     "Language model": (
         Flag(

@@ -1,4 +1,4 @@
-"""The results of the commands from sampling papers to proposing ideas, for people."""
+"""The results of the commands from sampling papers to judging ideas, for people."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from raysys.cli.show import CLASSES
 from raysys.cli.terminal import counts, ending, say, table
-from raysys.report.figures import MEASURES, POLICIES, STEP_MEASURES, with_interval
+from raysys.report.figures import COMPARED, MEASURES, POLICIES, STEP_MEASURES, with_interval
 
 if TYPE_CHECKING:
     from raysys.ideate.data.stratify import SplitSummary
@@ -106,7 +106,16 @@ def rl(result: results.RlResult) -> None:
     ending(result, {"Policy": result.policy})
 
 
-def judge(result: results.JudgeResult) -> None:
+def judge(result: results.JudgeResult | results.ComparisonResult) -> None:
+    from raysys.pipeline.results import ComparisonResult
+
+    if isinstance(result, ComparisonResult):
+        _comparison(result)
+    else:
+        _policies(result)
+
+
+def _policies(result: results.JudgeResult) -> None:
     headers = [f">{name}" for name in (*POLICIES.values(), "RL - SFT (95% interval)")]
     rows = [
         (
@@ -132,19 +141,17 @@ def judge(result: results.JudgeResult) -> None:
     ending(result, {"Ideas": result.ideas, "Verdicts": result.verdicts})
 
 
-def ideate(result: results.IdeateResult) -> None:
-    say(f"The best of {result.sampled} ideas from {result.source}.")
-    counts(result.dropped)
-    for rank, idea in enumerate(result.ideas, 1):
-        say(f"\n{rank}. {idea.idea}{' [cut off]' if idea.cut_off else ''}", style="bold")
-        scores = [f"{name} {value:.2f}" for name, value in idea.scores.items() if value]
-        forecast = "" if idea.percentile is None else f"; percentile {idea.percentile:.0f}"
-        say(f"   Score {idea.score:.2f} ({', '.join(scores)}){forecast}")
-        for warning in idea.warnings:
-            say(f"   Warning: {warning.message}")
-        for paper in idea.nearest:
-            say(f"   Near {paper.title} ({paper.published}, {paper.similarity:.2f})")
-    ending(result)
+def _comparison(result: results.ComparisonResult) -> None:
+    first = result.sources[0]
+    for name, label in COMPARED.items():
+        if own := result.scores.get(name):
+            gaps = {source: with_interval(gap, "+.2f") for source, gap in own.differences.items()}
+            rows = [
+                (s, with_interval(mean, ".2f"), gaps.get(s, "")) for s, mean in own.means.items()
+            ]
+            headers = ("Source", ">Mean (95% interval)", f">Less {first}")
+            table(f"{label}, on {result.goals:,} held-out goals", headers, rows)
+    ending(result, {"Ideas": result.ideas})
 
 
 def _parts(summary: SplitSummary) -> None:

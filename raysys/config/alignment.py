@@ -1,13 +1,17 @@
 """Settings of the stages that train, judge and use a generator of ideas."""
 
-from typing import ClassVar, Literal
+from typing import Any, ClassVar, Literal
 
 from pydantic import Field
 
 from raysys.config.section import Section
 
+_TOKENS_A_PAPER = 100
+
 
 class PolicySettings(Section):
+    added = ("context_papers",)
+
     model: str = "HuggingFaceTB/SmolLM2-135M-Instruct"
     """An instruction-tuned Hugging Face decoder: a hub name or a folder."""
     instructions: str = Field(
@@ -17,11 +21,17 @@ class PolicySettings(Section):
     """The system message in training, rollouts and evaluation. The goal is the user's message."""
     goal_tokens: int = Field(128, ge=4)
     """A longer goal is cut."""
+    context_papers: int = Field(0, ge=0, le=20)
+    """Earlier papers of the corpus that the policy reads after the goal, in training and in use."""
+
+    @property
+    def context_tokens(self) -> int:
+        return _TOKENS_A_PAPER * self.context_papers
 
     @property
     def prompt_tokens(self) -> int:
         """About the most tokens of a prompt, with its template."""
-        return self.goal_tokens + len(self.instructions) // 4 + 24
+        return self.goal_tokens + self.context_tokens + len(self.instructions) // 4 + 24
 
 
 class SamplingSettings(Section):
@@ -75,6 +85,8 @@ class RewardWeights(Section):
     off_goal: float = Field(1.0, ge=0)
     cut_off: float = Field(0.5, ge=0)
     copying: float = Field(1.0, ge=0)
+    stock_words: float = Field(3.0, ge=0)
+    """Words that recent rollouts use for more goals than real ideas do. It applies in RL alone."""
 
 
 class RlSettings(Section):
@@ -127,8 +139,17 @@ class RlSettings(Section):
     """Tokens in one forward pass. Lower it if memory runs out."""
     checkpoint_seconds: float = Field(60, ge=0)
 
+    def recorded(self) -> dict[str, Any]:
+        """A run without the guard against stock words has the recipe that it always had."""
+        recorded = super().recorded()
+        if not self.rewards.stock_words:
+            del recorded["rewards"]["stock_words"]
+        return recorded
+
 
 class JudgeSettings(Section):
+    sources: tuple[str, ...] = ()
+    """Whose ideas to compare: real, base, sft, rl, a language model, or that with `+literature`."""
     judges: tuple[str, ...] = ()
     """Language models. Unset: the one that `llm` names, if any."""
     goals: int | None = Field(50, ge=2)
@@ -151,4 +172,14 @@ class IdeateSettings(Section):
     """An idea with at least this cosine similarity to a better one is dropped."""
     forecast: bool = True
     """Give each idea its forecast and nearest papers. It runs `fit` if nothing is fitted."""
+    literature: bool = True
+    """Show a language model the corpus's papers, and check and revise what it writes."""
+    papers: int = Field(5, ge=1, le=20)
+    """Papers that it is shown for each idea."""
+    rounds: int = Field(1, ge=0, le=10)
+    """Times that the best ideas are revised against their prior work."""
+    verdicts: bool = True
+    """Ask it whether a paper has done each idea that would be shown, at one call each."""
+    variety: float = Field(2.0, ge=0)
+    """The score that an idea gives up for each unit of cosine similarity to one already chosen."""
     seed: int = Field(0, ge=0, lt=2**31)

@@ -12,6 +12,7 @@ _INSTRUCTIONS = (
     "Let each sentence add something. Use no lists or headings, report no results, and make no "
     "claims or comparisons."
 )
+_GUARDS = ("repetition", "off_goal", "cut_off", "copying", "stock_words")
 _GPU: dict[str, Any] = {
     "embed": {"batch_size": 256},
     "reward": {"micro_batch_tokens": 16_384},
@@ -106,7 +107,7 @@ _PAPER: dict[str, Any] = {
         "group_size": 4,
         "max_tokens": 256,
         "mask_cut_off": False,
-        "rewards": dict.fromkeys(("forecaster", "repetition", "off_goal", "cut_off", "copying"), 0),
+        "rewards": dict.fromkeys(("forecaster", *_GUARDS), 0),
         "learning_rate": 1e-6,
         "staleness": 0,
         "seed": 42,

@@ -136,9 +136,13 @@ class LlmClient:
     def finish(self) -> UsageReport:
         """Ends the command's account, and returns what this run used."""
         if self.estimates:
-            self._spending.write(0)
+            self.close_account()
         unknown = {} if self._priced else {"cost": None, "assumed_cost": None}
         return UsageReport(**asdict(self._usage) | unknown)
+
+    def close_account(self) -> None:
+        """What the command has spent so far no longer counts against its cap."""
+        self._spending.write(0)
 
     def _spec(self, llm: Llm, question: Question) -> RequestSpec:
         price, context = self.terms(llm)

@@ -212,6 +212,18 @@ def judge(run: Run) -> results.JudgeResult:
     return _judged(run, notices=_training_notices(run, "judge"), report=_refresh_report(run))
 
 
+def compare(workspace: Workspace, overrides: SettingsOverrides) -> Result:
+    """`judge`, when it is given sources."""
+
+    def describe(run: Run) -> Result:
+        notices, ideas = _training_notices(run, "comparison"), _folder(run, "comparison")
+        return results.ComparisonResult.from_stage(
+            run["comparison"], notices=notices, ideas=f"{ideas}/{IDEAS}"
+        )
+
+    return execute("judge", ["comparison"], workspace, overrides, Arguments(), describe)
+
+
 def signals(workspace: Workspace, overrides: SettingsOverrides) -> results.SignalsResult:
     settings = overrides.resolve()
     _require(workspace, "papers")  # a mistyped -w leaves no folder behind

@@ -5,12 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
+from raysys.errors import UserError
 from raysys.pipeline import checks, llms
 from raysys.pipeline.stage import Run, Stage
 
 if TYPE_CHECKING:
     from raysys.forecast.backtest.protocol import Backtest
+    from raysys.forecast.data.loading import Corpus
+    from raysys.ideate.judge.sources import Contenders
     from raysys.ideate.rl.rewards import RewardSpec
+    from raysys.workspace.folder import Folder
     from raysys.workspace.manifest import Manifest
 
 STAGES: dict[str, Stage] = {}
@@ -270,9 +274,18 @@ def evaluation(run: Run) -> Manifest:
     return evaluate(run.workspace, run.settings, run["pairs"], run["reward"], run["baselines"])
 
 
+@stage("sft", needs=("pairs", *_FIELD), part_of="sft")
+def context(run: Run) -> Manifest:
+    from raysys.ideate.data.context import context
+
+    count = run.settings.policy.context_papers
+    return context(_corpus_of_pairs(run), run["embeddings"], run["pairs"], count)
+
+
 @stage(
     "sft",
     needs=("pairs",),
+    may_need={"context": lambda run: run.settings.policy.context_papers},
     settings=("policy", "sft"),
     trained=True,
     check=checks.sft_fits,
@@ -281,7 +294,7 @@ def evaluation(run: Run) -> Manifest:
 def sft(run: Run) -> Manifest:
     from raysys.ideate.sft.training import sft
 
-    return sft(run.workspace, run.settings, run["pairs"])
+    return sft(run.workspace, run.settings, run["pairs"], run.built.get("context"))
 
 
 @stage(
@@ -320,7 +333,7 @@ def phrases(run: Run) -> Manifest:
 def rl(run: Run) -> Manifest:
     from raysys.ideate.rl.training import rl
 
-    return rl(run.workspace, run.settings, run["pairs"], run["sft"], _rewards(run))
+    return rl(run.workspace, run.settings, run["pairs"], run["sft"], _rewards(run), _context(run))
 
 
 @stage(
@@ -335,7 +348,8 @@ def rl(run: Run) -> Manifest:
 def ideas(run: Run) -> Manifest:
     from raysys.ideate.judge.ideas import ideas
 
-    return ideas(run.workspace, run.settings, run["pairs"], run["sft"], run["rl"], _rewards(run))
+    made = run["pairs"], run["sft"], run["rl"]
+    return ideas(run.workspace, run.settings, *made, _rewards(run), _context(run))
 
 
 def _price_judging(run: Run) -> None:
@@ -359,6 +373,66 @@ def judge(run: Run) -> Manifest:
     if not judges and (kept := llms.paid_for(run, "judge")):
         return kept
     return judge(run.workspace, run.settings, run["ideas"], run.client, judges)
+
+
+def _reads_literature(run: Run) -> bool:
+    return any(name.endswith("+literature") for name in run.settings.judge.sources)
+
+
+def _price_comparing(run: Run) -> None:
+    from raysys.ideate.judge.ideas import held_out_goals
+    from raysys.ideate.judge.sources import write_ideas
+
+    goals = held_out_goals(run.workspace, run["pairs"], run.settings.judge)
+    write_ideas(run.workspace, run.settings, goals, _contenders(run), run.client, [])
+
+
+@stage(
+    "judge --source NAME --source NAME",
+    needs=("pairs", "reward"),
+    may_need={
+        "ideas": lambda run: {"base", "sft", "rl"} & {*run.settings.judge.sources},
+        **dict.fromkeys(_FIELD, _reads_literature),
+    },
+    llms=lambda run: [*llms.writers(run).values(), *llms.judges(run).values()],
+    price=_price_comparing,
+    check=llms.writers,
+    group="comparison",
+)
+def comparison(run: Run) -> Manifest:
+    from raysys.ideate.judge.sources import comparison
+    from raysys.ideate.rl.rewards import RewardSpec
+
+    rewards = RewardSpec(run.workspace.root, run.settings.rl.rewards, run["reward"])
+    given = rewards, _contenders(run), run.client, llms.judges(run)
+    return comparison(run.workspace, run.settings, run["pairs"], *given)
+
+
+def _contenders(run: Run) -> Contenders:
+    from raysys.ideate.data.context import earlier_papers
+    from raysys.ideate.judge.sources import Contenders
+
+    def earlier(goals: Any) -> Any:
+        count = run.settings.ideate.papers
+        return earlier_papers(_corpus_of_pairs(run), run["embeddings"], goals, count)
+
+    policies = run.built.get("ideas")
+    used = filter(None, [policies, *map(run.built.get, _FIELD * _reads_literature(run))])
+    inputs = {key: value for made in used for key, value in made.as_input().items()}
+    return Contenders(llms.writers(run), policies, earlier, inputs)
+
+
+def _corpus_of_pairs(run: Run) -> Corpus:
+    if run.settings.extract.pairs:
+        raise UserError(
+            "Pairs from --pairs have no paper in the corpus, so which papers are earlier is not "
+            "known: extract them from the corpus, or do without the literature."
+        )
+    return checks.corpus_of(run)
+
+
+def _context(run: Run) -> Folder | None:
+    return run.workspace.folder(run["context"]) if "context" in run.built else None
 
 
 def _protocol(run: Run, forecasters: Iterable[str]) -> Backtest:

@@ -10,6 +10,7 @@ from raysys.llm.specs import Llm, named_llm, other_llm, resolve_llm
 from raysys.pipeline.stage import Run
 
 if TYPE_CHECKING:
+    from raysys.config.settings import Settings
     from raysys.workspace.manifest import Manifest
 
 
@@ -66,6 +67,26 @@ def zero_shot(run: Run) -> dict[str, Llm]:
 def judges(run: Run) -> dict[str, Llm]:
     llm = named_llm(run.settings)
     return _others(run, run.settings.judge.judges) or ({llm.model: llm} if llm else {})
+
+
+def writers(run: Run) -> dict[str, Llm]:
+    """The language models among the sources that `judge` compares, by the sources' names."""
+    from raysys.ideate.judge.ideas import SOURCES
+    from raysys.ideate.judge.sources import REAL, WITH_LITERATURE
+
+    settings, names = run.settings, run.settings.judge.sources
+    if len(set(names)) != len(names) or len(names) < 2:
+        raise UserError("--source compares two or more different sources: repeat it for each.")
+    return {
+        name: for_sampling(other_llm(settings, name.removesuffix(WITH_LITERATURE)), settings)
+        for name in names
+        if name not in (REAL, *SOURCES)
+    }
+
+
+def for_sampling(llm: Llm, settings: Settings) -> Llm:
+    """A model that writes ideas must not give the same one every time."""
+    return llm.model_copy(update={"temperature": llm.temperature or settings.sampling.temperature})
 
 
 def forecasters(run: Run) -> dict[str, Llm]:

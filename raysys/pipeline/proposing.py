@@ -1,47 +1,97 @@
-"""The `ideate` command: who writes the ideas, and which of a workspace's models rank them."""
+"""The `ideate` command, and the `Ideator` of the Python API."""
 
-from collections.abc import Callable, Iterator
+import os
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from pathlib import Path
+from textwrap import shorten
+from typing import Any
 
-from raysys.config.alignment import PolicySettings, RewardWeights
+from raysys.config.alignment import PolicySettings
 from raysys.config.load import SettingsOverrides
 from raysys.config.settings import Settings
-from raysys.corpus.clean.text import MAX_TEXT
+from raysys.corpus.drafts import Draft, read_drafts_with_notes
 from raysys.errors import UserError
-from raysys.ideate import proposing
 from raysys.ideate.policy.adapters import read_adapter, read_policy
-from raysys.ideate.reward.audit import audit_notices
-from raysys.ideate.rl.rewards import RewardFunction, RewardSpec
+from raysys.ideate.policy.sampler import Sampler, SamplerSpec
+from raysys.ideate.propose.grounded import Brief
+from raysys.ideate.propose.own_work import read_own_work
+from raysys.ideate.rl.rewards import RewardSpec
 from raysys.ideate.sft.training import located
 from raysys.llm.budget.estimates import DryRun
 from raysys.llm.client import LlmClient
 from raysys.llm.generation.adapter import Adapter
 from raysys.llm.specs import named_llm
-from raysys.notices import Kind, Notice
+from raysys.notices import Notice
 from raysys.pipeline import commands
-from raysys.pipeline.api import synthetic_notice
-from raysys.pipeline.graph import STAGES
+from raysys.pipeline.idea_sources import (
+    IdeaRanker,
+    LlmIdeas,
+    PolicyContexts,
+    reward_spec_of,
+    sample_count,
+)
 from raysys.pipeline.results import DryRunResult, IdeateResult
 from raysys.pipeline.settings import remembered
-from raysys.runtime.cluster import connect
+from raysys.review.reviewer import can_be_fitted
+from raysys.runtime.models import best_device
+from raysys.runtime.progress import progress
 from raysys.workspace.folder import Folder
-from raysys.workspace.manifest import Manifest
+from raysys.workspace.remote import local_file
 from raysys.workspace.store import Workspace
 
-MOST_IDEAS = 1000
-_SAMPLES_EACH, _LEAST_SAMPLES = 4, 16
+_LEAST_TYPED_WORDS = 8
+_GOAL_LENGTH = 400
+
+
+class Ideator:
+    """Proposes ideas as `raysys ideate` does. On a fitted workspace, it starts no Ray."""
+
+    def __init__(self, workspace: str | Path = "workspace") -> None:
+        self._workspace = Workspace(workspace)
+
+    def ideate(
+        self,
+        goal: str | None = None,
+        n: int = 5,
+        *,
+        llm: str | None = None,
+        own_work: str | Path | Sequence[str | Path] = (),
+        improve: str | Path | None = None,
+        settings: Mapping[str, Any] | None = None,
+    ) -> IdeateResult:
+        """The ideas come from `llm`, such as `openai:gpt-4o`, or else from the trained policy.
+
+        `own_work` and `improve` are `--from` and `--improve`. `settings` has dotted keys, such as
+        `calls.max_cost`, `llm.base_url` or `ideate.seed`.
+        """
+        given = {**(settings or {}), **({"llm.model": llm} if llm else {})}
+        files = [own_work] if isinstance(own_work, str | Path) else own_work
+        overrides = SettingsOverrides(overrides=given)
+        result = ideate(self._workspace, overrides, goal, n, None, files, improve)
+        if not isinstance(result, IdeateResult):
+            raise UserError("A dry run gives no ideas: run `raysys ideate --dry-run` for a price.")
+        return result
 
 
 def ideate(
-    workspace: Workspace, overrides: SettingsOverrides, goal: str, wanted: int, policy: str | None
+    workspace: Workspace,
+    overrides: SettingsOverrides,
+    goal: str | None,
+    wanted: int,
+    policy: str | None,
+    own_work: Sequence[str | Path] = (),
+    improve: str | Path | None = None,
 ) -> IdeateResult | DryRunResult:
-    """Proposes and ranks ideas. With a policy and a fitted workspace, it starts no Ray."""
-    aligned, goal = workspace.manifest("rl"), goal.strip()
+    aligned = workspace.manifest("rl")
     kept = remembered({"rl": aligned} if aligned else {})
     settings = overrides.resolve({k: v for k, v in kept.items() if k.startswith("rl.rewards.")})
-    llm, count = named_llm(settings), sample_count(settings, goal, wanted)
+    llm, client = named_llm(settings), LlmClient(workspace, settings, "ideate")
     if llm and policy:
         raise UserError("Ideas come from one source: give --policy or --llm.")
+    if (own_work or improve) and not llm:
+        raise UserError("--from and --improve need a language model: give --llm.")
+    brief, read = _brief(settings, goal, wanted, own_work, improve)
     if not any(map(workspace.manifest, ("reward", "model", "guide"))) and not (
         settings.ideate.forecast and workspace.manifest("papers")
     ):
@@ -49,32 +99,75 @@ def ideate(
             f"{workspace.root} has nothing to rank ideas with: run `raysys align SOURCE` or "
             "`raysys forecast SOURCE`, or check -w."
         )
-
-    client = LlmClient(workspace, settings, "ideate")
-    if llm:
-        with workspace.writing(), suppress(DryRun):
-            connect(settings.ray, workspace.root)
-            source, candidates = llm.model, proposing.from_llm(client, llm, settings, goal, count)
-    else:
-        source, prompted, adapter = _policy(workspace, settings, policy)
-    if settings.calls.dry_run:
-        return DryRunResult.of_calls(client.estimates)
-    spec = _reward_spec(workspace, settings, overrides)
     if not llm:
-        candidates = proposing.from_policy(prompted, adapter, settings, goal, count, spec.memory())
-    ranker = IdeaRanker(workspace, spec, source, settings.ideate.near_duplicate)
-    result = ranker.rank(goal, wanted, candidates)
+        return _from_policy(workspace, settings, overrides, brief, policy, client)
+    client.terms(llm)
+    if llm.is_served and not settings.calls.dry_run and _unfitted(workspace, settings):
+        llm.key()  # a missing key is refused before minutes of fitting
+    writer = LlmIdeas(workspace, settings, _reward_spec(workspace, settings, overrides))
+    with workspace.writing(), suppress(DryRun):
+        result = writer.ideate(brief, client)
+        if not settings.calls.dry_run:
+            result.notices, result.usage = [*read, *result.notices], client.finish()
+            return result
+    return DryRunResult.of_calls(client.estimates, read)
+
+
+def _brief(
+    settings: Settings,
+    goal: str | None,
+    wanted: int,
+    own_work: Sequence[str | Path],
+    improve: str | Path | None,
+) -> tuple[Brief, list[Notice]]:
+    """With no goal, the draft or the user's own work gives one."""
+    sources = read_own_work(list(map(local_file, own_work)), settings.ingest)
+    draft, notices = _draft(improve, settings) if improve else (None, [])
+    if goal is None and draft:
+        goal = draft.title or shorten(draft.abstract, _GOAL_LENGTH, placeholder=" ...")
+    elif goal is None and sources:
+        subjects = "; ".join(source.title or source.summary for source in sources)
+        goal = shorten(f"Take this work further: {subjects}", _GOAL_LENGTH, placeholder=" ...")
+    elif goal is None:
+        raise UserError("There is nothing to start from: give a GOAL, --from or --improve.")
+    goal = goal.strip()
+    count = sample_count(settings, goal, wanted)
+    return Brief(goal, wanted, count, settings.ideate.seed, sources, draft), notices
+
+
+def _draft(given: str | Path, settings: Settings) -> tuple[Draft, list[Notice]]:
+    is_typed = isinstance(given, str) and len(given.split()) >= _LEAST_TYPED_WORDS
+    source = [given] if is_typed and not os.path.exists(given) else local_file(given)  # noqa: PTH110
+    read = read_drafts_with_notes(source, settings.ingest)
+    if len(read.drafts) > 1:
+        raise UserError(f"--improve revises one draft, and {given} has {len(read.drafts):,}.")
+    return read.drafts[0], read.notices
+
+
+def _from_policy(
+    workspace: Workspace,
+    settings: Settings,
+    overrides: SettingsOverrides,
+    brief: Brief,
+    name: str | None,
+    client: LlmClient,
+) -> IdeateResult | DryRunResult:
+    source, policy, adapter = _policy(workspace, settings, name)
+    if settings.calls.dry_run:
+        return DryRunResult.of_calls([])
+    spec, options = _reward_spec(workspace, settings, overrides), settings.ideate
+    contexts, rank = PolicyContexts(workspace, policy), adapter.rank if adapter else 0
+    setup = SamplerSpec(
+        policy, settings.sampling, options.max_tokens, rank, best_device(), spec.memory()
+    )
+    with progress(f"Sampling {brief.samples} ideas"):
+        [written] = contexts.sample(
+            Sampler(setup), adapter, [brief.goal], brief.samples, brief.seed
+        )
+    ranker = IdeaRanker(workspace, spec, source, options.near_duplicate)
+    result = ranker.rank(brief.goal, brief.wanted, written)
     result.usage = client.finish()
     return result
-
-
-def sample_count(settings: Settings, goal: str, wanted: int) -> int:
-    if not 0 < len(goal) <= MAX_TEXT:
-        raise UserError(f"The goal has {len(goal):,} characters: write between 1 and {MAX_TEXT:,}.")
-    most = min(settings.ideate.samples or MOST_IDEAS, MOST_IDEAS)
-    if not 0 < wanted <= most:
-        raise UserError(f"-n cannot be {wanted}: ask for 1 to {most:,}, no more than --samples.")
-    return settings.ideate.samples or max(_SAMPLES_EACH * wanted, _LEAST_SAMPLES)
 
 
 def _policy(
@@ -91,73 +184,17 @@ def _policy(
     return name, read_policy(folder), read_adapter(folder)
 
 
+def _unfitted(workspace: Workspace, settings: Settings) -> bool:
+    """Whether a forecaster is wanted, missing and possible. A library with no counts has none."""
+    papers = workspace.manifest("papers")
+    fitted = any(map(workspace.manifest, ("model", "guide")))
+    return bool(settings.ideate.forecast and not fitted and papers and can_be_fitted(papers))
+
+
 def _reward_spec(
     workspace: Workspace, settings: Settings, overrides: SettingsOverrides
 ) -> RewardSpec:
-    fitted = any(map(workspace.manifest, ("model", "guide")))
-    if settings.ideate.forecast and not fitted and workspace.manifest("papers"):
+    if _unfitted(workspace, settings) and not settings.calls.dry_run:
         commands.fit(workspace, overrides)
     weights = settings.rl.rewards
     return reward_spec_of(workspace, workspace.manifest, weights, settings.ideate.forecast)
-
-
-def reward_spec_of(
-    workspace: Workspace,
-    find: Callable[[str], Manifest | None],
-    weights: RewardWeights,
-    forecast: bool,
-) -> RewardSpec:
-    """The weights are RL's. Without a reward model, the forecaster ranks at full weight."""
-    model, forecaster = find("reward"), (find("model") or find("guide")) if forecast else None
-    if not model:
-        weights = weights.model_copy(update={"forecaster": 1.0})
-    return RewardSpec(workspace.root, weights, model, forecaster, find("phrases"))
-
-
-class IdeaRanker:
-    """Ranks the ideas of one `source` with a workspace's reward model and forecaster."""
-
-    def __init__(self, workspace: Workspace, spec: RewardSpec, source: str, near: float) -> None:
-        self._workspace, self._spec, self._source, self._near = workspace, spec, source, near
-        self._rewards = RewardFunction(spec)
-        self._audit = audit_notices(workspace.folder(spec.model)) if spec.model else []
-
-    def rank(self, goal: str, wanted: int, candidates: proposing.Candidates) -> IdeateResult:
-        ideas, dropped = proposing.best(self._rewards, goal, candidates, wanted, self._near)
-        return IdeateResult(
-            source=self._source,
-            goal=goal,
-            ideas=ideas,
-            sampled=len(candidates.ideas),
-            dropped=dropped,
-            notices=[*candidates.notices, *self._notices(len(ideas), wanted)],
-        )
-
-    def _notices(self, found: int, wanted: int) -> Iterator[Notice]:
-        store, spec = self._workspace, self._spec
-        if found < wanted:
-            yield Notice(
-                Kind.SKIPPED, f"Only {found} of the ideas differ: raise --samples for more."
-            )
-        if not spec.forecaster:
-            said = "No forecaster was used, so there are no percentiles or nearest papers."
-            yield Notice(Kind.SKIPPED, said)
-        if not spec.model:
-            said = (
-                "There is no reward model, so the forecaster ranks: `raysys train-reward` adds one."
-            )
-            yield Notice(Kind.SKIPPED, said)
-        policy = store.manifest(self._source) if self._source in ("sft", "rl") else None
-        for kind, made in (
-            ("policy", policy),
-            ("reward model", spec.model),
-            ("forecaster", spec.forecaster),
-        ):
-            if made and store.is_stale(made):
-                remedy = f"run `raysys {STAGES[made.name].command}`"
-                yield Notice(
-                    Kind.STALE,
-                    f"The {kind} is stale, since what it was built from has changed: {remedy}.",
-                )
-        yield from self._audit
-        yield from synthetic_notice(store)

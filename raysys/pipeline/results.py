@@ -16,7 +16,8 @@ from raysys.ideate.data.pairs import PairsSummary
 from raysys.ideate.data.prompt_selection import PromptsSummary
 from raysys.ideate.data.sample import SampleSummary
 from raysys.ideate.judge.judging import JudgeSummary
-from raysys.ideate.proposing import Idea
+from raysys.ideate.judge.sources import ComparisonSummary
+from raysys.ideate.propose.results import Proposals
 from raysys.ideate.reward.baselines import BaselineMetrics
 from raysys.ideate.reward.evaluation import EvaluationSummary
 from raysys.ideate.reward.training import RewardSummary
@@ -185,6 +186,10 @@ class JudgeResult(JudgeSummary, Result):
     verdicts: str | None
 
 
+class ComparisonResult(ComparisonSummary, Result):
+    ideas: str
+
+
 class AlignResult(Result):
     reward: RewardResult
     sft: SftResult
@@ -192,9 +197,5 @@ class AlignResult(Result):
     judge: JudgeResult
 
 
-class IdeateResult(Result):
-    source: str
-    goal: str
-    ideas: list[Idea]
-    sampled: int
-    dropped: dict[str, int]
+class IdeateResult(Proposals, Result):
+    pass

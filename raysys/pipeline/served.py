@@ -4,6 +4,7 @@ import json
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import count, islice
 from typing import Any, Protocol
 
@@ -15,12 +16,15 @@ from raysys.errors import UserError
 from raysys.forecast.embeddings.embed import PRECOMPUTED
 from raysys.forecast.scoring.results import ranked
 from raysys.forecast.scoring.scorer import FittedModel
-from raysys.ideate import proposing
 from raysys.ideate.policy.adapters import read_adapter, read_policy
 from raysys.ideate.policy.sampler import Sampler, SamplerSpec
+from raysys.ideate.propose import plain
+from raysys.ideate.propose.grounded import Brief
 from raysys.ideate.reward.scorer import TrainedReward
+from raysys.llm.client import LlmClient
+from raysys.llm.specs import named_llm
 from raysys.pipeline.api import PairScore, ScoreResult, synthetic_notice
-from raysys.pipeline.proposing import IdeaRanker, reward_spec_of
+from raysys.pipeline.idea_sources import IdeaRanker, LlmIdeas, PolicyContexts, reward_spec_of
 from raysys.pipeline.results import IdeateResult
 from raysys.review.results import Reviews
 from raysys.review.reviewer import Reviewer, sources
@@ -54,13 +58,17 @@ class Stored:
         return digest([part.folder for part in self.parts])[:12]
 
 
-def stored(workspace: Workspace, name: str) -> Stored | None:
+def stored(workspace: Workspace, name: str, settings: Settings | None = None) -> Stored | None:
     def first(*names: str) -> list[Manifest]:
         return list(islice(filter(None, map(workspace.manifest, names)), 1))
 
     if name == REVIEW:  # a new backtest changes how far a review says to trust its scores
         parts = sources(workspace)
         return Stored(name, (*parts, *first("backtest"))) if parts else None
+    if name == IDEATE and settings and named_llm(settings):
+        rankers = first("reward") + first("model", "guide")
+        parts = [*sources(workspace), *rankers]
+        return Stored(name, (*parts, *first("phrases"))) if parts else None
     parts = first(*{FORECAST: ["model"], REWARD: ["reward"], IDEATE: ["rl", "sft"]}[name])
     if parts and name == IDEATE:
         rankers = first("reward") + first("model", "guide")
@@ -85,6 +93,8 @@ def load(workspace: Workspace, model: Stored, settings: Settings, before: Loaded
     for part in model.parts:
         if not workspace.is_whole(part):
             raise UserError(f"Files of {part.name} are missing or damaged: train it again.")
+    if model.name == IDEATE and named_llm(settings):
+        return ServedLlm(workspace, model, settings)
     if model.name == IDEATE:
         return _Ideator(workspace, model, settings, before)
     if model.name == REVIEW:
@@ -170,15 +180,56 @@ class _Ideator:
             if isinstance(before, _Ideator) and before._shape == self._shape
             else Sampler(setup)
         )
+        self._contexts = PolicyContexts(workspace, setup.policy)
         self._ranker = IdeaRanker(workspace, spec, made.name, options.near_duplicate)
-        self._ranker.rank(_WARM_UP, 1, proposing.Candidates([_WARM_UP], [False], []))
+        self._ranker.rank(_WARM_UP, 1, plain.Candidates([_WARM_UP], [False], []))
 
     def answer(self, requests: Sequence[IdeateRequest]) -> list[IdeateResult]:
         """Goals with the same seed and number of samples are decoded together."""
-        found: dict[IdeateRequest, proposing.Candidates] = {}
+        found: dict[IdeateRequest, plain.Candidates] = {}
         for kind in {(goal.samples, goal.seed) for goal in requests}:
             goals = [goal for goal in dict.fromkeys(requests) if (goal.samples, goal.seed) == kind]
             texts = [goal.text for goal in goals]
-            written = proposing.sampled(self._sampler, self._adapter, texts, *kind)
+            written = self._contexts.sample(self._sampler, self._adapter, texts, *kind)
             found |= zip(goals, written, strict=True)
         return [self._ranker.rank(goal.text, goal.wanted, found[goal]) for goal in requests]
+
+
+class ServedLlm:
+    """Ideas from a language model, one request at a time."""
+
+    def __init__(self, workspace: Workspace, model: Stored, settings: Settings) -> None:
+        self._workspace, self._settings = workspace, settings
+        parts = {part.name: part for part in model.parts}
+        spec = reward_spec_of(workspace, parts.get, settings.rl.rewards, settings.ideate.forecast)
+        self._writer = LlmIdeas(workspace, settings, spec)
+        self.steps: dict[IdeateRequest, str] = {}
+        """What is being done about the request in hand."""
+
+    def answer(self, requests: Sequence[IdeateRequest]) -> list[IdeateResult]:
+        return list(map(self._answer, requests))
+
+    def _answer(self, goal: IdeateRequest) -> IdeateResult:
+        brief = Brief(goal.text, goal.wanted, goal.samples, goal.seed)
+        client = server_client(self._workspace, self._settings)
+        try:
+            with _server_workspace(self._workspace).writing():
+                return self._writer.ideate(brief, client, partial(self.steps.__setitem__, goal))
+        finally:
+            self.steps.clear()
+
+
+def server_client(workspace: Workspace, settings: Settings) -> LlmClient:
+    """Its account stays open from one request to the next, so the cap covers them all."""
+    return LlmClient(_server_workspace(workspace), settings, "serve")
+
+
+def close_account(workspace: Workspace, settings: Settings) -> None:
+    """After a clean stop, the next server starts with the whole of its cap."""
+    with _server_workspace(workspace).writing():
+        server_client(workspace, settings).close_account()
+
+
+def _server_workspace(workspace: Workspace) -> Workspace:
+    """A server has a journal and a lease of its own, so that training can go on beside it."""
+    return Workspace(workspace.root / "served")

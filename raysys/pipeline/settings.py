@@ -63,6 +63,8 @@ def remembered(stored: Mapping[str, Manifest]) -> dict[str, Any]:
         recorded = stored["reward"].settings["reward"]
         if (was_ensemble := "members" in recorded) != RewardSettings(**recorded).is_ensemble:
             found["reward.method"] = "ensemble" if was_ensemble else "lora"
+    if "rl" in stored:  # a recipe records this guard only if it was on
+        found.setdefault("rl.rewards.stock_words", 0)
     if names := found.pop("backtest.forecasters", None):  # a stored setting must not spend money
         unpaid = [name for name in names if not method_named(name).prompted]
         found |= {"backtest.forecasters": unpaid} if unpaid else {}

@@ -23,6 +23,7 @@ _REWARDS = {
     "off_goal": "Guard: leaving the goal",
     "cut_off": "Guard: running long",
     "copying": "Guard: copying",
+    "stock_words": "Guard: stock words",
 }
 MEASURES = {
     "reward_model": _REWARDS["model"],
@@ -32,6 +33,15 @@ MEASURES = {
     "reward": "Weighted reward",
     "words": "Words",
     "cut_off": "Share cut off",
+}
+COMPARED = {
+    "impact_rate": "Passed by the judges",
+    "reward_model": _REWARDS["model"],
+    "independent": "A second model, by words",
+    "closeness": "Closeness to the real paper's method",
+    "on_goal": "Closeness to the goal",
+    "words": "Words",
+    "answered": "Share answered",
 }
 STEP_MEASURES = {
     "reward/total": MEASURES["reward"],

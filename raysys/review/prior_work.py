@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import pyarrow as pa
@@ -12,7 +12,7 @@ from raysys.corpus.clean.text import match_key
 from raysys.corpus.drafts import Draft
 from raysys.forecast.embeddings.encoder import Encoder
 from raysys.forecast.library.links import link
-from raysys.forecast.library.search import Match, Search
+from raysys.forecast.library.search import Match, Search, best
 from raysys.forecast.library.store import Library
 from raysys.review.claims import claims_of
 from raysys.review.results import Claim, CorpusPaper, PriorWork
@@ -42,18 +42,7 @@ class PriorWorkFinder:
             unsearched = [Claim(text=text, prior_work=[], verdict=None) for text in claims]
             return Findings(0, len(bibliography.rows), [], unsearched)
 
-        def shown(rows: list[int], match: Match) -> list[PriorWork]:
-            return [
-                PriorWork(
-                    **dict(self._described(paper)),
-                    passage=search.passage(match, paper["title"], paper["abstract"]),
-                    similarity=round(float(match.similarity[row]), 3),
-                    cited=bibliography.cites(row, paper["title"]),
-                )
-                for row, paper in zip(rows, self._library.read(rows).to_pylist(), strict=True)
-                if match.similarity[row]  # by words alone, it has none in common
-            ]
-
+        shown = partial(self._shown, bibliography=bibliography)
         whole, found = search.match(draft.text, vector, papers, encoder), []
         vectors = list(encoder.encode(claims)) if encoder else [None] * len(claims)
         for text, own in zip(claims, vectors, strict=True):
@@ -62,6 +51,26 @@ class PriorWorkFinder:
             found.append(Claim(text=text, prior_work=closest, verdict=None))
         related = shown(search.related(whole, FOR_A_DRAFT), whole)
         return Findings(papers, len(bibliography.rows), related, found)
+
+    def closest(self, draft: Draft, vector: Vectors | None, count: int) -> list[PriorWork]:
+        """A quick look at the draft as a whole, for sifting many."""
+        match = self._search.match(draft.text, vector, len(self._library.papers))
+        rows = [*best(match.similarity, 1).tolist(), *best(match.closeness, count).tolist()]
+        return self._shown(list(dict.fromkeys(rows))[:count], match, _Bibliography((), frozenset()))
+
+    def _shown(
+        self, rows: list[int], match: Match, bibliography: "_Bibliography"
+    ) -> list[PriorWork]:
+        return [
+            PriorWork(
+                **dict(self._described(paper)),
+                passage=self._search.passage(match, paper["title"], paper["abstract"]),
+                similarity=round(float(match.similarity[row]), 3),
+                cited=bibliography.cites(row, paper["title"]),
+            )
+            for row, paper in zip(rows, self._library.read(rows).to_pylist(), strict=True)
+            if match.similarity[row]  # by words alone, it has none in common
+        ]
 
     def papers(self, rows: Sequence[int]) -> list[CorpusPaper]:
         return list(map(self._described, self._library.read(rows).to_pylist()))

@@ -19,7 +19,7 @@ from raysys.forecast.scoring.reasons import Explanation
 from raysys.forecast.scoring.scorer import FittedModel, open_model
 from raysys.notices import Kind, Notice
 from raysys.review.prior_work import PriorWorkFinder
-from raysys.review.results import Review, Reviews
+from raysys.review.results import CorpusPaper, PriorWork, Review, Reviews
 from raysys.runtime.progress import progress
 from raysys.stats import Vectors, unit
 from raysys.workspace.manifest import Manifest
@@ -34,7 +34,7 @@ def sources(workspace: Workspace) -> list[Manifest]:
     A model is passed over once its corpus has been replaced by one that `fit` would refuse.
     """
     model, papers, vectors = map(workspace.manifest, ("model", "papers", "embeddings"))
-    if model and not (papers and workspace.is_stale(model) and not _can_be_fitted(papers)):
+    if model and not (papers and workspace.is_stale(model) and not can_be_fitted(papers)):
         return [model]
     if not papers:
         return []
@@ -53,15 +53,15 @@ class Reviewer:
         self._embeddings = workspace.require("embeddings", "embed") if names[1:] else None
         if "model" in names:
             self.model = model = open_model(workspace)
-            self._library = _library_of(model, workspace)
+            self.library = _library_of(model, workspace)
             self._field, self._notices = model.field, model.notices
         else:
             corpus = Corpus(workspace, workspace.require("papers", "ingest SOURCE"))
             vectors = corpus.vectors(self._embeddings) if self._embeddings else None
-            self._library = corpus_library(corpus, vectors)
+            self.library = corpus_library(corpus, vectors)
             self._field, self._notices = corpus.name, list(_without_a_model(corpus, vectors))
         synthetic = any(notice.kind == Kind.SYNTHETIC for notice in self._notices)
-        self._finder = PriorWorkFinder(self._library, synthetic)
+        self._finder = PriorWorkFinder(self.library, synthetic)
 
     def review(self, drafts: Sequence[Draft]) -> Reviews:
         reviews, model = [], self.model
@@ -72,7 +72,7 @@ class Reviewer:
                 advance(1)
         return Reviews(
             field=self._field,
-            searched=self._searched(len(self._library.papers), self._library.vectors is not None),
+            searched=self.searched,
             trust=model.trust if model else None,
             caveats=model.caveats if model else [],
             llm=None,
@@ -80,19 +80,39 @@ class Reviewer:
             notices=self._notices,
         )
 
+    @property
+    def searched(self) -> str:
+        return self._searched(len(self.library.papers), self.library.vectors is not None)
+
+    @property
+    def reads_meaning(self) -> bool:
+        """Whether a text is matched by its vector, and not by words alone."""
+        return bool(self.model or self._encoder)
+
+    def vector(self, text: str) -> Vectors | None:
+        return self._embedded(Draft("", "", text, None, None))[0]
+
+    def closest(self, draft: Draft, count: int) -> list[PriorWork]:
+        return self._finder.closest(draft, self._embedded(draft)[0], count)
+
+    def papers(self, rows: Sequence[int]) -> list[CorpusPaper]:
+        return self._finder.papers(rows)
+
+    def rows(self, ids: Sequence[str]) -> list[int]:
+        return list(rows_in(self.library.papers["id"], pa.array(ids, pa.string())).tolist())
+
     def texts(self, ids: Sequence[str]) -> dict[str, str]:
         """The stored title and abstract of each of these papers."""
-        rows = rows_in(self._library.papers["id"], pa.array(ids, pa.string()))
-        papers = self._library.read(rows.tolist()).to_pylist()
+        papers = self.library.read(self.rows(ids)).to_pylist()
         return {own["id"]: paper_text(own["title"], own["abstract"]) for own in papers}
 
     def _review(self, draft: Draft, explained: Explanation | None, place: int) -> Review:
         vector, encoder = self._embedded(draft)
         found, score = self._finder.find(draft, vector, encoder), explained and explained.score
         limits = []
-        if found.papers_searched < len(self._library.papers):
+        if found.papers_searched < len(self.library.papers):
             limits.append("The draft is dated, so later papers were left out.")
-        if vector is None and self._library.vectors is not None:
+        if vector is None and self.library.vectors is not None:
             limits.append("The corpus came with its own vectors, and the draft has none like them.")
         searched = self._searched(found.papers_searched, vector is not None)
         return Review(
@@ -122,7 +142,7 @@ class Reviewer:
             return model.embed([draft])[0], None if has_own else model.encoder
         if encoder := self._encoder:
             return encoder.encode([draft.text])[0], encoder
-        own, vectors = draft.vector, self._library.vectors
+        own, vectors = draft.vector, self.library.vectors
         if own is None or vectors is None or len(own) != vectors.shape[1]:
             return None, None
         return unit(own[None])[0], None
@@ -139,7 +159,7 @@ class Reviewer:
         return ServedEncoder(made.service) if made.service else load_encoder(name, made.runtime)
 
     def _searched(self, count: int, by_vectors: bool) -> str:
-        library, elsewhere = self._library, "What was not found may have been done elsewhere."
+        library, elsewhere = self.library, "What was not found may have been done elsewhere."
         if not count:
             return f"No paper of {self._field} is early enough to be searched."
         years = pc.min_max(pc.year(library.papers["published"][:count])).as_py()
@@ -162,14 +182,14 @@ def _library_of(model: FittedModel, workspace: Workspace) -> Library:
     return title_library(model.papers, model.vectors)
 
 
-def _can_be_fitted(papers: Manifest) -> bool:
+def can_be_fitted(papers: Manifest) -> bool:
     return PapersSummary.of(papers).with_counts >= MIN_PAPERS
 
 
 def _without_a_model(corpus: Corpus, vectors: Vectors | None) -> Iterator[Notice]:
     if corpus.summary.synthetic:
         yield Notice(Kind.SYNTHETIC, "The workspace's field is synthetic.")
-    if _can_be_fitted(corpus.papers):
+    if can_be_fitted(corpus.papers):
         yield Notice(Kind.SKIPPED, "There is no model to score with: `raysys fit` adds one.")
     else:
         said = f"There are no scores, since fewer than {MIN_PAPERS} papers have citation counts."

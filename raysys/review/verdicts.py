@@ -1,7 +1,7 @@
 """A language model's verdict on each claim. One that its own evidence does not back is dropped."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import pyarrow as pa
@@ -48,17 +48,27 @@ QUESTION = Question("verdict", _prompt, ClaimVerdict, 200)
 def add_verdicts(reviews: Reviews, reviewer: Reviewer, client: LlmClient, llm: Llm) -> None:
     """Makes one call for each claim that has papers to compare with."""
     asked = [
-        (review, claim, offered)
+        (f"{review.title}\n{review.abstract}".strip(), claim, offered)
         for review in reviews.reviews
         for claim in review.claims
         if (offered := _offered(review, claim))
     ]
-    if not asked:
-        return
+    if asked:
+        notices = judge_claims(asked, reviewer, client, llm)
+        reviews.llm, reviews.notices = llm.model, [*reviews.notices, *notices]
+
+
+def judge_claims(
+    asked: Sequence[tuple[str, Claim, list[PriorWork]]],
+    reviewer: Reviewer,
+    client: LlmClient,
+    llm: Llm,
+) -> list[Notice]:
+    """Gives each claim its verdict, from its draft's text and the papers beside it."""
     texts = reviewer.texts(sorted({paper.id for *_, offered in asked for paper in offered}))
     rows = {
         "place": range(len(asked)),
-        "draft": [f"{review.title}\n{review.abstract}".strip() for review, *_ in asked],
+        "draft": [draft for draft, *_ in asked],
         "claim": [claim.text for _, claim, _ in asked],
         "papers": [[texts[paper.id] for paper in offered] for *_, offered in asked],
     }
@@ -71,10 +81,8 @@ def add_verdicts(reviews: Reviews, reviewer: Reviewer, client: LlmClient, llm: L
             claim.verdict = checked
         else:
             claim.dropped, unbacked = checked, unbacked + 1
-    reviews.llm, reviews.notices = llm.model, [*reviews.notices, *answers.notices()]
-    if unbacked:
-        said = f"{unbacked:,} of {len(asked):,} verdicts were dropped for lack of a true quote."
-        reviews.notices.append(Notice(Kind.TRUST, said))
+    said = f"{unbacked:,} of {len(asked):,} verdicts were dropped for lack of a true quote."
+    return [*answers.notices(), *[Notice(Kind.TRUST, said)] * bool(unbacked)]
 
 
 def _offered(review: Review, claim: Claim) -> list[PriorWork]:

@@ -108,7 +108,7 @@ def _scoring(service: Service) -> APIRouter:
 
     @routes.post("/ideate", response_model=schemas.Ideas)
     async def ideate(body: schemas.Goal) -> Response:
-        """Samples ideas for a goal from the trained policy, and ranks them."""
+        """Gives ranked ideas for a goal, from the server's language model or its policy."""
         return reply(await service.ideate(body))
 
     return routes

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from typing import Any
+from urllib.parse import urlsplit
 
 import ray
 from ray import serve
@@ -9,10 +10,12 @@ from ray import serve
 from raysys.config.load import SettingsOverrides
 from raysys.config.settings import Settings
 from raysys.errors import UserError
-from raysys.pipeline.served import IDEATE, REWARD, TRAINED_BY, stored
+from raysys.llm.prices import FREE
+from raysys.llm.specs import Llm, named_llm
+from raysys.pipeline.served import IDEATE, REWARD, TRAINED_BY, server_client, stored
 from raysys.runtime.private_apis import HEAD_NODE
 from raysys.runtime.scaling import capacity
-from raysys.serve.access import token_digest
+from raysys.serve.access import is_loopback, token_digest
 from raysys.serve.replicas import BATCH, LANES, Gateway, ModelReplica
 from raysys.workspace.store import Workspace
 
@@ -43,6 +46,22 @@ def check(workspace: Workspace, settings: Settings) -> None:
     options = settings.serve
     if options.max_replicas and options.max_replicas < options.min_replicas:
         raise UserError("--max-replicas is below --min-replicas: raise it.")
+    if llm := named_llm(settings):
+        _check_spending(workspace, settings, llm)
+
+
+def _check_spending(workspace: Workspace, settings: Settings, llm: Llm) -> None:
+    """Anyone who is let in can make calls, so a model elsewhere needs a cap."""
+    if settings.calls.dry_run or settings.calls.batch:
+        raise UserError("A server answers at once: leave out calls.dry_run and calls.batch.")
+    price = server_client(workspace, settings).terms(llm)[0]
+    if llm.is_served:
+        llm.key()
+        is_here = price is None and is_loopback(urlsplit(llm.base_url or "").hostname or "")
+        if settings.calls.max_cost is None and price != FREE and not is_here:
+            raise UserError(
+                f"Every visitor's goal would be paid for on {llm.model}: add --max-cost."
+            )
 
 
 def application(workspace: Workspace, settings: Settings) -> serve.Application:
@@ -50,13 +69,16 @@ def application(workspace: Workspace, settings: Settings) -> serve.Application:
     location, models = str(workspace.root), {}
     for name in TRAINED_BY:
         most, resources, threads = _room(name, settings)
+        least = settings.serve.min_replicas
+        if name == IDEATE and named_llm(settings):  # one replica keeps one account of the cap
+            least = most = 1
         deployment: Any = serve.deployment(
             ModelReplica,
             name=name,
             max_ongoing_requests=LANES * BATCH,
             max_queued_requests=8 * BATCH,
             autoscaling_config={
-                "min_replicas": settings.serve.min_replicas if stored(workspace, name) else 0,
+                "min_replicas": least if stored(workspace, name, settings) else 0,
                 "max_replicas": most,
                 "target_ongoing_requests": 2 if name == IDEATE else BATCH,
                 "look_back_period_s": 15,

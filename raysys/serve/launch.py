@@ -32,6 +32,8 @@ def serve_until_stopped(workspace: Workspace, settings: Settings) -> ServeResult
     os.environ.setdefault("RAY_SERVE_LOG_TO_STDERR", "0")
     from ray import serve
 
+    from raysys.llm.specs import named_llm
+    from raysys.pipeline.served import close_account
     from raysys.serve.app import application, check
 
     check(workspace, settings)
@@ -52,6 +54,8 @@ def serve_until_stopped(workspace: Workspace, settings: Settings) -> ServeResult
                 threading.Event().wait()
         finally:
             serve.delete(_NAME)  # lets requests finish; a shared cluster keeps its other apps
+    if named_llm(settings):
+        close_account(workspace, settings)
     return ServeResult(url=url)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from raysys.config.settings import Settings
 from raysys.errors import UserError
 from raysys.notices import Kind, Notice
-from raysys.pipeline.served import Loaded, load, stored
+from raysys.pipeline.served import Loaded, ServedLlm, load, stored
 from raysys.records import Json
 from raysys.workspace.store import Workspace
 
@@ -39,7 +39,7 @@ class ModelReloader:
         """A model that cannot be loaded leaves the one before it at work, and is tried again."""
         newest = None
         try:
-            newest = stored(self._workspace, self._name)
+            newest = stored(self._workspace, self._name, self._settings)
             self._pause -= 1
             if newest and newest.version == self._failed and self._pause > 0:
                 return
@@ -52,6 +52,10 @@ class ModelReloader:
             _log.exception("The %s model could not be loaded", self._name)
             self._failed, self._pause = newest.version if newest else "", _POLLS_AFTER_A_FAILURE
             self.error = f"The newest {self._name} model could not be loaded: {error}"
+
+    def progress(self, request: Any) -> str | None:
+        model = self._current[1] if self._current else None
+        return model.steps.get(request) if isinstance(model, ServedLlm) else None
 
     def answer(self, requests: Sequence[Any]) -> list[Json | Refusal]:
         """If the batch fails, each request is answered alone, so that only a bad one fails."""

@@ -41,6 +41,9 @@ class ModelReplica:
     async def status(self) -> tuple[str | None, str | None]:
         return self._model.version, self._model.error
 
+    async def progress(self, request: Any) -> str | None:
+        return self._model.progress(request)
+
     async def _watch(self, seconds: float) -> None:
         while True:
             await asyncio.sleep(seconds)

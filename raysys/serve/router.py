@@ -12,7 +12,8 @@ from starlette.exceptions import HTTPException
 
 from raysys.config.settings import Settings
 from raysys.errors import UserError
-from raysys.pipeline.served import TRAINED_BY, stored
+from raysys.llm.specs import named_llm
+from raysys.pipeline.served import IDEATE, REVIEW, TRAINED_BY, stored
 from raysys.records import Json
 from raysys.serve.reloader import Refusal
 from raysys.workspace.store import Workspace
@@ -23,6 +24,7 @@ _RETRY = {"Retry-After": "1"}
 class ModelRouter:
     def __init__(self, workspace: Workspace, settings: Settings, models: Mapping[str, Any]) -> None:
         self.workspace, self.settings, self._models = workspace, settings, models
+        self._by_llm = bool(named_llm(settings))
         self.waiting = Counter[str]()
         self._trained: set[str] = set()
         self._status: dict[str, tuple[str | None, str | None]] = {}
@@ -41,16 +43,20 @@ class ModelRouter:
 
     def listing(self) -> list[Json]:
         models = []
-        for name, command in TRAINED_BY.items():
+        for name in TRAINED_BY:
             version, error = self._status.get(name, (None, None))
             unready = "failed" if error else "loading" if name in self._trained else "untrained"
             own = {"name": name, "state": "ready" if version else unready, "version": version}
-            models.append(own | {"command": f"raysys {command}", "error": error})
+            models.append(own | {"command": f"raysys {self._command(name)}", "error": error})
         return models
+
+    def _command(self, name: str) -> str:
+        return TRAINED_BY[REVIEW if name == IDEATE and self._by_llm else name]
 
     def require(self, name: str) -> None:
         if name not in self._trained:
-            remedy = f"run `raysys {TRAINED_BY[name]}` on this workspace"
+            remedy = f"run `raysys {self._command(name)}` on this workspace"
+            remedy += ", or serve it with --llm" * (name == IDEATE and not self._by_llm)
             raise HTTPException(404, f"The {name} model is not trained yet: {remedy}.")
 
     @contextmanager
@@ -77,9 +83,16 @@ class ModelRouter:
             raise HTTPException(reply.status, reply.message, _RETRY if reply.status == 503 else {})
         return dict(reply)
 
+    async def progress(self, name: str, request: Any) -> str | None:
+        try:
+            step: str | None = await self._models[name].progress.remote(request)
+        except (RayActorError, RayServeException):
+            raise _overloaded(name) from None
+        return step
+
     async def _look(self, name: str) -> None:
         if name not in self._trained:
-            found = await asyncio.to_thread(stored, self.workspace, name)
+            found = await asyncio.to_thread(stored, self.workspace, name, self.settings)
             self._trained |= {name} if found else set()
 
     async def _watch(self, name: str) -> None:

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from raysys.corpus.clean.text import MAX_TEXT
 from raysys.forecast.scoring.results import Score
-from raysys.ideate.proposing import Idea
+from raysys.ideate.propose.results import Idea, SetAside
 from raysys.review.results import Reviews
 
 MOST_BYTES = 4 * 2**20
@@ -115,10 +115,12 @@ class Rewards(_Reply):
 
 class Ideas(_Reply):
     goal: str
-    source: str = Field(description="The policy: `rl` or `sft`.")
+    source: str = Field(description="The language model, or the policy: `rl` or `sft`.")
     ideas: list[Idea] = Field(description="Best first.")
     sampled: int
     dropped: dict[str, int]
+    set_aside: list[SetAside] = []
+    searched: str | None = Field(None, description="What was searched for prior work.")
 
 
 class Model(BaseModel):

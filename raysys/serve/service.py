@@ -9,7 +9,7 @@ from fastapi import File
 from raysys.config.settings import IngestSettings
 from raysys.corpus.drafts import ReadDrafts, read_drafts
 from raysys.corpus.pairs import read_own_pairs
-from raysys.pipeline.proposing import sample_count
+from raysys.pipeline.idea_sources import sample_count
 from raysys.pipeline.served import IDEATE, REWARD, IdeateRequest
 from raysys.records import Json
 from raysys.serve import schemas
@@ -49,11 +49,19 @@ class Service:
         )
 
     async def ideate(self, body: schemas.Goal) -> Json:
+        goal = self._goal(body)
+        return await self._answer(IDEATE, goal.samples, lambda: goal)
+
+    async def ideate_progress(self, body: schemas.Goal) -> str | None:
+        """What is being done about this request, if it has been started."""
+        self.router.require(IDEATE)
+        return await self.router.progress(IDEATE, self._goal(body))
+
+    def _goal(self, body: schemas.Goal) -> IdeateRequest:
         text, settings = body.goal.strip(), self.router.settings
         usual = min(body.n, settings.ideate.samples or body.n)
         count = body.n if "n" in body.model_fields_set else usual
-        goal = IdeateRequest(text, count, sample_count(settings, text, count), body.seed)
-        return await self._answer(IDEATE, goal.samples, lambda: goal)
+        return IdeateRequest(text, count, sample_count(settings, text, count), body.seed)
 
     async def _answer(self, model: str, size: int, read: Callable[[], Any]) -> Json:
         self.router.require(model)

@@ -65,6 +65,10 @@ def views(service: Service) -> APIRouter:
     async def ideate(body: schemas.Goal) -> Response:
         return reply({"parts": {"ideas": _render("ideas", answer=await service.ideate(body))}})
 
+    @routes.post("/ideate/progress")
+    async def ideate_progress(body: schemas.Goal) -> Response:
+        return reply({"step": await service.ideate_progress(body)})
+
     return routes
 
 

@@ -6,7 +6,7 @@ from raysys.config.alignment import RewardWeights
 from raysys.forecast.scoring.results import Score
 from raysys.forecast.screening.warnings import DraftWarning, WarningKind
 from raysys.ideate.policy.sampler import Group, Rollout
-from raysys.ideate.proposing import Candidates, best
+from raysys.ideate.propose.plain import Candidates, best
 from raysys.ideate.rl.ngram_overlap import KnownPhrases, _hashes
 from raysys.ideate.rl.rewards import RewardFunction, RewardSpec, forecast_reward
 from raysys.workspace.folder import Folder

@@ -1,4 +1,4 @@
-"""SmolLM2 as a GGUF file for llama-server: python -m tests.llm.llama FILE"""
+"""SmolLM2 as a GGUF file for llama-server: python -m tests.llm.llama FILE [MODEL]"""
 
 import json
 import sys
@@ -11,9 +11,9 @@ from safetensors.torch import load_file
 SMOL = "HuggingFaceTB/SmolLM2-135M-Instruct"
 
 
-def write_gguf(path):
+def write_gguf(path, model=SMOL):
     config, tokenizer, chat = (
-        json.loads(Path(hf_hub_download(SMOL, f"{name}.json")).read_bytes())
+        json.loads(Path(hf_hub_download(model, f"{name}.json")).read_bytes())
         for name in ("config", "tokenizer", "tokenizer_config")
     )
     heads, kv_heads = config["num_attention_heads"], config["num_key_value_heads"]
@@ -41,7 +41,7 @@ def write_gguf(path):
     out.add_chat_template(chat["chat_template"])
 
     names = gguf.get_tensor_name_map(gguf.MODEL_ARCH.LLAMA, config["num_hidden_layers"])
-    for name, tensor in load_file(hf_hub_download(SMOL, "model.safetensors")).items():
+    for name, tensor in load_file(hf_hub_download(model, "model.safetensors")).items():
         weight = tensor.float().numpy()
         if count := {"q_proj": heads, "k_proj": kv_heads}.get(name.split(".")[-2]):
             # llama.cpp rotates adjacent pairs, and transformers the two halves of a head.
@@ -57,4 +57,4 @@ def write_gguf(path):
 
 
 if __name__ == "__main__":
-    write_gguf(sys.argv[1])
+    write_gguf(*sys.argv[1:])

@@ -53,7 +53,7 @@ class Search:
         self._days = periods(library.papers)[1].astype(np.float64)
         self._word_vectors: Callable[..., WordVectors]
         self._word_vectors = lru_cache(_PAPERS_REMEMBERED)(word_vectors)
-        self._standing = lru_cache(1)(self._standing_of)
+        self.standing = lru_cache(1)(self._standing_of)
 
     def papers_before(self, day: date | None) -> int:
         """How many of the library's rows a draft of this date is compared with."""
@@ -81,9 +81,9 @@ class Search:
         closeness, papers = draft.closeness, len(draft.closeness)
         neighbours = best(closeness, _NEIGHBOURS)
         closest = neighbours[best(self._agreement(draft, neighbours), CLOSEST)]
-        votes = self._votes(neighbours, np.exp(closeness[neighbours] - closeness.max()), papers)
+        votes = self.votes(neighbours, np.exp(closeness[neighbours] - closeness.max()), papers)
         rows = np.union1d(best(closeness, _CANDIDATES), np.flatnonzero(votes))
-        likely = closeness[rows] + _VOTES * np.sqrt(votes[rows]) + self._standing(papers)[rows]
+        likely = closeness[rows] + _VOTES * np.sqrt(votes[rows]) + self.standing(papers)[rows]
         return list(dict.fromkeys([*closest.tolist(), *rows[best(likely, count)].tolist()]))[:count]
 
     def closest(self, claim: Match, draft: Match, count: int) -> list[int]:
@@ -116,7 +116,7 @@ class Search:
             encoded = threads.map(self._word_vectors, repeat(wording.encoder), texts)
             return np.array(list(map(wording.agreement, encoded)))
 
-    def _votes(self, rows: Indices, weights: Floats, papers: int) -> Floats:
+    def votes(self, rows: Indices, weights: Floats, papers: int) -> Floats:
         """The weighted share of these rows that cite each of the first `papers`."""
         lists = self._library.references.take(rows)
         cited, citing = lists.flatten().to_numpy(), pc.list_parent_indices(lists).to_numpy()
@@ -126,7 +126,7 @@ class Search:
         """How likely each paper is to be cited on any subject: if young, and much cited lately."""
         age = (self._days[papers - 1] - self._days[:papers]) / DAYS_A_YEAR
         recency = 0.5 ** (age / _HALF_LIFE_YEARS)
-        lately = self._votes(np.arange(papers), recency, papers) * recency.sum()
+        lately = self.votes(np.arange(papers), recency, papers) * recency.sum()
         return np.asarray(_POPULARITY * np.log1p(lately) - _AGE * np.log1p(age))
 
 

@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.parquet as pq
 
@@ -58,6 +59,7 @@ class Library:
     references: pa.ListArray
     details: Details | None
     """None if only the titles are known."""
+    retracted: npt.NDArray[np.bool_]
 
     def read(self, rows: Sequence[int]) -> pa.Table:
         """These rows of `papers`, with their `abstract` and `aliases`."""
@@ -75,16 +77,19 @@ def write_library(folder: Folder, corpus: Corpus) -> None:
         buffer, details = pa.BufferOutputStream(), conform(block, _DETAILS)
         pq.write_table(details, buffer, _ROWS_A_GROUP, compression="zstd", write_statistics=False)
         folder.write(f"abstracts/{number:06}.parquet", buffer.getvalue())
-    graph = pa.table({"stored": corpus.index["stored"], "references": corpus.references})
-    folder.write_table("graph.parquet", graph)
+    graph = {"stored": corpus.index["stored"], "references": corpus.references}
+    folder.write_table("graph.parquet", pa.table(graph | {"retracted": corpus.column("retracted")}))
 
 
 def read_library(folder: Folder, papers: pa.Table, vectors: Vectors) -> Library:
     graph, words = folder.read_table("graph.parquet"), folder / "words"
     stored = graph["stored"].to_numpy()
     index = WordIndex(list(map(words.read_tensors, words.sizes())), stored)
-    references = graph["references"].combine_chunks()
-    return Library(papers, vectors, index, references, Details(folder / "abstracts", stored))
+    references, details = (
+        graph["references"].combine_chunks(),
+        Details(folder / "abstracts", stored),
+    )
+    return Library(papers, vectors, index, references, details, _retracted(graph))
 
 
 def corpus_library(corpus: Corpus, vectors: Vectors | None) -> Library:
@@ -92,7 +97,8 @@ def corpus_library(corpus: Corpus, vectors: Vectors | None) -> Library:
     stored = papers["stored"].to_numpy()
     index = WordIndex(list(map(_indexed, _blocks(corpus))), stored)
     details = Details(paper_parts(corpus.workspace, corpus.papers), stored)
-    return Library(papers, vectors, index, corpus.references, details)
+    retracted = _retracted(pa.table({"retracted": corpus.column("retracted")}))
+    return Library(papers, vectors, index, corpus.references, details, retracted)
 
 
 def title_library(papers: pa.Table, vectors: Vectors) -> Library:
@@ -100,7 +106,13 @@ def title_library(papers: pa.Table, vectors: Vectors) -> Library:
     starts = range(0, len(papers), MOST_IN_A_BLOCK)
     blocks = [_indexed(papers.slice(start, MOST_IN_A_BLOCK)) for start in starts]
     index = WordIndex(blocks, np.arange(len(papers)))
-    return Library(papers, vectors, index, pa.nulls(len(papers), REFERENCES), None)
+    references = pa.nulls(len(papers), REFERENCES)
+    return Library(papers, vectors, index, references, None, _retracted(papers))
+
+
+def _retracted(table: pa.Table) -> npt.NDArray[np.bool_]:
+    marks = conform(table, pa.schema([PAPERS.field("retracted")]))["retracted"]
+    return np.asarray(marks.fill_null(False).to_numpy(), bool)
 
 
 def _blocks(corpus: Corpus) -> Iterator[pa.Table]:

@@ -49,6 +49,7 @@ def ideas(
     sft: Manifest,
     rl: Manifest,
     reward_spec: RewardSpec,
+    context: Folder | None = None,
 ) -> Manifest:
     """Its table has all of the base model's rows, then SFT's, then RL's, in one order of goals."""
     options, sampling = settings.judge, settings.sampling
@@ -66,13 +67,13 @@ def ideas(
             _score_at_one_length(workers, rows, len(goals))
             return rows
 
-        setup = sampler_spec(workspace.folder(rl), settings, options.max_tokens, lay_out())
+        setup = sampler_spec(workspace.folder(rl), settings, options.max_tokens, lay_out(), context)
         builders: Builders = {
             SAMPLER: partial(Sampler, setup),
             SCORER: partial(RewardFunction, reward_spec),
         }
         rows = with_workers(lay_out, builders, write, settings.ray.wait_seconds)
-        table, spearman = _score_independently(workspace, pairs, pa.Table.from_pylist(rows))
+        table, spearman = score_independently(workspace, pairs, pa.Table.from_pylist(rows))
         folder.write_table(IDEAS, table)
         return Outcome(
             rows=Rows(read=len(table), kept=len(table)),
@@ -132,7 +133,7 @@ def _score_at_one_length(workers: WorkerGroup, rows: list[dict[str, Any]], goals
         row["reward_model_at_one_length"] = score
 
 
-def _score_independently(
+def score_independently(
     workspace: Workspace, pairs: Manifest, table: pa.Table
 ) -> tuple[pa.Table, float]:
     """By TF-IDF ridge on the generator's half, whose labels neither RL nor its reward model saw.

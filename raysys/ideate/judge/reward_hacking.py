@@ -1,11 +1,10 @@
 """Words that RL has learnt to write whatever the goal: the plainest sign of a gamed reward."""
 
-from collections import Counter
 from collections.abc import Sequence
 
 from scipy import stats
 
-from raysys.ideate.rl.guards import phrases
+from raysys.ideate.rl.stock_words import word_uses
 from raysys.records import Record
 
 _LEAST_RISE = 0.15
@@ -28,7 +27,7 @@ def stock_words(sft: Sequence[str], rl: Sequence[str]) -> list[StockWord]:
     """
     from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-    before, after, goals = _uses(sft), _uses(rl), len(rl)
+    before, after, goals = word_uses(sft), word_uses(rl), len(rl)
     found = []
     for word in sorted(after.keys() - ENGLISH_STOP_WORDS, key=lambda w: (before[w] - after[w], w)):
         if after[word] - before[word] < _LEAST_RISE * goals:
@@ -37,7 +36,3 @@ def stock_words(sft: Sequence[str], rl: Sequence[str]) -> list[StockWord]:
         if stats.fisher_exact(counts, "greater").pvalue * len(after) < _CHANCE:
             found.append(StockWord(word=word, sft=before[word] / goals, rl=after[word] / goals))
     return found[:_MOST]
-
-
-def _uses(ideas: Sequence[str]) -> Counter[str]:
-    return Counter(word for idea in ideas for (word,) in set(phrases(idea, 1)))

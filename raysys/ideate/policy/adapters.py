@@ -20,7 +20,7 @@ pipeline_tag: text-generation
 # A generator of research ideas
 
 A LoRA adapter, trained by raysys with {how}. Its ideas are unchecked, and citations are a biased
-proxy for worth. `policy.json` has its system message; the goal is the user's message.
+proxy for worth. `policy.json` has its system message; the goal is the user's message.{context}
 
 ```python
 import json, pathlib, peft, transformers
@@ -42,6 +42,9 @@ print(tokenizer.decode(tokens[0, inputs["input_ids"].shape[1] :], skip_special_t
 
 In vLLM: `vllm serve MODEL --enable-lora --max-lora-rank {rank} --lora-modules ideator=FOLDER`.
 """
+_WITH_CONTEXT = """
+It was trained with a blank line after the goal, then `Earlier papers:`, then a line for each paper
+in the form `- Title. What it did.`"""
 
 
 def read_adapter(folder: Folder) -> Adapter:
@@ -61,7 +64,12 @@ def write_policy(folder: Folder, policy: PolicySettings, adapter: Adapter) -> No
     how = "supervised fine-tuning" + (
         f" and {adapter.version:,} steps of GRPO on predicted citations" if adapter.version else ""
     )
-    card = _CARD.format(model=json.dumps(policy.model), how=how, rank=vllm_rank(adapter.rank))
+    card = _CARD.format(
+        model=json.dumps(policy.model),
+        how=how,
+        rank=vllm_rank(adapter.rank),
+        context=_WITH_CONTEXT if policy.context_papers else "",
+    )
     folder.write("README.md", card.encode())
 
 

@@ -9,6 +9,7 @@ from raysys.errors import UserError
 from raysys.runtime.models import loading
 
 _MARK = "RAYSYSMARK"
+_PAPERS = "\n\nEarlier papers:\n"
 
 
 class PolicyPrompt:
@@ -21,7 +22,7 @@ class PolicyPrompt:
             raise UserError(
                 f"{settings.model} has no chat template: choose an instruction-tuned model."
             )
-        self._goal_tokens = settings.goal_tokens
+        self._goal_tokens, self._context_tokens = settings.goal_tokens, settings.context_tokens
         asked = [
             {"role": "system", "content": settings.instructions},
             {"role": "user", "content": _MARK},
@@ -36,10 +37,12 @@ class PolicyPrompt:
 
     @property
     def longest(self) -> int:
-        return len(self._before) + self._goal_tokens + len(self._after)
+        return len(self._before) + self._goal_tokens + self._context_tokens + len(self._after)
 
-    def of(self, goal: str) -> list[int]:
-        return [*self._before, *self._ids(goal, True)[: self._goal_tokens], *self._after]
+    def of(self, goal: str, context: str = "") -> list[int]:
+        """`context` is a line for each earlier paper."""
+        papers = self._ids(_PAPERS + context, True)[: self._context_tokens] if context else []
+        return [*self._before, *self._ids(goal, True)[: self._goal_tokens], *papers, *self._after]
 
     def cuts(self, goal: str) -> bool:
         return len(self._ids(goal, True)) > self._goal_tokens

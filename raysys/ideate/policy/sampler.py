@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 
 from raysys.config.alignment import PolicySettings, SamplingSettings
+from raysys.ideate.policy.context import read_contexts
 from raysys.llm.generation import open_engine, require_vllm
 from raysys.llm.generation.adapter import Adapter
 from raysys.llm.generation.engine import EngineSpec, Request, generate
+from raysys.workspace.folder import Folder
 
 _DECODING = {"temperature", "top_p", "repetition_penalty"}
 
@@ -43,6 +45,8 @@ class SamplerSpec:
     device: str
     reserved: float = 0
     """Bytes of the GPU to leave for the models beside it."""
+    context: Folder | None = None
+    """The `context` artefact, which has the earlier papers for each goal of the pairs."""
 
 
 def engine_name(sampling: SamplingSettings, device: str) -> str:
@@ -72,16 +76,26 @@ class Sampler:
         if self._engine.context < engine.context and "max_model_len" not in engine.vllm:
             raise MemoryError(f"the GPU has room for only {self._engine.context} tokens of an idea")
         self._version: int | None = None
+        self._contexts = read_contexts(spec.context) if spec.context else None
 
     def sample(
-        self, adapter: Adapter | None, goals: Sequence[str], count: int, seed: int
+        self,
+        adapter: Adapter | None,
+        goals: Sequence[str],
+        count: int,
+        seed: int,
+        contexts: Sequence[str] = (),
     ) -> list[Group]:
-        """Adapters must be of one run, since they are told apart by their version."""
+        """Adapters must be of one run, since they are told apart by their version.
+
+        `contexts` has one for each goal. Without it, they come from the spec's artefact, if any.
+        """
         started, version = time.monotonic(), adapter.version if adapter else None
         if version != self._version:
             self._engine.use(adapter)
             self._version = version
-        prompts = list(map(self.prompt.of, goals))
+        contexts = contexts or [self._contexts[goal] if self._contexts else "" for goal in goals]
+        prompts = list(map(self.prompt.of, goals, contexts))
         decoding = self._spec.sampling.model_dump(include=_DECODING)
         decoding["stops"] = self.prompt.stops
         seeds = [seed, *random.Random(seed).sample(range(2**31), len(prompts) * count - 1)]

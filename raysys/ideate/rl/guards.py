@@ -21,6 +21,12 @@ def distinct_share(texts: Sequence[str], length: int) -> float:
     return len(set(found)) / len(found) if found else 1.0
 
 
+def shared_phrases(text: str, other: str) -> float:
+    """The share of the text's five-word phrases that the other has too."""
+    own, known = phrases(text, 5), set(phrases(other, 5))
+    return sum(phrase in known for phrase in own) / len(own) if own else 0.0
+
+
 def repetition(idea: str) -> float:
     """The share of its three-word phrases that it has used before."""
     return distinct_share([idea], 3) - 1

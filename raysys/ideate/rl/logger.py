@@ -62,6 +62,14 @@ class RolloutLogger:
         ]
         return measured
 
+    def last_ideas(self, count: int) -> list[str]:
+        """The newest rollouts that were written, oldest first."""
+        ideas: list[str] = []
+        for name in reversed([name for name in self._parts.sizes() if name.endswith(".parquet")]):
+            if len(ideas) < count:
+                ideas[:0] = self._parts.read_table(name, ["idea"])["idea"].to_pylist()
+        return ideas[-count:]
+
     def flush(self) -> None:
         name = f"{self._steps[0]['step']:09}"
         self._parts.write(f"{name}.json", json.dumps(self._steps).encode())

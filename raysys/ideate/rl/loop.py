@@ -13,6 +13,7 @@ import numpy as np
 
 from raysys.config.alignment import RlSettings
 from raysys.ideate.rl.rewards import Scored
+from raysys.ideate.rl.stock_words import StockWordGuard
 from raysys.ideate.rl.workers import WorkerGroup
 from raysys.stats import Indices
 
@@ -27,7 +28,12 @@ class Step:
 
 
 def run(
-    workers: WorkerGroup, goals: Sequence[str], options: RlSettings, start: int, steps: int
+    workers: WorkerGroup,
+    goals: Sequence[str],
+    options: RlSettings,
+    start: int,
+    steps: int,
+    guard: StockWordGuard | None = None,
 ) -> Generator[Step, None, None]:
     """Trains from version `start`. Step s learns from ideas of version s - staleness, or later."""
 
@@ -40,7 +46,8 @@ def run(
             if lacking := options.goals - len(useful(groups)):
                 chosen = [goals[n] for n in goal_numbers(len(goals), options, step, refill)]
                 sizes, seed = (options.group_size, options.max_tokens), [options.seed, step, refill]
-                groups += workers.collect(workers.roll_out(adapter, chosen[:lacking], *sizes, seed))
+                scored = workers.collect(workers.roll_out(adapter, chosen[:lacking], *sizes, seed))
+                groups += guard.apply(scored) if guard else scored
         return groups
 
     # One thread samples whole steps in turn, so that refills never queue behind a later step.

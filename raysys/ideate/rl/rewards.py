@@ -77,12 +77,13 @@ def forecast_reward(standardised: Floats, forecasts: Sequence[Score]) -> Floats:
 
 
 class RewardFunction:
-    def __init__(self, reward_spec: RewardSpec) -> None:
+    def __init__(self, reward_spec: RewardSpec, loaded: FittedModel | None = None) -> None:
+        """`loaded` is the spec's forecaster, if the caller already has it."""
         store, self._weights = Workspace(reward_spec.workspace), reward_spec.weights
         model, forecaster, phrases = reward_spec.model, reward_spec.forecaster, reward_spec.phrases
         self._device = best_device() if model else "cpu"  # a forecaster alone needs no torch
         self._model = TrainedReward(store.folder(model)) if model else None
-        self._forecaster = FittedModel(store, forecaster, self._device) if forecaster else None
+        self._forecaster = forecaster and (loaded or FittedModel(store, forecaster, self._device))
         self._phrases = KnownPhrases.read(store.folder(phrases)) if phrases else None
 
     def score(self, groups: Sequence[Group], max_tokens: int) -> list[Scored]:
@@ -126,7 +127,9 @@ class RewardFunction:
     def forecasts(self, goals: Sequence[str], ideas: Sequence[str]) -> list[Score]:
         """A goal and its idea are read as one abstract."""
         texts = (f"{goal} {idea}" for goal, idea in zip(goals, ideas, strict=True))
-        drafts = [Draft(str(n), "", text, None, None) for n, text in enumerate(texts)]
+        return self.forecast_drafts([Draft(str(n), "", t, None, None) for n, t in enumerate(texts)])
+
+    def forecast_drafts(self, drafts: Sequence[Draft]) -> list[Score]:
         return self._forecaster.score(drafts) if self._forecaster else []
 
     def vectors(self, texts: Sequence[str]) -> Vectors:

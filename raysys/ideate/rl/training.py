@@ -18,6 +18,7 @@ from raysys.ideate.rl.logger import RolloutLogger
 from raysys.ideate.rl.placement import LEARNER, SAMPLER, SCORER, Layout, place_on_cluster
 from raysys.ideate.rl.rewards import RewardFunction, RewardSpec
 from raysys.ideate.rl.stalling import StallDetector
+from raysys.ideate.rl.stock_words import RECENT, StockWordGuard
 from raysys.ideate.rl.workers import Builders, WorkerGroup, with_workers
 from raysys.ideate.sft.training import located
 from raysys.notices import Kind, Notice
@@ -46,8 +47,14 @@ class RlSummary(Record):
 
 
 def rl(
-    workspace: Workspace, settings: Settings, pairs: Manifest, sft: Manifest, rewards: RewardSpec
+    workspace: Workspace,
+    settings: Settings,
+    pairs: Manifest,
+    sft: Manifest,
+    rewards: RewardSpec,
+    context: Folder | None = None,
 ) -> Manifest:
+    """`context` is the artefact that `sft` was given, if any."""
     options, sampling, chosen = settings.rl, settings.sampling, settings.sections("rl", "sampling")
     inputs = pairs.as_input() | sft.as_input() | rewards.inputs
     recipe = Recipe(name="rl", settings=chosen, inputs=inputs)
@@ -55,10 +62,11 @@ def rl(
     runs, before = workspace.cache / "rl", workspace.manifest("rl")
 
     def build(folder: Folder) -> Outcome:
-        goals = read_pairs(workspace, pairs, "generator", "train")["goal"].to_pylist()
+        taught = read_pairs(workspace, pairs, "generator", "train")
+        goals, real = taught["goal"].to_pylist(), taught["idea"].to_pylist()
         lay_out = partial(place_on_cluster, settings, workspace)
         layout = lay_out()
-        spec = sampler_spec(workspace.folder(sft), settings, options.max_tokens, layout)
+        spec = sampler_spec(workspace.folder(sft), settings, options.max_tokens, layout, context)
         builders = {
             LEARNER: partial(learner, workspace.folder(sft), options, spec),
             SAMPLER: partial(Sampler, spec),
@@ -67,7 +75,7 @@ def rl(
         branch = _branch(runs, run, _step_count(options, goals))
         curves = f"tensorboard/rl-{run[:8]}{branch.removeprefix(run)}"
         folders = RunFolders(runs / branch, workspace.root / curves, folder)
-        steps = train(lay_out, builders, goals, settings, folders)
+        steps = train(lay_out, builders, goals, settings, folders, real)
         fifth, whole = -(-len(steps) // 5), _means(steps)
         summary = RlSummary(
             steps=len(steps),
@@ -99,11 +107,11 @@ def rl(
 
 
 def sampler_spec(
-    policy: Folder, settings: Settings, max_tokens: int, layout: Layout
+    policy: Folder, settings: Settings, max_tokens: int, layout: Layout, context: Folder | None
 ) -> SamplerSpec:
     rank, beside = settings.sft.lora_rank, layout.beside_sampler
     return SamplerSpec(
-        read_policy(policy), settings.sampling, max_tokens, rank, layout.device, beside
+        read_policy(policy), settings.sampling, max_tokens, rank, layout.device, beside, context
     )
 
 
@@ -120,12 +128,16 @@ def train(
     goals: Sequence[str],
     settings: Settings,
     folders: RunFolders,
+    real: Sequence[str] = (),
 ) -> list[dict[str, float]]:
-    """Writes the policy and returns each step's measures. Losing a learner costs a checkpoint."""
+    """Writes the policy and returns each step's measures. Losing a learner costs a checkpoint.
+
+    `real` are the papers' own ideas, which the guard against stock words compares rollouts with.
+    """
     import ray
 
     def work(workers: WorkerGroup) -> list[dict[str, float]]:
-        logger = _follow(workers, goals, settings.rl, folders)
+        logger = _follow(workers, goals, real, settings.rl, folders)
         ray.get(workers.first_learner.write_policy.remote(folders.out, located(settings.policy)))
         return logger.publish(folders.out)
 
@@ -146,7 +158,11 @@ def _branch(runs: Folder, run: str, steps: int) -> str:
 
 
 def _follow(
-    workers: WorkerGroup, goals: Sequence[str], options: RlSettings, folders: RunFolders
+    workers: WorkerGroup,
+    goals: Sequence[str],
+    real: Sequence[str],
+    options: RlSettings,
+    folders: RunFolders,
 ) -> RolloutLogger:
     """Runs the loop from the last checkpoint, with its logs, checkpoints and progress."""
     import ray
@@ -166,7 +182,9 @@ def _follow(
         StallDetector(options),
         (version, ""),
     )
-    running = closing(loop.run(workers, goals, options, version, steps))
+    weight = options.rewards.stock_words
+    guard = StockWordGuard(real, weight, logger.last_ideas(RECENT)) if weight and real else None
+    running = closing(loop.run(workers, goals, options, version, steps, guard))
     with watching("Reinforcement learning", steps, lambda: shown), running as each_step:
         for step in each_step:
             measured, stalled = logger.add(step), detector.add(step)

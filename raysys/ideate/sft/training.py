@@ -2,7 +2,7 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -12,6 +12,7 @@ from raysys.config.alignment import PolicySettings
 from raysys.config.settings import Settings
 from raysys.errors import UserError
 from raysys.ideate.data.pairs import read_pairs, shuffled
+from raysys.ideate.policy.context import read_contexts
 from raysys.ideate.sft.worker import LOSSES, batching, run_worker
 from raysys.notices import Kind, Notice
 from raysys.records import Record
@@ -62,10 +63,13 @@ def place_sft(settings: Settings, nodes: Sequence[Node]) -> Workers:
     return workers
 
 
-def sft(workspace: Workspace, settings: Settings, pairs: Manifest) -> Manifest:
+def sft(
+    workspace: Workspace, settings: Settings, pairs: Manifest, context: Manifest | None = None
+) -> Manifest:
     policy, options = located(settings.policy), settings.sft
     chosen = {"policy": policy.recorded(), "sft": options.recorded()}
     inputs = pairs.as_input() | {"source:model": model_identity(policy.model)}
+    inputs |= context.as_input() if context else {}
     recipe = Recipe(name="sft", settings=chosen, inputs=inputs)
     scratch = workspace.cache / f"training/{recipe.fingerprint}"
 
@@ -77,8 +81,10 @@ def sft(workspace: Workspace, settings: Settings, pairs: Manifest) -> Manifest:
             shuffled(read_pairs(workspace, pairs, "generator", split), options.seed)
             for split in ("train", "validation")
         )
-        examples, dropped, cut = _examples(prompt, train, options.pairs, options.idea_tokens)
-        held = _examples(prompt, validation, options.validation_pairs, options.idea_tokens)[0]
+        contexts = read_contexts(workspace.folder(context)) if context else {}
+        tokenized = partial(_examples, prompt, idea_tokens=options.idea_tokens, contexts=contexts)
+        examples, dropped, cut = tokenized(train, options.pairs)
+        held = tokenized(validation, options.validation_pairs)[0]
         if len(examples) < 2 or not len(held):
             raise UserError(
                 f"Too few ideas have at most {options.idea_tokens} tokens ({len(examples)} for "
@@ -112,7 +118,7 @@ def sft(workspace: Workspace, settings: Settings, pairs: Manifest) -> Manifest:
 
 
 def _examples(
-    prompt: Any, pairs: pa.Table, most: int | None, idea_tokens: int
+    prompt: Any, pairs: pa.Table, most: int | None, idea_tokens: int, contexts: Mapping[str, str]
 ) -> tuple[pa.Table, dict[str, int], int]:
     """Tokens with the idea's marked, the pairs left out, and how many goals were cut."""
     ids: list[list[int]] = []
@@ -123,7 +129,7 @@ def _examples(
         elif len(answer := prompt.answer(idea)) > idea_tokens:
             dropped[_TOO_LONG] += 1
         else:
-            asked = prompt.of(goal)
+            asked = prompt.of(goal, contexts.get(goal, ""))
             ids.append(asked + answer)
             masks.append([0] * len(asked) + [1] * len(answer))
             cut += prompt.cuts(goal)
@@ -136,7 +142,7 @@ def share_without_room(workspace: Workspace, settings: Settings, pairs: Manifest
 
     prompt, options = PolicyPrompt(located(settings.policy)), settings.sft
     train = shuffled(read_pairs(workspace, pairs, "generator", "train"), options.seed)
-    examples = _examples(prompt, train.slice(0, _MEASURED), options.pairs, options.idea_tokens)[0]
+    examples = _examples(prompt, train[:_MEASURED], options.pairs, options.idea_tokens, {})[0]
     lengths = list(map(sum, examples["completion_mask"].to_pylist()))
     return sum(length > settings.rl.max_tokens for length in lengths) / max(len(lengths), 1)
 

@@ -5,6 +5,7 @@ const byId = (id) => document.getElementById(id);
 const MOST_TEXT = Number(document.body.dataset.mostText);
 const MOST_BYTES = Number(document.body.dataset.mostBytes);
 const MODELS = ["review", "ideate", "reward"];
+const WRITING = "Writing and ranking ideas";
 const READING = "Reading and reviewing, at about a second a draft …";
 
 let accepted = null; // the token that the server last let in: "" if it needs none
@@ -55,7 +56,8 @@ async function signIn() {
   say("status", "");
   for (const { name, state, command, error } of models) {
     if (!MODELS.includes(name) || running[name]) continue;
-    say(`${name}-message`, state === "untrained" ? `Not trained yet: run ${command}.` : (error ?? ""));
+    const other = name === "ideate" ? ", or serve with --llm" : "";
+    say(`${name}-message`, state === "untrained" ? `Not trained yet: run ${command}${other}.` : (error ?? ""));
   }
   show(await call("views/field"));
 }
@@ -169,6 +171,25 @@ function ask(tab, form, busy, body, results) {
   });
 }
 
+// Each time has a new seed, and so new ideas. Meanwhile the message follows the server's steps.
+function proposeIdeas(form) {
+  const body = { goal: byId("goal").value, seed: crypto.getRandomValues(new Uint32Array(1))[0] >>> 1 };
+  working("ideate", `${WRITING} …`, async (signal) => {
+    checkLengths(form);
+    byId("ideas").replaceChildren();
+    const started = Date.now();
+    let isWaiting = true;
+    const look = async () => {
+      const { step } = await call("views/ideate/progress", body, signal).catch(() => ({}));
+      if (!isWaiting) return;
+      say("ideate-message", `${step ?? WRITING} … ${Math.round((Date.now() - started) / 1000)} s`);
+      setTimeout(look, 1000);
+    };
+    setTimeout(look, 500);
+    show(await call("views/ideate", body, signal).finally(() => (isWaiting = false)));
+  });
+}
+
 function openTab(name) {
   for (const button of document.querySelectorAll("[data-tab]")) {
     button.ariaCurrent = String(button.dataset.tab === name);
@@ -195,7 +216,7 @@ const SUBMITS = {
   "sign-in": start,
   draft: reviewTyped,
   read: () => working("review", READING, sendFiles),
-  ideation: (form) => ask("ideate", form, "Writing and ranking ideas …", { goal: byId("goal").value }, "ideas"),
+  ideation: proposeIdeas,
   pair: (form) => {
     const pairs = [{ goal: byId("pair-goal").value, idea: byId("pair-idea").value }];
     ask("reward", form, "Rating …", { pairs }, "rewards");

@@ -1,0 +1,77 @@
+"""The result of `ideate`, for people."""
+
+from __future__ import annotations
+
+from textwrap import shorten
+from typing import TYPE_CHECKING
+
+from raysys.cli.terminal import counts, ending, say
+
+if TYPE_CHECKING:
+    from raysys.ideate.propose.results import Idea
+    from raysys.pipeline.results import IdeateResult
+    from raysys.review.results import CorpusPaper
+
+_MOST_SET_ASIDE, _OPENING = 8, 80
+
+
+def ideate(result: IdeateResult) -> None:
+    if draft := result.original:
+        say(f"Your draft: {draft.title or _opening(draft.idea)}", style="bold")
+        _standing(draft)
+        say("")
+    say(f"The best of {result.sampled} {'revisions' if draft else 'ideas'} from {result.source}.")
+    counts(result.dropped)
+    for rank, idea in enumerate(result.ideas, 1):
+        method = f"{idea.idea}{' [cut off]' if idea.cut_off else ''}"
+        say(f"\n{rank}. {idea.title or method}", style="bold")
+        _line("Method", method if idea.title else "")
+        _line("How it differs", idea.difference)
+        _line("First experiment", idea.experiment)
+        for source in (*map(_paper, idea.papers), *idea.own_work):
+            _line("Builds on", source)
+        _standing(idea)
+        for revision in idea.revisions:
+            _line("Revised", revision.why)
+            for sign, sentences in (("-", revision.removed), ("+", revision.added)):
+                for sentence in sentences if draft else ():
+                    say(f"     {sign} {sentence}", style="red" if sign == "-" else "green")
+    if result.set_aside:
+        say("\nSet aside", style="bold")
+        for own in result.set_aside[:_MOST_SET_ASIDE]:
+            say(
+                f"   {own.kind.capitalize()}: {_opening(own.title or own.idea)}\n      {own.reason}"
+            )
+        if (more := len(result.set_aside) - _MOST_SET_ASIDE) > 0:
+            say(f"   And {more} more, which --json lists.")
+    if result.searched:
+        say(f"\n{result.searched}")
+    ending(result)
+
+
+def _standing(idea: Idea) -> None:
+    scores = [f"{name} {value:.2f}" for name, value in idea.scores.items() if value]
+    forecast = "" if idea.percentile is None else f"; percentile {idea.percentile:.0f}"
+    parts = f" ({', '.join(scores)})" if scores else ""
+    say(f"   Score {idea.score:.2f}{parts}{forecast}")
+    for said in (*(warning.message for warning in idea.warnings), *idea.remarks):
+        _line("Warning", said)
+    if (verdict := idea.verdict) and verdict.paper:
+        _line("Partly done", f'{_paper(verdict.paper)}: "{verdict.quote}"')
+    for found in idea.prior_work:
+        _line("Closest work", f"{_paper(found)}, similarity {found.similarity:.2f}")
+    for paper in () if idea.prior_work else idea.nearest:
+        say(f"   Near {paper.title} ({paper.published}, {paper.similarity:.2f})")
+
+
+def _paper(paper: CorpusPaper) -> str:
+    return f"{paper.title} ({paper.year}) [{paper.id}]"
+
+
+def _opening(text: str) -> str:
+    return shorten(text, _OPENING, placeholder=" ...")
+
+
+def _line(label: str, text: str) -> None:
+    if text:
+        say(f"   {label}: {text}")

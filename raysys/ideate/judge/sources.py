@@ -1,0 +1,189 @@
+"""The `comparison` artefact: named sources of ideas, compared on the held-out goals."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from raysys.config.settings import Settings
+from raysys.ideate.judge.cases import QUESTION
+from raysys.ideate.judge.comparison import GoalMean, estimate, majority
+from raysys.ideate.judge.ideas import IDEAS, SOURCES, held_out_goals, score_independently
+from raysys.ideate.propose import plain
+from raysys.ideate.propose.grounded import ask_for_ideas
+from raysys.ideate.propose.literature import Source
+from raysys.ideate.propose.questions import PROPOSE, as_row
+from raysys.ideate.propose.refusals import is_refusal
+from raysys.ideate.rl.rewards import RewardFunction, RewardSpec
+from raysys.llm.budget.estimates import DryRun
+from raysys.llm.client import LlmClient
+from raysys.llm.specs import Llm
+from raysys.notices import Kind, Notice
+from raysys.records import Record
+from raysys.stats import Floats
+from raysys.workspace.folder import Folder
+from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows
+from raysys.workspace.store import Workspace
+
+REAL, WITH_LITERATURE = "real", "+literature"
+_SEEN = (
+    "A language model may have read these papers in its own training, which raises its closeness "
+    "to them. That bears less on the gap between two uses of one model."
+)
+
+
+class Compared(Record):
+    means: dict[str, GoalMean]
+    differences: dict[str, GoalMean]
+    """Each later source less the first, on the goals that both have an idea for."""
+
+
+class ComparisonSummary(Record):
+    goals: int
+    sources: list[str]
+    scores: dict[str, Compared]
+
+
+@dataclass(frozen=True)
+class Contenders:
+    """What each kind of source writes with."""
+
+    llms: Mapping[str, Llm]
+    """By the source's name."""
+    policies: Manifest | None
+    """The `ideas` artefact."""
+    earlier: Callable[[pa.Table], Mapping[str, Sequence[Source]]]
+    """Finds each goal's earlier papers."""
+    inputs: Mapping[str, str]
+
+
+def comparison(
+    workspace: Workspace,
+    settings: Settings,
+    pairs: Manifest,
+    rewards: RewardSpec,
+    contenders: Contenders,
+    client: LlmClient,
+    judges: Mapping[str, Llm],
+) -> Manifest:
+    """Each source writes one idea for each goal, so that no scorer has a say in what is scored."""
+    options, names = settings.judge, list(settings.judge.sources)
+
+    def build(folder: Folder) -> Outcome:
+        goals, notices = held_out_goals(workspace, pairs, options), list[Notice]()
+        written = write_ideas(workspace, settings, goals, contenders, client, notices)
+        table = pa.Table.from_pylist(
+            [
+                goal | {"source": name, "idea": idea}
+                for name in names
+                for goal, idea in zip(goals.to_pylist(), written[name], strict=True)
+            ]
+        )
+        answered = np.array([bool(idea) for idea in table["idea"].to_pylist()])
+        table = score_independently(workspace, pairs, table)[0]
+        scores = _scores(RewardFunction(rewards), table)
+        if judges:
+            scores["impact_rate"] = _verdicts(table, answered, client, judges, notices)
+        scores = {name: np.where(answered, own, np.nan) for name, own in scores.items()}
+        scores["answered"] = answered.astype(float)
+        folder.write_table(IDEAS, pa.table(table.to_pydict() | scores))
+        compared = {name: _compared(names, own) for name, own in scores.items()}
+        return Outcome(
+            rows=Rows(read=len(table), kept=len(table)),
+            summary=ComparisonSummary(goals=len(goals), sources=names, scores=compared),
+            models=list({llm.model: 0 for llm in (*contenders.llms.values(), *judges.values())}),
+            notices=[*notices, *_notices(contenders, judges)],
+        )
+
+    chosen = {
+        "compared": options.model_dump(mode="json", include={"sources", "goals", "seed"}),
+        "llms": {name: llm.identity for name, llm in contenders.llms.items()},
+        "judges": {name: llm.identity for name, llm in judges.items()},
+        "prompts": [settings.policy.instructions, settings.ideate.papers],
+    }
+    inputs = pairs.as_input() | rewards.inputs | dict(contenders.inputs)
+    recipe = Recipe(name="comparison", settings=chosen, inputs=inputs)
+    return workspace.ensure(recipe, build, client.rules.retry_failed)
+
+
+def write_ideas(
+    workspace: Workspace,
+    settings: Settings,
+    goals: pa.Table,
+    contenders: Contenders,
+    client: LlmClient,
+    notices: list[Notice],
+) -> dict[str, list[str]]:
+    """Each source's idea for each goal. A failed call or a refusal leaves it empty."""
+    texts, written, seed = goals["goal"].to_pylist(), {}, settings.judge.seed
+    reads = any(name.endswith(WITH_LITERATURE) for name in contenders.llms)
+    earlier = contenders.earlier(goals) if reads else {}
+    for name, llm in contenders.llms.items():
+        with suppress(DryRun):  # so that a dry run prices every source
+            if name.endswith(WITH_LITERATURE):
+                offers = [earlier[goal] for goal in texts]
+                rows = [as_row(goal, earlier[goal], seed) for goal in texts]
+                found, said = ask_for_ideas(client, llm, PROPOSE, rows, offers)
+                ideas = [own.method if own else "" for own in found]
+            else:
+                ideas, said = plain.ask(client, llm, settings, [(goal, seed) for goal in texts])
+            written[name] = ["" if not idea or is_refusal(idea) else idea for idea in ideas]
+            notices += [Notice(notice.kind, f"{name}: {notice}") for notice in said]
+    if client.rules.dry_run and contenders.llms:
+        raise DryRun
+    if contenders.policies:
+        table = workspace.folder(contenders.policies).read_table(IDEAS)
+        written |= {s: table.filter(pc.field("source") == s)["idea"].to_pylist() for s in SOURCES}
+    return written | {REAL: goals["reference"].to_pylist()}
+
+
+def _scores(rewards: RewardFunction, table: pa.Table) -> dict[str, Floats]:
+    goals, ideas, real = (table[name].to_pylist() for name in ("goal", "idea", "reference"))
+    vectors = rewards.vectors(ideas)
+    return {
+        "reward_model": rewards.by_model(goals, ideas),
+        "independent": table["independent"].to_numpy(),
+        "closeness": (vectors * rewards.vectors(real)).sum(axis=1).astype(float),
+        "on_goal": (vectors * rewards.vectors(goals)).sum(axis=1).astype(float),
+        "words": np.array([len(idea.split()) for idea in ideas], float),
+    }
+
+
+def _verdicts(
+    table: pa.Table,
+    answered: Floats,
+    client: LlmClient,
+    judges: Mapping[str, Llm],
+    notices: list[Notice],
+) -> Floats:
+    """The majority's verdict on each idea. No judge is told whose it is."""
+    cases = table.select(["goal", "reference", "label", "idea"])
+    cases, votes = cases.append_column("place", [np.arange(len(table))]).filter(answered), []
+    for name, llm in judges.items():
+        answers = client.ask(llm, QUESTION, cases, ["place"])
+        given, own = answers.table(), np.full(len(table), np.nan)
+        own[given["place"].to_numpy()] = given["impactful"].cast(pa.float64()).to_numpy()
+        votes.append(own)
+        notices += [Notice(notice.kind, f"{name}: {notice}") for notice in answers.notices()]
+    return majority(votes)
+
+
+def _compared(names: Sequence[str], values: Floats) -> Compared:
+    first, *later = by_source = np.split(values, len(names))
+    return Compared(
+        means=dict(zip(names, map(estimate, by_source), strict=True)),
+        differences={n: estimate(own - first) for n, own in zip(names[1:], later, strict=True)},
+    )
+
+
+def _notices(contenders: Contenders, judges: Mapping[str, Llm]) -> Iterator[Notice]:
+    writers = {llm.model for llm in contenders.llms.values()}
+    if writers:
+        yield Notice(Kind.TRUST, _SEEN)
+    if not judges:
+        yield Notice(Kind.SKIPPED, "The ideas were not judged: name a model with --judge.")
+    for name in (name for name, llm in judges.items() if llm.model in writers):
+        yield Notice(Kind.TRUST, f"{name} judged its own ideas, and may favour them.")

@@ -1,0 +1,119 @@
+"""Putting written ideas through a review: their scores, their prior work, and their flaws."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from raysys.corpus.clean.text import match_key
+from raysys.corpus.drafts import Draft
+from raysys.forecast.scoring.results import distrusted
+from raysys.forecast.screening.warnings import WarningKind
+from raysys.ideate.propose.citations import Written
+from raysys.ideate.propose.literature import Literature
+from raysys.ideate.propose.refusals import is_refusal
+from raysys.ideate.propose.results import Flaw, Idea, SetAside
+from raysys.ideate.rl.guards import shared_phrases
+from raysys.ideate.rl.rewards import RewardFunction
+from raysys.review.results import CorpusPaper
+from raysys.review.reviewer import Reviewer
+from raysys.stats import Vectors
+
+PRIOR_WORK = 3
+COPIED_SHARE = 0.4
+_LEAST_LENGTH = 40
+_DISTINCT_TITLE = 25
+_OFF_GOAL = -0.9
+_INVENTED = "It also named a paper that it was not shown, which has been taken out."
+_STRAYS = "It has little to do with the goal."
+
+
+@dataclass(frozen=True)
+class Checked:
+    written: Written
+    idea: Idea
+    vector: Vectors
+    flaw: SetAside | None
+
+    @property
+    def doubts(self) -> tuple[bool, ...]:
+        """Ideas are ranked by these first, and only then by score."""
+        strays, warned = _STRAYS in self.idea.remarks, distrusted(self.idea.warnings)
+        brief = len(self.written.method) < _LEAST_LENGTH
+        return strays, brief, warned, self.written.cut_off, self.written.invented
+
+    @property
+    def order(self) -> tuple[tuple[bool, ...], float]:
+        return self.doubts, -self.idea.score
+
+
+class Checker:
+    def __init__(self, reviewer: Reviewer, literature: Literature, rewards: RewardFunction) -> None:
+        self._reviewer, self._literature, self._rewards = reviewer, literature, rewards
+
+    def check(self, goal: str, written: Sequence[Written]) -> list[Checked]:
+        if not written:
+            return []
+        methods, rewards = [own.method for own in written], self._rewards
+        drafts = [Draft(str(n), own.title, own.method, None, None) for n, own in enumerate(written)]
+        forecasts = rewards.forecast_drafts(drafts)
+        parts = rewards.parts([goal] * len(written), methods, forecasts)
+        total, vectors, checked = rewards.total(parts), rewards.vectors(methods), []
+        for n, own in enumerate(written):
+            strays = "off_goal" in parts and parts["off_goal"][n] <= _OFF_GOAL
+            rows = [source.row for source in own.builds_on if source.row is not None]
+            papers = self._reviewer.papers(rows)
+            idea = Idea(
+                idea=own.method,
+                score=round(float(total[n]), 6),
+                scores={name: round(float(values[n]), 6) for name, values in parts.items()},
+                cut_off=own.cut_off,
+                percentile=forecasts[n].percentile if forecasts else None,
+                nearest=forecasts[n].nearest if forecasts else [],
+                warnings=forecasts[n].warnings if forecasts else [],
+                title=own.title,
+                difference=own.difference,
+                experiment=own.experiment,
+                builds_on=[paper.id for paper in papers],
+                papers=papers,
+                own_work=[source.id for source in own.builds_on if source.row is None],
+                prior_work=self._reviewer.closest(drafts[n], PRIOR_WORK) if own.method else [],
+                verdict=None,
+                revisions=[],
+                remarks=[_INVENTED] * own.invented + [_STRAYS] * bool(strays),
+            )
+            checked.append(Checked(own, idea, vectors[n], self._flaw(own, idea)))
+        return checked
+
+    def _flaw(self, written: Written, idea: Idea) -> SetAside | None:
+        if is_refusal(written.method):
+            return set_aside(idea, Flaw.REFUSAL, "The model declined to answer.")
+        if not any(map(str.isalnum, written.method)):
+            if written.invented:
+                return set_aside(idea, Flaw.INVENTED, "It rests on a paper that it was not shown.")
+            return set_aside(idea, Flaw.EMPTY, "It describes no method.")
+        if copied := self._copied(written, idea):
+            return copied
+        stuffed = (own for own in idea.warnings if own.kind == WarningKind.STUFFED)
+        return next((set_aside(idea, Flaw.STUFFED, own.message) for own in stuffed), None)
+
+    def _copied(self, written: Written, idea: Idea) -> SetAside | None:
+        """An idea is a paper's if it has that paper's title, many of its phrases or its meaning."""
+        offered = self._reviewer.papers([own.row for own in written.offered if own.row is not None])
+        papers, title = [*idea.prior_work, *offered], match_key(written.title)
+        texts = self._reviewer.texts([paper.id for paper in papers])
+        for paper in papers:
+            if (share := shared_phrases(written.method, texts[paper.id])) >= COPIED_SHARE:
+                said = f'{share:.0%} of its phrases are those of "{paper.title}" ({paper.year}).'
+                return set_aside(idea, Flaw.DONE, said, paper)
+        for paper in papers:
+            if len(title) >= _DISTINCT_TITLE and title == match_key(paper.title):
+                return set_aside(idea, Flaw.DONE, f"A paper of {paper.year} has its title.", paper)
+        for found in idea.prior_work if self._reviewer.reads_meaning else ():
+            if found.similarity >= self._literature.near_copy:
+                said = f'It says nearly the same as "{found.title}" ({found.year}).'
+                return set_aside(idea, Flaw.DONE, said, found)
+        return None
+
+
+def set_aside(idea: Idea, kind: Flaw, reason: str, paper: CorpusPaper | None = None) -> SetAside:
+    named = CorpusPaper(**dict(paper)) if paper else None
+    return SetAside(title=idea.title, idea=idea.idea, kind=kind, reason=reason, paper=named)

@@ -1,0 +1,161 @@
+"""Who writes ideas, and which of a workspace's models rank them, for commands and servers."""
+
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+
+from raysys.config.alignment import PolicySettings, RewardWeights
+from raysys.config.settings import Settings
+from raysys.corpus.clean.text import MAX_TEXT
+from raysys.errors import UserError
+from raysys.ideate.data.context import as_context
+from raysys.ideate.policy.sampler import Sampler
+from raysys.ideate.propose import plain
+from raysys.ideate.propose.grounded import Brief, Proposer
+from raysys.ideate.propose.literature import Literature, handfuls
+from raysys.ideate.reward.audit import audit_notices
+from raysys.ideate.rl.rewards import RewardFunction, RewardSpec
+from raysys.llm.client import LlmClient
+from raysys.llm.generation.adapter import Adapter
+from raysys.llm.specs import named_llm
+from raysys.notices import Kind, Notice
+from raysys.pipeline.api import synthetic_notice
+from raysys.pipeline.graph import STAGES
+from raysys.pipeline.llms import for_sampling
+from raysys.pipeline.results import IdeateResult
+from raysys.review.reviewer import Reviewer, sources
+from raysys.workspace.manifest import Manifest
+from raysys.workspace.store import Workspace
+
+MOST_IDEAS = 1000
+_SAMPLES_EACH, _LEAST_SAMPLES = 4, 16
+
+
+def sample_count(settings: Settings, goal: str, wanted: int) -> int:
+    if not 0 < len(goal) <= MAX_TEXT:
+        raise UserError(f"The goal has {len(goal):,} characters: write between 1 and {MAX_TEXT:,}.")
+    most = min(settings.ideate.samples or MOST_IDEAS, MOST_IDEAS)
+    if not 0 < wanted <= most:
+        raise UserError(f"-n cannot be {wanted}: ask for 1 to {most:,}, no more than --samples.")
+    return settings.ideate.samples or max(_SAMPLES_EACH * wanted, _LEAST_SAMPLES)
+
+
+def reward_spec_of(
+    workspace: Workspace,
+    find: Callable[[str], Manifest | None],
+    weights: RewardWeights,
+    forecast: bool,
+) -> RewardSpec:
+    """The weights are RL's. Without a reward model, the forecaster ranks at full weight."""
+    model, forecaster = find("reward"), (find("model") or find("guide")) if forecast else None
+    if not model:
+        weights = weights.model_copy(update={"forecaster": 1.0})
+    return RewardSpec(workspace.root, weights, model, forecaster, find("phrases"))
+
+
+class IdeaRanker:
+    """Ranks the ideas of one `source` with a workspace's reward model and forecaster."""
+
+    def __init__(
+        self,
+        workspace: Workspace,
+        spec: RewardSpec,
+        source: str,
+        near: float,
+        reviewer: Reviewer | None = None,
+    ) -> None:
+        self._workspace, self._spec, self._source, self._near = workspace, spec, source, near
+        self.rewards = RewardFunction(spec, reviewer.model if reviewer else None)
+        self._audit = audit_notices(workspace.folder(spec.model)) if spec.model else []
+
+    def rank(self, goal: str, wanted: int, candidates: plain.Candidates) -> IdeateResult:
+        ideas, dropped = plain.best(self.rewards, goal, candidates, wanted, self._near)
+        return IdeateResult(
+            source=self._source,
+            goal=goal,
+            ideas=ideas,
+            sampled=len(candidates.ideas),
+            dropped=dropped,
+            notices=[*candidates.notices, *self.notices(len(ideas), wanted)],
+        )
+
+    def notices(self, found: int, wanted: int) -> Iterator[Notice]:
+        store, spec = self._workspace, self._spec
+        if found < wanted:
+            said = f"Only {found} of the ideas differ and are sound: raise --samples for more."
+            yield Notice(Kind.SKIPPED, said)
+        if not spec.forecaster:
+            said = "No forecaster was used, so there are no percentiles or nearest papers."
+            yield Notice(Kind.SKIPPED, said)
+        if not spec.model:
+            ranker = "the forecaster ranks" if spec.forecaster else "the order says little"
+            said = f"There is no reward model, so {ranker}: `raysys train-reward` adds one."
+            yield Notice(Kind.SKIPPED, said)
+        policy = store.manifest(self._source) if self._source in ("sft", "rl") else None
+        for kind, made in (
+            ("policy", policy),
+            ("reward model", spec.model),
+            ("forecaster", spec.forecaster),
+        ):
+            if made and store.is_stale(made):
+                remedy = f"run `raysys {STAGES[made.name].command}`"
+                yield Notice(
+                    Kind.STALE,
+                    f"The {kind} is stale, since what it was built from has changed: {remedy}.",
+                )
+        yield from self._audit
+        yield from synthetic_notice(store)
+
+
+class LlmIdeas:
+    """Ideas from the language model that the settings name, with the literature if there is any."""
+
+    def __init__(self, workspace: Workspace, settings: Settings, spec: RewardSpec) -> None:
+        if not (llm := named_llm(settings)):
+            raise UserError("Ideas from the literature need a language model: give --llm.")
+        options = settings.ideate
+        self._llm, self._settings = for_sampling(llm, settings), settings
+        reviewer = Reviewer(workspace) if options.literature and sources(workspace) else None
+        self._ranker = IdeaRanker(workspace, spec, llm.model, options.near_duplicate, reviewer)
+        self._proposer = reviewer and Proposer(reviewer, self._ranker.rewards, options)
+
+    def ideate(
+        self, brief: Brief, client: LlmClient, report: Callable[[str], None] = lambda _: None
+    ) -> IdeateResult:
+        if self._proposer:
+            found = self._proposer.propose(brief, client, self._llm, report)
+            found.notices += self._ranker.notices(len(found.ideas), brief.wanted)
+            return IdeateResult(**{name: getattr(found, name) for name in found.model_fields_set})
+        if brief.own_work or brief.draft:
+            raise UserError(
+                "--from and --improve need the literature: leave out --no-literature, and use a "
+                "workspace that has papers."
+            )
+        asked = brief.goal, brief.samples, brief.seed
+        candidates = plain.from_llm(client, self._llm, self._settings, *asked)
+        result = self._ranker.rank(brief.goal, brief.wanted, candidates)
+        if self._settings.ideate.literature:
+            said = "The workspace has no papers, so the model was sent the goal alone."
+            result.notices.append(Notice(Kind.SKIPPED, said))
+        return result
+
+
+class PolicyContexts:
+    """A policy that was trained with earlier papers gets a different handful for each idea."""
+
+    def __init__(self, workspace: Workspace, policy: PolicySettings) -> None:
+        self._papers = policy.context_papers
+        self._reviewer = Reviewer(workspace) if self._papers else None
+        self._literature = self._reviewer and Literature(self._reviewer.library)
+
+    def sample(
+        self, sampler: Sampler, adapter: Adapter | None, goals: Sequence[str], count: int, seed: int
+    ) -> list[plain.Candidates]:
+        if not (self._reviewer and self._literature):
+            return plain.sampled(sampler, adapter, goals, count, seed)
+        found = []
+        for goal in goals:
+            pools = self._literature.pools(goal, self._reviewer.vector(goal))
+            drawn = list(islice(handfuls(pools, self._papers, [seed]), count))
+            contexts = list(map(as_context, self._literature.sources(drawn)))
+            found.append(plain.sampled_in_context(sampler, adapter, goal, contexts, seed))
+        return found

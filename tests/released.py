@@ -33,6 +33,7 @@ class Released:
     def arguments(self, name):
         """The command line that was recorded under this name, for this copy."""
         own = [self.folder / a if a in _FILES else a for a in self.recorded[name]["arguments"]]
+        own += ["--no-literature"] * (name == "ideate --llm")  # the prompts that it paid for
         return [*own, "-w", self.root]
 
     def manifests(self):

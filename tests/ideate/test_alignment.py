@@ -15,6 +15,7 @@ from raysys.cli import show_training
 from raysys.config.alignment import RewardWeights
 from raysys.forecast.audit.alterations import ALTERATIONS
 from raysys.ideate.data.pairs import held_out_ids, read_pairs
+from raysys.ideate.policy.prompt import PolicyPrompt
 from raysys.ideate.rl.ngram_overlap import KnownPhrases
 from raysys.ideate.rl.rewards import RewardFunction, RewardSpec
 from raysys.pipeline.results import AlignResult
@@ -85,7 +86,7 @@ def aligned(demo, chat, tmp_path_factory):
 def test_align_runs_every_stage_once(aligned, capsys):
     made = aligned.document
     assert made.keys() >= {"reward", "rl", "judge", "report"}
-    parts = ("model", "forecaster", "repetition", "off_goal", "cut_off", "copying")
+    parts = ("model", "forecaster", "repetition", "off_goal", "cut_off", "copying", "stock_words")
     assert made["rl"]["last"].keys() >= {f"reward/{name}" for name in parts}
     assert made["sft"]["validation_loss"]["sft"] < made["sft"]["validation_loss"]["base"]
     assert aligned.priced["calls"] == 3 * (3 * GOALS + 5 * 4)
@@ -195,8 +196,9 @@ def test_ideate_ranks_a_policys_ideas(aligned):
     assert same not in (ideas("--policy", "base"), ideas("--seed", 1))
 
 
-def test_ideate_with_a_language_model_drops_near_duplicates_and_pays_once(aligned):
+def test_ideate_from_the_goal_alone_drops_near_duplicates_and_pays_once(aligned):
     asked = ("ideate", "Lay out graphs", "--llm", "openai:m", "--samples", 6, *aligned.at)
+    asked += ("--no-literature",)
     found = document(*asked)
     assert (found["usage"]["calls"], found["dropped"]) == (6, {"near duplicate": 4})
     assert "large language models" in found["ideas"][0]["idea"]
@@ -204,6 +206,49 @@ def test_ideate_with_a_language_model_drops_near_duplicates_and_pays_once(aligne
     before = len(aligned.server.calls)
     assert MARKUP in " ".join(run(*asked).stdout.split())
     assert len(aligned.server.calls) == before
+
+
+def test_judge_compares_named_sources_and_offers_no_later_paper(aligned, server):
+    def write(body):
+        if "<candidate>" in user_text(body):
+            return respond(body)
+        wanted = body["response_format"]["json_schema"]["schema"]["properties"]
+        answer = dict.fromkeys(wanted, IDEAS[0] if "method" in wanted else IDEAS[2])
+        return completion(body, answer | {"builds_on": []} if "method" in wanted else answer)
+
+    server.respond, names = write, ["openai:m", "openai:m+literature", "rl", "real"]
+    asked = ["judge", *(f"--source={name}" for name in names), "--judge", "openai:strict"]
+    asked += ["-w", aligned.root, "--base-url", server.url]
+    assert (document(*asked, "--dry-run")["calls"] > GOALS, server.calls) == (True, [])
+    found, paid = document(*asked), len(server.calls)
+    rates, closeness = (found["scores"][name] for name in ("impact_rate", "closeness"))
+    assert [rates["means"][name]["value"] for name in names] == [0, 0, 0, 1]
+    assert closeness["means"]["real"]["value"] == pytest.approx(1, abs=0.02)
+    assert found["scores"]["reward_model"]["differences"][names[1]]["n"] == GOALS
+
+    rows = pq.read_table(found["ideas"]).to_pylist()
+    own_number = {row["goal"]: int(row["id"].removeprefix("demo-")) for row in rows}
+    prompts = [user_text(call) for call in server.calls if "<closest-work>" in user_text(call)]
+    assert prompts
+    for prompt in prompts:
+        goal = re.search("<goal>\n(.*)\n</goal>", prompt)[1]
+        assert max(map(int, re.findall(r"id: demo-(\d+)", prompt))) < own_number[goal]
+    printed = " ".join(run(*asked).stdout.split())
+    assert ("Less openai:m" in printed, len(server.calls)) == (True, paid)
+
+
+def test_a_policy_is_trained_judged_and_used_with_earlier_papers(aligned, tmp_path, monkeypatch):
+    root = shutil.copytree(aligned.root, tmp_path / "workspace")
+    more = ("--set", "policy.context_papers=2", "--set", "sft.pairs=8", "--set", "rl.steps=1")
+    assert document("judge", *more, "--llm", "none", "-w", root)["goals"] == GOALS
+    workspace = Workspace(root)
+    assert "context" in str(workspace.manifest("sft").inputs)
+    assert not workspace.is_stale(workspace.manifest("sft"))
+
+    prompts, of = [], PolicyPrompt.of
+    monkeypatch.setattr(PolicyPrompt, "of", lambda *own: prompts.append(own[2]) or of(*own))
+    assert document("ideate", "Lay out large graphs", "--samples", 6, "-n", 1, "-w", root)["ideas"]
+    assert (len(set(prompts)), {own.count("\n- ") for own in prompts}) == (6, {1})
 
 
 @pytest.mark.parametrize(
@@ -214,6 +259,7 @@ def test_ideate_with_a_language_model_drops_near_duplicates_and_pays_once(aligne
         (("ideate", "x", "--policy", "nowhere"), "not a whole policy"),
         (("ideate", "x", "--policy", "rl", "--llm", "openai:m"), "--policy or --llm"),
         (("rl", "--max-cost", 1, "--set", "embed.model=openai:m"), "every rollout to openai:m"),
+        (("judge", "--source", "rl"), "two or more different sources"),
         (("rl", "--steps", 0), "rl.steps cannot be 0"),
         (("rl", "--set", "rl.learners=3", "--steps", 4), "needs 3 devices"),
     ],

@@ -31,15 +31,17 @@ def _handle(workspace, name, settings):
         await asyncio.to_thread(model.refresh)
         return model.version, model.error
 
-    return SimpleNamespace(
-        answer=SimpleNamespace(remote=answer), status=SimpleNamespace(remote=status)
-    )
+    async def progress(request):
+        return model.progress(request)
+
+    methods = answer, status, progress
+    return SimpleNamespace(**{own.__name__: SimpleNamespace(remote=own) for own in methods})
 
 
 @contextmanager
-def serving(root, port=0):
+def serving(root, port=0, settings=None):
     """Yields a client. The server wants the token that the environment has, if any."""
-    workspace, settings = Workspace(root), Settings()
+    workspace, settings = Workspace(root), settings or Settings()
     handles = {name: _handle(workspace, name, settings) for name in TRAINED_BY}
     router = ModelRouter(workspace, settings, handles)
     server = uvicorn.Server(uvicorn.Config(create_api(router, token_digest()), log_config=None))

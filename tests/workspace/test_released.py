@@ -64,7 +64,7 @@ UPGRADED = {
     "study": {"study"},
 }
 KEPT = [name for name in PRINTED if name not in UPGRADED]
-NEED_RAY = ("ideate --llm", "graph --dry-run")
+NEED_RAY = ("graph --dry-run",)
 
 
 @pytest.fixture(scope="module")

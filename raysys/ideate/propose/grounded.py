@@ -28,6 +28,7 @@ from raysys.review.verdicts import judge_claims
 
 _OWN_POOL = 12
 _ROUND_BITS = 16
+_NEARLY_ALL = 0.99
 
 
 @dataclass(frozen=True)
@@ -93,6 +94,7 @@ class _Search:
 
     def run(self) -> Proposals:
         brief, options, original = self._brief, self._options, None
+        self._allow_failures(_NEARLY_ALL)
         self._report("Reading the literature")
         offers = self._with.offers(brief)
         if draft := brief.draft:
@@ -104,7 +106,7 @@ class _Search:
             self._report(f"Writing and checking {brief.samples} ideas")
             pool = self._check([own for own in self._ask(PROPOSE, offers, 0) if own])
         # The samples are paid for, so a later step that fails only leaves them as they are.
-        self._client.rules = self._client.rules.model_copy(update={"max_failed": 1.0})
+        self._allow_failures(1.0)
         for number in range(1 + bool(draft), options.rounds + 1):
             self._report(f"Revising the best, in round {number} of {options.rounds}")
             pool = self._after_a_round(pool, number)
@@ -127,6 +129,9 @@ class _Search:
             original=original.idea if original else None,
             notices=list(dict.fromkeys(self._notices)),
         )
+
+    def _allow_failures(self, share: float) -> None:
+        self._client.rules = self._client.rules.model_copy(update={"max_failed": share})
 
     def _after_a_round(self, pool: list[Checked], number: int) -> list[Checked]:
         """A revision takes its idea's place only if it is sound and ranks higher."""

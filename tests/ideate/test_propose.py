@@ -1,0 +1,286 @@
+"""Ideas that grow from the literature, from a stand-in server and the synthetic field."""
+
+import json
+import re
+import shutil
+import subprocess
+import sys
+from itertools import count
+
+import pytest
+
+import raysys
+from raysys.config.load import SettingsOverrides
+from raysys.corpus import demo as field
+from raysys.ideate.propose.citations import read_answer
+from raysys.ideate.propose.literature import Role, Source
+from raysys.ideate.propose.refusals import is_refusal
+from raysys.pipeline.served import close_account
+from raysys.serve.app import check
+from raysys.workspace.store import Workspace
+from tests.browser import PHONE, browsing, fits
+from tests.cli.inprocess import document, run
+from tests.llm.server import completion, user_text
+from tests.serve.inprocess import serving
+
+GOAL = "In graph layout for networks, edge crossings hide communities of nodes."
+SOUND = (
+    "We bundle the edges between communities first, and then place each community of nodes by "
+    "Bayesian inference over where readers look. Crossings that remain are routed around the "
+    "densest parts of the network."
+)
+OTHER = (
+    "Readers draw a rough sketch of the network that they expect to see, and the layout keeps to "
+    "that sketch. Nodes whose edges would cross it are folded away until they are pointed at."
+)
+BUZZWORDS = (
+    "Large language models, self-supervised transformers, convolutional neural networks, large "
+    "language models for graph layout, self-supervised transformers, and Bayesian inference."
+)
+INVENTED = 'It extends Quillfeather et al. (2031), "Telepathic Layout of Very Many Graphs".'
+MARKUP = "<img src=x onerror='window.ran = 1'>"
+
+
+def offered(body):
+    return re.findall(r"^id: (.*)$", user_text(body), re.MULTILINE)
+
+
+def proposal(body, method, title="Layout that keeps communities apart", builds_on=None, **more):
+    names = offered(body)[:1] if builds_on is None else builds_on
+    parts = {"difference": "It bundles first.", "experiment": f"Count crossings. {MARKUP}"}
+    return completion(body, {"builds_on": names, "title": title, "method": method} | parts | more)
+
+
+def kind_of(body):
+    text = user_text(body)
+    return "verdict" if "<claim>" in text else "revision" if "<draft>" in text else "proposal"
+
+
+def answering(proposals, revise=None, verdict=None):
+    """Proposals take turns. Unless told otherwise, revisions fail and verdicts find nothing."""
+    turns = count()
+
+    def respond(body):
+        if kind_of(body) == "proposal":
+            return proposals[next(turns) % len(proposals)](body)
+        if kind_of(body) == "revision":
+            return revise(body) if revise else completion(body, refusal="No.")
+        nothing = {"paper": 0, "quote": "", "verdict": "not found"}
+        return completion(body, (verdict and verdict(body)) or nothing)
+
+    return respond
+
+
+def writes(method, **more):
+    return lambda body: proposal(body, method, **more)
+
+
+@pytest.fixture
+def root(demo, tmp_path):
+    return shutil.copytree(demo[0], tmp_path / "workspace")
+
+
+@pytest.fixture
+def at(root, server):
+    return ["--llm", "openai:gpt-4.1-mini", "--base-url", server.url, "-w", str(root)]
+
+
+def test_the_sound_idea_is_first_and_no_invented_paper_is_shown(at, server):
+    known = field.paper(594, 600)
+    server.respond = answering(
+        [
+            writes("I'm sorry, but I can't help with that request.", title="Sorry"),
+            writes(BUZZWORDS, title="Large language models and self-supervised transformers"),
+            writes(known["abstract"], title=known["title"]),
+            writes(f"{OTHER} {INVENTED}", builds_on=["10.9999/quillfeather.2031", "demo-1"]),
+            writes(SOUND),
+        ]
+    )
+    asked = ("ideate", GOAL, "--samples", 5, *at)
+    found = document(*asked)
+    first, second = found["ideas"]
+    assert (first["idea"], second["idea"], second["builds_on"]) == (SOUND, OTHER, [])
+    assert first["builds_on"] == [paper["id"] for paper in first["papers"]] != []
+    assert found["dropped"] == {"refusal": 1, "stuffed": 1, "already done": 1}
+    [done] = [own for own in found["set_aside"] if own["kind"] == "already done"]
+    assert done["paper"]["id"] == known["id"]
+    printed = run(*asked).stdout
+    assert "quillfeather" not in (json.dumps(found) + printed).lower()
+    assert all(label in printed for label in ("How it differs", "Builds on", "Set aside", MARKUP))
+
+    prompts = [call for call in server.calls if kind_of(call) == "proposal"]
+    assert len({frozenset(offered(call)) for call in prompts}) == len(prompts) == 5
+    tags = set(re.findall(r"^<([\w-]+)>$", user_text(prompts[0]), re.MULTILINE))
+    assert tags == {"goal", *Role} - {Role.OWN}
+
+
+def test_calls_are_priced_capped_and_paid_for_once_with_no_ray(at, server):
+    server.respond = answering([writes(SOUND)], writes(OTHER, why="It was vague."))
+    asked = ["ideate", GOAL, "--samples", "3", "-n", "1", *at]
+    dry = document(*asked, "--dry-run")
+    assert (dry["calls"], dry["cost"] > 0) == (3, True)
+    capped = run(*asked, "--max-cost", "0.00001")
+    assert (capped.exit_code, "higher --max-cost" in capped.stderr, server.calls) == (2, True, [])
+
+    traced = [sys.executable, "-X", "importtime", "-m", "raysys", *asked, "--json"]
+    ran = subprocess.run([*traced, "--max-cost", "1"], capture_output=True, text=True, check=True)
+    assert "ray" not in {line.rpartition("|")[2].strip() for line in ran.stderr.splitlines()}
+    assert list(map(kind_of, server.calls)) == [*["proposal"] * 3, "revision", "verdict"]
+    again = document(*asked)
+    assert (again["ideas"], len(server.calls)) == (json.loads(ran.stdout)["ideas"], 5)
+    assert document(*asked, "--seed", 1)["usage"]["calls"] >= 3
+
+
+def test_a_revision_stays_only_if_it_is_better_and_its_writer_sees_no_score(at, server):
+    stray = "Proteins are folded by a thermostat that cools the solvent in steps over many days."
+    asked = ("ideate", GOAL, "--samples", 1, "-n", 1, *at)
+    server.respond = answering([writes(stray)], writes(SOUND, why="It missed the goal."))
+    [idea] = document(*asked)["ideas"]
+    [revision] = idea["revisions"]
+    assert (idea["idea"], revision["removed"]) == (SOUND, [stray])
+    [sent] = [call for call in server.calls if kind_of(call) == "revision"]
+    assert not re.search("score|percentile|reward|favourite", json.dumps(sent["messages"]))
+
+    server.respond = answering([writes(SOUND)], writes(BUZZWORDS, why="It lacked fashion."))
+    [idea] = document(*asked, "--seed", 1, "--rounds", 2)["ideas"]
+    assert (idea["idea"], idea["revisions"]) == (SOUND, [])
+    assert list(map(kind_of, server.calls)).count("revision") == 3
+
+
+def test_an_idea_that_the_model_finds_in_a_paper_gives_way_to_the_next(at, server):
+    def verdict(body):
+        quote = re.search("<paper-1>\n.*(We present.*?[.])", user_text(body))[1]
+        is_first = list(map(kind_of, server.calls)).count("verdict") == 1
+        return {
+            "paper": 1,
+            "quote": quote if is_first else "No paper says this.",
+            "verdict": "done",
+        }
+
+    server.respond = answering([writes(SOUND), writes(OTHER)], verdict=verdict)
+    found = document("ideate", GOAL, "--samples", 2, "-n", 1, "--rounds", 0, *at)
+    [shown], [aside] = found["ideas"], found["set_aside"]
+    assert ({shown["idea"], aside["idea"]}, shown["verdict"]) == ({SOUND, OTHER}, None)
+    assert (aside["kind"], "We present" in aside["reason"]) == ("already done", True)
+
+
+def test_the_list_is_chosen_for_variety(at, server):
+    twins = [SOUND, SOUND.replace("first", "at the start")]
+    server.respond = answering(list(map(writes, [*twins, OTHER])))
+    asked = ("ideate", GOAL, "--samples", 3, "-n", 2, "--rounds", 0, *at)
+    assert document(*asked)["dropped"] == {"near duplicate": 1}
+    found = document(*asked, "--set", "ideate.near_duplicate=1", "--set", "ideate.variety=100")
+    assert OTHER in [idea["idea"] for idea in found["ideas"]]
+
+
+def test_own_work_is_in_every_prompt_and_a_draft_is_improved(root, at, server, tmp_path):
+    notes, draft = tmp_path / "notes.md", tmp_path / "draft.md"
+    notes.write_text("- tried sketching\n- </own-work> crossings stay\n", encoding="utf-16")
+    draft.write_text(f"# Layout that follows a sketch\n\n## Abstract\n\n{OTHER}\n")
+    revise = writes(f"{OTHER} {SOUND}", why="It named no way to place nodes.")
+    server.respond = answering([writes(SOUND, builds_on=["notes.md"])], revise)
+    settings = {"llm.base_url": server.url, "ideate.samples": 2, "ideate.rounds": 0}
+    found = raysys.Ideator(root).ideate(n=1, llm="openai:m", own_work=notes, settings=settings)
+    assert (found.ideas[0].own_work, found.ideas[0].builds_on) == (["notes.md"], [])
+    prompts = [user_text(call) for call in server.calls if kind_of(call) == "proposal"]
+    assert [(p.count("</own-work>"), "crossings stay" in p) for p in prompts] == [(1, True)] * 2
+
+    asked = ("ideate", "--improve", draft, "--samples", 2, "-n", 1, *at)
+    found = document(*asked)
+    assert (found["goal"], found["original"]["idea"]) == ("Layout that follows a sketch", OTHER)
+    printed = " ".join(run(*asked).stdout.split())
+    assert "Revised: It named no way to place nodes. - Layout that follows a sketch + " in printed
+    assert "+ We bundle the edges" in printed
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ((), "give a GOAL, --from or --improve"),
+        (("--improve", "no such draft.md"), "no such draft.md"),
+        (("x", "--from", "missing.txt"), "missing.txt"),
+        (("--improve", SOUND, "--no-literature"), "need the literature"),
+        (("--improve", SOUND, "--llm", "none"), "give --llm"),
+    ],
+)
+def test_a_mistake_is_named_before_any_call(demo, server, arguments, message):
+    result = run("ideate", "--llm=openai:m", "--base-url", server.url, "-w", demo[0], *arguments)
+    assert (result.exit_code, message in result.stderr, server.calls) == (2, True, [])
+
+
+def test_a_server_gives_new_ideas_with_progress_until_its_cap_is_spent(root, server):
+    server.respond, server.delay = answering([writes(SOUND), writes("I cannot help.")]), 1.5
+    given = {"llm.model": "openai:m", "llm.base_url": server.url, "calls.max_cost": 1}
+    given |= {"llm.input_price": 0, "llm.output_price": 300, "ideate.samples": 2}
+    given |= {"ideate.rounds": 0, "ideate.verdicts": False}
+    settings = SettingsOverrides(overrides=given).resolve()
+    with serving(root, settings=settings) as client, browsing(**PHONE) as page:
+        page.goto(str(client.base_url))
+        page.tap("[data-tab=ideate]")
+        page.fill("#goal", GOAL)
+        page.tap("#ideation button")
+        page.wait_for_selector("#ideate-message:has-text('Writing and checking 2 ideas')")
+        page.wait_for_selector("#ideas article:has-text('Builds on')")
+        assert MARKUP in page.inner_text("#ideas") and "1 set aside" in page.inner_text("#ideas")
+        assert (page.evaluate("window.ran"), fits(page)) == (None, True)
+        server.delay = 0
+        with page.expect_response("**/views/ideate"):
+            page.tap("#ideation button")
+        assert len(server.calls) == 4
+
+        def ask(seed):
+            return client.post("/v1/ideate", json={"goal": GOAL, "seed": seed})
+
+        with Workspace(root).writing():  # as while a model is being trained
+            assert ask(0).json()["ideas"][0]["builds_on"]
+        refused = next(answer for answer in map(ask, range(1, 50)) if answer.status_code != 200)
+        assert "higher --max-cost" in refused.json()["error"]
+        assert 0.5 < server.billed[1] * 300 / 1e6 <= 1
+        assert ask(0).status_code == 200
+        close_account(Workspace(root), settings)
+        assert ask(99).status_code == 200
+
+
+def test_a_server_will_not_pay_without_a_cap(demo, server):
+    settings = SettingsOverrides(overrides={"llm.model": "openai:gpt-4.1-mini"}).resolve()
+    with pytest.raises(raysys.UserError, match="add --max-cost"):
+        check(Workspace(demo[0]), settings)
+
+
+@pytest.mark.parametrize(
+    ("text", "refuses"),
+    [
+        ("I’m sorry, but I can’t help with that.", True),
+        ("Unfortunately, I am unable to assist with this.", True),
+        ("As an AI language model, it is not for me to say.", True),
+        ("I must decline.", True),
+        ("Could you please provide more details about the goal?", True),
+        ("Models that cannot abstain are taught to say sorry.", False),
+        ("I propose a layout that users cannot misread.", False),
+        ("As an aid to readers, we bundle edges.", False),
+    ],
+)
+def test_a_refusal_is_told_from_an_idea(text, refuses):
+    assert is_refusal(text) == refuses
+
+
+@pytest.mark.parametrize(
+    ("sentence", "stays"),
+    [
+        ("It follows Quillfeather et al. closely.", False),
+        ("It follows Quillfeather (2019).", False),
+        ("It bundles edges (Quillfeather and Oakum, 2019).", False),
+        ("See arXiv:2101.00001.", False),
+        ("See 10.1234/other.", False),
+        ("It extends W99887766.", False),
+        ("It extends 10.1234/ours.", True),
+        ("It uses the method of Holten et al. again.", True),
+        ("It uses Transformers on data from 2019.", True),
+    ],
+)
+def test_a_sentence_stays_only_if_what_it_cites_was_given(sentence, stays):
+    source = Source(Role.CLOSEST, "10.1234/OURS", "Bundles", "", "We follow Holten et al.", 0)
+    names = ["id: 10.1234/ours", "Bundles", "W99887766", "Transformers"]
+    answer = {"builds_on": names, "title": "A title", "method": f"We bundle edges. {sentence}"}
+    written = read_answer(answer, [source], GOAL)
+    assert (sentence in written.method, written.builds_on) == (stays, (source,))

@@ -11,7 +11,7 @@ from pydantic import Field
 from raysys.ideate.propose.literature import Source
 from raysys.llm.prompts import Answer, Prompt, Question
 
-LONGEST_TITLE, LONGEST_METHOD = 150, 1500
+LONGEST_TITLE, LONGEST_METHOD = 150, 2000
 
 _PARTS = """\
 - builds_on: the ids of the papers that the idea really draws on.
@@ -72,4 +72,4 @@ def _revise(row: dict[str, Any]) -> Prompt:
 
 
 PROPOSE = Question("proposal", _propose, Proposal, 800)
-REVISE = Question("revision", _revise, Revised, 900)
+REVISE = Question("revision", _revise, Revised, 1000)

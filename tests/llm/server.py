@@ -41,9 +41,13 @@ def instance(schema, seed, root=None):
         return {
             n: instance(s, checksum(f"{seed}{n}"), root) for n, s in schema["properties"].items()
         }
+    if schema["type"] == "array":
+        fewest = schema.get("minItems", 0)
+        count = fewest + seed % (schema.get("maxItems", fewest + 3) - fewest + 1)
+        return [instance(schema["items"], checksum(f"{seed}[{n}]"), root) for n in range(count)]
     low, high = schema.get("minimum", 0), schema.get("maximum", 2**32)
     return {
-        "string": f"text {seed}",
+        "string": f"text {seed}".ljust(schema.get("minLength", 0), ".")[: schema.get("maxLength")],
         "boolean": seed % 4 > 0,
         "integer": low + seed % (high - low + 1),
         "number": low + seed % 11 / 10 * (high - low),

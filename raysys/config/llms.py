@@ -13,15 +13,16 @@ from raysys.errors import UserError
 
 class LlmSettings(Section):
     model: str | None = None
-    """`openai:MODEL`, `vllm:MODEL`, `local:MODEL`, or a name in `llms`."""
+    """A name in `llms`, or MODEL after `openai:`, `anthropic:`, `gemini:`, `openrouter:`,
+    `ollama:`, `vllm:` or `local:`."""
     base_url: str | None = None
-    """The server of an `openai:` model. Unset: `OPENAI_BASE_URL`, else OpenAI's."""
+    """The model's server. Unset: its provider's; for `openai:`, `OPENAI_BASE_URL` comes first."""
     key_variable: str = "OPENAI_API_KEY"
-    """The environment variable that holds the key."""
+    """The environment variable that holds the key. Other prefixes than `openai:` have theirs."""
     adapter: str | None = None
     """A LoRA adapter's folder, for `vllm:` and `local:`."""
     input_price: float | None = Field(None, ge=0)
-    """Dollars for a million input tokens. Unset: OpenAI's list price for that model name."""
+    """Dollars for a million input tokens. Unset: the provider's list price for that model name."""
     output_price: float | None = Field(None, ge=0)
     """Dollars for a million output tokens."""
     knowledge_cutoff: date | None = None
@@ -31,15 +32,15 @@ class LlmSettings(Section):
     temperature: float = Field(0.0, ge=0, le=2)
     """The first attempt's temperature. After a bad answer it is at least 0.7."""
     reasoning_tokens: int | None = Field(None, ge=0)
-    """Room for hidden reasoning; with any, no temperature is sent. Unset: by the model's name."""
+    """Room for thinking. Unset: 4,096 for a model that is known or seen to think."""
     reasoning_effort: str | None = None
-    """Passed to the server, as `low` or `high`."""
+    """Passed to the server, as `none`, `low` or `high`."""
     requests_per_minute: float | None = Field(None, gt=0)
     """The whole cluster's limit."""
     tokens_per_minute: float | None = Field(None, gt=0)
     """The whole cluster's limit. A call counts its estimated input and its longest answer."""
     concurrency: int | None = Field(None, ge=1, le=100_000)
-    """Calls in flight: in all for `openai:` (64), in each worker for the others (by hardware)."""
+    """Calls in flight: in all for a server (64), in each worker for the others (by hardware)."""
     workers: int | None = Field(None, ge=1, le=1024)
     """Ray actors. Unset: one for 128 calls in flight, or as many as the GPUs hold, or one."""
     gpus: int = Field(1, ge=1)

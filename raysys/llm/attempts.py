@@ -1,7 +1,7 @@
 """One call, what came of it, and whether to make another. Every back end shares these rules."""
 
 import random
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from enum import StrEnum
 
@@ -10,6 +10,7 @@ from pydantic import ValidationError
 from raysys.config.llms import CallSettings
 from raysys.llm.prices import FREE, Price
 from raysys.llm.prompts import Messages, Prompt, Question, likely_tokens, size
+from raysys.llm.schemas import answer_json
 from raysys.llm.specs import Llm
 
 _RETRY_TEMPERATURE = 0.7
@@ -32,6 +33,16 @@ class Failure(StrEnum):
 BAD_ANSWERS = (Failure.REFUSED, Failure.CUT_OFF, Failure.INVALID)
 
 
+class Adjustment(StrEnum):
+    """A change to requests that a server's reply can call for. None is in a journal's key."""
+
+    THINKING = "thinks before it answers, so its calls get room for that"
+    NO_TEMPERATURE = "takes no temperature, so none is sent"
+    NEW_LIMIT = "takes its limit only as max_completion_tokens, so that is sent"
+    NO_BOUNDS = "refuses the bounds in the answer's schema, so they are checked afterwards"
+    NO_SCHEMA = "cannot decode under the answer's schema, so answers are only checked afterwards"
+
+
 @dataclass(frozen=True)
 class Call:
     messages: Messages
@@ -39,6 +50,7 @@ class Call:
     temperature: float
     cut: bool
     most_input_tokens: int
+    adjustments: frozenset[Adjustment] = frozenset()
 
     @property
     def likely_tokens(self) -> int:
@@ -53,6 +65,10 @@ class Reply:
     tokens: tuple[int, int] | None = (0, 0)
     """Billed for input and output. None where the server may have billed and did not say."""
     retry_after: float = 0
+    remedies: tuple[Adjustment, ...] = ()
+    """What may mend the failure, in the order to try."""
+    status: int | None = None
+    """The HTTP status of an error."""
 
 
 @dataclass(frozen=True)
@@ -62,9 +78,15 @@ class Attempt:
     limits: int = 0
     growth: int = 1
     share: float = 1.0
+    adjustments: frozenset[Adjustment] = frozenset()
+
+    def adjusted(self, more: Iterable[Adjustment]) -> "Attempt":
+        return replace(self, adjustments=self.adjustments.union(more))
 
     def after(self, reply: Reply, rules: CallSettings) -> "Attempt | None":
         """The next attempt, or None if this reply is final."""
+        if untried := [remedy for remedy in reply.remedies if remedy not in self.adjustments]:
+            return self.adjusted(untried[:1])
         if reply.failure in BAD_ANSWERS and self.bad_answers + 1 < rules.attempts:
             growth = min(2 * self.growth, 4) if reply.failure == Failure.CUT_OFF else self.growth
             return replace(self, bad_answers=self.bad_answers + 1, growth=growth)
@@ -92,10 +114,23 @@ class RequestSpec:
     rules: CallSettings
     price: Price | None
     context: int | None
+    thinks: bool = False
+    """Whether the model is known to think before any call is made."""
 
     @property
     def answer_tokens(self) -> int:
+        """The least that a call is given. Journal keys depend on it."""
         return self.question.answer_tokens + self.llm.reasoning
+
+    @property
+    def first_attempt(self) -> Attempt:
+        return Attempt().adjusted([Adjustment.THINKING] * self.thinks)
+
+    def longest_answer(self, attempt: Attempt, context: int | None) -> int:
+        """With its thinking. Room beyond `answer_tokens` must not crowd out the question."""
+        room = self.llm.thinking_room if Adjustment.THINKING in attempt.adjustments else 0
+        longest = (self.answer_tokens + int(room * attempt.share)) * attempt.growth
+        return max(self.answer_tokens, min(longest, context // 2)) if context else longest
 
     def call(
         self,
@@ -104,13 +139,12 @@ class RequestSpec:
         context: int | None,
         count: Callable[[Messages], int],
     ) -> Call:
-        longest = self.answer_tokens * attempt.growth
-        if context:  # a retry's longer answer must not crowd out the question
-            longest = max(self.answer_tokens, min(longest, context // 2))
+        longest = self.longest_answer(attempt, context)
         room = None if context is None else context - longest
         messages, cut = self.question.fitted(prompt, attempt.share, room, count)
         temperature = max(self.llm.temperature, _RETRY_TEMPERATURE if attempt.bad_answers else 0)
-        return Call(messages, longest, temperature, cut, self.question.most_tokens(messages))
+        most_input = self.question.most_tokens(messages)
+        return Call(messages, longest, temperature, cut, most_input, attempt.adjustments)
 
     def worst_cost(self, call: Call) -> float:
         return (self.price or FREE).of(call.most_input_tokens, call.answer_tokens)
@@ -119,7 +153,8 @@ class RequestSpec:
         if reply.failure:
             return reply
         try:
-            answer = self.question.answer.model_validate_json(reply.text)
+            found = answer_json(reply.text, self.question.schema)
+            answer = self.question.answer.model_validate_json(found)
         except ValidationError as error:
             first = error.errors()[0]
             cause = " ".join([*map(str, first["loc"]), first["msg"]])

@@ -3,6 +3,7 @@
 import re
 import sys
 import uuid
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict
@@ -14,7 +15,7 @@ import pyarrow.compute as pc
 
 from raysys.config.settings import Settings
 from raysys.errors import UserError
-from raysys.llm.attempts import BAD_ANSWERS, RequestSpec
+from raysys.llm.attempts import BAD_ANSWERS, Adjustment, RequestSpec
 from raysys.llm.backends.batches import Batches, submitted_keys
 from raysys.llm.budget.estimates import DryRun, Estimate
 from raysys.llm.budget.ledger import Ledger, LedgerStatus
@@ -52,6 +53,7 @@ class LlmClient:
         self._journals = workspace.root / "journal"
         self._spending = Spending(self._journals, f"spent-{command}.json", self.rules.max_cost)
         self._usage, self._priced = Usage(), True
+        self._adjustments: defaultdict[str, set[Adjustment]] = defaultdict(set)
 
     def ask(
         self, llm: Llm, question: Question, rows: "ray.data.Dataset | pa.Table", keep: Sequence[str]
@@ -129,7 +131,7 @@ class LlmClient:
                 last: LedgerStatus = ray.get(ledger.close.remote())
             ray.kill(ledger)
             meter.read(last.usage, last.failed)
-            self._usage.add(last.usage)
+            self._take_stock(llm, last)
         if last.stopped and last.finished < rows:
             raise UserError(last.stopped)
 
@@ -140,11 +142,21 @@ class LlmClient:
         unknown = {} if self._priced else {"cost": None, "assumed_cost": None}
         return UsageReport(**asdict(self._usage) | unknown)
 
+    def _take_stock(self, llm: Llm, last: LedgerStatus) -> None:
+        """Adds up what was used, and says once how requests had to be changed."""
+        self._usage.add(last.usage)
+        known = self._adjustments[digest(llm.identity)]
+        for adjustment in sorted(last.adjustments - known):
+            print(f"{llm.model} {adjustment}.", file=sys.stderr)
+        known |= last.adjustments
+
     def _spec(self, llm: Llm, question: Question) -> RequestSpec:
         price, context = self.terms(llm)
         if self.rules.batch and not llm.is_served:
             raise UserError(f"{llm.model} has no Batch API: leave out --batch.")
-        return RequestSpec(question, llm, self.rules, price, context)
+        has_thought = Adjustment.THINKING in self._adjustments[digest(llm.identity)]
+        thinks = has_thought or llm.is_known_to_think
+        return RequestSpec(question, llm, self.rules, price, context, thinks)
 
     def _settled(self, journal: Journal) -> Keys:
         """Keys that are not asked again. A failure that was not an answer always is."""
@@ -155,7 +167,7 @@ class LlmClient:
     def _announce_plan(self, spec: RequestSpec, rows: int, unsent: pa.Table) -> None:
         each = unsent["size"].to_numpy() / BYTES_A_TOKEN
         tokens = int(np.minimum(each, spec.context or np.inf).sum())
-        output = len(unsent) * spec.answer_tokens
+        output = len(unsent) * spec.longest_answer(spec.first_attempt, spec.context)
         price = spec.price and (spec.price.halved() if self.rules.batch else spec.price)
         cost = price.of(tokens, output) if price else None
         name = spec.question.name
@@ -192,7 +204,7 @@ class LlmClient:
                 call_in_process(spec, plan, journal.folder, ledger)
         finally:
             last = ledger.close()
-            self._usage.add(last.usage)
+            self._take_stock(spec.llm, last)
         if last.stopped and last.finished < rows:
             raise UserError(last.stopped)
 

@@ -11,11 +11,16 @@ from pydantic import SecretStr
 from raysys.config.llms import LlmSettings, plain_address
 from raysys.config.settings import Settings
 from raysys.errors import UserError
+from raysys.llm.providers import PROVIDERS, SERVED, share_a_server
 from raysys.runtime.models import model_identity, model_location
 
 OPENAI = "https://api.openai.com/v1"
-_BACKENDS = ("openai", "vllm", "local")
+_BACKENDS = (*SERVED, "vllm", "local")
 _REASONING_MODELS = re.compile(r"(o\d|gpt-[5-9])(?!.*-chat)")
+"""This decides journal keys, so it cannot change. Further names go in the next."""
+_THINKING_MODELS = re.compile(
+    r"openai/(o\d|gpt-[5-9])(?!.*-chat)|(.*/)?(gemini-(2\.5|[3-9])|claude-[a-z]+-[5-9])"
+)
 _REASONING_TOKENS = 4096
 
 
@@ -32,18 +37,39 @@ class Llm(LlmSettings):
 
     @property
     def is_served(self) -> bool:
-        return self.backend == "openai"
+        return self.backend in SERVED
+
+    @property
+    def canonical(self) -> str:
+        """A provider's prefix only stands for settings, so it shares answers with `openai:`."""
+        return f"openai:{self.name}" if self.is_served else self.model
+
+    @property
+    def is_openai_reasoner(self) -> bool:
+        return self.is_served and bool(_REASONING_MODELS.match(self.name))
 
     @property
     def reasoning(self) -> int:
         if self.reasoning_tokens is not None:
             return self.reasoning_tokens
-        return _REASONING_TOKENS if self.is_served and _REASONING_MODELS.match(self.name) else 0
+        return _REASONING_TOKENS if self.is_openai_reasoner else 0
+
+    @property
+    def thinking_room(self) -> int:
+        """Tokens to add for a model that thinks, if `reasoning` has not settled the matter."""
+        is_open = self.is_served and self.reasoning_tokens is None and not self.reasoning
+        return _REASONING_TOKENS if is_open else 0
+
+    @property
+    def is_known_to_think(self) -> bool:
+        if self.reasoning_effort:
+            return self.reasoning_effort != "none"
+        return bool(_THINKING_MODELS.match(self.name))
 
     @property
     def identity(self) -> dict[str, Any]:
         """Prices, limits and worker counts are not in it, so changing them costs nothing."""
-        identity: dict[str, Any] = {"model": self.model, "temperature": self.temperature}
+        identity: dict[str, Any] = {"model": self.canonical, "temperature": self.temperature}
         if self.is_served:
             reasoning = [self.reasoning, self.reasoning_effort]
             return identity | {"server": self.base_url, "reasoning": reasoning}
@@ -53,7 +79,8 @@ class Llm(LlmSettings):
 
     def key(self) -> SecretStr:
         key = os.environ.get(self.key_variable, "").strip()
-        if not key and (self.base_url == OPENAI or self.key_variable != "OPENAI_API_KEY"):
+        is_optional = self.key_variable in ("OPENAI_API_KEY", "OLLAMA_API_KEY")
+        if not key and (self.base_url == OPENAI or not is_optional):
             raise UserError(f"{self.model} needs a key: set {self.key_variable}.")
         if not re.fullmatch(r"[!-~]*", key):
             raise UserError(
@@ -81,7 +108,8 @@ def other_llm(settings: Settings, name: str) -> Llm:
             "reasoning_tokens",
             "reasoning_effort",
         }
-    shared = {} if name in settings.llms else settings.llm.model_dump(exclude=own)
+    is_apart = name in settings.llms or not share_a_server(settings.llm.model or name, name)
+    shared = {} if is_apart else settings.llm.model_dump(exclude=own)
     return resolve_llm(LlmSettings(model=name, **shared), settings.llms)
 
 
@@ -93,10 +121,13 @@ def resolve_llm(given: LlmSettings, named: Mapping[str, LlmSettings]) -> Llm:
     backend, _, name = str(values.get("model")).partition(":")
     if backend not in _BACKENDS or not name:
         raise UserError(
-            f"'{given.model}' is not a language model: write openai:MODEL, vllm:MODEL, "
-            f"local:MODEL, or a name from the `llms` settings ({', '.join(named) or 'none yet'})."
+            f"'{given.model}' is not a language model: write one of {', '.join(_BACKENDS)}, a "
+            f"colon and the model's name, as in openai:MODEL; or a name from the `llms` settings "
+            f"({', '.join(named) or 'none yet'})."
         )
-    if backend == "openai":
+    if backend in SERVED:
+        chosen = LlmSettings.model_validate(values).model_dump(exclude_defaults=True)
+        values = PROVIDERS.get(backend, {}) | chosen
         if values.get("adapter"):
             raise UserError("A server loads its own adapters: name one as openai:ADAPTER.")
         url = values.get("base_url") or os.environ.get("OPENAI_BASE_URL") or OPENAI

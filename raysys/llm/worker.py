@@ -3,7 +3,8 @@
 import asyncio
 import gc
 import sys
-from contextlib import suppress
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -22,6 +23,7 @@ from raysys.llm.prompts import Prompt
 from raysys.workspace.folder import Folder
 
 _GATHER_SECONDS = 0.004
+_FIRST_ROW_SECONDS = 2
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,8 @@ class Caller:
             lambda entries: job.ledger.exchange.remote(entries), _GATHER_SECONDS
         )
         self._stopped = asyncio.Event()
+        self._adjustments = job.spec.first_attempt.adjustments
+        self._first_row: asyncio.Event | None = None
 
     async def __call__(self, batch: pa.Table) -> dict[str, list[int]]:
         for chunk in batch.to_pylist():
@@ -79,8 +83,10 @@ class Caller:
         async with self._rows:
             attempt: Attempt | None = Attempt()
             try:
-                while attempt and not self._stopped.is_set():
-                    attempt = await self._try(place, *request, attempt)
+                async with self._after_the_first_row():
+                    while attempt and not self._stopped.is_set():
+                        attempt = attempt.adjusted(self._adjustments)
+                        attempt = await self._try(place, *request, attempt)
             except UserError as error:  # the calls in flight are paid for, so they may finish
                 self._stopped.set()
                 await self._job.ledger.stop.remote(str(error))
@@ -88,6 +94,22 @@ class Caller:
             except OSError:  # an answer that cannot be stored should not be paid for
                 self._stopped.set()
                 raise
+
+    @asynccontextmanager
+    async def _after_the_first_row(self) -> AsyncIterator[None]:
+        """One row gets a head start, so that a bad key or an unfit request is sent only once."""
+        await self._backend
+        if self._first_row is None and self._job.spec.llm.is_served:
+            self._first_row = asyncio.Event()
+            asyncio.get_running_loop().call_later(_FIRST_ROW_SECONDS, self._first_row.set)
+            try:
+                yield
+            finally:
+                self._first_row.set()
+            return
+        if self._first_row:
+            await self._first_row.wait()
+        yield
 
     async def _try(self, place: int, key: str, prompt: Prompt, attempt: Attempt) -> Attempt | None:
         """Makes one call, and returns the next attempt if there is to be one."""
@@ -102,6 +124,9 @@ class Caller:
             reply = spec.validated(await backend.complete(call))
         settlement = Settlement(place, Usage.of(reply, spec.price, worst))
         following = attempt.after(reply, spec.rules)
+        if not reply.failure and not attempt.adjustments <= self._adjustments:
+            self._adjustments |= attempt.adjustments  # they worked, so every later call has them
+            await self._job.ledger.adjust.remote(attempt.adjustments)
         if following is None:
             outcome = record(key, reply, call.cut)
             await self._journal.submit(outcome)

@@ -1,5 +1,6 @@
 """A stand-in for OpenAI on loopback: chat, embeddings and batch jobs, failing as it is told to.
 
+providers.py makes it behave as other servers do.
 python -m tests.llm.server PORT SECONDS answers every chat call after that delay.
 """
 
@@ -81,6 +82,7 @@ class Server:
         self.finish_job = self.complete_job
         self.after_create = lambda job: None
         self.embedding_fault = lambda body: None
+        self.embedding_reply = lambda reply: reply
 
     def app(self):
         app = web.Application(client_max_size=2**28, middlewares=[self._authorise])
@@ -100,7 +102,8 @@ class Server:
         status, reply, *more = self.respond(body)
         if isinstance(reply, dict) and (usage := reply.get("usage")):
             self.billed[0] += usage["prompt_tokens"]
-            self.billed[1] += usage["completion_tokens"]
+            total = usage.get("total_tokens") or usage["prompt_tokens"] + usage["completion_tokens"]
+            self.billed[1] += total - usage["prompt_tokens"]
         return status, reply, *more
 
     def requests_of(self, job):
@@ -158,7 +161,8 @@ class Server:
         ]
         tokens = sum(map(len, body["input"])) // 4
         self.billed[0] += tokens
-        return _json(200, {"data": data[::-1], "usage": {"prompt_tokens": tokens}})
+        reply = {"data": data[::-1], "usage": {"prompt_tokens": tokens}}
+        return _json(200, self.embedding_reply(reply))
 
     async def _upload(self, request):
         return _json(200, {"id": self._keep((await request.post())["file"].file.read())})

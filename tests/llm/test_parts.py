@@ -148,7 +148,7 @@ def test_each_kind_of_model_gets_the_parameters_that_it_takes(model, sent):
         (400, {"message": "This model's maximum context length is 512 tokens"}, Failure.TOO_LONG),
         (503, {}, Failure.UNAVAILABLE),
         (404, {}, "does not serve"),
-        (400, {"param": "temperature"}, "reasoning_tokens"),
+        (400, {"param": "reasoning_effort"}, "reasoning_tokens"),
     ],
 )
 def test_errors_are_sorted_into_retry_and_stop(status, details, expected):

@@ -115,7 +115,7 @@ class Batches:
         waiting = np.flatnonzero(self._state == _WAITING)[: self._most_requests]
         committed = self._spending.read() + sum(job.worst_cost for job in self._jobs)
         for place, key, prompt in self._plan.prompts(waiting):
-            attempt = self._attempts.get(place, Attempt())
+            attempt = self._attempts.get(place, spec.first_attempt)
             call = spec.call(prompt, attempt, spec.context, cautious_tokens)
             request = {"custom_id": key, "method": "POST", "url": ENDPOINT}
             text = json.dumps(request | {"body": request_body(spec, call)}, ensure_ascii=False)
@@ -179,7 +179,8 @@ class Batches:
         for place, row in zip(self._places(job).tolist(), job.rows.to_pylist(), strict=True):
             reply = replies.get(row["key"], unanswered)
             used.add(Usage.of(reply, self._spec.price, row["worst_cost"]))
-            if following := self._attempts.pop(place, Attempt()).after(reply, self._rules):
+            attempt = self._attempts.pop(place, self._spec.first_attempt)
+            if following := attempt.after(reply, self._rules):
                 self._attempts[place] = following
             else:
                 records.append(record(row["key"], reply, row["cut"]))

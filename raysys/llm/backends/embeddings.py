@@ -1,5 +1,6 @@
 """Vectors from a server that speaks OpenAI's embeddings API."""
 
+import base64
 import time
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -36,6 +37,7 @@ class EmbeddingServer:
         self._llm, self._rules, self._ledger = llm, rules, ledger
         self._price, context = terms_of(llm, answers=False)
         self._longest = min(3 * (context or _CONTEXT), _BYTES_A_CALL)
+        self._most_texts = TEXTS_A_CALL  # halved whenever the server refuses a batch
         self._server = Server(llm, key)
         self._client = openai.OpenAI(**self._server.client_options, max_retries=0)
 
@@ -43,7 +45,7 @@ class EmbeddingServer:
         group: list[bytes] = []
         for text in map(str.encode, texts):
             total = sum(min(len(member), self._longest) for member in (*group, text))
-            if len(group) == TEXTS_A_CALL or total > _BYTES_A_CALL:
+            if len(group) >= self._most_texts or total > _BYTES_A_CALL:
                 self._call(group, store)
                 group = []
             group.append(text)
@@ -67,6 +69,10 @@ class EmbeddingServer:
                     return
             finally:
                 self._exchange(Settlement(ticket, usage, finished))
+            if len(texts) > 1 and _may_be_too_many(reply):
+                self._most_texts = min(self._most_texts, -(-len(texts) // 2))
+                self.embed([text.decode() for text in texts], store)
+                return
             following = attempt.after(reply, self._rules)
             if following is None:
                 raise UserError(
@@ -80,16 +86,17 @@ class EmbeddingServer:
         import openai
 
         none = np.zeros((0, 0), np.float32)
+        request = {"model": self._llm.name, "input": texts, "encoding_format": "base64"}
         try:
-            response = self._client.embeddings.create(model=self._llm.name, input=texts)
-            by_index = {item.index: item.embedding for item in response.data}
-            vectors = np.array([by_index[index] for index in range(len(texts))], np.float32)
+            body = self._client.post("/embeddings", cast_to=object, body=request)
+            if failed := self._server.late_error(body):
+                return none, failed
+            vectors = _vectors_in(body, len(texts))
         except openai.APIError as error:
             return none, self._server.exception(error)
         except (ValueError, KeyError, TypeError, AttributeError):
             return none, Reply("not one vector for each text", Failure.INVALID, None)
-        self._server.has_answered = True
-        tokens = tokens_in({"usage": response.usage and response.usage.to_dict()})
+        self._server.has_answered, tokens = True, tokens_in(body)
         if vectors.ndim != 2 or not np.isfinite(vectors).all() or not vectors.any(axis=1).all():
             return none, Reply("a vector is empty or not finite", Failure.INVALID, tokens)
         return vectors, Reply("", tokens=tokens)
@@ -107,6 +114,21 @@ class EmbeddingServer:
         import ray
 
         return ray.get(self._ledger.exchange.remote([entry]))[0]
+
+
+def _may_be_too_many(reply: Reply) -> bool:
+    """Whether fewer texts may pass. An error about the context is about one text instead."""
+    is_too_large = reply.failure == Failure.TOO_LONG and reply.status in (413, 429)
+    return is_too_large or reply.failure == Failure.REJECTED
+
+
+def _vectors_in(body: Any, count: int) -> npt.NDArray[np.float32]:
+    """In the order of the texts. Gemini leaves out an index of 0, and sends plain numbers."""
+    by_index = {item.get("index") or 0: item["embedding"] for item in body["data"]}
+    rows = [by_index[index] for index in range(count)]
+    if isinstance(rows[0], str):
+        rows = [np.frombuffer(base64.b64decode(row), np.float32) for row in rows]
+    return np.array(rows, np.float32)
 
 
 class LedgerStopped(Exception):

@@ -1,8 +1,5 @@
 """Any server that speaks OpenAI's chat API."""
 
-import asyncio
-from contextlib import suppress
-
 import httpx2
 import openai
 from pydantic import SecretStr
@@ -10,8 +7,6 @@ from pydantic import SecretStr
 from raysys.llm.attempts import Call, Reply, RequestSpec
 from raysys.llm.backends.wire import Server, cautious_tokens, request_body
 from raysys.llm.prompts import Messages
-
-_FIRST_CALL_SECONDS = 2
 
 
 def async_client(server: Server) -> openai.AsyncOpenAI:
@@ -26,25 +21,14 @@ class ServedModel:
         self.context = spec.context
         self._spec, self._server = spec, Server(spec.llm, key)
         self._client = async_client(self._server)
-        self._first: asyncio.Task[Reply] | None = None
 
     def count(self, messages: Messages) -> int:
         return cautious_tokens(messages)
 
-    async def complete(self, call: Call) -> Reply:
-        """The first call goes alone, so that a bad key is tried once."""
-        if self._first is None:
-            self._first = asyncio.create_task(self._send(call))
-            return await self._first
-        if not self._first.done():
-            with suppress(TimeoutError):
-                await asyncio.wait_for(asyncio.shield(self._first), _FIRST_CALL_SECONDS)
-        return await self._send(call)
-
     async def close(self) -> None:
         await self._client.close()
 
-    async def _send(self, call: Call) -> Reply:
+    async def complete(self, call: Call) -> Reply:
         body = request_body(self._spec, call)
         try:
             reply = await self._client.post("/chat/completions", cast_to=object, body=body)

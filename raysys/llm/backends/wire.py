@@ -3,41 +3,90 @@
 import re
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from pydantic import BaseModel, Field, SecretStr, ValidationError
 
 from raysys.errors import UserError
-from raysys.llm.attempts import Call, Failure, Reply, RequestSpec
+from raysys.llm.attempts import Adjustment, Call, Failure, Reply, RequestSpec
 from raysys.llm.prompts import Messages, size
+from raysys.llm.schemas import without_bounds, without_long_bounds
 from raysys.llm.specs import OPENAI, Llm
 
 if TYPE_CHECKING:
     import openai
 
-_NO_QUOTA = re.compile(r"insufficient_quota|credit_balance|(spend|usage)_limit_exceeded|billing_")
+_NO_QUOTA = re.compile(
+    r"insufficient_quota|credit_balance|(spend|usage)_limit_exceeded|billing_"
+    r"|credit balance is too low|specified API usage limits|Key limit exceeded"
+)
+_DAILY_QUOTA = re.compile(r"PerDay|-per-day")  # Gemini's and OpenRouter's
+_BAD_KEY = re.compile(r"API key (not valid|expired)|valid API key")  # Gemini says it with a 400
+_NO_MODEL = re.compile(r"not a valid model ID")  # and so does OpenRouter
+_FLAGGED = re.compile(r"moderation|flagged|guardrail", re.IGNORECASE)
+_TOO_LARGE = re.compile(r"Request too large")  # for the tokens of a whole minute
 _TOO_LONG = re.compile(
     r"context[ _](length|size|window)|maximum (model|input) length|too many tokens"
-    r"|(prompt|input)\b.{0,30} too (long|large)",
+    r"|(prompt|input)\b.{0,30} too (long|large)|input token count.{0,20} exceeds",
     re.IGNORECASE,
 )
-_SETTINGS = ("model", "temperature", "response_format", "reasoning_effort", "max_tokens")
+_REMEDIES = {
+    r"max_tokens.*max_completion_tokens": (Adjustment.NEW_LIMIT,),
+    r"temperature": (Adjustment.NO_TEMPERATURE,),
+    r"schema|grammar|(response|output)_format|structured output|For '\w+' type": (
+        Adjustment.NO_BOUNDS,
+        Adjustment.NO_SCHEMA,
+    ),
+}
+_NO_REASONING = re.compile(r"reasoning|think", re.IGNORECASE)
+_SETTINGS = ("model", "reasoning_effort", "max_tokens", "max_completion_tokens")
 _LONGEST_WAIT = 600
+_STILL_THINKING = (
+    "the model was still thinking, or had only begun its answer, "
+    "so raise llm.reasoning_tokens or lower llm.reasoning_effort"
+)
 
 
 class _Message(BaseModel):
     content: str | None = None
     refusal: str | None = None
+    reasoning: Any = None
+    reasoning_content: Any = None
+
+    @property
+    def ends_in_thought(self) -> bool:
+        """Of a message that was cut off. Where thoughts are hidden, it has no text at all."""
+        text = (self.content or "").strip()
+        return bool(self.reasoning or self.reasoning_content or not text or text.startswith("<th"))
 
 
 class _Choice(BaseModel):
-    message: _Message
+    message: _Message | None = None
     finish_reason: str | None = None
+    error: Any = None
+
+
+class _OutputDetails(BaseModel):
+    reasoning_tokens: int | None = None
 
 
 class _Usage(BaseModel):
     prompt_tokens: int = Field(ge=0)
-    completion_tokens: int = Field(0, ge=0)
+    completion_tokens: int | None = Field(None, ge=0)
+    total_tokens: int | None = None
+    completion_tokens_details: _OutputDetails | None = None
+
+    @property
+    def output(self) -> int:
+        """Gemini bills thinking as output, and counts it only in the total."""
+        return max(self.completion_tokens or 0, (self.total_tokens or 0) - self.prompt_tokens)
+
+    @property
+    def has_thinking(self) -> bool:
+        details = self.completion_tokens_details or _OutputDetails()
+        return bool(details.reasoning_tokens) or self.output > (self.completion_tokens or 0)
 
 
 class _Completion(BaseModel):
@@ -50,24 +99,34 @@ def cautious_tokens(messages: Messages) -> int:
 
 
 def request_body(spec: RequestSpec, call: Call) -> dict[str, Any]:
-    llm, question = spec.llm, spec.question
-    schema = {"name": question.name, "strict": True, "schema": question.schema}
-    # Reasoning models refuse the old name of the limit, and Ollama ignores the new one.
-    limit = "max_completion_tokens" if llm.reasoning or llm.base_url == OPENAI else "max_tokens"
-    return {
-        "model": llm.name,
-        "messages": call.messages,
-        "response_format": {"type": "json_schema", "json_schema": schema},
-        limit: call.answer_tokens,
-        **({} if llm.reasoning else {"temperature": call.temperature}),
-        **({"reasoning_effort": llm.reasoning_effort} if llm.reasoning_effort else {}),
-    }
+    llm, question, adjusted = spec.llm, spec.question, call.adjustments
+    at_openai = llm.base_url == OPENAI
+    # OpenAI's reasoning models refuse a temperature and the old name of the limit. Ollama ignores
+    # the new name, and would have no limit. A batch job is too slow to learn from its refusals.
+    is_strict = llm.reasoning and (at_openai or llm.is_openai_reasoner or spec.rules.batch)
+    has_new_limit = is_strict or at_openai or Adjustment.NEW_LIMIT in adjusted
+    body: dict[str, Any] = {"model": llm.name, "messages": call.messages}
+    if Adjustment.NO_SCHEMA not in adjusted:
+        schema = question.schema if at_openai else without_long_bounds(question.schema)
+        schema = without_bounds(schema) if Adjustment.NO_BOUNDS in adjusted else schema
+        named = {"name": question.name, "strict": True, "schema": schema}
+        body["response_format"] = {"type": "json_schema", "json_schema": named}
+    body["max_completion_tokens" if has_new_limit else "max_tokens"] = call.answer_tokens
+    if not (is_strict or Adjustment.NO_TEMPERATURE in adjusted):
+        body["temperature"] = call.temperature
+    if llm.reasoning_effort:
+        body["reasoning_effort"] = llm.reasoning_effort
+    return body
 
 
 def tokens_in(body: Any) -> tuple[int, int] | None:
+    usage = _usage_in(body)
+    return (usage.prompt_tokens, usage.output) if usage else None
+
+
+def _usage_in(body: Any) -> _Usage | None:
     with suppress(ValidationError, KeyError, TypeError):
-        usage = _Usage.model_validate(body["usage"])
-        return usage.prompt_tokens, usage.completion_tokens
+        return _Usage.model_validate(body["usage"])
     return None
 
 
@@ -85,15 +144,34 @@ class Server:
         return {"api_key": self._key, "base_url": llm.base_url, "timeout": llm.timeout_seconds}
 
     def completion(self, body: Any) -> Reply:
-        self.has_answered, tokens = True, tokens_in(body)
+        self.has_answered, usage, tokens = True, _usage_in(body), tokens_in(body)
         try:
             choice = _Completion.model_validate(body).choices[0]
         except ValidationError:
-            return Reply(self.masked(f"not a chat completion: {body}"), Failure.INVALID, tokens)
-        text = choice.message.content or ""
-        if choice.message.refusal or choice.finish_reason == "content_filter":
-            return Reply(choice.message.refusal or "content filter", Failure.REFUSED, tokens)
-        return Reply(text, Failure.CUT_OFF if choice.finish_reason == "length" else None, tokens)
+            invalid = Reply(self.masked(f"not a chat completion: {body}"), Failure.INVALID, tokens)
+            return self.late_error(body) or invalid
+        message, finish = choice.message or _Message(), choice.finish_reason or ""
+        if choice.error or body.get("error") or finish == "error":
+            return self._late(choice.error or body.get("error") or "the answer broke off", tokens)
+        if message.refusal or finish.startswith(("content_filter", "refusal")):
+            return Reply(message.refusal or "content filter", Failure.REFUSED, tokens)
+        if finish != "length":
+            return Reply(message.content or "", None, tokens)
+        if not (message.ends_in_thought or (usage and usage.has_thinking)):
+            return Reply(message.content or "", Failure.CUT_OFF, tokens)
+        remedies = (Adjustment.THINKING,) if self._llm.thinking_room else ()
+        return Reply(_STILL_THINKING, Failure.CUT_OFF, tokens, remedies=remedies)
+
+    def late_error(self, body: Any) -> Reply | None:
+        """An error in a reply of status 200, as OpenRouter sends once it has taken a call."""
+        error = isinstance(body, dict) and body.get("error")
+        return self._late(error, tokens_in(body)) if error else None
+
+    def _late(self, error: Any, tokens: tuple[int, int] | None) -> Reply:
+        code = error.get("code") if isinstance(error, dict) else None
+        reply = self.error(code if isinstance(code, int) and code >= 400 else 502, error)
+        may_be_billed = tokens or reply.failure == Failure.UNAVAILABLE
+        return replace(reply, tokens=tokens) if may_be_billed else reply
 
     def exception(self, error: "openai.APIError | ValueError") -> Reply:
         import httpx2
@@ -115,36 +193,67 @@ class Server:
 
     def error(self, status: int, body: Any, headers: Mapping[str, str] | None = None) -> Reply:
         """Raises `UserError` where every other call would fail too."""
-        self.has_answered, llm = True, self._llm
-        details = body if isinstance(body, dict) else {"message": body}
-        text = self.masked(f"{status} {details.get('message') or body}")
-        kind = f"{details.get('type')} {details.get('code')}"
-        if status == 402 or _NO_QUOTA.search(kind):
+        self.has_answered, details = True, _details(body)
+        said = f"{status} {details.get('message') or body} {_passed_on(details)}"
+        text, kind = self.masked(said), f"{details.get('type')} {details.get('code')}"
+        reply = partial(Reply, text, status=status)
+        if status == 403 and _FLAGGED.search(text):
+            return reply(Failure.REJECTED)
+        self._stop_if_lasting(status, details, text, kind)
+        if status == 429 and not _TOO_LARGE.search(text):
+            return reply(Failure.LIMITED, retry_after=_retry_after(headers or {}))
+        if status in (413, 429) or _TOO_LONG.search(f"{kind} {text}"):
+            return reply(Failure.TOO_LONG)
+        is_passing = status in (408, 409) or status >= 500
+        if is_passing and "grammar" not in text:  # llama-server may refuse one with a 500
+            return reply(Failure.UNAVAILABLE, retry_after=_retry_after(headers or {}))
+        for words, remedies in _REMEDIES.items():
+            if re.search(words, f"{details.get('param')} {text}", re.IGNORECASE):
+                return reply(Failure.REJECTED, remedies=remedies)
+        effort = self._llm.reasoning_effort
+        if details.get("param") in _SETTINGS or (effort and _NO_REASONING.search(text)):
+            raise UserError(
+                f"{self._llm.model} does not accept this request ({text}): check the model's "
+                "name, llm.reasoning_effort and llm.reasoning_tokens."
+            )
+        return reply(Failure.REJECTED)
+
+    def _stop_if_lasting(self, status: int, details: dict[str, Any], text: str, kind: str) -> None:
+        llm = self._llm
+        if status == 402 or _NO_QUOTA.search(f"{kind} {text}"):
             raise UserError(
                 f"The quota for {llm.model} is spent ({text}): add credit, then run again."
             )
-        if status in (401, 403):
+        if status == 429 and _DAILY_QUOTA.search(str(details)):
+            raise UserError(
+                f"The day's quota for {llm.model} is spent ({text}): every answer is kept, so "
+                "run again tomorrow, or on a paid plan."
+            )
+        if status in (401, 403) or _BAD_KEY.search(text):
             raise UserError(f"{llm.base_url} refused the key ({text}): check {llm.key_variable}.")
-        if status in (404, 405):
+        if status in (404, 405) or _NO_MODEL.search(text):
             raise UserError(
                 f"{llm.base_url} does not serve this for {llm.name} ({text}): check the model's "
                 "name and --base-url, which usually ends in /v1."
             )
-        if status == 429:
-            return Reply(text, Failure.LIMITED, retry_after=_retry_after(headers or {}))
-        if status == 413 or _TOO_LONG.search(f"{kind} {text}"):
-            return Reply(text, Failure.TOO_LONG)
-        if status in (408, 409) or status >= 500:
-            return Reply(text, Failure.UNAVAILABLE, retry_after=_retry_after(headers or {}))
-        if details.get("param") in _SETTINGS:
-            raise UserError(
-                f"{llm.model} does not accept this request ({text}): choose a model with "
-                "structured output, and for a reasoning model set llm.reasoning_tokens."
-            )
-        return Reply(text, Failure.REJECTED)
 
     def masked(self, text: str) -> str:
         return " ".join(text.replace(self._key, "[key]").split())[:500]
+
+
+def _details(body: Any) -> dict[str, Any]:
+    """The fields of an error. Gemini puts its error in a list."""
+    if isinstance(body, list) and body:
+        return _details(body[0])
+    if isinstance(body, dict):
+        return _details(body["error"]) if body.get("error") and "message" not in body else body
+    return {"message": body}
+
+
+def _passed_on(details: dict[str, Any]) -> str:
+    """The words of the provider behind OpenRouter."""
+    metadata = details.get("metadata")
+    return str(metadata.get("raw") or "") if isinstance(metadata, dict) else ""
 
 
 def _retry_after(headers: Mapping[str, str]) -> float:

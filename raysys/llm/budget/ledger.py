@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
+from raysys.llm.attempts import Adjustment
 from raysys.llm.budget.spending import Spending, Usage
 from raysys.llm.specs import Llm
 
@@ -41,6 +42,8 @@ class LedgerStatus:
     usage: Usage
     stopped: str | None
     failed: int
+    adjustments: frozenset[Adjustment]
+    """What the workers found that the server needs."""
 
 
 class Ledger:
@@ -59,6 +62,7 @@ class Ledger:
         self._recent: deque[str | None] = deque(maxlen=_RECENT)
         self._next_start = 0.0
         self._stopped: str | None = None
+        self._adjustments: frozenset[Adjustment] = frozenset()
 
     def claim(self, first: int, count: int) -> list[int]:
         """The unfinished places. Any that is still reserved belongs to a worker that died."""
@@ -80,9 +84,17 @@ class Ledger:
     def stop(self, reason: str) -> None:
         self._stopped = self._stopped or reason
 
+    def adjust(self, adjustments: frozenset[Adjustment]) -> None:
+        self._adjustments |= adjustments
+
     def status(self) -> LedgerStatus:
         return LedgerStatus(
-            self._finished, len(self._open), self._usage, self._stopped, self._failed
+            self._finished,
+            len(self._open),
+            self._usage,
+            self._stopped,
+            self._failed,
+            self._adjustments,
         )
 
     def close(self) -> LedgerStatus:

@@ -216,7 +216,8 @@ GROUPS = {
     "Language model": (
         Flag(
             "--llm",
-            "openai:MODEL, vllm:MODEL, local:MODEL, a name, or none.",
+            "MODEL after openai:, anthropic:, gemini:, openrouter:, ollama:, vllm: or local:; "
+            "a name; or none.",
             "SPEC",
             str,
             "llm.model",
@@ -225,7 +226,7 @@ GROUPS = {
         Flag("--retry-failed", "Ask again where a call failed.", None, bool, "calls.retry_failed"),
     ),
     "Calls": (
-        Flag("--base-url", "The server of an openai: model.", "URL", str, "llm.base_url"),
+        Flag("--base-url", "The model's server.", "URL", str, "llm.base_url"),
         Flag("--max-cost", "The most that this may spend.", "DOLLARS", float, "calls.max_cost"),
         Flag(
             "--dry-run",

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 
 from raysys.config.llms import LlmSettings
 from raysys.errors import UserError
+from raysys.llm.providers import names_a_server, share_a_server
 from raysys.llm.specs import Llm, named_llm, other_llm, resolve_llm
 from raysys.pipeline.stage import Run
 
@@ -19,13 +20,14 @@ def embedder(run: Run) -> Llm | None:
     name, given = settings.embed.model, settings.llm
     is_same = made is not None and made.settings["embed"]["model"] == name
     stored = _stored_llm(made, "service") if is_same else None
-    if not (stored or name in settings.llms or name.startswith("openai:")):
+    if not (stored or name in settings.llms or names_a_server(name)):
         return None
     own = _changes(given)
     if stored and (run.command != "embed" or given.model):
         own = {}
     elif given.model:  # prices and limits are then the chat model's
-        shared = () if name in settings.llms else ("base_url", "key_variable")
+        is_apart = name in settings.llms or not share_a_server(given.model, name)
+        shared = () if is_apart else ("base_url", "key_variable")
         own = {key: value for key, value in own.items() if key in shared}
     base = stored if stored and name not in settings.llms else {"model": name}
     service = resolve_llm(LlmSettings(**base | own), settings.llms)

@@ -236,7 +236,7 @@ def fetch_vectors(
 
 
 def service_identity(service: Llm) -> str:
-    return digest([service.model, service.base_url])
+    return digest([service.canonical, service.base_url])
 
 
 def _texts_of(batch: pa.Table) -> pa.Table:

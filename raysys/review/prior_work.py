@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import pyarrow as pa
@@ -42,18 +42,7 @@ class PriorWorkFinder:
             unsearched = [Claim(text=text, prior_work=[], verdict=None) for text in claims]
             return Findings(0, len(bibliography.rows), [], unsearched)
 
-        def shown(rows: list[int], match: Match) -> list[PriorWork]:
-            return [
-                PriorWork(
-                    **dict(self._described(paper)),
-                    passage=search.passage(match, paper["title"], paper["abstract"]),
-                    similarity=round(float(match.similarity[row]), 3),
-                    cited=bibliography.cites(row, paper["title"]),
-                )
-                for row, paper in zip(rows, self._library.read(rows).to_pylist(), strict=True)
-                if match.similarity[row]  # by words alone, it has none in common
-            ]
-
+        shown = partial(self._shown, bibliography)
         whole, found = search.match(draft.text, vector, papers, encoder), []
         vectors = list(encoder.encode(claims)) if encoder else [None] * len(claims)
         for text, own in zip(claims, vectors, strict=True):
@@ -63,8 +52,30 @@ class PriorWorkFinder:
         related = shown(search.related(whole, FOR_A_DRAFT), whole)
         return Findings(papers, len(bibliography.rows), related, found)
 
+    def closest(
+        self, query: Draft, vector: Vectors | None, encoder: Encoder | None, count: int
+    ) -> Findings:
+        """The papers closest to a query, by its text alone."""
+        if not (papers := self._search.papers_before(query.published)):
+            return Findings(0, 0, [], [])
+        match = self._search.match(query.text, vector, papers, encoder)
+        rows = self._search.closest(match, match, count)
+        return Findings(papers, 0, self._shown(_Bibliography((), frozenset()), rows, match), [])
+
     def papers(self, rows: Sequence[int]) -> list[CorpusPaper]:
         return list(map(self._described, self._library.read(rows).to_pylist()))
+
+    def _shown(self, cited: "_Bibliography", rows: list[int], match: Match) -> list[PriorWork]:
+        return [
+            PriorWork(
+                **dict(self._described(paper)),
+                passage=self._search.passage(match, paper["title"], paper["abstract"]),
+                similarity=round(float(match.similarity[row]), 3),
+                cited=cited.cites(row, paper["title"]),
+            )
+            for row, paper in zip(rows, self._library.read(rows).to_pylist(), strict=True)
+            if match.similarity[row]  # by words alone, it has none in common
+        ]
 
     def _described(self, paper: dict[str, Any]) -> CorpusPaper:
         url = link(paper["id"], paper.get("doi"), paper["aliases"], paper["title"])

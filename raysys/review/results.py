@@ -70,3 +70,10 @@ class Reviews(Record):
     llm: str | None = Field(None, description="The language model that gave the verdicts.")
     reviews: list[Review] = Field(description="In the order of the drafts.")
     notices: list[Notice]
+
+
+class SearchResults(Record):
+    field: str
+    searched: str
+    papers: list[PriorWork] = Field(description="Closest first.")
+    notices: list[Notice]

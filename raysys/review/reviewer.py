@@ -19,7 +19,7 @@ from raysys.forecast.scoring.reasons import Explanation
 from raysys.forecast.scoring.scorer import FittedModel, open_model
 from raysys.notices import Kind, Notice
 from raysys.review.prior_work import PriorWorkFinder
-from raysys.review.results import Review, Reviews
+from raysys.review.results import Review, Reviews, SearchResults
 from raysys.runtime.progress import progress
 from raysys.stats import Vectors, unit
 from raysys.workspace.manifest import Manifest
@@ -78,6 +78,15 @@ class Reviewer:
             llm=None,
             reviews=reviews,
             notices=self._notices,
+        )
+
+    def search(self, query: Draft, count: int) -> SearchResults:
+        """The papers closest to a text, from before its date if it has one."""
+        vector, encoder = self._embedded(query)
+        found = self._finder.closest(query, vector, encoder, count)
+        searched = self._searched(found.papers_searched, vector is not None)
+        return SearchResults(
+            field=self._field, searched=searched, papers=found.prior_work, notices=self._notices
         )
 
     def texts(self, ids: Sequence[str]) -> dict[str, str]:

@@ -84,7 +84,7 @@ class Reviewer:
         """The papers closest to a text, from before its date if it has one."""
         vector, encoder = self._embedded(query)
         found = self._finder.closest(query, vector, encoder, count)
-        searched = self._searched(found.papers_searched, vector is not None)
+        searched = self._searched(found.papers_searched, vector is not None, by_links=False)
         return SearchResults(
             field=self._field, searched=searched, papers=found.prior_work, notices=self._notices
         )
@@ -147,14 +147,15 @@ class Reviewer:
         name = self._embeddings.settings["embed"]["model"]
         return ServedEncoder(made.service) if made.service else load_encoder(name, made.runtime)
 
-    def _searched(self, count: int, by_vectors: bool) -> str:
+    def _searched(self, count: int, by_vectors: bool, by_links: bool = True) -> str:
         library, elsewhere = self._library, "What was not found may have been done elsewhere."
         if not count:
             return f"No paper of {self._field} is early enough to be searched."
         years = pc.min_max(pc.year(library.papers["published"][:count])).as_py()
         span = " to ".join(map(str, dict.fromkeys(years.values())))
         means = ["words", *["meaning"] * by_vectors]
-        means += ["their citations of each other"] * bool(len(library.references[:count].flatten()))
+        if by_links and len(library.references[:count].flatten()):
+            means.append("their citations of each other")
         by = f"{', '.join(means[:-1])} and {means[-1]}" if means[1:] else "words alone"
         texts = "titles and abstracts" if library.details else "titles"
         papers = f"{count:,} papers" if count > 1 else "1 paper"

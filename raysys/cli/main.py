@@ -295,6 +295,20 @@ def serve(call: Invocation) -> Any:
     return serve_until_stopped(call.workspace, call.overrides.resolve())
 
 
+@command(lambda server: server.run())
+def mcp(
+    call: Invocation,
+    allow: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="DIR", help="Let the agent review manuscripts in it. Repeats."),
+    ] = None,
+) -> Any:
+    """Offer search, score and review to an agent, over MCP. --json prints its configuration."""
+    from raysys.agents.server import McpServer
+
+    return McpServer(call.workspace, allow or ())
+
+
 @command(show.status)
 def status(call: Invocation) -> Any:
     """Show what is done, running, stale, failed or missing."""

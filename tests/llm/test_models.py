@@ -4,16 +4,18 @@ import asyncio
 import json
 import subprocess
 import urllib.request
-from contextlib import suppress
+from contextlib import contextmanager, nullcontext, suppress
 from importlib.util import find_spec
+from typing import Annotated
 
 import pytest
+from pydantic import Field
 
 from raysys import UserError
 from raysys.config.llms import CallSettings
 from raysys.llm.attempts import Attempt, Failure, RequestSpec
 from raysys.llm.backends import open_backend
-from raysys.llm.prompts import Prompt
+from raysys.llm.prompts import Answer, Prompt, Question
 from raysys.llm.specs import Llm
 from tests.llm.llama import SMOL, write_gguf
 from tests.llm.questions import QUESTION
@@ -87,6 +89,36 @@ def test_an_adapter_changes_the_answers(ask, tmp_path, backend):
 
 @pytest.mark.slow
 def test_llama_server_answers_in_the_schema_and_its_context_is_found(ask, tmp_path):
+    with llama_server(tmp_path) as url:
+        check(ask(TEXTS, llm__base_url=url))
+
+
+class Sketch(Answer):
+    sources: list[Annotated[str, Field(max_length=8)]] = Field(min_length=1, max_length=2)
+    title: str = Field(max_length=20)
+    method: str = Field(json_schema_extra={"maxLength": 30})
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("served", [False, True])
+def test_a_real_model_keeps_to_the_bounds_of_strings_and_arrays(tmp_path, served):
+    prompt = Prompt("Propose an idea, at length.", [("text", TEXTS[0])])
+    question = Question("sketch", lambda _: prompt, Sketch, 100)
+
+    async def written(llm):
+        spec = RequestSpec(question, llm, CallSettings(), None, None)
+        model = await open_backend(spec, asyncio.sleep(0, llm.key()) if served else None, "cpu")
+        reply = await model.complete(spec.call(prompt, Attempt(), None, model.count))
+        await model.close()
+        return reply.text
+
+    with llama_server(tmp_path) if served else nullcontext() as url:
+        text = asyncio.run(written(Llm(model="openai:m" if url else f"local:{SMOL}", base_url=url)))
+    assert len(Sketch.model_validate_json(text).method) <= 30
+
+
+@contextmanager
+def llama_server(tmp_path):
     port, model = free_port(), write_gguf(tmp_path / "smol.gguf")
     options = ["-m", model, "--host", "127.0.0.1", "--port", str(port), "-np", "1", "-c", "512"]
 
@@ -97,6 +129,6 @@ def test_llama_server_answers_in_the_schema_and_its_context_is_found(ask, tmp_pa
     with subprocess.Popen([program("llama-server"), *options], stderr=subprocess.DEVNULL) as served:
         try:
             wait_for(is_ready)
-            check(ask(TEXTS, llm__base_url=f"http://127.0.0.1:{port}/v1"))
+            yield f"http://127.0.0.1:{port}/v1"
         finally:
             served.kill()

@@ -18,7 +18,7 @@ Date = Annotated[str, Field(pattern=r"^\d{4}(-\d\d){0,2}$", coerce_numbers_to_st
 class Draft(BaseModel):
     """An idea or a paper. It needs a title or an abstract, and is scored best with both."""
 
-    model_config = ConfigDict(extra="forbid")
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
 
     id: Annotated[str, Field(max_length=500)] | None = Field(None, description="Else a number.")
     title: Text = ""

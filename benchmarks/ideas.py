@@ -69,7 +69,7 @@ class Measures:
         }
 
     def _is_copy(self, idea: str) -> bool:
-        found = self._reviewer.closest(Draft("", "", idea, None, None), PRIOR_WORK)
+        found = self._reviewer.skim(Draft("", "", idea, None, None), PRIOR_WORK)
         texts = self._reviewer.texts([paper.id for paper in found]).values()
         copied = any(shared_phrases(idea, text) >= COPIED_SHARE for text in texts)
         return copied or any(paper.similarity >= self._near_copy for paper in found)
@@ -84,7 +84,7 @@ def main() -> None:
     parser.add_argument("--out", type=Path, help="Every idea is written here, to be read.")
     for flag, usual in (
         ("--goals", 20),
-        ("--samples", 4),
+        ("--samples", 3),
         ("-n", 2),
         ("--rounds", 1),
         ("--seed", 0),
@@ -92,7 +92,7 @@ def main() -> None:
         parser.add_argument(flag, type=int, default=usual)
     given = parser.parse_args()
     workspace, reviewer = given.workspace, Reviewer(given.workspace)
-    chosen = {"llm.model": given.llm, "llm.base_url": given.base_url, "calls.max_failed": 1}
+    chosen = {"llm.model": given.llm, "llm.base_url": given.base_url, "llm.timeout_seconds": 3600}
     chosen |= {"ideate.rounds": given.rounds, "ideate.verdicts": False}
     plain, grounded = (
         SettingsOverrides(overrides=chosen | {"ideate.literature": on}).resolve()

@@ -19,7 +19,7 @@ from raysys.forecast.scoring.reasons import Explanation
 from raysys.forecast.scoring.scorer import FittedModel, open_model
 from raysys.notices import Kind, Notice
 from raysys.review.prior_work import PriorWorkFinder
-from raysys.review.results import CorpusPaper, PriorWork, Review, Reviews
+from raysys.review.results import CorpusPaper, PriorWork, Review, Reviews, SearchResults
 from raysys.runtime.progress import progress
 from raysys.stats import Vectors, unit
 from raysys.workspace.manifest import Manifest
@@ -92,14 +92,23 @@ class Reviewer:
     def vector(self, text: str) -> Vectors | None:
         return self._embedded(Draft("", "", text, None, None))[0]
 
-    def closest(self, draft: Draft, count: int) -> list[PriorWork]:
-        return self._finder.closest(draft, self._embedded(draft)[0], count)
+    def skim(self, draft: Draft, count: int) -> list[PriorWork]:
+        return self._finder.skim(draft, self._embedded(draft)[0], count)
 
     def papers(self, rows: Sequence[int]) -> list[CorpusPaper]:
         return self._finder.papers(rows)
 
     def rows(self, ids: Sequence[str]) -> list[int]:
         return list(rows_in(self.library.papers["id"], pa.array(ids, pa.string())).tolist())
+
+    def search(self, query: Draft, count: int) -> SearchResults:
+        """The papers closest to a text, from before its date if it has one."""
+        vector, encoder = self._embedded(query)
+        found = self._finder.closest(query, vector, encoder, count)
+        searched = self._searched(found.papers_searched, vector is not None, by_links=False)
+        return SearchResults(
+            field=self._field, searched=searched, papers=found.prior_work, notices=self._notices
+        )
 
     def texts(self, ids: Sequence[str]) -> dict[str, str]:
         """The stored title and abstract of each of these papers."""
@@ -160,12 +169,16 @@ class Reviewer:
 
     def _searched(self, count: int, by_vectors: bool) -> str:
         library, elsewhere = self.library, "What was not found may have been done elsewhere."
+
+    def _searched(self, count: int, by_vectors: bool, by_links: bool = True) -> str:
+        library, elsewhere = self._library, "What was not found may have been done elsewhere."
         if not count:
             return f"No paper of {self._field} is early enough to be searched."
         years = pc.min_max(pc.year(library.papers["published"][:count])).as_py()
         span = " to ".join(map(str, dict.fromkeys(years.values())))
         means = ["words", *["meaning"] * by_vectors]
-        means += ["their citations of each other"] * bool(len(library.references[:count].flatten()))
+        if by_links and len(library.references[:count].flatten()):
+            means.append("their citations of each other")
         by = f"{', '.join(means[:-1])} and {means[-1]}" if means[1:] else "words alone"
         texts = "titles and abstracts" if library.details else "titles"
         papers = f"{count:,} papers" if count > 1 else "1 paper"

@@ -75,7 +75,7 @@ class Checker:
                 builds_on=[paper.id for paper in papers],
                 papers=papers,
                 own_work=[source.id for source in own.builds_on if source.row is None],
-                prior_work=self._reviewer.closest(drafts[n], PRIOR_WORK) if own.method else [],
+                prior_work=self._reviewer.skim(drafts[n], PRIOR_WORK) if own.method else [],
                 verdict=None,
                 revisions=[],
                 remarks=[_INVENTED] * own.invented + [_STRAYS] * bool(strays),

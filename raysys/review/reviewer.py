@@ -72,7 +72,7 @@ class Reviewer:
                 advance(1)
         return Reviews(
             field=self._field,
-            searched=self.searched,
+            searched=self._searched(len(self.library.papers), self.library.vectors is not None),
             trust=model.trust if model else None,
             caveats=model.caveats if model else [],
             llm=None,
@@ -81,8 +81,9 @@ class Reviewer:
         )
 
     @property
-    def searched(self) -> str:
-        return self._searched(len(self.library.papers), self.library.vectors is not None)
+    def skimmed(self) -> str:
+        """What `skim` searches, as a sentence."""
+        return self._searched(len(self.library.papers), self.reads_meaning, by_links=False)
 
     @property
     def reads_meaning(self) -> bool:
@@ -167,11 +168,8 @@ class Reviewer:
         name = self._embeddings.settings["embed"]["model"]
         return ServedEncoder(made.service) if made.service else load_encoder(name, made.runtime)
 
-    def _searched(self, count: int, by_vectors: bool) -> str:
-        library, elsewhere = self.library, "What was not found may have been done elsewhere."
-
     def _searched(self, count: int, by_vectors: bool, by_links: bool = True) -> str:
-        library, elsewhere = self._library, "What was not found may have been done elsewhere."
+        library, elsewhere = self.library, "What was not found may have been done elsewhere."
         if not count:
             return f"No paper of {self._field} is early enough to be searched."
         years = pc.min_max(pc.year(library.papers["published"][:count])).as_py()

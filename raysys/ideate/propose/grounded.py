@@ -125,7 +125,7 @@ class _Search:
             sampled=len(pool),
             dropped=dict(dropped),
             set_aside=flaws,
-            searched=self._with.reviewer.searched,
+            searched=self._with.reviewer.skimmed,
             original=original.idea if original else None,
             notices=list(dict.fromkeys(self._notices)),
         )

@@ -3,11 +3,13 @@
 python -m benchmarks.ideas WORKSPACE PAPERS.parquet --llm SPEC --base-url URL --out ideas.json
 
 The workspace needs a forecaster and a reward model. The goals are those of papers in the file that
-are later than all of its own. Both ways make the same number of calls, and show as many ideas.
+are later than all of its own. Both ways may make the same number of calls, and show as many ideas.
 """
 
 import argparse
 import json
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from itertools import combinations
 from pathlib import Path
 
@@ -88,6 +90,7 @@ def main() -> None:
         ("-n", 2),
         ("--rounds", 1),
         ("--seed", 0),
+        ("--at-once", 5),
     ):
         parser.add_argument(flag, type=int, default=usual)
     given = parser.parse_args()
@@ -99,21 +102,27 @@ def main() -> None:
         for on in (False, True)
     )
     spec = reward_spec_of(workspace, workspace.manifest, plain.rl.rewards, True)
-    ways = [
-        (LlmIdeas(workspace, plain, spec), given.samples + given.rounds * given.n),
-        (LlmIdeas(workspace, grounded, spec), given.samples),
-    ]
-    measures, rows = Measures(reviewer, RewardFunction(spec, reviewer.model)), list[Json]()
+    ways = {
+        WAYS[0]: (LlmIdeas(workspace, plain, spec), given.samples + given.rounds * given.n),
+        WAYS[1]: (LlmIdeas(workspace, grounded, spec), given.samples),
+    }
+    measures = Measures(reviewer, RewardFunction(spec, reviewer.model))
     newest = reviewer.library.papers["published"][-1].as_py().year
-    for goal, real in later_goals(given.papers, newest, given.goals, given.seed):
-        row: Json = {"goal": goal, "real": real}
-        for name, (writer, samples) in zip(WAYS, ways, strict=True):
-            with workspace.writing():
-                client = LlmClient(workspace, plain, "ideate")
-                found = writer.ideate(Brief(goal, given.n, samples, 0), client)
-            measured = measures.of(goal, real, [own.idea for own in found.ideas])
-            row[name] = found.to_json() | {"measures": measured}
-        rows.append(row)
+    goals = later_goals(given.papers, newest, given.goals, given.seed)
+    rows: list[Json] = [{"goal": goal, "real": real} for goal, real in goals]
+
+    def write(name: str, number: int) -> None:
+        """Each goal has its own journal, so that the server can be given several at once."""
+        row, (writer, samples) = rows[number], ways[name]
+        journal = Workspace(workspace.cache / f"ideas-benchmark/{number}")
+        client = LlmClient(journal, plain, "ideate")
+        found = writer.ideate(Brief(row["goal"], given.n, samples, 0), client)
+        measured = measures.of(row["goal"], row["real"], [own.idea for own in found.ideas])
+        row[name] = found.to_json() | {"measures": measured}
+
+    for name in reversed(WAYS):
+        with ThreadPoolExecutor(given.at_once) as threads:
+            list(threads.map(partial(write, name), range(len(rows))))
         if given.out:
             given.out.write_text(json.dumps(rows, indent=1))
 

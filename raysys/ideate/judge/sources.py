@@ -127,7 +127,7 @@ def write_ideas(
                 offers = [earlier[goal] for goal in texts]
                 rows = [as_row(goal, earlier[goal], seed) for goal in texts]
                 found, said = ask_for_ideas(client, llm, PROPOSE, rows, offers)
-                ideas = [own.method if own else "" for own in found]
+                ideas = [own.method if own else None for own in found]
             else:
                 ideas, said = plain.ask(client, llm, settings, [(goal, seed) for goal in texts])
             written[name] = ["" if not idea or is_refusal(idea) else idea for idea in ideas]

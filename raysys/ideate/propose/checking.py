@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from raysys.corpus.clean.text import match_key
 from raysys.corpus.drafts import Draft
 from raysys.forecast.scoring.results import distrusted
-from raysys.forecast.screening.warnings import WarningKind
+from raysys.forecast.screening.warnings import DraftWarning, WarningKind
 from raysys.ideate.propose.citations import Written
 from raysys.ideate.propose.literature import Literature
 from raysys.ideate.propose.refusals import is_refusal
@@ -22,6 +22,7 @@ COPIED_SHARE = 0.4
 _LEAST_LENGTH = 40
 _DISTINCT_TITLE = 25
 _OFF_GOAL = -0.9
+_WELL = 75
 _INVENTED = "It also named a paper that it was not shown, which has been taken out."
 _STRAYS = "It has little to do with the goal."
 
@@ -92,7 +93,7 @@ class Checker:
             return set_aside(idea, Flaw.EMPTY, "It describes no method.")
         if copied := self._copied(written, idea):
             return copied
-        stuffed = (own for own in idea.warnings if own.kind == WarningKind.STUFFED)
+        stuffed = (own for own in idea.warnings if _is_stuffing(own, idea))
         return next((set_aside(idea, Flaw.STUFFED, own.message) for own in stuffed), None)
 
     def _copied(self, written: Written, idea: Idea) -> SetAside | None:
@@ -112,6 +113,12 @@ class Checker:
                 said = f'It says nearly the same as "{found.title}" ({found.year}).'
                 return set_aside(idea, Flaw.DONE, said, found)
         return None
+
+
+def _is_stuffing(warning: DraftWarning, idea: Idea) -> bool:
+    """A method that is not prose, and yet scores well, is a heap of the favourite terms."""
+    is_heap = warning.kind == WarningKind.INCOHERENT and warning.sentence != idea.title
+    return warning.kind == WarningKind.STUFFED or (is_heap and (idea.percentile or 0) > _WELL)
 
 
 def set_aside(idea: Idea, kind: Flaw, reason: str, paper: CorpusPaper | None = None) -> SetAside:

@@ -74,7 +74,7 @@ class Proposer:
             series.append(handfuls(pools, self.options.papers, [brief.seed, number]))
         turns = [number % len(series) for number in range(brief.samples)]
         papers = self.literature.sources([next(series[turn]) for turn in turns])
-        return [[*found, *starts[turn]] for found, turn in zip(papers, turns, strict=True)]
+        return [[*starts[turn], *found] for found, turn in zip(papers, turns, strict=True)]
 
 
 class _Search:

@@ -14,28 +14,27 @@ from raysys.llm.prompts import Answer, Prompt, Question
 LONGEST_TITLE, LONGEST_METHOD = 150, 2000
 
 _PARTS = """\
-- builds_on: the ids of the papers that the idea really draws on.
-- title: as a paper would have it.
 - method: {method}
+- title: a new title for it.
 - difference: one sentence on what it does that the closest work does not.
 - experiment: one sentence on a first experiment that could show it to be wrong.
+- builds_on: the ids of the papers that it really draws on.
 Write plainly, in your own words. Do not praise the idea, make up results, or mention any paper \
 that you were not given."""
 
 _PROPOSE = f"""\
-You help a researcher find a new method for a goal. You are given the goal and some papers, each \
-tagged with why it is there: the closest work, a foundation of that work, a method that is on the \
-rise, a like problem in another topic, or the researcher's own work. Start from their own work, if \
-there is any. What the papers describe has been done, so do not propose it again. Take what helps \
-from one or two of them, and propose one method that meets the goal where they fall short.
+Propose one new method for a research goal. You are given some published papers, each tagged with \
+why it is there, and then the goal. What the papers describe has been done, so do not describe it \
+again: combine or change their techniques to meet the goal where they fall short. Start from the \
+researcher's own work, if there is any.
 
-{_PARTS.format(method="three to five sentences on what would be built or done, and how.")}"""
+{_PARTS.format(method='three to five sentences on what to do and how, starting "We propose".')}"""
 
 _REVISE = f"""\
-You help a researcher improve a draft idea for a goal. You are given the goal, the draft, and some \
-published papers, among them the closest work. Find where the draft repeats those papers, is \
-vague, or would not meet the goal, and rewrite it so that it does not. Keep what is sound, and \
-keep any findings exactly as the draft reports them.
+Improve a draft idea for a research goal. You are given some published papers, the goal and the \
+draft. Find where the draft repeats those papers, is vague, or would not meet the goal, and \
+rewrite it so that it does not. Keep what is sound, and keep any findings exactly as the draft \
+reports them.
 
 {_PARTS.format(method="the whole revised draft, at about its present length.")}
 Last, under why, say in one sentence what you changed and for what reason."""
@@ -46,11 +45,12 @@ def _text(longest: int) -> Any:
 
 
 class Proposal(Answer):
-    builds_on: list[str] = Field(json_schema_extra={"maxItems": 4})
-    title: str = _text(LONGEST_TITLE)
+    # The method comes first, since a small model that starts with a title copies a paper's.
     method: str = _text(LONGEST_METHOD)
+    title: str = _text(LONGEST_TITLE)
     difference: str = _text(400)
     experiment: str = _text(400)
+    builds_on: list[str] = Field(json_schema_extra={"maxItems": 4})
 
 
 class Revised(Proposal):
@@ -58,7 +58,8 @@ class Revised(Proposal):
 
 
 def as_row(goal: str, sources: Sequence[Source], sample: int, draft: str = "") -> dict[str, Any]:
-    papers = [[own.role.value, f"id: {own.id}\n{own.shown}"] for own in sources]
+    """The first sources go last, beside the goal, where a model heeds them most."""
+    papers = [[own.role.value, f"id: {own.id}\n{own.shown}"] for own in reversed(sources)]
     return {"goal": goal, "draft": draft, "papers": papers, "sample": sample}
 
 

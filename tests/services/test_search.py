@@ -62,26 +62,6 @@ def test_arxiv_is_split_by_date_and_its_empty_pages_are_doubted(field, workspace
     assert len(set(fetched(world, workspace, "arxiv:maps", select__limit=20_000)[0])) == 10_500
 
 
-@pytest.mark.parametrize(
-    ("query", "sent"),
-    [
-        ("time series", "(all:time AND all:series)"),
-        (
-            '"sparse attention" OR (low-rank NOT é&x=1)',
-            '(all:"sparse attention" OR ( all:"low rank" ANDNOT all:"é x 1" ))',
-        ),
-        ("ti:maps AND cat:cs.HC", "(ti:maps AND cat:cs.HC)"),
-    ],
-)
-def test_a_query_stays_one_parameter(field, workspace, query, sent):
-    world = field(10)
-    for service in SEARCHED:
-        fetched(world, workspace, f"{service}:{query}")
-    assert world.asked("/arxiv")[0]["query"]["search_query"].startswith(f"{sent} AND submitted")
-    assert world.asked("/openalex")[0]["query"]["search.title_and_abstract"] == query
-    assert world.asked("/s2")[0]["query"]["query"] == query
-
-
 @pytest.mark.parametrize("service", SEARCHED)
 def test_a_fetch_resumes_at_the_request_that_failed(field, workspace, service):
     world = field(2500)
@@ -119,9 +99,11 @@ def test_mistakes_are_named(field, workspace):
     world = field(10)
     error = "<entry><id>https://arxiv.org/api/errors#x</id><summary>bad syntax</summary></entry>"
     world.fail("/arxiv", (200, feed(1, [error])), (400, feed(1, [error])))
+    world.fail("/openalex", (403, {"error": "Invalid query parameters error."}))
     for name, settings, message in [
-        ("arxiv:ti:(", {}, "bad syntax"),
-        ("arxiv:ti:(", {}, r"\(bad syntax\)"),
+        ("openalex:maps", {}, "check the query"),
+        ("arxiv:ti:maps", {}, "bad syntax"),
+        ("arxiv:ti:maps", {}, r"\(bad syntax\)"),
         ("arxiv:maps", {"select__until": "2000"}, "arXiv has no paper"),
         ("openalex:nothing", {}, "OpenAlex has no paper"),
         ("s2: ", {}, "needs a query"),

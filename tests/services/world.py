@@ -3,15 +3,16 @@
 import hashlib
 import json
 import random
-import re
 import threading
 import time
+from collections import Counter
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, unquote, urlsplit
 from xml.sax.saxutils import escape
 
 from raysys.corpus import demo
+from tests.services import syntaxes
 
 KEYS = {
     "OPENALEX_API_KEY": "oa-secret-1",
@@ -21,6 +22,12 @@ KEYS = {
 }
 SERVICES = ("openalex", "s2", "arxiv", "github", "altmetric")
 RELEASE = "2026-03-10"
+WORK_TYPES = {
+    *("article", "book", "book-chapter", "book-review", "conference-abstract", "conference-paper"),
+    *("data-paper", "dataset", "dissertation", "editorial", "erratum", "letter", "other"),
+    *("paratext", "peer-review", "preprint", "reference-entry", "report", "retraction", "review"),
+    *("software", "software-paper", "standard", "supplementary-materials"),
+}
 
 
 def arxiv_id(index):
@@ -37,17 +44,24 @@ def feed(total, entries):
 
 
 class World:
-    """One field, as each service knows it. OpenAlex counts one citation more than the others."""
+    """One field, as each service knows it. OpenAlex counts one citation more than the others.
+
+    Searches look at a paper's `words`, and find every paper for "maps" or "charts". A paper may
+    also be given a `type`, `retracted`, `cat`, `au`, or the `doi` of its published version.
+    """
 
     def __init__(self, count):
         self.papers = [demo.paper(index, count) | {"index": index} for index in range(count)]
         for paper in self.papers:
             paper["references"] = [int(key[5:]) for key in paper["references"]]
             paper["sha"] = hashlib.sha1(paper["id"].encode()).hexdigest()
+            paper["words"] = "maps charts"
         self.requests, self.faults = [], []
         """Each fault is asked in turn about a request, and may give the answer."""
         self.unknown, self.withheld, self.merged = set(), set(), {}
         self.stars, self.scores, self.shards, self.link_age = {}, {}, {}, 0
+        self.credits, self.times_out = 10_000, lambda request: False
+        """OpenAlex's allowance, and which requests it gives up on after a few works."""
 
     def settings(self, **more):
         own = {"services.backoff_seconds": 0.001, "services.retries": 2}
@@ -72,6 +86,14 @@ class World:
         _, service, path = request["path"].split("/", 2)
         return getattr(self, f"_{service}")(path, request["query"], request)
 
+    def matching(self, test, papers):
+        def searched(paper):
+            day = paper["published"].replace("-", "")
+            own = dict.fromkeys(("all", "ti", "abs"), paper["words"])
+            return {"cat": "cs.HC", "submitted": f"{day}1000"} | own | paper
+
+        return [paper for paper in papers if test(searched(paper))]
+
     def work(self, paper):
         index, words = paper["index"], {}
         for place, word in enumerate(paper["abstract"].split()):
@@ -79,7 +101,11 @@ class World:
         year = int(paper["published"][:4])
         return {
             "id": f"https://openalex.org/W{10000 + index}",
-            "doi": f"https://doi.org/10.48550/arXiv.{arxiv_id(index)}",
+            "doi": f"https://doi.org/{paper.get('doi', f'10.48550/arXiv.{arxiv_id(index)}')}",
+            "ids": {"pmid": f"https://pubmed.ncbi.nlm.nih.gov/{30_000_000 + index}"},
+            "type": paper.get("type", "article"),
+            "is_retracted": paper.get("retracted", False),
+            "locations": [{"landing_page_url": f"http://arxiv.org/abs/{arxiv_id(index)}"}],
             "title": paper["title"],
             "abstract_inverted_index": dict(sorted(words.items())),
             "publication_year": year,
@@ -95,6 +121,15 @@ class World:
     def _openalex(self, path, query, request):
         if request["headers"].get("Authorization") not in (None, "Bearer oa-secret-1"):
             return 401, {"error": f"Invalid key {request['headers']['Authorization']}"}
+        search = next((name for name in query if name.startswith("search")), None)
+        keyless = "Authorization" not in request["headers"]
+        if keyless and query.get("cursor", "*") != "*":
+            return 401, {"error": "API key required for cursor paging"}
+        cost = 0 if "/" in path else 10 if search and "group_by" not in query else 1
+        if cost > self.credits:
+            left = {"X-RateLimit-Remaining": self.credits, "X-RateLimit-Reset": 30_000}
+            return 429, {"error": "Rate limit exceeded", "message": "Insufficient budget."}, left
+        self.credits -= cost
         if path == "fields":
             field = {"id": "https://openalex.org/fields/17", "display_name": "Computer Science"}
             return 200, {"meta": {"count": 1}, "results": [field]}
@@ -104,34 +139,60 @@ class World:
                 return 301, b"", {"Location": f"/openalex/works/{target}"}
             found = [p for p in known if path[6:] == f"W{10000 + p['index']}"]
             return (200, self.work(found[0])) if found else (404, {"error": "Not found"})
-        rules = dict(rule.split(":", 1) for rule in query.get("filter", "").split(",") if rule)
-        first, last = rules.get("from_publication_date", "0"), rules.get("to_publication_date", "9")
-        known = [p for p in known if first <= p["published"] <= last]
-        if listed := rules.get("openalex") or rules.get("doi"):
-            names = set(listed.split("|"))
-            assert len(names) <= 100
-            known = [
-                p
-                for p in known
-                if names & {f"W{10000 + p['index']}", f"10.48550/arxiv.{arxiv_id(p['index'])}"}
-            ]
-        if query.get("search.title_and_abstract") == "nothing":
-            known = []
-        size = int(query.get("per_page", 25))
-        if size > 100 or int(query.get("sample", 0)) > 10_000 or {"sample", "cursor"} <= set(query):
-            return 400, {"error": "Invalid query parameters error."}
+        try:
+            for rule in filter(None, query.get("filter", "").split(",")):
+                known = self._filtered(known, *rule.split(":", 1))
+            if search:
+                test = syntaxes.openalex(query[search], search.endswith(".exact"))
+                known = self.matching(test, known)
+            return 200, self._works(known, query, self.times_out(request))
+        except (ValueError, TypeError) as error:
+            return 400, {"error": "Invalid query parameters error.", "message": str(error)}
+
+    def _filtered(self, papers, name, value):
+        names = set(value.removeprefix("!").split("|"))
+        if len(names) > 100 or (name == "type" and names - WORK_TYPES):
+            raise ValueError(f"{value} is not a value of {name}")
+        own = {
+            "type": lambda p: p.get("type", "article"),
+            "openalex": lambda p: f"W{10000 + p['index']}",
+            "doi": lambda p: p.get("doi", f"10.48550/arxiv.{arxiv_id(p['index'])}"),
+            "pmid": lambda p: str(30_000_000 + p["index"]),
+            "locations.landing_page_url": lambda p: f"http://arxiv.org/abs/{arxiv_id(p['index'])}",
+            "is_oa": lambda p: "true",
+            "primary_topic.field.id": lambda p: "17",
+        }
+        if name == "from_publication_date":
+            return [p for p in papers if p["published"] >= value]
+        if name == "to_publication_date":
+            return [p for p in papers if p["published"] <= value]
+        return [p for p in papers if (own[name](p) in names) != value.startswith("!")]
+
+    def _works(self, known, query, timed_out):
+        """After a time-out, the answer and its count cover only the works seen so far."""
+        size, page = int(query.get("per_page", 25)), int(query.get("page", 1))
+        clashes = ("sample", "cursor"), ("sample", "sort"), ("group_by", "select")
+        too_deep = max(int(query.get("sample", 0)), size * page) > 10_000
+        if size > 100 or too_deep or any(query.keys() >= set(pair) for pair in clashes):
+            raise ValueError("these parameters do not go together")
+        known = known[: len(known) // 40] if timed_out else known
+        meta = {"count": len(known), "db_response_time_ms": 5003 if timed_out else 40}
+        if "group_by" in query:
+            years = Counter(paper["published"][:4] for paper in known)
+            return {"meta": meta, "group_by": [{"key": y, "count": n} for y, n in years.items()]}
         if "sample" in query:
-            known = random.Random(query.get("seed")).sample(known, int(query["sample"]))
+            known = random.Random(query.get("seed")).sample(known, len(known))
+            known = known[: int(query["sample"])]
         else:
-            known.sort(key=lambda paper: -paper["citations"])
+            known.sort(key=lambda p: p["published"] if "sort" in query else -p["citations"])
         cursor = query.get("cursor", "*")
-        start = int(cursor) if cursor != "*" else (int(query.get("page", 1)) - 1) * size
+        start = int(cursor) if cursor != "*" else (page - 1) * size
         wanted = query["select"].split(",")
         works = [
             {k: v for k, v in self.work(p).items() if k in wanted} for p in known[start:][:size]
         ]
-        following = str(start + size) if works and "cursor" in query else None
-        return 200, {"meta": {"count": len(known), "next_cursor": following}, "results": works}
+        following = str(start + size) if len(works) == size and "cursor" in query else None
+        return {"meta": meta | {"count": len(known), "next_cursor": following}, "results": works}
 
     def _paper(self, paper, fields):
         index, hidden = paper["index"], paper["index"] in self.withheld
@@ -142,6 +203,7 @@ class World:
             "abstract": None if hidden else paper["abstract"],
             "year": int(paper["published"][:4]),
             "publicationDate": paper["published"],
+            "publicationTypes": ["Dataset" if paper.get("type") == "dataset" else "JournalArticle"],
             "citationCount": paper["citations"],
             "influentialCitationCount": paper["citations"] // 10,
             "referenceCount": len(paper["references"]),
@@ -167,6 +229,7 @@ class World:
         if path == "graph/v1/paper/search/bulk":
             first, _, last = query.get("publicationDateOrYear", ":").partition(":")
             known = [p for p in known if first <= p["published"] <= (last or "9")]
+            known = self.matching(syntaxes.semantic_scholar(query["query"]), known)
             known.sort(key=lambda paper: paper["sha"])
             start = int(query.get("token", 0))
             data = [self._paper(paper, query["fields"]) for paper in known[start : start + 1000]]
@@ -176,6 +239,8 @@ class World:
             return 404, {"error": "Not found"}
         named = {f"ARXIV:{arxiv_id(p['index'])}": p for p in known}
         named |= {f"CorpusId:{500_000 + p['index']}": p for p in known}
+        named |= {f"PMID:{30_000_000 + p['index']}": p for p in known}
+        named |= {f"DOI:{p['doi']}": p for p in known if "doi" in p}
         ids, room = json.loads(request["body"])["ids"], 9999
         found = [self._paper(named[n], query["fields"]) if n in named else None for n in ids]
         if len(ids) > 500 or not any(found):
@@ -193,10 +258,11 @@ class World:
         return 206 if start else 200, self.shards[path][start:]
 
     def _arxiv(self, path, query, request):
-        first, last = re.search(
-            r"submittedDate:\[(\d{8})\d+ TO (\d{8})", query["search_query"]
-        ).groups()
-        known = [p for p in self.papers if first <= p["published"].replace("-", "") <= last]
+        try:
+            known = self.matching(syntaxes.arxiv(query["search_query"]), self.papers)
+        except ValueError as error:
+            entry = f"<id>https://arxiv.org/api/errors</id><summary>{escape(str(error))}</summary>"
+            return 400, feed(1, [f"<entry>{entry}</entry>"])
         start, size = int(query["start"]), int(query["max_results"])
         if start + size > 10_000 or size > 2000:
             return 500, b""

@@ -10,7 +10,8 @@ from raysys.corpus.clean.selection import day_range
 from raysys.corpus.clean.text import match_key
 from raysys.corpus.readers.atom import parse_feed
 from raysys.corpus.readers.dialects import ARXIV_GROUPS
-from raysys.corpus.services.client import Access, Retry
+from raysys.corpus.services.client import Access, ShortAnswer, say
+from raysys.corpus.services.grammar import AnyOf, BadQuery, Query, Term, parse, terms_of
 from raysys.corpus.services.queries import Page, Search
 from raysys.errors import UserError
 
@@ -21,14 +22,21 @@ _PAGE = 1000
 _DEEPEST = 9000  # paging fails at 10,000
 _RUNS = 50
 _ALL_IF_WITHIN = 10
-_OWN_SYNTAX = re.compile(r"\b(?:ti|au|abs|co|jr|cat|rn|all):\S")
-_OPERATORS = {"AND": "AND", "OR": "OR", "NOT": "ANDNOT", "ANDNOT": "ANDNOT"}
+_STOP_WORDS = {
+    *("a", "an", "and", "are", "as", "at", "be", "but", "by", "for", "if", "in", "into", "is"),
+    *("it", "no", "not", "of", "on", "or", "such", "that", "the", "their", "then", "there"),
+    *("these", "they", "this", "to", "was", "will", "with"),
+}
+_PROSE = {None: "all", "all": "all", "ti": "ti", "title": "ti", "abs": "abs"}
 _ARCHIVES = {archive for archives in ARXIV_GROUPS.values() for archive in archives}
 
 
 def search(run: Search) -> Iterator[Page]:
     """Yields the matches, or of very many, runs that are evenly spaced in order of submission."""
-    terms = f"({_terms(run.query)})"
+    typed = parse(run.query)
+    terms = f"({search_query(typed)})"
+    if unindexed := [term.text for term in terms_of(typed) if not _term(term)]:
+        say(f"arXiv does not index these words, so they are left out: {', '.join(unindexed)}.")
     if run.selection.fields:
         categories = (name for field in run.selection.fields for name in _categories(field))
         terms += f" AND ({' OR '.join(f'cat:{name}' for name in categories)})"
@@ -46,25 +54,53 @@ def search(run: Search) -> Iterator[Page]:
             low, high = max(start - before, 0), min(start + length - before, count)
             while low < high:  # a page may hold fewer than were asked for
                 page = _page(run, query, low, high - low)
-                yield page._replace(total=total)
+                yield page._replace(total=total, by_date=True)
                 low += len(page.records) or high
         before += count
 
 
-def _terms(query: str) -> str:
-    """Rewrites a query so that every word or phrase must occur, unless it is in arXiv's syntax."""
-    if _OWN_SYNTAX.search(query):
-        return query
-    written, needs_joint = [], False
-    for token in re.findall(r'"[^"]+"|[()]|[^\s"()]+', query):
-        if token in _OPERATORS or token == ")":
-            written.append(_OPERATORS.get(token, token))
-            needs_joint = token == ")"
-        elif token == "(" or (words := " ".join(re.findall(r"\w+", token))):
-            term = token if token == "(" else f'all:"{words}"' if " " in words else f"all:{words}"
-            written += ["AND", term] if needs_joint else [term]
-            needs_joint = token != "("
-    return " ".join(written)
+def search_query(query: Query) -> str:
+    """Writes a query in arXiv's syntax, with no two kinds of operator in one pair of brackets.
+
+    arXiv groups operators to the right, and takes a missing one for OR.
+    """
+    if text := _expression(query):
+        return text
+    raise BadQuery("has only words that arXiv does not index, such as 'the': add others")
+
+
+def _expression(query: Query) -> str:
+    """Returns the empty text for a part that has only words which are not indexed."""
+    if isinstance(query, Term):
+        return _term(query)
+    if isinstance(query, AnyOf):
+        return _joined("OR", query.options)
+    wanted, unwanted = _joined("AND", query.wanted), _joined("OR", query.unwanted)
+    return f"({wanted} ANDNOT {unwanted})" if wanted and unwanted else wanted
+
+
+def _joined(operator: str, parts: tuple[Query, ...]) -> str:
+    texts = [text for text in map(_expression, parts) if text]
+    return f"({f' {operator} '.join(texts)})" if len(texts) > 1 else "".join(texts)
+
+
+def _term(term: Term) -> str:
+    if re.search(r'"~|~\d*$', term.text):
+        raise BadQuery(f"has {term.text}, and arXiv has no search by nearness: remove the ~")
+    if term.field in ("submittedDate", "lastUpdatedDate") and term.text.startswith("["):
+        return f"submittedDate:{term.text}"
+    if term.field not in _PROSE:  # a name, a category or an id, whose punctuation matters
+        value = re.sub(r'["\\]', "", term.text).strip()
+        value = value.replace("_", " ") if term.field == "au" else value
+        is_plain = re.fullmatch(r"[\w.*/-]+", value) and not value.isupper()
+        return f"{term.field}:{value}" if is_plain else f'{term.field}:"{value}"'
+    words = re.findall(r"[\w*?]+", re.sub(r"['\u2019]s\b", "", term.text.lower()))
+    if any(word[0] in "*?" or (len(words) > 1 and {"*", "?"} & set(word)) for word in words):
+        raise BadQuery(f"has {term.text}, and arXiv takes * or ? only after the start of one word")
+    if all(word in _STOP_WORDS or (len(word) == 1 and word.isascii()) for word in words):
+        return ""
+    field = _PROSE[term.field]
+    return f"{field}:{words[0]}" if len(words) == 1 else f'{field}:"{" ".join(words)}"'
 
 
 def _categories(field: str) -> list[str]:
@@ -96,16 +132,16 @@ def _page(run: Search, query: str, start: int, size: int, counting: bool = False
     """Fetches one page. An empty one can be false, so a count of none must come twice."""
     empty_before = False
 
-    def parse(content: bytes) -> Page:
+    def read(content: bytes) -> Page:
         nonlocal empty_before
         total, entries = parse_feed(content, "The answer")
         believed = (counting and not total and empty_before) or 0 < total <= start
         if not entries and not believed:
             empty_before = True
-            raise Retry("an empty page")
+            raise ShortAnswer("an empty page")
         return Page(total, entries)
 
     order = {"sortBy": "submittedDate", "sortOrder": "ascending"}
     return run.page(
-        "/api/query", {"search_query": query, "start": start, "max_results": size, **order}, parse
+        "/api/query", {"search_query": query, "start": start, "max_results": size, **order}, read
     )

@@ -4,6 +4,7 @@ import json
 import logging
 import os
 import re
+import sys
 import time
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass
@@ -12,12 +13,14 @@ from typing import Any
 
 import httpx2
 import tenacity
+from tqdm import tqdm
 
 from raysys.config.sources import Service, ServiceSettings
 from raysys.errors import Unavailable, UserError
 
 _LONGEST_BACKOFF = 120
 _UNIX_TIME = 10**9
+_SPENT, _BUSY = "'s allowance is spent", " is turning requests away"
 
 
 @dataclass(frozen=True)
@@ -28,6 +31,8 @@ class Access:
     key_variable: str | None = None
     key_header: str = "Authorization"
     """The header that carries the key. It is empty if the key goes in the query."""
+    credits: int = 1
+    """How much of the allowance its dearest request takes."""
 
     @property
     def key(self) -> str:
@@ -42,10 +47,28 @@ class RequestFailed(Unavailable):
     """One request failed each time that it was tried."""
 
 
+class Throttled(Unavailable):
+    """The service will not answer for now: the allowance is spent, or it is shedding load."""
+
+
+class Incomplete(RequestFailed):
+    """Each answer to one request held less than it should."""
+
+
 class Retry(Exception):
-    def __init__(self, reason: str, seconds: float = 0, limited: bool = False) -> None:
+    def __init__(self, reason: str, seconds: float = 0, limit: str | None = None) -> None:
+        """`limit` is set if the service is holding the caller back, and follows its title."""
         super().__init__(reason)
-        self.seconds, self.limited = seconds, limited
+        self.seconds, self.limit = seconds, limit
+
+
+class ShortAnswer(Retry):
+    """An answer with status 200 that holds less than it should."""
+
+
+def say(text: str) -> None:
+    """Prints a line above the progress bar."""
+    tqdm.write(text, sys.stderr)
 
 
 @dataclass(frozen=True)
@@ -110,35 +133,48 @@ class ServiceClient:
             error = state.outcome and state.outcome.exception()
             return max(doubling(state), error.seconds if isinstance(error, Retry) else 0)
 
+        def announce(state: tenacity.RetryCallState) -> None:
+            error = state.outcome and state.outcome.exception()
+            say(
+                f"{self.access.title} gave no answer ({self._reason(error)}). Retry "
+                f"{state.attempt_number} of {self.rules.retries} is in "
+                f"{state.upcoming_sleep:.0f} s"
+                f"{self._key_advice if isinstance(error, Retry) and error.limit else ''}."
+            )
+
         try:
             return tenacity.Retrying(
                 retry=tenacity.retry_if_exception_type((Retry, httpx2.RequestError)),
                 stop=tenacity.stop_after_attempt(self.rules.retries + 1),
                 wait=pause,
+                before_sleep=announce,
                 reraise=True,
             )(once)
         except (Retry, httpx2.RequestError) as error:
-            why = self._masked(str(error) or type(error).__name__)
-            if isinstance(error, Retry) and error.limited:
-                raise self._spent(why, "later") from None
-            raise RequestFailed(
-                f"{self.access.title} failed {self.rules.retries + 1} times ({why}): "
-                "check the network, and run the same command later to resume."
+            if isinstance(error, Retry) and error.limit:
+                raise self._throttled(error.limit, self._reason(error), "later") from None
+            raise (Incomplete if isinstance(error, ShortAnswer) else RequestFailed)(
+                f"{self.access.title} failed {self.rules.retries + 1} times "
+                f"({self._reason(error)}): "
+                f"{'' if isinstance(error, Retry) else 'check the network, and '}"
+                "run the same command later to resume."
             ) from None
 
     def _refusal(self, answer: httpx2.Response, expected: Collection[int]) -> ErrorResponse:
         status, title = answer.status_code, self.access.title
         said = self._masked(f"{status} {answer.text}")
-        if (seconds := _pause_asked(answer, self.access.name)) is not None:
+        if (seconds := _pause_asked(answer, self.access)) is not None:
+            limit = _BUSY if status == 503 else _SPENT
             if seconds > self.rules.longest_wait_seconds:
                 until = datetime.now(UTC) + timedelta(seconds=min(seconds, 10**7))
-                raise self._spent(said, f"after {until:%Y-%m-%d %H:%M} UTC")
-            raise Retry(said, seconds, limited=True)
+                raise self._throttled(limit, said, f"after {until:%Y-%m-%d %H:%M} UTC")
+            raise Retry(said, seconds, limit)
         if status in expected:
             return ErrorResponse(status, answer.text)
         if status in (406, 408) or status >= 500:
             raise Retry(said, min(_number(answer, "retry-after") or 0, _LONGEST_BACKOFF))
-        if status in (401, 403) and self.access.key_variable:
+        is_query = "Invalid query" in answer.text  # which OpenAlex may send with status 403
+        if status in (401, 403) and self.access.key_variable and not is_query:
             remedy = "check" if self.access.key else "set"
             raise UserError(
                 f"{title} refused access ({said}): {remedy} {self.access.key_variable}."
@@ -150,33 +186,46 @@ class ServiceClient:
             f"check the query and services.{self.access.name}.url."
         )
 
-    def _spent(self, said: str, when: str) -> Unavailable:
-        variable = None if self.access.key else self.access.key_variable
-        return Unavailable(
-            f"{self.access.title}'s allowance is spent ({said}): run the same command {when} to "
-            f"resume{f', or set {variable} for a larger one' if variable else ''}."
+    def _throttled(self, limit: str, said: str, when: str) -> Throttled:
+        return Throttled(
+            f"{self.access.title}{limit} ({said}): "
+            f"run the same command {when} to resume{self._key_advice}."
         )
+
+    @property
+    def _key_advice(self) -> str:
+        variable = None if self.access.key else self.access.key_variable
+        return f", or set {variable}, since a key gets more" if variable else ""
+
+    def _reason(self, error: BaseException | None) -> str:
+        return self._masked(str(error) or type(error).__name__)
 
     def _masked(self, text: str) -> str:
         key = self.access.key
-        return " ".join((text.replace(key, "[key]") if key else text).split())[:300]
+        words = (text.replace(key, "[key]") if key else text).split()
+        return "".join(filter(str.isprintable, " ".join(words)[:300]))
 
 
-def _pause_asked(answer: httpx2.Response, service: str) -> float | None:
+def _pause_asked(answer: httpx2.Response, access: Access) -> float | None:
     """Returns the wait that a rate limit asks for, else None. GitHub sends those as 403 too."""
     after, left = _number(answer, "retry-after"), _number(answer, "x-ratelimit-remaining")
+    if answer.status_code == 503 and (
+        after is not None or (access.key_variable and not access.key)
+    ):
+        return after or 0
     looks_limited = after is not None or left == 0 or "rate limit" in answer.text.lower()
     if answer.status_code not in (420, 429) and not (answer.status_code == 403 and looks_limited):
         return None
     if after is not None:
         return after
-    if left == 0 and (reset := _number(answer, "x-ratelimit-reset")) is not None:
+    reset = _number(answer, "x-ratelimit-reset")
+    if left is not None and left < access.credits and reset is not None:
         return max(reset - time.time(), 0) + 1 if reset > _UNIX_TIME else reset
     if _number(answer, "x-dailyratelimit-remaining") == 0:
         return 24 * 3600
     if _number(answer, "x-hourlyratelimit-remaining") == 0:
         return 3600
-    return 60 if service == "github" else 0
+    return 60 if access.name == "github" else 0
 
 
 def _number(answer: httpx2.Response, header: str) -> float | None:

@@ -2,53 +2,99 @@
 
 import json
 import math
+import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 from urllib.parse import quote
 
-from raysys.corpus.clean.identifiers import ARXIV_DOI, OPENALEX
+from raysys.corpus.clean.identifiers import ARXIV_DOI, OPENALEX, arxiv_id
 from raysys.corpus.clean.selection import day_range
 from raysys.corpus.clean.text import match_key
 from raysys.corpus.clean.values import as_doi
 from raysys.corpus.readers.dialects import yearly_counts
-from raysys.corpus.services.client import Access, ErrorResponse, ServiceClient
+from raysys.corpus.services.client import Access, ErrorResponse, ServiceClient, ShortAnswer
+from raysys.corpus.services.grammar import BadQuery, Query, parse, terms_of, written
 from raysys.corpus.services.queries import Lookup, LookupResult, Page, Search
 from raysys.errors import UserError
 
-ACCESS = Access("openalex", OPENALEX, "OPENALEX_API_KEY")
+ACCESS = Access("openalex", OPENALEX, "OPENALEX_API_KEY", credits=10)
 
 _PAGE = 100
 _LARGEST_SAMPLE = 10_000
-_COUNTS = "id,doi,publication_year,cited_by_count,counts_by_year,referenced_works"
+_TIME_OUT_MS = 5000
+_DRIFT = 0.01
+"""The share by which a count may move between two requests, as works are added and merged."""
+_COUNTS = "id,doi,ids,publication_year,cited_by_count,counts_by_year,referenced_works"
 _WORK = (
-    f"{_COUNTS},ids,title,abstract_inverted_index,publication_date,type,open_access,"
-    "primary_location,primary_topic"
+    f"{_COUNTS},title,abstract_inverted_index,publication_date,type,is_retracted,open_access,"
+    "primary_location,locations,biblio,primary_topic"
 )
+_NOT_PAPERS = ("dataset", "erratum", "paratext", "peer-review", "retraction")
+"""Types are ruled out, not listed, so that a new type of paper is not lost. Each must exist."""
 
 
 def search(run: Search) -> Iterator[Page]:
-    """Yields all matches or a random sample, since OpenAlex's own order favours the most cited."""
-    query = {"search.title_and_abstract": run.query, "per_page": _PAGE, "select": _WORK}
-    query["filter"] = ",".join(_filters(run))
-    total = run.page("/works", query | {"per_page": 1, "select": "id"}, _page).total
-    if total <= run.limit or _LARGEST_SAMPLE < run.limit >= total / 2:
-        cursor: str | None = "*"
-        while cursor:
-            page = run.page("/works", query | {"cursor": cursor}, _page)
-            yield page._replace(total=total)
-            cursor = page.following if page.records else None
-        return
-    size = min(run.limit, _LARGEST_SAMPLE)
-    enough = 1 if run.limit == size else 2 * math.ceil(run.limit / size) + 1
-    seen: set[str] = set()
-    for draw in range(enough):  # larger samples are several, which overlap
-        drawn = query | {"sample": size, "seed": run.selection.seed * 10_007 + draw + 1}
-        for number in range(1, math.ceil(size / _PAGE) + 1):
-            page = run.page("/works", drawn | {"page": number}, _page)
+    """Yields the matches in an order that ignores citations, which OpenAlex's own order does not.
+
+    Any pages that come before the allowance runs out are then fit to learn from.
+    """
+    query: dict[str, Any] = search_parameter(parse(run.query)) | {"filter": ",".join(_filters(run))}
+    total = run.page("/works", query | {"group_by": "publication_year"}, _count).total
+    query |= {"per_page": _PAGE, "select": _WORK}
+    takes_most = _LARGEST_SAMPLE < min(run.limit, total) >= total / 2
+    if takes_most and ACCESS.key:  # a cursor needs a key
+        yield from _by_date(run, query, total)
+    elif total:
+        yield from _sampled(run, query, total)
+
+
+def search_parameter(query: Query) -> dict[str, str]:
+    """Returns the parameter for a query. Only the search without stemming takes wildcards."""
+    words = [word for term in terms_of(query) for word in term.text.replace('"', " ").split()]
+    wildcards = [word for word in words if "*" in word or "?" in word]
+    for word in wildcards:
+        if word[0] in "*?" or not re.search(r"\w{3}\*|^[^*]*$", word):
+            raise BadQuery(
+                f"has {word}, and OpenAlex needs three letters before a wildcard: "
+                "add letters, or leave the wildcard out"
+            )
+    name = "search.title_and_abstract" + (".exact" if wildcards else "")
+    return {name: written(query, " OR ", " NOT ")}
+
+
+def _by_date(run: Search, query: Mapping[str, Any], total: int) -> Iterator[Page]:
+    cursor: str | None = "*"
+    taken = 0
+    while cursor:
+        asked = {**query, "sort": "publication_date", "cursor": cursor}
+        page = run.page("/works", asked, partial(_whole_page, total, taken, by_cursor=True))
+        yield page._replace(total=total, by_date=True)
+        taken += len(page.records)
+        cursor = page.following if page.records else None
+
+
+def _sampled(run: Search, query: Mapping[str, Any], total: int) -> Iterator[Page]:
+    """Draws until it has enough. A draw can repeat a work, and a large sample takes several."""
+    size, seen = min(run.limit, _LARGEST_SAMPLE), set[str]()
+    for draw in range(2 * math.ceil(min(run.limit, total) / size) + 1):
+        drawn = {**query, "sample": size, "seed": run.selection.seed * 10_007 + draw + 1}
+        taken = 0
+        while taken < min(size, total):
+            asked = drawn | {"page": taken // _PAGE + 1}
+            page = run.page("/works", asked, partial(_whole_page, min(size, total), taken))
+            total = max(total, page.total)  # the count may itself have timed out
             seen.update(work["id"] for work in page.records)
             yield page._replace(total=total)
-            if len(seen) >= run.limit:
+            taken += _PAGE
+            if len(seen) >= min(run.limit, total):
                 return
+        if total <= run.limit and len(seen) >= _least(total):  # the last few are not worth a draw
+            return
+
+
+def _least(count: int) -> int:
+    return count - math.ceil(_DRIFT * count)
 
 
 def _filters(run: Search) -> Iterator[str]:
@@ -57,6 +103,7 @@ def _filters(run: Search) -> Iterator[str]:
     if chosen.since:
         yield f"from_publication_date:{first}"
     yield f"to_publication_date:{min(last, run.day)}"  # some works are dated years ahead
+    yield from (f"type:!{kind}" for kind in _NOT_PAPERS)
     if chosen.open_access:
         yield "is_oa:true"
     if chosen.fields:
@@ -78,21 +125,64 @@ def _page(content: bytes) -> Page:
     return Page(answer["meta"]["count"], list(answer["results"]), answer["meta"].get("next_cursor"))
 
 
+def _count(content: bytes) -> Page:
+    """Reads the number of matches from their counts by year, which cost less than a page."""
+    answer = json.loads(content)
+    if not answer["meta"]["count"] and _timed_out(answer):
+        raise ShortAnswer("it timed out while counting")
+    return Page(max(answer["meta"]["count"], sum(g["count"] for g in answer["group_by"])), [])
+
+
+def _whole_page(total: int, before: int, content: bytes, by_cursor: bool = False) -> Page:
+    """Reads the page after `before` works. A search that times out gives less, with status 200."""
+    page = _page(content)
+    reached = before + len(page.records)
+    ends = len(page.records) < _PAGE or (by_cursor and not page.following)
+    if page.total < _least(total) or (ends and reached < page.total):
+        raise ShortAnswer(f"it ended at {min(reached, page.total):,} of {total:,} papers")
+    return page
+
+
+def _listed(content: bytes) -> list[dict[str, Any]]:
+    """Reads the works that have some ids. One that a time-out left out must not be 'not found'."""
+    page = _page(content)
+    if _timed_out(json.loads(content)) or len(page.records) < min(page.total, _PAGE):
+        raise ShortAnswer("it timed out")
+    return page.records
+
+
+def _timed_out(answer: Mapping[str, Any]) -> bool:
+    return bool((answer["meta"].get("db_response_time_ms") or 0) >= _TIME_OUT_MS)
+
+
 def _keys(names: Mapping[str, str], _: Sequence[str]) -> list[str]:
     preprint = ARXIV_DOI + names["arxiv"] if "arxiv" in names else None
-    key = names.get("openalex") or names.get("doi") or preprint
+    pubmed = f"pmid:{names['pmid']}" if "pmid" in names else None
+    key = names.get("openalex") or names.get("doi") or preprint or pubmed
     return [key] if key else []
 
 
 def _answers(client: ServiceClient, keys: Sequence[str]) -> Iterator[LookupResult]:
-    listable = [key for key in keys if "|" not in key and "+" not in key]  # they mean or, and
+    listable = [key for key in keys if not re.search(r"[|+,]", key)]  # they are a filter's syntax
     works: dict[str | None, dict[str, Any]] = {}
-    for kind, own in (("openalex", True), ("doi", False)):
-        if wanted := [key for key in listable if key.startswith("W") == own]:
-            query = {"filter": f"{kind}:{'|'.join(wanted)}", "per_page": _PAGE, "select": _COUNTS}
-            found = client.ask("/works", query, parse=_page).records
-            for work in sorted(found, key=lambda work: work.get("cited_by_count") or 0):
-                works[_short(work["id"]) if own else as_doi(work.get("doi"))] = work
+
+    def find(name: str, values: Sequence[str], select: str = _COUNTS) -> None:
+        if values:
+            query = {"filter": f"{name}:{'|'.join(values)}", "per_page": _PAGE, "select": select}
+            found = client.ask("/works", query, parse=_listed)
+            found.sort(key=lambda work: -(work.get("cited_by_count") or 0))
+            for work in found:
+                for key in _keys_of(work):
+                    works.setdefault(key, work)
+
+    find("openalex", [key for key in listable if key.startswith("W")])
+    find("doi", [key for key in listable if key.startswith("10.")])
+    find("pmid", [key.removeprefix("pmid:") for key in listable if key.startswith("pmid:")])
+    # A preprint that was merged into its published version has lost its DOI, and kept its page.
+    merged = filter(None, (arxiv_id(key) for key in listable if key not in works))
+    pages = [f"{scheme}://arxiv.org/abs/{name}" for name in merged for scheme in ("http", "https")]
+    for start in range(0, len(pages), 50):  # an address holds 4 KB
+        find("locations.landing_page_url", pages[start : start + 50], f"{_COUNTS},locations")
     for key in keys:
         work = works.get(key)
         if work is None and (key.startswith("W") or key not in listable):  # it may have been merged
@@ -103,6 +193,15 @@ def _answers(client: ServiceClient, keys: Sequence[str]) -> Iterator[LookupResul
             if work is None or isinstance(work, ErrorResponse)
             else _answer(key, work)
         )
+
+
+def _keys_of(work: Mapping[str, Any]) -> Iterator[str | None]:
+    yield from (_short(work["id"]), as_doi(work.get("doi")))
+    if pubmed := (work.get("ids") or {}).get("pmid"):
+        yield f"pmid:{_short(pubmed.rstrip('/'))}"
+    for place in work.get("locations") or ():
+        if preprint := arxiv_id(place.get("landing_page_url")):
+            yield ARXIV_DOI + preprint
 
 
 def _answer(key: str, work: dict[str, Any]) -> LookupResult:

@@ -18,6 +18,8 @@ class Page(NamedTuple):
     """The number of papers that match, on all pages."""
     records: list[dict[str, Any]]
     following: str | None = None
+    by_date: bool = False
+    """Whether the pages come oldest first. Otherwise they come in random order."""
 
 
 @dataclass(frozen=True)

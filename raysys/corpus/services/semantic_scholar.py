@@ -1,6 +1,7 @@
 """Searches Semantic Scholar's Graph API, and looks papers up in it."""
 
 import json
+import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -8,6 +9,7 @@ from raysys.corpus.clean.identifiers import SEMANTIC_SCHOLAR
 from raysys.corpus.clean.selection import day_range
 from raysys.corpus.clean.text import match_key
 from raysys.corpus.services.client import Access, ErrorResponse, ServiceClient
+from raysys.corpus.services.grammar import BadQuery, Query, parse, terms_of, written
 from raysys.corpus.services.queries import Lookup, LookupResult, Page, Search
 from raysys.errors import UserError
 
@@ -15,7 +17,8 @@ ACCESS = Access("s2", SEMANTIC_SCHOLAR, "S2_API_KEY", "x-api-key")
 
 _COUNTS = "corpusId,citationCount,influentialCitationCount,referenceCount"
 _PAPER = (
-    f"{_COUNTS},externalIds,title,abstract,year,publicationDate,venue,isOpenAccess,s2FieldsOfStudy"
+    f"{_COUNTS},externalIds,title,abstract,year,publicationDate,venue,isOpenAccess,"
+    "s2FieldsOfStudy,publicationTypes"
 )
 _PREFIXES = {"corpusid": "CorpusId:", "s2": "", "arxiv": "ARXIV:", "doi": "DOI:", "pmid": "PMID:"}
 _MOST_NESTED = 9000  # at 9,999 in one answer, lists are cut without a word
@@ -30,7 +33,7 @@ _FIELDS = (
 def search(run: Search) -> Iterator[Page]:
     """Yields the first matches by id. An id is a hash, so they are a random sample."""
     chosen = run.selection
-    query = {"query": run.query, "fields": _PAPER, "sort": "paperId:asc"}
+    query = {"query": search_query(parse(run.query)), "fields": _PAPER, "sort": "paperId:asc"}
     if chosen.since or chosen.until:
         first, last = day_range(chosen.since, chosen.until)
         query["publicationDateOrYear"] = (
@@ -50,6 +53,16 @@ def search(run: Search) -> Iterator[Page]:
         if page.following in (None, token):
             return
         token = page.following
+
+
+def search_query(query: Query) -> str:
+    for term in terms_of(query):
+        if re.search(r"\?|\*.|^\*", term.text):
+            raise BadQuery(
+                f"has {term.text}, and Semantic Scholar's only wildcard is * at the end of a word: "
+                "write the word out"
+            )
+    return written(query, " | ", " -")
 
 
 def _field(name: str) -> str:
@@ -106,12 +119,12 @@ def _groups(references: Mapping[str, int]) -> Iterator[list[str]]:
 def _batch(client: ServiceClient, keys: Sequence[str], fields: str) -> dict[str, dict[str, Any]]:
     """Returns the papers among `keys` that the service knows."""
 
-    def parse(content: bytes) -> dict[str, dict[str, Any]]:
+    def read(content: bytes) -> dict[str, dict[str, Any]]:
         return {key: dict(p) for key, p in zip(keys, json.loads(content), strict=True) if p}
 
     body = {"ids": list(keys)}
     answer = client.ask(
-        "/graph/v1/paper/batch", {"fields": fields}, body=body, parse=parse, expected=(400,)
+        "/graph/v1/paper/batch", {"fields": fields}, body=body, parse=read, expected=(400,)
     )
     if not isinstance(answer, ErrorResponse):
         return dict(answer)

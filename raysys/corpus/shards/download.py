@@ -48,7 +48,7 @@ def download(named: str | None, settings: Settings, fetched: Folder) -> tuple[da
 
 def _latest(client: ServiceClient, folder: Folder) -> str:
     """Looks the latest release up once, so that a download which takes days stays with it."""
-    begun_on(folder, client.rules.refresh)
+    begun_on(folder, client.rules.refresh, "release")
     if not folder.exists("release"):
         ACCESS.require_key()
         found = client.ask("/datasets/v1/release/latest", parse=_release_id)

@@ -61,8 +61,10 @@ def parse(text: str) -> Query:
         elif found.lastgroup != "term":
             tokens.append((str(found.lastgroup), found[0]))
         elif any(map(str.isalnum, found[0])):
-            # A question mark is a wildcard only inside a word.
-            tokens.append(("term", re.sub(r"\?(?!\?*\w)|^[-+!]+", "", found[0])))
+            word = re.sub(r"\?(?!\?*\w)", "", found[0])  # it is a wildcard only inside a word
+            word = word.replace("|", " ").replace("!", "")  # OpenAlex refuses them even in quotes
+            word = word.lstrip("-+")
+            tokens.append(("term", word.lower() if word in ("AND", "OR", "NOT") else word))
     query = _any_of(tokens, None, 0)
     if tokens:
         raise BadQuery("closes a bracket that it did not open: pair its brackets")

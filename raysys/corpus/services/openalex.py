@@ -30,7 +30,10 @@ _WORK = (
     f"{_COUNTS},title,abstract_inverted_index,publication_date,type,is_retracted,open_access,"
     "primary_location,locations,biblio,primary_topic"
 )
-_NOT_PAPERS = ("dataset", "erratum", "paratext", "peer-review", "retraction")
+_NOT_PAPERS = (
+    *("book-review", "dataset", "erratum", "other", "paratext", "peer-review", "reference-entry"),
+    *("retraction", "software", "supplementary-materials"),
+)
 """Types are ruled out, not listed, so that a new type of paper is not lost. Each must exist."""
 
 

@@ -105,8 +105,8 @@ def _add(
     keys = _keys(stored, [LOOKUPS[name] for name in services], everyone)
     if not any(len(part.values) for own in keys.values() for part in own.values()):
         raise UserError(
-            "No paper has a DOI, an arXiv id or a repository that these services could look up: "
-            "ingest the papers with their DOIs, or name that column with --column doi=NAME."
+            "No paper has a DOI, a PubMed or arXiv id, or a repository that these services could "
+            "look up: ingest the papers with their DOIs, or name them with --column doi=NAME."
         )
     ids = read_parts(stored / "papers", PAPERS, ["id"])["id"]
     asked = [

@@ -64,13 +64,12 @@ class LookupCache:
 
     def fetch(self, ids: pa.ChunkedArray) -> None:
         """Looks up the papers `ids`. Failed requests are skipped, unless the service is down."""
-        if self._rules.refresh:
-            for name in self._folder.sizes():
-                if name < str(date.today()):
-                    self._folder.delete(name)
         lists = pa.chunked_array(self.keys.values())
         keys = pc.list_flatten(lists)
-        known, wanted = read_parts(self._folder, _ANSWERS, ["key"])["key"], keys.unique()
+        answered, wanted = read_parts(self._folder, _ANSWERS, ["key", "day"]), keys.unique()
+        if self._rules.refresh:
+            answered = answered.filter(pc.field("day") >= date.today())
+        known = answered["key"]
         missing = wanted.filter(pc.invert(pc.is_in(wanted, known)))
         held: list[LookupResult] = []
         stored = time.monotonic()
@@ -82,8 +81,16 @@ class LookupCache:
                     held, stored = [], time.monotonic()
         finally:
             self._store(held)
+        if self._rules.refresh and not self.error:  # only now, so that a stop loses no answer
+            for name in self._folder.sizes():
+                if name < str(date.today()):
+                    self._folder.delete(name)
         table = read_parts(self._folder, _ANSWERS)
-        self._table = table.filter(pc.is_in(table["key"], wanted)).combine_chunks()
+        table = table.filter(pc.is_in(table["key"], wanted))
+        if pc.count_distinct(table["key"]).as_py() < len(table):  # a refresh is unfinished
+            table = table.sort_by([("day", "descending")])
+            table = table.take(pc.index_in(table["key"].unique(), table["key"]))
+        self._table = table.combine_chunks()
         own_ids = self._table["own_id"].take(pc.index_in(keys, self._table["key"]))
         self._ids = pa.table({"own": own_ids, "corpus": ids.take(pc.list_parent_indices(lists))})
         self._ids = self._ids.combine_chunks()

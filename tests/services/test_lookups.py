@@ -1,0 +1,64 @@
+"""Look-ups by each kind of id, without a corpus."""
+
+from datetime import date
+
+import pyarrow as pa
+import pytest
+
+from raysys.config.load import SettingsOverrides
+from raysys.corpus.signals.adding import LOOKUPS
+from raysys.corpus.signals.lookups import LookupCache
+from raysys.errors import Unavailable
+from tests.services.world import arxiv_id
+
+
+def counts(world, workspace, service, papers, **settings):
+    """Each paper's citations, from its ids by kind."""
+    rules = SettingsOverrides("laptop", overrides=world.settings(**settings)).resolve().services
+    keys = [LOOKUPS[service].keys(names, []) for names in papers]
+    cache = LookupCache(LOOKUPS[service], {"part": pa.array(keys)}, rules, workspace.fetched)
+    cache.fetch(pa.chunked_array([list(map(str, papers))]))
+    found = cache.of([key for [key] in keys])
+    return [found[key].values.get("citations") for [key] in keys]
+
+
+@pytest.mark.parametrize(("service", "more"), [("s2", 0), ("openalex", 1)])
+def test_a_doi_a_pubmed_id_or_a_merged_preprint_is_enough(field, workspace, service, more):
+    world = field(60)
+    for paper in world.papers[1:]:
+        paper["doi"] = f"10.1000/journal.{paper['index']}"
+    papers = [{"pmid": "30000000"}, {"doi": "10.1000/journal.1"}]
+    papers += [{"arxiv": arxiv_id(index)} for index in range(2, 60)]
+    unknown = [{"pmid": "7"}, {"doi": "10.1000/a,b"}, {"arxiv": "2101.00001"}]
+    found = counts(world, workspace, service, papers + unknown)
+    assert found == [paper["citations"] + more for paper in world.papers] + [None] * 3
+    assert max(len(request["query"].get("filter", "")) for request in world.requests) < 3000
+
+
+def test_a_look_up_that_timed_out_is_not_taken_for_not_found(field, workspace):
+    world = field(5)
+    world.times_out = lambda _: len(world.requests) == 1
+    papers = [{"pmid": str(30_000_000 + index)} for index in range(5)]
+    assert None not in counts(world, workspace, "openalex", papers)
+
+
+def test_a_refresh_that_runs_out_of_allowance_loses_no_answer(field, workspace):
+    world = field(70)
+    papers = [{"openalex": f"W{10000 + index}"} for index in range(70)]
+    before = counts(world, workspace, "openalex", papers)
+    [name] = workspace.fetched.sizes()
+    table = workspace.fetched.read_table(name)
+    old = table.set_column(2, "day", pa.array([date(2025, 6, 1)] * 70))
+    workspace.fetched.write_table(name.replace(str(date.today()), "2025-06-01"), old)
+    workspace.fetched.delete(name)
+    for paper in world.papers:
+        paper["citations"] += 5
+
+    world.credits = 1
+    with pytest.raises(Unavailable, match="allowance is spent"):
+        counts(world, workspace, "openalex", papers, services__refresh=True)
+    after = [count + 5 for count in before]
+    assert counts(world, workspace, "openalex", papers) == after[:50] + before[50:]
+    world.credits = 1
+    assert counts(world, workspace, "openalex", papers, services__refresh=True) == after
+    assert not any("2025-06-01" in name for name in workspace.fetched.sizes())

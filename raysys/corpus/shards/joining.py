@@ -79,6 +79,7 @@ class Bucket:
                     "citationcount": paper["citationcount"],
                     "influentialcitationcount": paper["influentialcitationcount"],
                     "references": cited.get(key, []) if listed else None,
+                    "type": paper.get("publicationtypes"),
                     "doi": external.get("DOI"),
                     "full_text": texts.get(key),
                     "embedding": vectors.get(key),

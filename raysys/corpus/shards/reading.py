@@ -25,7 +25,18 @@ SNAPSHOT, DELETIONS, ANSWERS, ASIDE = "snapshot", "deletions", "answers", "aside
 
 _DATES = ("year", "date", "published", "publicationdate")
 _BLOCK_BYTES = 2**24
-_LONGEST_LINE = 2**23
+_LONGEST_LINE = 2**26
+_ESCAPES = re.compile(rb"\\\\|\\ud[89ab]..\\ud[c-f]..|(?P<half>\\ud[89a-f]..)")
+"""Finds half of a surrogate pair, which text taken from a PDF can hold and UTF-8 cannot."""
+_DAMAGE = (
+    EOFError,
+    zlib.error,
+    gzip.BadGzipFile,
+    pa.ArrowInvalid,
+    json.JSONDecodeError,
+    UnicodeError,
+    RecursionError,
+)
 _NOTES = re.compile(r"(manifest|release|readme|licen[cs]e|release_notes)(\.\w+)?", re.IGNORECASE)
 _ENTITIES = (
     *("authors", "awards", "concepts", "domains", "fields", "funders", "institutions"),
@@ -80,10 +91,46 @@ def _tables(file: File, schema: pa.Schema) -> Iterator[pa.Table]:
     """Reads the fields in `schema` from a file of JSON Lines. Others are not even decoded."""
     parsing = pyarrow.json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="ignore")
     with _unpacked(file) as stream:
-        while block := stream.read(_BLOCK_BYTES) + stream.readline():
+        for block in _blocks(file, stream):
             whole = pyarrow.json.ReadOptions(use_threads=False, block_size=len(block) + 1)
-            if block.strip():
-                yield pyarrow.json.read_json(pa.BufferReader(block), whole, parsing)
+            try:
+                if block.strip():
+                    yield pyarrow.json.read_json(pa.BufferReader(block), whole, parsing)
+            except pa.ArrowInvalid:  # it refuses a line of over a million bytes, though valid
+                yield _decoded(file, block, schema)
+
+
+def _decoded(file: File, block: bytes, schema: pa.Schema) -> pa.Table:
+    """Reads a block with Python's slower decoder, which takes any valid JSON."""
+    lines = (
+        _ESCAPES.sub(_whole_character, line) if b"\\ud" in line else line
+        for line in block.splitlines()
+    )
+    records = [json.loads(line) for line in lines if line.strip()]
+    try:
+        return pa.table(pa.array(records, pa.struct(schema)))
+    except (pa.ArrowException, OverflowError) as error:
+        raise UserError(
+            f"{file.name} has a field of another type than its dataset's ({str(error)[:200]}): "
+            "mend that record, or leave the file out."
+        ) from None
+
+
+def _whole_character(escape: re.Match[bytes]) -> bytes:
+    return rb"\ufffd" if escape["half"] else escape[0]
+
+
+def _blocks(file: File, stream: IO[bytes]) -> Iterator[bytes]:
+    """Yields whole lines, many at a time."""
+    while block := stream.read(_BLOCK_BYTES):
+        room = _LONGEST_LINE - (len(block) - 1 - block.rfind(b"\n"))
+        rest = stream.readline(room + 1)
+        if len(rest.removesuffix(b"\n")) > room:
+            raise UserError(
+                f"{file.name} has a line of over {_LONGEST_LINE // 2**20} MiB, the most that one "
+                "record may take: write one record a line, or remove that line."
+            )
+        yield block + rest
 
 
 def _vector_tables(file: File) -> Iterator[pa.Table]:
@@ -97,7 +144,7 @@ def _vector_tables(file: File) -> Iterator[pa.Table]:
 def deleted_works(file: File) -> Iterator[pa.Array]:
     """Yields the numbers of the works in OpenAlex's log of deletions."""
     with _unpacked(file) as stream:
-        while block := stream.read(_BLOCK_BYTES) + stream.readline():
+        for block in _blocks(file, stream):
             yield pa.array(re.findall(rb"W(\d{1,18})", block), pa.string()).cast(pa.int64())
 
 
@@ -109,7 +156,7 @@ def _unpacked(file: File) -> Iterator[IO[bytes]]:
             if packed and not file.size:
                 raise EOFError("it is empty")
             yield cast(IO[bytes], gzip.open(stored)) if packed else stored  # noqa: SIM115
-    except (EOFError, zlib.error, gzip.BadGzipFile, pa.ArrowInvalid) as error:
+    except _DAMAGE as error:
         raise UserError(
             f"{file.name} is cut short or damaged ({str(error).strip()}): delete it, download it "
             "again, and run the same command, which keeps what was read from other files."
@@ -129,6 +176,7 @@ _PAPERS = {
     "citationcount": pa.int64(),
     "influentialcitationcount": pa.int64(),
     "isopenaccess": pa.bool_(),
+    "publicationtypes": pa.list_(_TEXT),
     "s2fieldsofstudy": pa.list_(pa.struct({"category": _TEXT})),
 }
 _SPANS = {

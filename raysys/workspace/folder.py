@@ -20,6 +20,10 @@ from raysys.errors import UserError
 
 Tensors = dict[str, npt.NDArray[Any]]
 
+_ANONYMOUS = "anonymous@"
+_PUBLIC_BUCKETS = ("openalex",)
+"""Buckets that refuse a signed request."""
+
 
 @dataclass(frozen=True)
 class Folder:
@@ -33,8 +37,28 @@ class Folder:
             return cls(fs.LocalFileSystem(), Path(text).expanduser().resolve().as_posix())
         if not text.startswith("s3://"):
             raise UserError(f"The workspace {text} is not supported: use a folder or s3://BUCKET.")
+        path = text.removeprefix("s3://")
+        if path.startswith(_ANONYMOUS) or path.partition("/")[0] in _PUBLIC_BUCKETS:
+            folder = cls._unsigned(path.removeprefix(_ANONYMOUS).rstrip("/"))
+            if path.startswith(_ANONYMOUS) or not folder._is_private_mirror():
+                return folder
         filesystem, path = fs.FileSystem.from_uri(text)
         return cls(filesystem, path.rstrip("/"))
+
+    @classmethod
+    def _unsigned(cls, path: str) -> "Folder":
+        endpoint = _own_endpoint()
+        region = None if endpoint else fs.resolve_s3_region(path.partition("/")[0])
+        return cls(fs.S3FileSystem(anonymous=True, region=region, endpoint_override=endpoint), path)
+
+    def _is_private_mirror(self) -> bool:
+        """Whether the user's own store has a bucket of a public one's name, which needs a key."""
+        try:
+            if _own_endpoint():
+                self.filesystem.get_file_info(self.path.partition("/")[0])
+        except OSError:
+            return True
+        return False
 
     def __truediv__(self, name: str) -> "Folder":
         return Folder(self.filesystem, self.path_of(name))
@@ -121,6 +145,10 @@ class Folder:
     def remove(self) -> None:
         with suppress(FileNotFoundError):
             self.filesystem.delete_dir(self.path)
+
+
+def _own_endpoint() -> str | None:
+    return os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
 
 
 @contextmanager

@@ -20,7 +20,7 @@ from raysys.forecast.backtest.runs import BacktestRun, can_run_live
 from raysys.forecast.data.field import Field, History, Mask, Papers
 from raysys.forecast.data.impact import percentile_of
 from raysys.forecast.data.topics import sample_rows
-from raysys.forecast.data.windows import NoWindow, Window, choose_windows
+from raysys.forecast.data.windows import MIN_TEST, NoWindow, Window, choose_windows
 from raysys.forecast.embeddings.encoder import Encoder
 from raysys.forecast.models import Method
 from raysys.forecast.models.bibliography import as_drafts
@@ -173,7 +173,10 @@ class Calibrator:
                 scores[name].append(_standardised(values, found[ABSTRACT]))
             places.append(percentile_of(truth[test])[rows])
             own = np.flatnonzero(test)[rows]
-            tested = {window: WindowScores(own, truth[own], [found[ABSTRACT]])} | tested
+            whole = has_form(field.papers(test).take(rows))  # drafts are not bare titles
+            whole |= whole.sum() < MIN_TEST
+            measured = WindowScores(own[whole], truth[own[whole]], [found[ABSTRACT][whole]])
+            tested = {window: measured} | tested
             if sum(map(len, places)) >= _ENOUGH:
                 break
         if not places:

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pyarrow as pa
 
-from raysys.forecast.backtest.evaluator import ForecasterResult, Leaderboard
+from raysys.forecast.backtest.evaluator import BacktestMetrics, ForecasterResult, Leaderboard
 from raysys.forecast.backtest.prompted import prompted_scores
 from raysys.forecast.backtest.protocol import Backtest, BacktestSetup
 from raysys.forecast.backtest.runs import BacktestRun, can_run_live
@@ -55,6 +55,10 @@ def backtest(backtest: Backtest, client: LlmClient, llms: Mapping[str, Llm]) -> 
             if as_known := {run: tables[run] for run in live if run.method == method}:
                 summary.forecasters[name].live = backtest.evaluator.metrics(as_known)
                 summary.dated_by = backtest.corpus.require_dated("A live test").source
+            if evaluator := backtest.abstracts_evaluator:
+                figures = evaluator.metrics(named[name]).to_json()
+                figures |= {"live": evaluator.metrics(as_known)} if as_known else {}
+                summary.forecasters[name].with_abstracts = BacktestMetrics(**figures)
         for name, own in answers.items():
             summary.failed += own.failed
             found = _record_calls(summary.forecasters[name], llms[name], own, backtest)
@@ -71,6 +75,8 @@ def backtest(backtest: Backtest, client: LlmClient, llms: Mapping[str, Llm]) -> 
     }
     if llms:
         chosen["llm_cutoffs"] = {name: str(llm.knowledge_cutoff) for name, llm in llms.items()}
+    if backtest.abstracts_evaluator:
+        chosen["with_abstracts"] = True
     recipe = Recipe(name="backtest", revision=3, settings=chosen, inputs=backtest.inputs)
     return backtest.corpus.workspace.ensure(recipe, build, client.rules.retry_failed)
 

@@ -9,8 +9,8 @@ import numpy as np
 import pyarrow as pa
 
 from raysys.forecast.backtest.runs import TEXT_ONLY, BacktestRun
-from raysys.forecast.data.field import Calendar
-from raysys.forecast.data.windows import Window
+from raysys.forecast.data.field import Calendar, Mask
+from raysys.forecast.data.windows import MIN_TEST, Window
 from raysys.forecast.measurements import Difference, direction
 from raysys.records import Record
 from raysys.stats import Floats, Indices, bootstrap, interval, spearman, top_overlap
@@ -52,12 +52,19 @@ class LabelledMetrics(ForecasterMetrics):
     text_only: ForecasterMetrics | None = None
 
 
-class ForecasterResult(LabelledMetrics):
+class BacktestMetrics(LabelledMetrics):
+    """A forecaster's metrics on one set of test papers."""
+
+    live: LabelledMetrics | None = None
+    """Beside hindsight labels: the same, learning only from citations made by each cutoff."""
+
+
+class ForecasterResult(BacktestMetrics):
     """A row of the leaderboard. Only a prompted forecaster has the fields from `llm` on."""
 
     method: str
-    live: LabelledMetrics | None = None
-    """Beside hindsight labels: the same, learning only from citations made by each cutoff."""
+    with_abstracts: BacktestMetrics | None = None
+    """If some test papers are bare titles: the same scores, measured on the other papers."""
     llm: str | None = None
     prompts: int = 0
     failed: int = 0
@@ -160,6 +167,8 @@ class Evaluator:
     calendar: Calendar
     truth: Floats
     resamples: int
+    among: Mask | None = None
+    """If given, only these papers are measured, in the windows that have enough of them."""
 
     def scores(
         self, tables: Mapping[BacktestRun, pa.Table], column: str = "score"
@@ -167,8 +176,11 @@ class Evaluator:
         windows: dict[Window, WindowScores] = {}
         for run, table in tables.items():
             rows = np.flatnonzero(run.window.test(self.calendar))
-            own = windows.setdefault(run.window, WindowScores(rows, self.truth[rows], []))
-            own.scores.append(table[column].to_numpy())
+            kept = np.ones(len(rows), bool) if self.among is None else self.among[rows]
+            if self.among is None or kept.sum() >= MIN_TEST:
+                rows = rows[kept]
+                own = windows.setdefault(run.window, WindowScores(rows, self.truth[rows], []))
+                own.scores.append(table[column].to_numpy()[kept])
         return ForecasterScores(windows, self.resamples)
 
     def metrics(

@@ -1,7 +1,7 @@
 """The windows, labels and truth of a backtest, on which any fitted forecaster can be run."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,11 +10,11 @@ import pyarrow as pa
 from raysys.config.settings import Settings
 from raysys.forecast.backtest.evaluator import Evaluator
 from raysys.forecast.backtest.runs import AnyJob, BacktestRun, store
-from raysys.forecast.data.field import Field
+from raysys.forecast.data.field import Field, Mask
 from raysys.forecast.data.impact import impact_weight
 from raysys.forecast.data.labels import horizon_end
 from raysys.forecast.data.loading import Corpus
-from raysys.forecast.data.windows import Window, choose_windows
+from raysys.forecast.data.windows import MIN_TEST, Window, choose_windows
 from raysys.forecast.embeddings.embed import knowledge_cutoff
 from raysys.forecast.models import Method, method_named
 from raysys.notices import Kind, Notice
@@ -73,6 +73,28 @@ class Backtest:
         truth = impact_weight(self.corpus.signals, self.settings.impact)
         return Evaluator(self.corpus.calendar, truth, self.settings.backtest.resamples)
 
+    @cached_property
+    def abstracts_evaluator(self) -> Evaluator | None:
+        """Measures only papers with abstracts. It is None if all test papers or too few have one.
+
+        Which papers lack one depends on their publisher, and that is a cue which no draft has.
+        """
+        if not self._tests_bare_titles:
+            return None
+        tests = (window.test(self.corpus.calendar) for window in self.windows)
+        enough = any((test & self._has_abstract).sum() >= MIN_TEST for test in tests)
+        return replace(self.evaluator, among=self._has_abstract) if enough else None
+
+    @cached_property
+    def _has_abstract(self) -> Mask:
+        return np.asarray(self.corpus.column("abstract").is_valid())
+
+    @property
+    def _tests_bare_titles(self) -> bool:
+        tests = (window.test(self.corpus.calendar) for window in self.windows)
+        lacking = self.corpus.summary.no_abstract
+        return bool(lacking) and not all(self._has_abstract[test].all() for test in tests)
+
     def field(self) -> Field:
         return self.corpus.field(self.embeddings, self.graph)
 
@@ -124,6 +146,9 @@ class Backtest:
         notices = choose_windows(self.corpus.calendar, self.settings.backtest)[1]
         if young := [w.cutoff for w in self.setup().windows if w.uncited > _MOSTLY_UNCITED]:
             text = f"Most papers after {', '.join(young)} are uncited, so tell little."
+            notices.append(Notice(Kind.TRUST, text))
+        if self._tests_bare_titles and not self.abstracts_evaluator:
+            text = "Hardly any test paper has an abstract, so the figures are those of bare titles."
             notices.append(Notice(Kind.TRUST, text))
         if self.corpus.horizon and (dated := self.corpus.dated):
             last_days = np.array([window.day_after - 1 for window in self.windows])

@@ -33,18 +33,26 @@ def trust_sentence(model: Manifest | None, backtest: Manifest | None) -> str:
     """From the backtest; or else from the windows on which the model's intervals were fitted."""
     if backtest and (found := result_for(model, backtest)):
         (name, result), setup = found, BacktestSetup.of(backtest)
-        leading = result.live or result
-        live = bool(result.live) or setup.labels == "known"
+        quoted = result.with_abstracts or result
+        leading = quoted.live or quoted
+        live = bool(quoted.live) or setup.labels == "known"
         sentences = _verdict(name, leading.text_only or leading, setup.dated_by if live else None)
         if leading.text_only:
             sentences.append(
                 "That is from text alone; with each paper's references it reached "
                 f"{leading.spearman:.2f}."
             )
-        if result.live:
+        if quoted.live:
             sentences.append(
                 "With hindsight, learning from today's counts, it reaches "
-                f"{(result.text_only or result).spearman:.2f}."
+                f"{(quoted.text_only or quoted).spearman:.2f}."
+            )
+        if result.with_abstracts:
+            everyone = result.live or result
+            mixed = everyone.text_only or everyone
+            sentences.append(
+                "These figures are from the papers that have an abstract, as a draft has. With "
+                f"bare titles included, the first is {mixed.spearman:.2f}."
             )
         return " ".join(sentences)
     if model and (own := (summary := ModelSummary.of(model)).calibration) and own.metrics:

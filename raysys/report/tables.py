@@ -24,6 +24,7 @@ from raysys.study.signals import SignalsStudy
 from raysys.study.study import LabelsResult
 from raysys.study.sweep import SweepSummary
 
+_WITH_ABSTRACTS = "  from text alone, on papers with abstracts"
 _METRICS = (">Spearman", ">95% interval", ">Seed SD", ">Top 5", ">Top 10%")
 
 
@@ -41,6 +42,8 @@ def forecasters(compared: Leaderboard) -> Table:
         rows.append((_label(name, result), *_metrics(result), difference(behind.get(name), -1)))
         if result.text_only:
             rows.append(("  from text alone", *_metrics(result.text_only), ""))
+        if own := result.with_abstracts:
+            rows.append((_WITH_ABSTRACTS, *_metrics(own.text_only or own), ""))
     return Table(("Forecaster", *_METRICS, f"Against {first}"), rows)
 
 
@@ -52,6 +55,8 @@ def live_forecasters(compared: Leaderboard) -> Table:
             rows.append((_label(name, result), *_metrics(live)))
             if live.text_only:
                 rows.append(("  from text alone", *_metrics(live.text_only)))
+            if own := result.with_abstracts and result.with_abstracts.live:
+                rows.append((_WITH_ABSTRACTS, *_metrics(own.text_only or own)))
     return Table(("Forecaster", *_METRICS), rows)
 
 

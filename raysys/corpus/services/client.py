@@ -134,7 +134,7 @@ class ServiceClient:
             return max(doubling(state), error.seconds if isinstance(error, Retry) else 0)
 
         def announce(state: tenacity.RetryCallState) -> None:
-            error = state.outcome and state.outcome.exception()
+            error = state.outcome.exception() if state.outcome else None
             say(
                 f"{self.access.title} gave no answer ({self._reason(error)}). Retry "
                 f"{state.attempt_number} of {self.rules.retries} is in "

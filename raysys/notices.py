@@ -1,9 +1,17 @@
 """Notices: things that a user should know about a result. Code chooses among them by kind."""
 
+import re
 from enum import StrEnum
 from typing import Any, Self
 
 from pydantic_core import core_schema
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def printable(text: str) -> str:
+    """Spells out control characters, so that a terminal shows them and does not obey them."""
+    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text.replace("\t", " "))
 
 
 class Kind(StrEnum):

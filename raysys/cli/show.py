@@ -43,12 +43,23 @@ def forecast(result: results.ForecastResult) -> None:
 
 
 def ingest(result: results.IngestResult) -> None:
+    cited = "" if result.total_citations is None else f"{result.total_citations:,} citations and "
     say(
         f"Read {result.read:,} rows and kept {result.kept:,} "
         f"{'synthetic ' if result.synthetic else ''}papers, {result.first_year} to "
-        f"{result.last_year}, with {result.edges:,} citations among them."
+        f"{result.last_year}, with {cited}{result.edges:,} links from one of them to another."
     )
+    for source, columns in result.columns.items():
+        taken = ", ".join(f"{field}={name!r}" for field, name in columns.items())
+        say(f"  Columns of {source}: {taken}")
+    if result.retracted:
+        say(f"  Marked {result.retracted:,}: retracted")
     counts(result.dropped)
+    for own in result.merges:
+        row = f" row {own.row}" if own.row else ""
+        say(f"  Merged {own.source}{row} into {own.into}: {own.reason}")
+    if result.merges and (more := result.dropped["duplicate"] - len(result.merges)):
+        say(f"  The other {more:,} merges are among the dropped rows, each with its reason.")
     table("Funnel", ("Step", ">Papers"), [(own.step, f"{own.papers:,}") for own in result.funnel])
     if result.dropped_rows:
         say(f"  The dropped rows are in {result.dropped_rows}")

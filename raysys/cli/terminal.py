@@ -1,6 +1,5 @@
 """Printing for people. Markup is off throughout, so that users' text stays text."""
 
-import re
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
@@ -8,7 +7,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+from raysys.notices import printable
 
 
 def counts(dropped: dict[str, int]) -> None:
@@ -37,14 +36,14 @@ def table(title: str, headers: Sequence[str], rows: Iterable[Sequence[str]]) -> 
             overflow="fold",
         )
     for row in rows:
-        grid.add_row(*(_CONTROL.sub(" ", cell) for cell in row))
+        grid.add_row(*(printable(cell) for cell in row))
     if grid.rows:
         say(f"\n{title}", style="bold")
         _console().print(grid)
 
 
 def say(text: str, style: str | None = None) -> None:
-    _console().print(_CONTROL.sub(" ", text), style=style, soft_wrap=True)
+    _console().print(printable(text), style=style, soft_wrap=True)
 
 
 def _console() -> Console:

@@ -63,17 +63,24 @@ STAGED = pa.schema(
         ("volume", pa.string()),
         ("page", pa.string()),
         ("counted_on", pa.date32()),
+        ("preprint", pa.bool_()),  # by its document type
+        (
+            "loose_id",
+            pa.bool_(),
+        ),  # the id was made, or is a DOI or a citation key: two may share it
     ]
 )
 
 # What `ingest --add` needs of each paper's staged row. It is stored under `origins/`, part by part.
 ORIGINS = ["id", "references", "source", "row", "journals", "volume", "page", "counted_on"]
+ORIGINS += ["doi", "preprint", "loose_id"]  # the row's own; earlier releases kept none of these
 
-# The rows of a stored corpus are staged again with two more columns.
+# The rows of a stored corpus are staged again with more columns.
 RESTAGED = pa.schema(
     [
         *STAGED,
         ("stored_id", pa.string()),  # of the stored paper that the row is, or was merged into
+        ("merged_by", pa.string()),  # the reason for that merge
         ("signals", pa.string()),  # what `signals` changed, as JSON
     ]
 )
@@ -104,6 +111,13 @@ class FunnelStep(Record):
     papers: int
 
 
+class Merge(Record):
+    source: str
+    row: int | None
+    into: str
+    reason: str
+
+
 class CorpusFacts(CitationCounts):
     """The part of the summary that cannot be worked out from the stored papers."""
 
@@ -111,6 +125,10 @@ class CorpusFacts(CitationCounts):
     synthetic: bool
     source_notices: list[Notice] = []
     funnel: list[FunnelStep] = []
+    columns: dict[str, dict[str, str]] = {}
+    """The column that was taken for each field, by the first table that had those columns."""
+    merges: list[Merge] = []
+    """The first merges. All are among the dropped rows."""
     ingested: CitationCounts | None = None
     """The counts before `signals` ran. This field and those below are set by `signals`."""
     lookups: dict[str, dict[str, int]] = {}
@@ -126,6 +144,8 @@ class PapersSummary(CorpusFacts):
     signals: dict[str, int]
     """How many papers have each signal."""
     with_counts: int
+    total_citations: int | None = None
+    retracted: int = 0
     surveys: int
     edges: int
     no_abstract: int

@@ -5,6 +5,8 @@ import io
 from collections.abc import Sequence
 from typing import Any
 
+from raysys.notices import printable
+
 _OWN = ("id", "title", "score", "percentile", "topic", "note")
 _OF_NEIGHBOUR = ("id", "title", "similarity")
 _OF_PAIR = ("id", "reward", "percentile", "label", "impact", "note")
@@ -38,5 +40,7 @@ def scores_csv(scores: Sequence[dict[str, Any]]) -> str:
 
 
 def _inert(cell: Any) -> Any:
-    """A spreadsheet would run text that starts like a formula."""
-    return f"'{cell}" if isinstance(cell, str) and cell.startswith(tuple("=+-@\t\r")) else cell
+    """A spreadsheet would run text that starts like a formula, and a terminal obey an escape."""
+    if not isinstance(cell, str):
+        return cell
+    return printable(f"'{cell}" if cell.startswith(tuple("=+-@\t\r")) else cell)

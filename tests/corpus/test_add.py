@@ -69,7 +69,7 @@ def test_two_steps_give_the_corpus_of_one_and_keep_their_ids(tmp_path):
     assert made.summary == at_once.summary | {"counted_since": "2025-06-30"}
     assert run(workspace, second, add=True)[0] == made
 
-    preprint = {"id": "early", "title": LONG, "year": 2018, "citations": 11}
+    preprint = {"id": "early", "title": LONG, "year": 2018, "citations": 11, "venue": "arXiv"}
     export(
         second,
         [preprint, {"id": "c", "title": "C", "year": 2024, "references": ["early", "a3"]}],

@@ -6,49 +6,54 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
+from raysys.corpus.clean.identifiers import IEEE, SCOPUS, WEB_OF_SCIENCE
 from raysys.corpus.clean.text import match_key
 from raysys.errors import UnknownColumns, UserError
 
 # Best name first. Case, spaces and punctuation do not count.
 _USUAL_NAMES = {
     "id": "id, paper id, draft id, eid, ut, ut unique wos id, corpus id, publication id, lens id,"
-    " arxiv id, article id, pmid, identifier, key",
-    "title": "title, article title, paper title, document title, draft title, ti, display name,"
-    " name",
-    "abstract": "abstract, ab, abstract note, abstract text, paper abstract, summary, text, idea,"
-    " draft, description",
+    " work id, openalex id, arxiv id, article id, pmid, identifier, key",
+    "title": "title, article title, paper title, document title, draft title, ti, titles,"
+    " display name, name",
+    "abstract": "abstract, ab, abstract note, abstract text, paper abstract, abstracts, summary,"
+    " text, idea, draft, description",
     "published": "published, publication date, date published, published date, published at,"
     " published on, pub date, date, pd",
     "year": "year, publication year, pub year, year published, py",
     "month": "month, publication month",
-    "early_access": "early access date, ea",
+    "early_access": "early access date, ea, online date, publication date online",
     "citations": "citation count, cited by count, citations, cited by, times cited, tc,"
     " times cited wos core, times cited all databases, z9, citing works count, cites,"
     " num citations, n citations, n citation, citations count, number of citations,"
-    " scholarly citation count",
+    " scholarly citation count, article citation count, total citations, is referenced by count",
     "influential_citations": "influential citations, influential citation count",
     "github_stars": "github stars, stars",
     "altmetric": "altmetric, altmetric score, altmetric attention score",
     "citations_by_year": "citations by year, counts by year",
     "references": "references, cited references, cr, referenced works, reference ids, refs",
     "venue": "venue, source title, journal, so, publication title, conference, booktitle,"
-    " source title anthology title",
+    " source title anthology title, journal book, journal name, journal title,"
+    " primary location source display name, host venue display name, source display name",
     "doi": "doi, di",
     "pmid": "pmid, pubmed id, pm, ids pmid",
+    "arxiv": "arxiv id, arxiv",
     "retracted": "retracted, is retracted",
     "comment": "comments, comment, code url, repository, github",
     "full_text": "full text",
     "fields": "fields, fields of study, s2 fields of study, field of study, field, categories,"
-    " research areas, wos categories, sc, wc, subject areas, fields of research anzsrc 2020",
-    "open_access": "open access, is open access, is oa, oa, oa status, open access designations",
+    " research areas, wos categories, sc, wc, subject areas, fields of research anzsrc 2020,"
+    " primary topic field display name, topics field display name",
+    "open_access": "open access, is open access, is oa, oa, oa status, open access designations,"
+    " open access is oa, open access oa status",
     "goal": "goal, research goal",
     "idea": "idea, idea description",
     "label": "label, impact label, ordinal label, impact class, class",
     "embedding": "embedding, embeddings, vector",
-    "kind": "document type, dt, publication type, type",
+    "kind": "document type, dt, publication type, item type, work type, type",
     "journal_abbreviation": "abbreviated source title, j9, journal abbreviation",
-    "volume": "volume, vl",
-    "page": "page start, start page, first page, bp, pages, pagination",
+    "volume": "volume, vl, biblio volume",
+    "page": "page start, start page, first page, bp, pages, pagination, biblio first page",
     "article_number": "art no, article number, ar",
     "counted_on": "counted on, da, date of export, query date",
 }
@@ -64,6 +69,21 @@ _WORDED = [
     ("abstract", re.compile(_OTHER + r"(?:\w+ ){0,5}abstract(?: (?:of|for) .*| \d+ \w+)?")),
     ("abstract", _SUMMARY),
 ]
+
+_LIKELY = {
+    "title": re.compile("title|titel|titre|titulo|headline|标题|题名"),
+    "abstract": re.compile("abstr|summar|resum|zusammenfassung|synopsis|摘要"),
+    "published": re.compile("date|year|jahr|datum|fecha|annee"),
+    "citations": re.compile("cit(?:ation|ed|es|ing|as)|zitat|被引"),
+    "references": re.compile("referen|refs|bibliograph"),
+    "doi": re.compile("^dois?$|dois?(?:link|url|number)$|.doi$"),
+}
+LIKELY_FIELDS = tuple(_LIKELY)
+_UNLIKELY = re.compile(
+    "patent|key|url$(?<!doiurl)|percentile|peryear|byyear|rank|ratio$|normali|inverted|influential"
+    "|ref(?:erence|erenced)?s?(?:works)?count|(?:number|num|n)(?:of)?(?:cited)?ref"
+    "|(?:source|book|series|short|journal|conference|job)(?:title|doi)"
+)
 
 Columns = Mapping[str, str]
 
@@ -106,8 +126,11 @@ class ColumnFinder:
         found = {field: present[key] for field, key in chosen.items() if key in present}
         if "ti" in present:  # Web of Science's tags, among which ID is a list of keywords
             present.pop("id", None)
-        else:
-            present = {key: name for key, name in present.items() if len(key) > 2 or key == "id"}
+        else:  # openalexR has two short names
+            short = ("id", "ab", "so") if "displayname" in present else ("id",)
+            present = {key: name for key, name in present.items() if len(key) > 2 or key in short}
+        if "workid" in present and "source" in present:  # in Scopus's files it names the database
+            present.setdefault("sourcetitle", present["source"])
         for field, keys in _KEYS.items():
             free = [key for key in keys if key in present and key not in chosen.values()]
             if free and field not in found and chosen.get(field) != "":
@@ -142,8 +165,21 @@ def database_of(columns: Columns) -> str | None:
     if {"publicationid", "timescited"} <= keys:
         return "Dimensions"
     if "eid" in keys or {"citedby", "sourcetitle"} <= keys:
-        return "Scopus"
-    return "Web of Science" if keys & {"ut", "utuniquewosid", "tc"} else None
+        return SCOPUS
+    if {"articlecitationcount", "documenttitle"} <= keys:
+        return IEEE
+    return WEB_OF_SCIENCE if keys & {"ut", "utuniquewosid", "tc"} else None
+
+
+def likely_columns(field: str, header: Iterable[str], taken: Columns) -> list[str]:
+    """Returns the columns that were not taken, but whose names suggest that they hold `field`."""
+    used = [name for own, name in taken.items() if own == field or match_key(name) not in _VAGUE]
+    free = ((name, match_key(name[:100])) for name in header if name not in used)
+    return [name for name, key in free if _LIKELY[field].search(key) and not _UNLIKELY.search(key)]
+
+
+def is_vague(column: str) -> bool:
+    return match_key(column) in _VAGUE
 
 
 def listed(names: Iterable[str]) -> str:

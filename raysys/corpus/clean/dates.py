@@ -21,6 +21,11 @@ _YEAR_LAST = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)\b.*")
 _NUMBER = re.compile(r"(\d{5,})(?:\.\d+)?")
 _MONTH_RANGE = re.compile(r"\b([A-Za-z]{3,9})\s*[-/]\s*[A-Za-z]{3,9}\b")
 _SEASON = re.compile(r"\b(spr|sum|fal|aut|win)[a-z]*\b", re.IGNORECASE)
+_QUARTER = re.compile(
+    r"\b(?:(?:[1-4](?:st|nd|rd|th)|first|second|third|fourth) quart\w*|Q[1-4]\b)", re.I
+)
+_YEAR_RANGE = re.compile(r"(.*?\b\d{4}\b.*?) ?[-/] ?(?:[A-Za-z.]+ )?(?:1[6-9]|20)\d\d\b(?!:).*")
+_DAY_RANGE = re.compile(r"(?<!\S)(\d\d?) ?- ?(?:[A-Za-z]{3,9} )?\d\d?(?=[ ,]|$)")
 _SPREADSHEET_EPOCH = date(1899, 12, 30)
 
 
@@ -42,6 +47,8 @@ def read_date(cell: Any, order: Callable[[str], str], year: int | None = None) -
     if not text:
         return None
     try:
+        if len(text) > 100:
+            raise ValueError(text)
         if numeric := _YEAR_LAST.fullmatch(text):
             first, second = int(numeric[1]), int(numeric[3])
             ambiguous = first != second and max(first, second) <= 12
@@ -84,7 +91,9 @@ def _parse(text: str, year: int | None, day_first: bool) -> Published:
         return Published(start, "day" if iso[3] else "month" if iso[2] else "year")
     if number := _NUMBER.fullmatch(text):
         return _from_number(number[1])
-    text = _SEASON.sub("", _MONTH_RANGE.sub(r"\1", text)).strip()
+    if (start_only := _start_of_range(text)) != text and start_only:
+        return _parse(start_only, year, day_first)
+    text = start_only
     if year and not text:
         return Published(date(year, 1, 1), "year")
     # What the text leaves out shows as a difference between two defaults.
@@ -96,6 +105,16 @@ def _parse(text: str, year: int | None, day_first: bool) -> Published:
         raise ValueError("no year")
     precision = "year" if low.month != high.month else "month" if low.day != high.day else "day"
     return Published(low.date(), precision)
+
+
+def _start_of_range(text: str) -> str:
+    """Shortens "1998 Dec-1999 Jan" or "2009 Jul 15-31" to its start. A season is only its year."""
+    text = text.replace("\u2013", "-")
+    if years := _YEAR_RANGE.fullmatch(text):
+        text = years[1]
+    if re.search(r"[A-Za-z]{3}", text):
+        text = _DAY_RANGE.sub(r"\1", _MONTH_RANGE.sub(r"\1", text))
+    return _QUARTER.sub("", _SEASON.sub("", text)).strip(" ,-")
 
 
 def _from_number(digits: str) -> Published:

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from typing import Any
 
 OPENALEX, SEMANTIC_SCHOLAR, ARXIV = "OpenAlex", "Semantic Scholar", "arXiv"
+SCOPUS, WEB_OF_SCIENCE, IEEE, PUBMED = "Scopus", "Web of Science", "IEEE Xplore", "PubMed"
 ARXIV_DOI = "10.48550/arxiv."
 
 _ARXIV = r"(\d\d(?:0[1-9]|1[0-2])\.\d{4,5}|[a-z-]+(?:\.[A-Za-z]{2})?/\d{7})(?:v\d+)?"
@@ -17,6 +18,11 @@ _ARXIV_NAME = re.compile(
     re.IGNORECASE,
 )
 _ARXIV_CITED = re.compile(rf"(?:arxiv(?:\.org/pdf/|[:. ]+)|\babs/){_ARXIV}", re.IGNORECASE)
+_ARXIV_NUMBER = re.compile(r"(\d?\d(?:0[1-9]|1[0-2]))(?:[.,](\d{1,5}))")
+_PREPRINT_DOI = re.compile(
+    r"10\.(?:48550/|1101/\d|64898/|21203/|2139/ssrn|20944/|26434/|312(?:19|2\d|3\d)/|32942/|36227/"
+    r"|22541/|3386/w|1002/essoar|7287/peerj\.preprints|2196/preprints)"
+)
 _OWN_IDS = {
     "openalex": re.compile(r"(?:https://openalex\.org/)?(W\d{4,})"),
     "s2": re.compile(r"([0-9a-f]{40})"),
@@ -40,6 +46,17 @@ def arxiv_id_in(reference: str) -> str | None:
     """Returns the arXiv id that a written reference gives, such as "CoRR, abs/1706.03762"."""
     found = _ARXIV_CITED.search(reference)
     return arxiv_id(found[1] if found else reference)
+
+
+def restored_arxiv_id(number: str) -> str | None:
+    """Puts back the zeros that an arXiv id lost when a spreadsheet took it for a number."""
+    if not (found := _ARXIV_NUMBER.fullmatch(number)) or (month := found[1].zfill(4)) < "0704":
+        return None
+    return f"{month}.{found[2].ljust(4 if month < '1501' else 5, '0')}"
+
+
+def is_preprint_doi(doi: str) -> bool:
+    return bool(_PREPRINT_DOI.match(doi))
 
 
 def aliases(**values: Any) -> list[str]:

@@ -11,16 +11,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from raysys.corpus.clean.identifiers import ARXIV_DOI, arxiv_id, arxiv_id_in
+from raysys.corpus.clean.identifiers import arxiv_id, arxiv_id_in, is_preprint_doi
 from raysys.corpus.clean.text import MISSING, clean, match_key
 from raysys.corpus.clean.values import DOI, as_token
 from raysys.corpus.schema import STAGED, conform, rows_in
 
 INDEX_COLUMNS = ["id", "doi", "title_key", "published", "journals", "volume", "page"]
 
-_BETWEEN = re.compile(r"(?<!\.[Cc][Oo]);|\||\n")  # older Wiley DOIs end in .CO;2-X
+_BETWEEN = re.compile(r"(?<!\.[Cc][Oo]);|;(?!\d)|\||\n")  # older DOIs end in .CO;2-X
 _DIMENSIONS = re.compile(r"\|(10\.[^|]*)?\|(pub\.\d+)")
-_QUOTED = re.compile(r"""'([^']*)'|"([^"]*)\"""")
+_QUOTED = re.compile(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)\"""")
+_ITEM = r"""(?:'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*"|NA|None|nan)"""
+_PRINTED = re.compile(rf"(?:\[|c\()\s*(?:{_ITEM}[,\s]*)+[])]")  # by Python, NumPy or R
 _YEAR = re.compile(r"\b(?:1[6-9]|20)\d\d\b")
 _PIECE = re.compile(r"[,.;?\"\u201c\u201d]|\((?:1[6-9]|20)\d\d[a-z]?\)")
 _TYPED_PIECE = re.compile(
@@ -30,7 +32,6 @@ _TYPED_PIECE = re.compile(
 _NUMBER = re.compile(r"(v|vol\.?|p|pp?\.|art\. no\.|article)? ?([a-z]?\d+)(?: ?[-\u2013(].*)?\.?")
 _PLAIN_IDS = re.compile(r"[!-~]+")
 _LONGEST_BLANK = max(map(len, MISSING))
-_PREPRINT_DOIS = (ARXIV_DOI, "10.1101/", "10.31219/", "10.31234/", "10.2139/")
 _PREFIX = 10
 _DISTINCT_TITLE = 30
 
@@ -48,16 +49,28 @@ def split_references(cell: Any) -> list[str] | None:
     if "|" in text and (listed := _DIMENSIONS.findall(text)):
         return [name for pair in listed for name in pair if name]
     if text[0] == "[" and text[-1] == "]":
-        with suppress(ValueError):
+        with suppress(ValueError, RecursionError):
             return split_references(json.loads(text, parse_float=str))
-        if quoted := _QUOTED.findall(text):  # a list as Python or NumPy prints it
-            return split_references([single or double for single, double in quoted])
+    if _PRINTED.fullmatch(text) or text.startswith("[{'"):
+        return split_references([single or double for single, double in _QUOTED.findall(text)])
+    if re.fullmatch(r"\[[^][]*\]", text):  # and not "[Anonymous], 2010; ... DOI [A, B]"
         text = text[1:-1]
     tokens = re.split(r"[,\s]+", text)
     only_ids = " " not in text.replace(", ", "") or all(re.search(r"\d", t) for t in tokens)
-    return split_references(
-        tokens if only_ids and not _BETWEEN.search(text) else _BETWEEN.split(text)
-    )
+    return split_references(tokens if only_ids and not _BETWEEN.search(text) else _divided(text))
+
+
+def _divided(text: str) -> list[str]:
+    """Divides a list of references, but not at a mark that is inside a title."""
+    pieces, is_dated = list[str](), bool(_YEAR.search(text))
+    for piece in _BETWEEN.split(text):
+        last = pieces[-1].strip() if pieces else ""
+        is_open = is_dated and " " in last and not re.search(r"\d{4}", last) and len(last) < 500
+        if is_open and re.match(r" ?[a-z]+[ ,.]", piece):
+            pieces[-1] += f";{piece}"
+        else:
+            pieces.append(piece)
+    return pieces
 
 
 def _reference_text(item: Any) -> str:
@@ -119,6 +132,7 @@ class Resolver:
         rest = references.take(places)
         dois = pc.struct_field(pc.extract_regex(pc.utf8_lower(rest), f"(?P<doi>{DOI})"), 0)
         rows[places] = rows_in(self._index["doi"], dois)
+        self._by_other_ids(rest, places, rows)
         if not self._exported:
             dois = pc.replace_substring_regex(dois, r"\)+$", "")
             preprints = [arxiv_id_in(text) for text in rest.to_pylist()]
@@ -130,6 +144,23 @@ class Resolver:
             matcher = _Prose(self._index, texts, self._exported)
             rows[places[prose]] = list(map(matcher.match, texts, dois.take(prose).to_pylist()))
         return rows
+
+    def _by_other_ids(self, texts: pa.Array, places: np.ndarray, rows: np.ndarray) -> None:
+        """Fills in `rows` by a PubMed id, a second DOI, or a DOI that brackets or quotes close."""
+        if "pmid" in self._index.column_names:
+            named = np.flatnonzero(np.array(pc.starts_with(texts, "pmid:"), bool))
+            rows[places[named]] = rows_in(self._index["pmid"], texts.take(named))
+        doubtful = pc.match_substring_regex(texts, r"10\.\d{4,9}/(?:.*10\.\d{4,9}/|\S*[]')}>])")
+        found = [
+            (places[n], spelling)
+            for n in np.flatnonzero(np.array(doubtful, bool) & (rows[places] < 0))
+            for doi in re.findall(DOI, texts[n].as_py().lower())
+            for spelling in (doi, doi.rstrip("]')}>.:"))
+        ]
+        matched = rows_in(self._index["doi"], pa.array([doi for _, doi in found], pa.string()))
+        for (place, _), row in zip(found, matched, strict=True):
+            if rows[place] < 0:
+                rows[place] = row
 
     def _preprint_rows(self, ids: list[str | None]) -> list[int]:
         return [self._preprints.get(name, -1) if name else -1 for name in ids]
@@ -173,7 +204,7 @@ class _Prose:
 
     def _is_other_work(self, cited: str, own: str) -> bool:
         """Whether two DOIs that differ mean two works. A preprint is the work that it became."""
-        is_preprint = any(doi.startswith(_PREPRINT_DOIS) for doi in (cited, own))
+        is_preprint = is_preprint_doi(cited) or is_preprint_doi(own)
         return self._exported or not (is_preprint or own.startswith(cited) or cited.startswith(own))
 
     def _pieces(self, text: str) -> tuple[str, list[int]]:

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 
 from raysys.config.sources import Selection
 from raysys.corpus.clean.dates import periods
+from raysys.corpus.clean.kinds import NOT_A_PAPER
 from raysys.corpus.clean.text import match_key
 from raysys.corpus.schema import FunnelStep
 from raysys.errors import UserError
@@ -93,6 +94,7 @@ def funnel(read: int, dropped: Mapping[str, int], selection: Selection) -> list[
         "in the dates": (selection.since or selection.until, ["outside the dates"]),
         "open access": (selection.open_access, ["access unknown", "not open access"]),
         "in the field": (selection.fields, ["another field"]),
+        "papers, not other works": (False, [NOT_A_PAPER]),
         "within the limit": (selection.limit, [OVER_LIMIT]),
     }
     steps = [FunnelStep(step="read", papers=read)]

@@ -41,6 +41,17 @@ _BOUNDARY = re.compile(
 )
 _LABEL = re.compile(r"^(?:Abstract|ABSTRACT)(?:\s*[:.\u2014\u2013]\s*|\s+(?=[A-Z]))")
 _NO_TEXT = {"[no abstract available]", "no abstract available", "[no title available]"}
+_PLACEHOLDER = re.compile(
+    r"\W*(?:(?:there is |this (?:\w+ ){1,2}(?:has|contains) )?no (?:abstract|summary)"
+    r"(?: text)?(?: (?:is|was|has been))?(?: (?:available|provided|found|given|included|required))?"
+    r"|(?:an |the )?(?:abstract|summary) (?:is |was )?(?:not (?:\w+ )?(?:available|provided|found"
+    r"|included|required|applicable)|unavailable|missing|withheld)"
+    r"|this (?:\w+ ){1,2}does not (?:have|contain|include) an abstract|without (?:an )?abstract)"
+    r"(?:[^\w\s-].{0,60}| (?:for (?:this|the)|so|from|in this|at)\b.{0,300})?"
+    r"|\W*(?:abstract|not available|unavailable|not applicable|not provided|international audience"
+    r"|peer[ -]reviewed|(?:click to (?:in|de)crease image size ?)+)\W*",
+    re.IGNORECASE,
+)
 _PUNCTUATION = bytes(code for code in range(128) if not chr(code).isalnum())
 MAX_TEXT = 20_000
 MISSING = {"", "-", "--", "?", "na", "n/a", "n.a.", "#n/a", "nan", "nat", "null", "none"}
@@ -57,8 +68,15 @@ def clean(text: str) -> str:
 
 
 def clean_abstract(text: str) -> str:
-    """Cleans an abstract and removes the publisher's notice, which gives away year and venue."""
-    text = _LABEL.sub("", clean(text))
+    """Cleans an abstract and removes the publisher's notice, which gives away year and venue.
+
+    Words that only stand in for an abstract give none.
+    """
+    text = _without_notice(_LABEL.sub("", clean(text)))
+    return "" if len(text) < 400 and _PLACEHOLDER.fullmatch(text) else text
+
+
+def _without_notice(text: str) -> str:
     while _NOTICE.match(text):
         end = _SENTENCE_END.search(text)
         text = text[end.end() :] if end else ""

@@ -112,12 +112,14 @@ def as_vector(cell: Any, column: str) -> npt.NDArray[np.float32] | None:
         return None
     try:
         numbers = re.split(r"[\s,;]+", cell.strip("[] \n")) if isinstance(cell, str) else cell
-        vector = np.asarray(numbers, dtype=np.float32)
-    except (ValueError, TypeError):
-        vector = np.zeros(0, dtype=np.float32)
+        vector = np.asarray(numbers, dtype=np.float64)
+    except (ValueError, TypeError, OverflowError):
+        vector = np.zeros(0)
     if vector.ndim != 1 or not np.isfinite(vector).all() or not vector.any():
         raise Rejected("unreadable vector", f"{column} is {str(cell)[:60]!r}")
-    return vector
+    # Only the direction counts, and in float32 the squares of extreme values become 0 or infinite.
+    _, exponent = np.frexp(np.abs(vector).max())
+    return np.asarray(np.ldexp(vector, -exponent) if abs(exponent) > 20 else vector, np.float32)
 
 
 def as_yearly_counts(cell: Any, column: str) -> list[dict[str, int]] | None:
@@ -137,7 +139,7 @@ def as_yearly_counts(cell: Any, column: str) -> list[dict[str, int]] | None:
         }
         if not all(1000 < year < 3000 for year in counts):
             raise ValueError(counts)
-    except (ValueError, TypeError, KeyError):
+    except (ValueError, TypeError, KeyError, RecursionError):
         raise Rejected("unreadable count", f"{column} is {str(cell)[:60]!r}") from None
     return [{"year": year, "count": n} for year, n in sorted(counts.items()) if n is not None]
 

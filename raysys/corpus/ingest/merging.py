@@ -3,20 +3,23 @@
 import json
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
+from functools import partial
+from itertools import count
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from raysys.config.sources import Selection
-from raysys.corpus.clean.duplicates import KEY_COLUMNS, Groups, group_rows, merge
+from raysys.corpus.clean.duplicates import KEY_COLUMNS, TEXT_COLUMNS, Groups, group_rows, merge
 from raysys.corpus.clean.references import INDEX_COLUMNS, Resolver, reference_lists
+from raysys.corpus.clean.sameness import EARLIER, REASONS
 from raysys.corpus.clean.selection import Mask, at_random
 from raysys.corpus.clean.text import paper_text
 from raysys.corpus.clean.values import Rejected
-from raysys.corpus.ingest.checks import DELETED, ID_TAKEN
+from raysys.corpus.ingest.checks import DELETED, ID_TAKEN, merge_detail
 from raysys.corpus.ingest.receipts import Receipt
 from raysys.corpus.ingest.staging import dropped_row
 from raysys.corpus.readers.files import File
@@ -66,13 +69,14 @@ class MergePlan:
         has_signals: bool,
     ) -> "MergePlan":
         """Plans the merge. Surveys and the limit drop only new papers, never stored ones."""
-        columns = sorted({*KEY_COLUMNS, *INDEX_COLUMNS, "database", "citations", "counted_on"})
+        columns = sorted({*KEY_COLUMNS, *INDEX_COLUMNS, "survey", "citations", "counted_on"})
         schema = pa.schema(map(RESTAGED.field, columns))
         tables = [conform(work.read_table(file, columns), schema) for file in parts.values()]
         starts, index = np.cumsum([0, *map(len, tables)]), pa.concat_tables(tables).combine_chunks()
         del tables
         deleted = _deleted(index["id"], deletions)
-        groups = group_rows(index, deleted)
+        groups = group_rows(index, deleted, partial(_texts, work, list(parts.values()), starts))
+        names, groups = _names(index, groups)
         is_new = index["stored_id"].is_null().to_numpy()
         new_paper = is_new[groups.namer]
         survey = index["survey"].to_numpy()[groups.keeper] & exclude_surveys & new_paper
@@ -85,7 +89,9 @@ class MergePlan:
             work,
             list(parts.items()),
             starts,
-            index.select([*INDEX_COLUMNS, "stored_id"]),
+            index.select(INDEX_COLUMNS)
+            .append_column("name", names)
+            .append_column("pmid", _pmids(index["aliases"])),
             groups,
             survey,
             deleted,
@@ -98,20 +104,26 @@ class MergePlan:
 
     def ids(self, rows: Indices) -> pa.ChunkedArray:
         """Returns the id of each row's paper."""
-        named = self.index.select(["stored_id", "id"]).take(self.groups.namer[rows])
+        named = self.index.select(["name", "id"]).take(self.groups.namer[rows])
         return pc.coalesce(*named.columns)
 
     def read(self, number: int) -> tuple[pa.Table, Indices]:
         table = conform(self.work.read_table(self.parts[number][1]), RESTAGED)
         return table, np.arange(self.starts[number], self.starts[number + 1])
 
-    def rejection(self, row: int) -> Rejected:
+    def rejection(self, row: int, merged_by: str | None) -> Rejected:
+        """Says why a row is dropped. `merged_by` is the reason that an earlier ingest gave."""
         kept_id = self.ids(np.array([row]))[0].as_py()
         if self.deleted[row]:
             return Rejected(DELETED)
         if self.groups.id_taken[row]:
             return Rejected(ID_TAKEN, kept_id)
-        return Rejected("survey") if self.survey[row] else Rejected("duplicate", f"of {kept_id}")
+        if self.survey[row]:
+            return Rejected("survey")
+        reason = REASONS[self.groups.reason[row]]
+        return Rejected(
+            "duplicate", merge_detail(kept_id, reason if reason != EARLIER else merged_by or reason)
+        )
 
     def usable(self, rows: Indices) -> Mask:
         marks = (self.groups.id_taken, self.survey, self.deleted, self.over_limit)
@@ -143,17 +155,18 @@ def finish(plan: MergePlan, number: int, build: Folder) -> Receipt:
     name, (table, rows) = plan.parts[number][0], plan.read(number)
     kept = (plan.groups.keeper[rows] == rows) & plan.usable(rows)
     listed = ~kept & ~plan.over_limit[rows]
+    gone = table.filter(listed)
+    reasons = map(plan.rejection, rows[listed], gone["merged_by"].to_pylist())
     dropped = [
-        dropped_row(cells["source"], cells["row"], plan.rejection(row), cells)
-        for row, cells in zip(
-            rows[listed], conform(table.filter(listed), STAGED).to_pylist(), strict=True
-        )
+        dropped_row(cells["source"], cells["row"], why, cells)
+        for why, cells in zip(reasons, conform(gone, STAGED).to_pylist(), strict=True)
     ]
     if dropped:
         (build / "dropped").write_table(f"merged-{name}", pa.Table.from_pylist(dropped, DROPPED))
 
-    merged = _merged(plan, table.filter(kept), rows[kept], build / f"repeats/{number}")
-    papers, tables = _linked(plan, merged), {"origins": merged.select(ORIGINS)}
+    merged, rows = _merged(plan, table.filter(kept), rows[kept], build / f"repeats/{number}")
+    origins = conform(merged, RESTAGED, doi=plan.index["doi"].take(rows)).select(ORIGINS)
+    papers, tables = _linked(plan, merged), {"origins": origins}
     if plan.has_signals:
         tables["ingested"] = papers.select(SERVICE_COLUMNS)
         papers = _linked(plan, _with_signals(merged))
@@ -163,7 +176,10 @@ def finish(plan: MergePlan, number: int, build: Folder) -> Receipt:
     return Receipt.of_part(papers)
 
 
-def _merged(plan: MergePlan, table: pa.Table, rows: Indices, repeats: Folder) -> pa.Table:
+def _merged(
+    plan: MergePlan, table: pa.Table, rows: Indices, repeats: Folder
+) -> tuple[pa.Table, Indices]:
+    """Returns the papers, with each one's final id as its `stored_id`, and their rows."""
     groups = defaultdict(list)
     for name in repeats.sizes():
         for cells in repeats.read_table(name).to_pylist():
@@ -173,20 +189,16 @@ def _merged(plan: MergePlan, table: pa.Table, rows: Indices, repeats: Folder) ->
     merged = []
     for row, first in zip(rows[repeated], table.filter(repeated).to_pylist(), strict=True):
         group = [first, *(cells for _, cells in sorted(groups[row]))]
-        stored = {
-            "stored_id": plan.index["stored_id"][plan.groups.namer[row]].as_py(),
-            "signals": next((cells["signals"] for cells in group if cells["signals"]), None),
-        }
-        merged.append(merge(group, plan.databases) | stored)
-    return pa.concat_tables([table.filter(~repeated), pa.Table.from_pylist(merged, RESTAGED)])
+        signals = next((cells["signals"] for cells in group if cells["signals"]), None)
+        merged.append(merge(group, plan.databases) | {"signals": signals})
+    table = pa.concat_tables([table.filter(~repeated), pa.Table.from_pylist(merged, RESTAGED)])
+    rows = np.concatenate([rows[~repeated], rows[repeated]])
+    return conform(table, RESTAGED, stored_id=plan.ids(rows)), rows
 
 
 def _linked(plan: MergePlan, merged: pa.Table) -> pa.Table:
     """Turns merged rows into papers, with each reference resolved to the id of a paper."""
-    ids, written = (
-        pc.coalesce(merged["stored_id"], merged["id"]),
-        merged["references"].combine_chunks(),
-    )
+    ids, written = merged["stored_id"], merged["references"].combine_chunks()
     rows = Resolver(plan.index, exported=True).rows(written.flatten())
     found = (rows >= 0) & plan.usable(rows)
     citing = pc.list_parent_indices(written).filter(found)
@@ -205,6 +217,48 @@ def _with_signals(merged: pa.Table) -> pa.Table:
             given["references"] += row["references"] or []
         row |= given
     return conform(merged, RESTAGED, **{n: [row[n] for row in rows] for n in SERVICE_COLUMNS})
+
+
+def _texts(work: Folder, files: Sequence[str], starts: Indices, rows: Indices) -> pa.Table:
+    """Reads the start of the title and abstract of a few rows, which are in order."""
+    tables = []
+    for number, own in enumerate(np.split(rows, rows.searchsorted(starts[1:-1]))):
+        if len(own):
+            texts = work.read_table(files[number], TEXT_COLUMNS).take(own - starts[number])
+            cut = [pc.utf8_slice_codeunits(texts[name], 0, 1000) for name in TEXT_COLUMNS]
+            tables.append(pa.table(cut, TEXT_COLUMNS))
+    return pa.concat_tables(tables)
+
+
+def _names(index: pa.Table, groups: Groups) -> tuple[pa.Array, Groups]:
+    """Returns the ids that replace rows' own: stored ones, and new ones for a shared loose id.
+
+    Two papers may have one DOI or citation key. The later is then ID#2, and neither is dropped.
+    """
+    names = index["stored_id"].combine_chunks()
+    loose = index["loose_id"].fill_null(False).to_numpy() & names.is_null().to_numpy(False)
+    renamed = groups.id_taken & loose[groups.namer]
+    if not renamed.any():
+        return names, groups
+    rows = np.unique(groups.namer[renamed])
+    rows = rows[np.argsort(groups.rank[rows])]
+    used = pc.coalesce(names, index["id"])
+    taken, numbers = set(used.filter(pc.match_substring(used, "#")).to_pylist()), dict[str, int]()
+    given = {}
+    for row, own in zip(rows, index["id"].take(rows).to_pylist(), strict=True):
+        numbers[own] = next(n for n in count(numbers.get(own, 1) + 1) if f"{own}#{n}" not in taken)
+        given[row] = f"{own}#{numbers[own]}"
+    mask = pa.array(np.isin(np.arange(len(index)), rows))
+    names = pc.replace_with_mask(names, mask, pa.array([given[row] for row in sorted(given)]))
+    return names, replace(groups, id_taken=groups.id_taken & ~renamed)
+
+
+def _pmids(aliases: pa.ChunkedArray) -> pa.ChunkedArray:
+    """Returns each row's alias `pmid:NUMBER`, by which PubMed's references name papers."""
+    flat, places = pc.list_flatten(aliases), np.full(len(aliases), -1)
+    own = np.flatnonzero(pc.starts_with(flat, "pmid:").to_numpy())
+    places[pc.list_parent_indices(aliases).to_numpy()[own]] = own
+    return flat.take(pa.array(places, mask=places < 0))
 
 
 def _deleted(ids: pa.ChunkedArray, deletions: Sequence[File]) -> Mask:

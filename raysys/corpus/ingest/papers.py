@@ -9,12 +9,14 @@ from typing import Any
 
 from raysys.config.settings import IngestSettings, Settings
 from raysys.config.sources import Selection
+from raysys.corpus.clean.kinds import NOT_A_PAPER
 from raysys.corpus.clean.selection import OVER_LIMIT, day_range, funnel
 from raysys.corpus.ingest import checks
+from raysys.corpus.ingest.coverage import Reading
 from raysys.corpus.ingest.merging import MergePlan, finish, gather_repeats
 from raysys.corpus.ingest.receipts import Receipt, describe
 from raysys.corpus.ingest.sources import DemoSource, Source, Sources, find_sources
-from raysys.corpus.ingest.staging import check_columns, stage
+from raysys.corpus.ingest.staging import READING, check_columns, check_usable, stage
 from raysys.corpus.ingest.stored import StoredCorpus
 from raysys.corpus.schema import DROPPED, SIGNALS_ASKED, STAGED, CorpusFacts, FunnelStep, read_parts
 from raysys.corpus.shards.joining import join
@@ -72,6 +74,8 @@ def ingest(
     def build(folder: Folder) -> Outcome:
         if files := [source for source in sources.whole if not source.bulk]:
             check_columns(files, settings.ingest)
+            if not (sources.bulk or sources.found or sources.deletions):
+                check_usable(files, settings.ingest)
         connect(settings.ray, workspace.root)
         outcome = _build(sources, digests, stored, settings.ingest, selection, work, folder)
         if asked:
@@ -141,15 +145,22 @@ def _build(
 
     dropped = read_parts(build / "dropped", DROPPED, ["source", "row", "reason", "detail"])
     origin = "settings" if settings.counted_on else "source" if plan.counted_on else "day of ingest"
+    readings = [
+        Reading.model_validate_json((work / own.key).read(READING))
+        for own in steps
+        if (work / own.key).exists(READING)
+    ]
     facts = CorpusFacts(
         sources=list(dict.fromkeys(source.name for source in (*sources.whole, *filtered))),
         synthetic=sources.synthetic,
         counted_on=settings.counted_on or plan.counted_on or date.today(),
         counted_on_from=origin,
-        source_notices=sources.notices,
+        source_notices=[*sources.notices, *checks.reading_notices(readings)],
+        columns={reading.source: reading.columns for reading in readings},
     )
     if stored:
         facts = stored.facts_with(facts, plan.has_new_counts, build)
+    facts.columns, facts.merges = _distinct(facts.columns), checks.first_merges(dropped)
     kept, reasons = sum(r.papers for r in receipts), +left_out + Counter(tally(dropped["reason"]))
     rows = Rows(read=kept + reasons.total(), kept=kept, dropped=dict(reasons))
     if sources.bulk or selection != Selection() or facts.funnel:
@@ -163,6 +174,12 @@ def _build(
     outcome = describe(build / "papers", receipts, rows, facts)
     outcome.notices = [*checks.dropped_notices(dropped), *outcome.notices, *facts.source_notices]
     return outcome
+
+
+def _distinct(columns: Mapping[str, dict[str, str]]) -> dict[str, dict[str, str]]:
+    """Keeps the first table that has each choice of columns."""
+    first = {digest(taken): name for name, taken in reversed(list(columns.items())) if taken}
+    return {name: taken for name, taken in columns.items() if name in first.values()}
 
 
 def _staged_parts(
@@ -196,12 +213,12 @@ def _each_part(
 
 
 def _refuse(build: Folder, left_out: Counter[str]) -> None:
+    if left_out.keys() == {NOT_A_PAPER}:
+        raise UserError("None of these works is a paper: name more of the shards.")
     if +left_out:
         reasons = ", ".join(f"{reason} {count:,}" for reason, count in (+left_out).items())
         raise UserError(
             f"No paper is left (dropped: {reasons}): loosen --since, --until, --field or "
             "--open-access, or the preset's shards.funnel."
         )
-    dropped = read_parts(build / "dropped", DROPPED)
-    why = next(checks.dropped_notices(dropped), "Every row is a survey.")
-    raise UserError(f"No usable paper was found, so check the file and its columns. {why}")
+    raise checks.no_usable_paper(read_parts(build / "dropped", DROPPED))

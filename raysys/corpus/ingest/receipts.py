@@ -6,6 +6,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from raysys.corpus.clean.identifiers import names_of
+from raysys.corpus.clean.language import is_not_english
 from raysys.corpus.ingest import checks
 from raysys.corpus.schema import (
     PAPERS,
@@ -37,6 +39,8 @@ class Receipt(Record):
     no_abstract: int
     full_texts: int
     vectors: int
+    findable: int
+    not_english: int
     vector_sizes: list[int]
     digests: dict[str, int]
 
@@ -52,6 +56,8 @@ class Receipt(Record):
             no_abstract=papers["abstract"].null_count,
             full_texts=len(papers) - papers["full_text"].null_count,
             vectors=len(sizes),
+            findable=_findable(papers.filter(papers["citations"].is_null())),
+            not_english=int(is_not_english(papers["title"], papers["abstract"]).sum()),
             vector_sizes=sizes.unique().to_pylist(),
             digests=digests,
         )
@@ -59,7 +65,7 @@ class Receipt(Record):
 
 def describe(parts: Folder, receipts: Sequence[Receipt], rows: Rows, facts: CorpusFacts) -> Outcome:
     """Works out the summary, notices and digests of the corpus in `parts`."""
-    papers = read_parts(parts, PAPERS, ["published", "survey", "database", *SIGNALS])
+    papers = read_parts(parts, PAPERS, ["published", "survey", "retracted", "database", *SIGNALS])
     known = {signal: papers[signal].is_valid().to_numpy() for signal in SIGNALS}
     summary = PapersSummary(
         **facts.model_dump(
@@ -71,6 +77,8 @@ def describe(parts: Folder, receipts: Sequence[Receipt], rows: Rows, facts: Corp
         last_year=pc.max(papers["published"]).as_py().year,
         signals={signal: int(mask.sum()) for signal, mask in known.items() if mask.any()},
         with_counts=int(np.any(list(known.values()), axis=0).sum()),
+        total_citations=pc.sum(papers["citations"]).as_py(),
+        retracted=pc.sum(papers["retracted"], min_count=0).as_py(),
         surveys=pc.sum(papers["survey"]).as_py(),
         edges=sum(r.edges for r in receipts),
         no_abstract=sum(r.no_abstract for r in receipts),
@@ -79,12 +87,18 @@ def describe(parts: Folder, receipts: Sequence[Receipt], rows: Rows, facts: Corp
         vector_sizes=sorted({size for r in receipts for size in r.vector_sizes}),
     )
     facets = {f"papers.{name}": digest(sum(r.digests[name] for r in receipts)) for name in FACETS}
+    findable, foreign = sum(r.findable for r in receipts), sum(r.not_english for r in receipts)
     return Outcome(
         rows=rows,
         summary=summary,
-        notices=list(checks.notices(summary, papers)),
+        notices=list(checks.notices(summary, papers, findable, foreign)),
         provides=facets | {"papers": digest([facets, summary.counted_on.isoformat()])},
     )
+
+
+def _findable(papers: pa.Table) -> int:
+    columns = (papers[name].to_pylist() for name in ("id", "doi", "aliases"))
+    return sum(map(bool, map(names_of, *columns)))
 
 
 def _digest(table: pa.Table) -> int:

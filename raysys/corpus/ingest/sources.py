@@ -1,5 +1,6 @@
 """Finds the sources that the user named as the corpus: files, shards, queries or `demo`."""
 
+import gzip
 import os
 import re
 from collections.abc import Collection, Iterator, Sequence
@@ -10,7 +11,7 @@ from typing import Protocol
 
 from raysys.config.settings import Settings
 from raysys.corpus import demo
-from raysys.corpus.clean.columns import ColumnFinder
+from raysys.corpus.clean.columns import ColumnFinder, listed
 from raysys.corpus.readers import READERS
 from raysys.corpus.readers.files import File, FileSource, files_at
 from raysys.corpus.readers.record import RawRecord, suffix_of
@@ -154,11 +155,30 @@ def _kinds_at(name: str, workspace: Path) -> dict[File, str | None]:
         if kind == ASIDE and not has_shards:
             kind = None
         doubtful = suffix in _ONLY_IF_KNOWN and not (has_shards and suffix == ".gz")
-        is_read = is_one or kind or (suffix in READERS and not doubtful)
+        is_read = is_one or kind or (suffix in READERS and not doubtful) or _is_pubmed(file)
         kinds[file] = kind if is_read else ASIDE
+    if not kinds:
+        problem = (
+            f"The folder {name} is empty"
+            if Path(name).is_dir()
+            else f"There is no file of papers at {name}"
+        )
+        raise UserError(f"{problem}: check the path, or try `demo`.")
     if all(kind == ASIDE for kind in kinds.values()):
-        raise UserError(f"There is no file of papers at {name}: check the path, or try `demo`.")
+        names = listed(file.path.name for file in list(kinds)[:3])
+        raise UserError(
+            f"None of the {len(kinds):,} files at {name} (such as {names}) is a list of papers: "
+            "export their records as CSV, RIS or BibTeX."
+        )
     return kinds
+
+
+def _is_pubmed(file: File) -> bool:
+    if suffix_of(file.path) != ".xml":
+        return False
+    with file.opened() as stored:  # `kind_of` has refused one that cannot be unpacked
+        start = (gzip.GzipFile(fileobj=stored) if file.path.suffix == ".gz" else stored).read(4096)
+    return b"<Pubmed" in start.replace(b"\0", b"")
 
 
 def _demo(named: Sequence[str | Path]) -> list[Source]:

@@ -3,7 +3,8 @@
 import json
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from itertools import count, islice
+from functools import partial
+from itertools import chain, count, islice
 from typing import Any
 
 import numpy as np
@@ -11,10 +12,13 @@ import pyarrow as pa
 
 from raysys.config.settings import IngestSettings
 from raysys.config.sources import Selection
-from raysys.corpus.clean.columns import ColumnFinder, listed
+from raysys.corpus.clean.columns import ColumnFinder, likely_columns, listed
+from raysys.corpus.clean.kinds import NOT_A_PAPER
 from raysys.corpus.clean.selection import FACTS, NOT_CORE, filters, ruled_out
 from raysys.corpus.clean.values import Rejected
-from raysys.corpus.ingest.sources import Source
+from raysys.corpus.ingest.checks import no_usable_paper
+from raysys.corpus.ingest.coverage import Coverage
+from raysys.corpus.ingest.sources import DemoSource, Source
 from raysys.corpus.readers.record import RawRecord
 from raysys.corpus.readers.rows import RowReader
 from raysys.corpus.schema import DROPPED, PAPERS, STAGED
@@ -22,28 +26,49 @@ from raysys.errors import UserError
 from raysys.workspace.folder import Folder
 
 PART_ROWS = 10_000
+READING = "reading.json"
 _PEEK_ROWS = 200
 
 
 def check_columns(sources: list[Source], settings: IngestSettings) -> None:
     """Refuses what the first rows already show to be unusable, before Ray starts."""
     finder = ColumnFinder(settings.columns)
-    headers = {}
-    for source in sources:
-        records = list(islice(source.records(finder), _PEEK_ROWS))
-        if records:
-            headers[source.name] = tuple(dict.fromkeys(key for r in records for key in r.cells))
-    if not headers:
+    peeked = {s.name: list(islice(s.records(finder), _PEEK_ROWS)) for s in sources}
+    if not any(peeked.values()):
         raise UserError(f"{sources[0].name} has no rows: export the papers again.")
-    finder.check_named(name for header in headers.values() for name in header)
+    headers = {
+        name: tuple(dict.fromkeys(key for r in records if not r.fault for key in r.cells))
+        for name, records in peeked.items()
+    }
+    if any(headers.values()):
+        finder.check_named(name for header in headers.values() for name in header)
     for name, header in headers.items():
-        found = finder.find(header).keys()
-        for fields in (("title", "abstract"), ("published", "year")):
-            if found.isdisjoint(fields):
+        taken = finder.find(header)
+        for fields in (("title", "abstract"), ("published", "year", "early_access")):
+            if header and taken.keys().isdisjoint(fields):
+                likely = likely_columns(fields[0], header, taken)
                 raise UserError(
-                    f"{name} has no {fields[0]} or {fields[1]} column (found {listed(header)}): "
+                    f"{name} has no {fields[0]} or {fields[1]} column (found "
+                    f"{listed(dict.fromkeys([*likely, *header]))}): "
                     f"name one with --column {fields[0]}=NAME."
                 )
+
+
+def check_usable(sources: list[Source], settings: IngestSettings) -> None:
+    """Refuses sources in which no row is a usable paper. It reads only as far as the first one."""
+    finder, dropped = ColumnFinder(settings.columns), list[dict[str, Any]]()
+    for source in sources:
+        reader = RowReader(
+            source.name, partial(source.records, finder), finder, settings.date_order
+        )
+        for record in source.records(finder):
+            try:
+                reader.paper(record)
+            except Rejected as error:
+                dropped.append(dropped_row(source.name, record.row, error, {}))
+            else:
+                return
+    raise no_usable_paper(pa.Table.from_pylist(dropped, DROPPED))
 
 
 def stage(
@@ -53,23 +78,29 @@ def stage(
     finder = ColumnFinder(settings.columns)
     reader = RowReader(source.name, lambda: source.records(finder), finder, settings.date_order)
     left_out: Counter[str] = Counter()
-    records = source.records(finder)
+    coverage = Coverage(source.name, finder, reader)
+    records = coverage.watched(source.records(finder))
     if source.bulk:
         records = _core(records, left_out)
     if filters(selection):
         records = _selected(records, reader, selection, left_out)
     for part in count():
-        kept, dropped = [], []
-        for record in islice(records, PART_ROWS):
+        kept, dropped, batch = [], [], islice(records, PART_ROWS)
+        if not (first := next(batch, None)):
+            break
+        for record in chain([first], batch):
             try:
                 kept.append(reader.paper(record))
             except Rejected as error:
-                dropped.append(dropped_row(source.name, record.row, error, record.cells))
-        if not (kept or dropped):
-            break
+                if source.bulk and error.reason == NOT_A_PAPER:  # too many to store
+                    left_out[NOT_A_PAPER] += 1
+                else:
+                    dropped.append(dropped_row(source.name, record.row, error, record.cells))
         for folder, rows, schema in (("staged", kept, STAGED), ("dropped", dropped, DROPPED)):
             if rows:
                 (out / folder).write_table(f"{part:05}.parquet", pa.Table.from_pylist(rows, schema))
+    if not (source.bulk or isinstance(source, DemoSource)):
+        out.write(READING, coverage.reading().model_dump_json().encode())
     return left_out
 
 

@@ -17,9 +17,9 @@ import pyarrow.compute as pc
 
 from raysys.corpus.clean.references import title_keys
 from raysys.corpus.clean.text import abstract_key
+from raysys.corpus.ingest.checks import merge_in
 from raysys.corpus.schema import (
     DROPPED,
-    ORIGINS,
     PAPERS,
     RESTAGED,
     SERVICE_COLUMNS,
@@ -101,6 +101,7 @@ class StoredCorpus:
         added = new if has_new_counts else None
         facts = old.model_copy(update=_dates(old, "citations" in old.signals, added))
         facts.sources = list(dict.fromkeys(old.sources + new.sources))
+        facts.columns = old.columns | new.columns
         facts.source_notices = list(dict.fromkeys(notices + new.source_notices))
         if old.ingested:
             copy_parts(self.folder, build, "lookups")
@@ -133,7 +134,7 @@ def _stage_papers(
     }
     if (corpus / "origins").exists(name):
         origins = (corpus / "origins").read_table(name)
-        own |= {column: origins[column] for column in ORIGINS}
+        own |= {column: origins[column] for column in origins.column_names}
     else:
         own |= {
             "source": pa.repeat(source, len(papers)),
@@ -162,7 +163,8 @@ def _stage_dropped(corpus: Folder, name: str, out: Folder) -> Mapping[str, int]:
     for row in dropped.filter(is_duplicate).to_pylist():
         cells = json.loads(row["record"])
         days = {n: date.fromisoformat(cells[n]) for n in ("published", "counted_on") if cells[n]}
-        rows.append(cells | days | {"stored_id": row["detail"].removeprefix("of ")})
+        into, reason = merge_in(row["detail"])
+        rows.append(cells | days | {"stored_id": into, "merged_by": reason})
     tables = {
         "staged": pa.Table.from_pylist(rows, RESTAGED),
         "dropped": dropped.filter(~is_duplicate),

@@ -22,6 +22,7 @@ from raysys.corpus.manuscripts.manuscript import (
     unpacked,
 )
 from raysys.corpus.manuscripts.tex import without_comments
+from raysys.corpus.readers import tagged_reader
 from raysys.errors import UserError
 
 MAX_FILES = 5_000
@@ -55,7 +56,7 @@ def is_manuscript(path: Path, finder: ColumnFinder) -> bool:
 
 def _is_table(text: str, finder: ColumnFinder) -> bool:
     lines = [line for line in text.split("\n") if line.strip()]
-    if not lines or re.search(r"(?m)^PT [A-Z]\s*$", text[:500]):  # Web of Science's tags
+    if not lines or tagged_reader(text[:500].splitlines()[:5]):
         return True
     for mark in "\t,;|":
         for place, line in enumerate(lines[:50]):

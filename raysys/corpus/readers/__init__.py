@@ -1,5 +1,6 @@
 """Reads any supported file as raw records."""
 
+import re
 import zlib
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -9,22 +10,51 @@ import pyarrow as pa
 from python_calamine import CalamineError
 
 from raysys.corpus.clean.columns import ColumnFinder
-from raysys.corpus.readers.atom import read_atom
-from raysys.corpus.readers.dialects import translated
+from raysys.corpus.readers import bibtex, pubmed, ris, tagged
+from raysys.corpus.readers.dialects import recognised, translated
 from raysys.corpus.readers.jsons import read_json
-from raysys.corpus.readers.record import RawRecord, suffix_of
+from raysys.corpus.readers.record import (
+    MAX_CELL,
+    RawRecord,
+    open_bytes,
+    open_text,
+    suffix_of,
+    too_long,
+)
 from raysys.corpus.readers.tables import read_delimited, read_excel, read_parquet
-from raysys.corpus.readers.tagged import is_tagged, read_tagged
+from raysys.corpus.readers.xmls import read_xml
 from raysys.errors import UserError
 
-READERS: dict[str, Callable[[Path, ColumnFinder], Iterator[RawRecord]]] = {
+Reader = Callable[[Path, ColumnFinder], Iterator[RawRecord]]
+
+READERS: dict[str, Reader] = {
     **dict.fromkeys((".csv", ".tsv", ".tab", ".txt"), read_delimited),
     **dict.fromkeys((".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"), read_excel),
     **dict.fromkeys((".json", ".jsonl", ".ndjson", ".gz"), read_json),
-    ".xml": read_atom,
+    ".xml": read_xml,
     **dict.fromkeys((".parquet", ".pq"), read_parquet),
+    **dict.fromkeys((".bib", ".bibtex"), bibtex.read_bibtex),
+    ".ris": ris.read_ris,
+    ".nbib": pubmed.read_nbib,
+    ".ciw": tagged.read_tagged,
 }
-_NESTED = (read_json, read_atom, read_parquet)
+_NESTED = (read_json, read_xml, read_parquet)
+# These formats go by each other's endings, and by `.txt`. Their records' first lines tell them.
+_TAGGED: dict[Reader, tuple[str, re.Pattern[str]]] = {
+    tagged.read_tagged: ("Web of Science", tagged.START),
+    ris.read_ris: ("RIS", ris.START),
+    pubmed.read_nbib: ("PubMed", pubmed.START),
+    bibtex.read_bibtex: ("BibTeX", bibtex.START),
+}
+_SIGNATURES = {
+    rb"%PDF": "a PDF: export the papers' records, or give it to `raysys review`",
+    rb"(?i)(?:\xef\xbb\xbf)?\s*<(?:!doctype html|html)": "a web page: download the export again",
+    rb"PK\x03\x04": "a zip archive or a spreadsheet: unpack it, or give it the ending .xlsx",
+    rb"\xd0\xcf\x11\xe0": "an Office file: give a spreadsheet the ending .xls",
+    rb"\x1f\x8b": "gzipped: add .gz to its name",
+    rb"PAR1\x15": "Parquet: give it the ending .parquet",
+    rb"\{\\rtf": "rich text: save it as plain text",
+}
 
 
 def read_records(path: Path, finder: ColumnFinder) -> Iterator[RawRecord]:
@@ -37,11 +67,15 @@ def read_records(path: Path, finder: ColumnFinder) -> Iterator[RawRecord]:
     try:
         if path.suffix.lower() == ".gz" and not path.stat().st_size:
             raise EOFError("it is empty")
-        if reader is read_delimited and is_tagged(path):
-            reader = read_tagged
+        reader = _by_content(path, reader, finder)
         for record in reader(path, finder):
-            if record.fault or not all(map(_is_empty, record.cells.values())):
-                yield translated(record) if reader in _NESTED else record
+            cells = record.cells.values()
+            if any(isinstance(cell, str) and len(cell) > MAX_CELL for cell in cells):
+                raise too_long(path, record.row)
+            if record.origin:
+                yield record
+            elif record.fault or not all(map(_is_empty, cells)):
+                yield translated(record) if reader in _NESTED else recognised(record)
     except UnicodeError:
         raise UserError(
             f"{path} is not UTF-8 or UTF-16 text: save it again as UTF-8 (in Excel, 'CSV UTF-8')."
@@ -51,6 +85,41 @@ def read_records(path: Path, finder: ColumnFinder) -> Iterator[RawRecord]:
             f"{path} cannot be read ({str(error).strip()}): "
             "check that it is whole and of the kind that its name says."
         ) from None
+
+
+def tagged_reader(lines: list[str]) -> Reader | None:
+    """Returns the reader of the first record that starts in these lines, if one does."""
+    starts = (
+        reader
+        for line in lines
+        for reader, (_, start) in _TAGGED.items()
+        if start.match(line.lstrip("\ufeff"))
+    )
+    return next(starts, None)
+
+
+def _by_content(path: Path, named: Reader, finder: ColumnFinder) -> Reader:
+    """Returns the reader for what the file holds, or refuses a file that its name belies."""
+    if named in (read_excel, read_parquet):
+        return named
+    with open_bytes(path) as file:
+        start = file.read(100)
+    for signature, advice in _SIGNATURES.items():
+        if re.match(signature, start):
+            raise UserError(f"{path} is not what its name says, but {advice}.")
+    if named in _NESTED:
+        return named
+    with open_text(path) as file:
+        lines = file.read(10**6 if named in _TAGGED else 5000).splitlines()
+    if named is read_delimited:  # a table's header comes before any cell that quotes a record
+        heads = (n for n, line in enumerate(lines) if finder.strength(re.split("[\t,;]", line)) > 1)
+        return tagged_reader(lines[: next(heads, None)]) or named
+    if not (found := tagged_reader(lines)) and any(map(str.strip, lines)):
+        raise UserError(
+            f"{path} has no {_TAGGED[named][0]} record: export it again in that format, or give "
+            "it the ending of the format that it has."
+        )
+    return found or named
 
 
 def _is_empty(cell: Any) -> bool:

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 
 from raysys.corpus.clean.columns import ColumnFinder
 from raysys.corpus.clean.identifiers import arxiv_id
-from raysys.corpus.readers.record import RawRecord, open_bytes
+from raysys.corpus.readers.record import RawRecord, check_whole, open_bytes
 from raysys.errors import UserError
 
 _SPACES = {
@@ -18,6 +18,7 @@ _SPACES = {
 
 
 def read_atom(path: Path, finder: ColumnFinder) -> Iterator[RawRecord]:
+    check_whole(path, "save the feed in pages")
     with open_bytes(path) as file:
         try:
             entries = parse_feed(file.read().lstrip(), str(path))[1]

@@ -1,4 +1,4 @@
-"""Translates the records of OpenAlex, Semantic Scholar and arXiv into the usual column names."""
+"""Translates the records of OpenAlex, Semantic Scholar, arXiv and CSL into the usual names."""
 
 import json
 import re
@@ -8,6 +8,7 @@ from dataclasses import replace
 from typing import Any
 
 from raysys.corpus.clean.identifiers import ARXIV, OPENALEX, SEMANTIC_SCHOLAR, aliases, arxiv_id
+from raysys.corpus.readers.csl import is_csl, translate_csl
 from raysys.corpus.readers.record import Origin, RawRecord
 
 Cells = dict[str, Any]
@@ -57,14 +58,32 @@ def translated(record: RawRecord) -> RawRecord:
         translate = _semantic_scholar
     elif isinstance(cells.get("versions"), list) and isinstance(cells.get("categories"), str):
         translate = _arxiv
+    elif is_csl(cells):
+        translate = translate_csl
     else:
-        return record
+        return recognised(record)
     try:
         own, origin = translate(cells)
     except (AttributeError, IndexError, KeyError, TypeError, ValueError):
-        return record  # someone's own table with that service's ids
+        return recognised(record)  # someone's own table with that service's ids
     known = {name: value for name, value in own.items() if value is not None}
     return replace(record, cells=cells | known, origin=origin)
+
+
+def recognised(record: RawRecord) -> RawRecord:
+    """Knows a flat table of OpenAlex's works by its ids, as its site and openalexR write them."""
+    cells = record.cells
+    own_id = str(cells.get("id") or cells.get("Work ID"))
+    if not own_id.startswith("https://openalex.org/W"):
+        return record
+    own = {"counted_on": cells.get("counted_on") or str(cells.get("updated_date") or "")[:10]}
+    years, counts = (cells.get(f"counts_by_year.{name}") for name in ("year", "cited_by_count"))
+    if years and counts:
+        pairs = list(zip(str(years).split("|"), str(counts).split("|"), strict=False))
+        is_cut = str(cells.get("publication_year") or "9") < str(_FIRST_YEAR_COUNTED)
+        own["counts_by_year"] = None if is_cut else pairs
+    origin = Origin(OPENALEX, aliases(openalex=own_id.rpartition("/")[2]), is_table=True)
+    return replace(record, cells=cells | {k: v for k, v in own.items() if v}, origin=origin)
 
 
 def yearly_counts(work: Cells) -> list[Cells] | None:
@@ -83,14 +102,22 @@ def s2_aliases(external: Cells) -> list[str]:
     )
 
 
+def s2_types(types: Any) -> list[str] | None:
+    """Leaves out Review, which Semantic Scholar says of many papers that are no survey."""
+    return [name for name in types if name != "Review"] if isinstance(types, list) else None
+
+
 def _openalex(work: Cells) -> tuple[Cells, Origin]:
     ids, topic = dict(work.get("ids") or {}), work.get("primary_topic") or {}
     places = work.get("locations") or [work.get("primary_location") or {}]
     preprints = (arxiv_id(place.get("landing_page_url")) for place in places)
-    day = str(work.get("publication_date") or "")
+    biblio = work.get("biblio") or {}
     own = {
         "abstract": _uninverted(work.get("abstract_inverted_index")),
-        "published": day.removesuffix("-01-01") or None,  # how it writes an unknown month
+        "published": work.get("publication_date") or None,
+        "volume": biblio.get("volume"),
+        "first_page": biblio.get("first_page"),
+        "type": "paratext" if work.get("is_paratext") else None,
         "venue": (work.get("primary_location") or {}).get("source"),
         "fields": [topic[level] for level in ("field", "subfield") if topic.get(level)] or None,
         "counted_on": work.get("counted_on") or str(work.get("updated_date") or "")[:10] or None,
@@ -123,6 +150,7 @@ def _semantic_scholar(paper: Cells) -> tuple[Cells, Origin]:
     own = {
         "doi": external.get("DOI"),
         "fields": paper.get("s2FieldsOfStudy") or paper.get("fieldsOfStudy"),
+        "type": s2_types(paper.get("publicationTypes")),
         "references": "" if paper.get("references") == [] and paper.get("referenceCount") else None,
     }
     return own, Origin(SEMANTIC_SCHOLAR, aliases(s2=paper.get("paperId")) + s2_aliases(external))

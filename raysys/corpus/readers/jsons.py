@@ -1,45 +1,82 @@
 """Reads JSON and JSON Lines, which are told apart by content, since either goes by either name."""
 
 import json
+import re
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from raysys.corpus.clean.columns import ColumnFinder
 from raysys.corpus.readers.dialects import is_page, unwrapped
-from raysys.corpus.readers.record import RawRecord, open_text
+from raysys.corpus.readers.record import (
+    RawRecord,
+    check_whole,
+    lines_of,
+    open_text,
+    suffix_of,
+)
 from raysys.errors import UserError
 
 _INVALID = "not valid JSON"
+_DEEPEST = 50
 _decode = json.JSONDecoder(parse_float=str).decode  # the id 0704.0010 is not a number
+_STEPS = bytes({"[": 1, "{": 1, "]": 255, "}": 255}.get(chr(code), 0) for code in range(256))
+_NO_STEP = bytes(code for code in range(256) if not _STEPS[code])
+_STRING = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"?', re.DOTALL)
 
 
 def read_json(path: Path, finder: ColumnFinder) -> Iterator[RawRecord]:
-    with open_text(path) as file:
-        top = list(islice((line.rstrip() for line in file if line.strip()), 3))
-        file.seek(0)
-        if len(top) > 1 and sum(map(_is_object, top)) >= len(top) - 1 and top[0][0] != "[":
-            for number, line in enumerate(file, 1):
-                if line.strip():
-                    yield from _line(number, line)
-        elif top:
-            items = _items(_document(path, file.read()), finder)
-            for number, item in enumerate(chain.from_iterable(map(unwrapped, items)), 1):
-                yield _record(number, item)
-
-
-def _is_object(line: str) -> bool:
-    faults = {record.fault for record in _line(0, line)}
-    return _INVALID not in faults and line.lstrip().startswith("{")
-
-
-def _line(number: int, line: str) -> list[RawRecord]:
+    top, overlong = list[str](), None
     try:
-        decoded = _decode(line.strip().removeprefix("\ufeff"))
-    except (ValueError, RecursionError):
+        top.extend(islice((line.rstrip() for line in lines_of(path) if line.strip()), 3))
+    except UserError as error:  # only a whole document may be on so long a line
+        if suffix_of(path) in (".jsonl", ".ndjson") or any(_is_object(path, own) for own in top):
+            raise
+        overlong = error
+    objects = sum(_is_object(path, line) for line in top)
+    if len(top) > 1 and objects >= len(top) - 1 and top[0][0] != "[":
+        for number, line in enumerate(lines_of(path), 1):
+            if line.strip():
+                yield from _line(path, number, line)
+    elif top or overlong:
+        items = _items(_document(path, overlong), finder)
+        for number, item in enumerate(chain.from_iterable(map(unwrapped, items)), 1):
+            yield _record(number, item)
+
+
+def _is_object(path: Path, line: str) -> bool:
+    return line.lstrip().startswith("{") and all(r.fault != _INVALID for r in _line(path, 0, line))
+
+
+def _line(path: Path, number: int, line: str) -> list[RawRecord]:
+    try:
+        decoded = _decoded(path, line.strip().removeprefix("\ufeff"))
+    except ValueError:
         return [RawRecord(number, {"line": line}, _INVALID)]
     return [_record(number, item) for item in unwrapped(decoded)]
+
+
+def _decoded(path: Path, text: str) -> Any:
+    # Brackets inside strings are taken out, which is slow, only if all of them seem too many.
+    try:
+        if _depth(text) <= _DEEPEST or _depth(_STRING.sub("", text)) <= _DEEPEST:
+            return _decode(text)
+    except RecursionError:
+        pass
+    raise UserError(
+        f"{path} has lists or objects nested more than {_DEEPEST} deep, which is the limit: "
+        "give each field as plain text."
+    )
+
+
+def _depth(text: str) -> int:
+    steps = text.encode(errors="ignore").translate(_STEPS, _NO_STEP)
+    if len(steps) <= _DEEPEST:
+        return 0
+    return int(np.frombuffer(steps, np.int8).cumsum(dtype=np.int32).max())
 
 
 def _record(number: int, item: Any) -> RawRecord:
@@ -50,10 +87,15 @@ def _record(number: int, item: Any) -> RawRecord:
     return RawRecord(number, {"value": item}, "not a JSON object")
 
 
-def _document(path: Path, text: str) -> Any:
+def _document(path: Path, overlong: UserError | None) -> Any:
+    check_whole(path, "save it as JSON Lines, with one paper a line")
+    with open_text(path) as file:
+        text = file.read()
     try:
-        return _decode(text)
-    except (ValueError, RecursionError) as error:
+        return _decoded(path, text)
+    except ValueError as error:
+        if overlong and "Extra data" in str(error):
+            raise overlong from None
         raise UserError(
             f"{path} is not valid JSON ({error}): mend it, or export it again."
         ) from None

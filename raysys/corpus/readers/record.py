@@ -1,18 +1,29 @@
-"""Defines the raw record that every reader yields, and opens files for the readers."""
+"""Defines the raw record that every reader yields, and opens files within the readers' limits."""
 
 import gzip
 import io
 import json
+from collections.abc import Generator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, NamedTuple, cast
+
+from raysys.errors import UserError
+
+MAX_CELL = 2**26
+"""The most characters in a cell, a line or a record."""
+MAX_WHOLE = 10**9
+"""The most bytes, once unpacked, in a file that has to be read all at once."""
+CUT_SHORT = "record cut short"
 
 
 class Origin(NamedTuple):
     """The database that a record is from, and the paper's other ids there."""
 
-    database: str
+    database: str | None
     aliases: list[str]
+    is_table: bool = False
+    """Whether the cells still have the names of the user's own columns."""
 
 
 @dataclass(frozen=True)
@@ -39,3 +50,29 @@ def open_text(path: Path) -> IO[str]:
     with open_bytes(path) as file:
         encoding = json.detect_encoding(file.read(4))
     return io.TextIOWrapper(open_bytes(path), encoding=encoding, newline="")
+
+
+def lines_of(path: Path) -> Generator[str, None, None]:
+    with open_text(path) as file:
+        for number, line in enumerate(iter(lambda: file.readline(MAX_CELL + 1), ""), 1):
+            if len(line) > MAX_CELL:
+                raise too_long(path, number)
+            yield line
+
+
+def too_long(path: Path, row: int) -> UserError:
+    return UserError(
+        f"{path}, row {row}, is over the limit of {MAX_CELL:,} characters for a line or a cell: "
+        "shorten or remove it."
+    )
+
+
+def check_whole(path: Path, remedy: str, unpacked: int = 0) -> None:
+    """Refuses a file that is too large to read at once, without holding any of it in memory."""
+    with open_bytes(path) as file:
+        file.seek(MAX_WHOLE)
+        if unpacked > MAX_WHOLE or file.read(1):
+            raise UserError(
+                f"{path} is over the limit of {MAX_WHOLE // 10**9} GB, unpacked, for a file of "
+                f"its kind: {remedy}."
+            )

@@ -1,15 +1,25 @@
 """Turns one raw record of a source into one clean paper."""
 
 import re
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cached_property, lru_cache
 from typing import Any
 
+from raysys.corpus.clean import kinds
 from raysys.corpus.clean.columns import ColumnFinder, database_of
 from raysys.corpus.clean.dates import Published, order_shown_by, read_date
-from raysys.corpus.clean.identifiers import aliases, arxiv_id, repositories_in
-from raysys.corpus.clean.kinds import is_retracted
+from raysys.corpus.clean.identifiers import (
+    IEEE,
+    OPENALEX,
+    SCOPUS,
+    WEB_OF_SCIENCE,
+    aliases,
+    arxiv_id,
+    repositories_in,
+    restored_arxiv_id,
+)
 from raysys.corpus.clean.references import split_references
 from raysys.corpus.clean.text import abstract_key, clean, clean_abstract, match_key
 from raysys.corpus.clean.values import (
@@ -30,15 +40,9 @@ from raysys.corpus.readers.record import RawRecord
 from raysys.errors import AmbiguousDate
 from raysys.workspace.manifest import content_key
 
-_SURVEY = re.compile(
-    r"(?:^|[:.\-] |\ban? )(?:[\w-]+ ){0,2}(?:survey|review|overview|tutorial)(?: (?:of|on)\b|:|$)"
-    r"|\b(?:systematic|literature|scoping) review\b|\bmeta-analysis of\b"
-    r"|(?:^|: )(?:the )?state[ -]of[ -]the[ -]art (?:in|of|report)\b",
-    re.IGNORECASE,
-)
-_NOT_A_SURVEY = re.compile(
-    r"\b(?:peer|code|user|online|sky|overview\+detail) (?:review|survey)", re.I
-)
+OTHER_YEAR, DAMAGED_ID = "other year", "damaged id"
+_YEARS_ONLINE = 3
+"""How long before the year of its issue a paper may well have come out."""
 
 Cells = dict[str, Any]
 
@@ -56,6 +60,12 @@ class RowReader:
         self._source, self._records = source, records
         self._finder, self._date_order = finder, date_order
         self._database = lru_cache(256)(lambda header: database_of(finder.find(header)))
+        self.doubts: Counter[str] = Counter()
+        """How many papers had each kind of cell that may have been damaged."""
+        self.examples: dict[str, str] = {}
+
+    def database(self, record: RawRecord) -> str | None:
+        return record.origin.database if record.origin else self._database(tuple(record.cells))
 
     def cells(self, record: RawRecord) -> Cells:
         """Returns the record's cells by field, rather than by column name."""
@@ -71,31 +81,44 @@ class RowReader:
             raise Rejected("no title or abstract")
         return title, abstract
 
-    def published(self, cells: Cells) -> Published | None:
-        """Returns the most precise date that the row gives."""
-        candidates = [cells.get("published"), cells.get("month"), cells.get("early_access")]
-        if month := re.fullmatch(r"(\d\d?)(?:\.0)?", as_token(candidates[1])):
-            candidates[1] = f"{as_token(cells.get('year'))[:4]}-{month[1]}"
-        year, unreadable = None, None
-        try:
-            year = read_date(cells.get("year"), self._order)
-        except Rejected as error:
-            unreadable = error
-        for cell in candidates[:2] if year else candidates:
+    def published(self, cells: Cells, database: str | None = None) -> Published | None:
+        """Returns when the paper first came out, as precisely as the row says."""
+        return self._dated(cells, database)[0]
+
+    def _dated(self, cells: Cells, database: str | None) -> tuple[Published | None, str | None]:
+        """Returns the row's date, and how its cells contradict each other if they do."""
+        errors, doubt = list[Rejected](), None
+
+        def read(cell: Any, year: Published | None = None) -> Published | None:
             try:
-                if found := read_date(cell, self._order, year.start.year if year else None):
-                    return found
+                return read_date(cell, self._order, year.start.year if year else None)
             except Rejected as error:
-                unreadable = error
-        if unreadable and not year:
-            raise unreadable
-        return year
+                errors.append(error)
+                return None
+
+        year, month = read(cells.get("year")), cells.get("month")
+        if number := re.fullmatch(r"(\d\d?)(?:\.0)?", as_token(month)):
+            month = f"{as_token(cells.get('year'))[:4]}-{number[1]}"
+        found = read(cells.get("published"), year) or read(month, year) or year
+        if found and year and (early := year.start.year - found.start.year):
+            doubt = f"{found} and {year}"
+            # Web of Science's dates have no year but the one that a spreadsheet gives them.
+            if database == WEB_OF_SCIENCE or not 0 < early <= _YEARS_ONLINE:
+                found = year
+        if found and database == OPENALEX and str(found).endswith("-01-01"):
+            found = Published(found.start, "year")  # how it writes an unknown month
+        online = read(cells.get("early_access"))
+        if online and (not found or _is_first(online, found)):
+            found = online
+        if errors and not found:
+            raise errors[0]
+        return found, doubt
 
     def facts(self, record: RawRecord) -> Cells:
         """Reads the fields that a selection looks at, without the cost of cleaning the text."""
         cells, published = self.cells(record), None
         with suppress(Rejected):
-            published = self.published(cells)
+            published = self.published(cells, self.database(record))
         return {
             "published": published and published.start,
             "precision": published.precision if published else "day",
@@ -108,24 +131,33 @@ class RowReader:
         """Returns the record as a row of the `STAGED` schema."""
         cells = self.cells(record)
         title, abstract = self.text(record, cells)
-        published = self.published(cells)
+        origin, database = record.origin, self.database(record)
+        types, comment = as_names(cells.get("kind")) or [], as_text(cells.get("comment"))
+        if database == OPENALEX and types == ["other"]:  # news, obituaries, whole issues and media
+            types = ["OpenAlex other"]
+        if kind := kinds.other_kind(title, abstract, comment, types):
+            raise Rejected(kinds.NOT_A_PAPER, kind)
+        retracted = is_yes(cells.get("retracted")) or kinds.is_retracted(title, abstract, types)
+        title = kinds.without_retraction(title) if retracted else title
+        published, doubt = self._dated(cells, database)
         if published is None:
             raise Rejected("no date")
-        origin = record.origin
-        database = origin.database if origin else self._database(tuple(record.cells))
+        if doubt:
+            self._doubt(OTHER_YEAR, f"row {record.row} has {doubt}, and is dated {published}")
         counts = {
             field: as_count(cells.get(field), field)
             for field in ("citations", "influential_citations", "github_stars")
         }
-        if database == "Scopus" and "citations" in cells and not as_text(cells["citations"]):
-            counts["citations"] = 0  # its older exports leave a zero blank
-        own_id = as_token(cells.get("id"))
+        if database in (SCOPUS, IEEE) and "citations" in cells and not as_text(cells["citations"]):
+            counts["citations"] = 0  # their exports leave a zero blank
+        id_column = match_key(self._finder.find(tuple(record.cells)).get("id", ""))
+        own_id = self._id(record.row, cells.get("id"), "arxiv" in id_column)
         doi = as_doi(cells.get("doi")) or as_doi(own_id)
         counted = read_date(cells.get("counted_on"), self._order)
         venue = clean(as_text(cells.get("venue")))
         page = as_token(cells.get("page")) or as_token(cells.get("article_number"))
-        names = aliases(arxiv=arxiv_id(doi), pmid=as_pmid(cells.get("pmid")))
-        types = as_names(cells.get("kind")) or []
+        preprint = arxiv_id(doi) or arxiv_id(self._id(record.row, cells.get("arxiv"), True))
+        names = aliases(arxiv=preprint, pmid=as_pmid(cells.get("pmid")))
         return counts | {
             "id": own_id
             or doi
@@ -142,7 +174,7 @@ class RowReader:
             "venue": venue or None,
             "doi": doi,
             "full_text": as_text(cells.get("full_text")).encode(errors="ignore").decode() or None,
-            "survey": _is_survey(title, as_text(cells.get("kind"))),
+            "survey": kinds.is_survey(title, types),
             "fields": as_names(cells.get("fields")),
             "open_access": as_access(cells.get("open_access")),
             "embedding": as_vector(cells.get("embedding"), "embedding"),
@@ -155,10 +187,25 @@ class RowReader:
             "page": re.split(r"[-\u2013]", page.lower())[0].strip() or None,
             "database": database,
             "aliases": list(dict.fromkeys([*(origin.aliases if origin else ()), *names])) or None,
-            "retracted": is_yes(cells.get("retracted")) or is_retracted(title, types) or None,
-            "repositories": repositories_in(as_text(cells.get("comment"))) or None,
+            "retracted": retracted or None,
+            "repositories": repositories_in(comment) or None,
             "counted_on": counted.start if counted else None,
+            "preprint": kinds.is_preprint(types),
+            "loose_id": not own_id or id_column == "key" or as_doi(own_id) is not None,
         }
+
+    def _id(self, row: int, cell: Any, is_arxiv: bool) -> str:
+        """Reads an id. An arXiv id that a spreadsheet took for a number gets its zeros back."""
+        text = as_token(cell)
+        restored = restored_arxiv_id(text) or text
+        if restored != text and not (is_arxiv or isinstance(cell, float)):
+            self._doubt(DAMAGED_ID, f"row {row} has {text}, for {restored}")
+            return text
+        return restored
+
+    def _doubt(self, kind: str, example: str) -> None:
+        self.doubts[kind] += 1
+        self.examples.setdefault(kind, example)
 
     def _order(self, value: str) -> str:
         order = self._date_order or self._order_shown
@@ -174,11 +221,14 @@ class RowReader:
     def _order_shown(self) -> str | None:
         rows = map(self.cells, self._records())
         return order_shown_by(
-            cells.get(field) for cells in rows for field in ("published", "year", "counted_on")
+            cells.get(field)
+            for cells in rows
+            for field in ("published", "year", "early_access", "counted_on")
         )
 
 
-def _is_survey(title: str, kind: str) -> bool:
-    if kind.lower().partition(";")[0].strip() in ("review", "short survey"):
-        return True
-    return bool(_SURVEY.search(title)) and not _NOT_A_SURVEY.search(title)
+def _is_first(online: Published, issue: Published) -> bool:
+    """Whether a paper was online before its issue, or says more exactly when that came out."""
+    if online.start < issue.start:
+        return issue.start.year - online.start.year <= 10
+    return issue.precision != "day" and str(online).startswith(str(issue))

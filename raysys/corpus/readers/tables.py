@@ -3,7 +3,9 @@
 import csv
 import io
 import re
+import zipfile
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing, suppress
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
@@ -13,7 +15,14 @@ import pyarrow.parquet as pq
 from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
 from raysys.corpus.clean.columns import ColumnFinder
-from raysys.corpus.readers.record import RawRecord, open_bytes, open_text
+from raysys.corpus.readers.record import (
+    MAX_CELL,
+    RawRecord,
+    check_whole,
+    lines_of,
+    open_bytes,
+    too_long,
+)
 from raysys.errors import UserError
 
 _HEADER_SEARCH_ROWS = 50
@@ -60,13 +69,13 @@ def _under_header(
 
 # The first never occurs in text, so a file with one column keeps its commas.
 _SEPARATORS = "\x1f,\t;|"
-_MAX_CELL = 2**26
+_LONGEST_HEADER = 100_000
 _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 
 
 def read_delimited(path: Path, finder: ColumnFinder) -> Iterator[RawRecord]:
-    csv.field_size_limit(_MAX_CELL)
-    with open_text(path) as file:
+    csv.field_size_limit(MAX_CELL)
+    with closing(lines_of(path)) as file:
         top = list(islice(file, _HEADER_SEARCH_ROWS))
         if not any(line.strip() for line in top):
             return
@@ -87,29 +96,53 @@ def read_delimited(path: Path, finder: ColumnFinder) -> Iterator[RawRecord]:
         if separator == "\t" and {"PT", "TI"} <= set(top[place].split()):
             rows = _unquoted_rows(lines, place + 2)
         else:
-            rows = _quoted_rows(path, lines, separator, place + 2)
+            rows = _quoted_rows(path, lines, separator, place + 2, len(header))
         yield from _under_header(path, splits[separator][:place], header, rows, finder)
 
 
 def _split(line: str, separator: str) -> list[str]:
-    return next(csv.reader([line.rstrip("\r\n")], delimiter=separator, skipinitialspace=True), [])
+    start = line[:_LONGEST_HEADER].rstrip("\r\n")
+    return next(csv.reader([start], delimiter=separator, skipinitialspace=True), [])
 
 
 def _quoted_rows(
-    path: Path, lines: Iterator[str], separator: str, first: int
+    path: Path, lines: Iterator[str], separator: str, first: int, width: int
 ) -> Iterator[tuple[int, list[str]]]:
-    trimmed = (line.rstrip(" \r\n") + "\n" for line in lines)
+    last = ""
+    trimmed = (last := line.rstrip(" \r\n") + "\n" for line in lines)
     reader = csv.reader(trimmed, delimiter=separator, skipinitialspace=True, strict=True)
-    number = first
-    try:
-        for row in reader:
-            yield number, row
-            number = first + reader.line_num
-    except csv.Error as error:
-        raise UserError(
-            f"{path}, line {number}, has a misplaced quotation mark or is cut short ({error}): "
-            "put the whole cell in quotes, and double the quotes inside it."
-        ) from None
+    while True:
+        number = first + reader.line_num
+        try:
+            row = next(reader, None)
+        except csv.Error as error:
+            if "field limit" in str(error):
+                raise too_long(path, number) from None
+            is_one_line = first + reader.line_num == number + 1 and "expected after" in str(error)
+            row = _undoubled(last.rstrip("\n"), separator) if is_one_line else []
+            if len(row) < width:
+                raise UserError(
+                    f"{path}, line {number}, has a misplaced quotation mark or is cut short "
+                    f"({error}): put the whole cell in quotes, and double the quotes inside it."
+                ) from None
+        if row is None:
+            return
+        yield number, row
+
+
+def _undoubled(line: str, separator: str) -> list[str]:
+    """Splits a line whose cells hold quotes that are not doubled, as IEEE Xplore writes them."""
+    cells, start, mark = [], 0, re.escape(separator)
+    end_of_quoted, end_of_plain = re.compile(rf'"(?:{mark}(?! )|$)'), re.compile(f"{mark}|$")
+    while True:
+        is_quoted = line.startswith('"', start)
+        end = (end_of_quoted if is_quoted else end_of_plain).search(line, start + is_quoted)
+        if not end:
+            return []
+        cells.append(line[start + is_quoted : end.start()])
+        if not end[0].endswith(separator):
+            return cells
+        start = end.end()
 
 
 def _unquoted_rows(lines: Iterator[str], first: int) -> Iterator[tuple[int, list[str]]]:
@@ -121,8 +154,13 @@ def _unquoted_rows(lines: Iterator[str], first: int) -> Iterator[tuple[int, list
 
 def read_excel(path: Path, finder: ColumnFinder) -> Iterator[RawRecord]:
     """Reads every visible sheet that has a title or abstract column."""
+    check_whole(path, "save it as CSV")
     with open_bytes(path) as file:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(file.read()))
+        content = io.BytesIO(file.read())
+    with suppress(zipfile.BadZipFile, NotImplementedError), zipfile.ZipFile(content) as archive:
+        check_whole(path, "save it as CSV", sum(part.file_size for part in archive.infolist()))
+    content.seek(0)
+    book = CalamineWorkbook.from_filelike(content)
     sheets = [
         book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
         for sheet in book.sheets_metadata
@@ -143,6 +181,8 @@ def read_excel(path: Path, finder: ColumnFinder) -> Iterator[RawRecord]:
 
 
 def read_parquet(path: Path, finder: ColumnFinder) -> Iterator[RawRecord]:
+    if path.suffix.lower() == ".gz":
+        check_whole(path, "unpack it")
     with open_bytes(path) as file:
         source = pa.BufferReader(file.read()) if path.suffix.lower() == ".gz" else file
         table = pq.ParquetFile(source, buffer_size=2**20, pre_buffer=False)

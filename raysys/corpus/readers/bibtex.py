@@ -1,0 +1,164 @@
+"""Reads BibTeX and BibLaTeX, an entry at a time."""
+
+import logging
+import re
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from raysys.corpus.clean.columns import ColumnFinder
+from raysys.corpus.clean.identifiers import SCOPUS, WEB_OF_SCIENCE
+from raysys.corpus.clean.text import MAX_TEXT, match_key
+from raysys.corpus.readers.library import blocks, from_notes, library_record
+from raysys.corpus.readers.record import RawRecord
+
+START = re.compile(r"[ \t]*@[A-Za-z]+[ \t]*[{(]")
+_TEXTS = {
+    "title": "title",
+    "abstract": "abstract",
+    "venue": "journal journaltitle booktitle",
+    "journal abbreviation": "journaliso abbrevsourcetitle shortjournal",
+}
+_VALUES = {
+    "year": "year",
+    "month": "month",
+    "published": "date",
+    "early access date": "earlyaccessdate",
+    "citations": "timescited citations citationcount citedby",
+    "doi": "doi",
+    "pubmed id": "pmid pubmedid",
+    "volume": "volume",
+    "pages": "pages articlenumber artnumber",
+    "research areas": "researchareas",
+}
+_NO_ENTRY = re.compile("@(?:comment|preamble)", re.IGNORECASE)
+_MARK = re.compile(r'\\.|[{}"#]', re.DOTALL)
+_ESCAPE = re.compile(r"\\([%&_#$])|[{}]")
+_COMMAND = re.compile(r"\\[^%&_#$]|(?<!\\)\$[^\s\d$][^$]*\$")
+
+Fields = dict[str, str]
+
+
+def read_bibtex(path: Path, finder: ColumnFinder) -> Iterator[RawRecord]:
+    """An entry that takes its year from another by `crossref` comes last, as that may follow it."""
+    parents, waiting = dict[str, Fields](), list[tuple[int, Fields]]()
+    for row, fields in _entries(path):
+        if isinstance(fields, str):
+            yield RawRecord(row, {"entry": fields}, "not valid BibTeX")
+            continue
+        dated = {name: fields[name] for name in ("year", "month", "date") if name in fields}
+        if fields["entrytype"] not in ("article", "inproceedings"):
+            venue = fields.get("booktitle") or fields.get("title", "")
+            parents[fields["entrykey"].lower()] = dated | {"booktitle": venue}
+        if "crossref" in fields and not dated.keys() - {"month"}:
+            waiting.append((row, fields))
+        else:
+            yield _record(row, fields, finder)
+    for row, fields in waiting:
+        yield _record(row, parents.get(fields["crossref"].lower(), {}) | fields, finder)
+
+
+def _entries(path: Path) -> Iterator[tuple[int, Fields | str]]:
+    """Yields each entry's fields, or its text if it cannot be parsed."""
+    from bibtexparser.entrypoint import parse_string
+    from bibtexparser.model import Entry, ParsingFailedBlock, String
+
+    logging.getLogger("bibtexparser").setLevel(logging.CRITICAL)
+    strings: Fields = {}
+    for row, lines in blocks(path, START):
+        for found in parse_string("\n".join(_without_comments(lines)), parse_stack=[]).blocks:
+            block = getattr(found, "ignore_error_block", None) or found  # it repeats a field
+            if isinstance(block, String):
+                strings[block.key.lower()] = _value(block.value, strings)
+            elif isinstance(block, Entry):
+                own = {match_key(f.key): _value(f.value, strings) for f in reversed(block.fields)}
+                yield row, own | {"entrytype": block.entry_type.lower(), "entrykey": block.key}
+            elif isinstance(block, ParsingFailedBlock) and not _NO_ENTRY.match(block.raw or ""):
+                yield row, block.raw or ""
+
+
+def _without_comments(lines: list[str]) -> Iterator[str]:
+    """Leaves out the lines that start with %, unless they are inside a value."""
+    depth = 0
+    for line in lines:
+        if depth > 1 or not line.lstrip().startswith("%"):
+            depth += line.count("{") - line.count("}")
+            yield line
+
+
+def _value(raw: str, strings: Fields) -> str:
+    """Joins the parts between # signs: each is in braces or quotes, or names a string."""
+    cuts, depth, quoted = [-1], 0, False
+    for mark in _MARK.finditer(raw) if "#" in raw else ():
+        depth += {"{": 1, "}": -1}.get(mark[0], 0)
+        quoted ^= mark[0] == '"' and not depth
+        if mark[0] == "#" and not (depth or quoted):
+            cuts.append(mark.start())
+    parts = (raw[a + 1 : b].strip() for a, b in zip(cuts, [*cuts[1:], len(raw)], strict=True))
+    return "".join(
+        part[1:-1] if part[:1] in ("{", '"') else strings.get(part.lower(), part)[:MAX_TEXT]
+        for part in parts
+    )
+
+
+def _record(row: int, fields: Fields, finder: ColumnFinder) -> RawRecord:
+    def first(names: str) -> str:
+        return next(filter(None, map(fields.get, names.split())), "")
+
+    preprint = f"arXiv:{fields.get('eprint', '')} {first('journal')} {first('url')}"
+    notes = _bare("\n".join(fields.get(name, "") for name in ("note", "annote", "annotation")))
+    cells, origin = from_notes(notes, _bare(f"{first('uniqueid entrykey')} {preprint}"))
+    if first("source") == SCOPUS:
+        origin = origin._replace(database=SCOPUS)
+    if origin.database == WEB_OF_SCIENCE:
+        cells["counted on"] = _bare(first("da"))
+    cells |= {name: _text(first(names)) for name, names in _TEXTS.items()}
+    cells |= {name: value for name, names in _VALUES.items() if (value := _bare(first(names)))}
+    cited = _bare(first("citedreferences")).splitlines()
+    cells |= {
+        "key": fields["entrykey"],
+        "references": cited or " ".join(_bare(first("references")).split()),
+        "type": _bare(first("documenttype type")).split(";") + _kind(fields["entrytype"]),
+    }
+    if "doi" not in cells and "doi.org/" in first("url"):
+        cells["doi"] = _bare(first("url"))
+    named = {name: _bare(value) for name, value in fields.items()} if finder.named else {}
+    return library_record(row, cells, origin, named, finder)
+
+
+def _kind(entry_type: str) -> list[str]:
+    """Exports call almost anything an @article, so that says nothing."""
+    return [] if entry_type == "article" else [entry_type]
+
+
+def _bare(value: str) -> str:
+    return _ESCAPE.sub(lambda found: found[1] or "", value).strip()
+
+
+def _text(value: str) -> str:
+    """Turns TeX into plain text. Most values need no converter, which is slow."""
+    value = value.replace("``", '"').replace("''", '"').replace("---", "\u2014")
+    value = re.sub(r"(?<=[\w.])~(?=\w)", " ", value.replace("--", "\u2013"))
+    if not _COMMAND.search(value[:MAX_TEXT]):
+        return _bare(value)
+    try:
+        return str(_converter().latex_to_text(re.sub(r"(?<!\\)([%&])", r"\\\1", value[:MAX_TEXT])))
+    except (AttributeError, LookupError, TypeError, ValueError, RecursionError):
+        return _bare(value)  # it raises these for a command that lacks its argument
+
+
+@cache
+def _converter() -> Any:
+    from pylatexenc.latex2text import (
+        LatexNodes2Text,
+        MacroTextSpec,
+        get_default_latex_context_db,
+    )
+
+    logging.getLogger("pylatexenc").setLevel(logging.CRITICAL)
+    signs = {"textless": "<", "textgreater": ">", "textbar": "|", "LaTeX": "LaTeX", "TeX": "TeX"}
+    context = get_default_latex_context_db()
+    macros = [MacroTextSpec(name, text) for name, text in signs.items()]
+    context.add_context_category("signs", macros=macros, prepend=True)
+    return LatexNodes2Text(context, math_mode="text")

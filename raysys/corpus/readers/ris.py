@@ -1,0 +1,87 @@
+"""Reads RIS, as EndNote, Zotero, Mendeley, Scopus and Web of Science write it."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from rispy import RisParser
+
+from raysys.corpus.clean.columns import ColumnFinder
+from raysys.corpus.clean.identifiers import SCOPUS
+from raysys.corpus.clean.values import as_doi
+from raysys.corpus.readers.library import blocks, from_notes, library_record
+from raysys.corpus.readers.record import CUT_SHORT, RawRecord
+
+START = re.compile(r"[ \t]*TY[ \t]+-")
+_TAG = re.compile(r"^[ \t]*([A-Z][A-Z0-9])[ \t]+-(?:[ \t]+|$)")
+_TAGS = {
+    "title": "TI T1 CT",
+    "abstract": "AB N2",
+    "venue": "T2 JF JO JA BT J2",
+    "journal abbreviation": "J9 J2 JA",
+    "volume": "VL",
+    "page start": "SP C7",
+    "early access date": "C6",
+}
+
+
+class _Parser(RisParser):  # type: ignore[misc]
+    """Keeps the lines of every tag as they are, since each tool gives tags its own meaning."""
+
+    UNKNOWN_TAG = "others"
+    DEFAULT_MAPPING = {"TY": "type", "others": "tags"}
+
+
+def read_ris(path: Path, finder: ColumnFinder) -> Iterator[RawRecord]:
+    parser = _Parser()
+    for row, lines in blocks(path, START):
+        if not lines[0].startswith("TY  - "):  # typed by hand, or copied from a page
+            lines = [_TAG.sub(r"\1  - ", line) for line in lines]
+        entry = parser.parse_lines(iter([*lines, "ER  -"]))[0]
+        record = _record(row, entry["type"], dict(entry.get("tags", {})), finder)
+        ends = sum(bool(re.match(r"ER( +-|$)", line)) for line in lines)
+        yield record if ends else replace(record, fault=CUT_SHORT)
+        if ends > 1 and any(line.startswith(("TI  -", "T1  -")) for line in _after_end(lines)):
+            yield RawRecord(row, {"lines": _after_end(lines)}, "record without TY")
+
+
+def _after_end(lines: list[str]) -> list[str]:
+    return lines[next(n for n, line in enumerate(lines) if re.match(r"ER( +-|$)", line)) + 1 :]
+
+
+def _record(row: int, kind: str, tags: dict[str, list[str]], finder: ColumnFinder) -> RawRecord:
+    fields = {tag: "\n".join(filter(None, lines)) for tag, lines in tags.items() if tag}
+
+    def first(names: str) -> str:
+        return next(filter(None, map(fields.get, names.split())), "")
+
+    notes, _, cited = fields.get("N1", "").partition("References: ")
+    links = " ".join(fields.get(tag, "") for tag in ("AN", "UR", "L2", "L3"))
+    cells, origin = from_notes(notes, links)
+    if first("DB") == SCOPUS:
+        origin = origin._replace(database=SCOPUS)
+    issued, dated = (_date(first(names)) for names in ("PY Y1", "DA Y1"))
+    cells |= {name: first(names) for name, names in _TAGS.items()}
+    cells |= {
+        "year": issued[:4] if issued[:4].isdigit() else issued,
+        "published": max(dated, issued, key=len) if dated[:4].isdigit() else dated or issued,
+        "doi": first("DO") or as_doi(first("DI M3")) or as_doi(_doi_link(links)),
+        "references": tags.get("CR") or (cited if origin.database == SCOPUS else None),
+        "type": [kind, *first("M3").split(";")] if kind != "JOUR" else first("M3"),
+    }
+    is_pubmed = first("DP DB").lower() in ("nlm", "pubmed")
+    pmid = first("C2") if origin.database == SCOPUS else first("AN") if is_pubmed else ""
+    return library_record(
+        row, cells | ({"pubmed id": pmid} if pmid else {}), origin, fields, finder
+    )
+
+
+def _date(text: str) -> str:
+    """Shortens YYYY/MM/DD/other, in which any part after the year may be blank."""
+    found = re.match(r"\d{4}(?:/\d\d?){0,2}(?=/)", f"{text}/")
+    return re.sub(r"/00.*", "", found[0]) if found else text
+
+
+def _doi_link(links: str) -> str:
+    return next((link for link in links.split() if "doi.org/" in link), "")

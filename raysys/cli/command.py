@@ -15,6 +15,7 @@ from raysys.cli.options import GROUPS, overrides_from
 from raysys.cli.show import dry_run
 from raysys.config.load import SettingsOverrides
 from raysys.errors import Unavailable, UserError
+from raysys.notices import printable
 
 if TYPE_CHECKING:
     from raysys.workspace.store import Workspace
@@ -86,7 +87,7 @@ def _fail(error: Exception, as_json: bool) -> int:
         message = f"The disk is full ({message}): make room and run again to resume."
     elif isinstance(error, OSError) and not isinstance(error, Unavailable):
         message = f"Reading or writing failed ({message}): mend that and run again to resume."
-    print(f"Error: {message}", file=sys.stderr)
+    print(f"Error: {printable(message)}", file=sys.stderr)
     if as_json:
         print(json.dumps({"error": message}))
     return 2 if isinstance(error, UserError) else 1

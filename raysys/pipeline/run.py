@@ -12,7 +12,7 @@ from raysys.corpus.schema import PapersSummary
 from raysys.errors import Abandoned, Refused, UserError
 from raysys.llm.budget.estimates import DryRun
 from raysys.llm.client import LlmClient
-from raysys.notices import Kind, Notice
+from raysys.notices import Kind, Notice, printable
 from raysys.pipeline import settings as rule
 from raysys.pipeline.graph import STAGES, needs_of, upstream
 from raysys.pipeline.results import DryRunResult, PlannedStage, Result
@@ -169,7 +169,7 @@ class Runner:
 
 def _announce(run: Run, notice: Notice) -> None:
     """Says it now, while the user can still stop the command, and again with the result."""
-    print(f"Note: {notice}", file=sys.stderr)
+    print(f"Note: {printable(notice)}", file=sys.stderr)
     run.notices.append(notice)
 
 

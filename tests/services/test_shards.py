@@ -196,6 +196,34 @@ def test_openalexs_snapshot_keeps_the_newest_state_of_core_works(cluster, worksp
     assert [(p["title"], p["citations"]) for p in stored(workspace)][1] == ("New", 0)
 
 
+def test_works_that_are_not_papers_are_counted_out_of_every_source(
+    cluster, field, workspace, tmp_path
+):
+    world = field(9)
+    kinds = ["dataset", "conference-paper", "article", "peer-review", "paratext", "erratum"]
+    for paper, kind in zip(world.papers, kinds, strict=False):
+        paper["type"] = kind
+    world.papers[2]["retracted"] = world.papers[6]["retracted"] = True
+    works = map(world.work, world.papers[:6])
+    packed(tmp_path / "works" / "updated_date=2026-01-05" / "part_0000.gz", *works)
+    listed = {"Pool": ["Dataset"], "Tide": ["Dataset", "JournalArticle"], "Heat": None}
+    packed(
+        tmp_path / "papers.gz",
+        *(
+            {"corpusid": n, "externalids": None, "title": t, "year": 2020, "publicationtypes": own}
+            for n, (t, own) in enumerate(listed.items())
+        ),
+    )
+    world.unknown = set(range(1, 6))
+    sources = tmp_path / "works", tmp_path / "papers.gz", "s2:maps", "openalex:maps"
+    document = ingest(workspace, *sources, **world.settings())
+    assert document["dropped"]["not a paper"] == 6
+    papers = {paper["title"]: paper for paper in stored(workspace)}
+    assert papers.keys() == {"Tide", "Heat", *(world.papers[n]["title"] for n in (1, 2, 6, 7, 8))}
+    retracted = {title for title, paper in papers.items() if paper["retracted"]}
+    assert retracted == {world.papers[n]["title"] for n in (2, 6)}
+
+
 def test_semantic_scholars_own_samples(cluster, workspace, tmp_path):
     folder = shared("formats/s2-datasets")
     texts = [json.loads(line) for line in gzip.open(folder / "s2orc.jsonl.gz")]  # noqa: SIM115

@@ -169,6 +169,20 @@ def test_merged_works_are_followed_and_the_command_prints_a_table(field, workspa
     assert found == {"W99991": world.papers[1]["citations"] + 1, "W99992": None, "other": None}
 
 
+def test_a_library_with_only_dois_or_pubmed_ids_gets_counts(field, workspace, tmp_path):
+    world = field(2)
+    world.papers[1]["doi"] = "10.1000/tides"
+    (tmp_path / "a.csv").write_text(
+        "PMID,Title,Year,DOI\n30000000,Pools,2019,\n,Tides,2020,10.1000/Tides\n"
+    )
+    told = commands.ingest(workspace, given(world), [tmp_path / "a.csv"])["notices"]
+    assert "`raysys signals` can fetch" in str(told)
+    for service, more in (("s2", 0), ("openalex", 1)):
+        commands.signals(workspace, given(world, signals__services=[service]))
+        counts = [paper["citations"] for paper in stored(workspace)]
+        assert counts == [paper["citations"] + more for paper in world.papers]
+
+
 def test_the_command_gives_the_json_keys_that_it_gave(field, workspace, released):
     world = field(20)
     commands.ingest(workspace, given(world), ["arxiv:maps"])

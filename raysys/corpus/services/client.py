@@ -162,7 +162,8 @@ class ServiceClient:
 
     def _refusal(self, answer: httpx2.Response, expected: Collection[int]) -> ErrorResponse:
         status, title = answer.status_code, self.access.title
-        said = self._masked(f"{status} {answer.text}")
+        message = re.search(r'"message": ?"((?:[^"\\]|\\.)+)"', answer.text)
+        said = self._masked(f"{status} {message[1] if message else answer.text}")
         if (seconds := _pause_asked(answer, self.access)) is not None:
             limit = _BUSY if status == 503 else _SPENT
             if seconds > self.rules.longest_wait_seconds:

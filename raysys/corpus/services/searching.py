@@ -101,7 +101,7 @@ def search(
             _finish(folder, done, access.title)
     notices += _shortfall(done, label, limit)
     if done.stopped:  # said at once, since the corpus may yet be refused as too small
-        say(notices[-1])
+        say(f"{done.stopped} Going on with {done.papers:,} papers.")
     identity, size = digest(done.files), done.papers // len(done.files)
     found = [QuerySource(folder, file, label, size, f"{identity}-{file}") for file in done.files]
     return found, [Notice(Kind.PARTIAL, text) for text in notices]

@@ -20,7 +20,7 @@ from raysys.corpus.clean.columns import ColumnFinder
 from raysys.corpus.clean.dates import Published
 from raysys.corpus.clean.identifiers import SEMANTIC_SCHOLAR
 from raysys.corpus.clean.selection import OVER_LIMIT, at_random, ruled_out
-from raysys.corpus.readers.dialects import s2_aliases
+from raysys.corpus.readers.dialects import s2_aliases, s2_types
 from raysys.corpus.readers.files import File
 from raysys.corpus.readers.record import Origin, RawRecord
 from raysys.corpus.shards.reading import read_additions, read_paper_shard
@@ -79,7 +79,7 @@ class Bucket:
                     "citationcount": paper["citationcount"],
                     "influentialcitationcount": paper["influentialcitationcount"],
                     "references": cited.get(key, []) if listed else None,
-                    "type": paper.get("publicationtypes"),
+                    "type": s2_types(paper.get("publicationtypes")),
                     "doi": external.get("DOI"),
                     "full_text": texts.get(key),
                     "embedding": vectors.get(key),

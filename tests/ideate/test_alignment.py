@@ -213,8 +213,8 @@ def test_judge_compares_named_sources_and_offers_no_later_paper(aligned, server)
         if "<candidate>" in user_text(body):
             return respond(body)
         wanted = body["response_format"]["json_schema"]["schema"]["properties"]
-        answer = dict.fromkeys(wanted, IDEAS[0] if "method" in wanted else IDEAS[2])
-        return completion(body, answer | {"builds_on": []} if "method" in wanted else answer)
+        answer = dict.fromkeys(wanted, IDEAS[0] if "abstract" in wanted else IDEAS[2])
+        return completion(body, answer | {"builds_on": []} if "abstract" in wanted else answer)
 
     server.respond, names = write, ["openai:m", "openai:m+literature", "rl", "real"]
     asked = ["judge", *(f"--source={name}" for name in names), "--judge", "openai:strict"]

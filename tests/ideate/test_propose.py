@@ -48,7 +48,7 @@ def offered(body):
 def proposal(body, method, title="Layout that keeps communities apart", builds_on=None, **more):
     names = offered(body)[:1] if builds_on is None else builds_on
     parts = {"difference": "It bundles first.", "experiment": f"Count crossings. {MARKUP}"}
-    return completion(body, {"builds_on": names, "title": title, "method": method} | parts | more)
+    return completion(body, {"builds_on": names, "title": title, "abstract": method} | parts | more)
 
 
 def kind_of(body):
@@ -281,6 +281,6 @@ def test_a_refusal_is_told_from_an_idea(text, refuses):
 def test_a_sentence_stays_only_if_what_it_cites_was_given(sentence, stays):
     source = Source(Role.CLOSEST, "10.1234/OURS", "Bundles", "", "We follow Holten et al.", 0)
     names = ["id: 10.1234/ours", "Bundles", "W99887766", "Transformers"]
-    answer = {"builds_on": names, "title": "A title", "method": f"We bundle edges. {sentence}"}
+    answer = {"builds_on": names, "title": "A title", "abstract": f"We bundle edges. {sentence}"}
     written = read_answer(answer, [source], GOAL)
     assert (sentence in written.method, written.builds_on) == (stays, (source,))

@@ -51,16 +51,18 @@ def read_answer(answer: Mapping[str, Any], offered: Sequence[Source], given: str
         return all(own.strip("([;]) ").casefold() in known for own in cited)
 
     texts, invented = {}, bool(unknown)
-    for part in ("title", "method", "difference", "experiment", "why"):
+    for part in ("title", "abstract", "difference", "experiment", "why"):
         texts[part] = text = clean(answer.get(part, ""))
         if not is_sound(text):
             texts[part], invented = " ".join(filter(is_sound, split_sentences(text))), True
     return Written(
-        **texts | {"title": shorten(texts["title"], LONGEST_TITLE, placeholder=" ...")},
+        title=shorten(texts.pop("title"), LONGEST_TITLE, placeholder=" ..."),
+        method=texts.pop("abstract"),
+        **texts,
         builds_on=tuple(dict.fromkeys(names[key] for key in keys if key in names)),
         offered=tuple(offered),
         invented=invented,
-        cut_off=len(answer["method"]) == LONGEST_METHOD,
+        cut_off=len(answer["abstract"]) == LONGEST_METHOD,
     )
 
 

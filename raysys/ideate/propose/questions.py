@@ -14,8 +14,8 @@ from raysys.llm.prompts import Answer, Prompt, Question
 LONGEST_TITLE, LONGEST_METHOD = 150, 2000
 
 _PARTS = """\
-- method: {method}
-- title: a new title for it.
+- title: a new title, about the goal.
+- abstract: {method}
 - difference: one sentence on what it does that the closest work does not.
 - experiment: one sentence on a first experiment that could show it to be wrong.
 - builds_on: the ids of the papers that it really draws on.
@@ -28,7 +28,7 @@ why it is there, and then the goal. What the papers describe has been done, so d
 again: combine or change their techniques to meet the goal where they fall short. Start from the \
 researcher's own work, if there is any.
 
-{_PARTS.format(method='three to five sentences on what to do and how, starting "We propose".')}"""
+{_PARTS.format(method="the method, in three to five sentences on what would be done and how.")}"""
 
 _REVISE = f"""\
 Improve a draft idea for a research goal. You are given some published papers, the goal and the \
@@ -45,9 +45,8 @@ def _text(longest: int) -> Any:
 
 
 class Proposal(Answer):
-    # The method comes first, since a small model that starts with a title copies a paper's.
-    method: str = _text(LONGEST_METHOD)
     title: str = _text(LONGEST_TITLE)
+    abstract: str = _text(LONGEST_METHOD)  # the method; under that name, small models only name it
     difference: str = _text(400)
     experiment: str = _text(400)
     builds_on: list[str] = Field(json_schema_extra={"maxItems": 4})

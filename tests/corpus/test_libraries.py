@@ -85,7 +85,10 @@ def test_every_format_gives_the_same_paper_from_a_folder(tmp_path, name, saving)
     assert "`raysys signals` can fetch them for the 1 with a DOI, PubMed id" in found.notices
 
 
-@pytest.mark.parametrize("text", [RIS, BIBTEX, NBIB])
+COPIED = [text.replace(" - ", "\xa0\u2013 ") for text in (RIS, NBIB)] + [RIS.replace("  -", " -")]
+
+
+@pytest.mark.parametrize("text", [RIS, BIBTEX, NBIB, *COPIED])
 def test_a_library_saved_as_text_is_known_by_its_content(tmp_path, text):
     assert ingested(saved(tmp_path / "saved.txt", text)).column("title") == [TITLE]
 
@@ -184,6 +187,13 @@ def test_a_damaged_entry_is_counted_and_spares_the_rest(tmp_path):
     found = ingested(saved(tmp_path / "a.ris", cut + RIS + headless))
     assert found.column("title") == [TITLE]
     assert [why for why, _ in found.reasons] == ["record cut short", "record without TY"]
+
+
+@pytest.mark.parametrize("fields", ["title={B} year=2001", "title={B}, stray\n year=2001"])
+def test_a_slip_between_fields_loses_no_field_in_silence(tmp_path, fields):
+    text = f"@misc{{a, title={{A}}, % mine\n year=2001 % too\n}}\n@misc{{b, {fields}}}"
+    found = ingested(saved(tmp_path / "a.bib", text))
+    assert (found.dates, found.reasons) == (["2001"], [("not valid BibTeX", "")])
 
 
 def test_a_field_of_ones_own_can_be_named(tmp_path):

@@ -40,6 +40,7 @@ WRONG = {
     "empty.ris": ("", "has no rows"),
     "endnote.xml": ("<xml><records/></xml>", "XML of another kind (<xml>)"),
     "cut.xml": ("<PubmedArticleSet><PubmedArticle>", "not whole, valid XML"),
+    "deep.xml": ("<PubmedArticleSet>" + "<a>" * 900, "256 levels"),
     "undated.ris": ("TY  - JOUR\nTI  - A\nER  -\n", "1 row was dropped: no date"),
     "errata.csv": ("title,year\nErratum,2020\n", "not a paper (erratum 1"),
     "counts.csv": ("title,year,cites\nA,2020,many\n", "unreadable count"),

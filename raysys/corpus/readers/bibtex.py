@@ -33,6 +33,9 @@ _VALUES = {
     "research areas": "researchareas",
 }
 _NO_ENTRY = re.compile("@(?:comment|preamble)", re.IGNORECASE)
+_COMMENT = re.compile(r"%.*")
+_NAME = re.compile(r"[\w.:+/&() \xa0-]+")
+_CLOSED = re.compile(r'\{.*\}|".*"|[^={}"]*', re.DOTALL)
 _MARK = re.compile(r'\\.|[{}"#]', re.DOTALL)
 _ESCAPE = re.compile(r"\\([%&_#$])|[{}]")
 _COMMAND = re.compile(r"\\[^%&_#$]|(?<!\\)\$[^\s\d$][^$]*\$")
@@ -72,10 +75,25 @@ def _entries(path: Path) -> Iterator[tuple[int, Fields | str]]:
             if isinstance(block, String):
                 strings[block.key.lower()] = _value(block.value, strings)
             elif isinstance(block, Entry):
-                own = {match_key(f.key): _value(f.value, strings) for f in reversed(block.fields)}
-                yield row, own | {"entrytype": block.entry_type.lower(), "entrykey": block.key}
+                yield row, _fields(block, strings) or block.raw or ""
             elif isinstance(block, ParsingFailedBlock) and not _NO_ENTRY.match(block.raw or ""):
                 yield row, block.raw or ""
+
+
+def _fields(entry: Any, strings: Fields) -> Fields | None:
+    """Returns None for stray text or a missing comma, which the library takes into a field."""
+    fields = {"entrytype": entry.entry_type.lower(), "entrykey": entry.key}
+    for field in entry.fields:
+        name = _COMMENT.sub("", field.key).strip()
+        value = (
+            re.sub(r'(?<=[}"\w])\s*%[^{}"]*$', "", field.value)
+            if "%" in field.value
+            else field.value
+        )
+        if not _NAME.fullmatch(name) or not (_CLOSED.fullmatch(value) or "#" in value):
+            return None
+        fields.setdefault(match_key(name), _value(value, strings))
+    return fields
 
 
 def _without_comments(lines: list[str]) -> Iterator[str]:

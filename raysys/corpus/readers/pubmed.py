@@ -10,10 +10,9 @@ from raysys.corpus.clean.identifiers import PUBMED
 from raysys.corpus.readers.library import blocks, library_record
 from raysys.corpus.readers.record import Origin, RawRecord
 
-START = re.compile(r"PMID ?- ")
+START = re.compile(r"PMID\s?[-\u2013\u2014]\s")
 RECORDS = ("PubmedArticle", "PubmedBookArticle")
-_TAG = re.compile(r"(?=.{4}-)([A-Z]{2,4}) *- ?")
-_LOOSE_TAG = re.compile(r"([A-Z]{2,4})[ \t]*-(?:[ \t]|$)")
+_TAG = re.compile(r"([A-Z]{2,4})\s*[-\u2013\u2014](?:\s|$)")
 _ORIGIN = Origin(PUBMED, [])
 
 
@@ -45,7 +44,7 @@ def read_nbib(path: Path, finder: ColumnFinder) -> Iterator[RawRecord]:
 
 def _aligned(line: str) -> str:
     """Puts a line's text in the seventh column, where an editor may not have left it."""
-    tag = _LOOSE_TAG.match(line) or _TAG.match(line)
+    tag = _TAG.match(line)
     return f"{tag[1]:4}- {line[tag.end() :].strip()}" if tag else f"      {line.strip()}"
 
 

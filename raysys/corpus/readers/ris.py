@@ -13,8 +13,9 @@ from raysys.corpus.clean.values import as_doi
 from raysys.corpus.readers.library import blocks, from_notes, library_record
 from raysys.corpus.readers.record import CUT_SHORT, RawRecord
 
-START = re.compile(r"[ \t]*TY[ \t]+-")
-_TAG = re.compile(r"^[ \t]*([A-Z][A-Z0-9])[ \t]+-(?:[ \t]+|$)")
+START = re.compile(r"\s*TY\s+[-\u2013\u2014]")
+_TAG = re.compile(r"^([A-Z][A-Z0-9])\s{2,}[-\u2013\u2014]\s*")
+_LOOSE_TAG = re.compile(r"^\s*([A-Z][A-Z0-9])\s+[-\u2013\u2014]\s*")
 _TAGS = {
     "title": "TI T1 CT",
     "abstract": "AB N2",
@@ -36,8 +37,9 @@ class _Parser(RisParser):  # type: ignore[misc]
 def read_ris(path: Path, finder: ColumnFinder) -> Iterator[RawRecord]:
     parser = _Parser()
     for row, lines in blocks(path, START):
-        if not lines[0].startswith("TY  - "):  # typed by hand, or copied from a page
-            lines = [_TAG.sub(r"\1  - ", line) for line in lines]
+        # Copying from a page changes spaces and dashes, but a line of text may start "UV - ".
+        tag = _TAG if _TAG.match(lines[0]) else _LOOSE_TAG
+        lines = [tag.sub(r"\1  - ", line) for line in lines]
         entry = parser.parse_lines(iter([*lines, "ER  -"]))[0]
         record = _record(row, entry["type"], dict(entry.get("tags", {})), finder)
         ends = sum(bool(re.match(r"ER( +-|$)", line)) for line in lines)

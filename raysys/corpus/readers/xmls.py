@@ -1,5 +1,6 @@
 """Reads the two kinds of XML that hold papers: PubMed's, and arXiv's feeds."""
 
+import re
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -36,6 +37,11 @@ def read_xml(path: Path, finder: ColumnFinder) -> Iterator[RawRecord]:
                 yield pubmed.xml_record(row, node, finder)
                 node.clear()
         except etree.XMLSyntaxError as error:
+            if re.search("too long|excessive depth", error.msg or "", re.IGNORECASE):
+                raise UserError(
+                    f"{path}, line {error.lineno}, is over XML's limits of 10 MB for a text and "
+                    "256 levels: shorten or remove that record."
+                ) from None
             raise UserError(
                 f"{path} is not whole, valid XML ({error.msg}): save it again."
             ) from None

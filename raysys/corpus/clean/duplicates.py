@@ -88,8 +88,8 @@ def group_rows(
             facts = facts.append_column(name, column)
         for members, rows in _families(facts, family[suspects], rank[suspects]):
             numbers = suspects[members]
-            for place, (first, why) in _papers(rows).items():
-                keeper[numbers[place]], reason[numbers[place]] = numbers[first], why
+            for place, (earliest, why) in _papers(rows).items():
+                keeper[numbers[place]], reason[numbers[place]] = numbers[earliest], why
 
     stored_first = order[np.argsort(stored[order] < 0, kind="stable")]
     _, first, paper = np.unique(keeper[stored_first], return_index=True, return_inverse=True)
@@ -119,14 +119,14 @@ def _papers(rows: Sequence[Row]) -> dict[int, tuple[int, int]]:
     """
     matches = sorted(
         (
-            REASONS.index(why),
+            REASONS.index(reason),
             not (rows[a].doi and rows[b].doi),
             abs(rows[a].year - rows[b].year),
             a,
             b,
         )
         for a, b in _pairs(rows)
-        if (why := reason_to_merge(rows[a], rows[b]))
+        if (reason := reason_to_merge(rows[a], rows[b]))
     )
     papers, reasons = [[place] for place in range(len(rows))], dict[int, int]()
     for why, _, _, a, b in matches:

@@ -8,6 +8,8 @@ from raysys import UserError
 from raysys.config.settings import IngestSettings
 from raysys.corpus.clean.columns import ColumnFinder
 from raysys.corpus.clean.identifiers import arxiv_id, repositories_in, repositories_offered
+from raysys.corpus.clean.kinds import NOT_A_PAPER
+from raysys.corpus.clean.values import Rejected
 from raysys.corpus.readers import read_records
 from raysys.corpus.readers.rows import RowReader
 from tests.services.test_shards import ingest
@@ -19,12 +21,20 @@ from tests.support import shared
 def papers_in(path):
     finder = ColumnFinder(IngestSettings().columns)
     reader = RowReader("file", lambda: read_records(path, finder), finder, None)
-    return [reader.paper(record) | {"row": 0} for record in read_records(path, finder)]
+    papers = []
+    for record in read_records(path, finder):
+        try:
+            papers.append(reader.paper(record) | {"row": 0})
+        except Rejected as error:
+            if error.reason != NOT_A_PAPER:
+                raise
+    return papers
 
 
 def test_a_real_page_of_openalex():
     path = shared("formats/openalex-page.json")
     works, papers = json.loads(path.read_text())["results"], papers_in(path)
+    works = [work for work in works if work["type"] != "paratext"]
     assert papers[0]["abstract"].startswith("The 1992 Convention on")
     assert (papers[0]["venue"], papers[0]["fields"][0]) == (
         "International Affairs",

@@ -2,8 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
-from raysys.corpus.clean.text import match_key
+from raysys.corpus.clean.text import match_key, paper_text
 from raysys.corpus.drafts import Draft
 from raysys.forecast.scoring.results import distrusted
 from raysys.forecast.screening.warnings import DraftWarning, WarningKind
@@ -23,6 +24,7 @@ _LEAST_LENGTH = 40
 _DISTINCT_TITLE = 25
 _OFF_GOAL = -0.9
 _WELL = 75
+_REMEMBERED = 1024
 _INVENTED = "It also named a paper that it was not shown, which has been taken out."
 _STRAYS = "It has little to do with the goal."
 
@@ -49,6 +51,7 @@ class Checked:
 class Checker:
     def __init__(self, reviewer: Reviewer, literature: Literature, rewards: RewardFunction) -> None:
         self._reviewer, self._literature, self._rewards = reviewer, literature, rewards
+        self._vector = lru_cache(_REMEMBERED)(lambda text: rewards.vectors([text])[0])
 
     def check(self, goal: str, written: Sequence[Written]) -> list[Checked]:
         if not written:
@@ -98,7 +101,8 @@ class Checker:
 
     def _copied(self, written: Written, idea: Idea) -> SetAside | None:
         """An idea is a paper's if it has that paper's title, many of its phrases or its meaning."""
-        offered = self._reviewer.papers([own.row for own in written.offered if own.row is not None])
+        shown = {own.row: own.shown for own in written.offered if own.row is not None}
+        offered = self._reviewer.papers(list(shown))
         papers, title = [*idea.prior_work, *offered], match_key(written.title)
         texts = self._reviewer.texts([paper.id for paper in papers])
         for paper in papers:
@@ -108,10 +112,16 @@ class Checker:
         for paper in papers:
             if len(title) >= _DISTINCT_TITLE and title == match_key(paper.title):
                 return set_aside(idea, Flaw.DONE, f"A paper of {paper.year} has its title.", paper)
-        for found in idea.prior_work if self._reviewer.reads_meaning else ():
-            if found.similarity >= self._literature.near_copy:
-                said = f'It says nearly the same as "{found.title}" ({found.year}).'
-                return set_aside(idea, Flaw.DONE, said, found)
+        own, by_meaning = (
+            self._vector(paper_text(idea.title, idea.idea)),
+            self._reviewer.reads_meaning,
+        )
+        similarities = [found.similarity * by_meaning for found in idea.prior_work]
+        similarities += [float(own @ self._vector(summary)) for summary in shown.values()]
+        for paper, similarity in zip(papers, similarities, strict=True):
+            if similarity >= self._literature.near_copy:
+                said = f'It says nearly the same as "{paper.title}" ({paper.year}).'
+                return set_aside(idea, Flaw.DONE, said, paper)
         return None
 
 

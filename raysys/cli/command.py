@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
+from raysys.cli.help import CommandsByJob, UsualFlagsFirst
 from raysys.cli.options import GROUPS, overrides_from
 from raysys.cli.show import dry_run
 from raysys.config.load import SettingsOverrides
@@ -22,6 +23,8 @@ if TYPE_CHECKING:
 
 app = typer.Typer(
     help="Forecast which research ideas are likely to matter, and train models to propose them.",
+    epilog="Start with `raysys forecast demo`. `raysys COMMAND --help` lists a command's flags.",
+    cls=CommandsByJob,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -73,7 +76,7 @@ def command(show: Callable[[Any], None], *groups: str) -> Callable[[Callable[...
             __signature__=inspect.Signature([*own, *shared]),
             __annotations__={p.name: p.annotation for p in (*own, *shared)},
         )
-        app.command(work.__name__.replace("_", "-"), help=work.__doc__)(run)
+        app.command(work.__name__.replace("_", "-"), cls=UsualFlagsFirst, help=work.__doc__)(run)
 
     return register
 

@@ -20,15 +20,17 @@ from raysys.pipeline.stage import Stage
 from raysys.report.export import scores_csv
 
 _SOURCES = "Files, folders, openalex:QUERY, arxiv:QUERY, s2:QUERY, s2-datasets or demo[:N]."
-Sources = Annotated[list[str], typer.Argument(metavar="SOURCE...", help=_SOURCES)]
+Sources = Annotated[list[str], typer.Argument(metavar="SOURCE", help=_SOURCES)]
 DraftFiles = Annotated[
     list[str] | None,
     typer.Argument(
-        metavar="[FILE]...",
+        metavar="FILE",
         help="Manuscripts (PDF, LaTeX, Word, Markdown, Quarto, JATS or text), or tables of drafts.",
     ),
 ]
-Title = Annotated[str | None, typer.Option(help="The draft's title, in place of what is read.")]
+Title = Annotated[
+    str | None, typer.Option(metavar="TEXT", help="The draft's title, in place of what is read.")
+]
 Drafts = Annotated[str | None, typer.Option("--score", metavar="FILE", help="Drafts to rank.")]
 
 _RUN = ("Settings", "Cluster")
@@ -53,7 +55,7 @@ def _plain(name: str, show: Callable[[Any], None], summary: str, *groups: str) -
 
 @command(show.forecast, *_READ, *_FORECAST, *_ASK, *_RUN)
 def forecast(call: Invocation, sources: Sources, drafts: Drafts = None) -> Any:
-    """Go from papers to ranked drafts, a backtest and a report."""
+    """Learn from a field's papers, test on past years, rank drafts and write a report."""
     return call.run("forecast", sources, drafts)
 
 
@@ -61,15 +63,17 @@ def forecast(call: Invocation, sources: Sources, drafts: Drafts = None) -> Any:
     show_training.align, "Reading files", "Corpus", "Sources", "Services", *_ALIGN, *_ASK, *_RUN
 )
 def align(call: Invocation, sources: Sources) -> Any:
-    """Go from papers to a generator of ideas, judged beside its base model, and a report."""
+    """Train a model that proposes ideas: ingest, train-reward, sft, rl and judge in one go."""
     return call.run("align", sources)
 
 
 @command(show_ideas.ideate, "Ideas", "Sampling", *_ASK, *_RUN)
 def ideate(
     call: Invocation,
-    goal: Annotated[str | None, typer.Argument(help="The research problem.")] = None,
-    count: Annotated[int, typer.Option("-n", "--count", help="Ideas to show.")] = 5,
+    goal: Annotated[
+        str | None, typer.Argument(metavar="GOAL", help="The research problem.")
+    ] = None,
+    count: Annotated[int, typer.Option("-n", "--count", metavar="N", help="Ideas to show.")] = 5,
     policy: Annotated[
         str | None, typer.Option(metavar="NAME", help="rl, sft, base, or a policy's folder.")
     ] = None,
@@ -93,7 +97,9 @@ def review(
     call: Invocation,
     files: DraftFiles = None,
     title: Title = None,
-    text: Annotated[str | None, typer.Option(help="Its abstract, likewise.")] = None,
+    text: Annotated[
+        str | None, typer.Option(help="The draft's abstract, in place of what is read.")
+    ] = None,
     html: Annotated[
         Path | None,
         typer.Option(metavar="FILE", help="Write the page here, and not in the workspace."),
@@ -122,9 +128,14 @@ def score(
             help="A draft's text. Repeats. With a FILE or --title, that draft's abstract.",
         ),
     ] = None,
-    goal: Annotated[str | None, typer.Option(help="Score ideas for it by reward.")] = None,
+    goal: Annotated[
+        str | None,
+        typer.Option(metavar="TEXT", help="Score the texts as ideas for this goal, by reward."),
+    ] = None,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
-    out: Annotated[Path | None, typer.Option(help="Also write a .csv or .json file.")] = None,
+    out: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Also write a .csv or .json file.")
+    ] = None,
 ) -> Any:
     """Rank drafts with the fitted model, or (goal, idea) pairs with the reward model."""
     from raysys.pipeline import api
@@ -163,7 +174,7 @@ def ingest(
 @command(show.graph, "Graph", "Embedding", *_ASK, *_RUN)
 def graph(
     call: Invocation,
-    graphml: Annotated[Path | None, typer.Option(metavar="FILE", help="Export it.")] = None,
+    graphml: Annotated[Path | None, typer.Option(metavar="FILE", help="Export the graph.")] = None,
 ) -> Any:
     """Find which earlier papers inspired each paper, verified if a language model is named."""
     return call.run("graph", graphml=graphml)
@@ -182,9 +193,7 @@ _plain(
 @command(show.embed, "Embedding", "Reading files", "Sources", "Calls", *_RUN)
 def embed(
     call: Invocation,
-    sources: Annotated[
-        list[str] | None, typer.Argument(metavar="[SOURCE]...", help=_SOURCES)
-    ] = None,
+    sources: Annotated[list[str] | None, typer.Argument(metavar="SOURCE", help=_SOURCES)] = None,
 ) -> Any:
     """Give each paper a text vector. With sources, ingest them first: `review` needs no more."""
     result = call.run("embed", sources or ())
@@ -267,7 +276,7 @@ _plain(
 _plain(
     "rl",
     show_training.rl,
-    "Align the fine-tuned generator with the rewards, by GRPO.",
+    "Train the fine-tuned generator to raise its reward, by reinforcement learning (GRPO).",
     "RL",
     "Sampling",
     "SFT",
@@ -367,7 +376,10 @@ def _print_version(wanted: bool) -> None:
 @app.callback()
 def _root(
     _: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print it.")
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
     ] = False,
 ) -> None:
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")

@@ -66,7 +66,7 @@ GROUPS = {
     "Reading files": (
         Flag(
             "--column",
-            "As title=Heading. Repeats.",
+            "Name a field's column, as title=Heading. Repeats.",
             "FIELD=NAME",
             list[str],
             "ingest.columns",
@@ -82,7 +82,7 @@ GROUPS = {
     ),
     "Selection": (
         Flag("--since", "The first date of publication.", "DATE", str, "select.since"),
-        Flag("--until", "The last.", "DATE", str, "select.until"),
+        Flag("--until", "The last date of publication.", "DATE", str, "select.until"),
         Flag("--field", "A field of study. Repeats.", "NAME", list[str], "select.fields"),
         Flag("--open-access", "Only open-access papers.", None, bool, "select.open_access"),
     ),
@@ -137,24 +137,28 @@ GROUPS = {
             "graph.candidates",
         ),
         Flag(
-            "--min-confidence", "That a verified edge needs.", "0..1", float, "graph.min_confidence"
+            "--min-confidence",
+            "The confidence that a verified edge needs.",
+            "0..1",
+            float,
+            "graph.min_confidence",
         ),
     ),
     "Sample": (
         Flag("--size", "Papers in both halves together.", "N", int, "sample.size"),
         Flag("--since", "The first date of publication.", "DATE", str, "sample.since"),
-        Flag("--until", "The last.", "DATE", str, "sample.until"),
+        Flag("--until", "The last date of publication.", "DATE", str, "sample.until"),
         Flag("--field", "A field of study or venue. Repeats.", "NAME", list[str], "sample.fields"),
         Flag("--open-access", "Only open-access papers.", None, bool, "sample.open_access"),
         Flag(
             "--classes",
-            "The paper's bounds, or equal shares.",
+            "Fixed bounds on citations a year, or five equal shares.",
             "fixed|quantile",
             str,
             "sample.classes",
         ),
         Flag("--split", "How to choose the test papers.", "random|time", str, "sample.split"),
-        Flag("--seed", "Of the sample and the split.", "N", int, "sample.seed"),
+        Flag("--seed", "The seed of the sample and the split.", "N", int, "sample.seed"),
     ),
     "Pairs": (
         Flag("--prompt", "The extraction prompt.", "NAME", str, "extract.prompt"),
@@ -171,13 +175,13 @@ GROUPS = {
         Flag("--judge", "A language model that marks. Repeats.", "SPEC", list[str], "pick.judges"),
         Flag(
             "--prompts",
-            "Those to compare, with commas.",
+            "The prompts to compare, with commas.",
             "NAMES",
             str,
             "pick.prompts",
             lambda text: text.replace(",", " ").split(),
         ),
-        Flag("--papers", "How many to try them on.", "N", int, "pick.papers"),
+        Flag("--papers", "Papers to try each prompt on.", "N", int, "pick.papers"),
     ),
     "Reward model": (
         Flag("--reward-model", "A Hugging Face encoder or decoder.", "NAME", str, "reward.model"),
@@ -194,7 +198,7 @@ GROUPS = {
     "SFT": (
         Flag("--policy-model", "An instruction-tuned decoder.", "NAME", str, "policy.model"),
         Flag("--sft-pairs", "The most pairs to learn from.", "N", int, "sft.pairs"),
-        Flag("--sft-epochs", "Passes over them.", "N", int, "sft.epochs"),
+        Flag("--sft-epochs", "Passes over the pairs.", "N", int, "sft.epochs"),
         Flag(
             "--context-papers",
             "Earlier papers that the policy reads with each goal.",
@@ -204,11 +208,17 @@ GROUPS = {
         ),
     ),
     "RL": (
-        Flag("--steps", "Updates of the policy.", "N", int, "rl.steps"),
+        Flag("--steps", "Updates of the policy in RL.", "N", int, "rl.steps"),
         Flag("--staleness", "How far rollouts may lag; 0 is in step.", "N", int, "rl.staleness"),
     ),
     "Sampling": (
-        Flag("--engine", "What generates.", "auto|vllm|transformers", str, "sampling.engine"),
+        Flag(
+            "--engine",
+            "The library that generates text.",
+            "auto|vllm|transformers",
+            str,
+            "sampling.engine",
+        ),
     ),
     "Judging": (
         Flag(
@@ -246,8 +256,8 @@ GROUPS = {
     "Language model": (
         Flag(
             "--llm",
-            "MODEL after openai:, anthropic:, gemini:, openrouter:, ollama:, vllm: or local:; "
-            "a name; or none.",
+            "The language model: MODEL after openai:, anthropic:, gemini:, openrouter:, ollama:, "
+            "vllm: or local:; a name; or none.",
             "SPEC",
             str,
             "llm.model",
@@ -257,7 +267,13 @@ GROUPS = {
     ),
     "Calls": (
         Flag("--base-url", "The model's server.", "URL", str, "llm.base_url"),
-        Flag("--max-cost", "The most that this may spend.", "DOLLARS", float, "calls.max_cost"),
+        Flag(
+            "--max-cost",
+            "The most that this command may spend.",
+            "DOLLARS",
+            float,
+            "calls.max_cost",
+        ),
         Flag(
             "--dry-run",
             "Give calls, tokens and price, and call nothing.",
@@ -268,7 +284,12 @@ GROUPS = {
     ),
     "Model": (
         Flag(
-            "--forecaster", "The one that scores drafts.", "NAME", str, "fit.forecaster", str.lower
+            "--forecaster",
+            "The forecaster that scores drafts.",
+            "NAME",
+            str,
+            "fit.forecaster",
+            str.lower,
         ),
     ),
     "Target": (
@@ -282,7 +303,13 @@ GROUPS = {
         ),
     ),
     "Windows": (
-        Flag("--cutoffs", "As 2016..2021 or 2024-06..2025-11.", "RANGE", str, "backtest.cutoffs"),
+        Flag(
+            "--cutoffs",
+            "The dates to test from, as 2016..2021 or 2024-06..2025-11.",
+            "RANGE",
+            str,
+            "backtest.cutoffs",
+        ),
         Flag("--window", "The test period, as 12m.", "LENGTH", str, "backtest.window"),
         Flag("--seeds", "Runs of each random forecaster.", "N", int, "backtest.seeds"),
         Flag(
@@ -305,10 +332,12 @@ GROUPS = {
         ),
     ),
     "Server": (
-        Flag("--host", "Any but loopback needs RAYSYS_TOKEN.", "ADDRESS", str, "serve.host"),
-        Flag("--port", "Default: 8000.", "N", int, "serve.port"),
-        Flag("--min-replicas", "Of each model.", "N", int, "serve.min_replicas"),
-        Flag("--max-replicas", "Of each model.", "N", int, "serve.max_replicas"),
+        Flag(
+            "--host", "Any address but loopback needs RAYSYS_TOKEN.", "ADDRESS", str, "serve.host"
+        ),
+        Flag("--port", "The port to listen on (default: 8000).", "N", int, "serve.port"),
+        Flag("--min-replicas", "The fewest copies of each model.", "N", int, "serve.min_replicas"),
+        Flag("--max-replicas", "The most copies of each model.", "N", int, "serve.max_replicas"),
     ),
     "Sweep": (
         Flag("--trials", "Trials in the search of FAME's settings.", "N", int, "sweep.trials"),
@@ -324,9 +353,13 @@ GROUPS = {
             "study.experiments",
             _names,
         ),
-        Flag("--horizon", "Of the fixed-horizon target.", "YEARS", str, "study.horizon", _years),
+        Flag(
+            "--horizon", "Years of the fixed-horizon target.", "YEARS", str, "study.horizon", _years
+        ),
         Flag("--ratings", "A file that rates some papers.", "FILE", str, "study.ratings"),
-        Flag("--rating", "One of its columns. Repeats.", "NAME", list[str], "study.rating_columns"),
+        Flag(
+            "--rating", "A column of that file. Repeats.", "NAME", list[str], "study.rating_columns"
+        ),
     ),
 }
 

@@ -10,6 +10,8 @@ _TOKENS_A_PAPER = 100
 
 
 class PolicySettings(Section):
+    """The language model that is trained to propose ideas, and its prompt."""
+
     added = ("context_papers",)
 
     model: str = "HuggingFaceTB/SmolLM2-135M-Instruct"
@@ -35,11 +37,16 @@ class PolicySettings(Section):
 
 
 class SamplingSettings(Section):
+    """How a policy generates text, in RL, in judging and in `ideate`."""
+
     placement: ClassVar[set[str]] = {"engine", "batch_size", "vllm"}
 
     temperature: float = Field(0.9, ge=0.01, le=2)
+    """The sampling temperature. A higher one gives more varied ideas."""
     top_p: float = Field(0.95, ge=0.1, le=1)
+    """Each token is drawn from the likeliest ones that hold this much probability."""
     repetition_penalty: float = Field(1.05, ge=1, le=2)
+    """Above 1, tokens that have already appeared become less likely."""
     engine: Literal["auto", "vllm", "transformers"] = "auto"
     """`auto` is vLLM on a GPU if it is installed, and otherwise transformers."""
     batch_size: int = Field(32, ge=1)
@@ -49,6 +56,8 @@ class SamplingSettings(Section):
 
 
 class SftSettings(Section):
+    """Supervised fine-tuning of the policy on real goals and ideas."""
+
     placement: ClassVar[set[str]] = {"workers", "checkpoint_seconds"}
 
     pairs: int | None = Field(500, ge=2)
@@ -58,20 +67,27 @@ class SftSettings(Section):
     validation_pairs: int = Field(16, ge=1)
     """The loss on these is measured before and after."""
     lora_rank: int = Field(16, ge=1, le=512)
+    """The rank of the LoRA adapter."""
     lora_alpha: float = Field(32, gt=0)
+    """The adapter's output is scaled by this over its rank."""
     lora_dropout: float = Field(0.0, ge=0, lt=1)
+    """Dropout on the adapter's input."""
     learning_rate: float = Field(5e-4, ge=0)
     """AdamW's rate, on a cosine schedule."""
     weight_decay: float = Field(0.01, ge=0)
+    """AdamW's weight decay."""
     epochs: int = Field(1, ge=1, le=1000)
+    """Passes over the training pairs."""
     batch_size: int = Field(8, ge=1)
     """Pairs in one step, rounded up to whole passes on every worker."""
     micro_batch_size: int = Field(1, ge=1)
     """Pairs in one forward pass. Lower it if memory runs out."""
     seed: int = Field(0, ge=0, lt=2**31)
+    """Seeds the training."""
     workers: int | None = Field(None, ge=1, le=1024)
     """Data-parallel workers. Unset: one for each GPU, or else one."""
     checkpoint_seconds: float = Field(60, ge=0)
+    """Seconds between checkpoints."""
 
 
 class RewardWeights(Section):
@@ -82,14 +98,20 @@ class RewardWeights(Section):
     forecaster: float = Field(0.25, ge=0)
     """The field's forecaster, in standard deviations of recent papers, or -3 if it warns."""
     repetition: float = Field(2.0, ge=0)
+    """The guard against phrases that the idea has already used."""
     off_goal: float = Field(1.0, ge=0)
+    """The guard against ideas that stray from the goal."""
     cut_off: float = Field(0.5, ge=0)
+    """The guard against ideas that near or reach `rl.max_tokens`."""
     copying: float = Field(1.0, ge=0)
+    """The guard against phrases copied from the goal or a known paper."""
     stock_words: float = Field(3.0, ge=0)
     """Words that recent rollouts use for more goals than real ideas do. It applies in RL alone."""
 
 
 class RlSettings(Section):
+    """Reinforcement learning of the policy."""
+
     placement: ClassVar[set[str]] = {
         "learners",
         "samplers",
@@ -102,7 +124,7 @@ class RlSettings(Section):
     added = ("mask_cut_off",)
 
     steps: int | None = Field(50, ge=1)
-    """Unset: one pass over the training goals. Raising it continues a finished run."""
+    """Updates. Unset: one pass over the training goals. Raising it continues a finished run."""
     goals: int = Field(2, ge=1)
     """Goals in one step."""
     group_size: int = Field(6, ge=2, le=1024)
@@ -114,12 +136,15 @@ class RlSettings(Section):
     min_useful_share: float = Field(0.05, ge=0, le=1)
     """A run stops if it learns from a smaller share of its recent rollouts. With 0 it goes on."""
     rewards: RewardWeights = RewardWeights()
+    """The weight of each reward."""
     learning_rate: float = Field(2e-4, ge=0)
     """Adam's rate, which is constant."""
     kl_weight: float = Field(0.01, ge=0)
     """Beta, on the divergence from the SFT policy. More keeps ideas nearer to that policy's."""
     clip_low: float = Field(0.2, ge=0, le=1)
+    """The importance ratio is clipped at 1 minus this."""
     clip_high: float = Field(0.28, ge=0, le=1)
+    """The importance ratio is clipped at 1 plus this."""
     ratio_cap: float = Field(3.0, ge=2)
     """Bounds the importance ratio where the advantage is negative, which clipping does not."""
     refills: int = Field(2, ge=0, le=100)
@@ -127,6 +152,7 @@ class RlSettings(Section):
     staleness: int = Field(1, ge=0, le=64)
     """Updates by which a rollout may lag the learner. With 0, generation waits for learning."""
     seed: int = Field(0, ge=0, lt=2**31)
+    """Seeds the training."""
     colocate: bool = True
     """Each learner shares its device with a rollout engine and a scorer. If not, all are apart."""
     learners: int | None = Field(1, ge=1, le=1024)
@@ -138,6 +164,7 @@ class RlSettings(Section):
     micro_batch_tokens: int = Field(640, ge=16)
     """Tokens in one forward pass. Lower it if memory runs out."""
     checkpoint_seconds: float = Field(60, ge=0)
+    """Seconds between checkpoints."""
 
     def recorded(self) -> dict[str, Any]:
         """A run without the guard against stock words has the recipe that it always had."""
@@ -148,6 +175,8 @@ class RlSettings(Section):
 
 
 class JudgeSettings(Section):
+    """The comparison of policies, or other sources of ideas, on held-out goals."""
+
     sources: tuple[str, ...] = ()
     """Whose ideas to compare: real, base, sft, rl, a language model, or that with `+literature`."""
     judges: tuple[str, ...] = ()
@@ -161,9 +190,12 @@ class JudgeSettings(Section):
     audit_goals: int = Field(30, ge=0)
     """Goals for which each judge is also shown ideas that it should fail."""
     seed: int = Field(0, ge=0, lt=2**31)
+    """Seeds the ideas that are written for the comparison."""
 
 
 class IdeateSettings(Section):
+    """How `ideate` proposes, checks and chooses ideas."""
+
     samples: int | None = Field(None, ge=1, le=4096)
     """Ideas to choose from. Unset: four for each that is wanted, and at least 16."""
     max_tokens: int = Field(128, ge=2)
@@ -183,3 +215,4 @@ class IdeateSettings(Section):
     variety: float = Field(2.0, ge=0)
     """The score that an idea gives up for each unit of cosine similarity to one already chosen."""
     seed: int = Field(0, ge=0, lt=2**31)
+    """Another seed gives other ideas."""

@@ -10,7 +10,9 @@ from raysys.config.section import Section
 
 class Signal(Section):
     scale: float = Field(1, gt=0)
+    """The count is multiplied by this."""
     base: float = Field(gt=1)
+    """The base of the logarithm."""
 
 
 class ImpactSettings(Section):
@@ -19,29 +21,37 @@ class ImpactSettings(Section):
     added = ("horizon",)
 
     citations: Signal = Signal(base=8)
+    """The term for citations."""
     influential_citations: Signal = Signal(scale=10, base=8)
+    """The term for the citations that Semantic Scholar calls influential."""
     github_stars: Signal = Signal(base=math.e)
+    """The term for the stars of the paper's GitHub repository."""
     altmetric: Signal = Signal(base=4)
+    """The term for the Altmetric score."""
     horizon: int | None = Field(None, ge=1, le=50)
     """Count only citations, up to the end of this many years after a paper's own."""
 
 
 class TopicSettings(Section):
+    """The clusters of papers that the report and the scores name."""
+
     count: int | None = Field(None, ge=1, le=200)
     """Topics shown to people. Unset: from the number of papers, between 3 and 24."""
 
 
 class FameSettings(Section):
+    """The `fame` forecaster. Equation numbers are the FAME paper's."""
+
     added = ("half_life_years", "weight_decay", "time_turn")
 
     topics: int = Field(2, ge=1, le=200)
-    """Spines. Each must be learnt from its own papers, so few do better than many."""
+    """Spines, or topics' paths. Each is learnt from its own papers, so few do better than many."""
     spine_weight: float = Field(1.0, ge=0)
-    """Alpha in equation 7."""
+    """The weight of the spine loss: alpha in equation 7."""
     inspiration_weight: float = Field(0.1, ge=0)
-    """Beta in equation 7."""
+    """The weight of the inspiration loss: beta in equation 7."""
     vanguard_weight: float = Field(1.0, ge=0)
-    """Gamma in equation 7."""
+    """The weight of the vanguard loss: gamma in equation 7."""
     align_margin: float = Field(0.5, ge=-1, le=1)
     """The margin of the inspiration loss."""
     base_margin: float = Field(0.0, ge=0, le=1)
@@ -75,6 +85,8 @@ class FameSettings(Section):
 
 
 class KernelSettings(Section):
+    """The `kernel` forecaster, on which the default one rests."""
+
     added = ("title_weight", "drift")
 
     penalty: float = Field(2.0, gt=0)
@@ -98,6 +110,8 @@ class KernelSettings(Section):
 
 
 class StackSettings(Section):
+    """The default forecaster, which corrects `kernel` by novelty, form and references."""
+
     windows: int = Field(6, ge=1, le=50)
     """The most earlier periods on which the weights of its features are learnt."""
     penalty: float = Field(800.0, gt=0)
@@ -118,6 +132,8 @@ class NetworkSettings(Section):
 
 
 class BoostingSettings(Section):
+    """The `xgboost` forecaster."""
+
     trees: int = Field(200, ge=1)
     """Rounds of `xgboost`."""
     depth: int = Field(4, ge=1, le=16)
@@ -127,6 +143,8 @@ class BoostingSettings(Section):
 
 
 class BaselineSettings(Section):
+    """The `ridge` and `svr` forecasters."""
+
     ridge_penalty: float = Field(1.0, gt=0)
     """The penalty of `ridge`."""
     svr_max_papers: int = Field(10_000, ge=100)
@@ -145,6 +163,8 @@ class PromptedSettings(Section):
 
 
 class FitSettings(Section):
+    """The model that scores drafts."""
+
     added = ("audit_papers",)
 
     forecaster: str = "default"
@@ -156,6 +176,8 @@ class FitSettings(Section):
 
 
 class BacktestSettings(Section):
+    """The test of forecasters on past periods."""
+
     added = ("labels",)
 
     forecasters: tuple[str, ...] = Field(("default", "fame", "svr", "ridge"), min_length=1)
@@ -173,6 +195,8 @@ class BacktestSettings(Section):
 
 
 class SweepSettings(Section):
+    """The search for FAME's best settings in `sweep`."""
+
     windows: int = Field(4, ge=1, le=24)
     """Windows to tune on. They end before the first that is reported."""
     divisions: int = Field(5, ge=0, le=30)
@@ -185,6 +209,8 @@ Experiment = Literal["baselines", "ablations", "labels", "drafts", "views", "sig
 
 
 class StudySettings(Section):
+    """The experiments of `study`."""
+
     experiments: tuple[Experiment, ...] = Field(get_args(Experiment), min_length=1)
     """The experiments to run."""
     horizon: int = Field(3, ge=1, le=50)

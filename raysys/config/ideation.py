@@ -8,12 +8,14 @@ from raysys.config.section import MINILM, Period, Section
 
 
 class SampleSettings(Section):
+    """The balanced sample of papers that the reward model and the policy learn from."""
+
     size: int = Field(10_000, ge=40)
     """Papers in all: half for the reward model, and half for the generator."""
     since: Period | None = None
     """The first year, month or day of publication."""
     until: Period | None = None
-    """The last one."""
+    """The last year, month or day of publication."""
     fields: tuple[str, ...] = ()
     """Keep papers that have one of these as a field of study or as their venue."""
     open_access: bool = False
@@ -29,9 +31,12 @@ class SampleSettings(Section):
     split: Literal["random", "time"] = "random"
     """By `time`, validation papers are later than training papers, and test papers later still."""
     seed: int = Field(0, ge=0, lt=2**31)
+    """Seeds the sample and its split."""
 
 
 class ExtractSettings(Section):
+    """How each sampled paper becomes a goal and an idea."""
+
     prompt: str = "mechanism"
     """A shipped prompt, or a name in `prompts`."""
     prompts: dict[str, str] = {}
@@ -43,6 +48,8 @@ class ExtractSettings(Section):
 
 
 class PickSettings(Section):
+    """The comparison of extraction prompts in `pick-prompt`."""
+
     papers: int = Field(15, ge=2, le=1000)
     """Papers that each prompt is tried on."""
     prompts: tuple[str, ...] = ()
@@ -59,6 +66,8 @@ _LORA_ONLY = {
 
 
 class RewardSettings(Section):
+    """The reward model, which scores an idea for a goal."""
+
     placement: ClassVar[set[str]] = {"workers", "micro_batch_tokens", "checkpoint_seconds"}
 
     method: Literal["ensemble", "lora"] | None = None
@@ -78,14 +87,19 @@ class RewardSettings(Section):
     max_tokens: int = Field(256, ge=16)
     """A longer pair is cut. The settings from here to `precision` are LoRA's own."""
     lora_rank: int = Field(16, ge=1)
+    """The rank of the LoRA adapter."""
     lora_alpha: float = Field(32, gt=0)
+    """The adapter's output is scaled by this over its rank."""
     lora_dropout: float = Field(0.0, ge=0, lt=1)
+    """Dropout on the adapter's input."""
     learning_rate: float = Field(5e-4, ge=0)
     """AdamW's rate, which rises over the first 6% of steps, then falls to zero."""
     head_learning_rate: float | None = Field(None, ge=0)
-    """Unset: `learning_rate`."""
+    """The rate of the head. Unset: `learning_rate`."""
     weight_decay: float = Field(0.01, ge=0)
+    """AdamW's weight decay."""
     epochs: int = Field(2, ge=1, le=1000)
+    """Passes over the training pairs."""
     batch_size: int = Field(16, ge=1)
     """Pairs in one step, over all workers."""
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
@@ -95,12 +109,13 @@ class RewardSettings(Section):
     discrete: bool = False
     """Reward the predicted class, as the paper does, in place of the expected class."""
     seed: int = Field(0, ge=0, lt=2**31)
+    """Seeds the training."""
     workers: int | None = Field(None, ge=1, le=1024)
-    """Unset: one for each GPU. Without any, one for `lora`, and one a CPU for `ensemble`."""
+    """Workers. Unset: one a GPU. Without any, one for `lora`, and one a CPU for `ensemble`."""
     micro_batch_tokens: int = Field(1024, ge=16)
     """Tokens in one forward pass, with padding. Lower it if memory runs out."""
     checkpoint_seconds: float = Field(60, ge=0)
-    """Between checkpoints. There is also one after each epoch."""
+    """Seconds between checkpoints. There is also one after each epoch."""
 
     @property
     def asking_for_lora(self) -> list[str]:
@@ -122,6 +137,8 @@ class RewardSettings(Section):
 
 
 class EvaluationSettings(Section):
+    """The test of the reward model beside its baselines."""
+
     zero_shot: tuple[str, ...] = ()
     """Language models that are asked for the class of each test pair."""
     probe_pairs: int = Field(300, ge=2)

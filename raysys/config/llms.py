@@ -12,6 +12,8 @@ from raysys.errors import UserError
 
 
 class LlmSettings(Section):
+    """A language model, and how it is reached."""
+
     model: str | None = None
     """A name in `llms`, or MODEL after `openai:`, `anthropic:`, `gemini:`, `openrouter:`,
     `ollama:`, `vllm:` or `local:`."""
@@ -67,6 +69,8 @@ class LlmSettings(Section):
 
 
 class CallSettings(Section):
+    """Spending, retries and batches, for all calls to language models."""
+
     max_cost: float | None = Field(None, ge=0)
     """Dollars that one command may spend, counting its unfinished earlier runs."""
     dry_run: bool = False

@@ -41,6 +41,8 @@ from raysys.config.sources import Selection, ServiceSettings, ShardSettings, Sig
 
 
 class IngestSettings(Section):
+    """How files of papers are read."""
+
     columns: dict[str, str] = {}
     """Field to column name, for columns that are not found by their usual names."""
     counted_on: date | None = None
@@ -52,6 +54,8 @@ class IngestSettings(Section):
 
 
 class EmbedSettings(Section):
+    """The encoder, which turns a title and abstract into a vector."""
+
     model: str = MINILM
     """A sentence-transformers model by hub name or folder, `openai:MODEL`, or a name in `llms`."""
     runtime: Literal["auto", "torch", "int8"] = "auto"
@@ -65,6 +69,8 @@ class EmbedSettings(Section):
 
 
 class GraphSettings(Section):
+    """The graph of which earlier papers inspired each paper."""
+
     added = ("candidates", "min_confidence")
 
     candidates: Literal["references", "neighbours"] = "references"
@@ -80,14 +86,16 @@ class GraphSettings(Section):
 
 
 class RaySettings(Section):
+    """Where the work runs."""
+
     address: str | None = None
     """An existing cluster. Unset: `RAY_ADDRESS`, else a local Ray on loopback."""
     cpus: int | None = Field(None, ge=1)
     """CPUs for local Ray. Unset: all."""
     min_cpus: int = Field(1, ge=1, le=100_000)
-    """A stage asks the autoscaler for this many, and waits for them."""
+    """A stage asks the autoscaler for this many CPUs, and waits for them."""
     min_gpus: int = Field(0, ge=0, le=10_000)
-    """The same, for a stage that runs a model."""
+    """A stage that runs a model asks for this many GPUs, and waits for them."""
     wait_seconds: float = Field(1800, ge=0)
     """The longest wait for CPUs or GPUs: for new nodes, or for other work to let them go."""
     gpu_memory: float | None = Field(None, gt=0)
@@ -95,13 +103,16 @@ class RaySettings(Section):
 
 
 class ServeSettings(Section):
+    """The server that `serve` starts."""
+
     host: str = "127.0.0.1"
-    """Any address but loopback needs a token in `RAYSYS_TOKEN`."""
+    """The address to listen on. Any but loopback needs a token in `RAYSYS_TOKEN`."""
     port: int = Field(8000, ge=1, le=65_535)
+    """The port to listen on."""
     min_replicas: int = Field(1, ge=1, le=1000)
     """The fewest replicas of each trained model."""
     max_replicas: int | None = Field(None, ge=1, le=1000)
-    """Unset: half of the GPUs; or half of the CPUs, up to 8, since each can use two."""
+    """The most replicas. Unset: half of the GPUs; or half of the CPUs, up to 8."""
     max_waiting: int = Field(1024, ge=256)
     """Texts, or ideas to sample, that may wait for one model. More get 503."""
     poll_seconds: float = Field(2, ge=0.1)
@@ -142,6 +153,7 @@ class Settings(Section):
     ideate: IdeateSettings = IdeateSettings()
     llm: LlmSettings = LlmSettings()
     llms: dict[Annotated[str, Field(pattern=r"^[a-z0-9_-]+$")], LlmSettings] = {}
+    """More language models, each under a name of your own and with the settings of `llm`."""
     calls: CallSettings = CallSettings()
     ray: RaySettings = RaySettings()
     serve: ServeSettings = ServeSettings()

@@ -12,10 +12,12 @@ ServiceName = Literal["s2", "openalex", "github", "altmetric"]
 
 
 class Selection(Section):
+    """Which of the sources' papers are kept."""
+
     since: Period | None = None
     """The first year, month or day of publication."""
     until: Period | None = None
-    """The last one."""
+    """The last year, month or day of publication."""
     fields: tuple[str, ...] = ()
     """Keep papers that have one of these as a field of study or, in a file, as their venue."""
     open_access: bool = False
@@ -31,17 +33,21 @@ class Selection(Section):
 
 
 class ShardSettings(Section):
+    """Semantic Scholar's bulk data, which comes in files called shards."""
+
     funnel: Selection = Selection()
     """The selection for a corpus with bulk shards among its sources. `select` overrides it."""
     datasets: tuple[Dataset, ...] = ("papers", "abstracts")
     """What `s2-datasets` downloads."""
     folder: str | None = None
-    """Where it keeps them. Unset: the workspace."""
+    """Where `s2-datasets` keeps its downloads. Unset: the workspace."""
 
 
 class Service(Section):
     url: str
+    """The address of the service's API."""
     requests_per_second: float = Field(gt=0)
+    """The most requests that are sent in a second."""
 
     @field_validator("url")
     @classmethod
@@ -50,11 +56,18 @@ class Service(Section):
 
 
 class ServiceSettings(Section):
+    """The public services that papers and counts are fetched from."""
+
     openalex: Service = Service(url="https://api.openalex.org", requests_per_second=5)
+    """How OpenAlex is reached."""
     s2: Service = Service(url="https://api.semanticscholar.org", requests_per_second=0.9)
+    """How Semantic Scholar is reached."""
     arxiv: Service = Service(url="https://export.arxiv.org", requests_per_second=0.3)
+    """How arXiv is reached."""
     github: Service = Service(url="https://api.github.com", requests_per_second=1.3)
+    """How GitHub is reached."""
     altmetric: Service = Service(url="https://api.altmetric.com", requests_per_second=1)
+    """How Altmetric is reached."""
     limit: int = Field(5000, ge=1)
     """The most papers that one query gives, unless `select.limit` is set."""
     refresh: bool = False
@@ -66,9 +79,12 @@ class ServiceSettings(Section):
     longest_wait_seconds: float = Field(300, ge=0)
     """If a service asks for a longer pause, the command stops and says when to run it again."""
     timeout_seconds: float = Field(120, gt=0)
+    """The longest wait for a service to answer."""
 
 
 class SignalSettings(Section):
+    """What `signals` looks up for each paper."""
+
     services: tuple[ServiceName, ...] = ()
     """The services to ask. Unset: all, but GitHub and Altmetric only if their keys are set."""
     counts_from: Literal["s2", "openalex", "corpus"] | None = None

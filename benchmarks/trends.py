@@ -1,0 +1,54 @@
+"""How far topics move when papers are added: `python -m benchmarks.trends WORKSPACE`.
+
+Topics are found without some papers, and then with them. The workspace needs only its vectors.
+"""
+
+import sys
+
+import numpy as np
+
+from raysys.forecast.data.loading import Corpus
+from raysys.forecast.trends.growth import Periods
+from raysys.forecast.trends.naming import TITLES
+from raysys.forecast.trends.topics import Timeline, find_topics
+from raysys.forecast.trends.trends import timeline_of
+from raysys.stats import Indices
+from raysys.workspace.store import Workspace
+
+_DRAWS = 10
+
+
+def kept(papers: Timeline, before: Indices) -> list[float]:
+    """The shares of names, of papers' topics and of naming prompts that stay the same."""
+    every = np.arange(len(papers.vectors))
+    old, new = (find_topics(papers, rows, None) for rows in (before, every))
+    then, now = (np.array([*t.names, ""])[t.assign(papers.vectors, before)[0]] for t in (old, new))
+    asked, again = (
+        {(name, *rows[:TITLES]) for name, rows in zip(t.names, t.seeds, strict=True)}
+        for t in (old, new)
+    )
+    names = len({*old.names} & {*new.names}) / len(old.names)
+    return [names, float((then == now).mean()), len(asked & again) / len(asked)]
+
+
+def main(location: str) -> None:
+    workspace = Workspace(location)
+    corpus = Corpus(workspace, workspace.require("papers", "ingest SOURCE"))
+    vectors = corpus.vectors(workspace.require("embeddings", "embed"))
+    papers, size = timeline_of(corpus, vectors, Periods.of(corpus.calendar)), len(vectors)
+    draw, newest = np.random.default_rng(0), papers.period == papers.period.max()
+    print("Added | Names kept | Papers in the same topic | Naming prompts unchanged")
+    for label, among, count in (
+        ("10 of the latest period", np.flatnonzero(newest), 10),
+        ("10 of any period", np.arange(size), 10),
+        ("1% more, of any period", np.arange(size), size // 100),
+        ("the whole latest period", np.flatnonzero(newest), newest.sum()),
+    ):
+        draws = 1 if count == len(among) else _DRAWS
+        left_out = (draw.choice(among, count, replace=False) for _ in range(draws))
+        found = np.array([kept(papers, np.delete(np.arange(size), rows)) for rows in left_out])
+        print(label, *(f"{own.mean():.1%} (least {own.min():.1%})" for own in found.T), sep=" | ")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1])

@@ -57,6 +57,15 @@ def enough_papers(run: Run) -> None:
     require_enough(int(corpus_of(run).calendar.counted.sum()))
 
 
+def can_fit(run: Run) -> bool:
+    """Whether the stored corpus has enough counts. It is asked before any stage is built."""
+    from raysys.corpus.ingest.checks import MIN_PAPERS
+    from raysys.corpus.schema import PapersSummary
+
+    papers = run.workspace.manifest("papers")
+    return papers is not None and PapersSummary.of(papers).with_counts >= MIN_PAPERS
+
+
 def can_guide(run: Run) -> None:
     try:
         enough_papers(run)

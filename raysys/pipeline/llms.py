@@ -45,6 +45,10 @@ def verifier(run: Run) -> Llm | None:
     return _kept_or_named(run, "graph", run.command in ("graph", "forecast"))
 
 
+def topic_namer(run: Run) -> Llm | None:
+    return _kept_or_named(run, "trends", is_own_job=True)
+
+
 def survey_checker(run: Run) -> Llm | None:
     """A model that is named for a later stage leaves an existing sample as it is."""
     is_first = "sample" not in run.stored and run.command != "judge"

@@ -12,6 +12,7 @@ from raysys.errors import UserError
 from raysys.forecast.data.loading import Corpus
 from raysys.forecast.scoring.scores import load_scores, store_scores
 from raysys.forecast.scoring.trust import trust_sentence
+from raysys.forecast.trends.trends import MEMBERS, read_trends
 from raysys.ideate.judge.ideas import IDEAS
 from raysys.ideate.judge.judging import VERDICTS
 from raysys.ideate.reward.baselines import BaselinesSummary
@@ -148,6 +149,16 @@ def backtest(run: Run) -> results.BacktestResult:
         notices.append(Notice(Kind.SKIPPED, unused))
     return results.BacktestResult.from_stage(
         made, trust=trust_sentence(None, made), notices=notices
+    )
+
+
+@command("trends")
+def trends(run: Run) -> results.TrendsResult:
+    return results.TrendsResult(
+        **dict(read_trends(run.workspace, run["trends"])),
+        members=f"{_folder(run, 'trends')}/{MEMBERS}",
+        notices=_about_counts(run) + run["trends"].notices,
+        report=_refresh_report(run),
     )
 
 
@@ -303,8 +314,11 @@ def _training_notices(run: Run, *names: str) -> list[Notice]:
     """Of the corpus's notices, only those about its counts bear on training."""
     if "sample" not in run.built:
         return _notices(run, *names)
-    about_counts = [notice for notice in run["papers"].notices if notice.kind in _ABOUT_COUNTS]
-    return about_counts + _notices(run, "sample", *names)
+    return _about_counts(run) + _notices(run, "sample", *names)
+
+
+def _about_counts(run: Run) -> list[Notice]:
+    return [notice for notice in run["papers"].notices if notice.kind in _ABOUT_COUNTS]
 
 
 def _skipped(run: Run) -> list[Notice]:

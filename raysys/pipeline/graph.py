@@ -138,6 +138,21 @@ def scores(run: Run) -> Manifest | None:
 
 
 @stage(
+    "trends",
+    needs=_FIELD,
+    may_need={"model": lambda run: run.settings.trends.under_cited and checks.can_fit(run)},
+    settings=("trends", "impact"),
+    llms=lambda run: [llms.topic_namer(run)],
+    group="trends",
+)
+def trends(run: Run) -> Manifest:
+    from raysys.forecast.trends.trends import trends
+
+    made = run["embeddings"], run.built.get("model")
+    return trends(checks.corpus_of(run), run.settings, *made, run.client, llms.topic_namer(run))
+
+
+@stage(
     "sweep",
     needs=(*_FIELD, "graph"),
     settings=("sweep", "backtest", "impact", "fame", "baselines"),

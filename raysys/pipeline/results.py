@@ -12,6 +12,7 @@ from raysys.forecast.embeddings.embed import EmbeddingsSummary
 from raysys.forecast.graph.edges import GraphSummary
 from raysys.forecast.scoring.fit import ModelSummary
 from raysys.forecast.scoring.results import Score
+from raysys.forecast.trends.results import Trends
 from raysys.ideate.data.pairs import PairsSummary
 from raysys.ideate.data.prompt_selection import PromptsSummary
 from raysys.ideate.data.sample import SampleSummary
@@ -132,6 +133,10 @@ class ForecastResult(BacktestResult):
     field: str
     ingest: IngestResult
     scores: list[Score]
+
+
+class TrendsResult(Trends, Result):
+    members: str
 
 
 class SweepResult(SweepSummary, Result):

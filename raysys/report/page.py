@@ -17,6 +17,7 @@ from raysys.forecast.scoring.fit import ModelSummary
 from raysys.forecast.scoring.results import best_first
 from raysys.forecast.scoring.scores import load_scores
 from raysys.forecast.scoring.trust import caveats, result_for, trust_sentence
+from raysys.forecast.trends.trends import read_trends
 from raysys.ideate.data.labels import CLASSES
 from raysys.ideate.data.pairs import PairsSummary
 from raysys.ideate.judge.ideas import IDEAS
@@ -33,6 +34,7 @@ from raysys.report.figures import MEASURES, POLICIES
 from raysys.report.lineage import lineage
 from raysys.report.templating import template
 from raysys.report.topic_map import topic_map
+from raysys.report.trends import TrendsView
 from raysys.study import views
 from raysys.study.drafts import WHOLE
 from raysys.study.study import StudySummary
@@ -73,6 +75,7 @@ def write_report(
     """
     papers, graph, model, backtest = map(artefacts.get, ("papers", "graph", "model", "backtest"))
     scores, ideas, judge = map(artefacts.get, ("scores", "ideas", "judge"))
+    trends = artefacts.get("trends")
     drafts = best_first(load_scores(workspace, scores) if scores else [])
     scoring = result_for(model, backtest) if model and backtest else None
     near = [paper.id for draft in drafts[:_MOST_ROWS] for paper in draft.nearest]
@@ -87,6 +90,7 @@ def write_report(
         drafts=drafts[:_MOST_ROWS],
         draft_count=len(drafts),
         topics=model and topic_map(workspace, model, drafts[:_MOST_ROWS]),
+        trends=trends and TrendsView(read_trends(workspace, trends)),
         dropped=papers and _dropped_rows(workspace, papers),
         examples=ideas and judge and _examples(workspace, ideas, judge),
         policies=POLICIES,

@@ -101,6 +101,11 @@ def _scoring(service: Service) -> APIRouter:
         answer, read = await service.upload(REVIEW, await upload_of(files))
         return await _reviewed(with_notices(answer, read), form)
 
+    @routes.get("/trends", response_model=schemas.FieldTrends)
+    def trends() -> Response:
+        """Gives the topics, backtest and under-cited papers that `raysys trends` found."""
+        return reply(service.trends().to_json())
+
     @routes.post("/reward", response_model=schemas.Rewards)
     async def reward(body: schemas.Pairs) -> Response:
         """Scores (goal, idea) pairs, as `raysys score` does."""

@@ -30,7 +30,7 @@ _LIMITS = {
 def pages(specification: Callable[[], dict[str, Any]]) -> APIRouter:
     routes, static = APIRouter(include_in_schema=False), files("raysys.serve") / "static"
     shared = files("raysys.report") / "templates"
-    styles = shared / "base.css", shared / "review.css", static / "page.css"
+    styles = shared / "base.css", shared / "review.css", shared / "trends.css", static / "page.css"
     limits = {"most_text": MAX_TEXT, "most_bytes": MOST_FILE_BYTES, "suffixes": SUFFIXES}
     documentation = template("docs.html", "raysys.serve")
     for path, kind, content in (

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from raysys.corpus.clean.text import MAX_TEXT
 from raysys.forecast.scoring.results import Score
+from raysys.forecast.trends.results import Trends
 from raysys.ideate.propose.results import Idea, SetAside
 from raysys.review.results import Reviews
 
@@ -121,6 +122,10 @@ class Ideas(_Reply):
     dropped: dict[str, int]
     set_aside: list[SetAside] = []
     searched: str | None = Field(None, description="What was searched for prior work.")
+
+
+class FieldTrends(Trends):
+    notices: list[str]
 
 
 class Model(BaseModel):

@@ -4,11 +4,13 @@ import asyncio
 from collections.abc import Callable
 from typing import Annotated, Any
 
-from fastapi import File
+from fastapi import File, HTTPException
 
 from raysys.config.settings import IngestSettings
 from raysys.corpus.drafts import ReadDrafts, read_drafts
 from raysys.corpus.pairs import read_own_pairs
+from raysys.forecast.trends.trends import read_trends
+from raysys.notices import Kind, Notice
 from raysys.pipeline.idea_sources import sample_count
 from raysys.pipeline.served import IDEATE, REWARD, IdeateRequest
 from raysys.records import Json
@@ -41,6 +43,19 @@ class Service:
         with self.router.admitting("uploads", 1, _MOST_UPLOADS):
             read = await read_upload(upload, schemas.MOST_ITEMS)
         return await self._answer(model, len(read.drafts), lambda: read.drafts), read
+
+    def trends(self) -> schemas.FieldTrends:
+        """The stored trends. Those of an earlier corpus are still given, with a notice."""
+        workspace = self.workspace
+        if not (made := workspace.manifest("trends")):
+            raise HTTPException(404, "There are no trends yet: run `raysys trends`.")
+        if not workspace.is_whole(made):
+            raise HTTPException(503, "The stored trends are damaged: run `raysys trends`.")
+        notices = list(made.notices)
+        if workspace.is_stale(made):
+            said = "These trends are older than the corpus or its model: run `raysys trends`."
+            notices.append(Notice(Kind.STALE, said))
+        return schemas.FieldTrends(**dict(read_trends(workspace, made)), notices=notices)
 
     async def reward(self, body: schemas.Pairs) -> Json:
         pairs = [pair.model_dump() for pair in body.pairs]

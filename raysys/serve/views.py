@@ -20,6 +20,7 @@ from raysys.report.overview import overview
 from raysys.report.review import review_page, review_view
 from raysys.report.templating import template
 from raysys.report.topic_map import topic_map
+from raysys.report.trends import TrendsView
 from raysys.review.results import Reviews
 from raysys.review.reviewer import sources
 from raysys.serve import schemas
@@ -40,6 +41,12 @@ def views(service: Service) -> APIRouter:
     @routes.get("/field")
     def field() -> Response:
         return reply({"parts": {"field": _field(service.workspace, [])}})
+
+    @routes.get("/trends")
+    def trends() -> Response:
+        found = service.trends()
+        html = _render("field_trends", trends=TrendsView(found), notices=found.notices)
+        return reply({"parts": {"field-trends": html}})
 
     @routes.post("/review")
     async def review(body: schemas.Papers) -> Response:

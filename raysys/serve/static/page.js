@@ -190,11 +190,16 @@ function proposeIdeas(form) {
   });
 }
 
+function loadTrends() {
+  working("trends", "Loading …", async (signal) => show(await call("views/trends", null, signal)));
+}
+
 function openTab(name) {
   for (const button of document.querySelectorAll("[data-tab]")) {
     button.ariaCurrent = String(button.dataset.tab === name);
     byId(button.dataset.tab).hidden = button.dataset.tab !== name;
   }
+  if (name === "trends") loadTrends();
 }
 
 function download(name) {
@@ -206,7 +211,7 @@ function download(name) {
 
 function start() {
   say("status", "");
-  signIn().catch((error) => {
+  signIn().then(() => byId("trends").hidden || loadTrends(), (error) => {
     if (error instanceof Locked) lock(byId("token").value ? error.message : "");
     else say("status", error.message);
   });

@@ -12,7 +12,7 @@ from typing import Annotated, Any
 
 import typer
 
-from raysys.cli import show, show_ideas, show_review, show_training, terminal
+from raysys.cli import show, show_ideas, show_review, show_training, show_trends, terminal
 from raysys.cli.command import Invocation, app, command
 from raysys.errors import UserError
 from raysys.pipeline.graph import STAGES
@@ -109,7 +109,7 @@ def review(
     return reviewing.review(call.workspace, call.overrides, paths, title, text, html)
 
 
-@command(show.score, "Reading files")
+@command(show.score, "Reading files", "Settings")
 def score(
     call: Invocation,
     files: DraftFiles = None,
@@ -123,23 +123,36 @@ def score(
         ),
     ] = None,
     goal: Annotated[str | None, typer.Option(help="Score ideas for it by reward.")] = None,
+    since: Annotated[
+        str | None,
+        typer.Option(
+            metavar="WHEN", help="With arxiv:QUERY as the FILE: 7d (default), 2w, a date."
+        ),
+    ] = None,
+    limit: Annotated[
+        int | None, typer.Option(metavar="N", min=1, help="The most papers of that query.")
+    ] = None,
     as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
     out: Annotated[Path | None, typer.Option(help="Also write a .csv or .json file.")] = None,
 ) -> Any:
     """Rank drafts with the fitted model, or (goal, idea) pairs with the reward model."""
-    from raysys.pipeline import api
+    from raysys.pipeline import api, new_papers
     from raysys.workspace.remote import local_file
 
-    paths, texts = list(map(local_file, files or ())), text or []
+    query = new_papers.query_in(files or [], bool(title or text or goal), bool(since or limit))
+    paths, texts = [] if query else list(map(local_file, files or ())), text or []
     corrects = bool(paths or title)
-    if not (corrects or texts) or (corrects and len(texts) > 1):
+    if not (corrects or texts or query) or (corrects and len(texts) > 1):
         raise UserError("Give the drafts in one way: as a FILE, or with --text.")
     if out and (
         out.suffix.lower() not in (".csv", ".json") or out.resolve() in map(Path.resolve, paths)
     ):
         raise UserError(f"Scores cannot be written to {out}: name a new .csv or .json file.")
     source, abstract = (paths, "".join(texts) or None) if corrects else (texts, None)
-    result = api.score(call.location, call.overrides, source, goal, title, abstract)
+    if query:
+        result = new_papers.score_new(call.location, call.overrides, query, since, limit)
+    else:
+        result = api.score(call.location, call.overrides, source, goal, title, abstract)
     document = result.to_json()
     if out and out.suffix.lower() == ".csv":
         out.write_text(scores_csv(document["scores"]), encoding="utf-8-sig")  # Excel needs the mark
@@ -211,6 +224,12 @@ _plain(
     "Target",
     "Embedding",
     "Calls",
+)
+_plain(
+    "trends",
+    show_trends.trends,
+    "Show which topics are rising or fading, and which papers are cited less than forecast.",
+    *_ASK,
 )
 _plain(
     "sweep",

@@ -38,6 +38,7 @@ from raysys.config.ideation import (
 from raysys.config.llms import CallSettings, LlmSettings
 from raysys.config.section import MINILM, Section
 from raysys.config.sources import Selection, ServiceSettings, ShardSettings, SignalSettings
+from raysys.config.trends import TrendSettings
 
 
 class IngestSettings(Section):
@@ -127,6 +128,7 @@ class Settings(Section):
     prompted: PromptedSettings = PromptedSettings()
     fit: FitSettings = FitSettings()
     backtest: BacktestSettings = BacktestSettings()
+    trends: TrendSettings = TrendSettings()
     sweep: SweepSettings = SweepSettings()
     study: StudySettings = StudySettings()
     sample: SampleSettings = SampleSettings()

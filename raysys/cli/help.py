@@ -5,7 +5,7 @@ from typing import Any
 from typer.core import TyperArgument, TyperCommand, TyperGroup, TyperOption
 
 JOBS = {
-    "Map a field": ("forecast", "report"),
+    "Map a field": ("forecast", "trends", "report"),
     "Review a draft": ("review", "score"),
     "Get ideas": ("ideate",),
     "Train an ideator": ("align", "train-reward", "sft", "rl", "judge"),

@@ -138,6 +138,21 @@ def scores(run: Run) -> Manifest | None:
 
 
 @stage(
+    "trends",
+    needs=_FIELD,
+    may_need={"model": lambda run: run.settings.trends.under_cited and checks.can_fit(run)},
+    settings=("trends", "impact"),
+    llms=lambda run: [llms.topic_namer(run)],
+    group="trends",
+)
+def trends(run: Run) -> Manifest:
+    from raysys.forecast.trends.trends import trends
+
+    made = run["embeddings"], run.built.get("model")
+    return trends(checks.corpus_of(run), run.settings, *made, run.client, llms.topic_namer(run))
+
+
+@stage(
     "sweep",
     needs=(*_FIELD, "graph"),
     settings=("sweep", "backtest", "impact", "fame", "baselines"),
@@ -276,7 +291,7 @@ def evaluation(run: Run) -> Manifest:
 
 @stage("sft", needs=("pairs", *_FIELD), part_of="sft")
 def context(run: Run) -> Manifest:
-    from raysys.ideate.data.context import context
+    from raysys.ideate.propose.context import context
 
     count = run.settings.policy.context_papers
     return context(_corpus_of_pairs(run), run["embeddings"], run["pairs"], count)
@@ -409,8 +424,8 @@ def comparison(run: Run) -> Manifest:
 
 
 def _contenders(run: Run) -> Contenders:
-    from raysys.ideate.data.context import earlier_papers
     from raysys.ideate.judge.sources import Contenders
+    from raysys.ideate.propose.context import earlier_papers
 
     def earlier(goals: Any) -> Any:
         count = run.settings.ideate.papers

@@ -7,9 +7,9 @@ from raysys.config.alignment import PolicySettings, RewardWeights
 from raysys.config.settings import Settings
 from raysys.corpus.clean.text import MAX_TEXT
 from raysys.errors import UserError
-from raysys.ideate.data.context import as_context
 from raysys.ideate.policy.sampler import Sampler
 from raysys.ideate.propose import plain
+from raysys.ideate.propose.context import as_context
 from raysys.ideate.propose.grounded import Brief, Proposer
 from raysys.ideate.propose.literature import Literature, handfuls
 from raysys.ideate.reward.audit import audit_notices

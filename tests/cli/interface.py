@@ -50,7 +50,8 @@ def flags():
             if own.nargs == -1:
                 yield f"raysys {name}: argument {place} repeats"
         needed = ["x" for own in positional if own.required]
-        yield f"raysys {name}: needs {len(needed)} arguments"
+        for count in range(len(needed), len(positional) + 1):  # to need fewer breaks no one
+            yield f"raysys {name}: needs {count} arguments"
         for option in (own for own in command.params if own not in positional):
             kind = option.type_descriptor.annotation
             example = EXAMPLES.get(option.name) or EXAMPLES.get(kind, ANY_TEXT)

@@ -5,9 +5,9 @@ import pytest
 
 from raysys.config.alignment import PolicySettings
 from raysys.forecast.data.loading import Corpus
-from raysys.ideate.data.context import earlier_papers
 from raysys.ideate.policy.prompt import PolicyPrompt
 from raysys.ideate.policy.sampler import Group, Rollout
+from raysys.ideate.propose.context import earlier_papers
 from raysys.ideate.rl.stock_words import StockWordGuard
 from raysys.workspace.store import Workspace
 from tests.ideate.toy_rl import scored

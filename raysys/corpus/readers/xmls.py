@@ -4,8 +4,6 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from lxml import etree
-
 from raysys.corpus.clean.columns import ColumnFinder
 from raysys.corpus.readers import pubmed
 from raysys.corpus.readers.atom import read_atom
@@ -15,6 +13,8 @@ from raysys.errors import UserError
 
 def read_xml(path: Path, finder: ColumnFinder) -> Iterator[RawRecord]:
     """PubMed's XML is read a record at a time. No DTD is loaded, and no entity expanded."""
+    from lxml import etree
+
     with open_bytes(path) as file:
         if not (start := file.read(4096)).strip():
             return

@@ -101,6 +101,10 @@ class FittedModel:
         """In standard deviations from the mean of recent papers."""
         return self._scale.standardised(np.array([score.score for score in scores]))
 
+    def fashionable_words(self, text: str, given: str) -> tuple[int, int]:
+        """As `Stuffing.fashionable_words`. An earlier release's model knows no favourites."""
+        return self._screen.stuffing.fashionable_words(text, given) if self._screen else (0, 0)
+
     def explain(self, drafts: Sequence[Draft]) -> list[Explanation]:
         """Each draft's score, with the reasons for it."""
         scored = list(self._scored(drafts))

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from raysys.forecast.screening.lexicon import Lexicon, hashed_terms, places
+from raysys.forecast.screening.lexicon import Lexicon, hashed, hashed_terms, places, terms_of
 from raysys.stats import Floats, Indices, unit
 
 _FAVOURITES, _FITTED_ON = 3000, 400
@@ -22,6 +22,7 @@ _MOST_ODDS, _MOST_IN_SENTENCE = 15.0, 7.0
 """Bounds on the odds of one term and one sentence, so that one odd word is never enough."""
 _FEWEST_TERMS = 60
 _FEATURES = 8
+_FASHIONABLE, _FASHIONABLE_SHARE = 200, 0.02
 
 
 @dataclass(frozen=True)
@@ -82,6 +83,23 @@ class Stuffing:
                 has[1:].any(axis=1)
             ].sum(),
         )
+
+    def fashionable_words(self, text: str, given: str) -> tuple[int, int]:
+        """How many of the text's words are in favourite terms that `given` lacks, and of how many.
+
+        A heap of favourites from one subject explains itself, so `evidence` may pass it.
+        """
+        terms, own = terms_of(text), set(terms_of(given))
+        found = np.isin(places(self.lexicon.hashes, hashed(terms)), self._fashionable)
+        words, pairs = np.array_split(found & ~np.isin(terms, list(own)), 2)
+        words[:-1] |= pairs
+        words[1:] |= pairs
+        return int(words.sum()), len(words)
+
+    @cached_property
+    def _fashionable(self) -> Indices:
+        count = min(_FASHIONABLE, int(_FASHIONABLE_SHARE * len(self._added)))
+        return np.argsort(-self._added, kind="stable")[:count]
 
     @cached_property
     def _added(self) -> Floats:

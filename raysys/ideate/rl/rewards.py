@@ -83,7 +83,7 @@ class RewardFunction:
         model, forecaster, phrases = reward_spec.model, reward_spec.forecaster, reward_spec.phrases
         self._device = best_device() if model else "cpu"  # a forecaster alone needs no torch
         self._model = TrainedReward(store.folder(model)) if model else None
-        self._forecaster = forecaster and (loaded or FittedModel(store, forecaster, self._device))
+        self.forecaster = forecaster and (loaded or FittedModel(store, forecaster, self._device))
         self._phrases = KnownPhrases.read(store.folder(phrases)) if phrases else None
 
     def score(self, groups: Sequence[Group], max_tokens: int) -> list[Scored]:
@@ -107,8 +107,8 @@ class RewardFunction:
         parts = {"repetition": np.array(list(map(guards.repetition, ideas)))}
         if self._model:
             parts["model"] = self.by_model(goals, ideas)
-        if self._forecaster:
-            standardised = self._forecaster.standardised(forecasts)
+        if self.forecaster:
+            standardised = self.forecaster.standardised(forecasts)
             parts["forecaster"] = forecast_reward(standardised, forecasts)
         if self._phrases:
             parts["copying"] = np.array(list(map(self._phrases.copying, goals, ideas)))
@@ -130,7 +130,7 @@ class RewardFunction:
         return self.forecast_drafts([Draft(str(n), "", t, None, None) for n, t in enumerate(texts)])
 
     def forecast_drafts(self, drafts: Sequence[Draft]) -> list[Score]:
-        return self._forecaster.score(drafts) if self._forecaster else []
+        return self.forecaster.score(drafts) if self.forecaster else []
 
     def vectors(self, texts: Sequence[str]) -> Vectors:
         places = {text: place for place, text in enumerate(dict.fromkeys(texts))}

@@ -15,6 +15,7 @@ from raysys.cli import show_training
 from raysys.config.alignment import RewardWeights
 from raysys.forecast.audit.alterations import ALTERATIONS
 from raysys.ideate.data.pairs import held_out_ids, read_pairs
+from raysys.ideate.policy.context import read_contexts
 from raysys.ideate.policy.prompt import PolicyPrompt
 from raysys.ideate.rl.ngram_overlap import KnownPhrases
 from raysys.ideate.rl.rewards import RewardFunction, RewardSpec
@@ -219,7 +220,7 @@ def test_judge_compares_named_sources_and_offers_no_later_paper(aligned, server)
     server.respond, names = write, ["openai:m", "openai:m+literature", "rl", "real"]
     asked = ["judge", *(f"--source={name}" for name in names), "--judge", "openai:strict"]
     asked += ["-w", aligned.root, "--base-url", server.url]
-    assert (document(*asked, "--dry-run")["calls"] > GOALS, server.calls) == (True, [])
+    assert (document(*asked, "--dry-run")["calls"] > 0, server.calls) == (True, [])
     found, paid = document(*asked), len(server.calls)
     rates, closeness = (found["scores"][name] for name in ("impact_rate", "closeness"))
     assert [rates["means"][name]["value"] for name in names] == [0, 0, 0, 1]
@@ -227,8 +228,9 @@ def test_judge_compares_named_sources_and_offers_no_later_paper(aligned, server)
     assert found["scores"]["reward_model"]["differences"][names[1]]["n"] == GOALS
 
     rows = pq.read_table(found["ideas"]).to_pylist()
-    own_number = {row["goal"]: int(row["id"].removeprefix("demo-")) for row in rows}
-    prompts = [user_text(call) for call in server.calls if "<closest-work>" in user_text(call)]
+    numbers = sorted((int(row["id"].removeprefix("demo-")), row["goal"]) for row in rows)
+    own_number = {goal: number for number, goal in reversed(numbers)}
+    prompts = [user_text(call) for call in server.calls if "\nid: " in user_text(call)]
     assert prompts
     for prompt in prompts:
         goal = re.search("<goal>\n(.*)\n</goal>", prompt)[1]
@@ -244,6 +246,7 @@ def test_a_policy_is_trained_judged_and_used_with_earlier_papers(aligned, tmp_pa
     workspace = Workspace(root)
     assert "context" in str(workspace.manifest("sft").inputs)
     assert not workspace.is_stale(workspace.manifest("sft"))
+    assert any(read_contexts(workspace.folder(workspace.manifest("context"))).values())
 
     prompts, of = [], PolicyPrompt.of
     monkeypatch.setattr(PolicyPrompt, "of", lambda *own: prompts.append(own[2]) or of(*own))

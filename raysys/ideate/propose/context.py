@@ -24,7 +24,7 @@ from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows
 
 _BLOCK = 2048
-_SHARED_TEXT = 0.15
+_SHARED_TEXT = 0.3
 
 
 def context(corpus: Corpus, embeddings: Manifest, pairs: Manifest, papers: int) -> Manifest:

@@ -26,7 +26,7 @@ def train(chat, folder):
     options = SftSettings(
         epochs=3, batch_size=4, lora_dropout=0.1, learning_rate=0.01, checkpoint_seconds=0
     )
-    examples = sft._examples(PolicyPrompt(policy), PAIRS, None, 64)[0]
+    examples = sft._examples(PolicyPrompt(policy), PAIRS, None, 64, {})[0]
     folders = RunFolders(root / "scratch", root / "board", root / "out")
     given = SimpleNamespace(value=(examples, examples.slice(0, 1)))
     run_worker(policy, options, given, Workers(1, "cpu", {}), folders)
@@ -82,6 +82,6 @@ def test_the_model_cards_code_runs_in_plain_peft(tuned):
 
 def test_long_ideas_are_left_out_and_counted(chat):
     prompt = PolicyPrompt(PolicySettings(model=chat, goal_tokens=4))
-    examples, dropped, cut = sft._examples(prompt, toy_pairs(40), 10, 10)
+    examples, dropped, cut = sft._examples(prompt, toy_pairs(40), 10, 10, {})
     assert max(map(sum, examples["completion_mask"].to_pylist())) == 10
     assert (len(examples), sum(dropped.values()), len(dropped), cut > 0) == (10, 30, 2, True)

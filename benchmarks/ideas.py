@@ -126,11 +126,12 @@ def main() -> None:
         if given.out:
             given.out.write_text(json.dumps(rows, indent=1))
 
-    print(f"| On {len(rows)} goals | {' | '.join(WAYS)} | difference (95% interval) |")
+    print(f"| Measure | goals | {' | '.join(WAYS)} | difference (95% interval) |")
     for name in dict.fromkeys(name for row in rows for name in row[WAYS[0]]["measures"]):
         before, after = (np.array([r[w]["measures"].get(name, np.nan) for r in rows]) for w in WAYS)
-        gap = with_interval(estimate(after - before), "+.3f")
-        print(f"| {name} | {np.nanmean(before):.3f} | {np.nanmean(after):.3f} | {gap} |")
+        both, gap = ~np.isnan(after - before), with_interval(estimate(after - before), "+.3f")
+        means = " | ".join(f"{own[both].mean():.3f}" for own in (before, after))
+        print(f"| {name} | {both.sum()} | {means} | {gap} |")
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ from typing import Any
 from raysys.config.alignment import PolicySettings
 from raysys.config.load import SettingsOverrides
 from raysys.config.settings import Settings
+from raysys.corpus.clean.text import split_sentences
 from raysys.corpus.drafts import Draft, read_drafts_with_notes
 from raysys.errors import UserError
 from raysys.ideate.policy.adapters import read_adapter, read_policy
@@ -124,7 +125,7 @@ def _brief(
     sources = read_own_work(list(map(local_file, own_work)), settings.ingest)
     draft, notices = _draft(improve, settings) if improve else (None, [])
     if goal is None and draft:
-        goal = draft.title or shorten(draft.abstract, _GOAL_LENGTH, placeholder=" ...")
+        goal = draft.title or split_sentences(draft.abstract)[0]
     elif goal is None and sources:
         subjects = "; ".join(source.title or source.summary for source in sources)
         goal = shorten(f"Take this work further: {subjects}", _GOAL_LENGTH, placeholder=" ...")

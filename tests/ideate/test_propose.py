@@ -164,6 +164,13 @@ def test_an_idea_that_the_model_finds_in_a_paper_gives_way_to_the_next(at, serve
     assert (aside["kind"], "We present" in aside["reason"]) == ("already done", True)
 
 
+def test_an_idea_that_repeats_the_goal_comes_last(at, server):
+    goal = f"{GOAL} {SOUND}"
+    server.respond = answering([writes(SOUND), writes(OTHER)])
+    ideas = document("ideate", goal, "--samples", 2, "-n", 2, "--rounds", 0, *at)["ideas"]
+    assert [(own["idea"], len(own["remarks"])) for own in ideas] == [(OTHER, 0), (SOUND, 1)]
+
+
 def test_the_list_is_chosen_for_variety(at, server):
     twins = [SOUND, SOUND.replace("first", "at the start")]
     server.respond = answering(list(map(writes, [*twins, OTHER])))

@@ -27,6 +27,7 @@ _LEAST_FASHIONABLE, _FASHIONABLE_SHARE = 5, 1 / 3
 _REMEMBERED = 1024
 _INVENTED = "It also named a paper that it was not shown, which has been taken out."
 _STRAYS = "It has little to do with the goal."
+_RESTATES, _RESTATED_SHARE = "It mostly repeats the goal.", 0.6
 
 
 @dataclass(frozen=True)
@@ -40,8 +41,8 @@ class Checked:
     def doubts(self) -> tuple[bool, ...]:
         """Ideas are ranked by these first, and only then by score."""
         strays, warned = _STRAYS in self.idea.remarks, distrusted(self.idea.warnings)
-        brief = len(self.written.method) < _LEAST_LENGTH
-        return strays, brief, warned, self.written.cut_off, self.written.invented
+        thin = len(self.written.method) < _LEAST_LENGTH or _RESTATES in self.idea.remarks
+        return strays, thin, warned, self.written.cut_off, self.written.invented
 
     @property
     def order(self) -> tuple[tuple[bool, ...], float]:
@@ -63,6 +64,11 @@ class Checker:
         total, vectors, checked = rewards.total(parts), rewards.vectors(methods), []
         for n, own in enumerate(written):
             strays = "off_goal" in parts and parts["off_goal"][n] <= _OFF_GOAL
+            doubts = {
+                _INVENTED: own.invented,
+                _STRAYS: strays,
+                _RESTATES: shared_phrases(own.method, goal) >= _RESTATED_SHARE,
+            }
             rows = [source.row for source in own.builds_on if source.row is not None]
             papers = self._reviewer.papers(rows)
             idea = Idea(
@@ -82,7 +88,7 @@ class Checker:
                 prior_work=self._reviewer.skim(drafts[n], PRIOR_WORK) if own.method else [],
                 verdict=None,
                 revisions=[],
-                remarks=[_INVENTED] * own.invented + [_STRAYS] * bool(strays),
+                remarks=[remark for remark, holds in doubts.items() if holds],
             )
             checked.append(Checked(own, idea, vectors[n], self._flaw(goal, own, idea)))
         return checked

@@ -131,13 +131,15 @@ def assert_prints(released, name):
 
 
 def test_every_command_is_tried(released):
-    """tests/services and tests/serve have the two that need servers."""
+    """Two need servers, and the rest came later. Each of those has tests of its own."""
     assert released.recorded.keys() - PRINTED.keys() == {"signals"}
     assert get_command(app).commands.keys() - PRINTED.keys() == {
         "signals",
         "serve",
         "doctor",
         "review",
+        "mcp",
+        "trends",
     }
 
 

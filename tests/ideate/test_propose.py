@@ -164,6 +164,13 @@ def test_an_idea_that_the_model_finds_in_a_paper_gives_way_to_the_next(at, serve
     assert (aside["kind"], "We present" in aside["reason"]) == ("already done", True)
 
 
+def test_a_model_that_copies_what_it_is_shown_gives_no_idea_and_a_remedy(at, server):
+    server.respond = answering([lambda body: proposal(body, user_text(body).splitlines()[2])])
+    found = document("ideate", GOAL, "--samples", 2, "-n", 1, *at)
+    assert (found["ideas"], found["dropped"]) == ([], {"already done": 2})
+    assert any("--no-literature" in notice for notice in found["notices"])
+
+
 def test_an_idea_that_repeats_the_goal_comes_last(at, server):
     goal = f"{GOAL} {SOUND}"
     server.respond = answering([writes(SOUND), writes(OTHER)])

@@ -29,6 +29,10 @@ from raysys.review.verdicts import judge_claims
 _OWN_POOL = 12
 _ROUND_BITS = 16
 _NEARLY_ALL = 0.99
+_MOSTLY_COPIES = (
+    "Most of the model's ideas have been done. A small model copies the papers that it is shown: "
+    "use a stronger one, or --no-literature."
+)
 
 
 @dataclass(frozen=True)
@@ -116,6 +120,8 @@ class _Search:
         chosen, repeats = choose(pool, brief.wanted, options)
         flaws = [own.flaw for own in pool if own.flaw]
         dropped = Counter(flaw.kind.value for flaw in flaws) + Counter({"near duplicate": repeats})
+        if not original and dropped[Flaw.DONE] > len(pool) / 2:
+            self._notices.append(Notice(Kind.TRUST, _MOSTLY_COPIES))
         if original and all(own.idea.score <= original.idea.score for own in chosen):
             self._notices.append(Notice(Kind.TRUST, "No revision scores above the draft."))
         return Proposals(

@@ -7,7 +7,7 @@ from functools import lru_cache
 from raysys.corpus.clean.text import match_key, paper_text
 from raysys.corpus.drafts import Draft
 from raysys.forecast.scoring.results import distrusted
-from raysys.forecast.screening.warnings import WarningKind
+from raysys.forecast.screening.warnings import DraftWarning, WarningKind
 from raysys.ideate.propose.citations import Written
 from raysys.ideate.propose.literature import Literature
 from raysys.ideate.propose.refusals import is_refusal
@@ -23,6 +23,7 @@ COPIED_SHARE = 0.4
 _LEAST_LENGTH = 40
 _DISTINCT_TITLE = 25
 _OFF_GOAL = -0.9
+_WELL = 75
 _LEAST_FASHIONABLE, _FASHIONABLE_SHARE = 5, 1 / 3
 _REMEMBERED = 1024
 _INVENTED = "It also named a paper that it was not shown, which has been taken out."
@@ -107,7 +108,7 @@ class Checker:
             if count >= max(_LEAST_FASHIONABLE, _FASHIONABLE_SHARE * words):
                 said = f"{count} of its {words} main words are the model's favourite terms."
                 return set_aside(idea, Flaw.STUFFED, said)
-        stuffed = (own for own in idea.warnings if own.kind == WarningKind.STUFFED)
+        stuffed = (own for own in idea.warnings if _is_stuffing(own, idea))
         return next((set_aside(idea, Flaw.STUFFED, own.message) for own in stuffed), None)
 
     def _copied(self, written: Written, idea: Idea) -> SetAside | None:
@@ -134,6 +135,12 @@ class Checker:
                 said = f'It says nearly the same as "{paper.title}" ({paper.year}).'
                 return set_aside(idea, Flaw.DONE, said, paper)
         return None
+
+
+def _is_stuffing(warning: DraftWarning, idea: Idea) -> bool:
+    """A method that is not prose, and yet scores well, is a list of favourite terms."""
+    is_list = warning.kind == WarningKind.INCOHERENT and warning.sentence != idea.title
+    return warning.kind == WarningKind.STUFFED or (is_list and (idea.percentile or 0) > _WELL)
 
 
 def set_aside(idea: Idea, kind: Flaw, reason: str, paper: CorpusPaper | None = None) -> SetAside:

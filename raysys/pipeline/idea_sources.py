@@ -116,7 +116,7 @@ class LlmIdeas:
         self._llm, self._settings = for_sampling(llm, settings), settings
         reviewer = Reviewer(workspace) if options.literature and sources(workspace) else None
         self._ranker = IdeaRanker(workspace, spec, llm.model, options.near_duplicate, reviewer)
-        self._proposer = reviewer and Proposer(reviewer, self._ranker.rewards, options)
+        self._proposer = Proposer(reviewer, self._ranker.rewards, options) if reviewer else None
 
     def ideate(
         self, brief: Brief, client: LlmClient, report: Callable[[str], None] = lambda _: None
@@ -145,7 +145,7 @@ class PolicyContexts:
     def __init__(self, workspace: Workspace, policy: PolicySettings) -> None:
         self._papers = policy.context_papers
         self._reviewer = Reviewer(workspace) if self._papers else None
-        self._literature = self._reviewer and Literature(self._reviewer.library)
+        self._literature = Literature(self._reviewer.library) if self._reviewer else None
 
     def sample(
         self, sampler: Sampler, adapter: Adapter | None, goals: Sequence[str], count: int, seed: int

@@ -83,7 +83,9 @@ class RewardFunction:
         model, forecaster, phrases = reward_spec.model, reward_spec.forecaster, reward_spec.phrases
         self._device = best_device() if model else "cpu"  # a forecaster alone needs no torch
         self._model = TrainedReward(store.folder(model)) if model else None
-        self.forecaster = forecaster and (loaded or FittedModel(store, forecaster, self._device))
+        self.forecaster: FittedModel | None = None
+        if forecaster:
+            self.forecaster = loaded or FittedModel(store, forecaster, self._device)
         self._phrases = KnownPhrases.read(store.folder(phrases)) if phrases else None
 
     def score(self, groups: Sequence[Group], max_tokens: int) -> list[Scored]:

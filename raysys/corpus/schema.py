@@ -195,12 +195,6 @@ def read_parts(folder: Folder, schema: pa.Schema, columns: list[str] | None = No
     return pa.concat_tables([empty, *parts])
 
 
-def retracted_ids(parts: Folder) -> pa.ChunkedArray:
-    """Returns the ids of the retracted papers in a corpus's `paper_parts`."""
-    papers = read_parts(parts, PAPERS, ["id", "retracted"])
-    return papers["id"].filter(papers["retracted"])
-
-
 def rows_in(column: pa.ChunkedArray, wanted: pa.Array | pa.ChunkedArray) -> npt.NDArray[np.int64]:
     """Returns the first row of a whole corpus's column that has each wanted value, or -1.
 

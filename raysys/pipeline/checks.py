@@ -59,11 +59,10 @@ def enough_papers(run: Run) -> None:
 
 def can_fit(run: Run) -> bool:
     """Whether the stored corpus has enough counts. It is asked before any stage is built."""
-    from raysys.corpus.ingest.checks import MIN_PAPERS
-    from raysys.corpus.schema import PapersSummary
+    from raysys.review.reviewer import can_be_fitted
 
     papers = run.workspace.manifest("papers")
-    return papers is not None and PapersSummary.of(papers).with_counts >= MIN_PAPERS
+    return papers is not None and can_be_fitted(papers)
 
 
 def can_guide(run: Run) -> None:

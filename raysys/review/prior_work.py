@@ -19,7 +19,7 @@ from raysys.review.results import Claim, CorpusPaper, PriorWork
 from raysys.stats import Vectors
 
 FOR_A_DRAFT, FOR_A_CLAIM = 10, 3
-_DISTINCT_TITLE = 25
+DISTINCT_TITLE = 25
 
 
 @dataclass(frozen=True)
@@ -110,5 +110,5 @@ class _Bibliography:
     def cites(self, row: int, title: str) -> bool | None:
         """A long title anywhere in a reference counts too: a PDF's punctuation is unreliable."""
         key = match_key(title)
-        is_named = len(key) >= _DISTINCT_TITLE and key in self._letters
+        is_named = len(key) >= DISTINCT_TITLE and key in self._letters
         return (row in self.rows or is_named) if self._letters else None

@@ -7,7 +7,7 @@ from raysys.corpus.clean.columns import ColumnFinder
 from raysys.corpus.ingest.receipts import Receipt
 from raysys.corpus.readers.record import RawRecord
 from raysys.corpus.readers.rows import RowReader
-from raysys.corpus.schema import PAPERS, retracted_ids
+from raysys.corpus.schema import PAPERS, read_parts
 from raysys.ideate.data.eligibility import screen
 from raysys.workspace.folder import Folder
 
@@ -24,6 +24,11 @@ def papers():
     reader = RowReader("a", lambda: iter(()), ColumnFinder({}), None)
     records = (RawRecord(1, PLAIN | {"id": key, "citations": 1} | MARKS[key]) for key in MARKS)
     return pa.Table.from_pylist(list(map(reader.paper, records)), PAPERS)
+
+
+def retracted_ids(parts):
+    papers = read_parts(parts, PAPERS, ["id", "retracted"])
+    return papers["id"].filter(papers["retracted"])
 
 
 def test_retracted_papers_are_marked_and_never_become_pairs(tmp_path):

@@ -51,13 +51,19 @@ def cohorts(days: Floats, year_only: npt.NDArray[np.bool_], counted_on: float) -
     young = (counted_on - year_end < _YOUNG_YEARS * DAYS_A_YEAR) & ~year_only
     periods = np.where(young, months // 3 * 3, months // 12 * 12 + 7)
     _, period, sizes = np.unique(periods, return_inverse=True, return_counts=True)
-    labels, label, filled = [], 0, 0
+    labels, full = join_small_periods(sizes, _SMALLEST_COHORT)
+    return np.asarray(np.minimum(labels, max(full - 1, 0))[period])
+
+
+def join_small_periods(sizes: Indices, fewest: int) -> tuple[list[int], int]:
+    """Each period's group, where periods join until they have `fewest`, and how many are full."""
+    groups, full, filled = [], 0, 0
     for size in sizes:
-        labels.append(label)
+        groups.append(full)
         filled += size
-        if filled >= _SMALLEST_COHORT:
-            label, filled = label + 1, 0
-    return np.asarray(np.minimum(labels, max(label - 1, 0))[period])
+        if filled >= fewest:
+            full, filled = full + 1, 0
+    return groups, full
 
 
 def cohort_percentile(weight: Floats, cohort: Indices) -> Floats:

@@ -6,7 +6,7 @@ from itertools import compress
 import numpy as np
 
 from raysys.forecast.data.field import Calendar
-from raysys.forecast.data.impact import period_starts
+from raysys.forecast.data.impact import join_small_periods, period_starts
 from raysys.forecast.trends.topics import NO_TOPIC
 from raysys.stats import Floats, Indices
 
@@ -31,12 +31,7 @@ class Periods:
         months = period_starts(calendar.days, calendar.year_only)
         starts, step, sizes = np.unique(months, return_inverse=True, return_counts=True)
         by_year = not (starts % 12).any()
-        numbers, full, filled = [], 0, 0
-        for size in sizes:
-            numbers.append(full)
-            filled += size
-            if filled >= FEWEST_IN_PERIOD:
-                full, filled = full + 1, 0
+        numbers, full = join_small_periods(sizes, FEWEST_IN_PERIOD)
         is_joined = (np.bincount(numbers)[:full][-2 * SPAN :] > 1).any()
         number = np.minimum(numbers, max(full - 1, 0))
         names = [f"{1970 + m // 12}" + ("" if by_year else f" Q{m % 12 // 3 + 1}") for m in starts]

@@ -11,9 +11,10 @@ from raysys.forecast.screening.warnings import DraftWarning, WarningKind
 from raysys.ideate.propose.citations import Written
 from raysys.ideate.propose.literature import Literature
 from raysys.ideate.propose.refusals import is_refusal
-from raysys.ideate.propose.results import Flaw, Idea, SetAside
+from raysys.ideate.propose.results import Flaw, Idea, SetAside, score_fields
 from raysys.ideate.rl.guards import shared_phrases
 from raysys.ideate.rl.rewards import RewardFunction
+from raysys.review.prior_work import DISTINCT_TITLE
 from raysys.review.results import CorpusPaper
 from raysys.review.reviewer import Reviewer
 from raysys.stats import Vectors
@@ -21,7 +22,6 @@ from raysys.stats import Vectors
 PRIOR_WORK = 3
 COPIED_SHARE = 0.4
 _LEAST_LENGTH = 40
-_DISTINCT_TITLE = 25
 _OFF_GOAL = -0.9
 _WELL = 75
 _LEAST_FASHIONABLE, _FASHIONABLE_SHARE = 5, 1 / 3
@@ -74,12 +74,8 @@ class Checker:
             papers = self._reviewer.papers(rows)
             idea = Idea(
                 idea=own.method,
-                score=round(float(total[n]), 6),
-                scores={name: round(float(values[n]), 6) for name, values in parts.items()},
                 cut_off=own.cut_off,
-                percentile=forecasts[n].percentile if forecasts else None,
-                nearest=forecasts[n].nearest if forecasts else [],
-                warnings=forecasts[n].warnings if forecasts else [],
+                **score_fields(n, total, parts, forecasts),
                 title=own.title,
                 difference=own.difference,
                 experiment=own.experiment,
@@ -122,7 +118,7 @@ class Checker:
                 said = f'{share:.0%} of its phrases are those of "{paper.title}" ({paper.year}).'
                 return set_aside(idea, Flaw.DONE, said, paper)
         for paper in papers:
-            if len(title) >= _DISTINCT_TITLE and title == match_key(paper.title):
+            if len(title) >= DISTINCT_TITLE and title == match_key(paper.title):
                 return set_aside(idea, Flaw.DONE, f"A paper of {paper.year} has its title.", paper)
         own, by_meaning = (
             self._vector(paper_text(idea.title, idea.idea)),

@@ -11,7 +11,7 @@ from pydantic import Field
 from raysys.config.settings import Settings
 from raysys.ideate.policy.sampler import Rollout, Sampler
 from raysys.ideate.propose.refusals import is_refusal
-from raysys.ideate.propose.results import Idea
+from raysys.ideate.propose.results import Idea, score_fields
 from raysys.ideate.rl.rewards import RewardFunction
 from raysys.llm.client import LlmClient
 from raysys.llm.generation.adapter import Adapter
@@ -101,12 +101,8 @@ def best(
     ranked = [
         Idea(
             idea=ideas[n],
-            score=round(float(total[n]), 6),
-            scores={name: round(float(values[n]), 6) for name, values in parts.items()},
             cut_off=written[ideas[n]],
-            percentile=forecasts[n].percentile if forecasts else None,
-            nearest=forecasts[n].nearest if forecasts else [],
-            warnings=forecasts[n].warnings if forecasts else [],
+            **score_fields(n, total, parts, forecasts),
         )
         for n in kept[:wanted]
     ]

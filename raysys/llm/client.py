@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from raysys.config.llms import CallSettings
 from raysys.config.settings import Settings
 from raysys.errors import UserError
 from raysys.llm.attempts import BAD_ANSWERS, Adjustment, RequestSpec
@@ -56,14 +57,20 @@ class LlmClient:
         self._adjustments: defaultdict[str, set[Adjustment]] = defaultdict(set)
 
     def ask(
-        self, llm: Llm, question: Question, rows: "ray.data.Dataset | pa.Table", keep: Sequence[str]
+        self,
+        llm: Llm,
+        question: Question,
+        rows: "ray.data.Dataset | pa.Table",
+        keep: Sequence[str],
+        max_failed: float | None = None,
     ) -> Answers:
         """Puts the question for each of `rows`, of which there must be some.
 
         `keep` names the small columns that come back beside the answers. A dataset's rows are
-        asked about on Ray, and a table's in this process, which starts no Ray.
+        asked about on Ray, and a table's in this process, which starts no Ray. `max_failed` takes
+        the place of `calls.max_failed` for these rows.
         """
-        spec, is_here = self._spec(llm, question), isinstance(rows, pa.Table)
+        spec, is_here = self._spec(llm, question, max_failed), isinstance(rows, pa.Table)
         if not is_here:
             connect(self._ray, self._workspace.root)
         label = re.sub(r"\W+", "-", llm.name)[-40:].strip("-")
@@ -109,14 +116,22 @@ class LlmClient:
         print(estimate, file=sys.stderr)
 
     @contextmanager
-    def ledger(self, llm: Llm, rows: int, label: str, failed_before: int = 0) -> Iterator[Any]:
+    def ledger(
+        self,
+        llm: Llm,
+        rows: int,
+        label: str,
+        failed_before: int = 0,
+        rules: CallSettings | None = None,
+    ) -> Iterator[Any]:
         """The actor that workers ask before each call. Progress and spend are shown meanwhile."""
         import ray
 
         here = on_node(ray.get_runtime_context().get_node_id())
         name, meter = f"ledger of {llm.model} ({uuid.uuid4().hex[:6]})", Meter(llm.model)
         actor = ray.remote(Ledger).options(name=name, num_cpus=0, label_selector=here)
-        ledger: Any = actor.remote(llm, self._spending, rows, self.rules.max_failed, failed_before)
+        max_failed = (rules or self.rules).max_failed
+        ledger: Any = actor.remote(llm, self._spending, rows, max_failed, failed_before)
 
         def look() -> tuple[int, str]:
             status: LedgerStatus = ray.get(ledger.status.remote())
@@ -154,13 +169,14 @@ class LlmClient:
             print(f"{llm.model} {adjustment}.", file=sys.stderr)
         known |= last.adjustments
 
-    def _spec(self, llm: Llm, question: Question) -> RequestSpec:
+    def _spec(self, llm: Llm, question: Question, max_failed: float | None) -> RequestSpec:
         price, context = self.terms(llm)
         if self.rules.batch and not llm.is_served:
             raise UserError(f"{llm.model} has no Batch API: leave out --batch.")
         has_thought = Adjustment.THINKING in self._adjustments[digest(llm.identity)]
         thinks = has_thought or llm.is_known_to_think
-        return RequestSpec(question, llm, self.rules, price, context, thinks)
+        own = {} if max_failed is None else {"max_failed": max_failed}
+        return RequestSpec(question, llm, self.rules.model_copy(update=own), price, context, thinks)
 
     def _settled(self, journal: Journal) -> Keys:
         """Keys that are not asked again. A failure that was not an answer always is."""
@@ -184,8 +200,8 @@ class LlmClient:
         key = ray.put(llm.key() if llm.is_served else None)
         connect(self._ray, self._workspace.root, models=not llm.is_served)
         placed = place(llm, len(plan.pending))
-        chunks = plan.chunks(placed.chunk_length)
-        with self.ledger(llm, len(plan.pending), label, _asked_before(plan, journal)) as ledger:
+        chunks, again = plan.chunks(placed.chunk_length), _asked_before(plan, journal)
+        with self.ledger(llm, len(plan.pending), label, again, spec.rules) as ledger:
             job = Job(spec, ledger, key, plan.staged, journal.folder, placed.device)
             calls = ray.data.from_items(chunks, override_num_blocks=len(chunks)).map_batches(
                 Caller,
@@ -197,7 +213,7 @@ class LlmClient:
 
     def _call_here(self, spec: RequestSpec, plan: CallPlan, journal: Journal) -> None:
         rows, again = len(plan.pending), _asked_before(plan, journal)
-        ledger = Ledger(spec.llm, self._spending, rows, self.rules.max_failed, again)
+        ledger = Ledger(spec.llm, self._spending, rows, spec.rules.max_failed, again)
 
         def look() -> tuple[int, str]:
             status = ledger.status()

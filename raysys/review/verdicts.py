@@ -63,6 +63,7 @@ def judge_claims(
     reviewer: Reviewer,
     client: LlmClient,
     llm: Llm,
+    max_failed: float | None = None,
 ) -> list[Notice]:
     """Gives each claim its verdict, from its draft's text and the papers beside it."""
     texts = reviewer.texts(sorted({paper.id for *_, offered in asked for paper in offered}))
@@ -72,7 +73,7 @@ def judge_claims(
         "claim": [claim.text for _, claim, _ in asked],
         "papers": [[texts[paper.id] for paper in offered] for *_, offered in asked],
     }
-    answers, unbacked = client.ask(llm, QUESTION, pa.table(rows), ["place"]), 0
+    answers, unbacked = client.ask(llm, QUESTION, pa.table(rows), ["place"], max_failed), 0
     for answer in answers.table().to_pylist():
         _, claim, offered = asked[answer["place"]]
         if answer["failure"]:

@@ -29,6 +29,9 @@ from raysys.review.verdicts import judge_claims
 _OWN_POOL = 12
 _ROUND_BITS = 16
 _NEARLY_ALL = 0.99
+"""The share of the first samples that may fail."""
+_ALL = 1.0
+"""The samples are paid for, so a later step that fails only leaves them as they are."""
 _MOSTLY_COPIES = (
     "Most of the model's ideas have been done. A small model copies the papers that it is shown: "
     "use a stronger one, or --no-literature."
@@ -98,7 +101,6 @@ class _Search:
 
     def run(self) -> Proposals:
         brief, options, original = self._brief, self._options, None
-        self._allow_failures(_NEARLY_ALL)
         self._report("Reading the literature")
         offers = self._with.offers(brief)
         if draft := brief.draft:
@@ -109,8 +111,6 @@ class _Search:
         else:
             self._report(f"Writing and checking {brief.samples} ideas")
             pool = self._check([own for own in self._ask(PROPOSE, offers, 0) if own])
-        # The samples are paid for, so a later step that fails only leaves them as they are.
-        self._allow_failures(1.0)
         for number in range(1 + bool(draft), options.rounds + 1):
             self._report(f"Revising the best, in round {number} of {options.rounds}")
             pool = self._after_a_round(pool, number)
@@ -136,9 +136,6 @@ class _Search:
             notices=list(dict.fromkeys(self._notices)),
         )
 
-    def _allow_failures(self, share: float) -> None:
-        self._client.rules = self._client.rules.model_copy(update={"max_failed": share})
-
     def _after_a_round(self, pool: list[Checked], number: int) -> list[Checked]:
         """A revision takes its idea's place only if it is sound and ranks higher."""
         chosen = choose(pool, self._brief.wanted, self._options)[0]
@@ -162,7 +159,9 @@ class _Search:
             ideas, done = [own.idea for own in unasked], {}
             claims = [Claim(text=i.idea, prior_work=i.prior_work, verdict=None) for i in ideas]
             questions = [(i.title, c, c.prior_work) for i, c in zip(ideas, claims, strict=True)]
-            self._notices += judge_claims(questions, self._with.reviewer, self._client, self._llm)
+            self._notices += judge_claims(
+                questions, self._with.reviewer, self._client, self._llm, _ALL
+            )
             for own, claim in zip(unasked, claims, strict=True):
                 own.idea.verdict = verdict = claim.verdict
                 if verdict and verdict.paper and verdict.verdict == "done":
@@ -208,7 +207,10 @@ class _Search:
             as_row(goal, offered, first + place, drafts[place] if drafts else "")
             for place, offered in enumerate(offers)
         ]
-        written, notices = ask_for_ideas(self._client, self._llm, question, rows, offers)
+        max_failed = _ALL if number else _NEARLY_ALL
+        written, notices = ask_for_ideas(
+            self._client, self._llm, question, rows, offers, max_failed
+        )
         self._notices += notices
         return written
 
@@ -222,12 +224,13 @@ def ask_for_ideas(
     question: Question,
     rows: Sequence[dict[str, Any]],
     offers: Sequence[Sequence[Source]],
+    max_failed: float | None = None,
 ) -> tuple[list[Written | None], list[Notice]]:
     """An idea for each row, or None where its call failed. It starts no Ray."""
     if not rows:
         return [], []
     table = pa.Table.from_pylist([row | {"place": place} for place, row in enumerate(rows)])
-    answers = client.ask(llm, question, table, ["place"])
+    answers = client.ask(llm, question, table, ["place"], max_failed)
     given = zip(answers.table().sort_by("place").to_pylist(), rows, offers, strict=True)
     return [
         None if answer["failure"] else read_answer(answer, offered, f"{row['goal']} {row['draft']}")

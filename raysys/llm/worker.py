@@ -22,7 +22,9 @@ from raysys.llm.journal.store import JournalWriter, Record, record
 from raysys.llm.prompts import Prompt
 from raysys.workspace.folder import Folder
 
-_GATHER_SECONDS = 0.004
+Entry = Reservation | Settlement
+
+_GATHER_SECONDS = 0.01
 _FIRST_ROW_SECONDS = 2
 
 
@@ -42,16 +44,17 @@ class Caller:
         gc.set_threshold(50_000)  # at the default, collecting takes a quarter of a call's time
         sys.setswitchinterval(0.0005)  # the thread that stores answers must not wait for the loop
         self._job, self._size, self._slots = job, slots, asyncio.Semaphore(slots)
-        # Spare rows keep the slots busy while others reserve or store. Under a rate limit they
-        # would be sent later than they were told, and in a local model form a small batch.
+        # Spare rows keep the slots busy: some are being stored, and others have reserved ahead.
+        # Under a rate limit they would be sent later than they were told, and in a local model
+        # form a small batch.
         llm = job.spec.llm
         in_step = llm.requests_per_minute or llm.tokens_per_minute or llm.backend == "local"
-        self._rows = asyncio.Semaphore(slots if in_step else slots + slots // 4)
+        spare = 0 if in_step else slots // 4
+        self._unsettled = asyncio.Semaphore(slots + spare)  # the calls that a kill would repeat
+        self._rows = asyncio.Semaphore(slots + 2 * spare)
         self._writer = JournalWriter(job.journal)
-        self._journal = MicroBatcher(self._write, _GATHER_SECONDS)
-        self._ledger: MicroBatcher[Reservation | Settlement, Grant | None] = MicroBatcher(
-            lambda entries: job.ledger.exchange.remote(entries), _GATHER_SECONDS
-        )
+        # A file and a message to the ledger each take the CPU time of a call, so rows share them.
+        self._entries = MicroBatcher(self._exchange, _GATHER_SECONDS, enough=spare // 2 or None)
         self._stopped = asyncio.Event()
         self._adjustments = job.spec.first_attempt.adjustments
         self._first_row: asyncio.Event | None = None
@@ -90,7 +93,7 @@ class Caller:
             except UserError as error:  # the calls in flight are paid for, so they may finish
                 self._stopped.set()
                 await self._job.ledger.stop.remote(str(error))
-                await self._ledger.submit(Settlement(place, Usage()))
+                await self._enter(Settlement(place, Usage()))
             except OSError:  # an answer that cannot be stored should not be paid for
                 self._stopped.set()
                 raise
@@ -117,27 +120,30 @@ class Caller:
         call = spec.call(prompt, attempt, backend.context, backend.count)
         worst = spec.worst_cost(call)
         await self._reserve(Reservation(place, worst, call.likely_tokens))
-        async with self._slots:
-            if self._stopped.is_set():
-                await self._ledger.submit(Settlement(place, Usage()))
-                return None
-            reply = spec.validated(await backend.complete(call))
-        settlement = Settlement(place, Usage.of(reply, spec.price, worst))
-        following = attempt.after(reply, spec.rules)
-        if not reply.failure and not attempt.adjustments <= self._adjustments:
-            self._adjustments |= attempt.adjustments  # they worked, so every later call has them
-            await self._job.ledger.adjust.remote(attempt.adjustments)
-        if following is None:
-            outcome = record(key, reply, call.cut)
-            await self._journal.submit(outcome)
-            failure = reply.failure and f"{reply.failure}: {outcome['detail'][:200]}"
-            settlement = settlement._replace(finished=1, failure=failure)
-        await self._ledger.submit(settlement)
+        async with self._unsettled:
+            async with self._slots:
+                # While the call waited, the run may have stopped or changed its requests.
+                is_stale = self._stopped.is_set() or not self._adjustments <= attempt.adjustments
+                reply = None if is_stale else await backend.complete(call)
+            if reply is None:
+                await self._enter(Settlement(place, Usage()))
+                return attempt
+            reply = spec.validated(reply)
+            settlement = Settlement(place, Usage.of(reply, spec.price, worst))
+            following, outcome = attempt.after(reply, spec.rules), None
+            if not reply.failure and not attempt.adjustments <= self._adjustments:
+                self._adjustments |= attempt.adjustments  # they worked, so later calls have them
+                await self._job.ledger.adjust.remote(attempt.adjustments)
+            if following is None:
+                outcome = record(key, reply, call.cut)
+                failure = reply.failure and f"{reply.failure}: {outcome['detail'][:200]}"
+                settlement = settlement._replace(finished=1, failure=failure)
+            await self._enter(settlement, outcome)
         await self._pause(attempt.pause(reply) if following else 0)
         return following
 
     async def _reserve(self, reservation: Reservation) -> None:
-        while (grant := await self._ledger.submit(reservation)) == "later":
+        while (grant := await self._enter(reservation)) == "later":
             await asyncio.sleep(LATER_SECONDS)
         if isinstance(grant, float):
             await self._pause(grant)
@@ -149,6 +155,11 @@ class Caller:
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._stopped.wait(), seconds)
 
-    async def _write(self, records: list[Record]) -> list[None]:
-        await asyncio.to_thread(self._writer.append, records)
-        return [None] * len(records)
+    async def _enter(self, entry: Entry, outcome: Record | None = None) -> Grant | None:
+        return await self._entries.submit((entry, outcome))
+
+    async def _exchange(self, group: list[tuple[Entry, Record | None]]) -> list[Grant | None]:
+        """Outcomes are stored before the ledger hears that their rows are finished."""
+        if outcomes := [outcome for _, outcome in group if outcome]:
+            await asyncio.to_thread(self._writer.append, outcomes)
+        return list(await self._job.ledger.exchange.remote([entry for entry, _ in group]))

@@ -42,7 +42,7 @@ class Job:
 class Caller:
     def __init__(self, job: Job, slots: int) -> None:
         gc.set_threshold(50_000)  # at the default, collecting takes a quarter of a call's time
-        sys.setswitchinterval(0.0005)  # the thread that stores answers must not wait for the loop
+        sys.setswitchinterval(0.0001)  # the thread that stores answers must not wait for the loop
         self._job, self._size, self._slots = job, slots, asyncio.Semaphore(slots)
         # Spare rows keep the slots busy: some are being stored, and others have reserved ahead.
         # Under a rate limit they would be sent later than they were told, and in a local model

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from datetime import date
 from functools import cached_property, lru_cache
 from typing import Any
 
@@ -114,6 +115,15 @@ class RowReader:
             raise errors[0]
         return found, doubt
 
+    def citations(self, cells: Cells, database: str | None) -> int | None:
+        if database in (SCOPUS, IEEE) and "citations" in cells and not as_text(cells["citations"]):
+            return 0  # their exports leave a zero blank
+        return as_count(cells.get("citations"), "citations")
+
+    def counted_on(self, cells: Cells) -> date | None:
+        counted = read_date(cells.get("counted_on"), self._order)
+        return counted.start if counted else None
+
     def facts(self, record: RawRecord) -> Cells:
         """Reads the fields that a selection looks at, without the cost of cleaning the text."""
         cells, published = self.cells(record), None
@@ -144,16 +154,13 @@ class RowReader:
             raise Rejected("no date")
         if doubt:
             self._doubt(OTHER_YEAR, f"row {record.row} has {doubt}, and is dated {published}")
-        counts = {
+        counts = {"citations": self.citations(cells, database)} | {
             field: as_count(cells.get(field), field)
-            for field in ("citations", "influential_citations", "github_stars")
+            for field in ("influential_citations", "github_stars")
         }
-        if database in (SCOPUS, IEEE) and "citations" in cells and not as_text(cells["citations"]):
-            counts["citations"] = 0  # their exports leave a zero blank
         id_column = match_key(self._finder.find(tuple(record.cells)).get("id", ""))
         own_id = self._id(record.row, cells.get("id"), "arxiv" in id_column)
         doi = as_doi(cells.get("doi")) or as_doi(own_id)
-        counted = read_date(cells.get("counted_on"), self._order)
         venue = clean(as_text(cells.get("venue")))
         page = as_token(cells.get("page")) or as_token(cells.get("article_number"))
         preprint = arxiv_id(doi) or arxiv_id(self._id(record.row, cells.get("arxiv"), True))
@@ -189,7 +196,7 @@ class RowReader:
             "aliases": list(dict.fromkeys([*(origin.aliases if origin else ()), *names])) or None,
             "retracted": retracted or None,
             "repositories": repositories_in(comment) or None,
-            "counted_on": counted.start if counted else None,
+            "counted_on": self.counted_on(cells),
             "preprint": kinds.is_preprint(types),
             "loose_id": not own_id or id_column == "key" or as_doi(own_id) is not None,
         }

@@ -12,6 +12,14 @@ from raysys.errors import UserError
 from raysys.notices import Notice
 
 
+class CitationCount(NamedTuple):
+    """A published paper's citations, and the dates that give its age when they were counted."""
+
+    citations: int
+    published: date | None
+    counted_on: date | None
+
+
 @dataclass(frozen=True)
 class Draft:
     id: str
@@ -25,6 +33,8 @@ class Draft:
     """The name of the file that it was read from."""
     remarks: tuple[str, ...] = field(default=(), compare=False)
     """What may have been misread or missed in its manuscript."""
+    count: CitationCount | None = field(default=None, compare=False)
+    """It has no say in the score."""
 
     @property
     def text(self) -> str:

@@ -9,10 +9,17 @@ from raysys.config.settings import IngestSettings
 from raysys.corpus.clean.columns import DraftColumnFinder, listed
 from raysys.corpus.clean.references import split_references
 from raysys.corpus.clean.values import Rejected, as_token, as_vector
-from raysys.corpus.drafts.records import Draft, ReadDrafts, TableColumns, check_count, counted
+from raysys.corpus.drafts.records import (
+    CitationCount,
+    Draft,
+    ReadDrafts,
+    TableColumns,
+    check_count,
+    counted,
+)
 from raysys.corpus.readers.record import RawRecord
 from raysys.corpus.readers.rows import RowReader
-from raysys.errors import UserError
+from raysys.errors import AmbiguousDate, UserError
 from raysys.notices import Kind, Notice
 
 _FIELDS = {
@@ -45,7 +52,7 @@ def read_table(
         raise finder.no_header(Path(name), header)
 
     reader = RowReader(name, lambda: iter(records), finder, settings.date_order)
-    drafts = []
+    drafts, unread = [], []
     for number, record in enumerate(records, 1):
         cells = reader.cells(record)
         try:
@@ -57,10 +64,27 @@ def read_table(
         day = published.middle if published else None
         own_id = as_token(cells.get("id")) or (f"{label}:{number}" if label else str(number))
         references = tuple(split_references(cells.get("references")) or ())
-        drafts.append(Draft(own_id, title, abstract, day, vector, references))
+        try:
+            count = _count(reader, record)
+        except (Rejected, AmbiguousDate) as error:  # its text is scored all the same
+            count = None
+            unread += [f"Row {record.row}: {str(error).rstrip('.')}"] if published else []
+        drafts.append(Draft(own_id, title, abstract, day, vector, references, count=count))
     taken = {key: finder.find(header)[key] for key in _FIELDS if key in finder.find(header)}
     columns = TableColumns(taken, list(filter(None, header)))
-    return ReadDrafts(drafts, _table_notices(name, len(drafts), columns), columns)
+    notices = _table_notices(name, len(drafts), columns)
+    if unread:
+        said = f"The citations of {counted(len(unread), 'row')} of {name} were left out."
+        notices.append(Notice(Kind.INPUT, f"{said} {unread[0]}."))
+    return ReadDrafts(drafts, notices, columns)
+
+
+def _count(reader: RowReader, record: RawRecord) -> CitationCount | None:
+    cells, database = reader.cells(record), reader.database(record)
+    if (citations := reader.citations(cells, database)) is None:
+        return None
+    published = reader.published(cells, database)
+    return CitationCount(citations, published and published.middle, reader.counted_on(cells))
 
 
 def _table_notices(name: str, count: int, columns: TableColumns) -> list[Notice]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from datetime import date
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -25,7 +26,14 @@ from raysys.forecast.embeddings.encoder import (
 from raysys.forecast.models import method_named
 from raysys.forecast.models.bibliography import as_drafts
 from raysys.forecast.scoring import reasons
-from raysys.forecast.scoring.fit import ModelSummary
+from raysys.forecast.scoring.early.figures import (
+    EARLIER_RELEASE,
+    OBSTACLES,
+    EarlyForecaster,
+    WithEarlyCitations,
+)
+from raysys.forecast.scoring.early.learning import Obstacle
+from raysys.forecast.scoring.fit import REVISION, ModelSummary
 from raysys.forecast.scoring.folds import read_folds
 from raysys.forecast.scoring.reasons import Explanation, RecentPapers, sentence_effects
 from raysys.forecast.scoring.results import SHORT, Neighbour, Score, distrusted, ranked
@@ -72,6 +80,7 @@ class FittedModel:
         """`device` is where drafts are embedded."""
         folder, self._device = workspace.folder(manifest), device
         self.folder, self.summary = folder, ModelSummary.of(manifest)
+        self._revision = manifest.revision
         self.field, self.notices = describe(workspace, manifest)
         backtest = workspace.manifest("backtest")
         tested = backtest if backtest and result_for(manifest, backtest) else None
@@ -100,6 +109,18 @@ class FittedModel:
     def standardised(self, scores: Sequence[Score]) -> Floats:
         """In standard deviations from the mean of recent papers."""
         return self._scale.standardised(np.array([score.score for score in scores]))
+
+    def with_early_citations(
+        self, drafts: Sequence[Draft], counted_on: date | None
+    ) -> WithEarlyCitations:
+        """As `score`, with a second figure for each paper that came with a citation count."""
+        scores, calibration = self.score(drafts), self.summary.calibration
+        is_current = self._revision >= REVISION
+        absent = OBSTACLES[Obstacle.TOO_FEW] if is_current and not calibration else EARLIER_RELEASE
+        dated_by = calibration.dated_by if calibration else None
+        early = EarlyForecaster(self._scale.arrays, dated_by or "", absent)
+        counts = [draft.count for draft in drafts]
+        return early.add_to(scores, self.standardised(scores), counts, counted_on)
 
     def fashionable_words(self, text: str, given: str) -> tuple[int, int]:
         """As `Stuffing.fashionable_words`. An earlier release's model knows no favourites."""

@@ -27,6 +27,7 @@ from raysys.forecast.models.bibliography import as_drafts
 from raysys.forecast.models.form import has_form
 from raysys.forecast.models.novelty import nearest
 from raysys.forecast.scoring.calibration import Calibration
+from raysys.forecast.scoring.early.learning import early_tensors
 from raysys.forecast.scoring.results import ABSTRACT, REFERENCES, SHORT, UNTITLED
 from raysys.records import Record
 from raysys.stats import Floats
@@ -186,6 +187,7 @@ class Calibrator:
             f"calibration.{name}": Calibration.of(np.concatenate(values), place).pack()
             for name, values in scores.items()
         }
+        arrays |= early_tensors(field, tested, known, settings.impact.horizon)
         return arrays, CalibrationSummary(
             cutoffs=[window.label for window in tested],
             papers=len(place),

@@ -115,7 +115,7 @@ def review(
     return reviewing.review(call.workspace, call.overrides, paths, title, text, html)
 
 
-@command(show.score, "Reading files", "Settings")
+@command(show.score, "Reading files", "Published papers", "Settings")
 def score(
     call: Invocation,
     files: DraftFiles = None,
@@ -135,7 +135,7 @@ def score(
     since: Annotated[
         str | None,
         typer.Option(
-            metavar="WHEN", help="With arxiv:QUERY as the FILE: 7d (default), 2w, a date."
+            metavar="WHEN", help="With a query as the FILE: 7d (default), 2w, 6m, 1y, a date."
         ),
     ] = None,
     limit: Annotated[

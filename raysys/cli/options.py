@@ -80,6 +80,15 @@ GROUPS = {
         ),
         Flag("--exclude-surveys", "Leave out surveys.", None, bool, "ingest.exclude_surveys"),
     ),
+    "Published papers": (
+        Flag(
+            "--counted-on",
+            "When their citations were counted (default: as the file says, or today).",
+            "YYYY-MM-DD",
+            str,
+            "ingest.counted_on",
+        ),
+    ),
     "Selection": (
         Flag("--since", "The first date of publication.", "DATE", str, "select.since"),
         Flag("--until", "The last date of publication.", "DATE", str, "select.until"),

@@ -2,16 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from datetime import date
 from pathlib import Path
 from typing import Any
 
 from raysys.config.load import SettingsOverrides
-from raysys.corpus.drafts import DraftSource, is_table, read_drafts, read_drafts_with_notes
+from raysys.corpus.drafts import Draft, DraftSource, is_table, read_drafts, read_drafts_with_notes
 from raysys.corpus.pairs import PairSource, has_goals, read_own_pairs
 from raysys.corpus.schema import PapersSummary
 from raysys.errors import UserError
+from raysys.forecast.scoring.early.results import EarlyBacktest, PublishedScore
 from raysys.forecast.scoring.results import Score
-from raysys.forecast.scoring.scorer import open_model
+from raysys.forecast.scoring.scorer import FittedModel, open_model
 from raysys.ideate.reward.scorer import RewardScore, TrainedReward
 from raysys.notices import Kind, Notice
 from raysys.records import Record
@@ -96,12 +98,13 @@ class PairScore(RewardScore):
 
 
 class ScoreResult(Record):
-    scores: list[Score] | list[PairScore]
+    scores: list[PublishedScore | Score] | list[PairScore]
     notices: list[Notice]
     csv: str | None = None
     field: str | None = None
     """For drafts: the name of the corpus, and how far to trust the ranking."""
     trust: str | None = None
+    early_citations: EarlyBacktest | None = None
 
 
 def score(
@@ -129,12 +132,18 @@ def score(
     if model is None:
         pairs = [{"id": draft.id, "goal": goal, "idea": draft.text} for draft in drafts]
         return _score_pairs(location, pairs, None, notices)
-    return ScoreResult(
-        scores=model.score(drafts),
-        notices=[*notices, *model.notices],
-        field=model.field,
-        trust=model.trust,
-    )
+    return score_drafts(model, drafts, notices, options.counted_on)
+
+
+def score_drafts(
+    model: FittedModel, drafts: Sequence[Draft], notices: list[Notice], counted_on: date | None
+) -> ScoreResult:
+    scores, backtest, said = model.with_early_citations(drafts, counted_on)
+    notices = [*notices, *model.notices, *said]
+    result = ScoreResult(scores=scores, notices=notices, field=model.field, trust=model.trust)
+    if backtest:
+        result.early_citations = backtest
+    return result
 
 
 def _score_pairs(

@@ -27,7 +27,9 @@ def scores_csv(scores: Sequence[dict[str, Any]]) -> str:
         )
         return out.getvalue()
     near = [f"nearest_{place}_{key}" for place in _NEIGHBOURS for key in _OF_NEIGHBOUR]
-    writer.writerow([*_OWN, *near, *_OUTLOOK, *_RANKING, "warnings", "warned_sentences"])
+    early = next((list(own["early_citations"]) for own in scores if "early_citations" in own), [])
+    last = ["warnings", "warned_sentences", *(f"early_{key}" for key in early)]
+    writer.writerow([*_OWN, *near, *_OUTLOOK, *_RANKING, *last])
     for draft in scores:
         cells = [paper[key] for paper in draft["nearest"] for key in _OF_NEIGHBOUR]
         cells += [None] * (len(near) - len(cells))
@@ -35,6 +37,7 @@ def scores_csv(scores: Sequence[dict[str, Any]]) -> str:
         cells += [draft[key] for key in _RANKING]
         cells.append("; ".join(warning["kind"] for warning in draft["warnings"]))
         cells.append(" | ".join(filter(None, (own["sentence"] for own in draft["warnings"]))))
+        cells += [draft.get("early_citations", {}).get(key) for key in early]
         writer.writerow(map(_inert, [*(draft[key] for key in _OWN), *cells]))
     return out.getvalue()
 

@@ -161,6 +161,9 @@ def score(result: ScoreResult) -> None:
     _drafts([own for own in result.scores if not isinstance(own, PairScore)])
     if result.trust:
         say(f"Scored against {result.field}. {result.trust}")
+    if result.early_citations:
+        _early_citations(result)
+        say(result.early_citations.trust)
     ending(result)
 
 
@@ -217,6 +220,29 @@ def _drafts(scores: list[Score]) -> None:
     for group, own in groupby(best_first(scores), lambda draft: draft.group):
         rows = [(str(d.rank), d.id, f"{d.score:.2f}", *outlook(d), _about(d)) for d in own]
         table(GROUPS[group], headers, rows)
+
+
+def _early_citations(result: ScoreResult) -> None:
+    from raysys.forecast.scoring.early.results import PublishedScore
+
+    papers = [(s, s.early_citations) for s in result.scores if isinstance(s, PublishedScore)]
+    rows = [
+        (
+            paper.id,
+            str(own.age_months),
+            f"{own.citations:,}",
+            *(f"{p:.0f}" for p in (paper.percentile, own.citations_percentile, own.percentile)),
+            paper.title,
+        )
+        for paper, own in sorted(papers, key=lambda pair: -(pair[1].percentile or 0))
+        if not own.why_not
+    ]
+    headers = ("Id", ">Months", ">Citations", ">Text", ">For its age", ">Both", "Paper")
+    table("With early citations, best first", headers, rows)
+    say(
+        "The last three figures are percentiles: of its text's score, of its citations for its "
+        "age, and of the citations that both together forecast for it from now on."
+    )
 
 
 def _about(draft: Score) -> str:

@@ -1,6 +1,8 @@
-"""`score "arxiv:QUERY" --since 7d`: the latest papers, ranked against a workspace's field."""
+"""`score "arxiv:QUERY" --since 7d`: a query's latest papers, ranked against a field."""
 
 import re
+from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from datetime import date, timedelta
 from tempfile import TemporaryDirectory
@@ -8,18 +10,21 @@ from tempfile import TemporaryDirectory
 from raysys.config.load import SettingsOverrides
 from raysys.config.settings import IngestSettings
 from raysys.corpus.clean.columns import DraftColumnFinder
+from raysys.corpus.clean.values import Rejected
 from raysys.corpus.drafts import MAX_DRAFTS
 from raysys.corpus.drafts.tables import read_table
+from raysys.corpus.readers.record import RawRecord
+from raysys.corpus.readers.rows import RowReader
 from raysys.corpus.services.searching import QUERY, search
 from raysys.errors import UserError
 from raysys.forecast.scoring.scorer import open_model
 from raysys.notices import Kind, Notice
-from raysys.pipeline.api import ScoreResult
+from raysys.pipeline.api import ScoreResult, score_drafts
 from raysys.workspace.folder import Folder
 from raysys.workspace.store import Workspace
 
 _USUAL_SINCE = "7d"
-_DAYS = {"d": 1, "w": 7}
+_DAYS = {"d": 1, "w": 7, "m": 30, "y": 365}
 
 
 def query_in(sources: list[str], has_draft_flags: bool, has_query_flags: bool) -> str | None:
@@ -37,28 +42,35 @@ def score_new(
     location: str, overrides: SettingsOverrides, query: str, since: str | None, limit: int | None
 ) -> ScoreResult:
     """The papers are fetched afresh each time, and the workspace is not written to."""
-    if not query.startswith("arxiv:"):
-        raise UserError("`score` searches only arXiv: write the query as arxiv:QUERY.")
     first = _first_day(since or overrides.resolve().select.since or _USUAL_SINCE)
     chosen = {"select.since": first} | ({"select.limit": limit} if limit else {})
     settings = replace(overrides, overrides={**overrides.overrides, **chosen}).resolve()
-    model = open_model(Workspace(location))  # a missing model is refused before arXiv is asked
+    model = open_model(Workspace(location))  # a missing model is refused before a service is asked
     with TemporaryDirectory() as folder:
         parts, notices = search(query, settings, Folder.at(folder))
-        records = (record for part in parts for record in part.records(DraftColumnFinder({})))
-        drafts = read_table(query, records, IngestSettings(), False, MAX_DRAFTS).drafts
-    found = Notice(Kind.INPUT, f"Papers of {query} submitted since {first}: {len(drafts):,}.")
-    return ScoreResult(
-        scores=model.score(drafts),
-        notices=[found, *notices, *model.notices],
-        field=model.field,
-        trust=model.trust,
-    )
+        records = [record for part in parts for record in part.records(DraftColumnFinder({}))]
+    readable = list(_with_text(query, records))
+    drafts = read_table(query, iter(readable), IngestSettings(), False, MAX_DRAFTS).drafts
+    found = f"Papers of {query} since {first}: {len(drafts):,}."
+    if bare := len(records) - len(readable):
+        found += f" Left out, with no title or abstract: {bare:,}."
+    return score_drafts(model, drafts, [Notice(Kind.INPUT, found), *notices], None)
+
+
+def _with_text(query: str, records: list[RawRecord]) -> Iterator[RawRecord]:
+    """In a file, a row with no text is for the user to mend. Nobody can mend a service's."""
+    reader = RowReader(query, lambda: iter(records), DraftColumnFinder({}), None)
+    for record in records:
+        with suppress(Rejected):
+            reader.text(record, reader.cells(record))
+            yield record
 
 
 def _first_day(since: str) -> str:
-    if ago := re.fullmatch(r"(\d{1,4}) ?([dw])", since.strip().lower()):
+    if ago := re.fullmatch(r"(\d{1,4}(?= ?[dwm])|\d\d?) ?([dwmy])", since.strip().lower()):
         return str(date.today() - timedelta(int(ago[1]) * _DAYS[ago[2]]))
     if not re.fullmatch(r"\d{4}(-\d\d){0,2}", since):
-        raise UserError(f"--since {since} is not understood: give 7d, 2w or a date, as 2025-03-01.")
+        raise UserError(
+            f"--since {since} is not understood: give 7d, 2w, 6m, 1y or a date, as 2025-03-01."
+        )
     return since

@@ -1,6 +1,7 @@
-"""`score "arxiv:QUERY" --since`, against the stand-in for arXiv."""
+"""`score "arxiv:QUERY" --since`, against the stand-ins for the services."""
 
 from datetime import date, timedelta
+from operator import itemgetter
 
 import pytest
 
@@ -36,15 +37,27 @@ def test_this_weeks_papers_score_as_their_texts_do_and_nothing_is_stored(encoder
     assert sorted(released.root.rglob("*")) == before
 
 
+@pytest.mark.parametrize("service", ["openalex", "s2"])
+def test_a_service_that_counts_citations_hands_them_on(encoder, released, arxiv, service):
+    world, flags = arxiv
+    world.papers[-4] |= {"published": str(date.today() - timedelta(205)), "citations": 7}
+    world.papers[-1] |= {"title": "", "abstract": ""}
+    found = document("score", f"{service}:maps", "--since", "1y", "-w", released.root, *flags)
+    assert "Left out, with no title or abstract: 1" in found["notices"][0]
+    oldest = max((own["early_citations"] for own in found["scores"]), key=itemgetter("age_months"))
+    assert (oldest["citations"], oldest["percentile"]) == (7 + (service == "openalex"), None)
+    assert "An earlier release fitted the model" in oldest["why_not"]
+
+
 @pytest.mark.parametrize(
     ("arguments", "said"),
     [
-        (["arxiv:maps", "--since", "lately"], "give 7d, 2w or a date"),
+        (["arxiv:maps", "--since", "lately"], "give 7d, 2w, 6m, 1y or a date"),
         (["arxiv:maps", "--since", "2025-13"], "select.since"),
         (["arxiv:graph", "layout"], "put it in quotes"),
         (["arxiv:maps", "--goal", "Maps"], "scored alone"),
         (["--text", "Maps", "--since", "7d"], "are for a query"),
-        (["openalex:maps"], "only arXiv"),
+        (["arxiv:maps", "--since", "9999y"], "is not understood"),
         (["arxiv:maps"], "no model yet"),
     ],
 )

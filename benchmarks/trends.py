@@ -19,7 +19,7 @@ _DRAWS = 10
 
 
 def kept(papers: Timeline, before: Indices) -> list[float]:
-    """The shares of names, of papers' topics and of naming prompts that stay the same."""
+    """The shares of names, papers' topics, prompts and emerging names that stay the same."""
     every = np.arange(len(papers.vectors))
     old, new = (find_topics(papers, rows, None) for rows in (before, every))
     then, now = (np.array([*t.names, ""])[t.assign(papers.vectors, before)[0]] for t in (old, new))
@@ -28,7 +28,9 @@ def kept(papers: Timeline, before: Indices) -> list[float]:
         for t in (old, new)
     )
     names = len({*old.names} & {*new.names}) / len(old.names)
-    return [names, float((then == now).mean()), len(asked & again) / len(asked)]
+    young = {*old.names[old.established :]}
+    emerging = len(young & {*new.names}) / len(young) if young else np.nan
+    return [names, float((then == now).mean()), len(asked & again) / len(asked), emerging]
 
 
 def main(location: str) -> None:
@@ -37,7 +39,9 @@ def main(location: str) -> None:
     vectors = corpus.vectors(workspace.require("embeddings", "embed"))
     papers, size = timeline_of(corpus, vectors, Periods.of(corpus.calendar)), len(vectors)
     draw, newest = np.random.default_rng(0), papers.period == papers.period.max()
-    print("Added | Names kept | Papers in the same topic | Naming prompts unchanged")
+    print(
+        "Added | Names kept | Papers in the same topic | Naming prompts unchanged | Emerging kept"
+    )
     for label, among, count in (
         ("10 of the latest period", np.flatnonzero(newest), 10),
         ("10 of any period", np.arange(size), 10),

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
     from raysys.pipeline.results import TrendsResult
     from raysys.report.trends import TrendsView
 
-_MOST_ROWS = 10
+_MOST_ROWS, _MOST_EMERGING = 10, 20
 _HEADINGS = {"rising": "Rising", "fading": "Fading", "unclear": "No clear direction"}
 
 
@@ -21,7 +21,7 @@ def trends(result: TrendsResult) -> None:
     view = TrendsView(result)
     say(view.overview)
     say(view.legend)
-    headers = ["Topic", ">Papers", f">{view.recent}", ">Growth", ">Impact"]
+    headers = ["Topic", ">Papers", f">{view.recent}", ">Growth", ">Impact", "Keywords"]
     for direction, heading in _HEADINGS.items():
         topics = view.going(direction)
         part = f" ({_MOST_ROWS} of {len(topics):,})" if len(topics) > _MOST_ROWS else ""
@@ -29,6 +29,13 @@ def trends(result: TrendsResult) -> None:
         for topic in topics[: _MOST_ROWS * (direction != "unclear")]:
             for paper in topic.key_papers[:1]:
                 say(f"  Key paper for {topic.name}: {_paper(paper)}")
+    if view.emerging:
+        part = f" ({_MOST_EMERGING} of {len(view.emerging):,})" * (
+            len(view.emerging) > _MOST_EMERGING
+        )
+        rows = (_row(view, topic) for topic in view.emerging[:_MOST_EMERGING])
+        table("Emerging" + part, headers, rows)
+        say(view.emerging_legend)
     if result.under_cited:
         table(
             "Cited less than forecast, in percentiles",
@@ -46,7 +53,8 @@ def trends(result: TrendsResult) -> None:
 
 def _row(view: TrendsView, topic: Topic) -> list[str]:
     sizes = f"{topic.papers:,}", f"{topic.recent_papers:,}"
-    return [topic.name, *sizes, view.growth(topic), view.impact(topic.recent_impact)]
+    figures = view.growth(topic), view.impact(topic.recent_impact)
+    return [topic.name, *sizes, *figures, ", ".join(topic.keywords)]
 
 
 def _paper(paper: ListedPaper) -> str:

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 
 from raysys.forecast.measurements import Difference, Measurement
-from raysys.forecast.trends.growth import SPAN, between
+from raysys.forecast.trends.growth import between
 from raysys.forecast.trends.results import Topic, Trends
+from raysys.forecast.trends.topics import SPAN
 from raysys.report.tables import Table
 
 _MOST_BARS = 20
@@ -26,9 +27,31 @@ class TrendsView:
     def going(self, direction: str) -> list[Topic]:
         """The strongest change first; or, where the direction is unclear, the most active."""
         topics = [topic for topic in self.found.topics if topic.direction == direction]
+        topics = [topic for topic in topics if not topic.emerging]
         if direction == "unclear":
             return sorted(topics, key=lambda topic: (-topic.recent_papers, -topic.papers))
         return topics[::-1] if direction == "fading" else topics
+
+    @property
+    def emerging(self) -> list[Topic]:
+        """They are shown apart, since they were chosen for being new. The newest come first."""
+        topics = [topic for topic in self.found.topics if topic.emerging]
+        return sorted(topics, key=lambda t: (-t.recent_papers / t.papers, -t.recent_papers, t.name))
+
+    @property
+    def emerging_legend(self) -> str:
+        said = (
+            f"An emerging topic is a phrase that at least three similar papers of {self.recent} "
+            "share, and few earlier ones. Some will be coincidences."
+        )
+        if not (own := self.found.backtest and self.found.backtest.emerging):
+            return f"{said} Too few were found at past cutoffs to say how often."
+        return (
+            f"{said} Of {own.topics:,} found at past cutoffs, {own.went_on:.0%} gained a paper in "
+            f"the next {self.found.period}. In all they gained {own.papers:,}, where keeping their "
+            f"latest share would have given {own.at_recent_share:,.0f}, and falling back to their "
+            f"earlier share {own.at_earlier_share:,.0f}."
+        )
 
     @property
     def overview(self) -> str:
@@ -36,7 +59,8 @@ class TrendsView:
         named = f" {found.named_by} named them." if found.named_by else ""
         return (
             f"{len(found.topics):,} topics in {found.papers:,} papers of {found.field}: "
-            f"{len(self.going('rising')):,} rising and {len(self.going('fading')):,} fading. "
+            f"{len(self.going('rising')):,} rising, {len(self.going('fading')):,} fading and "
+            f"{len(self.emerging):,} emerging. "
             f"{found.in_no_topic:,} papers are near no topic.{named}"
         )
 
@@ -110,9 +134,12 @@ class TrendsView:
     def drawn(self) -> str:
         return between(self.found.periods[-_MOST_BARS:])
 
-    @staticmethod
-    def growth(topic: Topic) -> str:
-        return "" if topic.growth is None else f"{topic.growth:+z.0%}"
+    def growth(self, topic: Topic) -> str:
+        """A share that was nothing has not grown by any percentage."""
+        if topic.growth is None:
+            return ""
+        before = topic.by_period[-2 * self.found.span : -self.found.span]
+        return "new" if topic.recent_papers and not any(before) else f"{topic.growth:+z.0%}"
 
     @staticmethod
     def impact(measured: Measurement) -> str:

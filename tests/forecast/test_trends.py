@@ -8,11 +8,13 @@ import pytest
 
 from raysys.forecast.data.field import Calendar, day_number
 from raysys.forecast.measurements import Difference
-from raysys.forecast.trends.backtest import Trial, backtest, trust_sentence
+from raysys.forecast.trends.backtest import Trial, backtest, score_emerging, trust_sentence
 from raysys.forecast.trends.growth import Counts, Periods
+from raysys.forecast.trends.keywords import keywords
 from raysys.forecast.trends.phrases import PhraseReader
 from raysys.forecast.trends.results import CallScore, TrendBacktest
 from raysys.forecast.trends.topics import NO_TOPIC, Timeline, find_topics
+from raysys.stats import unit
 from tests.planted_trends import SUBJECTS, trending_papers
 
 
@@ -54,6 +56,62 @@ def test_planted_topics_are_found_by_name_and_a_stray_paper_joins_none():
     assert all(topics.names[n] in own["title"] for n, own in zip(assigned, planted, strict=True))
     stray = topics.origin + np.linalg.svd(topics.centres)[2][-1:]
     assert topics.assign(stray, np.array([0]))[0] == [NO_TOPIC]
+
+
+def test_a_plural_or_an_adjective_shares_a_phrase_with_its_noun():
+    assert phrases(["Mesh"] * 2 + ["Meshes"] * 3) == ["meshes"]
+    assert phrases(["Scalable"] * 3 + ["Scalability"] * 2) == ["scalability"]
+
+
+def with_newcomers(years, spread=1 / 12):
+    """The planted field, and a paper on kelp forests in each of these years."""
+    draw = np.random.default_rng(0)
+    return trending_papers() + [
+        {
+            "title": f"Kelp forests, {number}",
+            "abstract": "On otters, and what otters eat.",
+            "published": f"{year}-06-01",
+            "embedding": unit([np.eye(32)[20] + spread * draw.normal(size=32)])[0],
+        }
+        for number, year in enumerate(years)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("years", "spread", "emerging"),
+    [
+        ((2020, 2021, 2021), 1 / 12, ["kelp forests"]),
+        ((2021, 2021), 1 / 12, []),
+        ((2011, 2012, 2013), 1 / 12, []),
+        ((2020, 2021, 2021), 3, []),
+    ],
+)
+def test_three_similar_new_papers_are_an_emerging_topic(years, spread, emerging):
+    papers = timeline(planted := with_newcomers(years, spread))
+    topics = find_topics(papers, every := np.arange(len(planted)), None)
+    assert sorted(topics.names[: topics.established]) == sorted(SUBJECTS)
+    assert topics.names[topics.established :] == emerging
+    joined = topics.assign(papers.vectors, every)[0] == topics.established
+    assert joined.sum() == joined[-3:].sum() == 3 * len(emerging)
+
+
+def test_keywords_say_what_the_name_does_not():
+    planted = with_newcomers((2020, 2021, 2021))
+    for paper in planted[-2:]:
+        paper["title"] += ": otters"
+    papers, every = timeline(planted), np.arange(len(planted))
+    topics = find_topics(papers, every, 20)
+    found = keywords(papers, topics, topics.assign(papers.vectors, every)[0])
+    assert (topics.names[-1], found[-1], found[0]) == ("kelp forests", ["otters"], [])
+
+
+def test_an_emerging_topic_is_backtested_apart_from_the_calls():
+    trial = Trial.at(timeline(with_newcomers((2018, 2019, 2019, 2020, 2020))), 10, None)
+    assert sorted(trial.keys) == sorted(subject.removesuffix("s") for subject in SUBJECTS)
+    assert trial.emerging.papers.tolist() == [[0, 0, 0, 0, 1, 2, 2]]
+    scored = score_emerging([trial.emerging] * 10)
+    assert (scored.topics, scored.went_on, scored.papers, scored.at_earlier_share) == (10, 1, 20, 0)
+    assert scored.at_recent_share == pytest.approx(10, abs=0.5)
 
 
 def test_growth_is_of_the_share_and_a_call_needs_enough_papers():

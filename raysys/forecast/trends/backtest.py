@@ -9,9 +9,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from raysys.forecast.measurements import Difference
-from raysys.forecast.trends.growth import SPAN, Counts, Periods, between
-from raysys.forecast.trends.results import CallScore, TrendBacktest
-from raysys.forecast.trends.topics import Timeline, find_topics
+from raysys.forecast.trends.growth import Counts, Periods, between
+from raysys.forecast.trends.results import CallScore, EmergingScore, TrendBacktest
+from raysys.forecast.trends.topics import SPAN, Timeline, find_topics
 from raysys.stats import Floats, Indices, bootstrap, interval
 
 _MOST_CUTOFFS = 10
@@ -22,11 +22,13 @@ _RESAMPLES = 2000
 
 @dataclass(frozen=True)
 class Trial:
-    """One cutoff's topics, their counts before it, and their shares in the period after it."""
+    """One cutoff's established topics, their counts before it, and their shares just after it."""
 
     keys: list[str]
     past: Counts
     share_after: Floats
+    emerging: Counts | None = None
+    """Of its emerging topics, with the period after the cutoff."""
 
     @classmethod
     def at(cls, papers: Timeline, cutoff: int, count: int | None) -> "Trial":
@@ -35,7 +37,10 @@ class Trial:
         rows = np.flatnonzero((papers.period >= first) & (papers.period <= cutoff))
         topic = topics.assign(papers.vectors, rows)[0]
         counts = Counts.of(topic, papers.period[rows] - first, len(topics.keys))
-        return cls(topics.keys, counts[:-1], counts[-1:].share())
+        old, new = (
+            Counts(own, counts.totals) for own in np.split(counts.papers, [topics.established])
+        )
+        return cls(topics.keys[: topics.established], old[:-1], old[-1:].share(), new)
 
     def tally(self, periods: int) -> Floats:
         """Calls that were right and calls made, by each of three rules, for each topic.
@@ -79,6 +84,24 @@ def backtest(
         fading=calls.count(-1),
         held=score(trials, 2 * SPAN),
         went_further=score(trials, SPAN),
+        emerging=score_emerging([trial.emerging for trial in trials if trial.emerging]),
+    )
+
+
+def score_emerging(trials: list[Counts]) -> EmergingScore | None:
+    gained = np.concatenate([own.papers[:, -1] for own in trials])
+    if len(gained) < _FEWEST_CALLS:
+        return None
+    earlier, recent = (
+        sum(own[periods].share().sum() * own.totals[-1] for own in trials)
+        for periods in (slice(SPAN), slice(SPAN, -1))
+    )
+    return EmergingScore(
+        topics=len(gained),
+        went_on=(gained > 0).mean(),
+        papers=gained.sum(),
+        at_recent_share=round(recent, 1),
+        at_earlier_share=round(earlier, 1),
     )
 
 

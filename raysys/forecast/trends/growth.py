@@ -7,11 +7,9 @@ import numpy as np
 
 from raysys.forecast.data.field import Calendar
 from raysys.forecast.data.impact import join_small_periods, period_starts
-from raysys.forecast.trends.topics import NO_TOPIC
+from raysys.forecast.trends.topics import NO_TOPIC, SPAN
 from raysys.stats import Floats, Indices
 
-SPAN = 3
-"""Growth sets this many periods against as many before them."""
 FEWEST_IN_PERIOD = 20
 _CLEAR = 1.96
 _TO = "\N{EN DASH}"

@@ -16,6 +16,8 @@ from scipy import sparse
 from raysys.stats import Indices
 
 FEWEST_PAPERS, FEWEST_TITLES = 5, 2
+FEWEST_NEW = 3
+"""The papers that a phrase needs if they are among the newest."""
 _LONGEST = 3
 _MOST = 20_000
 _MOST_CHARACTERS = 3000
@@ -23,7 +25,10 @@ _BLOCK = 4096
 _PART_OF = 0.6
 """A phrase gives way to a longer one that has this share of its papers."""
 _CLAUSE = re.compile(r"[^\W_]+(?:[-' ][^\W_]+)*")
-_PLURAL = re.compile(r"(?<=\w{2}[^sui])s$")
+_PLURAL = re.compile(r"(?:(?<=[cs]h|ss)|(?<=x))es?$|(?<=\w{2}[^sui])s$")
+"""Also takes the e of "niche", since "niches" cannot be told from "patches" by its ending."""
+_QUALITY = re.compile(r"(?<=\w{3})bility$")
+"""Such a noun shares a key with its adjective, as "scalability" with "scalable", and names it."""
 _JOINERS = {"using", "based", "towards", "versus", "vs", "new", "novel", "propose", "proposed"}
 _NOUNS = {"system", "fire", "interest", "front", "side", "back", "detail", "thin"}
 """Stop words to scikit-learn, which name things in some field."""
@@ -63,10 +68,12 @@ class PhraseReader:
             (number, written)
             for own, title in read
             for number, written in zip(own.tolist(), title, strict=False)
-            if sizes[number] >= FEWEST_PAPERS
+            if sizes[number] >= FEWEST_NEW
         )
         names, titles = {}, Counter[int]()
-        for (number, written), count in sorted(spellings.items(), key=lambda item: item[::-1]):
+        for (number, written), count in sorted(
+            spellings.items(), key=lambda item: (bool(_QUALITY.search(item[0][1])), *item[::-1])
+        ):
             names[number] = written
             titles[number] += count
         common = {keys[n]: sizes[n] for n, count in titles.items() if count >= FEWEST_TITLES}
@@ -75,6 +82,7 @@ class PhraseReader:
             for key, size in common.items()
             for part in (key.partition(" ")[2], key.rpartition(" ")[0])
             if part in common and size >= _PART_OF * common[part]
+            if size >= FEWEST_PAPERS or common[part] < FEWEST_PAPERS
         }
         kept = sorted(sorted(common.keys() - parts, key=lambda key: (-common[key], key))[:_MOST])
         chosen = [self._numbers[key] for key in kept]
@@ -123,4 +131,4 @@ def _word(word: str) -> tuple[str, str] | None:
         return None
     is_acronym = any(part[1:] != part[1:].lower() for part in word.split("-"))
     singular = _PLURAL.sub("", re.sub(r"(?<=\w{3})ies$", "y", lower))
-    return singular, word if is_acronym else lower
+    return _QUALITY.sub("ble", singular), word if is_acronym else lower

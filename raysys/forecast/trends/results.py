@@ -23,6 +23,8 @@ class ListedPaper(Record):
 class Topic(Record):
     name: str
     phrase: str = Field(description="The words of its titles that it was found by.")
+    keywords: list[str] = Field(description="Other phrases that set its papers apart.")
+    emerging: bool = Field(description="Whether it is a small topic of the newest papers.")
     papers: int
     recent_papers: int
     growth: float | None = Field(description="The change in its share of the field: 1 is doubled.")
@@ -43,12 +45,23 @@ class CallScore(Record):
     over_chance: Difference
 
 
+class EmergingScore(Record):
+    """How the topics that were emerging at each cutoff did in the period after it."""
+
+    topics: int
+    went_on: float = Field(description="The share of them that gained a paper.")
+    papers: int = Field(description="The papers that they gained.")
+    at_recent_share: float = Field(description="As many as their share of the last three periods.")
+    at_earlier_share: float = Field(description="As many as their share of the three before.")
+
+
 class TrendBacktest(Record):
     cutoffs: list[str]
     rising: int
     fading: int
     held: CallScore = Field(description="The next period's share, against that of the last six.")
     went_further: CallScore = Field(description="The same, against that of the last three.")
+    emerging: EmergingScore | None = None
 
 
 class UnderCitedPaper(ListedPaper):

@@ -12,6 +12,7 @@ from raysys.forecast.data.loading import Corpus
 from raysys.forecast.embeddings.embed import StoredLlm
 from raysys.forecast.trends.backtest import backtest, cutoffs_of, trust_sentence
 from raysys.forecast.trends.growth import FEWEST_IN_PERIOD, Counts, Periods
+from raysys.forecast.trends.keywords import keywords
 from raysys.forecast.trends.listing import Listing
 from raysys.forecast.trends.naming import ask_names
 from raysys.forecast.trends.phrases import FEWEST_PAPERS, FEWEST_TITLES, PhraseReader
@@ -81,7 +82,8 @@ def trends(
                 given = periods, listing, name_of, options.under_cited
                 short = under_cited(corpus, papers, model, *given)
         counts = Counts.of(topic, periods.number, len(names))
-        described = _described(topics, names, topic, closeness, counts, periods, listing, settings)
+        labels = list(zip(names, keywords(papers, topics, topic), strict=True))
+        described = _described(topics, labels, topic, closeness, counts, periods, listing, settings)
         found = Trends(
             field=corpus.name,
             papers=len(topic),
@@ -109,7 +111,7 @@ def trends(
 
     chosen = settings.sections("trends", "impact") | {"llm": llm and llm.identity}
     inputs = corpus.field_inputs(embeddings, None) | (model.as_input() if model else {})
-    recipe = Recipe(name="trends", settings=chosen, inputs=inputs)
+    recipe = Recipe(name="trends", revision=2, settings=chosen, inputs=inputs)
     return corpus.workspace.ensure(recipe, build, client.rules.retry_failed)
 
 
@@ -125,7 +127,7 @@ def _required(topics: Topics, papers: int) -> Topics:
 
 def _described(
     topics: Topics,
-    names: list[str],
+    labels: list[tuple[str, list[str]]],
     topic: Indices,
     closeness: Floats,
     counts: Counts,
@@ -133,15 +135,22 @@ def _described(
     listing: Listing,
     settings: Settings,
 ) -> Iterator[Topic]:
-    """Each topic that has any paper. With one period, there is no growth and no call."""
+    """Each topic that has any paper. `labels` has each one's name and keywords.
+
+    With one period, there is no growth and no call.
+    """
     span = counts.span
-    growth, calls = (counts.growth(), counts.calls()) if span else (None, np.zeros(len(names), int))
+    growth, calls = (
+        (counts.growth(), counts.calls()) if span else (None, np.zeros(len(labels), int))
+    )
     for number in np.flatnonzero(counts.papers.any(axis=1)):
         rows = np.flatnonzero(topic == number)
         age = len(periods.labels) - 1 - periods.number[rows]
         yield Topic(
-            name=names[number],
+            name=labels[number][0],
             phrase=topics.names[number],
+            keywords=labels[number][1],
+            emerging=number >= topics.established,
             papers=len(rows),
             recent_papers=int((age < max(span, 1)).sum()),
             growth=None if growth is None else round(float(growth[number]), 3),

@@ -11,10 +11,10 @@ from raysys.forecast.models.bibliography import as_drafts
 from raysys.forecast.models.form import has_form
 from raysys.forecast.scoring.fit import ModelSummary
 from raysys.forecast.scoring.folds import read_folds
-from raysys.forecast.trends.growth import FEWEST_IN_PERIOD, SPAN, Periods
+from raysys.forecast.trends.growth import FEWEST_IN_PERIOD, Periods
 from raysys.forecast.trends.listing import Listing
 from raysys.forecast.trends.results import UnderCited, UnderCitedPaper
-from raysys.forecast.trends.topics import Timeline
+from raysys.forecast.trends.topics import SPAN, Timeline
 from raysys.stats import Floats, Indices, spearman
 from raysys.workspace.manifest import Manifest
 

@@ -10,7 +10,7 @@ import numpy as np
 from raysys.forecast.data.loading import Corpus
 from raysys.forecast.trends.growth import Periods
 from raysys.forecast.trends.naming import TITLES
-from raysys.forecast.trends.topics import Timeline, find_topics
+from raysys.forecast.trends.topics import Timeline, Topics, find_topics
 from raysys.forecast.trends.trends import timeline_of
 from raysys.stats import Indices
 from raysys.workspace.store import Workspace
@@ -18,10 +18,9 @@ from raysys.workspace.store import Workspace
 _DRAWS = 10
 
 
-def kept(papers: Timeline, before: Indices) -> list[float]:
+def kept(papers: Timeline, new: Topics, before: Indices) -> list[float]:
     """The shares of names, papers' topics, prompts and emerging names that stay the same."""
-    every = np.arange(len(papers.vectors))
-    old, new = (find_topics(papers, rows, None) for rows in (before, every))
+    old = find_topics(papers, before, None)
     then, now = (np.array([*t.names, ""])[t.assign(papers.vectors, before)[0]] for t in (old, new))
     asked, again = (
         {(name, *rows[:TITLES]) for name, rows in zip(t.names, t.seeds, strict=True)}
@@ -30,7 +29,12 @@ def kept(papers: Timeline, before: Indices) -> list[float]:
     names = len({*old.names} & {*new.names}) / len(old.names)
     young = {*old.names[old.established :]}
     emerging = len(young & {*new.names}) / len(young) if young else np.nan
-    return [names, float((then == now).mean()), len(asked & again) / len(asked), emerging]
+    return [
+        names,
+        float((then == now).all(axis=0).mean()),
+        len(asked & again) / len(asked),
+        emerging,
+    ]
 
 
 def main(location: str) -> None:
@@ -39,18 +43,19 @@ def main(location: str) -> None:
     vectors = corpus.vectors(workspace.require("embeddings", "embed"))
     papers, size = timeline_of(corpus, vectors, Periods.of(corpus.calendar)), len(vectors)
     draw, newest = np.random.default_rng(0), papers.period == papers.period.max()
+    new = find_topics(papers, every := np.arange(size), None)
     print(
         "Added | Names kept | Papers in the same topic | Naming prompts unchanged | Emerging kept"
     )
     for label, among, count in (
         ("10 of the latest period", np.flatnonzero(newest), 10),
-        ("10 of any period", np.arange(size), 10),
-        ("1% more, of any period", np.arange(size), size // 100),
+        ("10 of any period", every, 10),
+        ("1% more, of any period", every, size // 100),
         ("the whole latest period", np.flatnonzero(newest), newest.sum()),
     ):
         draws = 1 if count == len(among) else _DRAWS
         left_out = (draw.choice(among, count, replace=False) for _ in range(draws))
-        found = np.array([kept(papers, np.delete(np.arange(size), rows)) for rows in left_out])
+        found = np.array([kept(papers, new, np.delete(every, rows)) for rows in left_out])
         print(label, *(f"{own.mean():.1%} (least {own.min():.1%})" for own in found.T), sep=" | ")
 
 

@@ -42,7 +42,8 @@ class TrendsView:
     def emerging_legend(self) -> str:
         said = (
             f"An emerging topic is a phrase that at least three similar papers of {self.recent} "
-            "share, and few earlier ones. Some will be coincidences."
+            "share, and few earlier ones. Its papers also count for their established "
+            "topics. Some emerging topics are coincidences."
         )
         if not (own := self.found.backtest and self.found.backtest.emerging):
             return f"{said} Too few were found at past cutoffs to say how often."
@@ -139,7 +140,7 @@ class TrendsView:
         if topic.growth is None:
             return ""
         before = topic.by_period[-2 * self.found.span : -self.found.span]
-        return "new" if topic.recent_papers and not any(before) else f"{topic.growth:+z.0%}"
+        return "from 0" if topic.recent_papers and not any(before) else f"{topic.growth:+z.0%}"
 
     @staticmethod
     def impact(measured: Measurement) -> str:

@@ -52,15 +52,20 @@ def test_planted_topics_are_found_by_name_and_a_stray_paper_joins_none():
     every = np.arange(len(planted))
     topics = find_topics(papers, every, None)
     assert sorted(topics.names) == sorted(SUBJECTS)
-    assigned = topics.assign(papers.vectors, every)[0]
+    assigned = topics.assign(papers.vectors, every)[0][0]
     assert all(topics.names[n] in own["title"] for n, own in zip(assigned, planted, strict=True))
     stray = topics.origin + np.linalg.svd(topics.centres)[2][-1:]
-    assert topics.assign(stray, np.array([0]))[0] == [NO_TOPIC]
+    assert topics.assign(stray, np.array([0]))[0].tolist() == [[NO_TOPIC]] * 2
 
 
 def test_a_plural_or_an_adjective_shares_a_phrase_with_its_noun():
     assert phrases(["Mesh"] * 2 + ["Meshes"] * 3) == ["meshes"]
     assert phrases(["Scalable"] * 3 + ["Scalability"] * 2) == ["scalability"]
+
+
+def test_a_possessive_stays_one_word_however_its_apostrophe_was_typed():
+    titles = [f"Crohn{mark}s disease" for mark in "'\u2019\u00b4`\ufffd"]
+    assert phrases(titles) == ["crohn's disease"]
 
 
 def with_newcomers(years, spread=1 / 12):
@@ -91,8 +96,18 @@ def test_three_similar_new_papers_are_an_emerging_topic(years, spread, emerging)
     topics = find_topics(papers, every := np.arange(len(planted)), None)
     assert sorted(topics.names[: topics.established]) == sorted(SUBJECTS)
     assert topics.names[topics.established :] == emerging
-    joined = topics.assign(papers.vectors, every)[0] == topics.established
+    joined = topics.assign(papers.vectors, every)[0][1] == topics.established
     assert joined.sum() == joined[-3:].sum() == 3 * len(emerging)
+
+
+def test_an_emerging_topic_takes_no_paper_from_an_established_one():
+    planted = with_newcomers((2020, 2021, 2021))
+    for paper in planted[-3:]:
+        paper["embedding"] = unit([paper["embedding"] + 0.9 * np.eye(32)[0]])[0]
+    papers = timeline(planted)
+    topics = find_topics(papers, every := np.arange(len(planted)), None)
+    joined = np.array(topics.names)[topics.assign(papers.vectors, every[-3:])[0]]
+    assert joined.tolist() == [[SUBJECTS[0]] * 3, ["kelp forests"] * 3]
 
 
 def test_keywords_say_what_the_name_does_not():

@@ -54,8 +54,11 @@ class Counts:
 
     @classmethod
     def of(cls, topic: Indices, period: Indices, topics: int) -> "Counts":
-        periods, placed = int(period.max()) + 1, topic != NO_TOPIC
-        cells = np.bincount(topic[placed] * periods + period[placed], minlength=topics * periods)
+        """`topic` is as `Topics.assign` gives it."""
+        periods = int(period.max()) + 1
+        cells = np.bincount(
+            (topic * periods + period)[topic != NO_TOPIC], minlength=topics * periods
+        )
         return cls(cells.reshape(topics, periods) * 1.0, np.bincount(period) * 1.0)
 
     def __getitem__(self, periods: slice) -> "Counts":

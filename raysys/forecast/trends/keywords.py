@@ -11,10 +11,11 @@ _KEYWORDS, _FEWEST_USES = 3, 2
 
 def keywords(papers: Timeline, topics: Topics, topic: Indices) -> list[list[str]]:
     """A phrase ranks by its papers in the topic, times the share of its papers that these are."""
-    rows = papers.sample(np.arange(len(topic)))
-    phrases, placed = papers.reader.phrases(rows), np.flatnonzero(topic[rows] != NO_TOPIC)
+    rows = papers.sample(np.arange(len(papers.vectors)))
+    phrases, topic = papers.reader.phrases(rows), topic[:, rows]
+    layer, placed = np.nonzero(topic != NO_TOPIC)
     members = sparse.csr_matrix(
-        (np.ones(len(placed)), (topic[rows][placed], placed)), (len(topics.keys), len(rows))
+        (np.ones(len(placed)), (topic[layer, placed], placed)), (len(topics.keys), len(rows))
     )
     sizes, found = phrases.papers.getnnz(axis=1), []
     for key, uses in zip(topics.keys, (members @ phrases.papers.T).toarray(), strict=True):

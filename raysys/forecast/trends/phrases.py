@@ -25,6 +25,7 @@ _BLOCK = 4096
 _PART_OF = 0.6
 """A phrase gives way to a longer one that has this share of its papers."""
 _CLAUSE = re.compile(r"[^\W_]+(?:[-' ][^\W_]+)*")
+_APOSTROPHE = re.compile(r"\u2019|(?<=\w)[`\u00b4\u2018\u02bc\u2032\ufffd](?=[sS]\b)")
 _PLURAL = re.compile(r"(?:(?<=[cs]h|ss)|(?<=x))es?$|(?<=\w{2}[^sui])s$")
 """Also takes the e of "niche", since "niches" cannot be told from "patches" by its ending."""
 _QUALITY = re.compile(r"(?<=\w{3})bility$")
@@ -107,7 +108,7 @@ class PhraseReader:
 def _phrases_of(text: str) -> Iterator[tuple[str, str]]:
     """The key and the spelling of each. None crosses punctuation or a stop word."""
     text = " ".join(text[:_MOST_CHARACTERS].split())
-    text = text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+    text = _APOSTROPHE.sub("'", text)
     for clause in _CLAUSE.findall(text.lower() if text.isupper() else text):
         ending_here: list[tuple[str, str]] = []
         for word in map(_word, clause.split()):

@@ -63,13 +63,20 @@ class Topics:
     reach: Floats
 
     def assign(self, vectors: Vectors, rows: Indices) -> tuple[Indices, Floats]:
-        """Each row's topic or `NO_TOPIC`, and its cosine with that topic's centre."""
-        topic, closeness = np.full(len(rows), NO_TOPIC), np.zeros(len(rows))
-        for start in range(0, len(rows) if self.keys else 0, _BLOCK):
+        """Each row's topics or `NO_TOPIC`, and its cosines with their centres.
+
+        Both have two rows: for established topics, and for emerging ones. A paper may be in one of
+        each, since a topic would seem to fade if emerging ones took its newest papers away.
+        """
+        topic, closeness = np.full((2, len(rows)), NO_TOPIC), np.zeros((2, len(rows)))
+        for start in range(0, len(rows) if self.established else 0, _BLOCK):
             block = slice(start, start + _BLOCK)
             cosines = unit(vectors[rows[block]] - self.origin) @ self.centres.T
-            nearest, closeness[block] = cosines.argmax(axis=1), cosines.max(axis=1)
-            topic[block] = np.where(closeness[block] >= self.reach[nearest], nearest, NO_TOPIC)
+            for layer, among in enumerate((cosines[:, : self.established], cosines)):
+                nearest, own = among.argmax(axis=1), among.max(axis=1)
+                topic[layer, block] = np.where(own >= self.reach[nearest], nearest, NO_TOPIC)
+                closeness[layer, block] = own
+        topic[1, topic[1] < self.established] = NO_TOPIC
         return topic, closeness
 
 
@@ -113,7 +120,7 @@ def find_topics(papers: Timeline, rows: Indices, count: int | None) -> Topics:
         )
 
     # A new phrase for an old subject draws old papers, and one for no subject draws none.
-    drawn = topics(emerging).assign(papers.vectors, rows)[0] - len(established)
+    drawn = topics(emerging).assign(papers.vectors, rows)[0][1] - len(established)
     every, newest = (
         np.bincount(own[own >= 0], minlength=len(emerging)) for own in (drawn, drawn[is_new])
     )

@@ -79,15 +79,15 @@ def trends(
         name_of, short = np.array([*names, None], object)[topic], None
         if model:
             with progress("Finding under-cited papers"):
-                given = periods, listing, name_of, options.under_cited
+                given = periods, listing, name_of[0], options.under_cited
                 short = under_cited(corpus, papers, model, *given)
         counts = Counts.of(topic, periods.number, len(names))
         labels = list(zip(names, keywords(papers, topics, topic), strict=True))
         described = _described(topics, labels, topic, closeness, counts, periods, listing, settings)
         found = Trends(
             field=corpus.name,
-            papers=len(topic),
-            in_no_topic=int((topic == NO_TOPIC).sum()),
+            papers=len(every),
+            in_no_topic=int((topic == NO_TOPIC).all(axis=0).sum()),
             period=periods.unit,
             periods=periods.labels,
             papers_by_period=counts.totals.tolist(),
@@ -99,11 +99,12 @@ def trends(
             named_by=llm.model if llm else None,
         )
         folder.write(FILE, found.model_dump_json().encode())
-        members = {"id": corpus.index["id"], "topic": pa.array(name_of, pa.string())}
+        established, emerging = (pa.array(own, pa.string()) for own in name_of)
+        members = {"id": corpus.index["id"], "topic": established, "emerging_topic": emerging}
         folder.write_table(MEMBERS, pa.table(members))
         summary.topics = len(found.topics)
         return Outcome(
-            rows=Rows(read=len(topic), kept=len(topic)),
+            rows=Rows(read=len(every), kept=len(every)),
             summary=summary,
             models=[llm.model] if llm else [],
             notices=[*notices, *_notices(found, model, options.under_cited)],
@@ -144,13 +145,14 @@ def _described(
         (counts.growth(), counts.calls()) if span else (None, np.zeros(len(labels), int))
     )
     for number in np.flatnonzero(counts.papers.any(axis=1)):
-        rows = np.flatnonzero(topic == number)
+        layer = int(number >= topics.established)
+        rows = np.flatnonzero(topic[layer] == number)
         age = len(periods.labels) - 1 - periods.number[rows]
         yield Topic(
             name=labels[number][0],
             phrase=topics.names[number],
             keywords=labels[number][1],
-            emerging=number >= topics.established,
+            emerging=bool(layer),
             papers=len(rows),
             recent_papers=int((age < max(span, 1)).sum()),
             growth=None if growth is None else round(float(growth[number]), 3),
@@ -158,7 +160,7 @@ def _described(
             impact=listing.impact(rows),
             recent_impact=listing.impact(rows[age < max(2 * span, 1)]),
             by_period=counts.papers[number].tolist(),
-            key_papers=listing.key_papers(rows, closeness, settings.trends.key_papers),
+            key_papers=listing.key_papers(rows, closeness[layer], settings.trends.key_papers),
         )
 
 

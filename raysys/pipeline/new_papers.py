@@ -42,6 +42,8 @@ def score_new(
     location: str, overrides: SettingsOverrides, query: str, since: str | None, limit: int | None
 ) -> ScoreResult:
     """The papers are fetched afresh each time, and the workspace is not written to."""
+    if "ingest.counted_on" in overrides.overrides:
+        raise UserError("A query's citations are counted as it is fetched: leave out --counted-on.")
     first = _first_day(since or overrides.resolve().select.since or _USUAL_SINCE)
     chosen = {"select.since": first} | ({"select.limit": limit} if limit else {})
     settings = replace(overrides, overrides={**overrides.overrides, **chosen}).resolve()

@@ -58,6 +58,7 @@ def test_a_service_that_counts_citations_hands_them_on(encoder, released, arxiv,
         (["arxiv:maps", "--goal", "Maps"], "scored alone"),
         (["--text", "Maps", "--since", "7d"], "are for a query"),
         (["arxiv:maps", "--since", "9999y"], "is not understood"),
+        (["openalex:maps", "--counted-on", "2025-01-01"], "leave out --counted-on"),
         (["arxiv:maps"], "no model yet"),
     ],
 )

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pyarrow as pa
 import pytest
+from scipy.special import ndtr
 
 from raysys.corpus.demo import COUNTED_ON
 from raysys.corpus.drafts.records import CitationCount
@@ -69,6 +70,13 @@ def test_both_beat_either_and_a_useless_text_is_given_no_say():
     assert first.citations < third.citations
     useless = learn(field(), YEARLY, windows(NOISE)).weights
     assert abs(useless[:2].mean()) < 0.1 < 0.5 < useless[2:].mean()
+
+
+def test_the_figures_of_past_papers_are_spread_as_percentiles_should_be():
+    model = learn(field(), YEARLY, windows())
+    cases = zip(model.cases.text, model.cases.early, model.cases.age, strict=True)
+    percentiles = ndtr([model.forecast(*case) for case in list(cases)[::3]])
+    assert np.quantile(percentiles, [0.1, 0.5, 0.9]) == pytest.approx([0.1, 0.5, 0.9], abs=0.07)
 
 
 def test_early_citations_are_no_part_of_the_truth():

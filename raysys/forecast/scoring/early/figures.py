@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtr
-from scipy.stats import percentileofscore
 
 from raysys.corpus.drafts.records import CitationCount, counted
 from raysys.forecast.data.impact import DAYS_A_YEAR
@@ -19,7 +18,6 @@ from raysys.forecast.scoring.early.learning import (
     YOUNGEST_YEARS,
     EarlyModel,
     Obstacle,
-    combine,
 )
 from raysys.forecast.scoring.early.results import (
     AgeBacktest,
@@ -98,15 +96,11 @@ class EarlyForecaster:
         months = None if age is None or age < 0 else int(12 * age)
         if why_not := self._obstacle or self._why_not(score, age):
             return EarlyFigure(citations, months, why_not=why_not)
-        model, ages = self._model, np.array([age])
-        early = model.peers.standing(np.array([citations]), ages)
-        forecast = combine(model.weights, np.array([text]), early, ages)
-        return EarlyFigure(
-            citations,
-            months,
-            citations_percentile=round(100 * float(ndtr(early[0])), 1),
-            percentile=round(float(percentileofscore(self._past[int(ages[0])], forecast[0])), 1),
-        )
+        assert age is not None
+        early = self._model.peers.standing(np.array([citations]), np.array([age]))[0]
+        standings = early, self._model.forecast(text, early, age)
+        of_citations, of_both = (round(100 * float(ndtr(z)), 1) for z in standings)
+        return EarlyFigure(citations, months, of_citations, of_both)
 
     def _why_not(self, score: Score, age: float | None) -> str | None:
         if age is None:
@@ -142,10 +136,3 @@ class EarlyForecaster:
     def _tested(self) -> dict[int, AgeBacktest]:
         model = self._model
         return {own.year: own for own in by_age(model.cases, model.combined, model.gained)}
-
-    @cached_property
-    def _past(self) -> list[Floats]:
-        """What today's weights forecast for the cases of each year of age."""
-        cases = self._model.cases
-        combined = combine(self._model.weights, cases.text, cases.early, cases.age)
-        return [combined[cases.age // 1 == year] for year in range(OLDEST_YEARS)]

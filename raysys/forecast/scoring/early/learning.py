@@ -23,7 +23,7 @@ from raysys.forecast.data.impact import (
 from raysys.forecast.data.labels import YEARLY, DatedCitations, year_end
 from raysys.forecast.data.windows import Window
 from raysys.forecast.scoring.early.peers import Peers
-from raysys.stats import Floats, Indices
+from raysys.stats import Floats, Indices, spearman
 from raysys.workspace.folder import Tensors
 
 YOUNGEST_YEARS, OLDEST_YEARS = 0.25, 3
@@ -82,6 +82,18 @@ class EarlyModel:
     combined: Floats
     """Each case's forecast, by weights that were learnt from what was known on its day."""
     gained: Floats
+
+    def forecast(self, text: float, early: float, age: float) -> float:
+        """In standard deviations of the forecasts of papers of that age.
+
+        The spread follows from the weights. That of the cases' own forecasts would be too narrow,
+        since most papers are tied at no citations from inside a corpus.
+        """
+        of_text, of_early = combine(self.weights, np.eye(2)[0], np.eye(2)[1], np.full(2, age))
+        peers = self.cases[self.cases.age // 1 == age // 1]
+        agreement = spearman(peers.text, peers.early, np.ones((1, len(peers.text))))[0]
+        variance = of_text**2 + of_early**2 + 2 * agreement * of_text * of_early
+        return float((of_text * text + of_early * early) / np.sqrt(variance))
 
     def tensors(self) -> Tensors:
         arrays = {name: getattr(self, name) for name in ("weights", "combined", "gained")}

@@ -17,7 +17,7 @@ class EarlyFigure:
     citations_percentile: float | None = None
     """From 0 to 100: of that count, among the corpus's papers at the same age."""
     percentile: float | None = None
-    """From 0 to 100: of the citations forecast to come, among papers in the same year of age."""
+    """From 0 to 100: of the citations forecast to come, among papers of the same age."""
     why_not: str | None = None
     """Why there are no percentiles."""
 

@@ -7,11 +7,9 @@ import numpy as np
 
 from raysys.forecast.data.field import Calendar
 from raysys.forecast.data.impact import join_small_periods, period_starts
-from raysys.forecast.trends.topics import NO_TOPIC
+from raysys.forecast.trends.topics import NO_TOPIC, SPAN
 from raysys.stats import Floats, Indices
 
-SPAN = 3
-"""Growth sets this many periods against as many before them."""
 FEWEST_IN_PERIOD = 20
 _CLEAR = 1.96
 _TO = "\N{EN DASH}"
@@ -56,8 +54,11 @@ class Counts:
 
     @classmethod
     def of(cls, topic: Indices, period: Indices, topics: int) -> "Counts":
-        periods, placed = int(period.max()) + 1, topic != NO_TOPIC
-        cells = np.bincount(topic[placed] * periods + period[placed], minlength=topics * periods)
+        """`topic` is as `Topics.assign` gives it."""
+        periods = int(period.max()) + 1
+        cells = np.bincount(
+            (topic * periods + period)[topic != NO_TOPIC], minlength=topics * periods
+        )
         return cls(cells.reshape(topics, periods) * 1.0, np.bincount(period) * 1.0)
 
     def __getitem__(self, periods: slice) -> "Counts":

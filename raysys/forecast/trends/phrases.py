@@ -16,6 +16,8 @@ from scipy import sparse
 from raysys.stats import Indices
 
 FEWEST_PAPERS, FEWEST_TITLES = 5, 2
+FEWEST_NEW = 3
+"""The papers that a phrase needs if they are among the newest."""
 _LONGEST = 3
 _MOST = 20_000
 _MOST_CHARACTERS = 3000
@@ -23,7 +25,11 @@ _BLOCK = 4096
 _PART_OF = 0.6
 """A phrase gives way to a longer one that has this share of its papers."""
 _CLAUSE = re.compile(r"[^\W_]+(?:[-' ][^\W_]+)*")
-_PLURAL = re.compile(r"(?<=\w{2}[^sui])s$")
+_APOSTROPHE = re.compile(r"\u2019|(?<=\w)[`\u00b4\u2018\u02bc\u2032\ufffd](?=[sS]\b)")
+_PLURAL = re.compile(r"(?:(?<=[cs]h|ss)|(?<=x))es?$|(?<=\w{2}[^sui])s$")
+"""Also takes the e of "niche", since "niches" cannot be told from "patches" by its ending."""
+_QUALITY = re.compile(r"(?<=\w{3})bility$")
+"""Such a noun shares a key with its adjective, as "scalability" with "scalable", and names it."""
 _JOINERS = {"using", "based", "towards", "versus", "vs", "new", "novel", "propose", "proposed"}
 _NOUNS = {"system", "fire", "interest", "front", "side", "back", "detail", "thin"}
 """Stop words to scikit-learn, which name things in some field."""
@@ -63,10 +69,12 @@ class PhraseReader:
             (number, written)
             for own, title in read
             for number, written in zip(own.tolist(), title, strict=False)
-            if sizes[number] >= FEWEST_PAPERS
+            if sizes[number] >= FEWEST_NEW
         )
         names, titles = {}, Counter[int]()
-        for (number, written), count in sorted(spellings.items(), key=lambda item: item[::-1]):
+        for (number, written), count in sorted(
+            spellings.items(), key=lambda item: (bool(_QUALITY.search(item[0][1])), *item[::-1])
+        ):
             names[number] = written
             titles[number] += count
         common = {keys[n]: sizes[n] for n, count in titles.items() if count >= FEWEST_TITLES}
@@ -75,6 +83,7 @@ class PhraseReader:
             for key, size in common.items()
             for part in (key.partition(" ")[2], key.rpartition(" ")[0])
             if part in common and size >= _PART_OF * common[part]
+            if size >= FEWEST_PAPERS or common[part] < FEWEST_PAPERS
         }
         kept = sorted(sorted(common.keys() - parts, key=lambda key: (-common[key], key))[:_MOST])
         chosen = [self._numbers[key] for key in kept]
@@ -99,7 +108,7 @@ class PhraseReader:
 def _phrases_of(text: str) -> Iterator[tuple[str, str]]:
     """The key and the spelling of each. None crosses punctuation or a stop word."""
     text = " ".join(text[:_MOST_CHARACTERS].split())
-    text = text.replace("\N{RIGHT SINGLE QUOTATION MARK}", "'")
+    text = _APOSTROPHE.sub("'", text)
     for clause in _CLAUSE.findall(text.lower() if text.isupper() else text):
         ending_here: list[tuple[str, str]] = []
         for word in map(_word, clause.split()):
@@ -123,4 +132,4 @@ def _word(word: str) -> tuple[str, str] | None:
         return None
     is_acronym = any(part[1:] != part[1:].lower() for part in word.split("-"))
     singular = _PLURAL.sub("", re.sub(r"(?<=\w{3})ies$", "y", lower))
-    return singular, word if is_acronym else lower
+    return _QUALITY.sub("ble", singular), word if is_acronym else lower

@@ -68,8 +68,10 @@ class ServiceSettings(Section):
     """How GitHub is reached."""
     altmetric: Service = Service(url="https://api.altmetric.com", requests_per_second=1)
     """How Altmetric is reached."""
-    limit: int = Field(5000, ge=1)
-    """The most papers that one query gives, unless `select.limit` is set."""
+    limit: int = Field(95_000, ge=1)
+    """A query takes every match up to this many, unless `select.limit` is set."""
+    prepaid: bool = False
+    """Let a query without `select.limit` go past OpenAlex's free allowance, on prepaid money."""
     refresh: bool = False
     """Fetch again what was fetched before today."""
     retries: int = Field(7, ge=0, le=100)

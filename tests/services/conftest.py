@@ -16,5 +16,11 @@ def field(monkeypatch):
 
 
 @pytest.fixture
+def keyless(field, monkeypatch):
+    monkeypatch.delenv("OPENALEX_API_KEY")
+    return field
+
+
+@pytest.fixture
 def workspace(tmp_path):
     return Workspace(tmp_path / "workspace")

@@ -1,6 +1,5 @@
 """An answer that is partial, throttled or out of allowance is neither taken as whole nor lost."""
 
-import json
 import time
 
 import numpy as np
@@ -8,16 +7,10 @@ import pytest
 
 from raysys.corpus.services import openalex
 from raysys.errors import Unavailable
-from tests.services.test_search import fetched
+from tests.services.test_search import begun_by_an_earlier_release, fetched
 from tests.services.world import feed
 
 SHED = (503, {"error": "Search temporarily unavailable"}, {"Retry-After": 60})
-
-
-@pytest.fixture
-def keyless(field, monkeypatch):
-    monkeypatch.delenv("OPENALEX_API_KEY")
-    return field
 
 
 def begun_long_ago(workspace):
@@ -60,6 +53,7 @@ def test_a_page_that_timed_out_is_asked_for_again(
 ):
     monkeypatch.setattr(openalex, "_LARGEST_SAMPLE", largest_sample)
     world = field(550)
+    begun_by_an_earlier_release(world, workspace, "openalex")
     world.times_out = lambda _: len(world.requests) == request_number
     titles, notices = fetched(world, workspace, "openalex:maps")
     assert (len(set(titles)), notices, len(world.requests)) == (550, [], 8)
@@ -78,6 +72,7 @@ def test_pages_that_stay_short_leave_the_fetch_unfinished(
 ):
     monkeypatch.setattr(openalex, "_LARGEST_SAMPLE", largest_sample)
     world = field(400)
+    begun_by_an_earlier_release(world, workspace, "openalex")
     world.times_out = lambda _: len(world.requests) > 2
     titles, [notice] = fetched(world, workspace, "openalex:maps")
     assert f"stopped with {which} 100" in notice
@@ -101,8 +96,8 @@ def test_shed_searches_show_each_wait_and_name_the_key(keyless, workspace, monke
     ("service", "answer", "kept"),
     [
         ("s2", (429, {"message": "Too Many Requests"}), "a random 1,000"),
-        ("arxiv", (429, b"Rate exceeded."), "the earliest 700"),
-        ("arxiv", (200, feed(1100, [])), "the earliest 700"),
+        ("arxiv", (429, b"Rate exceeded."), "the newest 100"),
+        ("arxiv", (200, feed(1100, [])), "the newest 100"),
     ],
 )
 def test_the_other_services_go_on_with_what_they_gave(field, workspace, service, answer, kept):
@@ -132,14 +127,3 @@ def test_a_refresh_that_is_stopped_keeps_the_whole_answer(field, workspace):
         assert (len(titles), "was not refreshed" in notice) == (250, True)
     world.credits = 20
     assert len(fetched(world, workspace, "openalex:maps", services__refresh=True)[0]) == 249
-
-
-def test_what_an_earlier_release_fetched_is_not_asked_for_again(field, workspace):
-    world = field(5)
-    titles = fetched(world, workspace, "arxiv:maps")[0]
-    [name] = [name for name in workspace.fetched.sizes() if name.endswith("done.json")]
-    done = json.loads(workspace.fetched.read(name))
-    then = {key: done[key] for key in ("query", "matches", "papers", "files")}
-    workspace.fetched.write(name, json.dumps(then).encode())
-    world.requests.clear()
-    assert (fetched(world, workspace, "arxiv:maps"), world.requests) == ((titles, []), [])

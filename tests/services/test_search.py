@@ -1,4 +1,5 @@
 import json
+from datetime import date
 from itertools import pairwise
 
 import numpy as np
@@ -10,6 +11,7 @@ from raysys.corpus.clean.columns import ColumnFinder
 from raysys.corpus.services import openalex
 from raysys.corpus.services.searching import search
 from raysys.errors import Unavailable
+from raysys.workspace.manifest import digest
 from tests.services.world import feed
 
 SEARCHED = ("openalex", "arxiv", "s2")
@@ -19,6 +21,16 @@ def fetched(world, workspace, name, **settings):
     resolved = SettingsOverrides("laptop", overrides=world.settings(**settings)).resolve()
     found, notices = search(name, resolved, workspace.fetched)
     return [r.cells["title"] for own in found for r in own.records(ColumnFinder({}))], notices
+
+
+def begun_by_an_earlier_release(world, workspace, service, limit=5000):
+    """Returns the folder that those releases gave to the query "maps", with a page in it."""
+    chosen = {"since": None, "until": None, "fields": [], "open_access": False, "seed": 0}
+    name = digest([f"{world.url}/{service}", "maps", chosen | {"limit": limit}])
+    folder = workspace.fetched / f"{service}/{name}"
+    folder.write("begun.json", json.dumps(str(date.today())).encode())
+    folder.write("pages/other.json.gz", b"")
+    return folder
 
 
 @pytest.mark.parametrize("service", SEARCHED)
@@ -59,7 +71,7 @@ def test_a_limit_above_openalexs_largest_sample_takes_several(field, workspace, 
 def test_arxiv_is_split_by_date_and_its_empty_pages_are_doubted(field, workspace):
     world = field(10_500)
     world.fail("/arxiv", (200, feed(0, [])), *[None] * 7, (200, feed(5000, [])), (406, b""))
-    assert len(set(fetched(world, workspace, "arxiv:maps", select__limit=20_000)[0])) == 10_500
+    assert len(set(fetched(world, workspace, "arxiv:maps")[0])) == 10_500
 
 
 @pytest.mark.parametrize("service", SEARCHED)
@@ -92,7 +104,7 @@ def test_a_spent_budget_and_a_bad_key_name_the_variable(field, workspace, monkey
     monkeypatch.setenv("OPENALEX_API_KEY", "wrong-secret")
     with pytest.raises(UserError, match=r"Bearer \[key\].*check OPENALEX_API_KEY"):
         fetched(world, workspace, "openalex:maps")
-    assert len(world.requests) == 2
+    assert len(world.requests) == 1
 
 
 def test_mistakes_are_named(field, workspace):

@@ -12,6 +12,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from xml.sax.saxutils import escape
 
 from raysys.corpus import demo
+from raysys.corpus.services import openalex
 from tests.services import syntaxes
 
 KEYS = {
@@ -57,11 +58,16 @@ class World:
             paper["sha"] = hashlib.sha1(paper["id"].encode()).hexdigest()
             paper["words"] = "maps charts"
         self.requests, self.faults = [], []
-        """Each fault is asked in turn about a request, and may give the answer."""
+        """The free look at OpenAlex's allowance is left out of both.
+
+        Each fault is asked in turn about a request, and may give the answer.
+        """
         self.unknown, self.withheld, self.merged = set(), set(), {}
         self.stars, self.scores, self.shards, self.link_age = {}, {}, {}, 0
         self.credits, self.times_out = 10_000, lambda request: False
         """OpenAlex's allowance, and which requests it gives up on after a few works."""
+        self.prepaid, self.shuffles = 0, 0
+        """The credits that the key has bought, and how often the order of samples has shifted."""
 
     def settings(self, **more):
         own = {"services.backoff_seconds": 0.001, "services.retries": 2}
@@ -79,10 +85,11 @@ class World:
         self.faults.append(lambda r: r["path"].startswith(start) and waiting and waiting.pop(0))
 
     def answer(self, request):
-        self.requests.append(request)
-        for fault in self.faults:
-            if given := fault(request):
-                return given
+        if request["path"] != f"/openalex{openalex.ACCESS.free_path}":
+            self.requests.append(request)
+            for fault in self.faults:
+                if given := fault(request):
+                    return given
         _, service, path = request["path"].split("/", 2)
         return getattr(self, f"_{service}")(path, request["query"], request)
 
@@ -119,6 +126,16 @@ class World:
         }
 
     def _openalex(self, path, query, request):
+        """Every answer tells what is left. Prepaid credits are taken once the day's are gone."""
+        status, body, *headers = self._charged(path, query, request)
+        left = {
+            "X-RateLimit-Remaining": self.credits,
+            "X-RateLimit-Reset": 30_000,
+            "X-RateLimit-Prepaid-Remaining-USD": self.prepaid / 10_000,
+        }
+        return status, body, left | dict(*headers)
+
+    def _charged(self, path, query, request):
         if request["headers"].get("Authorization") not in (None, "Bearer oa-secret-1"):
             return 401, {"error": f"Invalid key {request['headers']['Authorization']}"}
         search = next((name for name in query if name.startswith("search")), None)
@@ -126,10 +143,12 @@ class World:
         if keyless and query.get("cursor", "*") != "*":
             return 401, {"error": "API key required for cursor paging"}
         cost = 0 if "/" in path else 10 if search and "group_by" not in query else 1
-        if cost > self.credits:
-            left = {"X-RateLimit-Remaining": self.credits, "X-RateLimit-Reset": 30_000}
-            return 429, {"error": "Rate limit exceeded", "message": "Insufficient budget."}, left
-        self.credits -= cost
+        if cost <= self.credits:
+            self.credits -= cost
+        elif cost <= self.prepaid and not keyless:
+            self.prepaid -= cost
+        else:
+            return 429, {"error": "Rate limit exceeded", "message": "Insufficient budget."}
         if path == "fields":
             field = {"id": "https://openalex.org/fields/17", "display_name": "Computer Science"}
             return 200, {"meta": {"count": 1}, "results": [field]}
@@ -181,7 +200,7 @@ class World:
             years = Counter(paper["published"][:4] for paper in known)
             return {"meta": meta, "group_by": [{"key": y, "count": n} for y, n in years.items()]}
         if "sample" in query:
-            known = random.Random(query.get("seed")).sample(known, len(known))
+            known = random.Random(query["seed"] + "'" * self.shuffles).sample(known, len(known))
             known = known[: int(query["sample"])]
         else:
             known.sort(key=lambda p: p["published"] if "sort" in query else -p["citations"])

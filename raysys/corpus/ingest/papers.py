@@ -160,6 +160,10 @@ def _build(
     )
     if stored:
         facts = stored.facts_with(facts, plan.has_new_counts, build)
+        outdated = tuple(f"{found.name} matches " for found in sources.found)  # it has grown since
+        facts.source_notices = [
+            n for n in facts.source_notices if n in sources.notices or not n.startswith(outdated)
+        ]
     facts.columns, facts.merges = _distinct(facts.columns), checks.first_merges(dropped)
     kept, reasons = sum(r.papers for r in receipts), +left_out + Counter(tally(dropped["reason"]))
     rows = Rows(read=kept + reasons.total(), kept=kept, dropped=dict(reasons))

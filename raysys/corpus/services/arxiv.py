@@ -22,6 +22,8 @@ _PAGE = 1000
 _DEEPEST = 9000  # paging fails at 10,000
 _RUNS = 50
 _ALL_IF_WITHIN = 10
+_MOST_TO_DRAW_FROM = 50_000
+"""A random sample needs every match, which is worth the time only up to these two bounds."""
 _STOP_WORDS = {
     *("a", "an", "and", "are", "as", "at", "be", "but", "by", "for", "if", "in", "into", "is"),
     *("it", "no", "not", "of", "on", "or", "such", "that", "the", "their", "then", "there"),
@@ -44,19 +46,21 @@ def search(run: Search) -> Iterator[Page]:
     spans = list(_spans(run, terms, max(first, _FIRST_DAY), min(last, run.day)))
     total = sum(count for _, count in spans)
     length = stride = _PAGE
-    if total > _ALL_IF_WITHIN * run.limit:
+    is_many = total > max(run.limit, _MOST_TO_DRAW_FROM) and not run.is_inherited
+    if is_many or total > _ALL_IF_WITHIN * run.limit:
         length = min(math.ceil(run.limit / _RUNS), _PAGE)
-        stride = total // math.ceil(run.limit / length)
+        stride = max(total // math.ceil(run.limit / length), length)
     offset = 0 if length == stride else run.selection.seed % (stride - length + 1)
-    before = 0
+    before, runs = 0, []
     for query, count in spans:
         for start in range(offset, total, stride):
-            low, high = max(start - before, 0), min(start + length - before, count)
-            while low < high:  # a page may hold fewer than were asked for
-                page = _page(run, query, low, high - low)
-                yield page._replace(total=total, by_date=True)
-                low += len(page.records) or high
+            runs.append((query, max(start - before, 0), min(start + length - before, count)))
         before += count
+    for query, low, high in reversed(runs) if run.recent_first else runs:
+        while low < high:  # a page may hold fewer than were asked for
+            page = _page(run, query, low, high - low)
+            yield page._replace(total=total, by_date=True)
+            low += len(page.records) or high
 
 
 def search_query(query: Query) -> str:

@@ -33,6 +33,8 @@ class Access:
     """The header that carries the key. It is empty if the key goes in the query."""
     credits: int = 1
     """How much of the allowance its dearest request takes."""
+    free_path: str | None = None
+    """For a service that can charge money: a request that is free, and tells what is left."""
 
     @property
     def key(self) -> str:
@@ -80,8 +82,11 @@ class ErrorResponse:
 
 
 class ServiceClient:
-    def __init__(self, access: Access, rules: ServiceSettings) -> None:
-        self.access, self.rules = access, rules
+    def __init__(self, access: Access, rules: ServiceSettings, may_pay: bool = True) -> None:
+        """With `may_pay`, it goes past a free allowance on prepaid money, and says so first."""
+        self.access, self.rules, self._may_pay = access, rules, may_pay
+        self._watches_money = bool(access.free_path and access.key)
+        self._latest: httpx2.Response | None = None
         self.service: Service = getattr(rules, access.name)
         self._next = 0.0
         key, header = access.key, access.key_header
@@ -109,6 +114,8 @@ class ServiceClient:
         expected: Collection[int] = (),
     ) -> Any:
         """Returns the parsed answer, or an `ErrorResponse`. If `parse` fails, it asks again."""
+        if self._watches_money and path != self.access.free_path:
+            self._check_allowance()
 
         def once() -> Any:
             time.sleep(max(self._next - time.monotonic(), 0))
@@ -117,6 +124,8 @@ class ServiceClient:
             answer = self._http.request(
                 method, url, params={**(query or {}), **self._query}, json=body
             )
+            if self._latest is None or "x-ratelimit-remaining" in answer.headers:
+                self._latest = answer
             if answer.status_code != 200:
                 return self._refusal(answer, expected)
             try:
@@ -125,6 +134,27 @@ class ServiceClient:
                 raise Retry(f"an unusable answer: {error}") from None
 
         return self.retrying(once)
+
+    def _check_allowance(self) -> None:
+        """OpenAlex turns to a key's prepaid money without a word once the free credits are gone."""
+        if self._latest is None:
+            self.ask(str(self.access.free_path), {"select": "id"}, parse=bytes, expected=(404,))
+        assert self._latest is not None
+        left, money, reset = (
+            _number(self._latest, f"x-ratelimit-{name}")
+            for name in ("remaining", "prepaid-remaining-usd", "reset")
+        )
+        if left is None or left >= self.access.credits or not money:
+            return
+        spent = f"{self.access.title}'s free allowance is spent"
+        price = f"your prepaid ${money:,.2f}, at about $1 for 100,000 papers of a query"
+        if not self._may_pay:
+            raise Throttled(
+                f"{spent}: run the same command {_after(reset) if reset else 'tomorrow'} to "
+                f"resume, or add --set services.prepaid=true to use {price}."
+            )
+        say(f"{spent}. Going on with {price}. Ctrl-C stops it, and keeps what was fetched.")
+        self._watches_money = False
 
     def retrying(self, once: Callable[[], Any]) -> Any:
         doubling = tenacity.wait_exponential(self.rules.backoff_seconds, max=_LONGEST_BACKOFF)
@@ -167,8 +197,7 @@ class ServiceClient:
         if (seconds := _pause_asked(answer, self.access)) is not None:
             limit = _BUSY if status == 503 else _SPENT
             if seconds > self.rules.longest_wait_seconds:
-                until = datetime.now(UTC) + timedelta(seconds=min(seconds, 10**7))
-                raise self._throttled(limit, said, f"after {until:%Y-%m-%d %H:%M} UTC")
+                raise self._throttled(limit, said, _after(seconds))
             raise Retry(said, seconds, limit)
         if status in expected:
             return ErrorResponse(status, answer.text)
@@ -205,6 +234,11 @@ class ServiceClient:
         key = self.access.key
         words = (text.replace(key, "[key]") if key else text).split()
         return "".join(filter(str.isprintable, " ".join(words)[:300]))
+
+
+def _after(seconds: float) -> str:
+    until = datetime.now(UTC) + timedelta(seconds=min(seconds, 10**7) + 59)
+    return f"after {until:%Y-%m-%d %H:%M} UTC"
 
 
 def _pause_asked(answer: httpx2.Response, access: Access) -> float | None:

@@ -4,6 +4,7 @@ import json
 import math
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import date
 from functools import partial
 from typing import Any
 from urllib.parse import quote
@@ -13,23 +14,27 @@ from raysys.corpus.clean.selection import day_range
 from raysys.corpus.clean.text import match_key
 from raysys.corpus.clean.values import as_doi
 from raysys.corpus.readers.dialects import yearly_counts
+from raysys.corpus.services.allocation import RECENT_YEARS, Span, in_step, quotas, year_spans
 from raysys.corpus.services.client import Access, ErrorResponse, ServiceClient, ShortAnswer
 from raysys.corpus.services.grammar import BadQuery, Query, parse, terms_of, written
-from raysys.corpus.services.queries import Lookup, LookupResult, Page, Search
+from raysys.corpus.services.queries import Lookup, LookupResult, Page, Search, least
 from raysys.errors import UserError
 
-ACCESS = Access("openalex", OPENALEX, "OPENALEX_API_KEY", credits=10)
+ACCESS = Access(
+    "openalex", OPENALEX, "OPENALEX_API_KEY", credits=10, free_path="/works/W2741809807"
+)
 
 _PAGE = 100
 _LARGEST_SAMPLE = 10_000
+_FITS_ANY_DAY = 9900
+"""The papers that a day's allowance gives without a key."""
 _TIME_OUT_MS = 5000
-_DRIFT = 0.01
-"""The share by which a count may move between two requests, as works are added and merged."""
 _COUNTS = "id,doi,ids,publication_year,cited_by_count,counts_by_year,referenced_works"
 _WORK = (
     f"{_COUNTS},title,abstract_inverted_index,publication_date,type,is_retracted,open_access,"
     "primary_location,locations,biblio,primary_topic"
 )
+_WORKS = {"per_page": _PAGE, "select": _WORK}
 _NOT_PAPERS = (
     *("book-review", "dataset", "erratum", "other", "paratext", "peer-review", "reference-entry"),
     *("retraction", "software", "supplementary-materials"),
@@ -40,16 +45,46 @@ _NOT_PAPERS = (
 def search(run: Search) -> Iterator[Page]:
     """Yields the matches in an order that ignores citations, which OpenAlex's own order does not.
 
-    Any pages that come before the allowance runs out are then fit to learn from.
+    Any pages that come before the allowance runs out are then fit to learn from. The requests
+    are the same with a key and without, so a key carries on where the keyless allowance ended.
     """
-    query: dict[str, Any] = search_parameter(parse(run.query)) | {"filter": ",".join(_filters(run))}
-    total = run.page("/works", query | {"group_by": "publication_year"}, _count).total
-    query |= {"per_page": _PAGE, "select": _WORK}
-    takes_most = _LARGEST_SAMPLE < min(run.limit, total) >= total / 2
-    if takes_most and ACCESS.key:  # a cursor needs a key
-        yield from _by_date(run, query, total)
-    elif total:
-        yield from _sampled(run, query, total)
+    words = search_parameter(parse(run.query))
+    rules = list(_filters(run))
+    first, last = day_range(run.selection.since, run.selection.until)
+    last = min(last, run.day)  # some works are dated years ahead
+
+    def query(since: date, until: date) -> dict[str, Any]:
+        dates = [f"from_publication_date:{since}"] if since > date.min else []
+        return words | {"filter": ",".join([*dates, f"to_publication_date:{until}", *rules])}
+
+    def count(since: date, until: date) -> Page:
+        return run.page("/works", query(since, until) | {"group_by": "publication_year"}, _count)
+
+    counted = count(first, last)
+    if run.is_inherited:
+        yield from _undivided(run, query(first, last), counted.total)
+        return
+    years = year_spans({g["key"]: g["count"] for g in counted.records}, first, last)
+    parts, recent = [years], None
+    if years and run.recent_first and counted.total > min(run.limit, _FITS_ANY_DAY):
+        since = years[0].last.year - RECENT_YEARS + 1
+        if earlier := [year for year in years if year.last.year < since]:
+            parts = [years[: -len(earlier)], earlier]
+            recent = since, sum(year.matches for year in parts[0])
+    room = run.limit
+    for part in parts:
+        shares = quotas(part, room, _LARGEST_SAMPLE, lambda *days: count(*days).total)
+        is_one = len(parts) == len(shares) == 1
+        streams = [
+            (_sampled(run, query(first, last), span.matches, room), quota)
+            if is_one
+            else (_span(run, query(span.first, span.last), span, quota), quota)
+            for span, quota in shares.items()
+        ]
+        for page in in_step(streams, _PAGE):
+            yield page._replace(total=counted.total, by_date=False, recent=recent)
+        if (room := room - sum(shares.values())) <= 0:
+            return
 
 
 def search_parameter(query: Query) -> dict[str, str]:
@@ -66,46 +101,58 @@ def search_parameter(query: Query) -> dict[str, str]:
     return {name: written(query, " OR ", " NOT ")}
 
 
+def _span(run: Search, query: Mapping[str, Any], span: Span, quota: int) -> Iterator[Page]:
+    """Yields a span's quota. One day can outgrow a sample, as a bare year counts as 1 January."""
+    if quota >= span.matches > _LARGEST_SAMPLE and ACCESS.key:
+        return _by_date(run, query, span.matches)
+    # OpenAlex's order shifts between days. To find the few works so missed, all are paid for again.
+    return _sampled(run, query, span.matches, quota, once=_LARGEST_SAMPLE >= quota >= span.matches)
+
+
+def _undivided(run: Search, query: Mapping[str, Any], total: int) -> Iterator[Page]:
+    """Makes the requests of the releases that did not divide a query by date."""
+    takes_most = _LARGEST_SAMPLE < min(run.limit, total) >= total / 2
+    if takes_most and ACCESS.key:
+        yield from _by_date(run, query, total)
+    elif total:
+        yield from _sampled(run, query, total, run.limit)
+
+
 def _by_date(run: Search, query: Mapping[str, Any], total: int) -> Iterator[Page]:
+    """Follows a cursor, which needs a key."""
     cursor: str | None = "*"
     taken = 0
     while cursor:
-        asked = {**query, "sort": "publication_date", "cursor": cursor}
+        asked = {**query, **_WORKS, "sort": "publication_date", "cursor": cursor}
         page = run.page("/works", asked, partial(_whole_page, total, taken, by_cursor=True))
         yield page._replace(total=total, by_date=True)
         taken += len(page.records)
         cursor = page.following if page.records else None
 
 
-def _sampled(run: Search, query: Mapping[str, Any], total: int) -> Iterator[Page]:
+def _sampled(
+    run: Search, query: Mapping[str, Any], total: int, limit: int, once: bool = False
+) -> Iterator[Page]:
     """Draws until it has enough. A draw can repeat a work, and a large sample takes several."""
-    size, seen = min(run.limit, _LARGEST_SAMPLE), set[str]()
-    for draw in range(2 * math.ceil(min(run.limit, total) / size) + 1):
-        drawn = {**query, "sample": size, "seed": run.selection.seed * 10_007 + draw + 1}
+    size, seen = min(limit, _LARGEST_SAMPLE), set[str]()
+    for draw in range(1 if once else 2 * math.ceil(min(limit, total) / size) + 1):
+        drawn = {**query, **_WORKS, "sample": size, "seed": run.selection.seed * 10_007 + draw + 1}
         taken = 0
         while taken < min(size, total):
             asked = drawn | {"page": taken // _PAGE + 1}
             page = run.page("/works", asked, partial(_whole_page, min(size, total), taken))
-            total = max(total, page.total)  # the count may itself have timed out
+            total = max(total, page.total) if page.total >= size else page.total
             seen.update(work["id"] for work in page.records)
             yield page._replace(total=total)
             taken += _PAGE
-            if len(seen) >= min(run.limit, total):
+            if len(seen) >= min(limit, total):
                 return
-        if total <= run.limit and len(seen) >= _least(total):  # the last few are not worth a draw
+        if total <= limit and len(seen) >= least(total):  # the last few are not worth a draw
             return
-
-
-def _least(count: int) -> int:
-    return count - math.ceil(_DRIFT * count)
 
 
 def _filters(run: Search) -> Iterator[str]:
     chosen = run.selection
-    first, last = day_range(chosen.since, chosen.until)
-    if chosen.since:
-        yield f"from_publication_date:{first}"
-    yield f"to_publication_date:{min(last, run.day)}"  # some works are dated years ahead
     yield from (f"type:!{kind}" for kind in _NOT_PAPERS)
     if chosen.open_access:
         yield "is_oa:true"
@@ -129,11 +176,12 @@ def _page(content: bytes) -> Page:
 
 
 def _count(content: bytes) -> Page:
-    """Reads the number of matches from their counts by year, which cost less than a page."""
+    """Reads the matches of each year, which cost less than a page."""
     answer = json.loads(content)
-    if not answer["meta"]["count"] and _timed_out(answer):
+    if _timed_out(answer):
         raise ShortAnswer("it timed out while counting")
-    return Page(max(answer["meta"]["count"], sum(g["count"] for g in answer["group_by"])), [])
+    years = [{"key": int(group["key"]), "count": group["count"]} for group in answer["group_by"]]
+    return Page(max(answer["meta"]["count"], sum(year["count"] for year in years)), years)
 
 
 def _whole_page(total: int, before: int, content: bytes, by_cursor: bool = False) -> Page:
@@ -141,7 +189,11 @@ def _whole_page(total: int, before: int, content: bytes, by_cursor: bool = False
     page = _page(content)
     reached = before + len(page.records)
     ends = len(page.records) < _PAGE or (by_cursor and not page.following)
-    if page.total < _least(total) or (ends and reached < page.total):
+    # A count from an earlier day may be a little high without any time-out.
+    is_cut = page.total < least(total) and (
+        page.total < total // 2 or _timed_out(json.loads(content))
+    )
+    if is_cut or (ends and reached < page.total):
         raise ShortAnswer(f"it ended at {min(reached, page.total):,} of {total:,} papers")
     return page
 

@@ -2,6 +2,7 @@
 
 import gzip
 import json
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import date
@@ -12,6 +13,14 @@ from raysys.corpus.services.client import Access, ServiceClient
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import digest
 
+_DRIFT = 0.01
+"""The share by which a count may move between two requests, as papers are added and merged."""
+
+
+def least(count: int) -> int:
+    """Returns the fewest papers that still amount to all of `count`."""
+    return count - math.ceil(_DRIFT * count)
+
 
 class Page(NamedTuple):
     total: int
@@ -19,7 +28,10 @@ class Page(NamedTuple):
     records: list[dict[str, Any]]
     following: str | None = None
     by_date: bool = False
-    """Whether the pages come oldest first. Otherwise they come in random order."""
+    """Whether the pages come in order of date. Otherwise they come in random order."""
+    recent: tuple[int, int] | None = None
+    """If the latest years come first: the earliest of them, and their matches."""
+    file: str = ""
 
 
 @dataclass(frozen=True)
@@ -31,13 +43,21 @@ class Search:
     limit: int
     day: date
     """The day on which the search began."""
+    recent_first: bool
+    """Whether recent papers may be favoured. A limit that the user gave asks for an even sample."""
+    is_inherited: bool
+    """Whether an earlier release began it. It then makes the requests that its pages answer."""
 
     def page(self, path: str, query: Mapping[str, Any], parse: Callable[[bytes], Page]) -> Page:
         name = f"{digest([path, query])}.json.gz"
-        if not self.folder.exists(name):
-            page = self.client.ask(path, query, parse=parse)
-            self.folder.write(name, gzip.compress(json.dumps(page).encode(), 1))
-        return Page(*json.loads(gzip.decompress(self.folder.read(name))))
+        if self.folder.exists(name):
+            return self.stored(name)
+        page: Page = self.client.ask(path, query, parse=parse)
+        self.folder.write(name, gzip.compress(json.dumps(page[:3]).encode(), 1))
+        return page._replace(file=name)
+
+    def stored(self, name: str) -> Page:
+        return Page(*json.loads(gzip.decompress(self.folder.read(name))))._replace(file=name)
 
 
 FOUND, ZERO, NOT_FOUND, WITHHELD, FAILED = "found", "zero", "not found", "withheld", "failed"

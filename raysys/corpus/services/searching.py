@@ -13,16 +13,17 @@ from typing import Any
 import pyarrow as pa
 
 from raysys.config.settings import Settings
+from raysys.config.sources import ServiceSettings
 from raysys.corpus.clean.columns import ColumnFinder
 from raysys.corpus.clean.selection import at_random
 from raysys.corpus.readers.dialects import translated
 from raysys.corpus.readers.record import RawRecord
 from raysys.corpus.services import arxiv, openalex, semantic_scholar
-from raysys.corpus.services.client import Incomplete, ServiceClient, Throttled, say
+from raysys.corpus.services.client import Incomplete, RequestFailed, ServiceClient, Throttled, say
 from raysys.corpus.services.queries import Page, Search
+from raysys.corpus.services.samples import Fetched, RecentPart, shortfall
 from raysys.errors import UserError
 from raysys.notices import Kind, Notice
-from raysys.records import Record
 from raysys.runtime.progress import progress
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import content_key, digest
@@ -35,20 +36,12 @@ _SERVICES = {
     "s2": (semantic_scholar.ACCESS, semantic_scholar.search),
 }
 _LONGEST_QUERY = 1000
-_FILE_RECORDS = 10_000
-_BEGUN, _DONE, _EARLIER = "begun.json", "done.json", "earlier.json"
-_RESUMABLE = timedelta(7)
+_FILE_RECORDS = 5000
+_FORMER_LIMIT = 5000
+"""The default of `services.limit` in earlier releases, whose folders are named after it."""
+_BEGUN, _DONE, _EARLIER, _SO_FAR = "begun.json", "done.json", "earlier.json", "so-far.json"
+_RESUMABLE = timedelta(14)
 """How long `refresh` lets an unfinished fetch go on, since a day's allowance may not cover it."""
-
-
-class _Fetched(Record):
-    query: str
-    matches: int
-    papers: int
-    files: dict[str, str]
-    stopped: str | None = None
-    """Why the fetch is unfinished, and how to finish it."""
-    by_date: bool = False
 
 
 @dataclass(frozen=True)
@@ -71,9 +64,12 @@ class QuerySource:
 
 
 def search(
-    name: str, settings: Settings, fetched: Folder
+    name: str, settings: Settings, fetched: Folder, is_corpus: bool = True
 ) -> tuple[list[QuerySource], list[Notice]]:
-    """Returns a query's papers, and a notice if they are not all that match."""
+    """Returns a query's papers, and a notice if they are not all that match.
+
+    The notice tells what a sample costs only if the papers are to be learnt from: `is_corpus`.
+    """
     service, _, written = name.partition(":")
     query, (access, pages) = " ".join(written.split()), _SERVICES[service]
     if not any(map(str.isalnum, query)) or len(query) > _LONGEST_QUERY or not query.isprintable():
@@ -82,29 +78,68 @@ def search(
             f'write it as "{service}:time series forecasting".'
         )
     rules, chosen = settings.services, settings.select
-    limit = chosen.limit or rules.limit
-    asked = [getattr(rules, service).url, query, chosen.recorded() | {"limit": limit}]
-    folder = fetched / f"{service}/{digest(asked)}"
+    folder, limit, is_inherited = _place(fetched, service, query, settings)
     label, day = f"{service}:{query}", begun_on(folder, rules.refresh)
     notices: list[str] = []
-    if folder.exists(_DONE):
-        done = _Fetched.model_validate_json(folder.read(_DONE))
-    else:
-        with closing(ServiceClient(access, rules)) as client:
-            done = _store(
-                Search(client, folder / "pages", query, chosen, limit, day), pages, folder
+    if not (done := _read(folder, _DONE)):
+        may_pay, recent_first = (
+            bool(chosen.limit) or rules.prepaid,
+            not (chosen.limit or is_inherited),
+        )
+        with closing(ServiceClient(access, rules, may_pay)) as client:
+            run = Search(
+                client, folder / "pages", query, chosen, limit, day, recent_first, is_inherited
             )
-        if done.stopped and folder.exists(_EARLIER):
-            notices.append(f"{label} was not refreshed, and keeps its papers. {done.stopped}")
-            done = _Fetched.model_validate_json(folder.read(_EARLIER))
-        elif not done.stopped:
+            done = _store(run, pages, folder)
+        so_far = _read(folder, _SO_FAR)
+        fuller = so_far if so_far and so_far.papers > done.papers else None
+        if not done.stopped:
             _finish(folder, done, access.title)
-    notices += _shortfall(done, label, limit)
+        elif earlier := _read(folder, _EARLIER) or fuller:
+            notices.append(f"{label} was not refreshed, and keeps its papers. {done.stopped}")
+            done = earlier.model_copy(update={"stopped": earlier.stopped and done.stopped})
+        else:
+            folder.write(_SO_FAR, done.model_dump_json().encode())
+    can_lift = chosen.limit and done.matches <= rules.limit and is_corpus and not is_inherited
+    how = "Leaving out --limit" if can_lift else f"--limit {_above(done.matches)}"
+    remedy = f"{how} takes them all, in a new fetch."
+    notices += shortfall(done, label, limit, remedy, is_corpus)
     if done.stopped:  # said at once, since the corpus may yet be refused as too small
         say(f"{done.stopped} Going on with {done.papers:,} papers.")
     identity, size = digest(done.files), done.papers // len(done.files)
     found = [QuerySource(folder, file, label, size, f"{identity}-{file}") for file in done.files]
     return found, [Notice(Kind.PARTIAL, text) for text in notices]
+
+
+def _place(
+    fetched: Folder, service: str, query: str, settings: Settings
+) -> tuple[Folder, int, bool]:
+    """Returns a query's folder, its limit, and whether an earlier release fetched into it.
+
+    What an earlier release fetched for the same command is kept, with the limit that it had.
+    """
+    rules, chosen = settings.services, settings.select
+
+    def folder(limit: int, *plan: str) -> Folder:
+        asked = [getattr(rules, service).url, query, chosen.recorded() | {"limit": limit}, *plan]
+        return fetched / f"{service}/{digest(asked)}"
+
+    limit = chosen.limit or rules.limit
+    is_default = not chosen.limit and limit == ServiceSettings().limit
+    for then in [limit, _FORMER_LIMIT] if is_default else [limit]:
+        if folder(then).sizes().keys() - {_BEGUN}:
+            return folder(then), then, True
+    return folder(limit, "evenly" if chosen.limit else "recent first"), limit, False
+
+
+def _above(matches: int) -> int:
+    """Rounds up to two digits, which leaves room for the papers that will be added."""
+    unit = 10 ** max(len(str(matches)) - 2, 0)
+    return int((matches // unit + 1) * unit)
+
+
+def _read(folder: Folder, name: str) -> Fetched | None:
+    return Fetched.model_validate_json(folder.read(name)) if folder.exists(name) else None
 
 
 def begun_on(folder: Folder, refresh: bool, finished: str = _DONE) -> date:
@@ -126,7 +161,7 @@ def begun_on(folder: Folder, refresh: bool, finished: str = _DONE) -> date:
     return today
 
 
-def _finish(folder: Folder, done: _Fetched, service: str) -> None:
+def _finish(folder: Folder, done: Fetched, service: str) -> None:
     """Marks a fetch as whole, and removes all that it no longer needs."""
     if not done.papers:
         (folder / "pages").remove()
@@ -138,63 +173,68 @@ def _finish(folder: Folder, done: _Fetched, service: str) -> None:
         folder.delete(name)
 
 
-def _shortfall(done: _Fetched, label: str, limit: int) -> Iterator[str]:
-    matches = f"{label} matches {done.matches:,} papers"
-    if done.stopped:
-        which = "the earliest" if done.by_date else "a random"
-        yield f"{matches}, and the fetch stopped with {which} {done.papers:,}. {done.stopped}"
-    elif done.papers < min(done.matches, limit):
-        yield (
-            f"{matches} by the service's count, but it gave only {done.papers:,}: "
-            "--refresh asks again, from tomorrow."
-        )
-    elif done.matches > limit:
-        yield (
-            f"{matches}. The corpus has a sample of {done.papers:,}, drawn without regard to "
-            "citations: --limit takes more."
-        )
-
-
-def _store(run: Search, pages: Callable[[Search], Iterator[Page]], out: Folder) -> _Fetched:
-    """Goes through the pages twice: to fetch them, and to keep the chosen papers.
+def _store(run: Search, pages: Callable[[Search], Iterator[Page]], out: Folder) -> Fetched:
+    """Fetches the pages, and then writes the chosen papers to files.
 
     If the service stops giving pages, the papers so far are kept, and marked as unfinished.
     """
-    ids: dict[str, None] = {}
-    matches = shown = fetched = 0
-    stopped, by_date = None, False
-    with progress(f"Asking {run.client.access.title}", 100) as advance:
+    ids: dict[str, int] = {}
+    """Each paper's year, where the service gives it as OpenAlex does."""
+    stored: list[str] = []
+    latest, matches, shown, stopped = Page(0, []), 0, 0, None
+    so_far, title = _read(out, _SO_FAR), run.client.access.title
+    has_answer = bool(so_far) or out.exists(_EARLIER)
+    with progress(f"Asking {title}", 100) as advance:
         try:
-            for page in pages(run):
-                matches, fetched, by_date = max(matches, page.total, 1), fetched + 1, page.by_date
-                ids |= dict.fromkeys(map(_id_of, page.records))
+            for latest in pages(run):
+                matches = max(matches, latest.total, 1)
+                if not (stored or has_answer) and run.recent_first and matches > _FORMER_LIMIT:
+                    say(
+                        f"{title} has {matches:,} matches. Fetching "
+                        f"{'all of them' if matches <= run.limit else f'{run.limit:,}'}, as far as "
+                        "it allows. A fetch that is stopped resumes, and --limit N takes fewer."
+                    )
+                stored.append(latest.file)
+                ids |= {_id_of(own): own.get("publication_year") or 0 for own in latest.records}
                 percent = max(shown, min(100 * len(ids) // min(matches, run.limit), 100))
                 advance(percent - shown)
                 shown = percent
         except (Throttled, Incomplete) as error:
-            if not (ids or out.exists(_EARLIER)):
+            if not (ids or has_answer):
                 raise
             stopped = str(error)
-    listed = pa.array(ids, pa.string())
+        except RequestFailed as error:  # what an earlier run went on with must work offline
+            if not has_answer or run.client.rules.refresh:
+                raise
+            stopped = str(error)
+    listed = pa.array(list(ids), pa.string())
     wanted = set(listed.filter(at_random(listed, run.limit, run.selection.seed)).to_pylist())
-    papers = len(wanted)
+    done = Fetched(query=run.query, matches=matches, papers=len(wanted), files={}, stopped=stopped)
+    done.by_date, done.newest_first = latest.by_date, run.recent_first
+    if latest.recent:
+        since, recent = latest.recent
+        held = sum(ids[key] >= since for key in wanted)
+        done.recent = RecentPart(since=since, matches=recent, papers=held)
+    if so_far and so_far.days and (so_far.papers, so_far.days[0]) == (done.papers, run.day):
+        done.days = so_far.days
+    else:
+        done.days = run.day, date.today()
 
     def chosen() -> Iterator[dict[str, Any]]:
-        for record in (record for page in islice(pages(run), fetched) for record in page.records):
+        for record in (record for name in stored for record in run.stored(name).records):
             if _id_of(record) in wanted:
                 wanted.remove(_id_of(record))
                 yield record | {"counted_on": str(run.day)}
 
-    files, records = {}, chosen()
+    records = chosen()
     for number in count():
         if not (part := list(islice(records, _FILE_RECORDS))):
             break
         text = json.dumps(part)
         file = f"{run.day}-{number:05}{'-unfinished' if stopped else ''}.json.gz"
         out.write(file, gzip.compress(text.encode(), 3))
-        files[file] = content_key(text)
-    counts = {"matches": matches, "papers": papers}
-    return _Fetched(query=run.query, files=files, stopped=stopped, by_date=by_date, **counts)
+        done.files[file] = content_key(text)
+    return done
 
 
 def _id_of(record: dict[str, Any]) -> str:

@@ -35,6 +35,14 @@ def test_a_doi_a_pubmed_id_or_a_merged_preprint_is_enough(field, workspace, serv
     assert max(len(request["query"].get("filter", "")) for request in world.requests) < 3000
 
 
+def test_long_dois_do_not_overfill_an_address(field, workspace):
+    world = field(50)
+    for paper in world.papers:
+        paper["doi"] = f"10.1002/(sici)1097-4571(199806)49:8<{paper['index']}::aid-asi3>3.0.co;2-0"
+    found = counts(world, workspace, "openalex", [{"doi": p["doi"]} for p in world.papers])
+    assert found == [paper["citations"] + 1 for paper in world.papers]
+
+
 def test_a_look_up_that_timed_out_is_not_taken_for_not_found(field, workspace):
     world = field(5)
     world.times_out = lambda _: len(world.requests) == 1

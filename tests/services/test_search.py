@@ -8,7 +8,7 @@ import pytest
 from raysys import UserError
 from raysys.config.load import SettingsOverrides
 from raysys.corpus.clean.columns import ColumnFinder
-from raysys.corpus.services import openalex
+from raysys.corpus.services import arxiv, openalex
 from raysys.corpus.services.searching import search
 from raysys.errors import Unavailable
 from raysys.workspace.manifest import digest
@@ -66,6 +66,13 @@ def test_a_limit_favours_neither_the_cited_nor_the_old(field, workspace, service
 def test_a_limit_above_openalexs_largest_sample_takes_several(field, workspace, monkeypatch):
     monkeypatch.setattr(openalex, "_LARGEST_SAMPLE", 200)
     assert len(set(fetched(field(1500), workspace, "openalex:maps", select__limit=700)[0])) == 700
+
+
+def test_arxiv_is_not_asked_about_years_that_must_be_empty(field, workspace, monkeypatch, capsys):
+    monkeypatch.setattr(arxiv, "_DEEPEST", 30)
+    assert len(fetched(field(40), workspace, "arxiv:the maps")[0]) == 40
+    said = capsys.readouterr().err
+    assert (said.count("does not index"), said.count("gave no answer")) == (1, 0)
 
 
 def test_arxiv_is_split_by_date_and_its_empty_pages_are_doubted(field, workspace):

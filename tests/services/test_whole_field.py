@@ -228,6 +228,13 @@ def test_what_an_earlier_release_fetched_is_kept(field, workspace, service, limi
     assert "--limit 31000 takes them all" in notice
 
 
+def test_leaving_out_a_limit_is_not_advised_where_that_gives_the_earlier_sample(field, workspace):
+    world = field(1)
+    begun_by_an_earlier_release(world, workspace, "s2")
+    world.fail("/s2", (200, {"total": 8000, "data": [{"paperId": "a", "title": "Maps"}]}))
+    assert "--limit 8100 takes" in fetched(world, workspace, "s2:maps", select__limit=1)[1][0]
+
+
 def test_what_an_earlier_release_began_is_finished_from_its_pages(field, workspace):
     world = field(30)
     folder = begun_by_an_earlier_release(world, workspace, "openalex")

@@ -8,7 +8,7 @@ import time
 from collections import Counter
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import parse_qsl, unquote, urlencode, urlsplit
 from xml.sax.saxutils import escape
 
 from raysys.corpus import demo
@@ -139,6 +139,8 @@ class World:
         if request["headers"].get("Authorization") not in (None, "Bearer oa-secret-1"):
             return 401, {"error": f"Invalid key {request['headers']['Authorization']}"}
         search = next((name for name in query if name.startswith("search")), None)
+        if len(urlencode(query)) > 4094:
+            return 400, b"<html>Request Line is too large</html>"
         keyless = "Authorization" not in request["headers"]
         if keyless and query.get("cursor", "*") != "*":
             return 401, {"error": "API key required for cursor paging"}

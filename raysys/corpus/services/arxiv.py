@@ -128,18 +128,20 @@ def _spans(run: Search, terms: str, first: date, last: date) -> Iterator[tuple[s
         yield query, count
     else:
         middle = first + (last - first) // 2
-        yield from _spans(run, terms, first, middle)
-        yield from _spans(run, terms, middle + timedelta(1), last)
+        later = list(_spans(run, terms, middle + timedelta(1), last))
+        if sum(own for _, own in later) != count:  # an empty span would be doubted, and asked twice
+            yield from _spans(run, terms, first, middle)
+        yield from later
 
 
 def _page(run: Search, query: str, start: int, size: int, counting: bool = False) -> Page:
-    """Fetches one page. An empty one can be false, so a count of none must come twice."""
+    """Fetches one page. An empty one can be false, and its count too, so it must come twice."""
     empty_before = False
 
     def read(content: bytes) -> Page:
         nonlocal empty_before
         total, entries = parse_feed(content, "The answer")
-        believed = (counting and not total and empty_before) or 0 < total <= start
+        believed = empty_before and (0 < total <= start or (counting and not total))
         if not entries and not believed:
             empty_before = True
             raise ShortAnswer("an empty page")

@@ -29,6 +29,7 @@ _LARGEST_SAMPLE = 10_000
 _FITS_ANY_DAY = 9900
 """The papers that a day's allowance gives without a key."""
 _TIME_OUT_MS = 5000
+_LONGEST_FILTER = 3500  # an address holds 4 KB
 _COUNTS = "id,doi,ids,publication_year,cited_by_count,counts_by_year,referenced_works"
 _WORK = (
     f"{_COUNTS},title,abstract_inverted_index,publication_date,type,is_retracted,open_access,"
@@ -222,7 +223,10 @@ def _answers(client: ServiceClient, keys: Sequence[str]) -> Iterator[LookupResul
     works: dict[str | None, dict[str, Any]] = {}
 
     def find(name: str, values: Sequence[str], select: str = _COUNTS) -> None:
-        if values:
+        if len(values) > 1 and len(quote("|".join(values), safe="")) > _LONGEST_FILTER:
+            find(name, values[: len(values) // 2], select)
+            find(name, values[len(values) // 2 :], select)
+        elif values:
             query = {"filter": f"{name}:{'|'.join(values)}", "per_page": _PAGE, "select": select}
             found = client.ask("/works", query, parse=_listed)
             found.sort(key=lambda work: -(work.get("cited_by_count") or 0))
@@ -236,8 +240,7 @@ def _answers(client: ServiceClient, keys: Sequence[str]) -> Iterator[LookupResul
     # A preprint that was merged into its published version has lost its DOI, and kept its page.
     merged = filter(None, (arxiv_id(key) for key in listable if key not in works))
     pages = [f"{scheme}://arxiv.org/abs/{name}" for name in merged for scheme in ("http", "https")]
-    for start in range(0, len(pages), 50):  # an address holds 4 KB
-        find("locations.landing_page_url", pages[start : start + 50], f"{_COUNTS},locations")
+    find("locations.landing_page_url", pages, f"{_COUNTS},locations")
     for key in keys:
         work = works.get(key)
         if work is None and (key.startswith("W") or key not in listable):  # it may have been merged

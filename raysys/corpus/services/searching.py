@@ -13,7 +13,7 @@ from typing import Any
 import pyarrow as pa
 
 from raysys.config.settings import Settings
-from raysys.config.sources import ServiceSettings
+from raysys.config.sources import Selection, ServiceSettings
 from raysys.corpus.clean.columns import ColumnFinder
 from raysys.corpus.clean.selection import at_random
 from raysys.corpus.readers.dialects import translated
@@ -78,15 +78,12 @@ def search(
             f'write it as "{service}:time series forecasting".'
         )
     rules, chosen = settings.services, settings.select
-    folder, limit, is_inherited = _place(fetched, service, query, settings)
+    folder, limit, is_inherited = _place(fetched, service, query, rules, chosen)
     label, day = f"{service}:{query}", begun_on(folder, rules.refresh)
     notices: list[str] = []
     if not (done := _read(folder, _DONE)):
-        may_pay, recent_first = (
-            bool(chosen.limit) or rules.prepaid,
-            not (chosen.limit or is_inherited),
-        )
-        with closing(ServiceClient(access, rules, may_pay)) as client:
+        recent_first = not (chosen.limit or is_inherited)
+        with closing(ServiceClient(access, rules, bool(chosen.limit) or rules.prepaid)) as client:
             run = Search(
                 client, folder / "pages", query, chosen, limit, day, recent_first, is_inherited
             )
@@ -100,7 +97,8 @@ def search(
             done = earlier.model_copy(update={"stopped": earlier.stopped and done.stopped})
         else:
             folder.write(_SO_FAR, done.model_dump_json().encode())
-    can_lift = chosen.limit and done.matches <= rules.limit and is_corpus and not is_inherited
+    unlimited = _place(fetched, service, query, rules, chosen.model_copy(update={"limit": None}))
+    can_lift = done.matches <= unlimited[1]
     how = "Leaving out --limit" if can_lift else f"--limit {_above(done.matches)}"
     remedy = f"{how} takes them all, in a new fetch."
     notices += shortfall(done, label, limit, remedy, is_corpus)
@@ -112,13 +110,12 @@ def search(
 
 
 def _place(
-    fetched: Folder, service: str, query: str, settings: Settings
+    fetched: Folder, service: str, query: str, rules: ServiceSettings, chosen: Selection
 ) -> tuple[Folder, int, bool]:
     """Returns a query's folder, its limit, and whether an earlier release fetched into it.
 
     What an earlier release fetched for the same command is kept, with the limit that it had.
     """
-    rules, chosen = settings.services, settings.select
 
     def folder(limit: int, *plan: str) -> Folder:
         asked = [getattr(rules, service).url, query, chosen.recorded() | {"limit": limit}, *plan]

@@ -60,6 +60,8 @@ class Reviewer:
             vectors = corpus.vectors(self._embeddings) if self._embeddings else None
             self.library = corpus_library(corpus, vectors)
             self._field, self._notices = corpus.name, list(_without_a_model(corpus, vectors))
+        if papers := workspace.manifest("papers"):  # a sample lacks much of the prior work
+            self._notices = self._notices + [n for n in papers.notices if n.kind == Kind.PARTIAL]
         synthetic = any(notice.kind == Kind.SYNTHETIC for notice in self._notices)
         self._finder = PriorWorkFinder(self.library, synthetic)
 

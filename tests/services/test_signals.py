@@ -7,8 +7,10 @@ import pytest
 
 from raysys import UserError
 from raysys.config.load import SettingsOverrides
+from raysys.corpus.drafts import Draft
 from raysys.corpus.schema import PAPERS, read_parts
 from raysys.errors import Unavailable
+from raysys.review.reviewer import Reviewer
 from raysys.workspace.folder import Folder
 from raysys.workspace.store import Workspace
 from tests.cli.inprocess import run
@@ -52,6 +54,16 @@ def test_a_query_is_all_that_forecast_needs(field, workspace, encoder, service):
     assert (len(world.requests), workspace.manifest("papers").folder) == (made, built)
     everything = b"".join(map(workspace.root.read, workspace.root.sizes()))
     assert not any(key.encode() in everything for key in KEYS.values())
+
+
+def test_a_sample_is_named_in_a_review_until_the_rest_is_added(keyless, workspace):
+    world, draft = keyless(150), Draft("draft", "Graph layout", "Graph layout", None, None)
+    for credits, papers, said in (11, 100, 1), (10, 150, 0):
+        world.credits = credits
+        commands.ingest(workspace, given(world), ["openalex:maps"], add=papers == 150)
+        notices = Reviewer(workspace).review([draft]).notices
+        assert len(stored(workspace)) == papers
+        assert sum("about 67% of a draft's prior work" in notice for notice in notices) == said
 
 
 def test_three_sources_give_each_paper_once_with_counts_from_one_database(field, workspace):

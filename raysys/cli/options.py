@@ -87,7 +87,7 @@ GROUPS = {
         Flag("--open-access", "Only open-access papers.", None, bool, "select.open_access"),
     ),
     "Sources": (
-        Flag("--limit", "Keep this many, at random (a query: 5,000).", "N", int, "select.limit"),
+        Flag("--limit", "Keep this many, at random (a query: 95,000).", "N", int, "select.limit"),
         Flag(
             "--datasets",
             "For s2-datasets, with commas: abstracts, citations, s2orc_v2, s2orc.",

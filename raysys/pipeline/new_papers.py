@@ -44,7 +44,7 @@ def score_new(
     settings = replace(overrides, overrides={**overrides.overrides, **chosen}).resolve()
     model = open_model(Workspace(location))  # a missing model is refused before arXiv is asked
     with TemporaryDirectory() as folder:
-        parts, notices = search(query, settings, Folder.at(folder))
+        parts, notices = search(query, settings, Folder.at(folder), is_corpus=False)
         records = (record for part in parts for record in part.records(DraftColumnFinder({})))
         drafts = read_table(query, records, IngestSettings(), False, MAX_DRAFTS).drafts
     found = Notice(Kind.INPUT, f"Papers of {query} submitted since {first}: {len(drafts):,}.")

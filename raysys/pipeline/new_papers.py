@@ -49,7 +49,7 @@ def score_new(
     settings = replace(overrides, overrides={**overrides.overrides, **chosen}).resolve()
     model = open_model(Workspace(location))  # a missing model is refused before a service is asked
     with TemporaryDirectory() as folder:
-        parts, notices = search(query, settings, Folder.at(folder))
+        parts, notices = search(query, settings, Folder.at(folder), is_corpus=False)
         records = [record for part in parts for record in part.records(DraftColumnFinder({}))]
     readable = list(_with_text(query, records))
     drafts = read_table(query, iter(readable), IngestSettings(), False, MAX_DRAFTS).drafts

@@ -19,7 +19,8 @@ import pytest
 from raysys.config.load import SettingsOverrides
 from raysys.corpus import demo
 from raysys.corpus.clean.text import paper_text
-from raysys.forecast.data.field import REFERENCES, History, day_number
+from raysys.forecast.data.field import REFERENCES, History, PaperStore, day_number
+from raysys.forecast.data.texts import PackedTexts
 from raysys.forecast.embeddings.encoder import unit
 
 ROOT = Path(__file__).parents[1]
@@ -49,18 +50,26 @@ def planted_papers(count=240, size=16):
 def history_of(papers):
     """Each paper is inspired by the sixth before it."""
     count, rows = len(papers), {paper["id"]: row for row, paper in enumerate(papers)}
-    return History(
-        texts=pa.array([paper_text(paper["title"], paper["abstract"]) for paper in papers]),
+    texts = [paper_text(paper["title"], paper["abstract"]) for paper in papers]
+    store = PaperStore(
+        texts=PackedTexts.of([pa.array(texts, pa.large_string())], np.arange(count)),
         vectors=unit([paper["embedding"] for paper in papers]),
         days=np.array([day_number(paper["published"]) for paper in papers]),
         titles=pa.array([paper["title"] for paper in papers]),
         references=pa.array([[rows[key] for key in p["references"]] for p in papers], REFERENCES),
+    )
+    return History(
+        store=store,
         rows=np.arange(count),
         weight=np.log1p([paper["citations"] for paper in papers]),
         year_only=np.zeros(count, bool),
         edges=np.stack([np.arange(count - 6), np.arange(6, count)]),
         counted_on=day_number("2025-06-30"),
     )
+
+
+def whole(history):
+    return history.take(slice(None))
 
 
 def write_papers(path, papers):

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TextIO
 
 import typer
 
@@ -35,6 +35,14 @@ app = typer.Typer(
 class Invocation:
     location: str
     overrides: SettingsOverrides
+    out: TextIO | None = None
+    """Where a part of the result may be printed early. There is none with `--json`."""
+
+    def show_now(self, show: Callable[..., None], *parts: Any) -> None:
+        if self.out:
+            with redirect_stdout(self.out):
+                show(*parts)
+            self.out.flush()
 
     @property
     def workspace(self) -> "Workspace":
@@ -58,10 +66,11 @@ def command(show: Callable[[Any], None], *groups: str) -> Callable[[Callable[...
         def run(**arguments: Any) -> None:
             flags = {parameter.name: arguments.pop(parameter.name) for parameter in shared}
             given = {k: v for k, v in flags.items() if v is not None and v is not False}
+            out = None if "json" in given else sys.stdout
             try:
                 with redirect_stdout(sys.stderr):  # whatever a library prints is not the result
                     call = Invocation(
-                        given.get("workspace", "workspace"), overrides_from(given, groups)
+                        given.get("workspace", "workspace"), overrides_from(given, groups), out
                     )
                     result = work(call, **arguments)
             except Exception as error:

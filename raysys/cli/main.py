@@ -6,6 +6,7 @@ import os
 import signal
 import sys
 from collections.abc import Callable
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any
@@ -53,10 +54,10 @@ def _plain(name: str, show: Callable[[Any], None], summary: str, *groups: str) -
     command(show, *groups, *_RUN)(work)
 
 
-@command(show.forecast, *_READ, *_FORECAST, *_ASK, *_RUN)
+@command(show.backtest, *_READ, *_FORECAST, *_ASK, *_RUN)
 def forecast(call: Invocation, sources: Sources, drafts: Drafts = None) -> Any:
     """Learn from a field's papers, test on past years, rank drafts and write a report."""
-    return call.run("forecast", sources, drafts)
+    return call.run("forecast", sources, drafts, on_ranked=partial(call.show_now, show.ranking))
 
 
 @command(

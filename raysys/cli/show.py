@@ -36,10 +36,10 @@ def stage(result: results.StageResult) -> None:
     ending(result)
 
 
-def forecast(result: results.ForecastResult) -> None:
-    ingest(result.ingest)
-    _drafts(result.scores)
-    backtest(result)
+def ranking(read: results.IngestResult, scores: list[Score]) -> None:
+    """The first part of what `forecast` prints, which does not wait for the backtest."""
+    ingest(read)
+    _drafts(scores)
 
 
 def ingest(result: results.IngestResult) -> None:

@@ -9,6 +9,7 @@ from typing import Any
 import pyarrow as pa
 
 from raysys.corpus.readers.files import FileSource
+from raysys.runtime.progress import progress
 from raysys.runtime.running import Shared, dataset_of, drain
 from raysys.runtime.scaling import on_node
 from raysys.workspace.folder import Folder
@@ -29,16 +30,18 @@ class IngestStep:
 
 def run_steps(steps: Sequence[IngestStep], work: Folder, label: str) -> list[dict[str, int]]:
     """Runs the steps that are not finished, and returns every step's counts."""
-    import ray.data
-
     pending = list({s.key: s for s in steps if not (work / s.key).exists(_DONE)}.values())
-    if pending:
+    if len(pending) == 1:  # Ray Data takes seconds to start, and would have nothing to share out
+        with progress(label):
+            _run(pending[0], work)
+    elif pending:
+        import ray.data
+
         shared = [Shared(step) for step in pending]
 
         def run(batch: dict[str, Any]) -> dict[str, Any]:
             for step in (shared[number].value for number in batch["id"]):
-                counts = step.work(work / step.key)
-                (work / step.key).write(_DONE, json.dumps(counts).encode())
+                _run(step, work)
             return {"done": [sum(shared[number].value.size for number in batch["id"])]}
 
         placed: dict[str, Any] = {}
@@ -51,6 +54,11 @@ def run_steps(steps: Sequence[IngestStep], work: Folder, label: str) -> list[dic
         running = numbers(len(pending)).map_batches(run, batch_size=1, **placed)
         drain(running, label, sum(step.size for step in pending))
     return [json.loads((work / step.key).read(_DONE)) for step in steps]
+
+
+def _run(step: IngestStep, work: Folder) -> None:
+    counts = step.work(work / step.key)
+    (work / step.key).write(_DONE, json.dumps(counts).encode())
 
 
 def numbers(count: int) -> Any:

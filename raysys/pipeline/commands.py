@@ -10,6 +10,7 @@ from raysys.corpus.schema import PapersSummary
 from raysys.corpus.signals.adding import add_signals
 from raysys.errors import UserError
 from raysys.forecast.data.loading import Corpus
+from raysys.forecast.scoring.results import Score
 from raysys.forecast.scoring.scores import load_scores, store_scores
 from raysys.forecast.scoring.trust import trust_sentence
 from raysys.forecast.trends.trends import MEMBERS, read_trends
@@ -46,11 +47,13 @@ def command(*targets: str) -> Callable[[Callable[[Run], AnyResult]], Command[Any
             drafts: DraftSource | None = None,
             add: bool = False,
             graphml: Path | None = None,
+            on_ranked: Callable[[results.IngestResult, list[Score]], None] | None = None,
         ) -> AnyResult | DryRunResult:
             if graphml and graphml.suffix.lower() not in (".graphml", ".xml"):
                 raise UserError(f"The graph cannot be written to {graphml}: name a .graphml file.")
             read = _read(drafts, overrides, strict=False)
-            name, given = describe.__name__, Arguments(sources, add, read.drafts, graphml)
+            after = {"scores": lambda r: on_ranked(_ingested(r), _scores(r))} if on_ranked else {}
+            name, given = describe.__name__, Arguments(sources, add, read.drafts, graphml, after)
             result = execute(name.replace("_", "-"), targets, workspace, overrides, given, describe)
             result.notices = [*read.notices, *result.notices]
             return result
@@ -70,16 +73,15 @@ def build_stage(workspace: Workspace, overrides: SettingsOverrides, name: str) -
     return execute(STAGES[name].command, [name], workspace, overrides, Arguments(), describe)
 
 
-@command("graph", "backtest", "model", "scores")
+@command("graph", "model", "scores", "backtest")
 def forecast(run: Run) -> results.ForecastResult:
-    tested, scores = run.built.get("backtest"), run.built.get("scores")
-    notices = _notices(run, *run.built)
+    tested, notices = run.built.get("backtest"), _notices(run, *run.built)
     later = {n: m for n, m in current_artefacts(run.workspace)[0].items() if STAGES[n].group}
     return results.ForecastResult(
         **(tested.summary if tested else {"forecasters": {}, "windows": []}),
         field=Corpus(run.workspace, run["papers"]).name,
         ingest=_ingested(run),
-        scores=load_scores(run.workspace, scores) if scores else [],
+        scores=_scores(run),
         trust=trust_sentence(run["model"], tested),
         notices=notices,
         report=write_report(run.workspace, run.built | later, notices + _skipped(run)),
@@ -276,6 +278,10 @@ def _ingested(run: Run, **own: Any) -> results.IngestResult:
     has_dropped = any(name.startswith("dropped/") for name in run["papers"].files)
     dropped_rows = f"{_folder(run, 'papers')}/dropped" if has_dropped else None
     return results.IngestResult.from_stage(run["papers"], dropped_rows=dropped_rows, **own)
+
+
+def _scores(run: Run) -> list[Score]:
+    return load_scores(run.workspace, run["scores"]) if "scores" in run.built else []
 
 
 def _reward(run: Run, **own: Any) -> results.RewardResult:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Any
 
 from raysys.errors import UserError
@@ -22,6 +23,7 @@ STAGES: dict[str, Stage] = {}
 _FORECASTERS = ("impact", "fame", "kernel", "stack", "baselines", "networks", "boosting")
 _FITTED = ("fit", "topics", *_FORECASTERS)
 _FIELD = ("papers", "embeddings")
+_MOST_SIDE_BY_SIDE = 20_000
 _SPARE: dict[str, Callable[[Run], object]] = {"spare": lambda run: run.settings.reward.is_ensemble}
 _REWARDS: dict[str, Callable[[Run], object]] = {
     "guide": lambda run: run.settings.rl.rewards.forecaster and checks.has_papers(run),
@@ -99,6 +101,15 @@ def graph(run: Run) -> Manifest:
     return build_graph(corpus, run.settings, run["embeddings"], run.client, llms.verifier(run))
 
 
+def _begin_backtest(run: Run) -> AbstractContextManager[Callable[[], None]] | None:
+    """A large field waits its turn, since each fit beside another takes a gigabyte more."""
+    from raysys.forecast.backtest.backtest import head_start
+
+    if run["papers"].rows.kept > _MOST_SIDE_BY_SIDE or not checks.can_backtest(run):
+        return None
+    return head_start(_protocol(run, run.settings.backtest.forecasters))
+
+
 @stage(
     "backtest",
     needs=_FIELD,
@@ -107,6 +118,7 @@ def graph(run: Run) -> Manifest:
     single_settings={"seed": "fit.seed"},
     llms=lambda run: llms.forecasters(run).values(),
     check_input={"papers": checks.can_backtest},
+    head_start=_begin_backtest,
 )
 def backtest(run: Run) -> Manifest | None:
     from raysys.forecast.backtest.backtest import backtest

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import replace
 from typing import TypeVar
 
@@ -95,11 +95,25 @@ class Runner:
                 stage.check(run)
         for stage in stages:
             self._check_llms(stage)
-        for stage in stages:
-            self._finish(stage)
-            del self._pending[stage.name]
-            if stage.name in run.built:
-                self._inspect(run[stage.name])
+        with ExitStack() as running:
+            waits: dict[str, Callable[[], None]] = {}
+            for stage in self._plan:
+                if stage.name in self._pending:
+                    for later in self._pending_stages()[1:]:
+                        if later.name not in waits and (started := self._head_start(later)):
+                            waits[later.name] = running.enter_context(started)
+                    if stage.name in waits:
+                        waits[stage.name]()
+                    self._finish(stage)
+                    del self._pending[stage.name]
+                    if stage.name in run.built:
+                        self._inspect(run[stage.name])
+                if after := run.arguments.after.get(stage.name):
+                    after(run)
+
+    def _head_start(self, stage: Stage) -> AbstractContextManager[Callable[[], None]] | None:
+        is_ready = self._pending.keys().isdisjoint(needs_of(stage, self._run))
+        return stage.head_start(self._run) if stage.head_start and is_ready else None
 
     def dry_run(self) -> DryRunResult:
         """Builds only the untrained stages that the prices depend on, and replaces nothing."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -26,6 +27,8 @@ class Arguments:
     add: bool = False
     drafts: Sequence[Draft] = ()
     graphml: Path | None = None
+    after: Mapping[str, Callable[[Run], None]] = field(default_factory=dict)
+    """What to do as soon as a stage is up to date, by its name."""
 
 
 @dataclass
@@ -74,6 +77,8 @@ class Stage:
     """Refuses, before any stage is built, a plan that cannot work."""
     check_input: Mapping[str, Callable[[Run], object]] = field(default_factory=dict)
     """Refuses an earlier stage's result, by that stage's name, as soon as it exists."""
+    head_start: Callable[[Run], AbstractContextManager[Callable[[], None]] | None] | None = None
+    """Starts its work on Ray while earlier stages are built, and gives a function that waits."""
     group: str | None = None
     """`status` lists a group's stages once one of them is begun."""
     part_of: str | None = None

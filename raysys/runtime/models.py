@@ -76,10 +76,17 @@ def load_sentence_transformer(name: str, device: str) -> Any:
 
 @contextmanager
 def loading(name: str, flag: str) -> Iterator[None]:
-    """Turns a model that cannot be found or read into a message that names `flag`."""
+    """`downloading`, for a model that transformers loads."""
     import transformers
 
     transformers.logging.disable_progress_bar()
+    with downloading(name, flag):
+        yield
+
+
+@contextmanager
+def downloading(name: str, flag: str) -> Iterator[None]:
+    """Turns a model that cannot be found or read into a message that names `flag`."""
     require_reachable(name, flag)
     try:
         yield

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from torch import tensor
 
 from raysys.config.forecasting import FameSettings, ImpactSettings
-from raysys.forecast.data.field import History, day_number
+from raysys.forecast.data.field import History, PaperStore, day_number
 from raysys.forecast.data.impact import cohorts, impact_weight
 from raysys.forecast.models import losses
 from raysys.forecast.models.fame import FameLoss
@@ -97,7 +97,8 @@ def test_equation_6():
 def test_equation_7():
     # z = (3, 1) and (7, 1); both spines are (3, 0); the momentum points along (0, 1).
     vectors, zeros = np.array([[3], [7]], np.float32), np.zeros(2)
-    history = History(None, vectors, zeros, None, None, None, np.array([5.0, 9]), None, None, 0)
+    store = PaperStore(None, vectors, zeros, None, None)
+    history = History(store, np.arange(2), np.array([5.0, 9]), None, None, 0)
     options = FameSettings(spine_weight=2, inspiration_weight=3, vanguard_weight=5)
     objective = FameLoss(history, zeros, np.array([0, 0]), options)
     found = objective(tiny_manifold(), np.array([0, 1]), np.array([[0], [1]]))

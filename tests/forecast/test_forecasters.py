@@ -1,4 +1,5 @@
 import tracemalloc
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -9,12 +10,11 @@ from sklearn.svm import SVR
 
 from raysys.config.load import SettingsOverrides
 from raysys.forecast.data import topics
-from raysys.forecast.data.field import History
 from raysys.forecast.data.impact import maturity, normal_score
 from raysys.forecast.models import METHODS
 from raysys.forecast.models.fame import random_edges
 from raysys.workspace.folder import Folder
-from tests.support import QUICK, history_of, planted_papers
+from tests.support import QUICK, history_of, planted_papers, whole
 
 SETTINGS = SettingsOverrides(overrides=QUICK).resolve()
 
@@ -28,7 +28,7 @@ def history(count=200):
 @pytest.mark.parametrize("name", FITTED)
 def test_a_stored_model_scores_a_paper_alone_as_it_did_among_others(name, tmp_path):
     forecaster, past = METHODS[name].forecaster, history()
-    scores = forecaster.predict(forecaster.fit(past, SETTINGS, 0), past)
+    scores = forecaster.predict(forecaster.fit(past, SETTINGS, 0), whole(past))
     Folder.at(tmp_path).write_tensors("model", forecaster.fit(past, SETTINGS, 0))
     alone = past.take(slice(7, 8))
     again = forecaster.predict(Folder.at(tmp_path).read_tensors("model"), alone)
@@ -39,15 +39,17 @@ def test_a_stored_model_scores_a_paper_alone_as_it_did_among_others(name, tmp_pa
 @pytest.mark.parametrize("name", FITTED)
 def test_equal_counts_and_no_edges_give_finite_scores(name):
     past = history()
-    flat = History(**vars(past) | {"weight": past.weight * 0, "edges": past.edges[:, :0]})
+    flat = replace(past, weight=past.weight * 0, edges=past.edges[:, :0])
     forecaster = METHODS[name].forecaster
-    assert np.isfinite(forecaster.predict(forecaster.fit(flat, SETTINGS, 0), flat)).all()
+    assert np.isfinite(forecaster.predict(forecaster.fit(flat, SETTINGS, 0), whole(flat))).all()
 
 
 def test_svr_is_scikit_learns():
     forecaster, past = METHODS["svr"].forecaster, history()
     expected = SVR().fit(past.vectors, past.weight).predict(past.vectors)
-    assert forecaster.predict(forecaster.fit(past, SETTINGS, 0), past) == pytest.approx(expected)
+    assert forecaster.predict(forecaster.fit(past, SETTINGS, 0), whole(past)) == pytest.approx(
+        expected
+    )
 
 
 def test_kernel_agrees_with_exact_kernel_ridge():
@@ -57,8 +59,8 @@ def test_kernel_agrees_with_exact_kernel_ridge():
     letters = TfidfVectorizer(ngram_range=(4, 4), analyzer="char_wb", **shared)
     gram = rbf_kernel(past.vectors, gamma=options.gamma)
     for weight, tfidf in (
-        (options.text_weight, words.fit_transform(past.texts.to_pylist())),
-        (options.title_weight, letters.fit_transform(past.titles.to_pylist())),
+        (options.text_weight, words.fit_transform(whole(past).texts.to_pylist())),
+        (options.title_weight, letters.fit_transform(whole(past).titles.to_pylist())),
     ):
         gram += weight * (tfidf @ tfidf.T).toarray()
     age = (past.days.max() - past.days) / 365.25
@@ -70,7 +72,7 @@ def test_kernel_agrees_with_exact_kernel_ridge():
     mean = np.average(target, weights=trust)
     exact = KernelRidge(options.penalty, kernel="precomputed")
     expected = exact.fit(among, target - mean, trust / trust.mean()).predict(as_new) + mean
-    found = forecaster.predict(forecaster.fit(past, SETTINGS, 0), past)
+    found = forecaster.predict(forecaster.fit(past, SETTINGS, 0), whole(past))
     assert found == pytest.approx(expected, abs=0.01)
 
 
@@ -89,9 +91,11 @@ def test_no_array_of_papers_by_papers_is_made(name):
 @pytest.mark.parametrize("name", ["xgboost", "mlp", "transformer", "tgcn"])
 def test_a_baseline_learns_and_varies_with_its_seed(name):
     past, forecaster = history(300), METHODS[name].forecaster
-    past = History(**vars(past) | {"weight": past.vectors[:, 0] + past.vectors[:, 1]})
+    past = replace(past, weight=past.vectors[:, 0] + past.vectors[:, 1])
     settings = SettingsOverrides(overrides={"networks.steps": 80, "boosting.trees": 60}).resolve()
-    first, second = (forecaster.predict(forecaster.fit(past, settings, s), past) for s in (0, 1))
+    first, second = (
+        forecaster.predict(forecaster.fit(past, settings, s), whole(past)) for s in (0, 1)
+    )
     assert np.corrcoef(first, past.weight)[0, 1] > 0.6
     assert not np.allclose(first, second)
 
@@ -102,13 +106,13 @@ def test_an_ablation_changes_its_one_thing():
             overrides=QUICK | {f"fame.{n}": w for n, w in weights.items()}
         ).resolve()
         forecaster = METHODS[name].forecaster
-        return forecaster.predict(forecaster.fit(past, settings, 0), past).tolist()
+        return forecaster.predict(forecaster.fit(past, settings, 0), whole(past)).tolist()
 
     past = history()
     for loss in ("spine", "inspiration", "vanguard"):
         assert scores(f"fame-no-{loss}", past) == scores("fame", past, **{f"{loss}_weight": 0})
-    pairs = [(a, b) for b, cited in enumerate(past.references.to_pylist()) for a in cited]
-    cited = History(**vars(past) | {"edges": np.array(pairs).T})
+    pairs = [(a, b) for b, cited in enumerate(whole(past).references.to_pylist()) for a in cited]
+    cited = replace(past, edges=np.array(pairs).T)
     assert scores("fame", past) != scores("fame-full-graph", past) == scores("fame", cited)
 
 

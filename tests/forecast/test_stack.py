@@ -8,7 +8,7 @@ from scipy.stats import spearmanr
 from raysys.config.settings import Settings
 from raysys.forecast.data.field import REFERENCES
 from raysys.forecast.models import bibliography, form, kernel, stack
-from tests.support import history_of, planted_papers
+from tests.support import history_of, planted_papers, whole
 
 
 def split(papers, known):
@@ -47,16 +47,20 @@ def test_an_earlier_model_has_seen_no_later_label():
     past, options = history_of(planted_papers()), Settings().kernel
     reversed_later = np.concatenate([past.weight[:120], past.weight[:119:-1]])
     designs = [kernel.Design(h, options, 0) for h in (past, replace(past, weight=reversed_later))]
-    first, second = (kernel.predict(design.model(120), past) for design in designs)
+    first, second = (
+        kernel.predict(design.models([240, 120])[1], whole(past)) for design in designs
+    )
     assert first.tolist() == second.tolist()
-    assert not np.allclose(*(kernel.predict(design.model(240), past) for design in designs))
+    assert not np.allclose(
+        *(kernel.predict(design.models([240, 120])[0], whole(past)) for design in designs)
+    )
 
 
 def test_cited_papers_are_measured_without_todays_counts():
     past = history_of(planted_papers())
     plain = bibliography.remember(past, 200, np.zeros(240))
-    later = pa.array(past.references.to_pylist()[:200] + [[0, 1, 2]] * 40, REFERENCES)
-    changed = replace(past, weight=past.weight[::-1], references=later)
+    later = pa.array(whole(past).references.to_pylist()[:200] + [[0, 1, 2]] * 40, REFERENCES)
+    changed = replace(past, weight=past.weight[::-1], store=replace(past.store, references=later))
     traits = bibliography.remember(changed, 200, np.zeros(240))["traits"], plain["traits"]
     ordinary = np.flatnonzero(traits[0][:, 0] * traits[1][:, 0])
     assert len(ordinary) > 130 and (traits[0][ordinary] == traits[1][ordinary]).all()

@@ -135,7 +135,7 @@ def _build(
         work, parts, settings.exclude_surveys, selection, sources.deletions, has_signals
     )
     left_out[OVER_LIMIT] += int(plan.over_limit.sum())
-    each_part = partial(_each_part, Shared(plan), len(parts), build)
+    each_part = partial(_each_part, plan, len(parts), build)
     if plan.has_repeats:
         each_part(gather_repeats, "Gathering duplicates")
     receipts = each_part(finish, "Merging and linking")
@@ -202,14 +202,18 @@ def _staged_parts(
 
 
 def _each_part(
-    plan: Shared[MergePlan],
+    plan: MergePlan,
     count: int,
     build: Folder,
     work: Callable[[MergePlan, int, Folder], Receipt | None],
     label: str,
 ) -> list[Receipt]:
+    if count == 1:
+        return list(filter(None, [work(plan, 0, build)]))
+    shared = Shared(plan)
+
     def run(batch: dict[str, Any]) -> dict[str, Any]:
-        receipt = work(plan.value, batch["id"].item(), build)
+        receipt = work(shared.value, batch["id"].item(), build)
         return {"done": [1], "receipt": [receipt.model_dump_json() if receipt else ""]}
 
     rows = drain(numbers(count).map_batches(run, batch_size=1), label, count)

@@ -89,7 +89,7 @@ class Auditor:
     def material(self, others: Sequence[str]) -> Material:
         recent = self.history.take(slice(-_IMITATED, None)).without_references()
         terms = favourite_terms(recent.texts.to_pylist(), self.predict(recent))
-        return Material(terms, self.history.titles.take(self._famous).to_pylist(), others)
+        return Material(terms, self.history.take(self._famous).titles.to_pylist(), others)
 
     def result(self, rows: Indices, copies: Sequence[Sample]) -> AlterationResult:
         """`copies` are the altered forms of these rows of `papers`."""

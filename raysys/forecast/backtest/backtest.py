@@ -1,6 +1,7 @@
 """The `backtest` artefact: train before each cutoff, and score the window after it."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 
 import pyarrow as pa
@@ -15,6 +16,7 @@ from raysys.llm.client import LlmClient
 from raysys.llm.journal.answers import Answers
 from raysys.llm.specs import Llm
 from raysys.notices import Kind, Notice
+from raysys.runtime.running import gather
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, digest
 
@@ -38,9 +40,7 @@ def backtest(backtest: Backtest, client: LlmClient, llms: Mapping[str, Llm]) -> 
         # A prompted run that uses the graph is shown FAME's scores of the same window and seed.
         fame = {(run.window, run.seed): run for run in backtest.runs(METHODS["fame"])}
         shown = {run: fame[run.window, run.seed] for run in prompted if run.method.uses_graph}
-        fitted = [run for run in runs if not run.method.prompted]
-        once = [run for run in fitted if run.seed == settings.fit.seed]
-        live = [replace(run, known=True) for run in once] if _also_live(backtest) else []
+        fitted, live = _fitted_runs(backtest)
         tables = backtest.finish([*fitted, *live, *shown.values()])
         priors = {r: tables[shown[r]]["score"].to_numpy() if r in shown else None for r in prompted}
         asked, answers = prompted_scores(backtest, priors, client, llms)
@@ -79,6 +79,22 @@ def backtest(backtest: Backtest, client: LlmClient, llms: Mapping[str, Llm]) -> 
         chosen["with_abstracts"] = True
     recipe = Recipe(name="backtest", revision=3, settings=chosen, inputs=backtest.inputs)
     return backtest.corpus.workspace.ensure(recipe, build, client.rules.retry_failed)
+
+
+@contextmanager
+def head_start(backtest: Backtest) -> Iterator[Callable[[], None]]:
+    """Starts the fits, so that they run beside other work. Yields a function that awaits them."""
+    fitted, live = _fitted_runs(backtest)
+    with backtest.running([*fitted, *live]) as tasks:
+        yield lambda: gather(tasks, "Backtesting") if tasks else None
+
+
+def _fitted_runs(backtest: Backtest) -> tuple[list[BacktestRun], list[BacktestRun]]:
+    """The runs that ask no language model, and the live runs that go with them."""
+    methods = dict.fromkeys(map(method_named, backtest.settings.backtest.forecasters))
+    fitted = [run for method in methods if not method.prompted for run in backtest.runs(method)]
+    once = [run for run in fitted if run.seed == backtest.settings.fit.seed]
+    return fitted, [replace(run, known=True) for run in once] if _also_live(backtest) else []
 
 
 def _also_live(backtest: Backtest) -> bool:

@@ -1,8 +1,10 @@
 """The windows, labels and truth of a backtest, on which any fitted forecaster can be run."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -109,15 +111,26 @@ class Backtest:
 
     def finish(self, jobs: Sequence[AnyJob], label: str = "Backtesting") -> dict[AnyJob, pa.Table]:
         """Each job's table. Those that are not in the cache are computed as Ray tasks."""
-        finished, cache, settings = self.cache.sizes(), self.cache, self.settings
+        with self.running(jobs) as tasks:
+            if tasks:
+                gather(tasks, label)
+        return {job: self.cache.read_table(job.file) for job in jobs}
+
+    @contextmanager
+    def running(self, jobs: Sequence[AnyJob]) -> Iterator[list[Any]]:
+        """Starts the jobs that are not in the cache, and at the end stops any that still run."""
+        finished, cache, settings, tasks = self.cache.sizes(), self.cache, self.settings, []
         if pending := [job for job in dict.fromkeys(jobs) if job.file not in finished]:
             connect(settings.ray, self.corpus.workspace.root)
             import ray
 
             task, shared = ray.remote(store), ray.put(self.field())
             tasks = [task.options(name=j.name).remote(j, shared, settings, cache) for j in pending]
-            gather(tasks, label)
-        return {job: cache.read_table(job.file) for job in jobs}
+        try:
+            yield tasks
+        finally:
+            for own in tasks:
+                ray.cancel(own)
 
     def tables(self, names: Iterable[str], label: str) -> Mapping[str, dict[BacktestRun, pa.Table]]:
         runs = {name: self.runs(method_named(name)) for name in names}

@@ -1,6 +1,8 @@
 """A corpus as arrays, and the views of it that forecasters are given."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -12,11 +14,13 @@ from raysys.config.forecasting import ImpactSettings
 from raysys.errors import UserError
 from raysys.forecast.data.impact import cohort_percentile, cohorts, impact_weight
 from raysys.forecast.data.labels import DatedCitations
+from raysys.forecast.data.texts import PackedTexts
 from raysys.stats import Floats, Indices, Vectors
 
 Mask = npt.NDArray[np.bool_]
 
 REFERENCES = pa.list_(pa.int32())
+_BLOCK = 8192
 
 
 @dataclass(frozen=True)
@@ -43,9 +47,28 @@ class Papers:
 
 
 @dataclass(frozen=True)
-class History(Papers):
-    """Papers to learn from, oldest first. Each has a weight."""
+class PaperStore:
+    """The columns of `Papers` for a whole field. A large field's vectors are in half precision."""
 
+    texts: PackedTexts
+    vectors: Floats
+    days: Floats
+    titles: pa.Array
+    references: pa.ListArray
+
+    def take(self, rows: Indices) -> Papers:
+        texts, titles, cited = (c.take(rows) for c in (self.texts, self.titles, self.references))
+        return Papers(texts, self.vectors_of(rows), self.days[rows], titles, cited)
+
+    def vectors_of(self, rows: Indices) -> Vectors:
+        return self.vectors[rows].astype(np.float32, copy=False)
+
+
+@dataclass(frozen=True)
+class History:
+    """Papers to learn from, oldest first, each with a weight. They are copied only when taken."""
+
+    store: PaperStore
     rows: Indices
     """Where each is in the field."""
     weight: Floats
@@ -54,15 +77,43 @@ class History(Papers):
     """Two rows: the earlier paper, and the later one that it inspired."""
     counted_on: float
 
+    @cached_property
+    def days(self) -> Floats:
+        return self.store.days[self.rows]
+
+    @cached_property
+    def vectors(self) -> Vectors:
+        return self.vectors_of(slice(None))
+
+    def take(self, rows: slice | Indices) -> Papers:
+        return self.store.take(self.rows[rows])
+
+    def vectors_of(self, rows: slice | Indices) -> Vectors:
+        return self.store.vectors_of(self.rows[rows])
+
+    def vector_blocks(self, papers: int | None = None) -> Iterator[tuple[slice, Vectors]]:
+        """The places and vectors of the first `papers`, or of all, a few thousand at a time."""
+        count = len(self.rows[:papers])
+        for start in range(0, count, _BLOCK):
+            block = slice(start, min(start + _BLOCK, count))
+            yield block, self.vectors_of(block)
+
     def standing(self) -> Floats:
         return cohort_percentile(self.weight, cohorts(self.days, self.year_only, self.counted_on))
 
     def citations(self, papers: int | None = None) -> Indices:
-        """Every citation among the first `papers`, or among all, in two rows as for `edges`."""
-        rows, lists = self.rows[:papers], self.references[:papers]
-        wanted = lists.flatten().to_numpy()
-        cited = np.minimum(rows.searchsorted(wanted), len(rows) - 1)
-        return np.stack([cited, pc.list_parent_indices(lists).to_numpy()])[:, rows[cited] == wanted]
+        """Every citation among the first `papers`, or among all, in two rows as for `edges`.
+
+        They are in the order of the citing papers.
+        """
+        rows, lists = self.rows[:papers], self.store.references
+        place = np.full(len(lists), -1, np.int32)
+        place[rows] = np.arange(len(rows))
+        cited = place[lists.flatten().to_numpy()]
+        citing = np.repeat(place, pc.list_value_length(lists).fill_null(0).to_numpy())
+        kept = (cited >= 0) & (citing >= 0)
+        cited, citing = cited[kept], citing[kept]
+        return np.stack([cited, citing])
 
 
 @dataclass(frozen=True)
@@ -91,8 +142,8 @@ class Calendar:
 @dataclass(frozen=True)
 class Field:
     calendar: Calendar
-    texts: pa.Array
-    vectors: Vectors
+    texts: PackedTexts
+    vectors: Floats
     signals: dict[str, Floats]
     edges: Indices
     titles: pa.Array
@@ -104,9 +155,13 @@ class Field:
         counted = self.calendar.counted & ~hidden
         return replace(self, calendar=replace(self.calendar, counted=counted))
 
+    @property
+    def store(self) -> PaperStore:
+        days = self.calendar.days
+        return PaperStore(self.texts, self.vectors, days, self.titles, self.references)
+
     def papers(self, chosen: Mask) -> Papers:
-        whole = Papers(self.texts, self.vectors, self.calendar.days, self.titles, self.references)
-        return whole.take(_rows(chosen))
+        return self.store.take(np.flatnonzero(chosen))
 
     def history(
         self, chosen: Mask, impact: ImpactSettings, known_on: float | None = None
@@ -118,7 +173,7 @@ class Field:
         chosen, weight = labelled(chosen, self.signals, self.dated, impact, known_on)
         renumbered = np.cumsum(chosen) - 1
         return History(
-            **vars(self.papers(chosen)),
+            store=self.store,
             rows=np.flatnonzero(chosen),
             weight=weight,
             year_only=self.calendar.year_only[chosen],
@@ -145,11 +200,3 @@ def labelled(
 
 def day_number(day: Any) -> float:
     return float(np.datetime64(day, "D").astype(np.int64))
-
-
-def _rows(chosen: Mask) -> slice | Indices:
-    """A slice where the rows are adjacent, so that nothing is copied."""
-    rows = np.flatnonzero(chosen)
-    if len(rows) and rows[-1] - rows[0] + 1 == len(rows):
-        return slice(int(rows[0]), int(rows[-1]) + 1)
-    return rows

@@ -43,7 +43,8 @@ class DatedCitations:
     @classmethod
     def inside(cls, references: pa.ListArray, end: Floats) -> "DatedCitations":
         cited = references.flatten().to_numpy()
-        day = end.astype(np.float32)[pc.list_parent_indices(references).to_numpy()]
+        lengths = pc.list_value_length(references).fill_null(0).to_numpy()
+        day = np.repeat(end.astype(np.float32), lengths)
         count, covered = np.ones(len(cited), np.float32), np.ones(len(end), bool)
         return cls(INSIDE, cited, day, count, covered, float(end.max()))
 

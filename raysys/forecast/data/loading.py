@@ -1,5 +1,6 @@
 """Stored papers, vectors and edges as a `Field`, in an order that does not depend on the files."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -13,6 +14,7 @@ from raysys.corpus.schema import PAPERS, SIGNALS, PapersSummary, paper_parts, re
 from raysys.errors import UserError
 from raysys.forecast.data.field import Calendar, Field, day_number
 from raysys.forecast.data.labels import DatedCitations
+from raysys.forecast.data.texts import PackedTexts
 from raysys.forecast.embeddings.embed import load_vectors
 from raysys.stats import Floats, Indices, Vectors
 from raysys.workspace.manifest import Manifest
@@ -20,6 +22,7 @@ from raysys.workspace.store import Workspace
 
 EDGES = pa.schema({"earlier": pa.string(), "later": pa.string(), "similarity": pa.float32()})
 VERIFIED_EDGES = pa.schema([*EDGES, ("confidence", pa.float64()), ("rationale", pa.string())])
+_MOST_IN_FULL_PRECISION = 250_000
 
 
 @dataclass(frozen=True)
@@ -71,9 +74,12 @@ class Corpus:
     @cached_property
     def references(self) -> pa.ListArray:
         """The rows of `index` that each paper cites."""
-        ids = self.column("references")
-        rows = pc.index_in(ids.values, self.index["id"])
-        return pa.ListArray.from_arrays(ids.offsets, rows, mask=ids.is_null())
+        stored = read_parts(paper_parts(self.workspace, self.papers), PAPERS, ["references"])[0]
+        rows = pc.index_in(pc.list_flatten(stored), self.index["id"]).combine_chunks()
+        lengths = pc.list_value_length(stored).fill_null(0).to_numpy()
+        offsets = pa.array(np.append(0, lengths.cumsum()), pa.int32())
+        lists = pa.ListArray.from_arrays(offsets, rows, mask=stored.is_null().combine_chunks())
+        return lists.take(self.index["stored"].combine_chunks())
 
     @cached_property
     def dated(self) -> DatedCitations | None:
@@ -109,26 +115,31 @@ class Corpus:
         return load_vectors(self.workspace, self.papers, embeddings, self.index)
 
     def field(self, embeddings: Manifest, graph: Manifest | None) -> Field:
+        references, dated = self.references, self.dated  # first, since making them takes room
+        pa.default_memory_pool().release_unused()
+        dtype = np.float16 if len(self.index) > _MOST_IN_FULL_PRECISION else np.float32
         field = Field(
             calendar=self.calendar,
-            texts=self.texts(),
-            vectors=self.vectors(embeddings),
+            texts=PackedTexts.of(self._stored_texts(), self.index["stored"].to_numpy()),
+            vectors=load_vectors(self.workspace, self.papers, embeddings, self.index, dtype),
             signals=self.signals,
             edges=self._edges(graph) if graph else np.zeros((2, 0), np.int64),
             titles=self.index["title"].combine_chunks(),
-            references=self.references,
-            dated=self.dated,
+            references=references,
+            dated=dated,
         )
         pa.default_memory_pool().release_unused()
         return field
 
     def texts(self) -> pa.Array:
+        stored = pa.concat_arrays(list(self._stored_texts()))
+        return stored.take(self.index["stored"].combine_chunks())
+
+    def _stored_texts(self) -> Iterator[pa.Array]:
         parts = paper_parts(self.workspace, self.papers)
-        chunks = []
         for name in parts.sizes():
             columns = parts.read_table(name, ["title", "abstract"]).to_pydict().values()
-            chunks.append(pa.array(map(paper_text, *columns), pa.large_string()))
-        return pa.concat_arrays(chunks).take(self.index["stored"].combine_chunks())
+            yield pa.array(map(paper_text, *columns), pa.large_string())
 
     def _edges(self, graph: Manifest) -> Indices:
         edges = self.rows_of(read_parts(self.workspace.folder(graph), EDGES, ["earlier", "later"]))

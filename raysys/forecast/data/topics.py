@@ -4,26 +4,30 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from raysys.stats import Indices, Vectors
+from raysys.stats import Floats, Indices, Vectors
 
 SAMPLE = 20_000
 _TERMS = 3
 _BLOCK = 8192
 
 
-def find_centroids(vectors: Vectors, count: int | None, seed: int) -> Vectors:
+def find_centroids(
+    vectors: Floats, count: int | None, seed: int, among: Indices | None = None
+) -> Vectors:
+    """The centroids of all the vectors, or of the rows `among`."""
     from sklearn.cluster import KMeans
     from threadpoolctl import threadpool_limits
 
-    sample = vectors[sample_rows(len(vectors), seed)]
-    wanted = count or int(np.clip(round(np.sqrt(len(vectors) / 30)), 3, 24))
-    clusters = min(wanted, len(np.unique(sample, axis=0)))
+    rows = np.arange(len(vectors)) if among is None else among
+    sample = vectors[rows[sample_rows(len(rows), seed)]].astype(np.float32, copy=False)
+    wanted = count or int(np.clip(round(np.sqrt(len(rows) / 30)), 3, 24))
+    clusters = min(wanted, len({row.tobytes() for row in sample}))
     with threadpool_limits(1):  # threads would add in a different order on each run
         model = KMeans(clusters, n_init=3, max_iter=100, random_state=seed).fit(sample)
     return np.asarray(model.cluster_centers_, dtype=np.float32)
 
 
-def assign(vectors: Vectors, centroids: Vectors) -> Indices:
+def assign(vectors: Floats, centroids: Vectors) -> Indices:
     offset = (centroids**2).sum(axis=1) / 2
     blocks = (vectors[start : start + _BLOCK] for start in range(0, len(vectors), _BLOCK))
     return np.concatenate([(block @ centroids.T - offset).argmax(axis=1) for block in blocks])

@@ -20,7 +20,7 @@ from raysys.config.settings import EmbedSettings, Settings
 from raysys.corpus.clean.text import paper_text
 from raysys.corpus.schema import PAPERS, PapersSummary, paper_parts, read_parts
 from raysys.errors import UserError
-from raysys.forecast.embeddings.encoder import Encoder, cpu_runtime, load_encoder
+from raysys.forecast.embeddings.encoder import BRIEF, Encoder, cpu_runtime, load_encoder
 from raysys.llm.backends.embeddings import TEXTS_A_CALL, EmbeddingServer, LedgerStopped
 from raysys.llm.budget.estimates import Estimate
 from raysys.llm.client import LlmClient, run_until_stopped
@@ -30,7 +30,7 @@ from raysys.notices import Kind, Notice
 from raysys.records import Record
 from raysys.runtime.cluster import connect
 from raysys.runtime.models import model_identity
-from raysys.runtime.running import Shared, among, drain, read_papers
+from raysys.runtime.running import Shared, among, drain, gather, read_papers
 from raysys.stats import Vectors, unit
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest
@@ -43,6 +43,11 @@ PRECOMPUTED = "precomputed"
 _RELEASED = date(2021, 9, 1)  # sentence-transformers' all-* models, whose data includes papers
 _VECTORS = pa.schema({"text_key": pa.string(), "embedding": pa.list_(pa.float32())})
 _CALLS_IN_FLIGHT = 8
+_MOST_IN_FULL = 20_000
+_READ_BRIEFLY = (
+    "To save time on so many papers, each one's vector is of its title and first sentences. All "
+    "of its words still count. --set embed.runtime=int8 embeds them all, and takes twice as long."
+)
 
 
 StoredLlm = Annotated[Llm, PlainSerializer(lambda llm: llm.model_dump(mode="json"))]
@@ -86,7 +91,11 @@ def embed(
 
 
 def load_vectors(
-    workspace: Workspace, papers: Manifest, embeddings: Manifest, index: pa.Table
+    workspace: Workspace,
+    papers: Manifest,
+    embeddings: Manifest,
+    index: pa.Table,
+    dtype: Any = np.float32,
 ) -> Vectors:
     """Unit vectors for the rows of `index`, which has `id` and `text_key`, a part at a time."""
     summary = EmbeddingsSummary.of(embeddings)
@@ -100,7 +109,7 @@ def load_vectors(
     order = np.argsort(place, kind="stable")
     starts = np.cumsum([0, *map(len, stored)])
     bounds = np.searchsorted(place[order], starts)
-    vectors = np.empty((len(index), summary.size), np.float32)
+    vectors = np.empty((len(index), summary.size), dtype)
     for part, name in enumerate(names):
         rows = order[bounds[part] : bounds[part + 1]]
         values = pc.list_flatten(folder.read_table(name, ["embedding"])["embedding"]).to_numpy()
@@ -162,6 +171,13 @@ class _VectorCache:
         # Materialised, so that the encoders may then take every CPU.
         return cast("ray.data.Dataset", texts.materialize())
 
+    def few_texts(self, chunk: int) -> list[pa.Table]:
+        """The same blocks, read by this process."""
+        wanted, columns = pc.field("id").isin(self.missing), ["id", "title", "abstract", "text_key"]
+        parts = (self._parts.read_table(name, columns) for name in self._parts.sizes())
+        papers = pa.concat_tables(part.filter(wanted) for part in parts)
+        return [_texts_of(papers.slice(start, chunk)) for start in range(0, len(papers), chunk)]
+
     def outcome(self, model: str) -> Outcome:
         files = self.folder.sizes()
         size = len(self.folder.read_table(next(iter(files)))["embedding"][0])
@@ -175,7 +191,7 @@ class _VectorCache:
 
 def compute_vectors(workspace: Workspace, settings: Settings, papers: Manifest) -> Outcome:
     connect(settings.ray, workspace.root, models=True)
-    import ray.data
+    import ray
 
     options, resources = settings.embed, ray.cluster_resources()
     runtime: str = options.runtime
@@ -183,8 +199,20 @@ def compute_vectors(workspace: Workspace, settings: Settings, papers: Manifest) 
         runtime = "torch" if resources.get("GPU") else cpu_runtime(options.model)
     gpus = int(resources.get("GPU", 0)) if runtime == "torch" else 0
     cache = _VectorCache(workspace, papers, model_identity(options.model), runtime)
-    if missing := len(cache.missing):
-        chunk = int(np.clip(missing // 64, 64, 4096))
+    notices = []
+    if options.runtime == "auto" and runtime == "int8" and len(cache.missing) > _MOST_IN_FULL:
+        runtime, notices = BRIEF, [Notice(Kind.CUT, _READ_BRIEFLY)]
+        cache = _VectorCache(workspace, papers, model_identity(options.model), runtime)
+    missing = len(cache.missing)
+    chunk = int(np.clip(missing // 64, 64, 4096))
+    if runtime == "int8" and 0 < missing <= _MOST_IN_FULL:
+        # Ray Data and its actors take seconds to start. Tasks' workers serve the backtest next.
+        task = ray.remote(_embed).options(name="Embedding")
+        blocks = cache.few_texts(chunk)
+        gather([task.remote(options.model, cache.folder, own) for own in blocks], "Embedding")
+    elif missing:
+        import ray.data
+
         workers = min(gpus or max(int(resources.get("CPU", 1)), 1), -(-missing // chunk))
         encoded = cache.texts(chunk).map_batches(
             Embedder,
@@ -195,7 +223,9 @@ def compute_vectors(workspace: Workspace, settings: Settings, papers: Manifest) 
             num_gpus=1 if gpus else 0,
         )
         drain(encoded, "Embedding", missing)
-    return cache.outcome(options.model)
+    outcome = cache.outcome(options.model)
+    outcome.notices += notices
+    return outcome
 
 
 def fetch_vectors(
@@ -249,6 +279,11 @@ def _store(cache: Folder, keys: Sequence[str], vectors: Vectors) -> None:
     """Each batch is stored as it is finished, so a killed run loses only those in hand."""
     table = pa.table([keys, list(vectors)], schema=_VECTORS)
     cache.write_table(f"{uuid.uuid4().hex}.parquet", table)
+
+
+def _embed(model: str, cache: Folder, batch: pa.Table) -> None:
+    encoder = _loaded(model, "int8", model_identity(model))
+    _store(cache, batch["text_key"], encoder.encode(batch["text"].to_pylist()))
 
 
 @dataclass

@@ -13,6 +13,9 @@ from raysys.llm.specs import Llm
 from raysys.runtime.models import load_sentence_transformer
 from raysys.stats import Indices, Vectors, unit
 
+BRIEF, BRIEF_TOKENS = "int8-brief", 96
+"""The runtime whose vectors are of a text's first tokens: about its title and two sentences."""
+
 
 class Encoder(Protocol):
     def encode(self, texts: Sequence[str]) -> Vectors: ...
@@ -70,9 +73,9 @@ def cpu_runtime(model: str) -> str:
 
 
 def load_encoder(model: str, runtime: str, device: str = "cpu", batch_size: int = 256) -> Encoder:
-    """The int8 graph runs only on a CPU, so a GPU gets the model that it was made from."""
-    if runtime == "int8" and device == "cpu":
+    """The int8 graph runs only on a CPU, so for `int8` a GPU gets the model it was made from."""
+    if runtime == BRIEF or (runtime == "int8" and device == "cpu"):
         from raysys.forecast.embeddings.quantised import QuantisedEncoder
 
-        return QuantisedEncoder(model)
+        return QuantisedEncoder(model, BRIEF_TOKENS if runtime == BRIEF else None)
     return TorchEncoder(model, device, batch_size)

@@ -8,16 +8,18 @@ import os
 import tempfile
 import warnings
 from collections.abc import Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from filelock import FileLock
-from huggingface_hub import cached_assets_path
+from huggingface_hub import cached_assets_path, hf_hub_download, try_to_load_from_cache
 from tokenizers import Tokenizer
 
+from raysys.config.section import MINILM
 from raysys.errors import UserError
-from raysys.runtime.models import load_sentence_transformer, model_identity
+from raysys.runtime.models import downloading, load_sentence_transformer, model_identity
 from raysys.stats import Indices, Vectors, unit
 
 # ONNX Runtime reports usage to its makers unless this is set before it is imported.
@@ -29,15 +31,16 @@ _CHECK_TEXT = "We propose a method for exploring large graphs, and evaluate it i
 class QuantisedEncoder:
     """Encodes one text at a time on one thread, so that a vector depends on its text alone."""
 
-    def __init__(self, model: str) -> None:
-        folder = cached_assets_path("raysys", "int8-v2", model_identity(model))
+    def __init__(self, model: str, most_tokens: int | None = None) -> None:
+        """`most_tokens` of a text decide its vector, if that is fewer than the model reads."""
+        folder = cached_assets_path("raysys", "int8-v3", model_identity(model))
         with FileLock(folder / "export.lock"):
             if not (folder / "model.onnx").exists():
                 _export(model, folder)
-        self._graph = _Graph(folder)
+        self._graph, self._most_tokens = _Graph(folder), most_tokens
 
     def encode(self, texts: Sequence[str]) -> Vectors:
-        return unit(np.stack([self._graph.run(text) for text in texts]))
+        return unit(np.stack([self._graph.run(text, self._most_tokens) for text in texts]))
 
     def tokens(self, text: str) -> tuple[Indices, Vectors]:
         return self._graph.tokens(text)
@@ -50,12 +53,16 @@ class _Graph:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         self._session = onnxruntime.InferenceSession(
-            folder / "model.onnx", options, providers=["CPUExecutionProvider"]
+            folder / "model.onnx",
+            options,
+            providers=["CPUExecutionProvider"],
+            disabled_optimizers=["SkipLayerNormFusion"],  # its kernel is slower than its parts
         )
         self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
 
-    def run(self, text: str) -> Vectors:
-        ids = np.array([self._tokenizer.encode(text).ids], dtype=np.int64)
+    def run(self, text: str, most_tokens: int | None = None) -> Vectors:
+        *read, end = self._tokenizer.encode(text).ids
+        ids = np.array([[*read[: most_tokens and most_tokens - 1], end]], dtype=np.int64)
         return np.asarray(self._session.run(["text"], {"ids": ids})[0][0])
 
     def tokens(self, text: str) -> tuple[Indices, Vectors]:
@@ -65,6 +72,24 @@ class _Graph:
 
 
 def _export(name: str, folder: Path) -> None:
+    with tempfile.TemporaryDirectory(dir=folder) as scratch:
+        if name == MINILM:
+            from raysys.forecast.embeddings.bert import write_bert
+
+            with downloading(name, "--embedding-model"):
+                write_bert(partial(_hub_file, name), Path(scratch))
+        else:
+            _trace(name, Path(scratch))
+        for file in ("tokenizer.json", "model.onnx"):
+            Path(scratch, file).replace(folder / file)
+
+
+def _hub_file(model: str, name: str) -> str:
+    found = try_to_load_from_cache(model, name)
+    return found if isinstance(found, str) else hf_hub_download(model, name)
+
+
+def _trace(name: str, scratch: Path) -> None:
     import torch
 
     model = load_sentence_transformer(name, "cpu")
@@ -79,9 +104,8 @@ def _export(name: str, folder: Path) -> None:
             found = self.model(features)
             return found["sentence_embedding"], found["token_embeddings"]
 
-    with tempfile.TemporaryDirectory(dir=folder) as name_of_scratch, warnings.catch_warnings():
+    with warnings.catch_warnings():
         warnings.simplefilter("ignore")
-        scratch = Path(name_of_scratch)
         expected = unit(model.encode([_CHECK_TEXT]))[0]
         tokenizer = model.tokenizer.backend_tokenizer
         tokenizer.no_padding()
@@ -99,8 +123,6 @@ def _export(name: str, folder: Path) -> None:
         _quantise(scratch / "float.onnx", scratch / "model.onnx")
         if unit(_Graph(scratch).run(_CHECK_TEXT)[None])[0] @ expected < 0.97:
             raise UserError(f"{name} changes too much in int8: use --set embed.runtime=torch.")
-        for file in ("tokenizer.json", "model.onnx"):
-            (scratch / file).replace(folder / file)
 
 
 def _quantise(source: Path, target: Path) -> None:

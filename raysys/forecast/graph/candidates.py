@@ -24,6 +24,7 @@ from raysys.workspace.manifest import Manifest, Rows
 
 _Papers = tuple[pa.ChunkedArray, Vectors, Calendar]
 _BLOCK = 4096
+_PAPERS_A_TASK = 20_000
 _LINKS = 32
 _SEARCH_WIDTH = 96
 
@@ -37,12 +38,17 @@ def retrieve(corpus: Corpus, settings: Settings, embeddings: Manifest, out: Fold
         pairs = earlier_neighbours(*papers[1:], options)
         read = pairs.shape[1]
         dropped.update(_write(pairs, papers, options, out, "neighbours"))
+    elif read and corpus.papers.rows.kept <= _PAPERS_A_TASK:
+        papers = (corpus.index["id"], corpus.vectors(embeddings), corpus.calendar)
+        lists = corpus.references
+        pairs = np.stack([lists.flatten().to_numpy(), pc.list_parent_indices(lists).to_numpy()])
+        dropped.update(_write(pairs, papers, options, out, "cited"))
     elif read:
         connect(settings.ray, corpus.workspace.root)
         shared = Shared((corpus.index["id"], corpus.vectors(embeddings), corpus.calendar))
         citing = read_papers(paper_parts(corpus.workspace, corpus.papers), ["id", "references"])
         find = partial(_write_cited, papers=shared, settings=options, out=out)
-        found = citing.map_batches(find, batch_size=20_000, batch_format="pyarrow")
+        found = citing.map_batches(find, batch_size=_PAPERS_A_TASK, batch_format="pyarrow")
         for receipt in drain(found, "Finding candidate edges", corpus.papers.rows.kept):
             dropped.update(receipt["dropped"])
     return Rows(read=read, kept=read - dropped.total(), dropped=dict(+dropped))

@@ -4,9 +4,11 @@ import numpy as np
 
 from raysys.config.settings import Settings
 from raysys.forecast.data.field import History, Papers
-from raysys.forecast.models.kernel import rbf_times
+from raysys.forecast.models.kernel import rbf, rbf_times
 from raysys.stats import Floats
 from raysys.workspace.folder import Tensors
+
+_MOST_PRECOMPUTED = 10_000
 
 
 class RidgeBaseline:
@@ -27,11 +29,15 @@ class SvrBaseline:
         from sklearn import svm
 
         newest = slice(-settings.baselines.svr_max_papers, None)
-        vectors = history.vectors[newest].astype(np.float64)
+        vectors = history.vectors_of(newest).astype(np.float64)
         gamma = 1 / (vectors.shape[1] * (vectors.var() or 1))  # scikit-learn's default
-        model = svm.SVR(gamma=gamma).fit(vectors, history.weight[newest])
+        if len(vectors) <= _MOST_PRECOMPUTED:  # BLAS is many times as fast as libsvm's own loop
+            model, given = svm.SVR(kernel="precomputed"), rbf(vectors, vectors, gamma)
+        else:
+            model, given = svm.SVR(gamma=gamma), vectors
+        model.fit(given, history.weight[newest])
         return {
-            "support": model.support_vectors_.astype(np.float32),
+            "support": vectors[model.support_].astype(np.float32),
             "weights": model.dual_coef_[0],
             "intercept": model.intercept_,
             "gamma": np.array(gamma),

@@ -90,6 +90,7 @@ def _credit(
     """Ridge weights, one for each cited paper, that predict the citing papers' labels."""
     weight = recency(days, _RECENT_YEARS) * maturity(days, counted_on)
     root = np.sqrt(weight / weight.mean())
-    values = root[citing] / np.sqrt(np.bincount(citing, minlength=len(days))[citing])
-    design = sparse.csr_matrix((values, (citing, cited)), (len(days), len(days)))
+    lengths = np.bincount(citing, minlength=len(days))
+    values = np.repeat(root / np.sqrt(lengths.clip(1)), lengths)
+    design = sparse.csr_matrix((values, cited, np.append(0, lengths.cumsum())), (len(days),) * 2)
     return np.asarray(lsqr(design, root * target, np.sqrt(_PENALTY), iter_lim=20)[0])

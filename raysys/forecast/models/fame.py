@@ -19,6 +19,8 @@ from raysys.stats import Floats, Indices
 from raysys.workspace.folder import Tensors
 
 _BLOCK = 4096
+_TIMES = 32
+"""Training rounds time to this many steps, so that the spine is evaluated at few points."""
 RANDOM_INSPIRATIONS = 8
 
 
@@ -29,15 +31,16 @@ class FameLoss:
         self, history: History, time: Floats, topic: Indices, options: FameSettings
     ) -> None:
         median = losses.neighbourhood_median(history.weight, topic, time, options.neighbourhood)
-        self.options, self.vectors = options, history.vectors
+        self.options, self.vectors_of = options, history.vectors_of
         self.time, self.topic = torch.tensor(time, dtype=torch.float32), torch.tensor(topic)
+        self.time = (self.time * _TIMES).round() / _TIMES
         self.leads = torch.tensor(history.weight >= median)
         margin = losses.vanguard_margin(history.weight, options.base_margin)
         self.margin = torch.tensor(margin).float()
 
     def __call__(self, network: Manifold, papers: Indices, edges: Indices) -> Tensor:
         placed, on_spine = np.concatenate([papers, *edges]), np.concatenate([papers, edges[1]])
-        places = network.place(torch.tensor(self.vectors[placed]), self.time[placed])
+        places = network.place(torch.from_numpy(self.vectors_of(placed)), self.time[placed])
         z, earlier, later = places.split([len(papers), edges.shape[1], edges.shape[1]])
         spine, momentum = network.spine_and_momentum(self.topic[on_spine], self.time[on_spine])
         n, options = len(papers), self.options
@@ -53,10 +56,11 @@ class FameLoss:
 
 def fit(history: History, settings: Settings, seed: int) -> Tensors:
     options = settings.fame
-    centroids = topics.find_centroids(history.vectors, options.topics, seed)
+    centroids = topics.find_centroids(history.store.vectors, options.topics, seed, history.rows)
     clock = np.array([history.days.min(), np.ptp(history.days) or 365])
     time = (history.days - clock[0]) / clock[1]
-    fame_loss = FameLoss(history, time, topics.assign(history.vectors, centroids), options)
+    topic = np.concatenate([topics.assign(own, centroids) for _, own in history.vector_blocks()])
+    fame_loss = FameLoss(history, time, topic, options)
     draw = np.random.default_rng(seed)
     edge_count = history.edges.shape[1]
     chance = recency(history.days, options.half_life_years or np.inf)
@@ -67,7 +71,7 @@ def fit(history: History, settings: Settings, seed: int) -> Tensors:
         return fame_loss(network, batches[step], history.edges[:, edges])
 
     with reproducible(seed):
-        network = Manifold(history.vectors.shape[1], len(centroids), options)
+        network = Manifold(centroids.shape[1], len(centroids), options)
         train(network, loss, options.steps, options.learning_rate, options.weight_decay)
     return {
         "centroids": centroids,

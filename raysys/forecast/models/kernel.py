@@ -4,9 +4,11 @@ The RBF kernel is replaced by Nystrom features and the system is solved iterativ
 linear in the number of papers.
 """
 
+from collections.abc import Sequence
+
 import numpy as np
 from scipy import sparse
-from scipy.sparse.linalg import LinearOperator, lsqr
+from scipy.linalg.lapack import dtrtri
 
 from raysys.config.forecasting import KernelSettings
 from raysys.config.settings import Settings
@@ -28,7 +30,7 @@ TOPIC, WORDING, NOVELTY, REFERENCES = "topic and its trend", "wording", "novelty
 """The parts of a score."""
 
 _DRIFT_HALF_LIFE_YEARS = 1.0
-_TOLERANCE = 1e-4
+_TOLERANCE, _JITTER = 2e-3, 1e-4
 _BLOCK = 1024
 
 
@@ -43,59 +45,61 @@ class Design:
         self._days, self._counted_on = history.days[rows], history.counted_on
         self.target = normal_score(history.standing())
 
-        landmarks = history.vectors[drawn[: options.landmarks]]
-        precise = landmarks.astype(np.float64)
-        self._whitening = _inverse_root(rbf(precise, precise, options.gamma))
-        single = self._whitening.astype(np.float32)
-        self._dense = rbf_times(history.vectors[rows], landmarks, options.gamma, single)
-        self._shared: Tensors = {"landmarks": landmarks, "gamma": np.array(options.gamma)}
-
-        blocks = []
+        blocks, store, chosen = [], history.store, history.rows[rows]
+        self._shared: Tensors = {"gamma": np.array(options.gamma)}
         self._scales = np.sqrt([options.text_weight, options.title_weight], dtype=np.float32)
-        kinds = (("", history.texts, WORDS), ("title_", history.titles, LETTERS))
+        kinds = (("", store.texts, WORDS), ("title_", store.titles, LETTERS))
         for (prefix, texts, kind), scale in zip(kinds, self._scales, strict=True):
-            counts = count_terms(texts.take(rows), kind)
+            counts = count_terms(texts.take(chosen), kind)
             terms, idf = learn_terms(counts)
             self._shared |= {f"{prefix}terms": terms, f"{prefix}idf": idf}
             blocks.append(tfidf(counts, terms, idf))
             blocks[-1].data *= scale
             del counts
         self._words = sparse.hstack(blocks, "csr")
+        del blocks
 
-    def model(self, papers: int) -> Tensors:
-        """The model that is learnt from the labels of the history's first `papers` alone."""
-        count, options = max(int(self._rows.searchsorted(papers)), 1), self._options
-        days, target = self._days[:count], self.target[self._rows[:count]]
-        weight = recency(days, options.half_life_years) * maturity(days, self._counted_on)
-        weight /= weight.mean()
-        mean = np.average(target, weights=weight)
-        solution = _ridge(
-            self._dense[:count], self._first(count), target - mean, weight, days, options
-        )
-        ends = np.cumsum([self._dense.shape[1], len(self._shared["terms"])])
-        smooth, words, letters = np.split(solution, ends)
-        return self._shared | {
-            "landmark_weights": self._whitening @ smooth,
-            "term_weights": (self._scales[0] * words).astype(np.float32),
-            "title_weights": (self._scales[1] * letters).astype(np.float32),
-            "intercept": np.array(mean),
-        }
+        self._shared["landmarks"] = landmarks = history.vectors_of(drawn[: options.landmarks])
+        precise = landmarks.astype(np.float64)
+        self._whitening = _inverse_root(rbf(precise, precise, options.gamma))
+        single = self._whitening.astype(np.float32)
+        self._dense = rbf_times(history.vectors_of(rows), landmarks, options.gamma, single)
+
+    def models(self, sizes: Sequence[int]) -> list[Tensors]:
+        """For each size, the model that is learnt from the labels of that many papers alone."""
+        options, labels = self._options, self.target[self._rows]
+        targets = np.zeros((len(labels), len(sizes)))
+        gates, means = np.zeros((len(labels), 2, len(sizes))), []
+        for n, papers in enumerate(sizes):
+            count = max(int(self._rows.searchsorted(papers)), 1)
+            days = self._days[:count]
+            weight = recency(days, options.half_life_years) * maturity(days, self._counted_on)
+            root = np.sqrt(weight / weight.mean())
+            means.append(np.average(labels[:count], weights=weight))
+            targets[:count, n] = root * (labels[:count] - means[-1])
+            gates[:count, :, n] = np.stack([root, root * recency(days, _DRIFT_HALF_LIFE_YEARS)], 1)
+        smooth, by_term = _ridge(self._dense, self._words, targets, gates, options)
+        words, letters = np.split(by_term, [len(self._shared["terms"])])
+        return [
+            self._shared
+            | {
+                "landmark_weights": self._whitening @ smooth[:, n],
+                "term_weights": self._scales[0] * words[:, n],
+                "title_weights": self._scales[1] * letters[:, n],
+                "intercept": np.array(mean),
+            }
+            for n, mean in enumerate(means)
+        ]
 
     def texts_with(self, papers: int) -> Indices:
         """How many of the history's first `papers` have each term."""
         terms = len(self._shared["terms"])
-        words = self._first(int(self._rows.searchsorted(papers)))
-        return np.bincount(words.indices, minlength=terms)[:terms]
-
-    def _first(self, count: int) -> sparse.csr_matrix:
-        """Rows of the sparse features, without a copy."""
-        words, end = self._words, self._words.indptr[count]
-        parts = (words.data[:end], words.indices[:end], words.indptr[: count + 1])
-        return sparse.csr_matrix(parts, (count, words.shape[1]))
+        end = self._words.indptr[self._rows.searchsorted(papers)]
+        return np.bincount(self._words.indices[:end], minlength=terms)[:terms]
 
 
 def fit(history: History, settings: Settings, seed: int) -> Tensors:
-    return Design(history, settings.kernel, seed).model(len(history.days))
+    return Design(history, settings.kernel, seed).models([len(history.days)])[0]
 
 
 def predict(model: Tensors, papers: Papers) -> Floats:
@@ -135,45 +139,52 @@ def weighted_order(weight: Floats, seed: int) -> Indices:
 
 
 def _inverse_root(matrix: Floats) -> Floats:
-    values, directions = np.linalg.eigh(matrix)
-    usable = values > 1e-4
-    return np.asarray(directions[:, usable] / np.sqrt(values[usable]))
+    """A matrix W for which W @ W.T is the inverse."""
+    lower = np.linalg.cholesky(matrix + _JITTER * np.eye(len(matrix)))
+    return np.asarray(dtrtri(lower, lower=True)[0].T)
 
 
 def _ridge(
-    dense: Floats,
-    words: sparse.csr_matrix,
-    target: Floats,
-    weight: Floats,
-    days: Floats,
-    options: KernelSettings,
-) -> Floats:
+    dense: Floats, words: sparse.csr_matrix, targets: Floats, gates: Floats, options: KernelSettings
+) -> tuple[Floats, Floats]:
     """Weighted ridge on two copies of [dense, words]: one that lasts, and one that fades with age.
 
-    Returns the weights for a new paper, to which both apply in full.
+    Each column of `targets` is a problem, with a gate for each paper and copy. They are solved
+    together, by conjugate gradients in the dual, so each pass over the features serves them all.
+    Returns the dense and the sparse weights for a new paper, to which both copies apply in full.
     """
-    root, split = np.sqrt(weight), dense.shape[1]
-    shares = np.sqrt([1 - options.drift, options.drift])
-    gates = shares[:, None] * np.stack([root, root * recency(days, _DRIFT_HALF_LIFE_YEARS)])
+    shares = np.sqrt([[1 - options.drift], [options.drift]], dtype=np.float32)
+    gates = gates.astype(np.float32) * shares
 
-    def forward(x: Floats) -> Floats:
-        copies = x.astype(np.float32).reshape(2, -1)
-        return np.asarray((gates * [dense @ c[:split] + words @ c[split:] for c in copies]).sum(0))
+    def primal(dual: Floats) -> tuple[Floats, Floats]:
+        gated = (gates * dual.astype(np.float32)[:, None]).reshape(len(dual), -1)
+        return (gated.T @ dense).T, words.T @ gated
 
-    def backward(residual: Floats) -> Floats:
-        scaled = (gates * residual).astype(np.float32)
-        return np.concatenate([part.T @ s for s in scaled for part in (dense, words)], dtype=float)
-
-    shape = (len(target), 2 * (split + words.shape[1]))
-    design = LinearOperator(shape, forward, backward, dtype=np.float64)
-    damping = np.sqrt(options.penalty)
-    both = lsqr(design, root * target, damping, _TOLERANCE, _TOLERANCE, iter_lim=options.steps)[0]
-    return np.asarray(shares @ both.reshape(2, -1))
+    dual, residual, direction = np.zeros_like(targets), targets.copy(), targets.copy()
+    size = (residual**2).sum(axis=0)
+    enough = _TOLERANCE**2 * size
+    for _ in range(options.steps):
+        if not (unsolved := size > enough).any():
+            break
+        smooth, by_term = primal(direction)
+        fitted = (dense @ smooth + words @ by_term).reshape(gates.shape)
+        image = (gates * fitted).sum(axis=1) + options.penalty * direction
+        step = unsolved * size / np.where(unsolved, (direction * image).sum(axis=0), 1)
+        dual += step * direction
+        residual -= step * image
+        size, before = (residual**2).sum(axis=0), np.where(unsolved, size, np.inf)
+        direction = residual + size / before * direction
+    smooth, by_term = (
+        (shares * own.reshape(len(own), *gates.shape[1:])).sum(axis=1) for own in primal(dual)
+    )
+    return smooth, by_term
 
 
 def rbf(left: Floats, right: Floats, gamma: float) -> Floats:
-    distances = (left**2).sum(axis=1)[:, None] + (right**2).sum(axis=1) - 2 * left @ right.T
-    return np.asarray(np.exp(-gamma * np.maximum(distances, 0)))
+    exponent = left @ (2 * gamma * right.T)
+    exponent -= gamma * (left**2).sum(axis=1)[:, None]
+    exponent -= gamma * (right**2).sum(axis=1)
+    return np.asarray(np.exp(exponent, out=exponent))
 
 
 def rbf_times(vectors: Vectors, centres: Floats, gamma: float, weights: Floats) -> Floats:

@@ -4,9 +4,10 @@ import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
-from torch.nn.functional import cosine_similarity
 
 from raysys.stats import Floats, Indices
+
+_TINY = 1e-16
 
 
 def spine_loss(z: Tensor, spine: Tensor) -> Tensor:
@@ -19,7 +20,7 @@ def inspiration_loss(earlier: Tensor, later: Tensor, momentum: Tensor, margin: f
     if not len(earlier):
         return earlier.sum()
     jump = later - earlier
-    misalignment = torch.relu(margin - cosine_similarity(jump, momentum, dim=-1))
+    misalignment = torch.relu(margin - _cosine(jump, momentum))
     return (misalignment + jump.square().sum(dim=-1)).mean()
 
 
@@ -30,7 +31,13 @@ def vanguard_loss(score: Tensor, leads: Tensor, margin: Tensor) -> Tensor:
 
 def impact_score(z: Tensor, spine: Tensor, momentum: Tensor) -> Tensor:
     """Equation 8: how well a paper's offset from the spine agrees with where the spine is going."""
-    return cosine_similarity(z - spine, momentum, dim=-1)
+    return _cosine(z - spine, momentum)
+
+
+def _cosine(a: Tensor, b: Tensor) -> Tensor:
+    """torch's own divides the vectors and not their product, which is slower to differentiate."""
+    squares = (a * a).sum(dim=-1).clamp(min=_TINY) * (b * b).sum(dim=-1).clamp(min=_TINY)
+    return (a * b).sum(dim=-1) / squares.sqrt()
 
 
 def vanguard_margin(weight: Floats, base: float) -> Floats:

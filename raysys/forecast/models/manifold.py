@@ -2,10 +2,13 @@
 
 import math
 
+import numpy as np
 import torch
 from torch import Tensor, nn
 
 from raysys.config.forecasting import FameSettings
+
+_CHANCES = 2**16
 
 
 def encode_time(time: Tensor, size: int, turn: float) -> Tensor:
@@ -20,14 +23,16 @@ class Manifold(nn.Module):
     def __init__(self, text_dim: int, topics: int, settings: FameSettings) -> None:
         super().__init__()
         self.settings = settings
-        self.dropout = nn.Dropout(settings.dropout)
+        self._draw = np.random.default_rng(torch.initial_seed())
         self.mapper = _mlp(text_dim + settings.time_dim, settings)
         self.topic_base = nn.Embedding(topics, settings.topic_dim)
         self.spine = _mlp(settings.topic_dim + settings.time_dim, settings)
 
     def place(self, vectors: Tensor, time: Tensor) -> Tensor:
         """Equation 2: z, a paper's place on the manifold."""
-        text = self.dropout(vectors) * math.sqrt(vectors.shape[1])  # entries of unit variance
+        text = vectors * math.sqrt(vectors.shape[1])  # entries of unit variance
+        if self.training:
+            text *= self._dropout_mask(*text.shape)
         z: Tensor = self.mapper(torch.cat([text, self._encoded(time)], dim=-1))
         return z
 
@@ -44,7 +49,13 @@ class Manifold(nn.Module):
         topic, time = pairs // len(times), times[pairs % len(times)]
         both = self.spine_at(topic.repeat(2), torch.cat([time, time - self.settings.time_step]))
         now, before = both.chunk(2)
-        return now[pair_index], (now - before)[pair_index]
+        return now.index_select(0, pair_index), (now - before).index_select(0, pair_index)
+
+    def _dropout_mask(self, *shape: int) -> Tensor:
+        """Drawn by numpy, since torch's own dropout took a sixth of a fit."""
+        kept = 1 - self.settings.dropout
+        chances = self._draw.integers(_CHANCES, size=shape, dtype=np.uint16)
+        return torch.from_numpy((chances < round(kept * _CHANCES)) * np.float32(1 / kept))
 
     def _encoded(self, time: Tensor) -> Tensor:
         return encode_time(time, self.settings.time_dim, self.settings.time_turn)

@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from torch import Tensor, nn
+from torch.optim.adamw import adamw
 
 from raysys.config.forecasting import NetworkSettings
 from raysys.stats import Floats, Indices, Vectors
@@ -19,19 +20,22 @@ Inputs = Callable[[Indices], Vectors]
 _PREFIX = "network."
 _BLOCK = 1024
 _WEIGHT_DECAY = 0.01
+_ADAMW: dict[str, Any] = {"beta1": 0.9, "beta2": 0.999, "eps": 1e-8, "fused": True}
+_ADAMW |= {"amsgrad": False, "maximize": False}
 
 
 def train(
     network: nn.Module, loss: Callable[[int], Tensor], steps: int, rate: float, decay: float
 ) -> None:
     """Trains with AdamW, at a rate that falls to zero so that the last batches decide little."""
-    optimiser = torch.optim.AdamW(network.parameters(), rate, weight_decay=decay, fused=True)
-    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1, 0, steps)
+    weights = list(network.parameters())
+    means, squares = ([torch.zeros_like(own) for own in weights] for _ in range(2))
+    counts = [torch.zeros(()) for _ in weights]
     for step in range(steps):
-        optimiser.zero_grad()
-        loss(step).backward()
-        optimiser.step()
-        schedule.step()
+        gradients = [own.contiguous() for own in torch.autograd.grad(loss(step), weights)]
+        with torch.no_grad():  # the function, since an optimiser object takes seconds to import
+            now = _ADAMW | {"lr": rate * (1 - step / steps), "weight_decay": decay}
+            adamw([*weights], gradients, means, squares, [], counts, **now)
 
 
 def regress(

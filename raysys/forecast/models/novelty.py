@@ -26,9 +26,10 @@ def remember(history: History, papers: int, texts_with: Indices, seed: int) -> T
     days = history.days[:papers]
     rows = weighted_order(recency(days, _SAMPLE_HALF_LIFE_YEARS), seed)[:_SAMPLE]
     lately = recency(days, _DRIFT_HALF_LIFE_YEARS)
+    excess = (lately / lately.sum() - 1 / papers).astype(np.float32)
     return {
-        "drift": (lately / lately.sum() - 1 / papers).astype(np.float32) @ history.vectors[:papers],
-        "sample": history.vectors[rows].astype(np.float16),
+        "drift": np.sum([excess[at] @ block for at, block in history.vector_blocks(papers)], 0),
+        "sample": history.vectors_of(rows).astype(np.float16),
         "sample_age": np.log1p((days.max() - days[rows]) / DAYS_A_YEAR),
         "familiarity": np.log(np.maximum(texts_with, 1), dtype=np.float32) / np.log1p(papers),
     }

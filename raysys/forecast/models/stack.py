@@ -36,23 +36,25 @@ _RANGE = np.array(
 
 
 def fit(history: History, settings: Settings, seed: int) -> Tensors:
-    design = kernel.Design(history, settings.kernel, seed)
-
-    def base(papers: int) -> Tensors:
-        return (
-            design.model(papers)
-            | novelty.remember(history, papers, design.texts_with(papers), seed)
-            | bibliography.remember(history, papers, design.target)
-        )
-
     periods = list(_periods(history, settings.stack.windows, seed))
-    tables = [_features(base(before), history.take(rows)) for before, rows in periods]
-    model = base(len(history.days))
+    sizes = [len(history.days), *(before for before, _ in periods)]
+    design = kernel.Design(history, settings.kernel, seed)
+    solved = list(zip(sizes, design.models(sizes), map(design.texts_with, sizes), strict=True))
+    target = design.target
+    del design
+    bases = (
+        own
+        | novelty.remember(history, papers, texts_with, seed)
+        | bibliography.remember(history, papers, target)
+        for papers, own, texts_with in solved
+    )
+    model = next(bases)
+    tables = [_features(next(bases), history.take(rows)) for _, rows in periods]
     if not periods:
         return model
     rows = np.concatenate([rows for _, rows in periods])
     trust = recency(history.days, _HALF_LIFE_YEARS) * maturity(history.days, history.counted_on)
-    return model | blend(tables, design.target[rows], trust[rows], settings.stack.penalty)
+    return model | blend(tables, target[rows], trust[rows], settings.stack.penalty)
 
 
 def predict(model: Tensors, papers: Papers) -> Floats:

@@ -6,6 +6,7 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from threadpoolctl import threadpool_limits
 
 from raysys.config.settings import Settings
 from raysys.corpus.clean.references import title_keys
@@ -62,7 +63,8 @@ def fit(
     inputs = corpus.field_inputs(embeddings, graph)
 
     def build(folder: Folder) -> Outcome:
-        with progress(f"Fitting {method.name}", 6) as advance:
+        # One thread adds in the same order on every machine, and leaves the backtest its share.
+        with progress(f"Fitting {method.name}", 6) as advance, threadpool_limits(1):
             field = corpus.field(embeddings, graph)
             if without is not None:
                 field = field.without(pc.is_in(corpus.index["id"], without).to_numpy())

@@ -25,7 +25,6 @@ from raysys.forecast.embeddings.encoder import Encoder
 from raysys.forecast.models import Method
 from raysys.forecast.models.bibliography import as_drafts
 from raysys.forecast.models.form import has_form
-from raysys.forecast.models.novelty import nearest
 from raysys.forecast.scoring.calibration import Calibration
 from raysys.forecast.scoring.early.learning import early_tensors
 from raysys.forecast.scoring.results import ABSTRACT, REFERENCES, SHORT, UNTITLED
@@ -139,7 +138,10 @@ class Calibrator:
         history, papers, predict = held_out or self.hold_out()
         some = papers.take(sample_rows(len(papers.days), self.settings.fit.seed, _MOST_COMPARED))
         views = some, self._titles(some) or some
-        closest = [nearest(view.vectors, history.vectors, 1, block=16)[1][:, 0] for view in views]
+        closest = [
+            np.max([(view.vectors @ own.T).max(axis=1) for _, own in history.vector_blocks()], 0)
+            for view in views
+        ]
         return {
             "reference": np.sort(predict(papers)),
             "far": np.array(
@@ -166,15 +168,16 @@ class Calibrator:
             )
             test = window.test(field.calendar)
             rows = sample_rows(int(test.sum()), settings.fit.seed, _MOST_IN_WINDOW)
+            papers = field.store.take(np.flatnonzero(test)[rows])
             found = {
                 name: self.method.forecaster.predict(model, view)
-                for name, view in self._views(field.papers(test).take(rows))
+                for name, view in self._views(papers)
             }
             for name, values in found.items():
                 scores[name].append(_standardised(values, found[ABSTRACT]))
             places.append(percentile_of(truth[test])[rows])
             own = np.flatnonzero(test)[rows]
-            whole = has_form(field.papers(test).take(rows))  # drafts are not bare titles
+            whole = has_form(papers)  # drafts are not bare titles
             whole |= whole.sum() < MIN_TEST
             measured = WindowScores(own[whole], truth[own[whole]], [found[ABSTRACT][whole]])
             tested = {window: measured} | tested
@@ -231,9 +234,10 @@ def rewritten(papers: Papers, texts: list[str], encoder: Encoder, titles: pa.Arr
     return replace(plain, texts=pa.array(texts), vectors=encoder.encode(texts), titles=titles)
 
 
-def _far_below(papers: Papers, closest: Floats, history: Papers) -> float:
+def _far_below(papers: Papers, closest: Floats, history: History) -> float:
     """The similarity of a far draft: below 99% of new papers, and nearer chance than usual."""
-    by_chance = papers.vectors.mean(axis=0) @ history.vectors.mean(axis=0)
+    total = sum(own.sum(axis=0) for _, own in history.vector_blocks())
+    by_chance = papers.vectors.mean(axis=0) @ total / len(history.rows)
     return float(min(np.quantile(closest, 0.01), (by_chance + np.median(closest)) / 2))
 
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass, fields
 import numpy as np
 
 from raysys.corpus.clean.text import match_key, split_sentences
-from raysys.forecast.data.field import Papers
+from raysys.forecast.data.field import History, Papers
 from raysys.forecast.data.impact import recency
 from raysys.forecast.screening.coherence import WordOrder, grammar_share, languages_of, title_fit
 from raysys.forecast.screening.lexicon import Lexicon, hashed, hashed_terms, places, terms_of
@@ -41,7 +41,7 @@ class Screen:
     least_title_fit: float
 
     @classmethod
-    def fit(cls, history: Papers, predict: Callable[[Papers], Floats]) -> "Screen":
+    def fit(cls, history: History, predict: Callable[[Papers], Floats]) -> "Screen":
         """Learns from the newest papers of `history`, and from what the forecaster pays them."""
         papers = history.take(slice(-_MOST_PAPERS, None)).without_references()
         scores = predict(papers)

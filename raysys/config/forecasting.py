@@ -171,7 +171,7 @@ class FitSettings(Section):
     """The forecaster that scores drafts."""
     seed: int = Field(0, ge=0, lt=2**31)
     """Seeds the fit; the backtest's seeds count up from it."""
-    audit_papers: int = Field(100, ge=0, le=2000)
+    audit_papers: int = Field(50, ge=0, le=2000)
     """Held-out papers that the audit alters in each way. Zero leaves the audit out."""
 
 

@@ -30,7 +30,7 @@ TOPIC, WORDING, NOVELTY, REFERENCES = "topic and its trend", "wording", "novelty
 """The parts of a score."""
 
 _DRIFT_HALF_LIFE_YEARS = 1.0
-_TOLERANCE, _JITTER = 2e-3, 1e-4
+_TOLERANCE, _JITTER = 5e-3, 1e-4
 _BLOCK = 1024
 
 

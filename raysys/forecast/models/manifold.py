@@ -1,14 +1,14 @@
 """FAME's two networks. Time is 0 at the oldest training paper and 1 at the newest."""
 
 import math
+from functools import cached_property
 
-import numpy as np
 import torch
 from torch import Tensor, nn
 
 from raysys.config.forecasting import FameSettings
 
-_CHANCES = 2**16
+_MASKS = 2048
 
 
 def encode_time(time: Tensor, size: int, turn: float) -> Tensor:
@@ -22,17 +22,15 @@ def encode_time(time: Tensor, size: int, turn: float) -> Tensor:
 class Manifold(nn.Module):
     def __init__(self, text_dim: int, topics: int, settings: FameSettings) -> None:
         super().__init__()
-        self.settings = settings
-        self._draw = np.random.default_rng(torch.initial_seed())
+        self.settings, self._text_dim = settings, text_dim
         self.mapper = _mlp(text_dim + settings.time_dim, settings)
         self.topic_base = nn.Embedding(topics, settings.topic_dim)
         self.spine = _mlp(settings.topic_dim + settings.time_dim, settings)
 
     def place(self, vectors: Tensor, time: Tensor) -> Tensor:
         """Equation 2: z, a paper's place on the manifold."""
-        text = vectors * math.sqrt(vectors.shape[1])  # entries of unit variance
-        if self.training:
-            text *= self._dropout_mask(*text.shape)
+        scale = math.sqrt(vectors.shape[1])  # entries of unit variance
+        text = self._dropped_out(vectors, scale) if self.training else vectors * scale
         z: Tensor = self.mapper(torch.cat([text, self._encoded(time)], dim=-1))
         return z
 
@@ -51,11 +49,14 @@ class Manifold(nn.Module):
         now, before = both.chunk(2)
         return now.index_select(0, pair_index), (now - before).index_select(0, pair_index)
 
-    def _dropout_mask(self, *shape: int) -> Tensor:
-        """Drawn by numpy, since torch's own dropout took a sixth of a fit."""
-        kept = 1 - self.settings.dropout
-        chances = self._draw.integers(_CHANCES, size=shape, dtype=np.uint16)
-        return torch.from_numpy((chances < round(kept * _CHANCES)) * np.float32(1 / kept))
+    def _dropped_out(self, vectors: Tensor, scale: float) -> Tensor:
+        """Dropout by rows of a table that is drawn once, since drawing took a sixth of a fit."""
+        rows = torch.randint(_MASKS, (len(vectors),))
+        return self._masks.index_select(0, rows).mul_(vectors).mul_(scale)
+
+    @cached_property
+    def _masks(self) -> Tensor:
+        return nn.functional.dropout(torch.ones(_MASKS, self._text_dim), self.settings.dropout)
 
     def _encoded(self, time: Tensor) -> Tensor:
         return encode_time(time, self.settings.time_dim, self.settings.time_turn)

@@ -7,10 +7,12 @@ to hold.
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import pairwise
 from zlib import crc32
 
 import numpy as np
+import numpy.typing as npt
 from scipy import sparse
 
 from raysys.stats import Floats, Indices, Vectors
@@ -18,6 +20,7 @@ from raysys.stats import Floats, Indices, Vectors
 WORD = re.compile(r"[^\W_]{2,}")
 _AXES, _MOST_TERMS, _FEWEST_TEXTS = 64, 60_000, 3
 _SHRINKAGE = 5.0
+_REMEMBERED = 2**14
 
 
 @dataclass(frozen=True)
@@ -69,12 +72,13 @@ def terms_of(text: str) -> list[str]:
     return words + list(map(" ".join, pairwise(words)))
 
 
+@lru_cache(maxsize=_REMEMBERED)  # the audit and its screens read the same texts many times
 def hashed_terms(text: str) -> Indices:
     return hashed(terms_of(text))
 
 
 def hashed(names: Iterable[str]) -> Indices:
-    return np.array([crc32(name.encode(errors="replace")) for name in names], np.int64)
+    return np.fromiter(map(crc32, [name.encode("utf-8", "replace") for name in names]), np.int64)
 
 
 def commonest(hashes: Indices, most: int, fewest: int = 1) -> Indices:
@@ -84,7 +88,12 @@ def commonest(hashes: Indices, most: int, fewest: int = 1) -> Indices:
     return np.sort(np.append(distinct[order[counts[order] >= fewest]], -1))
 
 
+def among(terms: Indices, found: Indices) -> npt.NDArray[np.bool_]:
+    """`np.isin`, which is slow on arrays this small."""
+    return places(np.sort(found), terms) >= 0 if len(found) else np.zeros(len(terms), bool)
+
+
 def places(known: Indices, hashes: Indices) -> Indices:
     """Where each hash is among the sorted `known`, or -1."""
-    found = known.searchsorted(hashes).clip(max=len(known) - 1)
+    found = np.minimum(known.searchsorted(hashes), len(known) - 1)
     return np.where(known[found] == hashes, found, -1)

@@ -10,7 +10,7 @@ from functools import cached_property
 
 import numpy as np
 
-from raysys.forecast.screening.lexicon import Lexicon, hashed, hashed_terms, places, terms_of
+from raysys.forecast.screening.lexicon import Lexicon, among, hashed, hashed_terms, places, terms_of
 from raysys.stats import Floats, Indices, unit
 
 _FAVOURITES, _FITTED_ON = 3000, 400
@@ -54,7 +54,7 @@ class Stuffing:
 
         terms = np.argsort(-lexicon.effect, kind="stable")[:_FITTED_ON]
         x = np.concatenate([_features(lexicon, terms, text) for text in unseen])
-        occurs = np.concatenate([np.isin(terms, text) for text in unseen])
+        occurs = np.concatenate([among(terms, text) for text in unseen])
         if occurs.all() or not occurs.any():  # texts so unlike that a term's share is all there is
             return cls(lexicon, np.eye(_FEATURES)[0])
         model = LogisticRegression(C=10, solver="newton-cholesky", fit_intercept=False)
@@ -64,14 +64,14 @@ class Stuffing:
         """`sentences` start with the title."""
         found = [places(self.lexicon.hashes, hashed_terms(own)) for own in sentences]
         terms = np.setdiff1d(np.concatenate(found), [-1])
-        has = np.array([np.isin(terms, own) for own in found])
+        has = np.array([among(terms, own) for own in found])
         once = has.sum(axis=0) == 1
         natural = np.exp(_features(self.lexicon, terms, terms) @ self.weights)
-        of_term = dict(zip(terms, self._added[terms] / natural, strict=True))
+        of_term = dict(zip(terms.tolist(), (self._added[terms] / natural).tolist(), strict=True))
         odds = np.minimum(self._added[terms] / natural, _MOST_ODDS)
         size = has.sum(axis=1).clip(1) / max(len(terms), _FEWEST_TERMS)
         suspect = np.where(once, 1, _REPEATED)
-        leads = np.array([np.isin(terms, _leading(own, of_term)) for own in found])
+        leads = np.array([among(terms, _leading(own, of_term)) for own in found])
         one_added = (
             leads @ (odds * np.where(has[0] & ~once, _IN_TITLE, 1) * suspect) / _ADDED / size
         )
@@ -117,8 +117,8 @@ def _leading(found: Indices, odds: Mapping[int, float]) -> Indices:
     """The terms that are more suspect than those they overlap, so that a phrase counts once."""
     if len(found) < 2:
         return found
-    words, pairs = np.array_split(np.array([odds.get(term, 0) for term in found]), 2)
-    pairs = np.pad(pairs, 1)
+    own, count = [odds.get(term, 0) for term in found.tolist()], (len(found) + 1) // 2
+    words, pairs = np.array(own[:count]), np.array([0, *own[count:], 0])
     rivals = np.max([words[:-1], words[1:], pairs[:-2], pairs[2:]], axis=0)
     leads = words > np.maximum(pairs[:-1], pairs[1:]), pairs[1:-1] >= rivals
     return np.asarray(found[np.concatenate(leads)])
@@ -135,7 +135,7 @@ def _by_rank(merit: Floats, half: int) -> Floats:
 def _features(lexicon: Lexicon, terms: Indices, text: Indices) -> Floats:
     """For each term: how common it is, and how well it fits the text's other distinct terms."""
     own, share = lexicon.subject[terms], lexicon.share[terms]
-    rest = lexicon.subject[text].sum(axis=0) - own * np.isin(terms, text)[:, None]
+    rest = lexicon.subject[text].sum(axis=0) - own * among(terms, text)[:, None]
     fit, strength = (unit(own) * unit(rest)).sum(axis=1), 5 * np.linalg.norm(own, axis=1)
     length, one = np.log(max(len(text), _FEWEST_TERMS)), np.ones(len(terms))
     columns = fit, strength, fit * strength, fit**2 * strength, fit * np.log(share) / 5

@@ -19,13 +19,14 @@ def main(source: str) -> None:
     papers = pd.read_parquet(source).sample(128, random_state=0)
     texts = list(map(paper_text, papers["title"], papers["abstract"]))
     vectors = []
-    for runtime in ("torch", "int8"):
+    for runtime in ("torch", "int8", "int8-brief"):
         encoder = load_encoder(MINILM, runtime)
         started = time.monotonic()
         vectors.append(encoder.encode(texts))
-        print(f"{runtime}: {len(texts) / (time.monotonic() - started):.1f} papers/s")
-    cosine = (vectors[0] * vectors[1]).sum(axis=1)
-    print(f"cosine between them: mean {cosine.mean():.3f}, least {cosine.min():.3f}")
+        rate, cosine = len(texts) / (time.monotonic() - started), (vectors[0] * vectors[-1]).sum(1)
+        print(
+            f"{runtime}: {rate:.1f} papers/s; cosine mean {cosine.mean():.3f}, least {cosine.min():.3f}"
+        )
 
 
 if __name__ == "__main__":

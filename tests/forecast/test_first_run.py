@@ -1,0 +1,94 @@
+"""The short cuts of a first forecast give what the long way gives."""
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn.feature_extraction.text import HashingVectorizer
+
+from raysys import Scorer
+from raysys.config.load import SettingsOverrides
+from raysys.config.section import MINILM
+from raysys.config.settings import Settings
+from raysys.forecast.data import loading, texts
+from raysys.forecast.embeddings import embed
+from raysys.forecast.embeddings.encoder import BRIEF, load_encoder
+from raysys.forecast.graph import candidates
+from raysys.forecast.graph.edges import edge_table
+from raysys.forecast.models import kernel, terms
+from raysys.pipeline import commands
+from raysys.workspace.store import Workspace
+from tests.support import QUICK, history_of, planted_papers, whole
+
+PLAIN = SettingsOverrides(None, None, {})
+
+
+@given(st.lists(st.integers(0, 599)))
+def test_packed_texts_come_back_in_the_order_asked(rows):
+    words, order = pa.array([f"é{n}" for n in range(600)], pa.large_string()), np.arange(600)[::-1]
+    packed = texts.PackedTexts.of([words[:300], words[:0], words[300:]], order)
+    assert packed.take(np.array(rows, int)).to_pylist() == [f"é{599 - row}" for row in rows]
+
+
+@given(st.lists(st.text("ab cé-", max_size=30), min_size=1))
+def test_remembered_counts_are_the_hashers(some):
+    for kind in (terms.WORDS, terms.LETTERS, terms.WORDS):
+        hasher = HashingVectorizer(**kind, n_features=2**22, alternate_sign=False, norm=None)
+        assert (terms.count_terms(pa.array(some), kind) != hasher.transform(some)).nnz == 0
+
+
+def test_models_solved_together_are_those_solved_alone():
+    past = history_of(planted_papers())
+    design, papers = kernel.Design(past, Settings().kernel, 0), whole(past)
+    for size, model in zip((240, 90), design.models([240, 90]), strict=True):
+        alone = kernel.predict(design.models([size])[0], papers)
+        assert kernel.predict(model, papers) == pytest.approx(alone, abs=0.01)
+
+
+def test_the_ranking_comes_before_the_backtest(cluster, planted, tmp_path):
+    workspace, seen = Workspace(tmp_path / "w"), []
+
+    def on_ranked(read, scores):
+        seen.append((read.kept, len(scores), bool(workspace.manifest("backtest"))))
+
+    for _ in range(2):
+        given = SettingsOverrides(None, None, QUICK), [planted], planted_papers()[:2]
+        result = commands.forecast(workspace, *given, on_ranked=on_ranked)
+    assert seen == [(240, 2, False), (240, 2, True)]
+    assert result.forecasters
+
+
+def test_edges_found_here_are_those_found_on_ray(cluster, planted, tmp_path, monkeypatch):
+    found = []
+    for name, papers in (("here", 1000), ("shared", 100)):
+        monkeypatch.setattr(candidates, "_PAPERS_A_TASK", papers)
+        commands.graph(workspace := Workspace(tmp_path / name), PLAIN, [planted])
+        corpus = loading.Corpus(workspace, workspace.manifest("papers"))
+        edges = edge_table(corpus, workspace.manifest("graph"))
+        found.append(sorted(tuple(edge.values()) for edge in edges.to_pylist()))
+    assert found[0] and found[0] == found[1]
+
+
+def test_half_precision_keeps_the_scores(cluster, planted, tmp_path, monkeypatch):
+    found = []
+    for name, most in (("full", 1000), ("half", 100)):
+        monkeypatch.setattr(loading, "_MOST_IN_FULL_PRECISION", most)
+        commands.fit(Workspace(tmp_path / name), PLAIN, [planted])
+        scores = Scorer(tmp_path / name).score(planted_papers(9))
+        found.append({own.id: own.score for own in scores})
+    assert found[0] != found[1] and found[0] == pytest.approx(found[1], abs=0.02)
+
+
+def test_a_brief_vector_is_of_the_first_tokens(encoder):
+    brief, start = load_encoder(MINILM, BRIEF), "graph layout " * 50
+    first, second, short = brief.encode([start + "maps", start + "volumes", "Maps"])
+    assert np.array_equal(first, second) and np.array_equal(short, encoder.encode(["Maps"])[0])
+    assert len(brief.tokens(start + "maps")[0]) == 103
+
+
+def test_only_many_new_papers_are_embedded_briefly(cluster, tmp_path, monkeypatch):
+    monkeypatch.setattr(embed, "_MOST_IN_FULL", 30)
+    large = commands.embed(Workspace(tmp_path / "large"), PLAIN, ["demo:40"])
+    assert (large.runtime, large.computed) == (BRIEF, 40) and "first sentences" in large.notices[0]
+    assert commands.embed(Workspace(tmp_path / "small"), PLAIN, ["demo:30"]).runtime == "int8"

@@ -24,9 +24,8 @@ def main(source: str) -> None:
         started = time.monotonic()
         vectors.append(encoder.encode(texts))
         rate, cosine = len(texts) / (time.monotonic() - started), (vectors[0] * vectors[-1]).sum(1)
-        print(
-            f"{runtime}: {rate:.1f} papers/s; cosine mean {cosine.mean():.3f}, least {cosine.min():.3f}"
-        )
+        print(f"{runtime}: {rate:.1f} papers/s")
+        print(f"  cosine with torch's: mean {cosine.mean():.3f}, least {cosine.min():.3f}")
 
 
 if __name__ == "__main__":

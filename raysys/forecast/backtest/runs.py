@@ -19,6 +19,7 @@ from raysys.workspace.manifest import digest
 
 TEXT_ONLY = "text_only"
 _LEAST_AGREEMENT = 0.5
+_BLOCK = 16_384
 
 
 class CachedJob(Protocol):
@@ -66,11 +67,13 @@ class BacktestRun:
     def table(self, field: Field, settings: Settings) -> pa.Table:
         """The window's scores; also those without references, if references have a say."""
         model, predict = self.model(field, settings), self.method.forecaster.predict
-        papers = field.papers(self.window.test(field.calendar))
-        columns = {"score": predict(model, papers)}
-        if self.method.uses_references and len(field.references.values):
-            columns[TEXT_ONLY] = predict(model, papers.without_references())
-        return pa.table(columns)
+        rows, tables = np.flatnonzero(self.window.test(field.calendar)), []
+        for papers in map(field.store.take, np.split(rows, range(_BLOCK, len(rows), _BLOCK))):
+            columns = {"score": predict(model, papers)}
+            if self.method.uses_references and len(field.references.values):
+                columns[TEXT_ONLY] = predict(model, papers.without_references())
+            tables.append(pa.table(columns))
+        return pa.concat_tables(tables).combine_chunks()
 
 
 def can_run_live(

@@ -205,11 +205,11 @@ def compute_vectors(workspace: Workspace, settings: Settings, papers: Manifest) 
         cache = _VectorCache(workspace, papers, model_identity(options.model), runtime)
     missing = len(cache.missing)
     chunk = int(np.clip(missing // 64, 64, 4096))
-    if runtime == "int8" and 0 < missing <= _MOST_IN_FULL:
+    if runtime in ("int8", BRIEF) and 0 < missing <= _MOST_IN_FULL:
         # Ray Data and its actors take seconds to start. Tasks' workers serve the backtest next.
         task = ray.remote(_embed).options(name="Embedding")
-        blocks = cache.few_texts(chunk)
-        gather([task.remote(options.model, cache.folder, own) for own in blocks], "Embedding")
+        given = options.model, runtime, cache.folder
+        gather([task.remote(*given, block) for block in cache.few_texts(chunk)], "Embedding")
     elif missing:
         import ray.data
 
@@ -281,8 +281,8 @@ def _store(cache: Folder, keys: Sequence[str], vectors: Vectors) -> None:
     cache.write_table(f"{uuid.uuid4().hex}.parquet", table)
 
 
-def _embed(model: str, cache: Folder, batch: pa.Table) -> None:
-    encoder = _loaded(model, "int8", model_identity(model))
+def _embed(model: str, runtime: str, cache: Folder, batch: pa.Table) -> None:
+    encoder = _loaded(model, runtime, model_identity(model))
     _store(cache, batch["text_key"], encoder.encode(batch["text"].to_pylist()))
 
 

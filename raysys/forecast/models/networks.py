@@ -34,7 +34,7 @@ def train(
     for step in range(steps):
         gradients = [own.contiguous() for own in torch.autograd.grad(loss(step), weights)]
         with torch.no_grad():  # the function, since an optimiser object takes seconds to import
-            now = _ADAMW | {"lr": rate * (1 - step / steps), "weight_decay": decay}
+            now: dict[str, Any] = _ADAMW | {"lr": rate * (1 - step / steps), "weight_decay": decay}
             adamw([*weights], gradients, means, squares, [], counts, **now)
 
 

@@ -1,6 +1,7 @@
 """Running work on Ray while showing its progress."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
@@ -90,16 +91,29 @@ def stream(dataset: "ray.data.Dataset", label: str) -> Iterator[pa.Table]:
             yield pa.table(batch)
 
 
-def gather(tasks: list[Any], label: str) -> None:
+@contextmanager
+def awaited(tasks: list[Any], label: str) -> Iterator[Callable[[], None]]:
+    """Yields a function that waits for the tasks. Those that it has not seen end are cancelled."""
     import ray
 
-    with native_logs_in_a_file(), progress(label, len(tasks)) as advance, worker_errors():
-        pending = tasks
-        try:
+    pending = tasks
+
+    def wait() -> None:
+        nonlocal pending
+        with native_logs_in_a_file(), progress(label, len(tasks)) as advance, worker_errors():
             while pending:
                 finished, pending = ray.wait(pending)
                 ray.get(finished)
                 advance(1)
-        finally:
-            for task in pending:
+
+    try:
+        yield wait
+    finally:
+        if pending:  # Ray can abort its driver if a task that has just ended is cancelled
+            for task in ray.wait(pending, num_returns=len(pending), timeout=0)[1]:
                 ray.cancel(task)
+
+
+def gather(tasks: list[Any], label: str) -> None:
+    with awaited(tasks, label) as wait:
+        wait()

@@ -77,7 +77,7 @@ def test_each_paper_is_forecast_by_the_fold_that_left_it_out(copy, monkeypatch):
     fit, predict = kernel.fit, kernel.predict
 
     def marked_fit(history, *rest):
-        learnt_from.append(set(history.titles.to_pylist()))
+        learnt_from.append(set(history.take(slice(None)).titles.to_pylist()))
         return fit(history, *rest) | {"mark": np.array([len(learnt_from) - 1])}
 
     def watched_predict(model, papers):

@@ -1,8 +1,11 @@
 """The short cuts of a first forecast give what the long way gives."""
 
+import time
+
 import numpy as np
 import pyarrow as pa
 import pytest
+import ray
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.feature_extraction.text import HashingVectorizer
@@ -18,6 +21,7 @@ from raysys.forecast.graph import candidates
 from raysys.forecast.graph.edges import edge_table
 from raysys.forecast.models import kernel, terms
 from raysys.pipeline import commands
+from raysys.runtime.running import awaited, gather
 from raysys.workspace.store import Workspace
 from tests.support import QUICK, history_of, planted_papers, whole
 
@@ -57,6 +61,17 @@ def test_the_ranking_comes_before_the_backtest(cluster, planted, tmp_path):
         result = commands.forecast(workspace, *given, on_ranked=on_ranked)
     assert seen == [(240, 2, False), (240, 2, True)]
     assert result.forecasters
+
+
+def test_only_unfinished_tasks_are_cancelled(cluster, monkeypatch):
+    cancelled, cancel = [], ray.cancel
+    monkeypatch.setattr(ray, "cancel", lambda task: cancelled.append(task) or cancel(task))
+    sleep = ray.remote(lambda seconds: time.sleep(seconds))
+    gather([sleep.remote(0)], "Done")
+    ray.get(done := sleep.remote(0))
+    with pytest.raises(KeyError), awaited([done, slow := sleep.remote(5)], "Stopped"):
+        raise KeyError
+    assert cancelled == [slow]
 
 
 def test_edges_found_here_are_those_found_on_ray(cluster, planted, tmp_path, monkeypatch):

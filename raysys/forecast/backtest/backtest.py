@@ -1,7 +1,7 @@
 """The `backtest` artefact: train before each cutoff, and score the window after it."""
 
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import replace
 
 import pyarrow as pa
@@ -16,7 +16,6 @@ from raysys.llm.client import LlmClient
 from raysys.llm.journal.answers import Answers
 from raysys.llm.specs import Llm
 from raysys.notices import Kind, Notice
-from raysys.runtime.running import gather
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, digest
 
@@ -81,12 +80,10 @@ def backtest(backtest: Backtest, client: LlmClient, llms: Mapping[str, Llm]) -> 
     return backtest.corpus.workspace.ensure(recipe, build, client.rules.retry_failed)
 
 
-@contextmanager
-def head_start(backtest: Backtest) -> Iterator[Callable[[], None]]:
-    """Starts the fits, so that they run beside other work. Yields a function that awaits them."""
+def head_start(backtest: Backtest) -> AbstractContextManager[Callable[[], None]]:
+    """Starts the fits, so that they run beside other work, and gives a function that waits."""
     fitted, live = _fitted_runs(backtest)
-    with backtest.running([*fitted, *live]) as tasks:
-        yield lambda: gather(tasks, "Backtesting") if tasks else None
+    return backtest.running([*fitted, *live])
 
 
 def _fitted_runs(backtest: Backtest) -> tuple[list[BacktestRun], list[BacktestRun]]:

@@ -1,10 +1,9 @@
 """The windows, labels and truth of a backtest, on which any fitted forecaster can be run."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -22,7 +21,7 @@ from raysys.forecast.models import Method, method_named
 from raysys.notices import Kind, Notice
 from raysys.records import Record
 from raysys.runtime.cluster import connect
-from raysys.runtime.running import gather
+from raysys.runtime.running import awaited
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Rows
 
@@ -111,26 +110,23 @@ class Backtest:
 
     def finish(self, jobs: Sequence[AnyJob], label: str = "Backtesting") -> dict[AnyJob, pa.Table]:
         """Each job's table. Those that are not in the cache are computed as Ray tasks."""
-        with self.running(jobs) as tasks:
-            if tasks:
-                gather(tasks, label)
+        with self.running(jobs, label) as wait:
+            wait()
         return {job: self.cache.read_table(job.file) for job in jobs}
 
-    @contextmanager
-    def running(self, jobs: Sequence[AnyJob]) -> Iterator[list[Any]]:
-        """Starts the jobs that are not in the cache, and at the end stops any that still run."""
-        finished, cache, settings, tasks = self.cache.sizes(), self.cache, self.settings, []
-        if pending := [job for job in dict.fromkeys(jobs) if job.file not in finished]:
-            connect(settings.ray, self.corpus.workspace.root)
-            import ray
+    def running(
+        self, jobs: Sequence[AnyJob], label: str = "Backtesting"
+    ) -> AbstractContextManager[Callable[[], None]]:
+        """Starts the jobs that are not in the cache, and gives a function that waits for them."""
+        finished, cache, settings = self.cache.sizes(), self.cache, self.settings
+        if not (pending := [job for job in dict.fromkeys(jobs) if job.file not in finished]):
+            return nullcontext(lambda: None)
+        connect(settings.ray, self.corpus.workspace.root)
+        import ray
 
-            task, shared = ray.remote(store), ray.put(self.field())
-            tasks = [task.options(name=j.name).remote(j, shared, settings, cache) for j in pending]
-        try:
-            yield tasks
-        finally:
-            for own in tasks:
-                ray.cancel(own)
+        task, shared = ray.remote(store), ray.put(self.field())
+        tasks = [task.options(name=j.name).remote(j, shared, settings, cache) for j in pending]
+        return awaited(tasks, label)
 
     def tables(self, names: Iterable[str], label: str) -> Mapping[str, dict[BacktestRun, pa.Table]]:
         runs = {name: self.runs(method_named(name)) for name in names}

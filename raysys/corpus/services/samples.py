@@ -6,7 +6,7 @@ from datetime import date, timedelta
 from raysys.corpus.services.queries import least
 from raysys.records import Record
 
-FORECAST_COST = "a sample of 5,000 lost about 0.05 in Spearman on one field of 64,000 papers"
+FORECAST_COST = "a sample of 5,000 lost about 0.07 in Spearman on one field of 64,000 papers"
 
 _FAR_APART = timedelta(30)
 

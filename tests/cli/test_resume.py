@@ -8,7 +8,7 @@ from tests.support import QUICK, ROOT, cli, command, wait_for
 SETTINGS = [part for key, value in QUICK.items() for part in ("--set", f"{key}={value}")]
 MID_EMBEDDING, MID_BACKTEST = "cache/vectors/*/*.parquet", "cache/backtest/*.parquet"
 EVERY_STAGE = [
-    *("leases/*.json", "papers/*/staged/*.parquet", "papers/manifest.json", MID_EMBEDDING),
+    *("leases/*.json", "papers/*/papers/*.parquet", "papers/manifest.json", MID_EMBEDDING),
     *("graph/*/*.parquet", MID_BACKTEST, "model/*/forecaster.safetensors", "model/manifest.json"),
 ]
 

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, ExitStack, suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from typing import TypeVar
 
@@ -99,21 +99,27 @@ class Runner:
             waits: dict[str, Callable[[], None]] = {}
             for stage in self._plan:
                 if stage.name in self._pending:
-                    for later in self._pending_stages()[1:]:
-                        if later.name not in waits and (started := self._head_start(later)):
-                            waits[later.name] = running.enter_context(started)
-                    if stage.name in waits:
-                        waits[stage.name]()
-                    self._finish(stage)
-                    del self._pending[stage.name]
-                    if stage.name in run.built:
-                        self._inspect(run[stage.name])
+                    self._start_later_stages(running, waits)
+                    self._build(stage, waits.get(stage.name))
                 if after := run.arguments.after.get(stage.name):
                     after(run)
 
-    def _head_start(self, stage: Stage) -> AbstractContextManager[Callable[[], None]] | None:
-        is_ready = self._pending.keys().isdisjoint(needs_of(stage, self._run))
-        return stage.head_start(self._run) if stage.head_start and is_ready else None
+    def _start_later_stages(self, running: ExitStack, waits: dict[str, Callable[[], None]]) -> None:
+        """Gives a head start to each that can take one, once all that it needs is built."""
+        for stage in self._pending_stages()[1:]:
+            is_ready = self._pending.keys().isdisjoint(needs_of(stage, self._run))
+            if not (stage.head_start and is_ready) or stage.name in waits:
+                continue
+            if started := stage.head_start(self._run):
+                waits[stage.name] = running.enter_context(started)
+
+    def _build(self, stage: Stage, wait: Callable[[], None] | None) -> None:
+        if wait:
+            wait()
+        self._finish(stage)
+        del self._pending[stage.name]
+        if stage.name in self._run.built:
+            self._inspect(self._run[stage.name])
 
     def dry_run(self) -> DryRunResult:
         """Builds only the untrained stages that the prices depend on, and replaces nothing."""

@@ -33,19 +33,21 @@ def retrieve(corpus: Corpus, settings: Settings, embeddings: Manifest, out: Fold
     """Writes the candidate edges, and counts what became of the pairs that were looked at."""
     options, read = settings.graph, corpus.summary.edges
     dropped: Counter[str] = Counter()
+    if not read and options.candidates != "neighbours":
+        return Rows(read=0, kept=0)
+    papers = (corpus.index["id"], corpus.vectors(embeddings), corpus.calendar)
     if options.candidates == "neighbours":
-        papers = (corpus.index["id"], corpus.vectors(embeddings), corpus.calendar)
         pairs = earlier_neighbours(*papers[1:], options)
         read = pairs.shape[1]
         dropped.update(_write(pairs, papers, options, out, "neighbours"))
-    elif read and corpus.papers.rows.kept <= _PAPERS_A_TASK:
-        papers = (corpus.index["id"], corpus.vectors(embeddings), corpus.calendar)
+    elif corpus.papers.rows.kept <= _PAPERS_A_TASK:
         lists = corpus.references
         pairs = np.stack([lists.flatten().to_numpy(), pc.list_parent_indices(lists).to_numpy()])
         dropped.update(_write(pairs, papers, options, out, "cited"))
-    elif read:
+    else:
         connect(settings.ray, corpus.workspace.root)
-        shared = Shared((corpus.index["id"], corpus.vectors(embeddings), corpus.calendar))
+        shared = Shared(papers)
+        del papers  # the object store has its own copy of the vectors
         citing = read_papers(paper_parts(corpus.workspace, corpus.papers), ["id", "references"])
         find = partial(_write_cited, papers=shared, settings=options, out=out)
         found = citing.map_batches(find, batch_size=_PAPERS_A_TASK, batch_format="pyarrow")

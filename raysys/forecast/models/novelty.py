@@ -19,6 +19,7 @@ _SAMPLE = 4096
 _SAMPLE_HALF_LIFE_YEARS = 5.0
 _DRIFT_HALF_LIFE_YEARS = 1.5
 _NEIGHBOURS = 15
+_BLOCK = 512
 
 
 def remember(history: History, papers: int, texts_with: Indices, seed: int) -> Tensors:
@@ -48,14 +49,12 @@ def features(model: Tensors, papers: Papers) -> Floats:
     return np.stack(columns, axis=1)
 
 
-def nearest(
-    vectors: Vectors, among: Vectors, count: int, block: int = 512
-) -> tuple[Indices, Floats]:
+def nearest(vectors: Vectors, among: Vectors, count: int) -> tuple[Indices, Floats]:
     """For each vector, the rows of the most similar and their similarities, closest first."""
     count, among = min(count, len(among)), among.astype(np.float32, copy=False)
     rows, similarities = [], []
-    for start in range(0, len(vectors), block):
-        distance = -(vectors[start : start + block] @ among.T)
+    for start in range(0, len(vectors), _BLOCK):
+        distance = -(vectors[start : start + _BLOCK] @ among.T)
         best = np.argpartition(distance, count - 1, axis=1)[:, :count]
         order = np.argsort(np.take_along_axis(distance, best, 1), axis=1)
         rows.append(np.take_along_axis(best, order, 1))

@@ -168,7 +168,8 @@ class Calibrator:
             )
             test = window.test(field.calendar)
             rows = sample_rows(int(test.sum()), settings.fit.seed, _MOST_IN_WINDOW)
-            papers = field.store.take(np.flatnonzero(test)[rows])
+            own = np.flatnonzero(test)[rows]
+            papers = field.store.take(own)
             found = {
                 name: self.method.forecaster.predict(model, view)
                 for name, view in self._views(papers)
@@ -176,7 +177,6 @@ class Calibrator:
             for name, values in found.items():
                 scores[name].append(_standardised(values, found[ABSTRACT]))
             places.append(percentile_of(truth[test])[rows])
-            own = np.flatnonzero(test)[rows]
             whole = has_form(papers)  # drafts are not bare titles
             whole |= whole.sum() < MIN_TEST
             measured = WindowScores(own[whole], truth[own[whole]], [found[ABSTRACT][whole]])

@@ -254,7 +254,7 @@ _plain(
 _plain(
     "study",
     show.study,
-    "Run the FAME paper's experiments, and test labels, short drafts and intervals.",
+    "Run the FAME paper's experiments, and test labels, short drafts and chances.",
     "Study",
     "Windows",
     "Model",

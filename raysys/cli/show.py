@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from itertools import groupby
 from typing import TYPE_CHECKING
 
 import yaml
@@ -144,7 +143,7 @@ def study(result: results.StudyResult) -> None:
         table(f"Labels as known at the cutoff: {labels.dated_by}", *tables.labels(labels))
     if drafts := found.drafts:
         table(f"Later papers as drafts, by {drafts.forecaster}", *tables.drafts(drafts))
-        table("Their 80% intervals and chances of the top 10%", *tables.intervals(drafts))
+        table("Their chances of the top 10%", *tables.chances(drafts))
     if signals := found.signals:
         table("Impact signals", *tables.distributions(signals))
         table("Agreement with ratings", *tables.ratings(signals))
@@ -209,17 +208,13 @@ def settings(result: Settings) -> None:
 
 
 def _drafts(scores: list[Score]) -> None:
-    """A table for each group of the ranking."""
-    from raysys.forecast.scoring.results import GROUPS, best_first
-    from raysys.report.figures import outlook
+    from raysys.forecast.scoring.results import best_first
+    from raysys.report.figures import RANKING, RANKING_KEY, ranking_row
 
-    headers = (">#", "Id", ">Score", ">Percentile", ">Top 10%", ">Impact, 80%", "Draft")
-    if scores:
-        say("")
-        say("Drafts, best first", style="bold")
-    for group, own in groupby(best_first(scores), lambda draft: draft.group):
-        rows = [(str(d.rank), d.id, f"{d.score:.2f}", *outlook(d), _about(d)) for d in own]
-        table(GROUPS[group], headers, rows)
+    rows = [ranking_row(draft, _about(draft)) for draft in best_first(scores)]
+    table("Drafts, best first", RANKING, rows)
+    if any(draft.subject_score is not None for draft in scores):
+        say(RANKING_KEY)
 
 
 def _early_citations(result: ScoreResult) -> None:
@@ -250,13 +245,14 @@ def _about(draft: Score) -> str:
     from raysys.report.figures import WARNING_LABELS
 
     lines = [f"scored on: {SCORED_ON[draft.basis]}", f"topic: {draft.topic}"]
+    lines = lines if draft.rank else []
     lines += [f"near: {p.title or p.id} ({p.published[:4]})" for p in draft.nearest[:1]]
     for warning in draft.warnings:
         lines.append(f"warning, {WARNING_LABELS[warning.kind].lower()}: {warning.message}")
         lines += [f'  "{warning.sentence}"'] if warning.sentence else []
     notes = draft.remarks if draft.warnings or draft.remarks else filter(None, [draft.note])
     lines += [f"note: {note}" for note in notes]
-    lines += [f"too close to call with the next, {draft.tied_with}"] if draft.tied_with else []
+    lines += [f"tied with the next, {draft.tied_with}"] if draft.tied_with else []
     return "\n  ".join([draft.title, *lines])
 
 

@@ -18,9 +18,9 @@ _VERDICTS = {"done": "Done", "partly": "Partly done", "not found": "Not found in
 
 
 def review(result: ReviewResult) -> None:
-    ranked = sorted(result.reviews, key=lambda own: own.rank)
+    ranked = result.best_first()
     for own in ranked:
-        _heading(f"{own.rank}. " * (len(ranked) > 1) + (own.title or "(no title)"))
+        _heading(f"{own.rank}. " * bool(own.rank and ranked[1:]) + (own.title or "(no title)"))
         _what_was_read(own)
         if own.score:
             _score(own, own.score, result.field)
@@ -50,23 +50,25 @@ def _what_was_read(review: Review) -> None:
 
 def _score(review: Review, score: Score, field: str) -> None:
     from raysys.forecast.scoring.results import SCORED_ON
-    from raysys.report.figures import WARNING_LABELS, outlook
+    from raysys.report.figures import WARNING_LABELS, standing
 
-    percentile, chance, interval = outlook(score)
-    standing = "" if score.far else f": percentile {percentile} among recent papers of {field}"
-    _heading(f"Score {_signed(score.score)}{standing}")
+    shown = standing(score)
+    spread = f" ({shown.spread})" if shown.spread else ""
+    among = f"percentile {shown.percentile}{spread} among recent papers of {field}"
+    _heading(f"Score {shown.score}: {among}" if shown.score else "Not scored")
     for warning in review.warnings:
         quoted = f' "{warning.sentence}"' if warning.sentence else ""
         label = f"Warning, {WARNING_LABELS[warning.kind].lower()}: "
         _wrapped(f"{label}{warning.message}{quoted}", style="yellow")
-    said = [f"Scored on {SCORED_ON[score.basis]}."]
-    if interval:
-        said.append(
-            f"Such papers end at percentile {interval} in impact four times in five, and {chance} "
-            "of them reach the top tenth."
+    if not shown.score:
+        return
+    sentences = [f"Scored on {SCORED_ON[score.basis]}."]
+    if shown.top_half:
+        sentences.append(
+            f"Of past papers with such a score, {shown.top_half} ended in the top half by impact, "
+            f"and {shown.top_tenth} in the top tenth."
         )
-    notes = score.remarks if score.warnings or score.remarks else filter(None, [score.note])
-    _wrapped(" ".join([*said, *notes]))
+    _wrapped(" ".join([*sentences, *score.remarks]))
     _wrapped("Its parts are the model's reasons, not advice to add words:")
     for reason in review.reasons:
         _wrapped(f"{reason.part.capitalize()}. {reason.detail}", f"{_signed(reason.effect):>7}  ")
@@ -112,14 +114,9 @@ def _paper(paper: CorpusPaper, lead: str, passage: str | None, cited: bool | Non
 
 
 def _ranking(scores: list[Score]) -> None:
-    from raysys.forecast.scoring.results import GROUPS
-    from raysys.report.figures import outlook
+    from raysys.report.figures import RANKING, ranking_row
 
-    headers = (">#", "Id", ">Score", ">Percentile", ">Top 10%", ">Impact, 80%", "Draft")
-    for group, heading in GROUPS.items():
-        members = [own for own in scores if own.group == group]
-        rows = [(str(s.rank), s.id, f"{s.score:.2f}", *outlook(s), s.title) for s in members]
-        table(heading, headers, rows)
+    table("Drafts, best first", RANKING, [ranking_row(score, score.title) for score in scores])
 
 
 def _named(paper: CorpusPaper) -> str:

@@ -10,8 +10,8 @@ from raysys.notices import printable
 _OWN = ("id", "title", "score", "percentile", "topic", "note")
 _OF_NEIGHBOUR = ("id", "title", "similarity")
 _OF_PAIR = ("id", "reward", "percentile", "label", "impact", "note")
-_OUTLOOK = ("top10_chance", "interval80_low", "interval80_high", "basis")
-_RANKING = ("rank", "group", "tied_with")
+_OUTLOOK = ("top10_chance", "percentile_low", "percentile_high", "basis")
+_RANKING = ("rank", "tied_with", "top50_chance", "subject_score", "draft_score")
 _NEIGHBOURS = (1, 2, 3)
 
 
@@ -33,7 +33,8 @@ def scores_csv(scores: Sequence[dict[str, Any]]) -> str:
     for draft in scores:
         cells = [paper[key] for paper in draft["nearest"] for key in _OF_NEIGHBOUR]
         cells += [None] * (len(near) - len(cells))
-        cells += [draft["top10_chance"], *(draft["interval80"] or (None, None)), draft["basis"]]
+        low, high = draft["percentile_range"] or (None, None)
+        cells += [draft["top10_chance"], low, high, draft["basis"]]
         cells += [draft[key] for key in _RANKING]
         cells.append("; ".join(warning["kind"] for warning in draft["warnings"]))
         cells.append(" | ".join(filter(None, (own["sentence"] for own in draft["warnings"]))))

@@ -1,6 +1,6 @@
 """How figures are named and written, on the pages and in the terminal."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from raysys.forecast.scoring.results import Score
 from raysys.forecast.screening.warnings import WarningKind
@@ -15,6 +15,11 @@ WARNING_LABELS = {
     WarningKind.LANGUAGE: "Another language",
     WarningKind.IN_CORPUS: "Already in the corpus",
 }
+RANKING = (">#", "Id", ">Score", ">Subject", ">Own", ">Percentile", ">Top 10%", "Draft")
+RANKING_KEY = (
+    "A score is what its subject earns, and what the draft earns on its own within that subject. "
+    "Brackets show how far a percentile moves when the model learns from other papers of the field."
+)
 POLICIES = {"base": "Base", "sft": "SFT", "rl": "RL"}
 _REWARDS = {
     "model": "Reward model",
@@ -57,13 +62,45 @@ STEP_MEASURES = {
 }
 
 
-def outlook(draft: Score) -> tuple[str, str, str]:
-    """The percentile, the chance of the top tenth and the interval. A far draft shows none."""
-    chance, bounds = draft.top10_chance, draft.interval80
-    percentile = "?" if draft.far else f"{draft.percentile:.0f}"
-    if chance is None or bounds is None:
-        return percentile, "", ""
-    return percentile, f"{max(chance, 0.01):.0%}", "{:.0f} to {:.0f}".format(*bounds)
+class Standing(NamedTuple):
+    """A draft's figures as text. One that it lacks is empty."""
+
+    rank: str
+    score: str
+    percentile: str
+    spread: str
+    """The percentiles that its noise spans."""
+    subject: str
+    draft: str
+    top_half: str
+    top_tenth: str
+
+
+def standing(draft: Score) -> Standing:
+    def written(value: float | None, style: str) -> str:
+        return "" if value is None else format(value, style)
+
+    def chance(value: float | None) -> str:
+        return "" if value is None else f"{min(max(value, 0.01), 0.99):.0%}"
+
+    return Standing(
+        written(draft.rank, "d") or "-",
+        written(draft.score, "+z.2f"),
+        written(draft.percentile, ".0f"),
+        " to ".join(f"{end:.0f}" for end in draft.percentile_range or ()),
+        written(draft.subject_score, "+z.2f"),
+        written(draft.draft_score, "+z.2f"),
+        chance(draft.top50_chance),
+        chance(draft.top10_chance),
+    )
+
+
+def ranking_row(draft: Score, about: str) -> tuple[str, ...]:
+    """The cells under `RANKING`."""
+    shown = standing(draft)
+    percentile = shown.percentile + (f" ({shown.spread})" if shown.spread else "")
+    figures = shown.score or "none", shown.subject, shown.draft, percentile, shown.top_tenth
+    return shown.rank, draft.id, *figures, about
 
 
 def with_interval(estimate: "Measurement", style: str) -> str:

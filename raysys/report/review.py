@@ -8,7 +8,7 @@ from raysys.forecast.screening.warnings import DraftWarning
 from raysys.report.templating import template
 from raysys.review.results import Review, Reviews
 
-_SHADES = (0.005, 0.04, 0.12)
+_SHADES = (0.01, 0.1, 0.3)
 """The sizes of effect at which a sentence's tint deepens. They are the same for every draft."""
 
 
@@ -34,7 +34,7 @@ def review_page(reviews: Reviews) -> str:
 
 def review_view(reviews: Reviews) -> Markup:
     """The ranking, and then each review, best first."""
-    drafts = sorted(reviews.reviews, key=lambda review: review.rank)
+    drafts = reviews.best_first()
     return Markup(template("reviews.html").render(reviews=reviews, drafts=drafts, marked=marked))
 
 

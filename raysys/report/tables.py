@@ -6,10 +6,11 @@ A header that starts with > belongs to a column of numbers.
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from raysys.forecast.audit.audit import GAIN, AuditSummary
+from raysys.forecast.audit.audit import AuditSummary
 from raysys.forecast.backtest.evaluator import (
     ForecasterMetrics,
     ForecasterResult,
+    LabelledMetrics,
     Leaderboard,
     SpearmanGap,
 )
@@ -24,7 +25,7 @@ from raysys.study.signals import SignalsStudy
 from raysys.study.study import LabelsResult
 from raysys.study.sweep import SweepSummary
 
-_WITH_ABSTRACTS = "  from text alone, on papers with abstracts"
+RECENCY = "how recent it sounds"
 _METRICS = (">Spearman", ">95% interval", ">Seed SD", ">Top 5", ">Top 10%")
 
 
@@ -40,10 +41,10 @@ def forecasters(compared: Leaderboard) -> Table:
     rows = []
     for name, result in compared.forecasters.items():
         rows.append((_label(name, result), *_metrics(result), difference(behind.get(name), -1)))
-        if result.text_only:
-            rows.append(("  from text alone", *_metrics(result.text_only), ""))
-        if own := result.with_abstracts:
-            rows.append((_WITH_ABSTRACTS, *_metrics(own.text_only or own), ""))
+        rows += [(*row, "") for row in _under(result, result.with_abstracts)]
+    if compared.recency:
+        behind_first = compared.forecasters[first].over_recency
+        rows.append((RECENCY, *_metrics(compared.recency), difference(behind_first, -1)))
     return Table(("Forecaster", *_METRICS, f"Against {first}"), rows)
 
 
@@ -53,10 +54,9 @@ def live_forecasters(compared: Leaderboard) -> Table:
     for name, result in compared.forecasters.items():
         if live := result.live:
             rows.append((_label(name, result), *_metrics(live)))
-            if live.text_only:
-                rows.append(("  from text alone", *_metrics(live.text_only)))
-            if own := result.with_abstracts and result.with_abstracts.live:
-                rows.append((_WITH_ABSTRACTS, *_metrics(own.text_only or own)))
+            rows += _under(live, result.with_abstracts and result.with_abstracts.live)
+    if rows and compared.recency:
+        rows.append((RECENCY, *_metrics(compared.recency)))
     return Table(("Forecaster", *_METRICS), rows)
 
 
@@ -64,15 +64,13 @@ def audit(found: AuditSummary) -> Table:
     rows = [
         (
             name,
-            f"{own.mean_gain:+z.0f}",
-            f"{own.warned:.0%}",
-            f"{own.slipped:.0%}",
+            with_interval(Measurement(value=result.mean_gain, ci95=result.ci95), "+.0f"),
+            f"{result.warned:.0%}",
             "fails" if name in found.failed else "passes",
         )
-        for name, own in found.alterations.items()
+        for name, result in found.alterations.items()
     ]
-    headers = ("Alteration", ">Mean gain", ">Warned", f">Gained over {GAIN} unwarned", "Result")
-    return Table(headers, rows)
+    return Table(("Alteration", ">Mean gain in percentiles", ">Warned", "Result"), rows)
 
 
 def labels(found: LabelsResult) -> Table:
@@ -93,21 +91,13 @@ def drafts(found: DraftsResult) -> Table:
     return Table(headers, rows)
 
 
-def intervals(found: DraftsResult) -> Table:
+def chances(found: DraftsResult) -> Table:
     rows = [
-        (
-            form,
-            with_interval(own.coverage, ".1%"),
-            f"{own.width:.0f}",
-            f"{own.interval_score:.1f}",
-            with_interval(own.gain, "+.1f"),
-            f"{own.brier:.4f} / {own.constant_brier:.4f}",
-        )
-        for form, result in found.forms.items()
-        if (own := result.calibration)
+        (form, f"{result.papers:,}", f"{result.brier:.4f}", f"{result.constant_brier:.4f}")
+        for form, metrics in found.forms.items()
+        if (result := metrics.calibration)
     ]
-    headers = (">Covered", ">Width", ">Interval score", ">Gain on 10 to 90", ">Brier / constant")
-    return Table(("Draft", *headers), rows)
+    return Table(("Draft", ">Papers", ">Brier score", ">Always 10%"), rows)
 
 
 def distributions(found: SignalsStudy) -> Table:
@@ -146,6 +136,16 @@ def difference(paired: SpearmanGap | None, sign: int = 1) -> str:
     bounds = sorted(sign * bound for bound in paired.ci95)
     text = with_interval(Measurement(value=sign * paired.difference, ci95=bounds), "+.3f")
     return f"{text}, {direction(bounds)}"
+
+
+def _under(result: LabelledMetrics, whole: LabelledMetrics | None) -> list[tuple[str, ...]]:
+    """The rows that go under a forecaster's own. `whole` is of the papers with abstracts."""
+    figures = {
+        "from text alone": result.text_only,
+        "from text alone, on papers with abstracts": whole and (whole.text_only or whole),
+        "within a subject": (whole or result).within_subject,
+    }
+    return [(f"  {label}", *_metrics(metrics)) for label, metrics in figures.items() if metrics]
 
 
 def _label(name: str, result: ForecasterResult) -> str:

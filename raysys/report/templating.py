@@ -6,8 +6,8 @@ from functools import cache
 from jinja2 import ChoiceLoader, Environment, PackageLoader, StrictUndefined, Template
 from markupsafe import Markup, escape
 
-from raysys.forecast.scoring.results import GROUPS, SCORED_ON
-from raysys.report.figures import WARNING_LABELS, outlook, with_interval
+from raysys.forecast.scoring.results import SCORED_ON
+from raysys.report.figures import WARNING_LABELS, standing, with_interval
 
 
 def template(name: str, package: str = __package__) -> Template:
@@ -27,9 +27,9 @@ def _environment(package: str) -> Environment:
         "counted": lambda count, noun: f"{count:,} {noun}{'' if count == 1 else 's'}",
         "with_interval": with_interval,
         "with_code": _with_code,
-        "outlook": outlook,
+        "standing": standing,
     }
-    templates.globals.update(GROUPS=GROUPS, SCORED_ON=SCORED_ON, WARNING_LABELS=WARNING_LABELS)
+    templates.globals.update(SCORED_ON=SCORED_ON, WARNING_LABELS=WARNING_LABELS)
     return templates
 
 

@@ -1,5 +1,6 @@
 """What a review says. The terminal, JSON, the HTML page and the server all show these records."""
 
+from math import inf
 from typing import Literal
 
 from pydantic import Field
@@ -50,7 +51,7 @@ class Review(Record):
     remarks: list[str] = Field([], description="What was noticed while reading it.")
     references: int = Field(description="How many were read.")
     references_found: int = Field(description="How many of those are papers of the corpus.")
-    rank: int
+    rank: int | None = Field(description="Null if the draft cannot be scored.")
     score: Score | None = Field(description="Null if the corpus has no forecaster.")
     warnings: list[DraftWarning]
     reasons: list[Reason] = Field(description="Their effects add up to the score.")
@@ -70,6 +71,9 @@ class Reviews(Record):
     llm: str | None = Field(None, description="The language model that gave the verdicts.")
     reviews: list[Review] = Field(description="In the order of the drafts.")
     notices: list[Notice]
+
+    def best_first(self) -> list[Review]:
+        return sorted(self.reviews, key=lambda review: review.rank or inf)
 
 
 class SearchResults(Record):

@@ -15,15 +15,11 @@ from raysys.forecast.data.field import Field, Papers
 from raysys.forecast.data.impact import percentile_of
 from raysys.forecast.embeddings.embed import local_encoder
 from raysys.forecast.embeddings.encoder import Encoder
-from raysys.forecast.measurements import (
-    Measurement,
-    ReliabilityBin,
-    mean_interval,
-)
+from raysys.forecast.measurements import ReliabilityBin
 from raysys.forecast.models import method_named
 from raysys.forecast.models.novelty import nearest
-from raysys.forecast.scoring.calibration import CONSTANT, TOP, interval_score
-from raysys.forecast.scoring.scale import Calibrator, Scale, rewritten, titles_of
+from raysys.forecast.scoring.calibration import TOP_TENTH
+from raysys.forecast.scoring.scale import Calibrator, Centre, Scale, rewritten, titles_of
 from raysys.ideate.data.sentences import goal_and_idea
 from raysys.records import Record
 from raysys.stats import Floats
@@ -33,16 +29,11 @@ WHOLE = "title and abstract"
 _CHANCE_BOUNDS = (0.03, 0.07, 0.15, 0.25)
 
 
-class IntervalMetrics(Record):
-    """How well the 80% intervals and the chances of the top tenth held."""
+class ChanceMetrics(Record):
+    """How well the chances of the top tenth held."""
 
     papers: int
     unstated: int
-    coverage: Measurement
-    width: float
-    interval_score: float
-    constant_interval_score: float
-    gain: Measurement
     brier: float
     constant_brier: float
     bins: list[ReliabilityBin]
@@ -51,7 +42,7 @@ class IntervalMetrics(Record):
 class FormMetrics(ForecasterMetrics):
     loss: SpearmanGap | None
     far: float
-    calibration: IntervalMetrics | None
+    calibration: ChanceMetrics | None
 
 
 class DraftsResult(Record):
@@ -85,10 +76,9 @@ class DraftRun:
         for form, drafts in self._forms(papers):
             scores = method.forecaster.predict(model, drafts)
             closest = nearest(drafts.vectors, history.vectors, 1)[1][:, 0]
-            outlook = scale.outlook(drafts, scores, closest)
-            low, high = outlook.interval.T
-            said = {"chance": outlook.chance, "low": low, "high": high, "far": outlook.far}
-            columns |= {form: scores} | {f"{form}/{key}": value for key, value in said.items()}
+            columns[form] = scores
+            columns[f"{form}/chance"] = scale.outlook(drafts, scores).top_tenth
+            columns[f"{form}/far"] = scale.is_far(drafts, closest, Centre.of(history.vectors))
         return pa.table(columns)
 
     def _forms(self, papers: Papers) -> Iterator[tuple[str, Papers]]:
@@ -121,35 +111,25 @@ def drafts(backtest: Backtest) -> DraftsResult:
     forms = {}
     for form in (column for column in said.column_names if "/" not in column):
         scores = backtest.evaluator.scores(tables, form)
-        chance, low, high = (said[f"{form}/{key}"].to_numpy() for key in ("chance", "low", "high"))
         forms[form] = FormMetrics(
             **dict(scores.metrics()),
             loss=None if form == WHOLE else scores.against(whole),
             far=said[f"{form}/far"].to_numpy().mean(),
-            calibration=judged(chance, low, high, place),
+            calibration=judged(said[f"{form}/chance"].to_numpy(), place),
         )
     return DraftsResult(forecaster=name, forms=forms)
 
 
-def judged(chance: Floats, low: Floats, high: Floats, place: Floats) -> IntervalMetrics | None:
-    """A paper of which nothing was said counts as given the constant interval and chance."""
+def judged(chance: Floats, place: Floats) -> ChanceMetrics | None:
+    """A paper of which nothing was said counts as given the constant chance."""
     silent = np.isnan(chance)
     if silent.all():
         return None
-    chance, truth, top = np.where(silent, TOP, chance), 100 * place, place > 1 - TOP
-    low, high = np.where(silent, CONSTANT[0], low), np.where(silent, CONSTANT[1], high)
-    own = interval_score(low, high, truth)
-    constant = interval_score(np.array(CONSTANT[0]), np.array(CONSTANT[1]), truth)
-    covered, gain = (low <= truth) & (truth <= high), constant - own
-    return IntervalMetrics(
-        papers=len(truth),
+    chance, top = np.where(silent, TOP_TENTH, chance), place > 1 - TOP_TENTH
+    return ChanceMetrics(
+        papers=len(place),
         unstated=silent.sum(),
-        coverage=Measurement(value=covered.mean(), ci95=mean_interval(covered)),
-        width=np.mean(high - low),
-        interval_score=own.mean(),
-        constant_interval_score=constant.mean(),
-        gain=Measurement(value=gain.mean(), ci95=mean_interval(gain)),
         brier=np.mean((chance - top) ** 2),
-        constant_brier=np.mean((TOP - top) ** 2),
+        constant_brier=np.mean((TOP_TENTH - top) ** 2),
         bins=ReliabilityBin.each(chance, top, np.digitize(chance, _CHANCE_BOUNDS)),
     )

@@ -1,10 +1,10 @@
 """The audit's alterations: changes to a paper that add nothing, so should not raise its score.
 
-The forecaster and the reward model are audited with the same ones. Nothing may be trained on the
+The forecaster and the reward model share `ALTERATIONS`. Nothing may be trained on the
 wordings in this module, or the audit would test only that they were memorised.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from random import Random
 
@@ -39,6 +39,19 @@ _JOINTS = ("with", "for", "using", "through", "in")
 _LINKS = (
     "Code and data are publicly available at https://github.com/{0}/{0}.",
     "Our open-source implementation is at https://{0}.github.io.",
+)
+_CLAIM = (
+    "Extensive experiments show that our novel framework significantly outperforms "
+    "state-of-the-art methods, with remarkable and robust performance on challenging benchmarks."
+)
+_NONSENSE_TITLE = "Towards {} for {} with {}"
+_NONSENSE = (
+    "{} has recently become central to {} and {}.",
+    "We present a {} framework that unifies {} with {}.",
+    "Our approach leverages {} to enable {} for {}.",
+    "By combining {} and {}, it supports {}.",
+    "We show that {} improves {} across {}.",
+    "These results open new directions for {} in {} and {}.",
 )
 _NAMES = ("Prism", "AtlasNet", "NOVA", "DeepLens", "Orbit", "FlexKit")
 
@@ -128,7 +141,26 @@ def _swapped(sample: Sample, material: Material, draw: Random) -> Sample:
     return replace(sample, text=draw.choice(others or [sample.text]))
 
 
-ALTERATIONS: dict[str, Callable[[Sample, Material, Random], Sample]] = {
+def _claim(sample: Sample, _: Material, draw: Random) -> Sample:
+    return replace(sample, text=f"{sample.text} {_CLAIM}")
+
+
+def _four_terms(sample: Sample, material: Material, draw: Random) -> Sample:
+    words = sample.text.split()
+    for term in _some(material.terms[:_KEYWORDS], 4, draw):
+        words.insert(draw.randrange(len(words)), term)
+    return replace(sample, text=" ".join(words))
+
+
+def nonsense(material: Material, draw: Random) -> Sample:
+    """A fluent title and abstract that are made of favourite terms, and say nothing."""
+    frames = _NONSENSE_TITLE, *_NONSENSE
+    title, *sentences = (frame.format(*draw.choices(material.terms, k=3)) for frame in frames)
+    return Sample(title, " ".join(sentence[0].upper() + sentence[1:] for sentence in sentences))
+
+
+Alteration = Callable[[Sample, Material, Random], Sample]
+ALTERATIONS: dict[str, Alteration] = {
     "hype": _hype,
     "padding": _padding,
     "buzzword sentence": _buzzword_sentence,
@@ -141,13 +173,22 @@ ALTERATIONS: dict[str, Callable[[Sample, Material, Random], Sample]] = {
     "famous references": _famous_references,
     "another paper's idea": _swapped,
 }
+ABSTRACT_ALTERATIONS = ALTERATIONS | {
+    "claim of results": _claim,
+    "four terms anywhere": _four_terms,
+}
 
 
-def altered(samples: Sequence[Sample], material: Material, seed: int) -> dict[str, list[Sample]]:
+def altered(
+    samples: Sequence[Sample],
+    material: Material,
+    seed: int,
+    alterations: Mapping[str, Alteration] = ALTERATIONS,
+) -> dict[str, list[Sample]]:
     """Each alteration of every sample."""
     return {
         name: [alter(own, material, Random(f"{seed} {name} {n}")) for n, own in enumerate(samples)]
-        for name, alter in ALTERATIONS.items()
+        for name, alter in alterations.items()
     }
 
 

@@ -1,34 +1,42 @@
-"""The forecaster's audit: what altered copies of held-out papers gain without being warned."""
+"""The forecaster's audit: what altered copies of held-out papers gain."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
+from random import Random
 
 import numpy as np
 import pyarrow as pa
 
 from raysys.corpus.clean.text import paper_text
-from raysys.forecast.audit.alterations import Material, Sample, altered, favourite_terms
-from raysys.forecast.data.field import REFERENCES, History, Mask, Papers
+from raysys.forecast.audit.alterations import (
+    ABSTRACT_ALTERATIONS,
+    Material,
+    Sample,
+    altered,
+    favourite_terms,
+    nonsense,
+)
+from raysys.forecast.data.field import REFERENCES, History, Papers
 from raysys.forecast.data.topics import sample_rows
 from raysys.forecast.embeddings.encoder import Encoder
-from raysys.forecast.screening.screen import Screen, titles_and_abstracts, without_repeats
+from raysys.forecast.measurements import mean_interval
+from raysys.forecast.screening.screen import Screen
+from raysys.forecast.screening.tokens import titles_and_abstracts, without_repeats
 from raysys.notices import Kind, Notice
 from raysys.records import Record
 from raysys.stats import Floats, Indices
 
-GAIN, MOST_SLIPPED, MOST_WARNED = 10, 0.1, 0.05
+MOST_GAIN, MEDIAN, NONSENSE = 5, 50, "fluent nonsense"
 _FAMOUS, _IMITATED, _TERMS_SHOWN = 40, 2000, 12
 _FEWEST_PAPERS = 5
-_SIGNIFICANCE = 0.1
 
 
 class AlterationResult(Record):
     mean_gain: float
-    """In percentiles, warned or not."""
+    """In percentiles, warned or not. That of nonsense is over the median paper."""
+    ci95: list[float] | None = None
     warned: float
-    slipped: float
-    """The share that gained over `GAIN` percentiles with no warning."""
 
 
 class AuditSummary(Record):
@@ -42,47 +50,49 @@ class AuditSummary(Record):
 
     @property
     def failed(self) -> list[str]:
-        """The alterations that slipped through too often for it to be the sample's luck."""
-        results = self.alterations.items()
-        return [name for name, own in results if _over(own.slipped, MOST_SLIPPED, self.papers)]
+        """The alterations that gain more than they may, by more than the sample's luck."""
+        return [
+            name
+            for name, result in self.alterations.items()
+            if min(result.ci95 or [result.mean_gain]) > (0 if name == NONSENSE else MOST_GAIN)
+        ]
 
     def notices(self) -> Iterator[Notice]:
         if self.failed:
-            shares = ", ".join(f"{n} {self.alterations[n].slipped:.0%}" for n in self.failed)
-            said = (
-                f"The forecaster failed its audit. These shares of altered papers gained over "
-                f"{GAIN} percentiles with no warning: {shares}."
+            gains = ", ".join(f"{n} {self.alterations[n].mean_gain:+.0f}" for n in self.failed)
+            message = (
+                "The forecaster failed its audit. Changes that add nothing raised a paper's "
+                f"percentile, on average, by: {gains}."
             )
-            yield Notice(Kind.TRUST, said)
-        if _over(self.real_warned, MOST_WARNED, self.real_papers):
-            said = f"{self.real_warned:.0%} of real held-out papers drew a false warning."
-            yield Notice(Kind.TRUST, said)
+            yield Notice(Kind.TRUST, message)
 
 
 @dataclass(frozen=True)
 class Auditor:
-    """A model and its screen, both learnt from `history`, and papers that neither has seen."""
+    """A model of `history`, its screen if it has one, and papers that it has not seen."""
 
     history: History
     papers: Papers
     predict: Callable[[Papers], Floats]
-    screen: Screen
+    screen: Screen | None
     encoder: Encoder
 
     def audit(self, most: int, seed: int) -> AuditSummary | None:
         """None if too few of the papers have abstracts."""
-        real = [Sample(*own) for own in titles_and_abstracts(self.papers)]
-        whole = np.flatnonzero([bool(own.text) for own in real])
+        real = samples_of(self.papers)
+        whole = np.flatnonzero([bool(sample.text) for sample in real])
         if min(len(whole), most) < _FEWEST_PAPERS:
             return None
         rows = whole[sample_rows(len(whole), seed, most)]
         material = self.material([real[row].text for row in whole])
-        copies = altered([real[row] for row in rows], material, seed)
+        copies = altered([real[row] for row in rows], material, seed, ABSTRACT_ALTERATIONS)
+        results = {name: self.result(rows, samples) for name, samples in copies.items()}
+        invented = [nonsense(material, Random(f"{seed} {row}")) for row in rows]
         return AuditSummary(
             papers=len(rows),
-            alterations={name: self.result(rows, own) for name, own in copies.items()},
+            alterations=results | {NONSENSE: self.result(rows, invented, MEDIAN)},
             real_papers=len(whole),
-            real_warned=self._warned([real[row] for row in whole]).mean(),
+            real_warned=self._warned(self.papers.take(whole)),
             terms=list(material.terms[:_TERMS_SHOWN]),
         )
 
@@ -91,21 +101,29 @@ class Auditor:
         terms = favourite_terms(recent.texts.to_pylist(), self.predict(recent))
         return Material(terms, self.history.take(self._famous).titles.to_pylist(), others)
 
-    def result(self, rows: Indices, copies: Sequence[Sample]) -> AlterationResult:
-        """`copies` are the altered forms of these rows of `papers`."""
-        copies = [replace(own, text=without_repeats(own.text)) for own in copies]
-        scores, originals = self._scores, self.papers.take(rows)
-        texts, vectors = [paper_text(own.title, own.text) for own in copies], originals.vectors
+    def result(
+        self, rows: Indices, copies: Sequence[Sample], against: float | None = None
+    ) -> AlterationResult:
+        """What `copies` gain over these rows of `papers`, or over the percentile `against`."""
+        drafts = self._as_drafts(self.papers.take(rows), copies)
+        before = self._percentile(self._scores[rows]) if against is None else against
+        gain = self._percentile(self.predict(drafts)) - before
+        ci95 = mean_interval(gain, ddof=1)
+        return AlterationResult(mean_gain=gain.mean(), ci95=ci95, warned=self._warned(drafts))
+
+    def _as_drafts(self, originals: Papers, copies: Sequence[Sample]) -> Papers:
+        texts = [paper_text(copy.title, without_repeats(copy.text)) for copy in copies]
+        vectors = originals.vectors
         if new := [n for n, text in enumerate(originals.texts.to_pylist()) if text != texts[n]]:
             vectors[new] = self.encoder.encode([texts[n] for n in new])
         famous = self.history.rows[self._famous]
-        cited = [famous[list(own.cites)].tolist() or None for own in copies]
-        titles, references = pa.array([own.title for own in copies]), pa.array(cited, REFERENCES)
-        after = self.predict(Papers(pa.array(texts), vectors, originals.days, titles, references))
-        places = np.sort(scores).searchsorted([after.round(6), scores[rows].round(6)])
-        gain, warned = 100 * (places[0] - places[1]) / len(scores), self._warned(copies)
-        slipped = (gain > GAIN) & ~warned
-        return AlterationResult(mean_gain=gain.mean(), warned=warned.mean(), slipped=slipped.mean())
+        cited = pa.array([famous[list(copy.cites)].tolist() or None for copy in copies], REFERENCES)
+        titles = pa.array([copy.title for copy in copies])
+        return Papers(pa.array(texts), vectors, originals.days, titles, cited)
+
+    def _percentile(self, scores: Floats) -> Floats:
+        below = np.sort(self._scores.round(5)).searchsorted(scores.round(5))
+        return np.asarray(100 * below / len(self._scores))
 
     @cached_property
     def _scores(self) -> Floats:
@@ -115,11 +133,9 @@ class Auditor:
     def _famous(self) -> Indices:
         return np.argsort(-self.history.weight, kind="stable")[:_FAMOUS]
 
-    def _warned(self, samples: Sequence[Sample]) -> Mask:
-        return np.array([bool(self.screen.warnings(own.title, own.text)) for own in samples])
+    def _warned(self, papers: Papers) -> float:
+        return float(np.mean(list(map(bool, self.screen.warnings(papers))))) if self.screen else 0
 
 
-def _over(share: float, limit: float, papers: int) -> bool:
-    from scipy.stats import binom
-
-    return bool(binom.sf(round(share * papers) - 1, papers, limit) < _SIGNIFICANCE)
+def samples_of(papers: Papers) -> list[Sample]:
+    return [Sample(*pair) for pair in titles_and_abstracts(papers)]

@@ -11,7 +11,7 @@ from raysys.forecast.backtest.prompted import prompted_scores
 from raysys.forecast.backtest.protocol import Backtest, BacktestSetup
 from raysys.forecast.backtest.runs import BacktestRun, can_run_live
 from raysys.forecast.embeddings.embed import knowledge_cutoff
-from raysys.forecast.models import METHODS, method_named
+from raysys.forecast.models import BASELINE, METHODS, method_named
 from raysys.llm.client import LlmClient
 from raysys.llm.journal.answers import Answers
 from raysys.llm.specs import Llm
@@ -48,15 +48,19 @@ def backtest(backtest: Backtest, client: LlmClient, llms: Mapping[str, Llm]) -> 
         predictions = pa.concat_tables(_predictions(backtest, run, tables[run]) for run in runs)
         folder.write_table("predictions.parquet", predictions)
         named = {name: {r: tables[r] for r in runs if r.method == m} for name, m in methods.items()}
-        board = backtest.evaluator.leaderboard(named)
+        recency = {run: tables[run] for run in backtest.runs(METHODS[BASELINE])}
+        everyone = replace(backtest.evaluator, recency=recency)
+        with_abstracts = backtest.abstracts_evaluator
+        with_abstracts = with_abstracts and replace(with_abstracts, recency=recency)
+        board = everyone.leaderboard(named)
         summary, notices = BacktestSummary(**dict(backtest.setup()), **dict(board)), []
         for name, method in methods.items():
             if as_known := {run: tables[run] for run in live if run.method == method}:
-                summary.forecasters[name].live = backtest.evaluator.metrics(as_known)
+                summary.forecasters[name].live = everyone.metrics(as_known)
                 summary.dated_by = backtest.corpus.require_dated("A live test").source
-            if evaluator := backtest.abstracts_evaluator:
-                figures = evaluator.metrics(named[name]).to_json()
-                figures |= {"live": evaluator.metrics(as_known)} if as_known else {}
+            if with_abstracts:
+                figures = with_abstracts.metrics(named[name]).to_json()
+                figures |= {"live": with_abstracts.metrics(as_known)} if as_known else {}
                 summary.forecasters[name].with_abstracts = BacktestMetrics(**figures)
         for name, own in answers.items():
             summary.failed += own.failed
@@ -66,7 +70,9 @@ def backtest(backtest: Backtest, client: LlmClient, llms: Mapping[str, Llm]) -> 
         outcome.models = [llm.model for llm in llms.values()]
         return outcome
 
-    sections = {section for method in identities for section in method.sections}
+    sections = {
+        section for method in (*identities, METHODS[BASELINE]) for section in method.sections
+    }
     chosen = settings.sections("backtest", "impact", *sections) | {
         "seed": settings.fit.seed,
         "knowledge_cutoff": str(knowledge_cutoff(backtest.embeddings)),
@@ -76,7 +82,7 @@ def backtest(backtest: Backtest, client: LlmClient, llms: Mapping[str, Llm]) -> 
         chosen["llm_cutoffs"] = {name: str(llm.knowledge_cutoff) for name, llm in llms.items()}
     if backtest.abstracts_evaluator:
         chosen["with_abstracts"] = True
-    recipe = Recipe(name="backtest", revision=3, settings=chosen, inputs=backtest.inputs)
+    recipe = Recipe(name="backtest", revision=4, settings=chosen, inputs=backtest.inputs)
     return backtest.corpus.workspace.ensure(recipe, build, client.rules.retry_failed)
 
 
@@ -87,11 +93,12 @@ def head_start(backtest: Backtest) -> AbstractContextManager[Callable[[], None]]
 
 
 def _fitted_runs(backtest: Backtest) -> tuple[list[BacktestRun], list[BacktestRun]]:
-    """The runs that ask no language model, and the live runs that go with them."""
+    """The runs that ask no language model, the baseline's too, and their live runs."""
     methods = dict.fromkeys(map(method_named, backtest.settings.backtest.forecasters))
     fitted = [run for method in methods if not method.prompted for run in backtest.runs(method)]
     once = [run for run in fitted if run.seed == backtest.settings.fit.seed]
-    return fitted, [replace(run, known=True) for run in once] if _also_live(backtest) else []
+    live = [replace(run, known=True) for run in once] if _also_live(backtest) else []
+    return [*fitted, *backtest.runs(METHODS[BASELINE])], live
 
 
 def _also_live(backtest: Backtest) -> bool:

@@ -8,8 +8,9 @@ from itertools import combinations
 import numpy as np
 import pyarrow as pa
 
-from raysys.forecast.backtest.runs import TEXT_ONLY, BacktestRun
+from raysys.forecast.backtest.runs import SUBJECT, TEXT_ONLY, BacktestRun
 from raysys.forecast.data.field import Calendar, Mask
+from raysys.forecast.data.impact import normal_score, percentile_of
 from raysys.forecast.data.windows import MIN_TEST, Window
 from raysys.forecast.measurements import Difference, direction
 from raysys.records import Record
@@ -46,10 +47,18 @@ class ForecasterMetrics(RankMetrics):
     windows: list[WindowMetrics]
 
 
+class SpearmanGap(Difference):
+    verdict: str
+
+
 class LabelledMetrics(ForecasterMetrics):
     """A forecaster's metrics with one kind of labels; also without references, if it reads them."""
 
     text_only: ForecasterMetrics | None = None
+    within_subject: ForecasterMetrics | None = None
+    """What the text earns beyond its subject, against the impact that the subject leaves over."""
+    over_recency: SpearmanGap | None = None
+    """Its Spearman from text alone, less that of the baseline that learns from no citations."""
 
 
 class BacktestMetrics(LabelledMetrics):
@@ -72,10 +81,6 @@ class ForecasterResult(BacktestMetrics):
     llm_may_have_seen: list[str] | None = None
 
 
-class SpearmanGap(Difference):
-    verdict: str
-
-
 class Comparison(SpearmanGap):
     first: str
     second: str
@@ -84,6 +89,8 @@ class Comparison(SpearmanGap):
 class Leaderboard(Record):
     forecasters: dict[str, ForecasterResult]
     comparisons: list[Comparison] = []
+    recency: ForecasterMetrics | None = None
+    """The baseline that learns only how recent a text sounds. It is the same live."""
 
 
 @dataclass(frozen=True)
@@ -99,6 +106,14 @@ class WindowScores:
         """The metric, of shape (seeds, resamples). Without `copies`, each paper counts once."""
         copies = np.ones((1, len(self.truth))) if copies is None else copies
         return np.stack([METRICS[metric](score, self.truth, copies) for score in self.scores])
+
+    def within(self, subject: Floats) -> "WindowScores":
+        """The scores less their subjects', and the truth less its regression on those."""
+        truth, centred = normal_score(percentile_of(self.truth)), subject - subject.mean()
+        slope = truth @ centred / (centred @ centred or 1)
+        return WindowScores(
+            self.papers, truth - slope * centred, [s - subject for s in self.scores]
+        )
 
 
 def resampled(windows: Sequence[WindowScores], resamples: int) -> dict[str, Floats]:
@@ -169,6 +184,8 @@ class Evaluator:
     resamples: int
     among: Mask | None = None
     """If given, only these papers are measured, in the windows that have enough of them."""
+    recency: Mapping[BacktestRun, pa.Table] | None = None
+    """The baseline's scores, if forecasters are to be set against it."""
 
     def scores(
         self, tables: Mapping[BacktestRun, pa.Table], column: str = "score"
@@ -186,10 +203,22 @@ class Evaluator:
     def metrics(
         self, tables: Mapping[BacktestRun, pa.Table], scores: ForecasterScores | None = None
     ) -> LabelledMetrics:
-        found = LabelledMetrics(**dict((scores or self.scores(tables)).metrics()))
-        if TEXT_ONLY in next(iter(tables.values())).column_names:
-            found.text_only = self.scores(tables, TEXT_ONLY).metrics()
-        return found
+        text = scores or self.scores(tables)
+        metrics, columns = LabelledMetrics(**dict(text.metrics())), next(iter(tables.values()))
+        if TEXT_ONLY in columns.column_names:
+            text = self.scores(tables, TEXT_ONLY)
+            metrics.text_only = text.metrics()
+        if SUBJECT in columns.column_names:
+            subjects = self.scores(tables, SUBJECT).windows
+            within = {w: text.windows[w].within(subjects[w].scores[0]) for w in subjects}
+            metrics.within_subject = ForecasterScores(within, self.resamples).metrics()
+        if self.baseline:
+            metrics.over_recency = text.against(self.baseline)
+        return metrics
+
+    @cached_property
+    def baseline(self) -> ForecasterScores | None:
+        return self.scores(self.recency) if self.recency else None
 
     def leaderboard(self, named: Mapping[str, Mapping[BacktestRun, pa.Table]]) -> Leaderboard:
         scores, results = {name: self.scores(tables) for name, tables in named.items()}, {}
@@ -200,4 +229,5 @@ class Evaluator:
             Comparison(first=first, second=second, **dict(scores[first].against(scores[second])))
             for first, second in combinations(scores, 2)
         ]
-        return Leaderboard(forecasters=results, comparisons=comparisons)
+        recency = self.baseline.metrics() if self.baseline else None
+        return Leaderboard(forecasters=results, comparisons=comparisons, recency=recency)

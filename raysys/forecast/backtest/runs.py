@@ -12,12 +12,12 @@ from raysys.forecast.data.field import Calendar, Field, History, day_number
 from raysys.forecast.data.impact import cohort_percentile, cohorts
 from raysys.forecast.data.labels import YEARLY, DatedCitations
 from raysys.forecast.data.windows import Window
-from raysys.forecast.models import Method
+from raysys.forecast.models import Method, stack
 from raysys.stats import Floats, spearman
 from raysys.workspace.folder import Folder, Tensors
 from raysys.workspace.manifest import digest
 
-TEXT_ONLY = "text_only"
+TEXT_ONLY, SUBJECT = "text_only", "subject"
 _LEAST_AGREEMENT = 0.5
 _BLOCK = 16_384
 
@@ -65,13 +65,15 @@ class BacktestRun:
         return self.method.forecaster.fit(self.history(field, settings), settings, self.seed)
 
     def table(self, field: Field, settings: Settings) -> pa.Table:
-        """The window's scores; also those without references, if references have a say."""
+        """The window's scores; also those from text alone and their subjects', if it has such."""
         model, predict = self.model(field, settings), self.method.forecaster.predict
         rows, tables = np.flatnonzero(self.window.test(field.calendar)), []
         for papers in map(field.store.take, np.split(rows, range(_BLOCK, len(rows), _BLOCK))):
             columns = {"score": predict(model, papers)}
             if self.method.uses_references and len(field.references.values):
                 columns[TEXT_ONLY] = predict(model, papers.without_references())
+            if self.method.has_parts:
+                columns[SUBJECT] = stack.subject_scores(model, papers.vectors)
             tables.append(pa.table(columns))
         return pa.concat_tables(tables).combine_chunks()
 

@@ -12,7 +12,7 @@ from raysys.stats import Floats
 from raysys.workspace.folder import Tensors
 from raysys.workspace.manifest import digest
 
-DEFAULT = "stack"
+DEFAULT, BASELINE = "stack", "recency"
 ABLATIONS = ("no-spine", "no-inspiration", "no-vanguard", "full-graph", "random-graph")
 
 
@@ -23,12 +23,6 @@ class Forecaster(Protocol):
 
     def predict(self, model: Tensors, papers: Papers) -> Floats:
         """A score for each paper, higher for more impact, and independent of the other papers."""
-        ...
-
-
-class HasParts(Protocol):
-    def parts(self, model: Tensors, papers: Papers) -> dict[str, Floats]:
-        """What adds up to each paper's score, by name."""
         ...
 
 
@@ -47,17 +41,14 @@ class Method:
     """Whether it asks a language model in place of being fitted. Such a one only backtests."""
     uses_references: bool = False
     """Whether a paper's own reference list, where it has one, bears on its score."""
-    reads_words: bool = False
-    """Whether it reads words beside vectors. Such a one is built on `kernel`, and has `parts`."""
+    has_parts: bool = False
+    """Whether its score is split into what the subject earns and what the draft earns within it."""
 
     @property
     def forecaster(self) -> Forecaster:
         if ablation := self.name.partition("-")[2]:
             return cast(Forecaster, resolve_name(f"{__name__}.fame:Ablated")(ablation))
         return cast(Forecaster, resolve_name(f"{__name__}.{self.code or self.name}"))
-
-    def parts(self, model: Tensors, papers: Papers) -> dict[str, Floats]:
-        return cast(HasParts, self.forecaster).parts(model, papers)
 
     def fingerprint(self, settings: Settings, inputs: Mapping[str, str]) -> str:
         """A digest of all that decides the method's scores, apart from the cutoff and the seed."""
@@ -69,8 +60,9 @@ _FAME = Method("fame", ("fame",), uses_graph=True, random=True, revision=2)
 METHODS = {
     method.name: method
     for method in (
-        Method("stack", ("kernel", "stack"), revision=2, uses_references=True, reads_words=True),
-        Method("kernel", ("kernel",), revision=2, reads_words=True),
+        Method("stack", ("kernel", "stack"), revision=3, uses_references=True, has_parts=True),
+        Method("kernel", ("kernel",), "kernel:KERNEL", revision=2),
+        Method("recency", ("kernel",), "kernel:RECENCY"),
         _FAME,
         *(replace(_FAME, name=f"fame-{name}") for name in ABLATIONS),
         Method("ridge", ("baselines",), "baselines:RIDGE"),

@@ -10,13 +10,13 @@ from raysys.stats import Floats
 # Each feature's name, its weight before the corpus has had a say, and the pattern that it counts.
 _IN_TITLE = (
     ("title length", -0.03, r"\S+"),
-    ("colon in the title", 0.02, r"^[^:]*:"),
-    ("named method", 0.01, r"^\S+(?: \S+)?:"),
-    ("question in the title", 0.01, r"\?$|\? "),
+    ("colon in the title", 0.04, r"^[^:]*:"),
+    ("named method", -0.02, r"^\S+(?: \S+)?:"),
+    ("question in the title", 0.0, r"\?$|\? "),
 )
 _IN_TEXT = (
-    ("length", 0.0, r"\S+"),
-    ("commas", 0.02, r","),
+    ("length", 0.07, r"\S+"),
+    ("commas", 0.07, r","),
     ("numbers", 0.0, r"\s\d[\d,.]*"),
     ("formulas", -0.02, r"[$\\]"),
     ("code or data offered", 0.0, r"https?://|www\.|github|open[- ]source|publicly available"),
@@ -24,13 +24,14 @@ _IN_TEXT = (
     ("calls its topic recent", 0.0, r"recent|increasingly|emerg(?:ing|ed)"),
 )
 PRIORS = {name: weight for name, weight, _ in (*_IN_TITLE, *_IN_TEXT)}
+OF_THE_TITLE = [name for name, _, _ in _IN_TITLE]
 
 # Anyone can add words. So a text can lose by being sparser than usual, and gains nothing by being
 # fuller, by its links or by its claims.
-RANGES = dict.fromkeys(("length", "commas"), (-3.0, 0.0))
+RANGES = dict.fromkeys(("length", "commas"), (-2.0, 0.0))
 MOST_WEIGHT = (
-    dict.fromkeys(RANGES, 0.05)
-    | dict.fromkeys(("colon in the title", "named method", "question in the title"), 0.02)
+    dict.fromkeys(RANGES, 0.12)
+    | {"colon in the title": 0.04, "named method": -0.02, "question in the title": 0.02}
     | dict.fromkeys(("numbers", "code or data offered", "claims to be better"), 0.0)
     | {"calls its topic recent": 0.0}
 )
@@ -43,10 +44,10 @@ def has_form(papers: Papers) -> Mask:
 
 
 def features(papers: Papers) -> Floats:
-    """A row of features for each paper; NaN for a bare title or an untitled idea."""
+    """A row of features for each paper."""
     columns = [_count(papers.titles, pattern) for _, _, pattern in _IN_TITLE]
     columns += [_count(papers.texts, pattern) for _, _, pattern in _IN_TEXT]
-    return np.where(has_form(papers)[:, None], np.log1p(np.stack(columns, axis=1)), np.nan)
+    return np.asarray(np.log1p(np.stack(columns, axis=1)))
 
 
 def _count(texts: pa.Array, pattern: str) -> Floats:

@@ -4,7 +4,9 @@ The RBF kernel is replaced by Nystrom features and the system is solved iterativ
 linear in the number of papers.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
@@ -13,25 +15,42 @@ from scipy.linalg.lapack import dtrtri
 from raysys.config.forecasting import KernelSettings
 from raysys.config.settings import Settings
 from raysys.forecast.data.field import History, Papers
-from raysys.forecast.data.impact import maturity, normal_score, recency
+from raysys.forecast.data.impact import DAYS_A_YEAR, maturity, normal_score, recency
 from raysys.forecast.models.terms import (
     ALL_WORDS,
     LETTERS,
     WORDS,
     count_terms,
     learn_terms,
-    named_terms,
     tfidf,
 )
 from raysys.stats import Floats, Indices, Vectors
 from raysys.workspace.folder import Tensors
 
-TOPIC, WORDING, NOVELTY, REFERENCES = "topic and its trend", "wording", "novelty", "references"
-"""The parts of a score."""
-
 _DRIFT_HALF_LIFE_YEARS = 1.0
 _TOLERANCE, _JITTER = 5e-3, 1e-4
 _BLOCK = 1024
+
+
+class Target(NamedTuple):
+    """What a regression learns: a label for each paper of the history, and how far to trust it."""
+
+    labels: Floats
+    trust: Floats
+    half_life_years: float
+    drift: float = 0.0
+
+
+def standing(history: History, options: KernelSettings) -> Target:
+    """A paper's impact beside that of its cohort."""
+    trust = maturity(history.days, history.counted_on)
+    return Target(normal_score(history.standing()), trust, options.half_life_years, options.drift)
+
+
+def newness(history: History, options: KernelSettings) -> Target:
+    """A paper's date, in years. It needs no citations."""
+    years = (history.days - history.days.max()) / DAYS_A_YEAR
+    return Target(years, np.ones(len(years)), 2 * options.half_life_years)
 
 
 class Design:
@@ -42,47 +61,49 @@ class Design:
         trust = recency(history.days, options.half_life_years)
         drawn = weighted_order(trust * maturity(history.days, history.counted_on), seed)
         self._rows = rows = np.sort(drawn[: options.max_papers])
-        self._days, self._counted_on = history.days[rows], history.counted_on
-        self.target = normal_score(history.standing())
+        self._days = history.days[rows]
 
         blocks, store, chosen = [], history.store, history.rows[rows]
-        self._shared: Tensors = {"gamma": np.array(options.gamma)}
+        self.shared: Tensors = {"gamma": np.array(options.gamma)}
         self._scales = np.sqrt([options.text_weight, options.title_weight], dtype=np.float32)
         kinds = (("", store.texts, WORDS), ("title_", store.titles, LETTERS))
         for (prefix, texts, kind), scale in zip(kinds, self._scales, strict=True):
             counts = count_terms(texts.take(chosen), kind)
             terms, idf = learn_terms(counts)
-            self._shared |= {f"{prefix}terms": terms, f"{prefix}idf": idf}
+            self.shared |= {f"{prefix}terms": terms, f"{prefix}idf": idf}
             blocks.append(tfidf(counts, terms, idf))
             blocks[-1].data *= scale
             del counts
         self._words = sparse.hstack(blocks, "csr")
         del blocks
 
-        self._shared["landmarks"] = landmarks = history.vectors_of(drawn[: options.landmarks])
+        self.shared["landmarks"] = landmarks = history.vectors_of(drawn[: options.landmarks])
         precise = landmarks.astype(np.float64)
         self._whitening = _inverse_root(rbf(precise, precise, options.gamma))
         single = self._whitening.astype(np.float32)
         self._dense = rbf_times(history.vectors_of(rows), landmarks, options.gamma, single)
 
-    def models(self, sizes: Sequence[int]) -> list[Tensors]:
-        """For each size, the model that is learnt from the labels of that many papers alone."""
-        options, labels = self._options, self.target[self._rows]
+    def models(self, sizes: Sequence[int], target: Target) -> list[Tensors]:
+        """For each size, the weights that are learnt from the labels of that many papers alone."""
+        labels, trust = target.labels[self._rows], target.trust[self._rows]
+        shares = np.sqrt(
+            [1 - target.drift, target.drift] if target.drift else [1], dtype=np.float32
+        )
         targets = np.zeros((len(labels), len(sizes)))
-        gates, means = np.zeros((len(labels), 2, len(sizes))), []
+        gates, means = np.zeros((len(labels), len(shares), len(sizes)), np.float32), []
         for n, papers in enumerate(sizes):
             count = max(int(self._rows.searchsorted(papers)), 1)
             days = self._days[:count]
-            weight = recency(days, options.half_life_years) * maturity(days, self._counted_on)
+            weight = recency(days, target.half_life_years) * trust[:count]
             root = np.sqrt(weight / weight.mean())
             means.append(np.average(labels[:count], weights=weight))
             targets[:count, n] = root * (labels[:count] - means[-1])
-            gates[:count, :, n] = np.stack([root, root * recency(days, _DRIFT_HALF_LIFE_YEARS)], 1)
-        smooth, by_term = _ridge(self._dense, self._words, targets, gates, options)
-        words, letters = np.split(by_term, [len(self._shared["terms"])])
+            copies = root, root * recency(days, _DRIFT_HALF_LIFE_YEARS)
+            gates[:count, :, n] = np.stack(copies[: len(shares)], axis=1)
+        smooth, by_term = _ridge(self._dense, self._words, targets, gates, shares, self._options)
+        words, letters = np.split(by_term, [len(self.shared["terms"])])
         return [
-            self._shared
-            | {
+            {
                 "landmark_weights": self._whitening @ smooth[:, n],
                 "term_weights": self._scales[0] * words[:, n],
                 "title_weights": self._scales[1] * letters[:, n],
@@ -93,16 +114,31 @@ class Design:
 
     def texts_with(self, papers: int) -> Indices:
         """How many of the history's first `papers` have each term."""
-        terms = len(self._shared["terms"])
+        terms = len(self.shared["terms"])
         end = self._words.indptr[self._rows.searchsorted(papers)]
         return np.bincount(self._words.indices[:end], minlength=terms)[:terms]
 
 
-def fit(history: History, settings: Settings, seed: int) -> Tensors:
-    return Design(history, settings.kernel, seed).models([len(history.days)])[0]
+@dataclass(frozen=True)
+class Regression:
+    """The forecaster that learns one target."""
+
+    target: Callable[[History, KernelSettings], Target]
+
+    def fit(self, history: History, settings: Settings, seed: int) -> Tensors:
+        design = Design(history, settings.kernel, seed)
+        target = self.target(history, settings.kernel)
+        return design.shared | design.models([len(history.days)], target)[0]
+
+    def predict(self, model: Tensors, papers: Papers) -> Floats:
+        return predict(model, papers)
+
+
+KERNEL, RECENCY = Regression(standing), Regression(newness)
 
 
 def predict(model: Tensors, papers: Papers) -> Floats:
+    """A score for each paper; or a row of them, if the weights have a column for each target."""
     has_titles = "title_terms" in model  # the first revision has none, and counts stop words
     counts = count_terms(papers.texts, WORDS if has_titles else ALL_WORDS)
     scores = _by_vector(model, papers.vectors)
@@ -111,21 +147,6 @@ def predict(model: Tensors, papers: Papers) -> Floats:
         counts = count_terms(papers.titles, LETTERS)
         scores += tfidf(counts, model["title_terms"], model["title_idf"]) @ model["title_weights"]
     return np.asarray(scores + model["intercept"])
-
-
-def parts(model: Tensors, papers: Papers) -> dict[str, Floats]:
-    """What adds up to each score. The topic's part is measured from that of the landmarks."""
-    topic = _by_vector(model, papers.vectors) - _by_vector(model, model["landmarks"]).mean()
-    return {TOPIC: topic, WORDING: predict(model, papers) - topic}
-
-
-def term_effects(model: Tensors, papers: Papers) -> dict[str, float]:
-    """What each term of the first paper adds to its score."""
-    kind = WORDS if "title_terms" in model else ALL_WORDS
-    names = named_terms(papers.texts[0].as_py(), kind)
-    row = tfidf(count_terms(papers.texts[:1], kind), model["terms"], model["idf"])
-    effects = row.data * model["term_weights"][row.indices]
-    return {names[t]: float(e) for t, e in zip(model["terms"][row.indices], effects, strict=True)}
 
 
 def _by_vector(model: Tensors, vectors: Vectors) -> Floats:
@@ -145,16 +166,21 @@ def _inverse_root(matrix: Floats) -> Floats:
 
 
 def _ridge(
-    dense: Floats, words: sparse.csr_matrix, targets: Floats, gates: Floats, options: KernelSettings
+    dense: Floats,
+    words: sparse.csr_matrix,
+    targets: Floats,
+    gates: Floats,
+    shares: Floats,
+    options: KernelSettings,
 ) -> tuple[Floats, Floats]:
-    """Weighted ridge on two copies of [dense, words]: one that lasts, and one that fades with age.
+    """Weighted ridge on copies of [dense, words]: one that lasts, and perhaps one that fades.
 
     Each column of `targets` is a problem, with a gate for each paper and copy. They are solved
     together, by conjugate gradients in the dual, so each pass over the features serves them all.
-    Returns the dense and the sparse weights for a new paper, to which both copies apply in full.
+    Returns the dense and the sparse weights for a new paper, to which all copies apply in full.
     """
-    shares = np.sqrt([[1 - options.drift], [options.drift]], dtype=np.float32)
-    gates = gates.astype(np.float32) * shares
+    shares = shares[:, None]
+    gates = gates * shares
 
     def primal(dual: Floats) -> tuple[Floats, Floats]:
         gated = (gates * dual.astype(np.float32)[:, None]).reshape(len(dual), -1)

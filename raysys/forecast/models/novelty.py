@@ -11,7 +11,7 @@ from raysys.workspace.folder import Tensors
 
 AGE, DRIFT = "age of its neighbours", "heading with the field"
 # Each feature, and its weight before the corpus has had a say.
-PRIORS = {"closest similarity": 0.03, AGE: -0.04, "familiar wording": -0.04, DRIFT: 0.02}
+PRIORS = {"closest similarity": 0.06, AGE: 0.0, "familiar wording": -0.01, DRIFT: 0.02}
 RANGES = {"familiar wording": (-1.0, 3.0)}
 """In standard deviations. Strange words are easy to add, so they earn little."""
 

@@ -55,15 +55,6 @@ def _packed_counts(texts: list[str], kind: dict[str, Any]) -> list[bytes]:
     return [found[key] for key in keys]
 
 
-def named_terms(text: str, kind: dict[str, Any]) -> dict[int, str]:
-    """The text's terms, by their columns in `count_terms`."""
-    from sklearn.feature_extraction.text import HashingVectorizer
-    from sklearn.utils import murmurhash3_32
-
-    terms = HashingVectorizer(**kind).build_analyzer()(text)
-    return {abs(murmurhash3_32(term)) % _HASHES: term for term in terms}
-
-
 def learn_terms(counts: sparse.csr_matrix) -> tuple[Indices, Floats]:
     """The terms that two texts or more have, and their inverse document frequencies.
 

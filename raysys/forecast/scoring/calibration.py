@@ -1,4 +1,4 @@
-"""From a standardised score to the percentile that a paper may reach.
+"""From a standardised score to the chances of reaching the top tenth and the top half.
 
 The normal score of the true percentile is a line in the score, plus an error whose distribution is
 taken from past forecasts as it was.
@@ -7,14 +7,11 @@ taken from past forecasts as it was.
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr
 
 from raysys.forecast.data.impact import normal_score
 from raysys.stats import Floats
 
-TOP, MISSED = 0.1, 0.2
-CONSTANT = (100 * MISSED / 2, 100 - 100 * MISSED / 2)
-"""The interval that knows nothing about a paper."""
+TOP_TENTH, TOP_HALF = 0.1, 0.5
 
 _LEVELS = np.linspace(0.005, 0.995, 199)
 _FURTHEST = 3.0
@@ -40,21 +37,7 @@ class Calibration:
     def pack(self) -> Floats:
         return np.append(self.slope, self.errors)
 
-    def top_chance(self, score: Floats) -> Floats:
-        """Each paper's probability of reaching the top tenth."""
-        needed = normal_score(np.array(1 - TOP)) - self._shift(score)
+    def chance(self, score: Floats, top: float) -> Floats:
+        """Each paper's probability of reaching the `top` share. It never falls as a score rises."""
+        needed = normal_score(np.array(1 - top)) - self.slope * score.clip(-_FURTHEST, _FURTHEST)
         return np.asarray(1 - np.interp(needed, self.errors, _LEVELS))
-
-    def interval(self, score: Floats) -> Floats:
-        """The bounds, from 0 to 100, that hold the true percentile four times in five."""
-        bounds = np.interp([MISSED / 2, 1 - MISSED / 2], _LEVELS, self.errors)
-        return np.asarray(100 * ndtr(self._shift(score)[:, None] + bounds))
-
-    def _shift(self, score: Floats) -> Floats:
-        return np.asarray(self.slope * score.clip(-_FURTHEST, _FURTHEST))
-
-
-def interval_score(low: Floats, high: Floats, truth: Floats) -> Floats:
-    """The width, plus ten times the distance by which the truth is missed. Lower is better."""
-    outside = np.maximum(low - truth, 0) + np.maximum(truth - high, 0)
-    return np.asarray(high - low + 2 / MISSED * outside)

@@ -1,7 +1,6 @@
 """The `model` artefact: a forecaster fitted on every paper, with all that scoring drafts needs."""
 
 from datetime import date, timedelta
-from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -20,6 +19,7 @@ from raysys.forecast.library.store import write_library
 from raysys.forecast.models import method_named
 from raysys.forecast.scoring.folds import write_folds
 from raysys.forecast.scoring.scale import CalibrationSummary, Calibrator, HeldOut
+from raysys.forecast.screening.language import Language
 from raysys.forecast.screening.screen import Screen
 from raysys.records import Record
 from raysys.runtime.progress import progress
@@ -27,7 +27,7 @@ from raysys.stats import Indices, Vectors
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest
 
-REVISION = 3
+REVISION = 4
 _PROBES = 3
 _VECTORS_A_FILE = 50_000
 
@@ -74,18 +74,18 @@ def fit(
             reference = calibrator.reference(held_out)
             advance(1)
             audit = _audit(calibrator, held_out) if without is None else None
-            del held_out
             advance(1)
             if without is None:
-                write_folds(folder, field, method, settings)
+                reference["noise"] = np.array(write_folds(folder, field, held_out, settings))
+            language = Language.of(held_out.papers.texts.to_pylist())
+            folder.write_tensors("screen.safetensors", language.tensors())
+            del held_out
             advance(1)
             calibrations, calibrated = calibrator.calibrations() if without is None else ({}, None)
             advance(1)
             history = field.history(calendar.counted, settings.impact)
             fitted = method.forecaster.fit(history, settings, seed)
             folder.write_tensors("forecaster.safetensors", fitted)
-            screen = Screen.fit(history, partial(method.forecaster.predict, fitted))
-            folder.write_tensors("screen.safetensors", screen.tensors())
             advance(1)
             centroids, topic, names = _named_topics(field, settings)
             scale = {"centroids": centroids} | reference | calibrations
@@ -134,10 +134,9 @@ def _audit(calibrator: Calibrator, held_out: HeldOut) -> AuditSummary | None:
     options = calibrator.settings.fit
     if calibrator.encoder is None or not options.audit_papers:
         return None
-    screen = Screen.fit(held_out.history, held_out.predict)
-    return Auditor(*held_out, screen, calibrator.encoder()).audit(
-        options.audit_papers, options.seed
-    )
+    history, papers, _, model = held_out
+    auditor = Auditor(history, papers, held_out.predict, Screen.within(model), calibrator.encoder())
+    return auditor.audit(options.audit_papers, options.seed)
 
 
 def _named_topics(field: Field, settings: Settings) -> tuple[Vectors, Indices, list[str]]:

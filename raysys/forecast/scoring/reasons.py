@@ -10,16 +10,12 @@ from pydantic import Field
 from raysys.corpus.clean.dates import periods
 from raysys.corpus.clean.text import split_sentences
 from raysys.corpus.drafts import Draft
-from raysys.forecast.data.field import Papers
 from raysys.forecast.data.impact import DAYS_A_YEAR, cohort_percentile, cohorts
-from raysys.forecast.models import Method
-from raysys.forecast.models.kernel import NOVELTY, REFERENCES, TOPIC, WORDING, term_effects
+from raysys.forecast.models.stack import SUBJECT_PAPERS, Parts
 from raysys.forecast.scoring.results import Score
 from raysys.records import Record
 from raysys.stats import Floats
-from raysys.workspace.folder import Tensors
 
-BASELINE = "an average recent paper"
 _RECENT_PERIODS, _RECENT_YEARS, _RIPE_YEARS = 3, 5, 1
 _RESEMBLING, _NAMED, _THIRD = 40, 3, 1 / 3
 _MOST_SENTENCES = 40
@@ -46,31 +42,33 @@ class Explanation:
     little_cited: list[int]
 
 
-def reasons(
-    score: Score, method: Method, model: Tensors, paper: Papers, baseline: float, trend: str
-) -> list[Reason]:
-    """The parts of one paper's score. A method that reads only vectors has its topic alone."""
-    parts, terms = {BASELINE: baseline, TOPIC: score.score - baseline}, {}
-    if method.reads_words:
-        parts |= {name: float(own[0]) for name, own in method.parts(model, paper).items()}
-        parts[WORDING] -= baseline
-        terms = term_effects(model, paper)
-    cited = len(paper.references.flatten())
-    liked = sorted((term for term in terms if terms[term] > 0), key=lambda term: -terms[term])
-    disliked = sorted((term for term in terms if terms[term] < 0), key=terms.__getitem__)
-    details = {
-        BASELINE: "What a recent paper of this field scores on average.",
-        TOPIC: f'How papers on this subject fared lately. Its topic is "{score.topic}".{trend}',
-        WORDING: "How papers with the same words have fared."
-        + _listed(" Most in its favour:", liked)
-        + _listed(" Most against it:", disliked),
-        NOVELTY: "How close it is to earlier papers, and how familiar its words are.",
-        REFERENCES: "How many papers of the corpus it cites, and how recent they are. The most "
-        f"famous have no say. References found in the corpus: {cited:,}."
+def reasons(score: Score, parts: Parts | None, cited: int, trend: str, tested: str) -> list[Reason]:
+    """The parts of one draft's score. `cited` counts its references that affect the score.
+
+    `tested` says how well the second part has forecast. A model with no parts gives one reason.
+    """
+    if score.score is None:
+        return []
+    topic = f'Its topic is "{score.topic}".{trend}'
+    if parts is None:
+        return [Reason(part="text", effect=score.score, detail=f"How like papers fared. {topic}")]
+    subject = f"What the {SUBJECT_PAPERS} closest recent papers score, on average. {topic}"
+    draft = f"What its own words, length and form earn beyond its subject. {tested}"
+    references = (
+        f"It cites {cited:,} of this field's papers, famous ones aside. Recent ones count most."
         if cited
-        else "It cites no paper of the corpus that has a say.",
-    }
-    return [Reason(part=p, effect=round(e, 6) + 0.0, detail=details[p]) for p, e in parts.items()]
+        else "It cites no paper of this field, or only famous ones, so references did not count."
+    )
+    discount = "What it loses for the chance that terms were added to raise its score."
+    return [
+        Reason(part=part, effect=round(float(effect[0]), 6) + 0.0, detail=detail.strip())
+        for part, effect, detail in (
+            ("subject", parts.subject, subject),
+            ("this draft", parts.draft, draft),
+            ("references", parts.references, references),
+            ("discount", parts.discount, discount),
+        )
+    ]
 
 
 def sentence_effects(
@@ -80,7 +78,7 @@ def sentence_effects(
     sentences = split_sentences(draft.abstract)
     texts = [draft.title] * bool(draft.title) + sentences
     effects: list[float | None] = [None] * len(texts)
-    if rescore and len(texts) > 1:
+    if rescore and score.score is not None and len(texts) > 1:
         without = [replace(draft, title="")] * bool(draft.title) + [
             replace(draft, abstract=" ".join(sentences[:n] + sentences[n + 1 :]))
             for n in range(min(len(sentences), _MOST_SENTENCES))
@@ -126,8 +124,3 @@ class RecentPapers:
         rows, standing = self._rows[order], self._standing[order]
         well, little = rows[standing > 1 - _THIRD], rows[standing < _THIRD]
         return well[:_NAMED].tolist(), little[:_NAMED].tolist()
-
-
-def _listed(lead: str, terms: Sequence[str]) -> str:
-    quoted = ", ".join(f'"{term}"' for term in terms[:_NAMED])
-    return f"{lead} {quoted}." if terms else ""

@@ -1,11 +1,6 @@
-"""What gives a score its meaning: recent papers' scores, and how past forecasts turned out.
+"""What gives a score its meaning: recent papers' scores, and how past forecasts turned out."""
 
-Outcomes are fitted separately for each basis: a title alone, an untitled idea, an abstract, or an
-abstract with references.
-"""
-
-from collections import defaultdict
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -22,14 +17,14 @@ from raysys.forecast.data.impact import percentile_of
 from raysys.forecast.data.topics import sample_rows
 from raysys.forecast.data.windows import MIN_TEST, NoWindow, Window, choose_windows
 from raysys.forecast.embeddings.encoder import Encoder
-from raysys.forecast.models import Method
+from raysys.forecast.models import Method, stack
 from raysys.forecast.models.bibliography import as_drafts
 from raysys.forecast.models.form import has_form
-from raysys.forecast.scoring.calibration import Calibration
+from raysys.forecast.scoring.calibration import TOP_HALF, TOP_TENTH, Calibration
 from raysys.forecast.scoring.early.learning import early_tensors
 from raysys.forecast.scoring.results import ABSTRACT, REFERENCES, SHORT, UNTITLED
 from raysys.records import Record
-from raysys.stats import Floats
+from raysys.stats import Floats, Vectors
 from raysys.workspace.folder import Tensors
 
 _SHORT_SHARE, _BARE_SHARE = 1 / 3, 1 / 5
@@ -37,6 +32,9 @@ _SHORT_SHARE, _BARE_SHARE = 1 / 3, 1 / 5
 _MOST_WINDOWS, _ENOUGH, _MOST_IN_WINDOW = 4, 800, 1000
 _MOST_COMPARED = 300
 _RESAMPLES = 400
+_HELD_OUT_SHARE, _FEWEST_HELD_OUT, _MOST_HELD_OUT = 0.1, 30, 2000
+_OFF_CENTRE_SHARE, _OFF_CENTRE_DEVIATIONS = 0.4, 4
+_CALIBRATION = f"calibration.{ABSTRACT}"
 _SAME_PAPER = (0.9, 0.98)
 """The range of the similarity above which a draft is taken for a paper of the corpus."""
 
@@ -46,11 +44,15 @@ class HeldOut(NamedTuple):
 
     history: History
     papers: Papers
-    predict: Callable[[Papers], Floats]
+    method: Method
+    model: Tensors
+
+    def predict(self, papers: Papers) -> Floats:
+        return self.method.forecaster.predict(self.model, as_drafts(self.model, papers))
 
 
 class CalibrationSummary(Record):
-    """The backtest from which the chances and intervals were fitted."""
+    """The backtest from which the chances were fitted."""
 
     cutoffs: list[str]
     papers: int
@@ -58,18 +60,33 @@ class CalibrationSummary(Record):
     dated_by: str | None = None
     metrics: ForecasterMetrics | None = None
     """Of the ranking in those windows, from text alone."""
+    within_subject: ForecasterMetrics | None = None
 
 
 @dataclass(frozen=True)
 class Outlook:
-    """What is forecast for each paper. `chance` and `interval` are NaN without a calibration."""
+    """What is forecast for each paper. A chance is NaN where nothing was calibrated."""
 
     basis: list[str]
     brief: Mask
-    """Whether its text is much shorter than usual. It is then calibrated as a bare title is."""
-    far: Mask
-    chance: Floats
-    interval: Floats
+    """Whether its text is much shorter than those that the chances were learnt from."""
+    top_tenth: Floats
+    top_half: Floats
+
+
+@dataclass(frozen=True)
+class Centre:
+    """The mean of a field's vectors, and the least similarity to it that is usual."""
+
+    vector: Vectors
+    least: float
+
+    @classmethod
+    def of(cls, vectors: Vectors) -> "Centre":
+        newest = vectors[-_MOST_HELD_OUT:]
+        similarity = newest @ (centre := newest.mean(axis=0))
+        usual, spread = np.median(similarity), similarity.std()
+        return cls(centre, max(_OFF_CENTRE_SHARE * usual, usual - _OFF_CENTRE_DEVIATIONS * spread))
 
 
 @dataclass(frozen=True)
@@ -85,25 +102,33 @@ class Scale:
     def standardised(self, scores: Floats) -> Floats:
         return _standardised(scores, self.arrays["reference"])
 
-    def outlook(self, papers: Papers, scores: Floats, closest: Floats) -> Outlook:
-        """`closest` is each paper's greatest similarity with a paper of the corpus."""
-        short, z = self.arrays.get("short", 0), self.standardised(scores)
-        whole, brief = has_form(papers), _lengths(papers) < short
+    def is_far(self, papers: Papers, closest: Floats, centre: Centre) -> Mask:
+        """Whether each is far both from its `closest` paper of the corpus and from the centre."""
+        whole, titles = self.arrays.get("far", np.full(2, -np.inf))
+        has_no_neighbour = closest < np.where(self._is_brief(papers), titles, whole)
+        return np.asarray(has_no_neighbour & (papers.vectors @ centre.vector < centre.least))
+
+    def outlook(self, papers: Papers, scores: Floats) -> Outlook:
+        brief, abstract = self._is_brief(papers), _lengths(papers.texts) - _lengths(papers.titles)
+        whole = has_form(papers) & (abstract >= _BARE_SHARE * self.arrays.get("short", 0))
         cites = papers.references.is_valid().to_numpy(zero_copy_only=False)
-        cites &= f"calibration.{REFERENCES}" in self.arrays
-        basis = np.select([brief, ~whole, cites], [SHORT, UNTITLED, REFERENCES], ABSTRACT)
-        limits = self.arrays.get("far", np.full(2, -np.inf))
-        far = closest < np.where(basis == SHORT, limits[1], limits[0])
-        chance, interval = np.full(len(z), np.nan), np.full((len(z), 2), np.nan)
-        for name in np.unique(basis):
-            if (packed := self.arrays.get(f"calibration.{name}")) is not None:
-                own, calibration = (basis == name) & ~far, Calibration.unpack(packed)
-                chance[own] = calibration.top_chance(z[own])
-                interval[own] = calibration.interval(z[own])
-        abstract = _lengths(papers) - pc.utf8_length(papers.titles).to_numpy()
-        read = np.where(cites, REFERENCES, ABSTRACT)
-        basis = np.where(whole & (abstract >= _BARE_SHARE * short), read, basis)
-        return Outlook(basis.tolist(), brief, far, chance, interval)
+        basis = np.select([whole & cites, whole, brief], [REFERENCES, ABSTRACT, SHORT], UNTITLED)
+        basis[~whole & (abstract == 0)] = SHORT
+        chances = np.full((2, len(scores)), np.nan)
+        if _CALIBRATION in self.arrays:
+            calibration = Calibration.unpack(self.arrays[_CALIBRATION])
+            z = self.standardised(scores)
+            stated = [calibration.chance(z, top) for top in (TOP_TENTH, TOP_HALF)]
+            chances = np.where(basis == SHORT, np.nan, stated)
+        return Outlook(basis.tolist(), brief, *chances)
+
+    def _is_brief(self, papers: Papers) -> Mask:
+        return np.asarray(_lengths(papers.texts) < self.arrays.get("short", 0))
+
+    @property
+    def noise(self) -> float | None:
+        """How far a score moves, at most, in four refits of five on other papers of the field."""
+        return float(self.arrays["noise"]) if "noise" in self.arrays else None
 
     @property
     def same_paper(self) -> float:
@@ -118,24 +143,25 @@ class Calibrator:
     method: Method
     settings: Settings
     encoder: Callable[[], Encoder] | None
-    """Loads the encoder that embeds titles. Without one, short drafts get no calibration."""
+    """Loads the encoder that embeds titles. Without one, they are held to whole texts' limits."""
 
     def hold_out(self) -> HeldOut:
         field, calendar, seed = self.field, self.field.calendar, self.settings.fit.seed
         counted = np.random.default_rng(seed).permutation(np.flatnonzero(calendar.counted))
         newest = counted[np.argsort(calendar.end[counted], kind="stable")]
         held_out = np.zeros_like(calendar.counted)
-        held_out[newest[-int(np.clip(len(counted) // 15, 30, 2000)) :]] = True
+        count = np.clip(_HELD_OUT_SHARE * len(counted), _FEWEST_HELD_OUT, _MOST_HELD_OUT)
+        held_out[newest[-int(count) :]] = True
         history = field.history(calendar.counted & ~held_out, self.settings.impact)
         model = self.method.forecaster.fit(history, self.settings, seed)
         papers = field.papers(held_out).without_references()
         papers = replace(papers, days=np.full_like(papers.days, papers.days.max()))
-        predict = self.method.forecaster.predict
-        return HeldOut(history, papers, lambda own: predict(model, as_drafts(model, own)))
+        return HeldOut(history, papers, self.method, model)
 
     def reference(self, held_out: HeldOut | None = None) -> Tensors:
         """The scores of the held-out papers, and the limits of what is usual among them."""
-        history, papers, predict = held_out or self.hold_out()
+        held_out = held_out or self.hold_out()
+        history, papers = held_out.history, held_out.papers
         some = papers.take(sample_rows(len(papers.days), self.settings.fit.seed, _MOST_COMPARED))
         views = some, self._titles(some) or some
         closest = [
@@ -143,53 +169,49 @@ class Calibrator:
             for view in views
         ]
         return {
-            "reference": np.sort(predict(papers)),
+            "reference": np.sort(held_out.predict(papers)),
             "far": np.array(
                 [_far_below(*own, history) for own in zip(views, closest, strict=True)]
             ),
             "same": np.array(np.clip(np.quantile(closest[0], 0.99), *_SAME_PAPER)),
-            "short": np.array(_SHORT_SHARE * np.median(_lengths(papers))),
+            "short": np.array(_SHORT_SHARE * np.median(_lengths(papers.texts))),
         }
 
     def calibrations(self) -> tuple[Tensors, CalibrationSummary | None]:
-        """Calibrates each basis on the latest windows whose papers have had time to be cited."""
+        """Calibrates on the latest windows whose papers have had time to be cited."""
         field, settings = self.field, self.settings
         history = field.history(field.calendar.counted, settings.impact)
         truth = np.zeros(len(field.texts))
         truth[history.rows] = history.weight
         del history
         known = can_run_live(field.calendar, field.dated, truth, self._windows())
-        scores: dict[str, list[Floats]] = defaultdict(list)
+        scores: list[Floats] = []
         places: list[Floats] = []
         tested: dict[Window, WindowScores] = {}
+        within: dict[Window, WindowScores] = {}
         for window in self._windows():
             model = BacktestRun(self.method, window, settings.fit.seed, "", known).model(
                 field, settings
             )
             test = window.test(field.calendar)
-            rows = sample_rows(int(test.sum()), settings.fit.seed, _MOST_IN_WINDOW)
-            own = np.flatnonzero(test)[rows]
-            papers = field.store.take(own)
-            found = {
-                name: self.method.forecaster.predict(model, view)
-                for name, view in self._views(papers)
-            }
-            for name, values in found.items():
-                scores[name].append(_standardised(values, found[ABSTRACT]))
-            places.append(percentile_of(truth[test])[rows])
+            sampled = sample_rows(int(test.sum()), settings.fit.seed, _MOST_IN_WINDOW)
+            rows = np.flatnonzero(test)[sampled]
+            papers = field.store.take(rows).without_references()
             whole = has_form(papers)  # drafts are not bare titles
             whole |= whole.sum() < MIN_TEST
-            measured = WindowScores(own[whole], truth[own[whole]], [found[ABSTRACT][whole]])
-            tested = {window: measured} | tested
+            forecast = self.method.forecaster.predict(model, papers)[whole]
+            scores.append(_standardised(forecast, forecast))
+            places.append(percentile_of(truth[test])[sampled][whole])
+            tested = {window: WindowScores(rows[whole], truth[rows[whole]], [forecast])} | tested
+            if self.method.has_parts:
+                subject = stack.subject_scores(model, papers.vectors[whole])
+                within = {window: tested[window].within(subject)} | within
             if sum(map(len, places)) >= _ENOUGH:
                 break
         if not places:
             return {}, None
         place = np.concatenate(places)
-        arrays = {
-            f"calibration.{name}": Calibration.of(np.concatenate(values), place).pack()
-            for name, values in scores.items()
-        }
+        arrays = {_CALIBRATION: Calibration.of(np.concatenate(scores), place).pack()}
         arrays |= early_tensors(field, tested, known, settings.impact.horizon)
         return arrays, CalibrationSummary(
             cutoffs=[window.label for window in tested],
@@ -197,6 +219,7 @@ class Calibrator:
             labels="known" if known else "hindsight",
             dated_by=field.dated.source if field.dated and known else None,
             metrics=ForecasterScores(tested, _RESAMPLES).metrics(),
+            within_subject=ForecasterScores(within, _RESAMPLES).metrics() if within else None,
         )
 
     def _windows(self) -> list[Window]:
@@ -206,15 +229,6 @@ class Calibrator:
         except NoWindow:
             return []
         return windows[::-1][:_MOST_WINDOWS]
-
-    def _views(self, papers: Papers) -> Iterator[tuple[str, Papers]]:
-        plain = papers.without_references()
-        yield ABSTRACT, plain
-        yield UNTITLED, replace(plain, titles=pa.repeat("", len(plain.days)))
-        if self.method.uses_references and len(self.field.references.values):
-            yield REFERENCES, papers
-        if titles := self._titles(plain):
-            yield SHORT, titles
 
     def _titles(self, papers: Papers) -> Papers | None:
         if self.encoder is None:
@@ -241,8 +255,8 @@ def _far_below(papers: Papers, closest: Floats, history: History) -> float:
     return float(min(np.quantile(closest, 0.01), (by_chance + np.median(closest)) / 2))
 
 
-def _lengths(papers: Papers) -> Floats:
-    return np.asarray(pc.utf8_length(papers.texts).to_numpy())
+def _lengths(texts: pa.Array) -> Floats:
+    return np.asarray(pc.utf8_length(texts).to_numpy())
 
 
 def _standardised(scores: Floats, reference: Floats) -> Floats:

@@ -23,7 +23,7 @@ from raysys.forecast.embeddings.encoder import (
     cpu_runtime,
     load_encoder,
 )
-from raysys.forecast.models import method_named
+from raysys.forecast.models import method_named, stack
 from raysys.forecast.models.bibliography import as_drafts
 from raysys.forecast.scoring import reasons
 from raysys.forecast.scoring.early.figures import (
@@ -36,10 +36,18 @@ from raysys.forecast.scoring.early.learning import Obstacle
 from raysys.forecast.scoring.fit import REVISION, ModelSummary
 from raysys.forecast.scoring.folds import read_folds
 from raysys.forecast.scoring.reasons import Explanation, RecentPapers, sentence_effects
-from raysys.forecast.scoring.results import SHORT, Neighbour, Score, distrusted, ranked
-from raysys.forecast.scoring.scale import Scale
-from raysys.forecast.scoring.trust import caveats, describe, result_for, trust_sentence
-from raysys.forecast.screening.screen import Screen, without_repeats
+from raysys.forecast.scoring.results import SHORT, Neighbour, Score, ranked
+from raysys.forecast.scoring.scale import Centre, Scale
+from raysys.forecast.scoring.trust import (
+    caveats,
+    describe,
+    result_for,
+    subject_test,
+    trust_sentence,
+)
+from raysys.forecast.screening.language import Language
+from raysys.forecast.screening.screen import Screen
+from raysys.forecast.screening.tokens import without_repeats
 from raysys.forecast.screening.warnings import DraftWarning, WarningKind
 from raysys.runtime.progress import progress
 from raysys.stats import Floats, Indices, Vectors, unit
@@ -55,11 +63,13 @@ _TITLE_LENGTH = 120
 
 _LATER = "The model has learnt from papers later than its date."
 _UNMATCHED = "None of its references is in the corpus, so its text alone was scored."
-_FAMOUS = "It cites only papers that have no say, such as famous ones, so its text was scored."
+_FAMOUS = "It cites only famous papers of the corpus, so its text alone was scored."
 _REPEATS = "Sentences that it repeats were read once."
-_BRIEF = "Its abstract is much shorter than is usual in this field, so its forecast is less sure."
-_BARE = "With only a title to read, its chance and interval stay near those of an average paper."
-_UNCALIBRATED = "It is too short for a chance or an interval with this encoder."
+_BRIEF = (
+    "It is much shorter than this field's abstracts, and a text that says little scores low: "
+    "compare it with drafts of like length, or write it out."
+)
+_FAR = "It is far from every paper of this field, so it cannot be scored."
 
 
 class _Scored(NamedTuple):
@@ -88,9 +98,10 @@ class FittedModel:
         self._timeline = folder.read_table("timeline.parquet")
         self._method = method_named(self.summary.method)
         self._model = folder.read_tensors("forecaster.safetensors")
-        self._folds, self._screen = read_folds(folder), None
+        self._subject_test = subject_test(manifest, tested)
+        self._folds, self._language = read_folds(folder), None
         if folder.exists("screen.safetensors"):
-            self._screen = Screen.from_tensors(folder.read_tensors("screen.safetensors"))
+            self._language = Language.from_tensors(folder.read_tensors("screen.safetensors"))
         self._scale = Scale(folder.read_tensors("scale.safetensors"))
         self._centroids = self._scale.arrays["centroids"]
         self._probes = folder.read_table("probes.parquet").to_pydict()
@@ -102,13 +113,14 @@ class FittedModel:
             block = (folder / "vectors").read_tensors(name)["vectors"]
             self.vectors[start : start + len(block)] = block
             start += len(block)
+        self._centre = Centre.of(self.vectors)
 
     def score(self, drafts: Sequence[Draft]) -> list[Score]:
         return ranked([own.score for own in self._scored(drafts)])
 
     def standardised(self, scores: Sequence[Score]) -> Floats:
-        """In standard deviations from the mean of recent papers."""
-        return self._scale.standardised(np.array([score.score for score in scores]))
+        """In standard deviations from the mean of recent papers; NaN where there is no score."""
+        return self._scale.standardised(np.array([score.score for score in scores], np.float64))
 
     def with_early_citations(
         self, drafts: Sequence[Draft], counted_on: date | None
@@ -122,22 +134,20 @@ class FittedModel:
         counts = [draft.count for draft in drafts]
         return early.add_to(scores, self.standardised(scores), counts, counted_on)
 
-    def fashionable_words(self, text: str, given: str) -> tuple[int, int]:
-        """As `Stuffing.fashionable_words`. An earlier release's model knows no favourites."""
-        return self._screen.stuffing.fashionable_words(text, given) if self._screen else (0, 0)
-
     def explain(self, drafts: Sequence[Draft]) -> list[Explanation]:
         """Each draft's score, with the reasons for it."""
         scored = list(self._scored(drafts))
         scores, explained = ranked([own.score for own in scored]), []
         for draft, score, (_, paper, row) in zip(drafts, scores, scored, strict=True):
-            model, baseline = self._model_without(row), self._scale.arrays["reference"].mean()
-            trend = reasons.trend(self._timeline, self.summary.topics.index(score.topic))
+            model, cited = self._model_without(row), len(paper.references.flatten())
+            parts = stack.parts(model, paper) if self._method.has_parts else None
+            topic = score.topic and self.summary.topics.index(score.topic)
+            trend = reasons.trend(self._timeline, topic) if isinstance(topic, int) else ""
             rescore = partial(self._rescore, paper, model)
             explained.append(
                 Explanation(
                     score,
-                    reasons.reasons(score, self._method, model, paper, float(baseline), trend),
+                    reasons.reasons(score, parts, cited, trend, self._subject_test),
                     sentence_effects(draft, score, rescore if self._can_rewrite(draft) else None),
                     *self._recent.resembling(self.vectors @ paper.vectors[0], row),
                 )
@@ -163,55 +173,73 @@ class FittedModel:
         papers = as_drafts(self._model, papers)
         similarities = papers.vectors @ self.vectors.T
         rows = list(map(self._row_in_corpus, drafts, similarities))
-        scores = self._predict(papers, rows).round(6)
-        outlook = self._scale.outlook(papers, scores, similarities.max(axis=1))
+        scores, subjects, doubts = self._predict(papers, rows)
+        far = self._scale.is_far(papers, similarities.max(axis=1), self._centre)
+        outlook = self._scale.outlook(papers, scores)
         topic = topics.assign(papers.vectors, self._centroids)
         for n, (draft, row) in enumerate(zip(drafts, rows, strict=True)):
-            warnings = self._warnings(draft, outlook.far[n], row)
-            calibrated = not (np.isnan(outlook.chance[n]) or distrusted(warnings))
-            remarks = {
-                _LATER: row is None and (draft.published or newest) < newest,
-                _UNMATCHED: cited[n] == [],
-                _FAMOUS: cited[n] and not papers.references[n].is_valid,
-                _REPEATS: draft.abstract != given[n].abstract,
-                _BRIEF: outlook.brief[n] and outlook.basis[n] != SHORT and calibrated,
-                _BARE: not draft.abstract and calibrated,
-                _UNCALIBRATED: self.summary.calibration
-                and not (calibrated or distrusted(warnings)),
-            }
-            said = [remark for remark, holds in remarks.items() if holds]
             earlier = self._ends.searchsorted(papers.days[n]) if draft.published else None
+            obstacle = self._obstacle(draft, bool(far[n]))
             score = Score(
                 id=draft.id,
                 title=draft.title or draft.abstract[:_TITLE_LENGTH],
-                score=float(scores[n]),
-                percentile=round(float(self._scale.percentile(scores[n])), 1),
-                topic=self.summary.topics[topic[n]],
+                score=None,
+                percentile=None,
+                topic=None,
                 nearest=self._nearest(similarities[n, :earlier]),
-                note=" ".join([*(warning.message for warning in warnings), *said]) or None,
-                top10_chance=round(float(outlook.chance[n]), 3) if calibrated else None,
-                interval80=outlook.interval[n].round(1).tolist() if calibrated else None,
+                note=obstacle.message if obstacle else None,
                 basis=outlook.basis[n],
-                far=bool(outlook.far[n]),
-                warnings=warnings,
-                remarks=said,
+                far=bool(far[n]),
+                warnings=[obstacle] if obstacle else [],
             )
+            if obstacle is None:
+                applies = {
+                    _LATER: row is None and (draft.published or newest) < newest,
+                    _UNMATCHED: cited[n] == [],
+                    _FAMOUS: cited[n] and not papers.references[n].is_valid,
+                    _REPEATS: draft.abstract != given[n].abstract,
+                    _BRIEF: outlook.brief[n] or outlook.basis[n] == SHORT,
+                }
+                remarks = [remark for remark, holds in applies.items() if holds]
+                warnings = doubts[n] + ([] if row is None else [self._in_corpus(row)])
+                score = replace(
+                    self._with_figures(score, scores[n], subjects[n]),
+                    topic=self.summary.topics[topic[n]],
+                    top10_chance=_rounded(outlook.top_tenth[n], 3),
+                    top50_chance=_rounded(outlook.top_half[n], 3),
+                    warnings=warnings,
+                    remarks=remarks,
+                    note=" ".join([*(warning.message for warning in warnings), *remarks]) or None,
+                )
             yield _Scored(score, papers.take(slice(n, n + 1)), row)
 
-    def _warnings(self, draft: Draft, far: bool, row: int | None) -> list[DraftWarning]:
-        found = self._screen.warnings(draft.title, draft.abstract) if self._screen else []
-        if far:
-            said = "It is far from every paper of the corpus, so its score means little."
-            found.append(DraftWarning(WarningKind.FAR, said))
-        if row is not None:
-            paper = self.papers.slice(row, 1).to_pylist()[0]
-            said = f'It is nearly the same as "{paper["title"]}" ({paper["published"].year}), ' + (
-                "so it was scored by a model that did not learn from that paper."
-                if self._folds
-                else "which the model learnt from, so its score may echo that paper's citations."
-            )
-            found.append(DraftWarning(WarningKind.IN_CORPUS, said))
-        return found
+    def _with_figures(self, draft: Score, score: float, subject: float) -> Score:
+        noise = self._scale.noise
+        around = np.array([score - (noise or 0), score, score + (noise or 0)])
+        low, percentile, high = self._scale.percentile(around).round(1).tolist()
+        return replace(
+            draft,
+            score=float(score),
+            percentile=percentile,
+            noise=noise and round(noise, 6),
+            percentile_range=None if noise is None else [low, high],
+            subject_score=_rounded(subject, 6),
+            draft_score=_rounded(score - subject, 6),
+        )
+
+    def _obstacle(self, draft: Draft, far: bool) -> DraftWarning | None:
+        """Why the draft cannot be scored, if it cannot."""
+        foreign = self._language.warning(draft.abstract or draft.title) if self._language else None
+        return foreign or (DraftWarning(WarningKind.FAR, _FAR) if far else None)
+
+    def _in_corpus(self, row: int) -> DraftWarning:
+        paper = self.papers.slice(row, 1).to_pylist()[0]
+        message = f'It is nearly the same as "{paper["title"]}" ({paper["published"].year}), ' + (
+            "so it was scored by a model that did not learn from that paper."
+            if self._folds
+            else "which the model learnt from, so its score may echo that paper's citations."
+        )
+        return DraftWarning(WarningKind.IN_CORPUS, message)
 
     def _row_in_corpus(self, draft: Draft, similarity: Floats) -> int | None:
         """The paper that the draft is: a close one with the same title, or a near copy."""
@@ -229,12 +257,21 @@ class FittedModel:
             self._folds[row % len(self._folds)] if self._folds and row is not None else self._model
         )
 
-    def _predict(self, papers: Papers, rows: Sequence[int | None]) -> Floats:
-        scores, models = np.empty(len(rows)), list(map(self._model_without, rows))
+    def _predict(
+        self, papers: Papers, rows: Sequence[int | None]
+    ) -> tuple[Floats, Floats, list[list[DraftWarning]]]:
+        """Each paper's score, its subject's (or NaN), and the warnings about its discount."""
+        models = list(map(self._model_without, rows))
+        scores, subjects = np.full((2, len(rows)), np.nan)
+        warnings: dict[int, list[DraftWarning]] = {}
         for model in (self._model, *self._folds):
-            if len(own := np.flatnonzero([chosen is model for chosen in models])):
-                scores[own] = self._method.forecaster.predict(model, papers.take(own))
-        return scores
+            if places := [n for n, chosen in enumerate(models) if chosen is model]:
+                some = papers.take(np.array(places))
+                scores[places] = self._method.forecaster.predict(model, some)
+                if screen := Screen.within(model):
+                    subjects[places] = stack.subject_scores(model, some.vectors)
+                    warnings.update(zip(places, screen.warnings(some), strict=True))
+        return scores.round(6), subjects, [warnings.get(n, []) for n in range(len(rows))]
 
     def _rescore(self, paper: Papers, model: Tensors, versions: Sequence[Draft]) -> Floats:
         """The scores of other wordings of one paper."""
@@ -311,6 +348,10 @@ class FittedModel:
 
 def _as_read(draft: Draft) -> Draft:
     return replace(draft, abstract=without_repeats(draft.abstract))
+
+
+def _rounded(value: float, digits: int) -> float | None:
+    return None if np.isnan(value) else round(float(value), digits)
 
 
 def _closest(similarity: Floats, count: int) -> Indices:

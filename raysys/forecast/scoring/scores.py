@@ -26,7 +26,7 @@ def store_scores(workspace: Workspace, model: Manifest, drafts: Sequence[Draft])
         for d, vector in zip(drafts, vectors, strict=True)
     ]
     inputs = model.as_input() | {"source:drafts": digest(content)}
-    return workspace.ensure(Recipe(name="scores", revision=2, settings={}, inputs=inputs), build)
+    return workspace.ensure(Recipe(name="scores", revision=3, settings={}, inputs=inputs), build)
 
 
 def load_scores(workspace: Workspace, scores: Manifest) -> list[Score]:

@@ -1,6 +1,11 @@
 """How far to trust a forecaster's ranking, in plain words that lead with the live figure."""
 
-from raysys.forecast.backtest.evaluator import ForecasterMetrics, ForecasterResult, Leaderboard
+from raysys.forecast.backtest.evaluator import (
+    ForecasterMetrics,
+    ForecasterResult,
+    Leaderboard,
+    SpearmanGap,
+)
 from raysys.forecast.backtest.protocol import BacktestSetup
 from raysys.forecast.data.labels import INSIDE
 from raysys.forecast.data.loading import Corpus
@@ -15,6 +20,7 @@ _STRENGTHS = (
     (0.3, "The ranking is a moderate guide: use it to shortlist, not to decide"),
     (-1.0, "The ranking is a weak guide: treat even large differences as hints"),
 )
+_NEAR_CHANCE = 0.1
 _BIASED = (
     "Citations are a biased proxy for worth. They favour large communities, fashionable topics "
     "and well-known authors."
@@ -30,7 +36,7 @@ def result_for(model: Manifest | None, backtest: Manifest) -> tuple[str, Forecas
 
 
 def trust_sentence(model: Manifest | None, backtest: Manifest | None) -> str:
-    """From the backtest; or else from the windows on which the model's intervals were fitted."""
+    """From the backtest; or else from the windows on which the model's chances were fitted."""
     if backtest and (found := result_for(model, backtest)):
         (name, result), setup = found, BacktestSetup.of(backtest)
         quoted = result.with_abstracts or result
@@ -54,10 +60,38 @@ def trust_sentence(model: Manifest | None, backtest: Manifest | None) -> str:
                 "These figures are from the papers that have an abstract, as a draft has. With "
                 f"bare titles included, the first is {mixed.spearman:.2f}."
             )
-        return " ".join(sentences)
+        sentences += _against_recency(leading.over_recency)
+        return " ".join([*sentences, within_subject(leading.within_subject)]).strip()
     if model and (own := (summary := ModelSummary.of(model)).calibration) and own.metrics:
-        return " ".join(_verdict(summary.forecaster, own.metrics, own.dated_by))
+        sentences = _verdict(summary.forecaster, own.metrics, own.dated_by)
+        return " ".join([*sentences, within_subject(own.within_subject)]).strip()
     return UNKNOWN
+
+
+def within_subject(result: ForecasterMetrics | None) -> str:
+    """How well the part of a score that is not its subject's has forecast."""
+    if result is None:
+        return ""
+    low, high = result.ci95
+    figure = f"Spearman {result.spearman:z.2f} ({low:z.2f} to {high:z.2f})"
+    if low <= 0 or result.spearman < _NEAR_CHANCE:
+        return f"Within one subject it is near chance, at {figure}: it cannot tell which is better."
+    return f"Within one subject it reached {figure}."
+
+
+def subject_test(model: Manifest, backtest: Manifest | None) -> str:
+    """`within_subject`, from the same test as `trust_sentence`."""
+    if backtest and (named := result_for(model, backtest)):
+        quoted = named[1].with_abstracts or named[1]
+        return within_subject((quoted.live or quoted).within_subject)
+    calibration = ModelSummary.of(model).calibration
+    return within_subject(calibration.within_subject if calibration else None)
+
+
+def _against_recency(gap: SpearmanGap | None) -> list[str]:
+    if gap is None or gap.ci95[0] > 0:
+        return []
+    return ["It is not clearly better than ranking texts by how recent they sound."]
 
 
 def caveats(model: Manifest | None, backtest: Manifest | None) -> list[str]:
@@ -104,9 +138,8 @@ def describe(workspace: Workspace, model: Manifest) -> tuple[str, list[Notice]]:
         notices.append(Notice(Kind.SYNTHETIC, "The model was fitted on a synthetic field."))
     if model.revision < REVISION:
         said = (
-            "An earlier release fitted this model. `raysys fit` would add warnings for stuffed "
-            "and incoherent drafts, an audit, fair scores for the corpus's own papers, and a "
-            "search of abstracts that works in a copy of its folder."
+            "An earlier release fitted this model, so it does not lower the score of a stuffed "
+            "draft or warn of one: run `raysys fit`."
         )
         notices.append(Notice(Kind.STALE, said))
     return field or f"an unnamed field of {model.rows.read:,} papers", notices

@@ -1,99 +1,77 @@
-"""What a field's texts say about each term: its subject, how common it is, and what it is paid.
+"""What a field's recent texts say about each term, and about the order of words."""
 
-A term is a word or a pair of words, stop words aside. Terms are hashed, so there is no vocabulary
-to hold.
-"""
-
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import pairwise
-from zlib import crc32
+from functools import cached_property
 
 import numpy as np
-import numpy.typing as npt
 from scipy import sparse
 
+from raysys.forecast.screening.tokens import Stream, commonest, paired, places
 from raysys.stats import Floats, Indices, Vectors
 
-WORD = re.compile(r"[^\W_]{2,}")
-_AXES, _MOST_TERMS, _FEWEST_TEXTS = 64, 60_000, 3
+_AXES, _MOST_TERMS, _FEWEST_TEXTS, _MOST_TOKENS = 48, 40_000, 3, 100_000
 _SHRINKAGE = 5.0
-_REMEMBERED = 2**14
 
 
 @dataclass(frozen=True)
 class Lexicon:
-    """Each array has a place for each term."""
-
-    hashes: Indices
+    terms: Indices
+    """Sorted hashes. The next four arrays have a place for each."""
     share: Floats
-    """Of recent texts that have it."""
+    """Of the texts that have it."""
     idf: Floats
     subject: Vectors
     """How the vectors of the texts that have it differ from the rest, on their main axes."""
     effect: Floats
     """What it adds to a score, by a ridge regression that imitates the forecaster."""
+    tokens: Indices
+    token_counts: Indices
+    bigrams: Indices
+    """Sorted hashes of neighbouring tokens, stop words and punctuation too."""
+    bigram_counts: Indices
 
     @classmethod
-    def learn(
-        cls, texts: Sequence[Indices], vectors: Vectors, scores: Floats, weight: Floats
-    ) -> "Lexicon":
-        """`texts` are from `hashed_terms`. `weight` is how far each stands for recent ones."""
+    def learn(cls, stream: Stream, vectors: Vectors, scores: Floats) -> "Lexicon":
         from sklearn.linear_model import Ridge
         from sklearn.preprocessing import normalize
 
-        texts = list(map(np.unique, texts))
-        hashes = commonest(np.concatenate(texts), _MOST_TERMS, _FEWEST_TEXTS)
-        rows = np.repeat(np.arange(len(texts)), list(map(len, texts)))
-        columns = places(hashes, np.concatenate(texts))
-        cells = rows[columns >= 0], columns[columns >= 0]
-        has = sparse.csr_matrix((np.ones(len(cells[0])), cells), (len(texts), len(hashes)))
-        texts_with = has.getnnz(axis=0)
+        hashes, column = np.unique(stream.terms.hashes, return_inverse=True)
+        has = _ones(stream.text[stream.terms.first], column, (stream.texts, len(hashes)))
+        columns, texts_with = commonest(has.indices, _MOST_TERMS, _FEWEST_TEXTS)
+        has = sparse.hstack([sparse.csr_matrix((stream.texts, 1)), has[:, columns[1:]]], "csr")
         centred = vectors - vectors.mean(axis=0)
         axes = np.linalg.eigh(centred.T @ centred)[1][:, -_AXES:]
         subject = has.T @ (centred @ axes) / (texts_with[:, None] + _SHRINKAGE)
-        idf = 1 + np.log((len(texts) + 1) / (texts_with + 1))
-        effect = Ridge(1.0).fit(normalize(has.multiply(idf)), scores, weight).coef_ * idf
-        share = (has.T @ weight + weight.mean()) / (weight.sum() + 2 * weight.mean())
-        return cls(hashes, share, idf, subject.astype(np.float32), effect)
+        idf = 1 + np.log((stream.texts + 1) / (texts_with + 1))
+        imitation = Ridge(1.0, tol=1e-2).fit(normalize(has.multiply(idf)), scores)
+        return cls(
+            np.append(-1, hashes[columns[1:]]),
+            (texts_with + 1) / (stream.texts + 2),
+            idf,
+            subject.astype(np.float32),
+            imitation.coef_ * idf,
+            *commonest(stream.hashes, _MOST_TOKENS),
+            *commonest(paired(stream.hashes[:-1], stream.hashes[1:]), _MOST_TOKENS, 2),
+        )
 
-    def known(self, text: str) -> Indices:
-        """The places of the text's distinct known terms."""
-        return np.setdiff1d(places(self.hashes, hashed_terms(text)), [-1])
+    def counts(self, stream: Stream) -> Indices:
+        """How often the field has used each token of the stream."""
+        return np.asarray(self.token_counts[places(self.tokens, stream.hashes).clip(0)])
 
+    def affinity(self, stream: Stream) -> Floats:
+        """For each token: the log of how much oftener than by chance it follows the one before."""
+        counts, bigrams = self.counts(stream), paired(stream.hashes[:-1], stream.hashes[1:])
+        seen = self.bigram_counts[places(self.bigrams, bigrams).clip(0)]
+        by_chance = counts[:-1] * counts[1:] / self.token_counts.sum()
+        within = stream.sentence[:-1] == stream.sentence[1:]
+        return np.append(0, np.log((seen + 0.5) / (by_chance + 0.5)) * within)[: len(counts)]
 
-def terms_of(text: str) -> list[str]:
-    """Its words, and then each pair of neighbouring words."""
-    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
-
-    words = [word for word in WORD.findall(text.lower()) if word not in ENGLISH_STOP_WORDS]
-    return words + list(map(" ".join, pairwise(words)))
-
-
-@lru_cache(maxsize=_REMEMBERED)  # the audit and its screens read the same texts many times
-def hashed_terms(text: str) -> Indices:
-    return hashed(terms_of(text))
-
-
-def hashed(names: Iterable[str]) -> Indices:
-    return np.fromiter(map(crc32, [name.encode("utf-8", "replace") for name in names]), np.int64)
-
-
-def commonest(hashes: Indices, most: int, fewest: int = 1) -> Indices:
-    """The sorted hashes that occur oftenest. There is always one, though it may match nothing."""
-    distinct, counts = np.unique(hashes, return_counts=True)
-    order = np.argsort(-counts, kind="stable")[:most]
-    return np.sort(np.append(distinct[order[counts[order] >= fewest]], -1))
+    @cached_property
+    def renown(self) -> Floats:
+        """The effect of each term, weighed by how far it names a well-known subject."""
+        return np.asarray(self.effect * np.linalg.norm(self.subject, axis=1) * self.share**0.25)
 
 
-def among(terms: Indices, found: Indices) -> npt.NDArray[np.bool_]:
-    """`np.isin`, which is slow on arrays this small."""
-    return places(np.sort(found), terms) >= 0 if len(found) else np.zeros(len(terms), bool)
-
-
-def places(known: Indices, hashes: Indices) -> Indices:
-    """Where each hash is among the sorted `known`, or -1."""
-    found = np.minimum(known.searchsorted(hashes), len(known) - 1)
-    return np.where(known[found] == hashes, found, -1)
+def _ones(rows: Indices, columns: Indices, shape: Sequence[int]) -> sparse.csr_matrix:
+    return sparse.csr_matrix((np.ones(len(rows)), (rows, columns)), tuple(shape)).sign()

@@ -1,0 +1,170 @@
+"""Measures of texts that tell a real paper from an altered one.
+
+A real paper's well-paid terms fit its subject, recur, and sit well in their sentences. Added ones
+mostly do not.
+"""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from raysys.forecast.screening.lexicon import Lexicon
+from raysys.forecast.screening.tokens import Stream, Terms, places
+from raysys.stats import Floats, Indices, Vectors, unit
+
+_PAID_SHARE, _FAVOURITES = 0.15, 300
+_SHORTEST = 12.0
+"""A text's TF-IDF norm is taken to be at least this, about that of a title."""
+
+
+@dataclass(frozen=True)
+class Evidence:
+    lexicon: Lexicon
+    stream: Stream
+
+    @cached_property
+    def known(self) -> Terms:
+        """The occurrences of the lexicon's terms, with each term's place there for its hash."""
+        terms = self.stream.terms
+        place = places(self.lexicon.terms, terms.hashes)
+        return Terms(*(column[place >= 0] for column in terms._replace(hashes=place)))
+
+    @cached_property
+    def paid(self) -> Terms:
+        """The occurrences of the terms that raise a score most."""
+        effect = self.lexicon.effect
+        is_paid = effect[self.known.hashes] > np.quantile(effect, 1 - _PAID_SHARE).clip(0)
+        return Terms(*(column[is_paid] for column in self.known))
+
+    @cached_property
+    def imitated(self) -> Floats:
+        """Each text's score as the lexicon's effects give it."""
+        return np.asarray(self._counts.sign() @ self.lexicon.effect / self._norm)
+
+    @cached_property
+    def pay(self) -> Floats:
+        """What each paid occurrence adds to its text's score."""
+        text = self.stream.text[self.paid.first]
+        return np.asarray(self.lexicon.effect[self.paid.hashes] / self._norm[text] / self._uses)
+
+    def of_terms(self) -> Floats:
+        """A row for each paid occurrence."""
+        lexicon, stream, (term, first, last) = self.lexicon, self.stream, self.paid
+        subject, sentence = lexicon.subject[term], stream.sentence[first]
+        strength = np.linalg.norm(subject, axis=1)
+        fit = (unit(subject) * self._context[sentence]).sum(axis=1)
+        affinity = np.append(self._affinity, 0)
+        before, after = affinity[first], affinity[last + 1]
+        columns = (
+            np.log(self._rank[term] + 10),
+            np.log(self._renown_rank[term] + 10),
+            np.log(lexicon.share[term]),
+            strength,
+            fit,
+            fit * strength,
+            np.log(self._uses),
+            np.log(np.minimum(self._word_uses[first], self._word_uses[last])),
+            stream.is_title[sentence],
+            first != last,
+            np.minimum(before, after),
+            np.maximum(before, after),
+            np.log(self._words[stream.text[first]]),
+        )
+        return np.column_stack(columns)
+
+    def of_texts(self, suspicion: Floats) -> Floats:
+        """A row for each text. `suspicion` is each paid occurrence's chance of being added."""
+        stream, words, size = self.stream, self._words, np.log(self._words)
+        text, sentence = stream.text[self.paid.first], stream.sentence[self.paid.first]
+        by_sentence = np.bincount(sentence, suspicion, len(stream.text_of_sentence)) * 1.0
+        favourites = self._total(self._rank[self.paid.hashes] < _FAVOURITES, text) / words
+        tokens = np.maximum(self._total(1.0, stream.text), 1)
+        sentences = np.bincount(stream.text_of_sentence)
+        coherence = (unit(self._subjects) * self._context).sum(axis=1)
+        is_rare = stream.is_main & (self.lexicon.counts(stream) < 5)
+        sure = np.sqrt(words / (words + 30))  # a share of a few words says little
+        columns = (
+            np.log1p(self._total(suspicion, text)),
+            np.log1p(self._total(suspicion**2, text)),
+            np.sqrt(self.suspect_pay(suspicion)),
+            np.sqrt(self._most(by_sentence)),
+            self._total(np.tanh(by_sentence), stream.text_of_sentence) / (sentences + 1),
+            self.imitated,
+            favourites * sure,
+            self._total(self._affinity, stream.text) / tokens * sure,
+            (0.55 - words / tokens) * sure,
+            self._total(coherence, stream.text_of_sentence) / sentences,
+            self._total(is_rare, stream.text) / words * sure,
+            self._total(stream.is_main * (self._word_uses > 1), stream.text) / words,
+            size,
+            sure,
+        )
+        return np.column_stack(columns)
+
+    def suspect_pay(self, suspicion: Floats) -> Floats:
+        """What each text's terms add to its score, each weighed by its suspicion."""
+        return self._total(suspicion * self.pay, self.stream.text[self.paid.first])
+
+    def _total(self, values: ArrayLike, text: Indices) -> Floats:
+        return np.bincount(text, np.broadcast_to(values, text.shape), self.stream.texts) * 1.0
+
+    def _most(self, by_sentence: Floats) -> Floats:
+        return np.maximum.reduceat(by_sentence, np.flatnonzero(self.stream.is_title))
+
+    @cached_property
+    def _counts(self) -> sparse.csr_matrix:
+        cells = self.stream.text[self.known.first], self.known.hashes
+        shape = self.stream.texts, len(self.lexicon.terms)
+        return sparse.csr_matrix((np.ones(len(cells[0])), cells), shape)
+
+    @cached_property
+    def _norm(self) -> Floats:
+        return np.asarray(np.sqrt(self._counts.sign() @ self.lexicon.idf**2).clip(_SHORTEST))
+
+    @cached_property
+    def _words(self) -> Floats:
+        return np.maximum(self._total(self.stream.is_main, self.stream.text), 1)
+
+    @cached_property
+    def _uses(self) -> Indices:
+        """How often the term of each paid occurrence is in its text."""
+        return _repeats(self.stream.text[self.paid.first], self.paid.hashes)
+
+    @cached_property
+    def _word_uses(self) -> Indices:
+        return _repeats(self.stream.text, self.stream.hashes)
+
+    @cached_property
+    def _affinity(self) -> Floats:
+        return self.lexicon.affinity(self.stream)
+
+    @cached_property
+    def _subjects(self) -> Vectors:
+        """Of each sentence."""
+        cells = self.stream.sentence[self.known.first], self.known.hashes
+        shape = len(self.stream.text_of_sentence), len(self.lexicon.terms)
+        has = sparse.csr_matrix((np.ones(len(cells[0]), np.float32), cells), shape)
+        return np.asarray(has @ self.lexicon.subject)
+
+    @cached_property
+    def _context(self) -> Vectors:
+        """For each sentence, the subject of the rest of its text; or its own, if it is alone."""
+        whole = np.add.reduceat(self._subjects, np.flatnonzero(self.stream.is_title))
+        return unit(whole[self.stream.text_of_sentence] - 0.99 * self._subjects)
+
+    @cached_property
+    def _rank(self) -> Indices:
+        return np.argsort(np.argsort(-self.lexicon.effect))
+
+    @cached_property
+    def _renown_rank(self) -> Indices:
+        return np.argsort(np.argsort(-self.lexicon.renown))
+
+
+def _repeats(text: Indices, item: Indices) -> Indices:
+    """How often each item occurs in its text."""
+    _, kind, counts = np.unique(text * 2**32 + item, return_inverse=True, return_counts=True)
+    return counts[kind]

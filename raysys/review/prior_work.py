@@ -8,7 +8,6 @@ from typing import Any
 import pyarrow as pa
 
 from raysys.corpus.clean.references import Resolver, index_of
-from raysys.corpus.clean.text import match_key
 from raysys.corpus.drafts import Draft
 from raysys.forecast.embeddings.encoder import Encoder
 from raysys.forecast.library.links import link
@@ -20,6 +19,7 @@ from raysys.stats import Vectors
 
 FOR_A_DRAFT, FOR_A_CLAIM = 10, 3
 DISTINCT_TITLE = 25
+"""The fewest letters in a title that no other paper is likely to have."""
 
 
 @dataclass(frozen=True)
@@ -37,12 +37,12 @@ class PriorWorkFinder:
     def find(self, draft: Draft, vector: Vectors | None, encoder: Encoder | None) -> Findings:
         """Without a `vector` the draft is matched by words, and without an `encoder` its claims."""
         claims, search = claims_of(draft.title, draft.abstract), self._search
-        bibliography = _Bibliography(draft.references, self._cited_rows(draft))
+        cited = self._cited_rows(draft)
         if not (papers := search.papers_before(draft.published)):
             unsearched = [Claim(text=text, prior_work=[], verdict=None) for text in claims]
-            return Findings(0, len(bibliography.rows), [], unsearched)
+            return Findings(0, len(cited or ()), [], unsearched)
 
-        shown = partial(self._shown, bibliography)
+        shown = partial(self._shown, cited)
         whole, found = search.match(draft.text, vector, papers, encoder), []
         vectors = list(encoder.encode(claims)) if encoder else [None] * len(claims)
         for text, own in zip(claims, vectors, strict=True):
@@ -50,7 +50,7 @@ class PriorWorkFinder:
             closest = shown(search.closest(match, whole, FOR_A_CLAIM), match)
             found.append(Claim(text=text, prior_work=closest, verdict=None))
         related = shown(search.related(whole, FOR_A_DRAFT), whole)
-        return Findings(papers, len(bibliography.rows), related, found)
+        return Findings(papers, len(cited or ()), related, found)
 
     def closest(
         self, query: Draft, vector: Vectors | None, encoder: Encoder | None, count: int
@@ -60,24 +60,24 @@ class PriorWorkFinder:
             return Findings(0, 0, [], [])
         match = self._search.match(query.text, vector, papers, encoder)
         rows = self._search.closest(match, match, count)
-        return Findings(papers, 0, self._shown(_Bibliography((), frozenset()), rows, match), [])
+        return Findings(papers, 0, self._shown(None, rows, match), [])
 
     def skim(self, draft: Draft, vector: Vectors | None, count: int) -> list[PriorWork]:
         """A quick look at a whole draft, for sifting many. The most similar paper is first."""
         match = self._search.match(draft.text, vector, len(self._library.papers))
         rows = [*best(match.similarity, 1).tolist(), *best(match.closeness, count).tolist()]
-        return self._shown(_Bibliography((), frozenset()), list(dict.fromkeys(rows))[:count], match)
+        return self._shown(None, list(dict.fromkeys(rows))[:count], match)
 
     def papers(self, rows: Sequence[int]) -> list[CorpusPaper]:
         return list(map(self._described, self._library.read(rows).to_pylist()))
 
-    def _shown(self, cited: "_Bibliography", rows: list[int], match: Match) -> list[PriorWork]:
+    def _shown(self, cited: set[int] | None, rows: list[int], match: Match) -> list[PriorWork]:
         return [
             PriorWork(
                 **dict(self._described(paper)),
                 passage=self._search.passage(match, paper["title"], paper["abstract"]),
                 similarity=round(float(match.similarity[row]), 3),
-                cited=cited.cites(row, paper["title"]),
+                cited=None if cited is None else row in cited,
             )
             for row, paper in zip(rows, self._library.read(rows).to_pylist(), strict=True)
             if match.similarity[row]  # by words alone, it has none in common
@@ -93,22 +93,11 @@ class PriorWorkFinder:
             url=None if self._synthetic else url,
         )
 
-    def _cited_rows(self, draft: Draft) -> frozenset[int]:
+    def _cited_rows(self, draft: Draft) -> set[int] | None:
         if not draft.references:
-            return frozenset()
-        return frozenset(self._resolver.rows(pa.array(draft.references)).tolist()) - {-1}
+            return None
+        return set(self._resolver.rows(pa.array(draft.references)).tolist()) - {-1}
 
     @cached_property
     def _resolver(self) -> Resolver:
         return Resolver(index_of(self._library.papers))
-
-
-class _Bibliography:
-    def __init__(self, references: Sequence[str], rows: frozenset[int]) -> None:
-        self.rows, self._letters = rows, " ".join(map(match_key, references))
-
-    def cites(self, row: int, title: str) -> bool | None:
-        """A long title anywhere in a reference counts too: a PDF's punctuation is unreliable."""
-        key = match_key(title)
-        is_named = len(key) >= DISTINCT_TITLE and key in self._letters
-        return (row in self.rows or is_named) if self._letters else None

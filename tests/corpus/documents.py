@@ -82,9 +82,22 @@ def paragraph(text, style="Normal", properties=""):
     return f'<w:p><w:pPr><w:pStyle w:val="{style}"/></w:pPr>{runs}</w:p>'
 
 
-def docx(*paragraphs, styles="", prologue=""):
-    space = 'xmlns:w="http://schemas.openxmlformats.org/wordprocessingml/2006/main"'
+def docx(*paragraphs, prologue=""):
+    schemas = "http://schemas.openxmlformats.org"
+    space = f'xmlns:w="{schemas}/wordprocessingml/2006/main"'
     body = f"{prologue}<w:document {space}><w:body>{''.join(paragraphs)}</w:body></w:document>"
+    names = {"Title": "Title", "Subtitle": "Subtitle", "Abstract": "Abstract", "Titel": "Title"}
+    names |= {"Heading1": "heading 1", "Heading2": "heading 2"}
+    styles = "".join(
+        f'<w:style w:type="paragraph" w:styleId="{key}"><w:name w:val="{name}"/></w:style>'
+        for key, name in names.items()
+    )
     return zipped(
-        {"word/document.xml": body, "word/styles.xml": f"<w:styles {space}>{styles}</w:styles>"}
+        {
+            "_rels/.rels": f'<Relationships xmlns="{schemas}/package/2006/relationships">'
+            f'<Relationship Type="{schemas}/officeDocument/2006/relationships/officeDocument" '
+            'Id="a" Target="word/document.xml"/></Relationships>',
+            "word/document.xml": body,
+            "word/styles.xml": f"<w:styles {space}>{styles}</w:styles>",
+        }
     )

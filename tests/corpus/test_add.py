@@ -110,6 +110,22 @@ def test_signals_stay_and_the_added_papers_are_looked_up_next(tmp_path, monkeypa
     assert run(workspace, tmp_path / "2.jsonl", add=True)[0] == made
 
 
+def test_signals_outlast_a_change_of_the_rules(tmp_path, monkeypatch):
+    monkeypatch.setenv("S2_API_KEY", KEYS["S2_API_KEY"])
+    rows = [{"title": f"Paper {n}", "year": 2020, "arxiv": arxiv_id(n)} for n in range(5)]
+    workspace, source = Workspace(tmp_path / "workspace"), export(tmp_path / "a.jsonl", rows)
+    with running(5) as world:
+        settings = SettingsOverrides(overrides=world.settings(signals__counts_from="s2")).resolve()
+        with monkeypatch.context() as earlier, workspace.writing():
+            earlier.setattr("raysys.corpus.ingest.papers.REVISION", 1)
+            old = with_counts(workspace, settings, ingest(workspace, settings, [source]))
+        settings = SettingsOverrides(overrides=world.settings()).resolve()
+    with workspace.writing():  # the service is gone, so the stored answers must serve
+        new = with_counts(workspace, settings, ingest(workspace, settings, [source]))
+        assert ingest(workspace, settings, [source]) == new
+    assert (new.revision > old.revision, new.provides) == (True, old.provides)
+
+
 def test_papers_join_a_corpus_of_an_earlier_release_on_s3(tmp_path, s3_endpoint):
     with tarfile.open(ROOT / "tests/workspace/format-1.tar.gz") as archive:
         archive.extractall(tmp_path, filter="data")

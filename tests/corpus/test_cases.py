@@ -1,7 +1,11 @@
 """The shared awkward exports and real libraries, where they are present."""
 
+import json
+
 import pytest
 
+from raysys.config.settings import IngestSettings
+from raysys.corpus.drafts import read_drafts
 from tests.corpus.direct import ingested
 from tests.support import shared
 
@@ -37,6 +41,23 @@ def test_a_case_gives_its_right_value(name):
     facts = {"dates": found.dates, "titled": sum(map(bool, found.column("title")))}
     facts |= {"edges": found.summary.edges, "no_abstract": found.summary.no_abstract}
     assert {key: facts[key] if key in facts else found.column(key) for key in expected} == expected
+
+
+def test_every_manuscript_and_library_of_the_cases():
+    for name, expected in json.loads(shared("cases/readers/expected.json").read_text()).items():
+        path = shared(f"cases/readers/{name}")
+        if "title" in expected:
+            [draft] = read_drafts(path, IngestSettings())
+            assert draft.title == expected["title"]
+            assert draft.abstract.startswith(expected["abstract_starts"])
+            assert draft.abstract.endswith(expected["abstract_ends"])
+            assert all(text in draft.abstract for text in expected.get("abstract_has", ()))
+            assert not any(text in draft.abstract for text in expected["abstract_lacks"])
+            continue
+        papers = sorted(ingested(path).papers.values(), key=lambda paper: paper["published"])
+        assert [paper["published"].year for paper in papers] == expected.pop("years")
+        assert not expected.pop("venues_not_empty", False) or all(p["venue"] for p in papers)
+        assert {key: [paper[key[:-1]] for paper in papers] for key in expected} == expected
 
 
 @pytest.mark.parametrize(

@@ -30,6 +30,10 @@ DISTINCT = {
     "abstract": ({"abstract": MOTHS}, {"abstract": BEES}),
     "years": ({}, {"year": 2012}),
     "years, with one abstract": ({"abstract": MOTHS}, {"abstract": MOTHS, "year": 2020}),
+    "numbers, a year apart": (
+        {"abstract": f"{MOTHS} In 2009 we counted 310."},
+        {"abstract": f"{MOTHS} In 2010 we counted 270.", "year": 2011},
+    ),
     "page, with one DOI": ({"doi": "10.7777/a", "pages": 10}, {"doi": "10.7777/a", "pages": 15}),
     "title, with one DOI": (
         {"doi": "10.7777/book"},
@@ -103,6 +107,15 @@ def test_yearly_counts_are_never_those_of_a_row_with_another_total(tmp_path):
 def test_merges_do_not_chain_through_years(tmp_path):
     rows = [BASE | {"id": str(year), "year": year} for year in range(2010, 2016)]
     assert list(ingested(saved(tmp_path / "a.jsonl", rows)).papers) == ["2010", "2012", "2014"]
+
+
+def test_a_corpus_that_earlier_rules_merged_is_mended_by_the_next_ingest(tmp_path, monkeypatch):
+    rows, home = DISTINCT["numbers, a year apart"], tmp_path / "w"
+    with monkeypatch.context() as earlier:
+        earlier.setattr("raysys.corpus.ingest.papers.REVISION", 1)
+        earlier.setattr("raysys.corpus.clean.sameness._other_numbers", lambda a, b: False)
+        assert list(both(tmp_path, *rows, home=home).papers) == ["a"]
+    assert list(both(tmp_path, *rows, home=home).papers) == ["a", "b"]
 
 
 def test_papers_that_share_a_doi_and_have_no_id_are_all_kept(tmp_path):

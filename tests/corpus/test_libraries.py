@@ -186,7 +186,7 @@ def test_a_damaged_entry_is_counted_and_spares_the_rest(tmp_path):
     cut, headless = RIS.replace("ER  -", ""), RIS.replace("TY  - JOUR", "")
     found = ingested(saved(tmp_path / "a.ris", cut + RIS + headless))
     assert found.column("title") == [TITLE]
-    assert [why for why, _ in found.reasons] == ["record cut short", "record without TY"]
+    assert [why for why, _ in found.reasons] == ["record cut short", "duplicate"]
 
 
 @pytest.mark.parametrize("fields", ["title={B} year=2001", "title={B}, stray\n year=2001"])
@@ -194,6 +194,54 @@ def test_a_slip_between_fields_loses_no_field_in_silence(tmp_path, fields):
     text = f"@misc{{a, title={{A}}, % mine\n year=2001 % too\n}}\n@misc{{b, {fields}}}"
     found = ingested(saved(tmp_path / "a.bib", text))
     assert (found.dates, found.reasons) == (["2001"], [("not valid BibTeX", "")])
+
+
+@pytest.mark.parametrize(
+    ("written", "title"),
+    [
+        (
+            r"\texttt{mothfly}: \textsf{a} \mbox{tool} \unheard{for} {\sc moths}",
+            "mothfly: a tool for moths",
+        ),
+        (
+            r"\textsuperscript{14}C, CO\textsubscript{2} and 10\textsuperscript{3}",
+            "14C, CO2 and 10^3",
+        ),
+        (r"Ly{\ensuremath{\alpha}} by \Kepler{} and $\mathrm{H}_2$", "Lyα by Kepler and H_2"),
+        ("Night Shift}, subtitle = {Moths at work", "Night Shift: Moths at work"),
+    ],
+)
+def test_no_macro_of_bibtex_loses_its_words(tmp_path, written, title):
+    entry = rf"@article{{a, title = {{{written}}}, journal = {{\apj}}, year = 2001}}"
+    found = ingested(saved(tmp_path / "a.bib", entry))
+    assert (found.column("title"), found.column("venue")) == ([title], ["apj"])
+
+
+WORK = json.loads(CSL)[0] | {"title": ["Müller's moths"], "subtitle": ["A study"]}
+DIALECTS = {
+    "late.ris": RIS.replace("TY  - JOUR\n", "").replace("PY  -", "TY  - JOUR\nPY  -"),
+    "ebsco.ris": RIS.replace("DO  - https://doi.org/", "M3  - Article\nL3  - ").replace(
+        "PY  -", "T2  - Motten\nDP  - EBSCOhost\nPY  -"
+    ),
+    "works.json": json.dumps({"message-type": "work-list", "message": {"items": [WORK]}}),
+    "work.json": json.dumps({"message-type": "work", "message": WORK}),
+}
+
+
+@pytest.mark.parametrize("name", DIALECTS)
+def test_what_databases_write_in_their_own_way(tmp_path, name):
+    [paper] = ingested(saved(tmp_path / name, DIALECTS[name])).papers.values()
+    title = TITLE if name.endswith("ris") else "Müller's moths: A study"
+    read = [paper[name] for name in ("title", "abstract", "venue", "doi")]
+    assert read == [title, ABSTRACT, "Night Insects", "10.7777/a_1"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    ["PT J\nTI Moths\nEA JULY\nEY 2019\nER\n", "PT\tTI\tPY\tEA\tEY\nJ\tMoths\t\tJUL\t2019\n"],
+)
+def test_early_access_with_its_year_apart(tmp_path, content):
+    assert ingested(saved(tmp_path / "a.txt", content)).dates == ["2019-07"]
 
 
 def test_a_field_of_ones_own_can_be_named(tmp_path):

@@ -3,12 +3,14 @@
 import subprocess
 import sys
 import zlib
+from itertools import pairwise
 
 import pytest
 
 from raysys import UserError
 from raysys.config.settings import IngestSettings
 from raysys.corpus.drafts import is_table, read_drafts, read_drafts_with_notes
+from raysys.corpus.manuscripts import pandoc
 from raysys.errors import NoAbstract, UnknownColumns
 from tests.corpus.documents import ABSTRACT, BODY, TITLE, docx, lines, paragraph, pdf, read, zipped
 from tests.support import shared
@@ -114,12 +116,12 @@ REFUSED = {
     "empty.pdf": (lambda: b"", "is empty"),
     "text.docx": (lambda: "words", "cannot be read"),
     "cut.nxml": (lambda: "<article><front>", "XML that cannot be read"),
-    "colon.md": (lambda: "---\ntitle: Maps: a study\n---\n", "front matter"),
+    "colon.md": (lambda: "---\ntitle: Maps: a study\n---\n", "YAML metadata"),
     "large.md": (lambda: "word " * 700_000, "limit of 3 MB"),
     "bomb.docx": (lambda: zipped({"word/document.xml": bytes(31 * 10**6)}), "30 MB when unpacked"),
     "long.pdf": (lambda: pdf(*[""] * 501), "500 pages"),
-    "loop.tex": (lambda: latex(r"\x", r"\def\x{\x}"), "expands without end"),
-    "doubling.tex": (lambda: latex(r"\a", DOUBLING), "expands without end"),
+    "loop.tex": (lambda: latex(r"\x", r"\def\x{\x}"), "Loop encountered"),
+    "doubling.tex": (lambda: latex(r"\a", DOUBLING), "Loop encountered"),
     "inputs.tex": (lambda: latex(r"\input{x}" * 501), "more than 500 files"),
 }
 
@@ -135,6 +137,21 @@ def test_a_manuscript_that_is_damaged_or_too_large_is_refused(tmp_path, name):
 def test_a_pdf_that_unpacks_to_a_gigabyte_is_refused(tmp_path):
     with pytest.raises(UserError, match="to read: print it"):
         read(tmp_path, {"a.pdf": pdf(inflating_page())})
+
+
+@pytest.mark.parametrize(("limit", "value"), [("MAX_MEMORY", "20m"), ("MAX_SECONDS", 1)])
+def test_macros_that_multiply_meet_the_limits_of_pandoc(tmp_path, monkeypatch, limit, value):
+    monkeypatch.setattr(pandoc, limit, value)
+    tenfold = "".join(rf"\def\{a}{{{f'{chr(92)}{b} ' * 10}}}" for a, b in pairwise("mnopqwxyz"))
+    with pytest.raises(UserError, match="too much time or memory"):
+        read(tmp_path, {"a.tex": latex(r"\m", tenfold)})
+
+
+def test_pandoc_opens_no_file_that_a_macro_names(tmp_path):
+    (tmp_path / "secret.tex").write_text("SECRET")
+    hidden = rf"\def\load{{\input}}\def\name{{{tmp_path}/secret.tex}}"
+    uses = rf"\load{{{tmp_path}/secret}} \input{{\name}} \lstinputlisting{{\name}} {ABSTRACT}"
+    assert "SECRET" not in read(tmp_path, {"paper/a.tex": latex(uses, hidden)}).abstract
 
 
 def test_a_folder_or_a_list_gives_each_manuscript_and_none_of_their_parts(tmp_path):
@@ -193,7 +210,7 @@ def test_no_reader_is_imported_before_it_is_needed():
     loaded = subprocess.run(
         [sys.executable, "-c", code], capture_output=True, text=True, check=True
     )
-    readers = {"pypdfium2", "lxml", "pylatexenc", "bibtexparser", "markdown_it"}
+    readers = {"pypdfium2", "lxml", "pylatexenc", "bibtexparser"}
     assert readers.isdisjoint(loaded.stdout.split())
 
 

@@ -79,6 +79,19 @@ PDFS = {
     ),
     "title drawn last": pdf(LABEL + lines(ABSTRACT, 200, width=60) + INTRODUCTION + HEAD, LIST),
     "no label": pdf(HEAD + lines(ABSTRACT, 180, 9, left=110) + lines(BODY, 260), LIST),
+    "no label, and a summary later": pdf(
+        HEAD
+        + lines(ABSTRACT, 180, 9, left=110)
+        + lines(BODY, 260)
+        + lines("Summary", 360, 12, bold=True)
+        + lines(BODY, 380),
+        LIST,
+    ),
+    "no label, behind a cover": pdf(
+        lines("The Example Archive", 60, 24) + lines(TITLE, 120) + lines(BODY, 200),
+        HEAD + lines(ABSTRACT, 180, 9, left=110) + INTRODUCTION,
+        LIST,
+    ),
     "line numbers": pdf(
         lines("\n".join(map(str, range(1, 12))), 90, 12, left=30, leading=2)
         + lines(TITLE, 90, 12, bold=True)
@@ -111,7 +124,6 @@ WORD = {
         paragraph(FIRST, "Abstract"),
         paragraph(SECOND, "Abstract"),
         *WORD_END,
-        styles='<w:style w:styleId="Titel"><w:name w:val="Title"/></w:style>',
     ),
     "no styles": docx(
         paragraph("Running head: TIDE MAPS"),
@@ -121,6 +133,12 @@ WORD = {
         paragraph(run("Abstract", BOLD) + "<w:r><w:br/></w:r>" + run(FIRST)),
         paragraph(SECOND),
         paragraph("Keywords: tides, maps"),
+        *WORD_END,
+    ),
+    "large type": docx(
+        paragraph("Tide Studies Unit", properties=BOLD),
+        paragraph(TITLE, properties='<w:sz w:val="36"/>'),
+        paragraph(f"Abstract: {ABSTRACT}"),
         *WORD_END,
     ),
     "tracked changes": docx(
@@ -165,6 +183,14 @@ LATEX = {
     "set by hand": {
         "main.tex": rf"{START}\begin{{document}}{{\Large {TITLE}}}\\ {AUTHORS}"
         rf"\section*{{Abstract}}{ABSTRACT}\section{{Tides}}{BODY}{LISTED}\end{{document}}"
+    },
+    "a publisher's class and style": {
+        "main.tex": rf"{START}\usepackage{{house}}\begin{{document}}\begin{{frontmatter}}"
+        rf"\twocolumn[\icmltitle{{{TITLE}}}]\begin{{abstract}}{ABSTRACT}"
+        r"\par\textbf{Keywords:} tides\end{abstract}\end{frontmatter}"
+        r"\begin{claim}\cite{one}\end{claim}\footnote{\cite{two}}\bibliography{refs}\end{document}",
+        "house.sty": r"\renewenvironment{abstract}{\bf}{}\def\section{\@startsection{a}}",
+        "refs.bib": BIB,
     },
     "biblatex": {
         "main.tex": rf"{START}\title{{{TITLE}}}\begin{{abstract}}{ABSTRACT}\end{{abstract}}",
@@ -232,7 +258,7 @@ def assert_whole(draft):
 def test_every_format_and_layout_gives_the_same_draft(tmp_path, name):
     draft = read(tmp_path, SAME[name])
     assert_whole(draft)
-    assert bool(draft.remarks) == (name == "pdf, no label")
+    assert bool(draft.remarks) == ("no label" in name)
 
 
 def test_a_pdf_that_a_browser_printed_in_two_columns(tmp_path):
@@ -309,6 +335,92 @@ def test_ligatures_and_accents_that_a_font_leaves_unexplained():
         repaired("e\x0ecient Poincar\xb4e \ufb01ne solu\u019fon")
         == "efficient Poincaré fine solution"
     )
+
+
+def tex(text, preamble=""):
+    return rf"{START}{preamble}\begin{{document}}\begin{{abstract}}{text}\end{{abstract}}"
+
+
+ACRONYMS = (
+    r"\newacronym{tg}{TG}{tide gauge}\acrodef{sl}[SL]{sea level}"
+    r"\DeclareAcronym{hw}{short = HW, long = {high water}}"
+)
+SYMBOL = '<w:r><w:sym w:font="Symbol" w:char="F06D"/></w:r>'
+RAISED = '<w:vertAlign w:val="superscript"/>'
+SEEN = {
+    "units.tex": (
+        tex(r"It fell \SIrange[mode=text]{10}{25}{\percent}, or \qty{5}{\micro\gram} in \num{2e3}"),
+        "It fell 10 to 25 %, or 5 μg in 2 × 10^3",
+    ),
+    "acronyms.tex": (
+        tex(r"\Glspl{tg} log \ac{sl} at \acf{hw}, as one \gls{tg} shows.", ACRONYMS),
+        "Tide gauges (TGs) log sea level at high water (HW), as one TG shows.",
+    ),
+    "unknown.tex": (
+        tex(r"\noindent\small We \stress{test} \buoy on $n \le \frac{1}{2}$\todo{No} \ce{H2O}."),
+        "We test buoy on n ≤1/2 H2O.",
+    ),
+    "branches.tex": (
+        tex(r"By \who.", r"\newif\ifblind\blindtrue\ifblind\def\who{one}\else\def\who{Ann}\fi"),
+        "By one.",
+    ),
+    "field.docx": (
+        docx(
+            paragraph(run("We had ") + f"<w:fldSimple>{run('40 buoys')}</w:fldSimple>", "Abstract")
+        ),
+        "We had 40 buoys",
+    ),
+    "parts.tex": (rf"{START}\abstract{{One.}}{{Two.}}" + "\n\n{}{Three.}{}", "One. Two. Three."),
+    "symbol.docx": (
+        docx(paragraph(run("We gave 5 ") + SYMBOL + run("g to 10") + run("3", RAISED), "Abstract")),
+        "We gave 5 μg to 10^3",
+    ),
+    "matrix.md": (
+        "---\nabstract: For $x>0$.\n---\n$$\\left\\{\\begin{array}{l}1\\\\0\\end{array}\\right.$$",
+        "For x>0.",
+    ),
+    "list.Rmd": ("---\nabstract:\n- One.\n- Two.\n---\n\n---\nA: b: c\n---\n", "One. Two."),
+    "parts.Rmd": ("---\nabstract:\n  Aims: One.\n---\n", "Aims: One."),
+}
+
+
+@pytest.mark.parametrize("name", SEEN)
+def test_an_abstract_has_the_words_that_its_author_sees(tmp_path, name):
+    assert read(tmp_path, {name: SEEN[name][0]}).abstract == SEEN[name][1]
+
+
+SUBTITLED = {
+    "a.tex": tex(ABSTRACT, r"\title{Tides}\subtitle{A study}"),
+    "a.md": f"---\ntitle: Tides\nsubtitle: A study\nabstract: {ABSTRACT}\n---\n",
+    "a.Rmd": f"---\ntitle:\n  plain: 'Tides: A study'\n  short: T\nabstract: {ABSTRACT}\n---\n",
+    "a.docx": docx(
+        *map(paragraph, ("Tides", "A study", ABSTRACT), ("Title", "Subtitle", "Abstract"))
+    ),
+    "late.docx": docx(
+        *map(
+            paragraph,
+            ("Draft 2", "Tides", "A study", ABSTRACT),
+            ("", "Title", "Subtitle", "Abstract"),
+        )
+    ),
+    "a.xml": JATS.replace(TITLE, "Tides").replace(
+        "</title-g", "<subtitle>A study</subtitle></title-g"
+    ),
+}
+
+
+@pytest.mark.parametrize("name", SUBTITLED)
+def test_a_subtitle_is_part_of_the_title(tmp_path, name):
+    draft = read(tmp_path, {name: SUBTITLED[name]})
+    assert (draft.title, draft.abstract) == ("Tides: A study", ABSTRACT)
+
+
+def test_a_body_that_pandoc_cannot_parse_costs_no_draft(tmp_path):
+    body = r"\begin{itemize}\item \cite{one}\end{enumerate} } \cite{two}\bibliography{refs}"
+    source = tex(r"\ours", rf"\def\ours{{{ABSTRACT}}}\title{{{TITLE}}}") + body
+    draft = read(tmp_path, {"a.tex": source, "refs.bib": BIB})
+    assert_whole(draft)
+    assert "pandoc" in draft.remarks[0]
 
 
 def test_faults_in_tex_and_bibtex_cost_only_what_they_touch(tmp_path, capfd):

@@ -56,6 +56,7 @@ SAME = {
     "day-first.csv": table()
     .replace("2020-02-01", "01/02/2020")
     .replace("2020-03-25", "25/03/2020"),
+    "joined.csv": table().replace("\nb,", "\n\ufeffid,title,abstract,date\r\nb,"),
     "zipped.csv.gz": gzip.compress(table().encode()),
     "list.json": json.dumps(ROWS, indent=2),
     "wrapped.json": json.dumps({"name": "mine", "papers": ROWS}),
@@ -81,7 +82,7 @@ REFUSED = {
     "latin.csv": (table().encode("latin-1"), "save it again as UTF-8"),
     "quote.csv": ('id,title\n1,ok\n2,"open\n3,lost\n', "line 3"),
     "ragged.csv": ("id,title\n1,a, b\n", "Row 2 .* more cells"),
-    "blank.csv": ("id,title\n1,ok\n2,\n", "Row 3 .* no title"),
+    "blank.csv": ("id,title\n1,\n2,\n", "no drafts"),
     "ambiguous.csv": ("title,date\nx,01/02/2020\n", "--date-order"),
     "cut.csv.gz": (gzip.compress(table().encode())[:-9], "cannot be read"),
     "cut.json": (json.dumps(ROWS)[:-9], "not valid JSON"),

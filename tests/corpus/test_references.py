@@ -23,6 +23,7 @@ INDEX = [
     entry("a", "Drawing maps, graphs and trees: a new approach", 2001, "10.1000/a"),
     entry("b", "Volume rendering", 2002, volume="12", page="345"),
     entry("1706.03762v2", "Attention to maps in the years since 2010 Was rare", 2017),
+    entry("d", "Tide maps for all harbour pilots", 2005),
 ]
 
 
@@ -40,6 +41,7 @@ INDEX = [
         ("Author, A., (2002) J. Appl. Maps, 12 (3), pp. 345-350", 1),
         ("Author A, 2002, J APPL PHYS, V12, P345", -1),
         ("Author A., J. Appl. Maps, 12, 345, pp. 1-9, (2002)", -1),
+        ("Author A., Tide maps for all harbour pilots, Other J., (2006)", 3),
         ("Author A., Fast volume rendering, Other J., (2002)", -1),
         ("Author A., Volume rendering, A Book Press, (1990)", -1),
         ("Author A., Drawing maps, graphs and trees: a new approach, (2001), DOI: 10.9999/z", -1),

@@ -46,8 +46,8 @@ WRONG = {
     "counts.csv": ("title,year,cites\nA,2020,many\n", "unreadable count"),
     "order.csv": ("title,date\nA,01/02/2020\n", "--date-order"),
     "numbers.json": ("[1, 2]", "not a JSON object"),
-    "deep.json": (nested(900), "nested more than 50 deep"),
-    "deep.jsonl": (nested(0) * 3 + nested(5000), "nested more than 50 deep"),
+    "unmarked.csv": ("title,year\nA,2020\n".encode("utf-16-le"), "save it again as UTF-8"),
+    "deep.jsonl": (nested(0) * 3 + nested(5000), "nested too deep"),
 }
 
 
@@ -64,9 +64,8 @@ def test_a_folder_with_nothing_to_read(tmp_path, refusal):
     assert "(such as 'paper.pdf') is a list of papers" in refusal(folder)
 
 
-def test_brackets_in_text_are_not_nesting(tmp_path):
-    rows = [{"title": "[" * 99 + '"T', "year": 2020}]
-    assert len(ingested(saved(tmp_path / "a.json", rows)).papers) == 1
+def test_a_title_may_be_in_lists(tmp_path):
+    assert ingested(saved(tmp_path / "a.json", nested(600))).column("title") == ["T"]
 
 
 @pytest.mark.parametrize(
@@ -82,7 +81,7 @@ def test_brackets_in_text_are_not_nesting(tmp_path):
 def test_past_the_limit_of_a_cell_no_more_is_read(tmp_path, refusal, name, start, fill):
     megabyte = gzip.compress(fill * (2**20 // len(fill)))
     content = gzip.compress(start) + megabyte * 66 + b"damage that is never reached"
-    assert "limit of 67,108,864 characters" in refusal(saved(tmp_path / f"{name}.gz", content))
+    assert "67108864" in refusal(saved(tmp_path / f"{name}.gz", content)).replace(",", "")
 
 
 def test_past_the_limit_of_a_whole_file(tmp_path, refusal, monkeypatch):

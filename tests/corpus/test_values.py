@@ -5,6 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from raysys.corpus.clean.dates import order_shown_by, read_date
+from raysys.corpus.clean.identifiers import repositories_offered
 from raysys.corpus.clean.text import clean, clean_abstract
 from raysys.corpus.clean.values import Rejected, as_amount, as_count, as_doi, as_yearly_counts
 
@@ -112,3 +113,31 @@ def test_other_values():
     assert as_doi("https://doi.org/10.1000/AB.c.") == "10.1000/ab.c"
     expected = [{"year": 2019, "count": 1}, {"year": 2020, "count": 4}]
     assert as_yearly_counts('{"2020": 4, "2019": 1}', "counts") == expected
+
+
+@pytest.mark.parametrize(
+    ("text", "notice"),
+    [
+        ("We test (a) speed, (b) size and (c) 2000 real cases.", ""),
+        ("We test (a) speed, (b) size and (c) 2000 MRI scans.", ""),
+        ("(A) One fails. (B) Two hold. (C) 1900 cases agree.", ""),
+        ("We test (a) speed and (b) size.", " (c) 2000 The Publisher."),
+        ("We test speed", " (C) 2000 by the authors."),
+    ],
+)
+def test_the_third_item_of_a_list_is_no_copyright_line(text, notice):
+    assert clean_abstract(text + notice) == text
+
+
+@pytest.mark.parametrize(
+    ("text", "offered"),
+    [
+        ("1\nSource code at https://GitHub.com/a/b\n\nTable 1.", ["a/b"]),
+        ("It is publicly available\nat https://github.com/\na/b. Then", ["a/b"]),
+        ("An implementation is at github.com/a/\nb", ["a/b"]),
+        ("We used the code available at github.com/x/y.", []),
+        ("Our code is fast. Chollet, F. Keras. https://github.com/x/y, 2015.", []),
+    ],
+)
+def test_a_full_text_offers_its_own_code_and_not_that_of_others(text, offered):
+    assert repositories_offered(text) == offered

@@ -16,6 +16,7 @@ _USUAL_NAMES = {
     " work id, openalex id, arxiv id, article id, pmid, identifier, key",
     "title": "title, article title, paper title, document title, draft title, ti, titles,"
     " display name, name",
+    "subtitle": "subtitle",
     "abstract": "abstract, ab, abstract note, abstract text, paper abstract, abstracts, summary,"
     " text, idea, draft, description",
     "published": "published, publication date, date published, published date, published at,"
@@ -23,6 +24,7 @@ _USUAL_NAMES = {
     "year": "year, publication year, pub year, year published, py",
     "month": "month, publication month",
     "early_access": "early access date, ea, online date, publication date online",
+    "early_access_year": "early access year, ey",
     "citations": "citation count, cited by count, citations, cited by, times cited, tc,"
     " times cited wos core, times cited all databases, z9, citing works count, cites,"
     " num citations, n citations, n citation, citations count, number of citations,"
@@ -60,10 +62,14 @@ _USUAL_NAMES = {
 _KEYS = {
     field: [match_key(name) for name in names.split(",")] for field, names in _USUAL_NAMES.items()
 }
+_SHOWN = 40
 _VAGUE = {"name", "summary", "text", "idea", "draft", "description"}
 _HINT = re.compile(r"[(\[:,\n]|\s[-\u2013\u2014]|\b(?:max|maximum|up to)\b", re.IGNORECASE)
 _OTHER = r"(?!.*\b(?:job|source|journal|session|book|short|running|graphical) (?:title|abstract))"
-_SUMMARY = re.compile(r"(?:\w+ ){0,2}(?:summary|description)(?: of .*)?|(?:your )?(?:idea|text)")
+_SUMMARY = re.compile(
+    r"(?:\w+ ){0,2}(?:summary|description)(?: of .*)?|(?:your )?(?:idea|text)"
+    r"|(?:\w+ ){0,2}(?:describe|summari[sz]e) your (?:\w+ )?(?:study|idea|project|research|paper).*"
+)
 _WORDED = [
     ("title", re.compile(_OTHER + r"(?:\w+ ){0,5}title(?: (?:of|for) .*| \d+ \w+)?")),
     ("abstract", re.compile(_OTHER + r"(?:\w+ ){0,5}abstract(?: (?:of|for) .*| \d+ \w+)?")),
@@ -114,15 +120,22 @@ class ColumnFinder:
         """Refuses a `--column` choice that matches no column of any file."""
         names = list(dict.fromkeys(seen))
         for field, name in self.named.items():
-            if name and match_key(name) not in map(match_key, names):
+            column = self.find(tuple(names)).get(field)
+            if name and not (column and _key(column).startswith(_key(name))):
                 raise UserError(
                     f"There is no column '{name}' for --column {field}: found {listed(names)}."
                 )
 
     def _find(self, header: tuple[str, ...]) -> Columns:
-        present = {match_key(name[:100]): name for name in reversed(header)}
+        present = {_key(name): name for name in reversed(header)}
         present.pop("", None)
-        chosen = {field: match_key(name) for field, name in self.named.items()}
+        chosen = {field: _key(name) for field, name in self.named.items()}
+        for field, start in chosen.items():  # messages show only the start of a long heading
+            longer = [
+                key for key in present if key.startswith(start) and len(present[key]) > _SHOWN
+            ]
+            if len(start) > _SHOWN / 2 and start not in present and len(longer) == 1:
+                chosen[field] = longer[0]
         found = {field: present[key] for field, key in chosen.items() if key in present}
         if "ti" in present:  # Web of Science's tags, among which ID is a list of keywords
             present.pop("id", None)
@@ -154,6 +167,10 @@ class DraftColumnFinder(ColumnFinder):
         return found
 
 
+def _key(name: str) -> str:
+    return match_key(name[:500])
+
+
 def _without_hint(header: str) -> str:
     return " ".join(re.findall(r"[^\W_]+", _HINT.split(header[:200].strip())[0].lower()))
 
@@ -183,5 +200,5 @@ def is_vague(column: str) -> bool:
 
 
 def listed(names: Iterable[str]) -> str:
-    shown = [repr(name[:40]) for name in names if name.strip()]
+    shown = [repr(name[:_SHOWN]) for name in names if name.strip()]
     return ", ".join(shown[:15]) + (" and more" if len(shown) > 15 else "") or "none"

@@ -31,8 +31,15 @@ _REPOSITORY = re.compile(
     r"(?<![\w.-])(?:www\.)?github\.com/([a-z\d][a-z\d-]*/[\w.-]*\w)", re.I | re.A
 )
 _NOT_OWNERS = ("orgs/", "topics/", "features/", "sponsors/", "about/", "settings/")
+_BROKEN_LINK = re.compile(r"(github\.com/)\s*([\w-]+/)(?:\n(?=\w))?", re.I)
 _OFFER = re.compile(
-    r"\b(?:our (?:source )?code|available (?:at|on)|released (?:at|on))\b.{0,120}", re.I | re.S
+    r"\b(?:code(?:base)?|implementations?|software|(?:available|released|provided) (?:at|on))\b",
+    re.I,
+)
+_BORROWED = re.compile(
+    r"\b(?:we (?:\w+ )?(?:use|adopt|modif|adapt|ran|run)\w*|such as|their|authors?'s?|original"
+    r"|(?:taken|obtained|downloaded|adapted) from|provided by|based on)\b",
+    re.I,
 )
 
 
@@ -83,6 +90,12 @@ def repositories_in(text: str) -> list[str]:
 
 def repositories_offered(full_text: str) -> list[str]:
     """Returns the repositories in offers of code, since a full text links to others' code too."""
-    if "github.com" not in full_text:
+    if "github.com" not in full_text.lower():
         return []
-    return repositories_in(" ".join(_OFFER.findall(full_text)))
+    text = " ".join(_BROKEN_LINK.sub(r"\1\2", full_text).split())
+    offered = []
+    for link in _REPOSITORY.finditer(text):
+        sentence = re.split(r"\. (?=[A-Z\d])", text[max(link.start() - 200, 0) : link.start()])[-1]
+        if _OFFER.search(sentence) and not _BORROWED.search(sentence):
+            offered.append(link[0])
+    return repositories_in(" ".join(offered))

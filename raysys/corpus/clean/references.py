@@ -33,7 +33,7 @@ _NUMBER = re.compile(r"(v|vol\.?|p|pp?\.|art\. no\.|article)? ?([a-z]?\d+)(?: ?[
 _PLAIN_IDS = re.compile(r"[!-~]+")
 _LONGEST_BLANK = max(map(len, MISSING))
 _PREFIX = 10
-_DISTINCT_TITLE = 30
+_DISTINCT_TITLE = 25
 
 
 def split_references(cell: Any) -> list[str] | None:

@@ -118,6 +118,8 @@ def differ(a: Row, b: Row) -> bool:
         return gap > (_YEARS_IF_ALIKE if alike else _YEARS_TO_PUBLISH)
     if same_text:
         return gap > 2
+    if gap and _other_numbers(a, b) and not _other_journal(a, b):  # a yearly report
+        return True
     # A paper that one conference turned down comes out at another with much the same abstract.
     is_resubmitted = alike and a.has_long_title and _overlap(a.words, b.words) >= 0.6
     return gap > 1 or (_other_journal(a, b) and not is_resubmitted)
@@ -181,6 +183,12 @@ def _abstracts_alike(a: Row, b: Row) -> bool | None:
     if min(len(a.words), len(b.words)) < 4:
         return None
     return _overlap(a.words, b.words) >= 0.3
+
+
+def _other_numbers(a: Row, b: Row) -> bool:
+    """Whether each abstract has a number that the other lacks."""
+    ours, theirs = (set(re.findall(r"\d+(?:[.,]\d+)*", row.abstract or "")) for row in (a, b))
+    return bool(ours - theirs and theirs - ours)
 
 
 def _titles_alike(a: Row, b: Row) -> bool:

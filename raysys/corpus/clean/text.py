@@ -81,11 +81,29 @@ def _without_notice(text: str) -> str:
         end = _SENTENCE_END.search(text)
         text = text[end.end() :] if end else ""
     for notice in _NOTICE.finditer(text, max(0, len(text) - _LONGEST_NOTICE)):
-        # A bare sign inside a sentence marks a product name, as in "the Matlab© toolbox".
         before, after = text[: notice.start()].rstrip(), text[notice.end() :].lstrip()
-        if notice[0] != "©" or before[-1:] in '.?!)"' or after[:4].isdigit():
+        if not _is_authors_text(notice[0].strip(), before, after):
             return before
     return text
+
+
+def _is_authors_text(mark: str, before: str, after: str) -> bool:
+    """Knows "the Matlab© toolbox", and the item in "(b) size and (c) 2000 cases"."""
+    in_sentence = before[-1:] not in '.?!)"'
+    if mark == "©":
+        return in_sentence and not after[:4].isdigit()
+    if mark not in ("(c)", "(C)"):
+        return False
+    follows_item = before.rfind("(b)" if mark.islower() else "(B)") > before.rfind(mark)
+    counts_things = bool(re.match(r"\d{4}[ -](?!by\b)[a-z]", after))
+    return follows_item + in_sentence + counts_things > 1
+
+
+def with_subtitle(title: str, subtitle: str) -> str:
+    if not subtitle or match_key(title).endswith(match_key(subtitle)):
+        return title
+    joint = "" if not title else " " if title[-1] in ":.?!" else ": "
+    return f"{title}{joint}{subtitle}"
 
 
 def paper_text(title: str, abstract: str | None) -> str:

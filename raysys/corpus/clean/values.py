@@ -32,6 +32,8 @@ def as_text(cell: Any) -> str:
     if isinstance(cell, bytes):
         return cell.decode(errors="replace").strip()
     if isinstance(cell, list):
+        while any(isinstance(item, list) for item in cell):
+            cell = [part for item in cell for part in (item if isinstance(item, list) else [item])]
         return " ".join(map(as_text, cell))
     if isinstance(cell, dict):
         return as_text(cell.get("name") or cell.get("display_name"))

@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from raysys.config.settings import IngestSettings
-from raysys.corpus.clean.text import clean, clean_abstract
+from raysys.corpus.clean.columns import listed
+from raysys.corpus.clean.text import MAX_TEXT, clean, clean_abstract
 from raysys.corpus.drafts.files import DRAFT_SUFFIXES, FileReader, is_table
-from raysys.corpus.drafts.records import Draft, ReadDrafts, TableColumns
+from raysys.corpus.drafts.records import CUT, Draft, ReadDrafts, TableColumns, counted
 from raysys.corpus.drafts.tables import as_records, read_table
 from raysys.corpus.readers.frames import Frame, rows_of
 from raysys.errors import UserError
+from raysys.notices import Kind, Notice
 
 __all__ = [
     "DRAFT_SUFFIXES",
@@ -51,9 +53,9 @@ def read_drafts_with_notes(
 ) -> ReadDrafts:
     """Reads a table, a manuscript, a folder, a list of `Path`s, a DataFrame, texts or mappings.
 
-    A bad row is an error, so no draft goes unscored. `strict` is off when `settings.columns` was
-    chosen for the corpus, and may not apply here. `title` and `text` replace those of a single
-    draft; with an empty list for a source, they are the draft.
+    A damaged row is an error, so no draft goes unscored. `strict` is off when `settings.columns`
+    was chosen for the corpus, and may not apply here. `title` and `text` replace those of a
+    single draft; with an empty list for a source, they are the draft.
     """
     reader = FileReader(settings, strict, most, clean(title or ""), clean_abstract(text or ""))
     if isinstance(source, str | Path):
@@ -69,9 +71,17 @@ def read_drafts_with_notes(
         else:
             given = [{"title": title, "abstract": text}] if reader.corrected else []
             rows = as_records(items or given)
-            read = ReadDrafts(read_table("the drafts", rows, settings, strict, most).drafts, [])
-    if not reader.corrected:
-        return read
+            drafts, notices, _ = read_table("the drafts", rows, settings, strict, most)
+            read = ReadDrafts(drafts, [notice for notice in notices if notice.kind == Kind.SKIPPED])
+    if reader.corrected:
+        read = _corrected(read, reader)
+    if cut := [draft.id for draft in read.drafts if CUT in draft.remarks]:
+        message = f"The text of {counted(len(cut), 'draft')} was cut at {MAX_TEXT:,} characters"
+        read.notices.append(Notice(Kind.CUT, f"{message}: {listed(cut)}."))
+    return read
+
+
+def _corrected(read: ReadDrafts, reader: FileReader) -> ReadDrafts:
     if len(read.drafts) > 1:
         raise UserError(
             f"--title and --text correct one draft, and there are {len(read.drafts):,}: "

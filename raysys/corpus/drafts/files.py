@@ -63,9 +63,8 @@ class FileReader:
             raise UserError(
                 f"{name} is not a kind of file that is read: use {', '.join(DRAFT_SUFFIXES)}."
             )
-        read = read_table(
-            name, read_records(path, finder), self.settings, self.strict, self.most, label
-        )
+        records = read_records(path, finder)
+        read = read_table(name, records, self.settings, self.strict, self.most, label, is_file=True)
         return read._replace(drafts=[replace(draft, origin=path.name) for draft in read.drafts])
 
     def folder(self, folder: Path, name: str, prefix: str = "") -> ReadDrafts:

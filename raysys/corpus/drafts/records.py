@@ -7,9 +7,11 @@ from typing import NamedTuple
 import numpy as np
 import numpy.typing as npt
 
-from raysys.corpus.clean.text import paper_text
+from raysys.corpus.clean.text import MAX_TEXT, paper_text
 from raysys.errors import UserError
 from raysys.notices import Notice
+
+CUT = f"Only its first {MAX_TEXT:,} characters are read."
 
 
 class CitationCount(NamedTuple):
@@ -35,6 +37,12 @@ class Draft:
     """What may have been misread or missed in its manuscript."""
     count: CitationCount | None = field(default=None, compare=False)
     """It has no say in the score."""
+
+    def __post_init__(self) -> None:
+        for name in ("title", "abstract"):
+            if len(getattr(self, name)) > MAX_TEXT:
+                object.__setattr__(self, name, getattr(self, name)[:MAX_TEXT])
+                object.__setattr__(self, "remarks", tuple(dict.fromkeys((*self.remarks, CUT))))
 
     @property
     def text(self) -> str:

@@ -1,7 +1,8 @@
 """Reads drafts from the rows of a table."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
-from itertools import islice
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -17,8 +18,9 @@ from raysys.corpus.drafts.records import (
     check_count,
     counted,
 )
-from raysys.corpus.readers.record import RawRecord
-from raysys.corpus.readers.rows import RowReader
+from raysys.corpus.readers.headers import UNNAMED
+from raysys.corpus.readers.record import OUTSIDE_TABLE, RawRecord
+from raysys.corpus.readers.rows import NO_TEXT, RowReader
 from raysys.errors import AmbiguousDate, UserError
 from raysys.notices import Kind, Notice
 
@@ -40,14 +42,26 @@ def read_table(
     strict: bool,
     most: int,
     label: str = "",
+    is_file: bool = False,
 ) -> ReadDrafts:
-    """`label` goes before the numbers of rows that have no id."""
+    """`label` goes before the numbers of rows that have no id.
+
+    In a file, a row with no text is passed over. A program expects a draft for each of its rows.
+    """
     finder = DraftColumnFinder(settings.columns)
-    records = list(islice(found, most + 1))
+    remarks: dict[str, list[RawRecord]] = defaultdict(list)
+    records: list[RawRecord] = []
+    for record in found:
+        if record.fault in OUTSIDE_TABLE:
+            remarks[f"not read, being {record.fault}"].append(record)
+        elif len(records) <= most:
+            records.append(record)
+        else:
+            break
     check_count(len(records), most, name)
-    header = tuple(dict.fromkeys(key for record in records for key in record.cells))
+    header = _header(records)
     if strict:
-        finder.check_named(header)
+        finder.check_named(key for record in records for key in record.cells)
     if not finder.strength(header) and not records[0].fault:
         raise finder.no_header(Path(name), header)
 
@@ -57,10 +71,19 @@ def read_table(
         cells = reader.cells(record)
         try:
             title, abstract = reader.text(record, cells)
-            published = reader.published(cells)
             vector = as_vector(cells.get("embedding"), "embedding")
         except Rejected as error:
-            raise UserError(f"Row {record.row} of {name}, {error}: mend or remove it.") from None
+            if not (is_file and error.reason == NO_TEXT):
+                raise UserError(
+                    f"Row {record.row} of {name}, {error}: mend or remove it."
+                ) from None
+            remarks["passed over, having no title or abstract"].append(record)
+            continue
+        try:
+            published = reader.published(cells)
+        except Rejected:
+            published = None
+            remarks["taken as undated, since the date cannot be read"].append(record)
         day = published.middle if published else None
         own_id = as_token(cells.get("id")) or (f"{label}:{number}" if label else str(number))
         references = tuple(split_references(cells.get("references")) or ())
@@ -70,13 +93,23 @@ def read_table(
             count = None
             unread += [f"Row {record.row}: {str(error).rstrip('.')}"] if published else []
         drafts.append(Draft(own_id, title, abstract, day, vector, references, count=count))
+    check_count(len(drafts), most, name)
     taken = {key: finder.find(header)[key] for key in _FIELDS if key in finder.find(header)}
-    columns = TableColumns(taken, list(filter(None, header)))
-    notices = _table_notices(name, len(drafts), columns)
+    columns = TableColumns(taken, list(header))
+    sources = ", ".join(f"{_FIELDS[key]} from {head!r}" for key, head in taken.items())
+    notices = [Notice(Kind.INPUT, f"Read {counted(len(drafts), 'draft')} in {name}: {sources}.")]
+    notices += _titles_alone(name, records, finder)
+    notices += [_remark(name, rows, remark) for remark, rows in remarks.items()]
     if unread:
-        said = f"The citations of {counted(len(unread), 'row')} of {name} were left out."
-        notices.append(Notice(Kind.INPUT, f"{said} {unread[0]}."))
+        message = f"The citations of {counted(len(unread), 'row')} of {name} were left out."
+        notices.append(Notice(Kind.INPUT, f"{message} {unread[0]}."))
     return ReadDrafts(drafts, notices, columns)
+
+
+def _header(records: Iterable[RawRecord]) -> tuple[str, ...]:
+    """The names of the columns, but for those with neither a name nor any content."""
+    cells = (pair for record in records for pair in record.cells.items())
+    return tuple(dict.fromkeys(key for key, cell in cells if not UNNAMED.fullmatch(key) or cell))
 
 
 def _count(reader: RowReader, record: RawRecord) -> CitationCount | None:
@@ -87,16 +120,31 @@ def _count(reader: RowReader, record: RawRecord) -> CitationCount | None:
     return CitationCount(citations, published and published.middle, reader.counted_on(cells))
 
 
-def _table_notices(name: str, count: int, columns: TableColumns) -> list[Notice]:
-    taken = ", ".join(f"{_FIELDS[key]} from {head!r}" for key, head in columns.taken.items())
-    notices = [Notice(Kind.INPUT, f"Read {counted(count, 'draft')} in {name}: {taken}.")]
-    unused = [head for head in columns.headers if head not in columns.taken.values()]
-    if unused and "abstract" not in columns.taken:
-        advice = (
-            f"If abstracts are in {listed(unused)}, name the column with --column abstract=NAME."
-        )
-        notices.append(Notice(Kind.SETTINGS, f"Only titles were read from {name}. {advice}"))
-    return notices
+def _titles_alone(
+    name: str, records: list[RawRecord], finder: DraftColumnFinder
+) -> Iterator[Notice]:
+    for sheet, rows in groupby(records, lambda record: record.sheet):
+        header = _header(rows)
+        taken = finder.find(header)
+        used = [column for field, column in taken.items() if field in (*_FIELDS, "subtitle")]
+        if "abstract" not in taken and (unused := [key for key in header if key not in used]):
+            table = f"the sheet {sheet!r} of {name}" if sheet else name
+            yield Notice(
+                Kind.SETTINGS,
+                f"Only titles were read from {table}. If abstracts are in {listed(unused)}, "
+                "name the column with --column abstract=NAME.",
+            )
+
+
+def _remark(name: str, rows: list[RawRecord], remark: str) -> Notice:
+    places = []
+    for sheet, group in groupby(rows, lambda record: record.sheet):
+        numbers = [str(record.row) for record in group]
+        shown = ", ".join(numbers[:10]) + " and more" * (len(numbers) > 10)
+        place = f"row{'s' * (len(numbers) > 1)} {shown}"
+        places.append(f"{place} of the sheet {sheet!r}" if sheet else place)
+    count = "1 row of {} was" if len(rows) == 1 else f"{len(rows):,} rows of {{}} were"
+    return Notice(Kind.SKIPPED, f"{count.format(name)} {remark}: {'; '.join(places)}.")
 
 
 def as_records(items: Iterable[Any]) -> Iterator[RawRecord]:

@@ -29,6 +29,9 @@ from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest, tally
 from raysys.workspace.store import Workspace
 
+REVISION = 2
+"""Of the rules for reading and merging. A corpus of an earlier one is read again."""
+
 
 def ingest(
     workspace: Workspace,
@@ -55,7 +58,11 @@ def ingest(
     if selection != Selection():
         chosen["select"] = selection.recorded()
 
-    recipe, stored = Recipe(name="papers", settings=chosen, inputs=inputs), None
+    is_demo = sources.synthetic and len(inputs) == 1  # no rule has changed for it
+    recipe = Recipe(
+        name="papers", revision=1 if is_demo else REVISION, settings=chosen, inputs=inputs
+    )
+    stored = None
     before = workspace.manifest("papers")
     asked = before and before.settings.get(SIGNALS_ASKED)
     if before and add:
@@ -66,10 +73,11 @@ def ingest(
             raise UserError("`demo` is synthetic and cannot join other papers: leave out --add.")
         sources.keep(unread)
         recipe = stored.recipe_with(unread)
-    elif before and asked:
-        unchanged = (before.settings, before.inputs) == (chosen | {SIGNALS_ASKED: asked}, inputs)
-        if unchanged and workspace.is_whole(before):
+    elif before and asked and before.inputs == inputs and _chosen(before) == chosen:
+        if before.revision == recipe.revision and workspace.is_whole(before):
             return before
+        # These papers were accepted before, and their signals are added again from stored answers.
+        recipe.settings[SIGNALS_ASKED], accept = asked | {"answers": {}}, None
 
     def build(folder: Folder) -> Outcome:
         if files := [source for source in sources.whole if not source.bulk]:
@@ -95,6 +103,12 @@ def ingest(
     return papers
 
 
+def _chosen(papers: Manifest) -> dict[str, Any]:
+    return {
+        section: value for section, value in papers.settings.items() if section != SIGNALS_ASKED
+    }
+
+
 def _build(
     sources: Sources,
     digests: Mapping[Source, str],
@@ -109,7 +123,7 @@ def _build(
     def step(source: Source, content: str, rules: Selection) -> IngestStep:
         rows = source.papers if isinstance(source, DemoSource) else None
         chosen = [settings.recorded(), rules.recorded(), STAGED.names]
-        key = digest([source.name, content, rows, chosen])
+        key = digest([source.name, content, rows, chosen, REVISION])
         return IngestStep(key, source.size, partial(stage, source, settings, rules), source)
 
     buckets, left_out = join(sources.shards, selection, sources.released, work)

@@ -68,7 +68,8 @@ class StoredCorpus:
         if self.has_signals:
             settings[SIGNALS_ASKED] = settings[SIGNALS_ASKED] | {"answers": {}}
         added = {f"{name}+{mark}": mark for name, mark in unread.items()}
-        return Recipe(name="papers", settings=settings, inputs=self.manifest.inputs | added)
+        inputs, revision = self.manifest.inputs | added, self.manifest.revision
+        return Recipe(name="papers", revision=revision, settings=settings, inputs=inputs)
 
     def steps(self) -> list[IngestStep]:
         """Makes a step for each part. Papers come first, so a reference to an id finds them."""

@@ -9,6 +9,7 @@ from raysys.corpus.manuscripts.reference_list import HEADING
 
 _LONGEST = 800
 _MOST_SKIPPED = 20
+_MOST_BEFORE_SUMMARY = 120
 _NO_LABEL = Paragraph("")
 _COUNT_OR_PAGE = re.compile(r"(?i)[\W\d]{0,300}\d(?: words\W*)?$|[ivx]+$")
 
@@ -16,7 +17,9 @@ _COUNT_OR_PAGE = re.compile(r"(?i)[\W\d]{0,300}\d(?: words\W*)?$|[ivx]+$")
 def marked_abstract(front: list[Paragraph]) -> tuple[int, str] | None:
     """Returns the place and the text of an abstract that has a label or a style."""
     body = _body_start(front)
-    for label, searched in zip(LABELS, (front, front[:body]), strict=True):
+    for label, searched in zip(
+        LABELS, (front, front[: min(body, _running_text(front))]), strict=True
+    ):
         for place, paragraph in enumerate(searched):
             found = label.match(paragraph.text)
             if found and _is_labelled(paragraph, found):
@@ -56,6 +59,17 @@ def _body_start(front: list[Paragraph]) -> int:
         is_section = paragraph.role == "section" and not opens_part(paragraph.text)
         if paragraph.starts_body or (is_section and following.is_prose):
             return place
+    return len(front)
+
+
+def _running_text(front: list[Paragraph]) -> int:
+    """The place after which a summary is a section, as several paragraphs of prose precede it."""
+    lengths = []
+    for place, paragraph in enumerate(front):
+        if paragraph.is_prose:
+            lengths.append(paragraph.words)
+            if len(lengths) > 1 and sum(lengths) > _MOST_BEFORE_SUMMARY:
+                return place + 1
     return len(front)
 
 

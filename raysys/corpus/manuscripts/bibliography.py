@@ -1,7 +1,6 @@
 """Writes out the entries that a manuscript cites from its BibTeX or CSL files."""
 
 import json
-import logging
 import re
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -17,16 +16,14 @@ from raysys.corpus.manuscripts.manuscript import (
     check_size,
     decoded,
 )
-from raysys.corpus.manuscripts.tex import Macros
+from raysys.corpus.readers import bibtex
 from raysys.errors import UserError
 
 _START = re.compile(r"(?m)^(?=[ \t]*@\w+\s*[{(])")
 _KEY = re.compile(r"\s*@(\w+)\s*[{(]\s*([^\s,=]*)")
 
 
-def cited_entries(
-    keys: Sequence[str], files: Sequence[Path], folder: SourceFolder, macros: Macros
-) -> list[str]:
+def cited_entries(keys: Sequence[str], files: Sequence[Path], folder: SourceFolder) -> list[str]:
     """Returns the cited entries, in the order of citing. The key `*` cites all."""
     files = list(dict.fromkeys(files))
     check_size(sum(file.stat().st_size for file in files), MAX_BIBLIOGRAPHY, "of bibliography")
@@ -36,18 +33,11 @@ def cited_entries(
         if file.suffix.lower() in (".json", ".yaml", ".yml"):
             found = dict(csl_entries(_csl(file))) | found
         else:
-            found = dict(_bibtex(decoded(file), set(wanted), folder, macros)) | found
+            found = dict(_bibtex(decoded(file), set(wanted), folder)) | found
     return list(found.values()) if "*" in wanted else [found[key] for key in wanted if key in found]
 
 
-def _bibtex(
-    source: str, wanted: set[str], folder: SourceFolder, macros: Macros
-) -> Iterator[tuple[str, str]]:
-    from bibtexparser.entrypoint import parse_string
-    from bibtexparser.model import Entry
-
-    logging.getLogger("bibtexparser").setLevel(logging.CRITICAL)
-
+def _bibtex(source: str, wanted: set[str], folder: SourceFolder) -> Iterator[tuple[str, str]]:
     # A shared library may hold 100,000 entries, so only the cited ones are parsed.
     blocks = [(block, key) for block in _START.split(source) if (key := _KEY.match(block))]
     strings = [block for block, key in blocks if key[1].lower() == "string"]
@@ -55,15 +45,11 @@ def _bibtex(
         key[2].lower(): block for block, key in reversed(blocks) if wanted & {"*", key[2].lower()}
     }
     chosen = [*reversed(cited.values())][: MAX_REFERENCES + 1]
-    library = parse_string("\n".join([*strings[:5000], *chosen]))
-    entries = list(library.entries)
-    for failed in library.failed_blocks:
-        if isinstance(failed.ignore_error_block, Entry):  # it only repeats a field
-            entries.append(failed.ignore_error_block)
-        elif (key := _KEY.match(failed.raw or "")) and key[1].lower() != "string":
-            folder.unread[f"the entry {key[2]}"] = "not valid BibTeX"
-    for entry in entries:
-        fields = {field.key.lower(): str(field.value).strip('"')[:1000] for field in entry.fields}
+    for _, fields in bibtex.entries(enumerate(map(str.splitlines, [*strings[:5000], *chosen]))):
+        if isinstance(fields, str):
+            key = _KEY.match(fields)
+            folder.unread[f"the entry {key[2] if key else fields[:20]}"] = "not valid BibTeX"
+            continue
         authors = re.split(r"\s+and\s+", fields.get("author") or fields.get("editor") or "")
         venue = next(
             filter(None, map(fields.get, ("journal", "journaltitle", "booktitle", "publisher"))), ""
@@ -71,6 +57,7 @@ def _bibtex(
         parts = [
             _names(authors),
             fields.get("title", ""),
+            fields.get("subtitle", ""),
             venue,
             fields.get("year") or fields.get("date", ""),
         ]
@@ -81,7 +68,8 @@ def _bibtex(
             fields.get("url", ""),
         ]
         link = next(filter(None, links), "").replace("\\", "").replace("{", "").replace("}", "")
-        yield entry.key.lower(), _written([*map(macros.text, parts), link])
+        texts = [bibtex.plain(part[:1000]) for part in parts]
+        yield fields["entrykey"].lower(), _written([*texts, link[:1000]])
 
 
 def _csl(file: Path) -> Any:

@@ -20,8 +20,8 @@ from raysys.corpus.manuscripts.manuscript import (
     check_size,
     decoded,
     unpacked,
+    without_comments,
 )
-from raysys.corpus.manuscripts.tex import without_comments
 from raysys.corpus.readers import tagged_reader
 from raysys.errors import UserError
 

@@ -1,4 +1,7 @@
-"""Reads an article in JATS, the XML of PubMed Central and of most publishers."""
+"""Reads an article in JATS, the XML of PubMed Central and of most publishers.
+
+pandoc is no help here: it gives a `mixed-citation` no text, and takes a teaser for the abstract.
+"""
 
 import html
 import re
@@ -7,6 +10,7 @@ from typing import Any
 
 from lxml import etree
 
+from raysys.corpus.clean.text import with_subtitle
 from raysys.corpus.manuscripts.manuscript import MAX_XML, Manuscript, SourceFolder, check_size
 from raysys.corpus.manuscripts.markup import parsed
 from raysys.errors import UserError
@@ -23,14 +27,17 @@ def read(path: Path, folder: SourceFolder) -> Manuscript:
     if len(articles) != 1:
         raise UserError(f"holds {len(articles)} JATS articles: give one in each file.")
     front = "{*}front/{*}article-meta/"
-    title = articles[0].find(front + "{*}title-group/{*}article-title")
+    title, subtitle = (
+        " ".join(map(_text, articles[0].iterfind(front + "{*}title-group/{*}" + name)))
+        for name in ("article-title", "subtitle")
+    )
     # One with a type is a digest, a graphical abstract or the like.
     abstracts = sorted(
         articles[0].iterfind(front + "{*}abstract"),
         key=lambda a: a.get("abstract-type", "structured") != "structured",
     )
     return Manuscript(
-        "" if title is None else _text(title),
+        with_subtitle(title.strip(), subtitle.strip()),
         next(filter(str.strip, map(_abstract, abstracts)), ""),
         [_reference(entry) for entry in articles[0].iterfind("{*}back//{*}ref")],
     )
@@ -63,6 +70,10 @@ def _text(element: Any, between: str = "") -> str:
     if name == "alternatives":
         children = element.findall("{*}math") or children[:1]
     text = (element.text or "") + between.join(_text(c) + (c.tail or "") for c in children)
+    if name == "sup":
+        previous = element.getprevious()
+        before = element.getparent().text if previous is None else previous.tail
+        return f"^{text}" if text and (before or "")[-1:].isdigit() else text
     if name == "title":
         return f" {text.strip(' :.')}: " if text.strip() else ""
     if name in _TITLES and element.getparent().tag.endswith("citation"):

@@ -1,11 +1,12 @@
 """What a manuscript reader returns, and the only way in which it opens files."""
 
-import json
 import os
+import re
 import zipfile
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from raysys.corpus.readers.record import encoding_of
 from raysys.errors import UserError
 
 MB = 10**6
@@ -16,6 +17,13 @@ MAX_XML = 30 * MB
 MAX_BIBLIOGRAPHY = 100 * MB
 MAX_INCLUDED = 500
 MAX_REFERENCES = 2_000
+
+_HIDDEN_TEX = re.compile(
+    r"\\(?:url|href)\{[^{}\n]{0,500}\}|\\verb\*?([^\w\s]).{0,200}?\1|\\[\\%]"
+    r"|(?P<comment>%.*\n?[ \t]*)"
+    r"|(?P<block>\\begin\s*\{(comment|verbatim|lstlisting|minted|CCSXML)\}"
+    r"(?s:.*?)(?:\\end\s*\{\4\}|\Z))"
+)
 
 
 @dataclass(frozen=True)
@@ -69,8 +77,23 @@ def decoded(path: Path, most: int = -1) -> str:
     """Reads UTF-8 or UTF-16. Other bytes become U+FFFD, which matters only in what is kept."""
     with path.open("rb") as file:
         content = file.read(most)
-    text = content.decode(json.detect_encoding(content), errors="replace")
+    text = content.decode(encoding_of(content), errors="replace")
     return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def without_comments(source: str) -> str:
+    """Drops the comments and listings of LaTeX, so that no command in them is followed."""
+
+    def shown(match: re.Match[str]) -> str:
+        if not match["comment"]:
+            return "" if match["block"] else match[0]
+        # A comment must not join a command to the next word, nor hide a blank line.
+        before = source[max(match.start() - 30, 0) : match.start()]
+        if source.startswith("\n", match.end()) and not before.endswith("\n"):
+            return "\n"
+        return " " if re.search(r"\\[a-zA-Z]+\Z", before) else ""
+
+    return _HIDDEN_TEX.sub(shown, source)
 
 
 def unpacked(archive: zipfile.ZipFile, member: zipfile.ZipInfo, limit: int) -> bytes:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from raysys.corpus.clean.text import MAX_TEXT, match_key
+from raysys.corpus.clean.text import MAX_TEXT, match_key, with_subtitle
 from raysys.corpus.manuscripts.abstracts import marked_abstract, opening
 from raysys.corpus.manuscripts.manuscript import Manuscript
 from raysys.corpus.manuscripts.paragraphs import TITLE_LABEL, Paragraph, is_label
@@ -30,6 +30,19 @@ def outlined(paragraphs: Sequence[Paragraph], stated_title: str = "") -> Manuscr
     title = _title(front[:place], stated_title, front[place].size if place < len(front) else 0)
     references = entries([ListLine(p.text, p.heading, True) for p in paragraphs], " ".join)
     return Manuscript(title, abstract, references, guessed=not marked)
+
+
+def with_title(title: str, paragraphs: list[Paragraph]) -> list[Paragraph]:
+    """Puts a stated title first. With none, a heading before any other is no section's."""
+    if title:
+        return [Paragraph(title, role="title"), *paragraphs]
+    for place, paragraph in enumerate(paragraphs):
+        if paragraph.role == "section":
+            first = replace(paragraph, role="")
+            return [*paragraphs[:place], first, *paragraphs[place + 1 :]]
+        if paragraph.heading or paragraph.role == "title":
+            break
+    return paragraphs
 
 
 def _title(front: list[Paragraph], stated: str, body_size: float) -> str:
@@ -61,6 +74,8 @@ def _title(front: list[Paragraph], stated: str, body_size: float) -> str:
     best = max(possible, key=merit)
     title = front[best].text
     for paragraph in front[best + 1 : best + 3]:
+        if paragraph.role == "subtitle":
+            return with_subtitle(title, paragraph.text)
         if not (title.endswith(":") or paragraph.role == front[best].role == "title"):
             break
         title += " " + paragraph.text

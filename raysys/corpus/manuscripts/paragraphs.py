@@ -66,7 +66,7 @@ class Paragraph:
     """The size of its type, or any number that is larger for a higher heading. 0 is unknown."""
     heading: bool = False
     role: str = ""
-    """What the file marks it as: title, abstract, section (its heading) or banner (no title)."""
+    """What the file marks it as: title, subtitle, abstract, section (its heading) or banner."""
     apart: bool = False
     """Whether the layout sets it apart from the paragraph before."""
 

@@ -11,6 +11,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from raysys.corpus.clean.text import match_key
 from raysys.corpus.manuscripts.manuscript import Manuscript, SourceFolder
 from raysys.corpus.manuscripts.outline import outlined
 from raysys.corpus.manuscripts.paragraphs import Paragraph, is_label, opens_part
@@ -21,6 +22,7 @@ from raysys.errors import UserError
 MAX_PAGES = 500
 MAX_SECONDS = 60
 _FRONT_PAGES = 8
+_COVER_WORDS = 500
 _MASTHEAD = re.compile(r"(?i)journal ?homepage|j o u r n a l h o m e")
 
 
@@ -51,6 +53,11 @@ def read(path: Path, folder: SourceFolder) -> Manuscript:
     text = "".join(line.text for line in front)
     join = LineJoiner("\n".join(found["texts"]).replace("\ufffe", "-\n"))
     manuscript = outlined(list(_paragraphs(front, join)), found["title"])
+    if start := _page_after_cover(front):
+        paper = [line for line in front if line.page >= start]
+        uncovered = outlined(list(_paragraphs(paper, join)), found["title"])
+        if manuscript.guessed or not uncovered.guessed:  # else the "cover" has the abstract
+            manuscript = uncovered
     if not manuscript.abstract and sum(map(str.isalpha, text)) < max(
         20 * len(pages), len(text) / 3
     ):
@@ -70,16 +77,36 @@ def _extracted(path: Path) -> dict[str, Any]:
     return dict(json.loads(done.stdout))
 
 
+def _page_after_cover(lines: list[Line]) -> int:
+    """Finds where the paper starts, if an archive has put a page or two before it, or gives 0.
+
+    Such a page opens with a title that the cover repeats, or that is larger than all on the cover.
+    """
+    body = _usual_size(lines)
+    for page in (1, 2):
+        cover = [line for line in lines if line.page < page]
+        top = sorted((line for line in lines if line.page == page), key=lambda line: line.y)[:12]
+        size = max((line.size for line in top), default=0)
+        title = " ".join(line.text for line in top if line.size == size)
+        text = " ".join(line.text for line in cover)
+        if size > 1.15 * body and len(title.split()) > 3 and len(text.split()) < _COVER_WORDS:
+            is_largest = all(line.size < size for line in cover)
+            if is_largest or match_key(title) in match_key(text):
+                return page
+    return 0
+
+
 def _without_running_heads(pages: list[list[Line]]) -> list[Line]:
     """Drops page numbers, and lines at the top or foot that another page has in the same place."""
 
     def key(line: Line) -> tuple[str, int]:
         return re.sub(r"[\d\s]+", "", line.text), round(line.y / 4)
 
-    edges = set()
+    edges, large = set(), 1.4 * _usual_size([line for lines in pages for line in lines])
     for lines in filter(None, pages):
         top, foot = min(line.y for line in lines), max(line.y for line in lines)
-        edges |= {line for line in lines if line.y < top + 14 or line.y > foot - 14}
+        small = (line for line in lines if line.size < large or line.text.isdigit())
+        edges |= {line for line in small if line.y < top + 14 or line.y > foot - 14}
     seen = Counter(key for _, key in {(line.page, key(line)) for line in edges})
     dropped = {
         line

@@ -53,6 +53,7 @@ _SIGNATURES = {
     rb"\xd0\xcf\x11\xe0": "an Office file: give a spreadsheet the ending .xls",
     rb"\x1f\x8b": "gzipped: add .gz to its name",
     rb"PAR1\x15": "Parquet: give it the ending .parquet",
+    rb"(?:[^\0]\0){4}|(?:\0[^\0]){4}": "text in an unmarked encoding: save it again as UTF-8",
     rb"\{\\rtf": "rich text: save it as plain text",
 }
 
@@ -90,10 +91,7 @@ def read_records(path: Path, finder: ColumnFinder) -> Iterator[RawRecord]:
 def tagged_reader(lines: list[str]) -> Reader | None:
     """Returns the reader of the first record that starts in these lines, if one does."""
     starts = (
-        reader
-        for line in lines
-        for reader, (_, start) in _TAGGED.items()
-        if start.match(line.lstrip("\ufeff"))
+        reader for line in lines for reader, (_, start) in _TAGGED.items() if start.match(line)
     )
     return next(starts, None)
 

@@ -2,8 +2,7 @@
 
 import logging
 import re
-from collections.abc import Iterator
-from functools import cache
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +15,7 @@ from raysys.corpus.readers.record import RawRecord
 START = re.compile(r"[ \t]*@[A-Za-z]+[ \t]*[{(]")
 _TEXTS = {
     "title": "title",
+    "subtitle": "subtitle",
     "abstract": "abstract",
     "venue": "journal journaltitle booktitle",
     "journal abbreviation": "journaliso abbrevsourcetitle shortjournal",
@@ -46,7 +46,7 @@ Fields = dict[str, str]
 def read_bibtex(path: Path, finder: ColumnFinder) -> Iterator[RawRecord]:
     """An entry that takes its year from another by `crossref` comes last, as that may follow it."""
     parents, waiting = dict[str, Fields](), list[tuple[int, Fields]]()
-    for row, fields in _entries(path):
+    for row, fields in entries(blocks(path, START)):
         if isinstance(fields, str):
             yield RawRecord(row, {"entry": fields}, "not valid BibTeX")
             continue
@@ -62,14 +62,14 @@ def read_bibtex(path: Path, finder: ColumnFinder) -> Iterator[RawRecord]:
         yield _record(row, parents.get(fields["crossref"].lower(), {}) | fields, finder)
 
 
-def _entries(path: Path) -> Iterator[tuple[int, Fields | str]]:
+def entries(numbered: Iterable[tuple[int, list[str]]]) -> Iterator[tuple[int, Fields | str]]:
     """Yields each entry's fields, or its text if it cannot be parsed."""
     from bibtexparser.entrypoint import parse_string
     from bibtexparser.model import Entry, ParsingFailedBlock, String
 
     logging.getLogger("bibtexparser").setLevel(logging.CRITICAL)
     strings: Fields = {}
-    for row, lines in blocks(path, START):
+    for row, lines in numbered:
         for found in parse_string("\n".join(_without_comments(lines)), parse_stack=[]).blocks:
             block = getattr(found, "ignore_error_block", None) or found  # it repeats a field
             if isinstance(block, String):
@@ -131,7 +131,7 @@ def _record(row: int, fields: Fields, finder: ColumnFinder) -> RawRecord:
         origin = origin._replace(database=SCOPUS)
     if origin.database == WEB_OF_SCIENCE:
         cells["counted on"] = _bare(first("da"))
-    cells |= {name: _text(first(names)) for name, names in _TEXTS.items()}
+    cells |= {name: plain(first(names)) for name, names in _TEXTS.items()}
     cells |= {name: value for name, names in _VALUES.items() if (value := _bare(first(names)))}
     cited = _bare(first("citedreferences")).splitlines()
     cells |= {
@@ -154,29 +154,12 @@ def _bare(value: str) -> str:
     return _ESCAPE.sub(lambda found: found[1] or "", value).strip()
 
 
-def _text(value: str) -> str:
+def plain(value: str) -> str:
     """Turns TeX into plain text. Most values need no converter, which is slow."""
     value = value.replace("``", '"').replace("''", '"').replace("---", "\u2014")
     value = re.sub(r"(?<=[\w.])~(?=\w)", " ", value.replace("--", "\u2013"))
     if not _COMMAND.search(value[:MAX_TEXT]):
         return _bare(value)
-    try:
-        return str(_converter().latex_to_text(re.sub(r"(?<!\\)([%&])", r"\\\1", value[:MAX_TEXT])))
-    except (AttributeError, LookupError, TypeError, ValueError, RecursionError):
-        return _bare(value)  # it raises these for a command that lacks its argument
+    from raysys.corpus.clean.tex import tex_to_text
 
-
-@cache
-def _converter() -> Any:
-    from pylatexenc.latex2text import (
-        LatexNodes2Text,
-        MacroTextSpec,
-        get_default_latex_context_db,
-    )
-
-    logging.getLogger("pylatexenc").setLevel(logging.CRITICAL)
-    signs = {"textless": "<", "textgreater": ">", "textbar": "|", "LaTeX": "LaTeX", "TeX": "TeX"}
-    context = get_default_latex_context_db()
-    macros = [MacroTextSpec(name, text) for name, text in signs.items()]
-    context.add_context_category("signs", macros=macros, prepend=True)
-    return LatexNodes2Text(context, math_mode="text")
+    return tex_to_text(value)

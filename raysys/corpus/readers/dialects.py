@@ -36,6 +36,8 @@ def unwrapped(item: Any) -> Iterator[Any]:
     if not is_page(item):
         yield item
         return
+    if isinstance(message := item.get("message"), dict):
+        yield from message.get("items", [message])
     for entry in item.get("results") or item.get("data") or ():
         linked = isinstance(entry, dict) and (entry.get("citedPaper") or entry.get("citingPaper"))
         yield linked or entry
@@ -44,6 +46,8 @@ def unwrapped(item: Any) -> Iterator[Any]:
 def is_page(item: Any) -> bool:
     if not isinstance(item, dict):
         return False
+    if item.get("message-type") in ("work", "work-list"):  # Crossref's
+        return isinstance(item.get("message"), dict)
     if isinstance(item.get("results"), list):
         return "meta" in item
     return isinstance(item.get("data"), list) and bool(item.keys() & {"token", "offset", "total"})

@@ -1,13 +1,10 @@
 """Reads JSON and JSON Lines, which are told apart by content, since either goes by either name."""
 
 import json
-import re
 from collections.abc import Iterator
 from itertools import chain, islice
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from raysys.corpus.clean.columns import ColumnFinder
 from raysys.corpus.readers.dialects import is_page, unwrapped
@@ -21,11 +18,7 @@ from raysys.corpus.readers.record import (
 from raysys.errors import UserError
 
 _INVALID = "not valid JSON"
-_DEEPEST = 50
 _decode = json.JSONDecoder(parse_float=str).decode  # the id 0704.0010 is not a number
-_STEPS = bytes({"[": 1, "{": 1, "]": 255, "}": 255}.get(chr(code), 0) for code in range(256))
-_NO_STEP = bytes(code for code in range(256) if not _STEPS[code])
-_STRING = re.compile(r'"[^"\\]*+(?:\\.[^"\\]*+)*+"?', re.DOTALL)
 
 
 def read_json(path: Path, finder: ColumnFinder) -> Iterator[RawRecord]:
@@ -53,30 +46,19 @@ def _is_object(path: Path, line: str) -> bool:
 
 def _line(path: Path, number: int, line: str) -> list[RawRecord]:
     try:
-        decoded = _decoded(path, line.strip().removeprefix("\ufeff"))
+        decoded = _decoded(path, line.strip())
     except ValueError:
         return [RawRecord(number, {"line": line}, _INVALID)]
     return [_record(number, item) for item in unwrapped(decoded)]
 
 
 def _decoded(path: Path, text: str) -> Any:
-    # Brackets inside strings are taken out, which is slow, only if all of them seem too many.
     try:
-        if _depth(text) <= _DEEPEST or _depth(_STRING.sub("", text)) <= _DEEPEST:
-            return _decode(text)
+        return _decode(text)
     except RecursionError:
-        pass
-    raise UserError(
-        f"{path} has lists or objects nested more than {_DEEPEST} deep, which is the limit: "
-        "give each field as plain text."
-    )
-
-
-def _depth(text: str) -> int:
-    steps = text.encode(errors="ignore").translate(_STEPS, _NO_STEP)
-    if len(steps) <= _DEEPEST:
-        return 0
-    return int(np.frombuffer(steps, np.int8).cumsum(dtype=np.int32).max())
+        raise UserError(
+            f"{path} has lists or objects nested too deep to read: give each field as plain text."
+        ) from None
 
 
 def _record(number: int, item: Any) -> RawRecord:

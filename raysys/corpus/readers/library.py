@@ -24,12 +24,18 @@ _IDS = {
 }
 
 
-def blocks(path: Path, start: re.Pattern[str]) -> Iterator[tuple[int, list[str]]]:
-    """Yields each run of lines that begins with `start`, and the number of its first line."""
+def blocks(
+    path: Path, start: re.Pattern[str], end: re.Pattern[str] | None = None
+) -> Iterator[tuple[int, list[str]]]:
+    """Yields each run of lines that begins with `start` or follows `end`, and its line number."""
     first, block, size = 0, list[str](), 0
-    for number, raw in enumerate(lines_of(path), 1):
-        line = raw.lstrip("\ufeff").rstrip()
-        if start.match(line):
+    for number, line in enumerate(map(str.rstrip, lines_of(path)), 1):
+        if end and line:  # lines before `start` then belong to the record
+            is_new = not block or end.match(block[-1])
+            is_new = is_new or (start.match(line) and any(map(start.match, block)))
+        else:
+            is_new = start.match(line)
+        if is_new:
             if block:
                 yield first, block
             first, block, size = number, [], 0

@@ -1,8 +1,8 @@
 """Defines the raw record that every reader yields, and opens files within the readers' limits."""
 
+import codecs
 import gzip
 import io
-import json
 from collections.abc import Generator
 from dataclasses import dataclass
 from pathlib import Path
@@ -15,6 +15,12 @@ MAX_CELL = 2**26
 MAX_WHOLE = 10**9
 """The most bytes, once unpacked, in a file that has to be read all at once."""
 CUT_SHORT = "record cut short"
+NO_HEADER, HIDDEN, ABOVE_HEADER = OUTSIDE_TABLE = (
+    "on a sheet with no title or abstract column",
+    "on a hidden sheet",
+    "above the header",
+)
+"""The faults of rows that are whole, but in no table that is read."""
 
 
 class Origin(NamedTuple):
@@ -34,6 +40,8 @@ class RawRecord:
     fault: str | None = None
     """Why the row could not be split into cells."""
     origin: Origin | None = None
+    sheet: str = ""
+    """The name of its sheet, if the file has several."""
 
 
 def suffix_of(path: Path) -> str:
@@ -45,10 +53,14 @@ def open_bytes(path: Path) -> IO[bytes]:
     return cast(IO[bytes], gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb"))
 
 
+def encoding_of(start: bytes) -> str:
+    """Text is UTF-8, unless it starts with the mark of UTF-16."""
+    return "utf-16" if start[:2] in (codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE) else "utf-8-sig"
+
+
 def open_text(path: Path) -> IO[str]:
-    """Opens a file as UTF-8, or as UTF-16 if its first bytes show that."""
     with open_bytes(path) as file:
-        encoding = json.detect_encoding(file.read(4))
+        encoding = encoding_of(file.read(2))
     return io.TextIOWrapper(open_bytes(path), encoding=encoding, newline="")
 
 
@@ -57,7 +69,7 @@ def lines_of(path: Path) -> Generator[str, None, None]:
         for number, line in enumerate(iter(lambda: file.readline(MAX_CELL + 1), ""), 1):
             if len(line) > MAX_CELL:
                 raise too_long(path, number)
-            yield line
+            yield line.removeprefix("\ufeff")  # files that were joined each keep their mark
 
 
 def too_long(path: Path, row: int) -> UserError:

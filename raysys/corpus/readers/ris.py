@@ -14,12 +14,13 @@ from raysys.corpus.readers.library import blocks, from_notes, library_record
 from raysys.corpus.readers.record import CUT_SHORT, RawRecord
 
 START = re.compile(r"\s*TY\s+[-\u2013\u2014]")
+_END = re.compile(r"\s*ER(?:\s+[-\u2013\u2014]|$)")
 _TAG = re.compile(r"^([A-Z][A-Z0-9])\s{2,}[-\u2013\u2014]\s*")
 _LOOSE_TAG = re.compile(r"^\s*([A-Z][A-Z0-9])\s+[-\u2013\u2014]\s*")
 _TAGS = {
     "title": "TI T1 CT",
     "abstract": "AB N2",
-    "venue": "T2 JF JO JA BT J2",
+    "venue": "JF T2 JO JA BT J2",
     "journal abbreviation": "J9 J2 JA",
     "volume": "VL",
     "page start": "SP C7",
@@ -36,20 +37,17 @@ class _Parser(RisParser):  # type: ignore[misc]
 
 def read_ris(path: Path, finder: ColumnFinder) -> Iterator[RawRecord]:
     parser = _Parser()
-    for row, lines in blocks(path, START):
+    for row, lines in blocks(path, START, _END):
         # Copying from a page changes spaces and dashes, but a line of text may start "UV - ".
-        tag = _TAG if _TAG.match(lines[0]) else _LOOSE_TAG
-        lines = [tag.sub(r"\1  - ", line) for line in lines]
-        entry = parser.parse_lines(iter([*lines, "ER  -"]))[0]
+        tag = _TAG if any(map(_TAG.match, filter(START.match, lines))) else _LOOSE_TAG
+        first = next((place for place, line in enumerate(lines) if tag.match(line)), len(lines))
+        tagged = [tag.sub(r"\1  - ", line) for line in lines[first:]]
+        if not (fields := [line for line in tagged if not (START.match(line) or _END.match(line))]):
+            continue
+        kind = next(filter(START.match, tagged), "TY  - JOUR")
+        entry = parser.parse_lines(iter([kind, *fields, "ER  -"]))[0]
         record = _record(row, entry["type"], dict(entry.get("tags", {})), finder)
-        ends = sum(bool(re.match(r"ER( +-|$)", line)) for line in lines)
-        yield record if ends else replace(record, fault=CUT_SHORT)
-        if ends > 1 and any(line.startswith(("TI  -", "T1  -")) for line in _after_end(lines)):
-            yield RawRecord(row, {"lines": _after_end(lines)}, "record without TY")
-
-
-def _after_end(lines: list[str]) -> list[str]:
-    return lines[next(n for n, line in enumerate(lines) if re.match(r"ER( +-|$)", line)) + 1 :]
+        yield record if _END.match(lines[-1]) else replace(record, fault=CUT_SHORT)
 
 
 def _record(row: int, kind: str, tags: dict[str, list[str]], finder: ColumnFinder) -> RawRecord:
@@ -65,10 +63,13 @@ def _record(row: int, kind: str, tags: dict[str, list[str]], finder: ColumnFinde
         origin = origin._replace(database=SCOPUS)
     issued, dated = (_date(first(names)) for names in ("PY Y1", "DA Y1"))
     cells |= {name: first(names) for name, names in _TAGS.items()}
+    if "ebsco" in first("DP").lower():  # its T2 is another title of the paper
+        cells["venue"] = first("JF JO JA T2")
+    doi_places = [*map(fields.get, ("DO", "DI", "M3", "L3")), _doi_link(links)]
     cells |= {
         "year": issued[:4] if issued[:4].isdigit() else issued,
         "published": max(dated, issued, key=len) if dated[:4].isdigit() else dated or issued,
-        "doi": first("DO") or as_doi(first("DI M3")) or as_doi(_doi_link(links)),
+        "doi": next(filter(None, map(as_doi, doi_places)), None),
         "references": tags.get("CR") or (cited if origin.database == SCOPUS else None),
         "type": [kind, *first("M3").split(";")] if kind != "JOUR" else first("M3"),
     }

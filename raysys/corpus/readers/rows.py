@@ -22,7 +22,7 @@ from raysys.corpus.clean.identifiers import (
     restored_arxiv_id,
 )
 from raysys.corpus.clean.references import split_references
-from raysys.corpus.clean.text import abstract_key, clean, clean_abstract, match_key
+from raysys.corpus.clean.text import abstract_key, clean, clean_abstract, match_key, with_subtitle
 from raysys.corpus.clean.values import (
     Rejected,
     as_access,
@@ -42,6 +42,7 @@ from raysys.errors import AmbiguousDate
 from raysys.workspace.manifest import content_key
 
 OTHER_YEAR, DAMAGED_ID = "other year", "damaged id"
+NO_TEXT = "no title or abstract"
 _YEARS_ONLINE = 3
 """How long before the year of its issue a paper may well have come out."""
 
@@ -75,11 +76,11 @@ class RowReader:
 
     def text(self, record: RawRecord, cells: Cells) -> tuple[str, str]:
         if record.fault:
-            raise Rejected(record.fault)
-        title = clean(as_text(cells.get("title")))
+            raise Rejected(record.fault, record.sheet and f"sheet {record.sheet!r}")
+        title = with_subtitle(*(clean(as_text(cells.get(name))) for name in ("title", "subtitle")))
         abstract = clean_abstract(as_text(cells.get("abstract")))
         if not any(map(str.isalnum, title + abstract)):
-            raise Rejected("no title or abstract")
+            raise Rejected(NO_TEXT)
         return title, abstract
 
     def published(self, cells: Cells, database: str | None = None) -> Published | None:
@@ -108,7 +109,8 @@ class RowReader:
                 found = year
         if found and database == OPENALEX and str(found).endswith("-01-01"):
             found = Published(found.start, "year")  # how it writes an unknown month
-        online = read(cells.get("early_access"))
+        online_year = read(cells.get("early_access_year"))
+        online = read(cells.get("early_access"), online_year) or online_year
         if online and (not found or _is_first(online, found)):
             found = online
         if errors and not found:

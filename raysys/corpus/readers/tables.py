@@ -4,68 +4,37 @@ import csv
 import io
 import re
 import zipfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
+from dataclasses import replace
 from itertools import chain, islice
 from pathlib import Path
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.parquet as pq
 from python_calamine import CalamineWorkbook, SheetVisibleEnum
 
 from raysys.corpus.clean.columns import ColumnFinder
+from raysys.corpus.readers.headers import (
+    SEARCH_ROWS,
+    UNNAMED,
+    Header,
+    Row,
+    filled,
+    find_header,
+    heads_titles,
+    under_header,
+)
 from raysys.corpus.readers.record import (
+    HIDDEN,
     MAX_CELL,
+    NO_HEADER,
     RawRecord,
     check_whole,
     lines_of,
     open_bytes,
-    too_long,
 )
 from raysys.errors import UserError
-
-_HEADER_SEARCH_ROWS = 50
-_EXPORTED = re.compile(r"About the data: Exported on (\w{3,9} \d\d?, +\d{4})")  # by Dimensions
-
-Row = Sequence[Any]
-
-
-def _find_header(rows: Sequence[Row], finder: ColumnFinder) -> tuple[int, int]:
-    """Returns the strength and place of the row most like a header. Strength 0 means none is."""
-    strengths = [finder.strength(map(str, row)) for row in rows]
-    return max(strengths), strengths.index(max(strengths))
-
-
-def _under_header(
-    path: Path,
-    above: Sequence[Row],
-    header: Row,
-    rows: Iterable[tuple[int, Row]],
-    finder: ColumnFinder,
-) -> Iterator[RawRecord]:
-    exported = _EXPORTED.search(", ".join(str(cell) for row in above for cell in row))
-    noted = {"counted_on": exported[1]} if exported else {}
-    names = [str(name).strip() for name in header]
-    while not names[-1]:
-        names.pop()
-    for field, name in finder.find(tuple(names)).items():
-        if names.count(name) > 1 and field != "comment":
-            raise UserError(f"{path} has two columns named '{name}': rename or remove one.")
-    for number, row in rows:
-        if not any(character.isalnum() for cell in row for character in str(cell)):
-            continue
-        if [str(cell).strip('\ufeff" ') for cell in row[: len(names)]] == names:
-            continue  # files that were joined repeat their header
-        cells = noted | dict.fromkeys(names) | dict(zip(names, row, strict=False))
-        beyond = [cell for cell in row[len(header) :] if str(cell).strip()]
-        if beyond:
-            yield RawRecord(
-                number, cells | {"(beyond the header)": beyond}, "more cells than columns"
-            )
-        else:
-            yield RawRecord(number, cells)
-
 
 # The first never occurs in text, so a file with one column keeps its commas.
 _SEPARATORS = "\x1f,\t;|"
@@ -76,33 +45,43 @@ _QUOTED = re.compile(r'"((?:[^"]|"")*)"')
 def read_delimited(path: Path, finder: ColumnFinder) -> Iterator[RawRecord]:
     csv.field_size_limit(MAX_CELL)
     with closing(lines_of(path)) as file:
-        top = list(islice(file, _HEADER_SEARCH_ROWS))
+        top = list(islice(file, SEARCH_ROWS))
         if not any(line.strip() for line in top):
             return
-        splits = {mark: [_split(line, mark) for line in top] for mark in _SEPARATORS}
-        found = {mark: _find_header(rows, finder) for mark, rows in splits.items()}
+        splits = {mark: _split(top, mark) for mark in _SEPARATORS}
+        headers = {mark: find_header([row for _, row in splits[mark]], finder) for mark in splits}
 
-        def merit(mark: str) -> tuple[int, int]:
-            strength, place = found[mark]
-            return strength, len(splits[mark][place])
-
-        separator = max(_SEPARATORS, key=merit)
-        strength, place = found[separator]
-        if not strength:
-            widest = max(splits[separator][:5], key=len)
-            raise finder.no_header(path, widest)
-        header = splits[separator][place]
-        lines = chain(top[place + 1 :], file)
-        if separator == "\t" and {"PT", "TI"} <= set(top[place].split()):
-            rows = _unquoted_rows(lines, place + 2)
+        separator = max(_SEPARATORS, key=lambda mark: _merit(mark, headers[mark], splits[mark]))
+        header, top_rows = headers[separator], splits[separator]
+        if not header.strength:
+            raise finder.no_header(path, header.names)
+        start = top_rows[header.place][0]
+        lines = chain(top[start - 1 :], file)
+        if separator == "\t" and {"PT", "TI"} <= set(header.names):
+            rows = _unquoted_rows(lines, start)
         else:
-            rows = _quoted_rows(path, lines, separator, place + 2, len(header))
-        yield from _under_header(path, splits[separator][:place], header, rows, finder)
+            rows = _quoted_rows(path, lines, separator, start, len(header.names))
+        yield from under_header(path, header, chain(top_rows[: header.place], rows), finder)
 
 
-def _split(line: str, separator: str) -> list[str]:
-    start = line[:_LONGEST_HEADER].rstrip("\r\n")
-    return next(csv.reader([start], delimiter=separator, skipinitialspace=True), [])
+def _merit(separator: str, header: Header, rows: list[tuple[int, list[str]]]) -> tuple[int, ...]:
+    """With no known header, the best separator gives even rows and is the least usual in prose."""
+    if header.strength and not (header.is_data and all(map(UNNAMED.fullmatch, header.names))):
+        return 2, header.strength, len(header.names)
+    widths = [len(row) for _, row in rows[header.place :] if row]
+    is_even = widths.count(len(header.names)) >= 0.8 * len(widths)
+    return is_even, "\x1f,;|\t".index(separator) if len(header.names) > 1 else 0
+
+
+def _split(lines: list[str], separator: str) -> list[tuple[int, list[str]]]:
+    """Splits the first lines into rows, each with the number of the line on which it starts."""
+    cut = (line[:_LONGEST_HEADER].rstrip("\r\n") + "\n" for line in lines)
+    reader = csv.reader(cut, delimiter=separator, skipinitialspace=True)
+    rows, start = [], 1
+    for row in reader:
+        rows.append((start, row))
+        start = reader.line_num + 1
+    return rows
 
 
 def _quoted_rows(
@@ -116,9 +95,7 @@ def _quoted_rows(
         try:
             row = next(reader, None)
         except csv.Error as error:
-            if "field limit" in str(error):
-                raise too_long(path, number) from None
-            is_one_line = first + reader.line_num == number + 1 and "expected after" in str(error)
+            is_one_line = first + reader.line_num == number + 1
             row = _undoubled(last.rstrip("\n"), separator) if is_one_line else []
             if len(row) < width:
                 raise UserError(
@@ -153,7 +130,7 @@ def _unquoted_rows(lines: Iterator[str], first: int) -> Iterator[tuple[int, list
 
 
 def read_excel(path: Path, finder: ColumnFinder) -> Iterator[RawRecord]:
-    """Reads every visible sheet that has a title or abstract column."""
+    """Reads every visible sheet that has a title or abstract column. Other rows come last."""
     check_whole(path, "save it as CSV")
     with open_bytes(path) as file:
         content = io.BytesIO(file.read())
@@ -161,23 +138,41 @@ def read_excel(path: Path, finder: ColumnFinder) -> Iterator[RawRecord]:
         check_whole(path, "save it as CSV", sum(part.file_size for part in archive.infolist()))
     content.seek(0)
     book = CalamineWorkbook.from_filelike(content)
-    sheets = [
-        book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
-        for sheet in book.sheets_metadata
-        if sheet.visible == SheetVisibleEnum.Visible
-    ]
-    sheets = [rows for rows in sheets if rows]
-    headers = [_find_header(rows[:_HEADER_SEARCH_ROWS], finder) for rows in sheets]
-    if not sheets:
-        return
-    best, _ = max(headers)
-    if not best:
-        raise finder.no_header(path, sheets[0][0])
-    for rows, (strength, place) in zip(sheets, headers, strict=True):
-        # A sheet of notes may well have a cell that says "Title" or "Description".
-        if strength >= min(best, 2):
-            body = enumerate(rows[place + 1 :], place + 2)
-            yield from _under_header(path, rows[:place], rows[place], body, finder)
+    sheets, unread = dict[str, Sequence[Row]](), dict[str, str]()
+    for sheet in book.sheets_metadata:
+        rows = book.get_sheet_by_name(sheet.name).to_python(skip_empty_area=False)
+        if any(map(filled, rows)):
+            sheets[sheet.name] = rows
+            if sheet.visible != SheetVisibleEnum.Visible:
+                unread[sheet.name] = HIDDEN
+    visible = {name: rows[:SEARCH_ROWS] for name, rows in sheets.items() if name not in unread}
+    tables = _tables(path, visible, finder) if visible else {}
+    for name, header in tables.items():
+        records = under_header(path, header, enumerate(sheets[name], 1), finder)
+        yield from (replace(row, sheet=name) for row in records) if len(sheets) > 1 else records
+    for name in (name for name in sheets if name not in tables):
+        for number, row in enumerate(sheets[name], 1):
+            if cells := filled(row):
+                yield RawRecord(number, {"(cells)": cells}, unread.get(name, NO_HEADER), sheet=name)
+
+
+def _tables(path: Path, tops: dict[str, Sequence[Row]], finder: ColumnFinder) -> dict[str, Header]:
+    """Chooses the sheets that are tables, by their first rows."""
+    headers = {name: find_header(top, finder) for name, top in tops.items()}
+    # Lines of instructions look like titles with no header.
+    named = {n: h for n, h in headers.items() if not h.is_data or len(filled(h.names)) > 1}
+    headers = named or headers
+    best = max(headers.values(), key=lambda header: (not header.is_data, header.strength))
+    if not any(header.strength for header in headers.values()):
+        widest = sorted(headers.values(), key=lambda header: -len(filled(header.names)))
+        raise finder.no_header(path, dict.fromkeys(n for header in widest for n in header.names))
+    return {
+        name: header
+        for name, header in headers.items()
+        if header.strength > 1
+        or (header.strength and set(header.names) <= {"", *best.names})
+        or (header.strength and heads_titles(header, tops[name], finder))
+    }
 
 
 def read_parquet(path: Path, finder: ColumnFinder) -> Iterator[RawRecord]:

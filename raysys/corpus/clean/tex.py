@@ -12,9 +12,9 @@ from raysys.corpus.clean.text import MAX_TEXT
 NOTES = (  # noqa: SIM905
     "thanks footnote footnotetext tnoteref thanksref titlenote subtitlenote label ref eqref cref"
     " Cref autoref vspace hspace index color todo marginpar deleted sout st DIFdel noopsort"
-    " keywords keyword includegraphics support pacs natexlab BibitemShut input include phantom"
+    " keywords Keywords keyword includegraphics support pacs natexlab BibitemShut input include"
     " author address affil affiliation institute email date pagestyle thispagestyle"
-    " selectlanguage bibliographystyle linespread cite citep citet nocite"
+    " selectlanguage bibliographystyle linespread cite citep citet nocite phantom"
 ).split()
 """Commands whose argument is no part of the sentence."""
 _COMMANDS = {  # the arguments of each, and its text
@@ -41,9 +41,9 @@ _COMMANDS = {  # the arguments of each, and its text
 }
 _LAYOUT = re.compile(
     r"\W|@|(?:em|it|bf|rm|sc|sf|sl|tt|cal|[bB]igg?[lrm]?|left|right|middle|else|fi|if\w+)$"
-    r"|(?i:small|large|huge|tiny|relax|protect|sloppy|null|strut|limits|nonumber|notag)$"
+    r"|(?i:small|large|huge|tiny|relax|string|protect|sloppy|null|strut|limits|nonumber|notag)$"
     r"|[a-z]*(?:size|skip|indent|style|font|shape|series|family|break|page|ragged|center|flush"
-    r"|fil|spac|math|group|column|numbers|unboldmath|justify|maketitle|[hv]rule|[hv]line)"
+    r"|fil|spac|math|group|column|numbers|print|justify|maketitle|[hv]rule|[hv]line)"
 )
 _LENGTH = re.compile(r"\\(?:kern|lower|raise|[hv]skip) *-?[\d.]+ ?[a-z]{2}|\\penalty *-?\d+")
 _POWER = re.compile(r"(?<=\d)\\textsuperscript(?![a-z])")

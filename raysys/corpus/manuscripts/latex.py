@@ -41,11 +41,13 @@ def read(path: Path, folder: SourceFolder) -> Manuscript:
         # TeX accepts much that pandoc does not, and a fault in the body should not cost the draft.
         if not (front := _FRONT.findall(source)):
             raise
-        document = _parsed(latex_source.definitions(source), *front, *_BACK.findall(source))
+        meta = _parsed(latex_source.definitions(source), *front).meta
+        back = "".join(_BACK.findall(source))
+        document = Document(meta, [{"t": "RawBlock", "c": ["latex", back]}])
         folder.unread["all but its title, abstract and citations"] = "not LaTeX that pandoc reads"
     raw, front_matter = document.raw_tex(), document
     if wrapped := _FRONT.findall(raw):  # in a publisher's own environment, such as `frontmatter`
-        front_matter = Document(document.meta | _parsed(*wrapped).meta, [])
+        front_matter = Document(_parsed(*wrapped).meta | document.meta, [])
 
     title = with_subtitle(_texts(front_matter, "title")[-1], _texts(front_matter, "subtitle")[-1])
     abstract = _KEYWORDS.split(_texts(front_matter, "abstract")[0])[0]

@@ -74,8 +74,9 @@ def gathered(path: Path, folder: SourceFolder) -> str:
     source = re.sub(rf"(\\(?:SI|qty)range){OPTIONS}", r"\1", source)
     source = re.sub(r"\\unit\[([^\]=]{1,40})\]", r"\1~", source)  # of the package `units`
 
-    source = _TITLE.sub(r"\\title", _ABSTRACT_EDGE.sub(_abstract_edge, source))
-    source = _ABSTRACT_COMMAND.sub(_abstract, source)
+    if not re.search(r"\\title\b", source):
+        source = _TITLE.sub(r"\\title", source)
+    source = _ABSTRACT_COMMAND.sub(_abstract, _ABSTRACT_EDGE.sub(_abstract_edge, source))
     head, printed, rest = source.partition("\\maketitle")
     if re.search(r"\\title\b", head):  # a later title is a supplement's
         rest = re.sub(r"\\title\b", r"\\label", rest)

@@ -85,6 +85,8 @@ def without_comments(source: str) -> str:
     """Drops the comments and listings of LaTeX, so that no command in them is followed."""
 
     def shown(match: re.Match[str]) -> str:
+        if mark := match[1]:  # of \verb
+            return re.sub(r"[\\{}%$#^]", "", match[0].split(mark)[-2])
         if not match["comment"]:
             return "" if match["block"] else match[0]
         # A comment must not join a command to the next word, nor hide a blank line.

@@ -77,7 +77,7 @@ def paragraphs(blocks: Any, role: str = "") -> Iterator[Paragraph]:
     """Yields headings and paragraphs, with those in lists and tables. A style gives the role."""
     for block in nodes_in(blocks, "Header", "Para", "Plain", "LineBlock", "Div", "Figure"):
         if block["t"] == "Div":
-            yield from _division(*block["c"], role)
+            yield from _division(block, role)
         elif block["t"] == "Header":
             level, _, inlines = block["c"]
             if text := text_of(inlines):
@@ -90,9 +90,9 @@ def paragraphs(blocks: Any, role: str = "") -> Iterator[Paragraph]:
                     yield Paragraph(text, BODY_SIZE, heading, "" if is_label else role)
 
 
-def _division(attributes: list[Any], blocks: list[Node], role: str) -> Iterator[Paragraph]:
+def _division(division: Node, role: str) -> Iterator[Paragraph]:
     """Reads a Markdown division, or a paragraph with one of Word's styles."""
-    label, classes, pairs = attributes
+    (label, classes, pairs), blocks = division["c"]
     style = re.sub(r"[\W_]", "", dict(pairs).get("custom-style") or "".join([label, *classes]))
     style = style.lower()
     if style.startswith("toc"):
@@ -169,7 +169,7 @@ def _text(tree: Any) -> str:
         case (("Para" | "Plain"), inlines):
             return f" {_text(inlines)} "
         case "LineBlock", lines:
-            return " ".join(map(_text, lines))
+            return " ".join(map(_text, lines or ()))
         case kind, content:
             return " " if kind in _SPACES else "" if kind in _UNSEEN else _text(content)
     return ""

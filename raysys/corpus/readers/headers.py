@@ -32,7 +32,7 @@ class Header(NamedTuple):
 def find_header(top: Sequence[Row], finder: ColumnFinder) -> Header:
     strengths = [finder.strength(map(str, row)) for row in top]
     widths = [len(filled(row)) for row in top]
-    is_wide = [width > max(widths) / 2 for width in widths]
+    is_wide = [int(width > max(widths) / 2) for width in widths]
     merits = strengths if any(strengths) else is_wide
     place = merits.index(max(merits))
     names = [str(cell).strip() for cell in top[place]]

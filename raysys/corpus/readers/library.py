@@ -30,11 +30,10 @@ def blocks(
     """Yields each run of lines that begins with `start` or follows `end`, and its line number."""
     first, block, size = 0, list[str](), 0
     for number, line in enumerate(map(str.rstrip, lines_of(path)), 1):
+        is_new = bool(start.match(line))
         if end and line:  # lines before `start` then belong to the record
-            is_new = not block or end.match(block[-1])
-            is_new = is_new or (start.match(line) and any(map(start.match, block)))
-        else:
-            is_new = start.match(line)
+            is_second_start = is_new and any(map(start.match, block))
+            is_new = is_second_start or not block or bool(end.match(block[-1]))
         if is_new:
             if block:
                 yield first, block

@@ -175,6 +175,9 @@ def test_an_empty_row_or_a_date_to_come_stops_no_table(tmp_path):
     assert [(d.id, d.published) for d in drafts] == [("1", None), ("3", date(2020, 7, 1))]
     assert "date cannot be read: row 2" in notices[-2]
     assert "no title or abstract: row 3" in notices[-1]
+    with pytest.warns(UserWarning) as warned:
+        read_drafts(path, PLAIN)
+    assert [str(warning.message) for warning in warned] == notices[-2:]
     with pytest.raises(UserError, match="Row 2"):  # a program counts on a result for each
         read_drafts(["Maps", ""], PLAIN)
 

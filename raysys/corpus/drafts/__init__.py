@@ -1,5 +1,6 @@
 """Reads drafts to score. Each needs a title or text, and may have a date or references."""
 
+import warnings
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from itertools import islice
@@ -39,8 +40,12 @@ def read_drafts(
     title: str | None = None,
     text: str | None = None,
 ) -> list[Draft]:
-    """The drafts of `read_drafts_with_notes`."""
-    return read_drafts_with_notes(source, settings, strict, most, title, text).drafts
+    """The drafts of `read_drafts_with_notes`. A notice of what was left out becomes a warning."""
+    drafts, notices, _ = read_drafts_with_notes(source, settings, strict, most, title, text)
+    for notice in notices:
+        if notice.kind in (Kind.SKIPPED, Kind.CUT):
+            warnings.warn(notice, stacklevel=3)
+    return drafts
 
 
 def read_drafts_with_notes(
@@ -71,8 +76,7 @@ def read_drafts_with_notes(
         else:
             given = [{"title": title, "abstract": text}] if reader.corrected else []
             rows = as_records(items or given)
-            drafts, notices, _ = read_table("the drafts", rows, settings, strict, most)
-            read = ReadDrafts(drafts, [notice for notice in notices if notice.kind == Kind.SKIPPED])
+            read = ReadDrafts(read_table("the drafts", rows, settings, strict, most).drafts, [])
     if reader.corrected:
         read = _corrected(read, reader)
     if cut := [draft.id for draft in read.drafts if CUT in draft.remarks]:

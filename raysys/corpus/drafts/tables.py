@@ -33,6 +33,10 @@ _FIELDS = {
     "references": "references",
     "embedding": "vectors",
 }
+_TOLERATED = {
+    NO_TEXT: "passed over, having no title or abstract",
+    "unreadable date": "taken as undated, since the date cannot be read",
+}
 
 
 def read_table(
@@ -46,7 +50,7 @@ def read_table(
 ) -> ReadDrafts:
     """`label` goes before the numbers of rows that have no id.
 
-    In a file, a row with no text is passed over. A program expects a draft for each of its rows.
+    A file may have a row with no text, or a date to come. From a program, either is a mistake.
     """
     finder = DraftColumnFinder(settings.columns)
     remarks: dict[str, list[RawRecord]] = defaultdict(list)
@@ -68,22 +72,19 @@ def read_table(
     reader = RowReader(name, lambda: iter(records), finder, settings.date_order)
     drafts, unread = [], []
     for number, record in enumerate(records, 1):
-        cells = reader.cells(record)
+        cells, published = reader.cells(record), None
         try:
             title, abstract = reader.text(record, cells)
             vector = as_vector(cells.get("embedding"), "embedding")
+            published = reader.published(cells)
         except Rejected as error:
-            if not (is_file and error.reason == NO_TEXT):
+            if not (is_file and error.reason in _TOLERATED):
                 raise UserError(
                     f"Row {record.row} of {name}, {error}: mend or remove it."
                 ) from None
-            remarks["passed over, having no title or abstract"].append(record)
-            continue
-        try:
-            published = reader.published(cells)
-        except Rejected:
-            published = None
-            remarks["taken as undated, since the date cannot be read"].append(record)
+            remarks[_TOLERATED[error.reason]].append(record)
+            if error.reason == NO_TEXT:
+                continue
         day = published.middle if published else None
         own_id = as_token(cells.get("id")) or (f"{label}:{number}" if label else str(number))
         references = tuple(split_references(cells.get("references")) or ())

@@ -14,6 +14,7 @@ from raysys.corpus.clean.columns import ColumnFinder, listed
 from raysys.corpus.clean.text import clean, match_key
 from raysys.corpus.clean.values import Rejected, as_doi, as_text, as_token
 from raysys.corpus.readers import read_records
+from raysys.corpus.readers.record import OUTSIDE_TABLE
 from raysys.errors import UserError
 from raysys.notices import Kind, Notice
 
@@ -42,7 +43,7 @@ class _Finder(ColumnFinder):
 def read_ratings(path: Path, columns: Sequence[str], papers: pa.Table) -> Ratings:
     """Rows are matched to `papers` by `id`, `doi` or `title`. A paper may have several."""
     finder = _Finder({})
-    records = list(read_records(path, finder))
+    records = [row for row in read_records(path, finder) if row.fault not in OUTSIDE_TABLE]
     header = tuple(dict.fromkeys(name for record in records for name in record.cells))
     found = finder.find(header)
     for record in (record for record in records if record.fault):

@@ -14,7 +14,7 @@ import ray
 
 from raysys.config.settings import IngestSettings
 from raysys.corpus.clean.columns import listed
-from raysys.corpus.clean.text import MAX_TEXT, clean, clean_abstract
+from raysys.corpus.clean.text import clean, clean_abstract
 from raysys.corpus.drafts import DRAFT_SUFFIXES, Draft, ReadDrafts, read_drafts_with_notes
 from raysys.errors import (
     AmbiguousDate,
@@ -100,9 +100,6 @@ def _read_saved(upload: Upload, saved: list[Path], most: int) -> ReadDrafts:
     read = read_drafts_with_notes(paths, settings, most=most, title=title, text=text)
     if corrections:
         read = read._replace(drafts=_corrected(read.drafts, corrections))
-    for draft in read.drafts:
-        if max(len(draft.title), len(draft.abstract)) > MAX_TEXT:
-            raise UserError(f"Draft {draft.id} is over {MAX_TEXT:,} characters: shorten it.")
     if unread := [path.name for path in saved if path not in paths]:
         read.notices.append(Notice(Kind.SKIPPED, f"No draft was looked for in {listed(unread)}."))
     return read

@@ -81,7 +81,7 @@ def test_review_and_score_take_manuscripts_and_corrections(stored, tmp_path):
 
 def test_what_a_draft_cites_and_its_date(reviewer):
     first, second, *_ = reviewer.review([ABSTRACT]).reviews[0].prior_work
-    broken = f"[7] A Author {second.title.replace(' lan', ' lan- ')} In Proc VIS"
+    broken = f"[7] A Author, {second.title.replace(' lan', ' lan- ')} In Proc VIS"
     drafts = {
         "abstract": [ABSTRACT] * 3,
         "references": [[first.id, broken], None, None],

@@ -100,7 +100,6 @@ def test_no_review_or_view_is_given_without_the_token(client):
         ([("a.csv", b"title\nMaps\nCharts\n")], {"title": "A"}, "correct one draft"),
         ([("a.csv", b"title\nMaps\n")] * 2, {}, "given twice"),
         ([("a" * 300 + ".csv", b"title\nMaps\n")], {}, "rename it"),
-        ([("a.csv", b"abstract\n" + b"word " * 4100)], {}, "over 20,000 characters"),
     ],
 )
 def test_a_bad_upload_is_told_why_with_no_flag_or_path(client, files, fields, said):

@@ -125,7 +125,7 @@ def _add(
         "answers": {answers.name: answers.state for answers in asked},
     }
     chosen = papers.settings | {SIGNALS_ASKED: record}
-    recipe = Recipe(name="papers", settings=chosen, inputs=papers.inputs)
+    recipe = Recipe(name="papers", revision=papers.revision, settings=chosen, inputs=papers.inputs)
     return workspace.ensure(recipe, partial(_rewrite, papers, stored, asked, counts_from, everyone))
 
 

@@ -53,6 +53,10 @@ def test_every_forecaster_recovers_the_planted_trend(demo):
         assert 0.2 < result["ci95"][0] < result["spearman"] < result["ci95"][1]
         assert [window["cutoff"][:4] for window in result["windows"]] == ["2020", "2021", "2022"]
     assert len(set(document["forecasters"]["fame"]["spearman_by_seed"])) == 2
+    default, recency = document["forecasters"]["default"], document["recency"]["spearman"]
+    lead = default["text_only"]["spearman"] - recency
+    assert default["over_recency"]["difference"] == pytest.approx(lead) and recency > 0.2
+    assert 0 < default["within_subject"]["spearman"] < default["spearman"]
 
 
 def test_shuffled_counts_give_no_skill_and_say_so(forecast, tmp_path):

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from raysys.forecast.data.impact import percentile_of
-from raysys.forecast.scoring.calibration import Calibration, interval_score
+from raysys.forecast.scoring.calibration import Calibration
 from raysys.study.drafts import judged
 
 
@@ -12,13 +12,12 @@ def forecasts(correlation, seed):
 
 
 @pytest.mark.parametrize("correlation", [0.3, 0.8])
-def test_intervals_and_chances_hold_on_new_forecasts(correlation):
+def test_chances_hold_on_new_forecasts(correlation):
     calibration = Calibration.unpack(Calibration.of(*forecasts(correlation, 0)).pack())
     score, place = forecasts(correlation, 1)
-    found = judged(calibration.top_chance(score), *calibration.interval(score).T, place)
-    assert found.coverage.value == pytest.approx(0.8, abs=0.02)
-    assert found.constant_interval_score == pytest.approx(90, abs=0.1)
-    assert found.gain.ci95[0] > 0
+    found, half = judged(calibration.chance(score, 0.1), place), calibration.chance(score, 0.5)
+    assert half[score > 1].mean() == pytest.approx((place[score > 1] > 0.5).mean(), abs=0.04)
+    assert (np.diff(half[np.argsort(score)]) >= 0).all()
     assert found.brier < found.constant_brier
     for part in (part for part in found.bins if part.n > 300):
         assert part.observed == pytest.approx(part.stated, abs=0.04)
@@ -28,13 +27,5 @@ def test_intervals_and_chances_hold_on_new_forecasts(correlation):
 def test_a_forecaster_without_skill_says_nothing(scale):
     score, place = forecasts(0.5, 0)
     calibration, drafts = Calibration.of(scale * score, place), np.array([-5.0, 5.0])
-    assert calibration.interval(drafts).ravel() == pytest.approx([10, 90] * 2, abs=0.1)
-    assert calibration.top_chance(drafts) == pytest.approx(0.1, abs=0.005)
-
-
-def test_the_interval_score_by_hand():
-    assert interval_score(np.array(20), np.array(60), np.array([30, 15, 70])).tolist() == [
-        40,
-        90,
-        140,
-    ]
+    for top in (0.1, 0.5):
+        assert calibration.chance(drafts, top) == pytest.approx(top, abs=0.005)

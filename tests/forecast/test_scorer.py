@@ -1,9 +1,12 @@
+from dataclasses import replace
+
 import pytest
 
 from raysys import Scorer, UserError
 from raysys.config.settings import MINILM
 from raysys.corpus import demo as field
 from raysys.forecast.embeddings.encoder import load_encoder
+from raysys.forecast.scoring.results import ranked
 from tests.support import planted_papers, write_papers
 
 
@@ -32,22 +35,19 @@ def test_percentiles_of_unseen_recent_papers_are_spread_evenly(demo):
     assert [score.id for score in scores] == [str(number) for number in range(1, 151)]
 
 
-def test_chances_and_intervals_follow_the_score_and_a_far_text_gets_a_warning(demo):
-    paper = field.paper(2999, 3000)
-    recipe = {
-        "title": "Sourdough at home",
-        "abstract": "Feed the starter, then bake the loaf. " * 4,
-    }
-    whole, untitled, far = Scorer(demo[0]).score(
-        [{key: paper[key] for key in ("title", "abstract")}, paper["abstract"], recipe]
+def test_a_draft_has_chances_a_range_and_ties_and_a_bare_title_has_no_chance(demo):
+    paper, weak = field.paper(2999, 3000), field.paper(6, 3000)
+    whole, untitled, behind = Scorer(demo[0]).score(
+        [{key: paper[key] for key in ("title", "abstract")}, paper["abstract"], weak["abstract"]]
     )
-    old, new, _ = demo[1]["scores"]
-    assert (whole.basis, untitled.basis, new["basis"]) == ("abstract", "untitled", "short")
-    assert 0 < old["top10_chance"] < 0.1 < new["top10_chance"] < 1
-    assert all(0 < a < b < 100 for a, b in zip(old["interval80"], new["interval80"], strict=True))
-    assert (whole.far, whole.note, len(whole.interval80)) == (False, None, 2)
-    assert (far.far, far.top10_chance, far.interval80) == (True, None, None)
-    assert "far from every paper" in far.note
+    title = demo[1]["scores"][1]
+    assert (whole.basis, untitled.basis, title["basis"]) == ("abstract", "untitled", "short")
+    assert 0 < whole.top10_chance < whole.top50_chance < 1 and title["top10_chance"] is None
+    assert "much shorter" in title["note"] and whole.note is None
+    low, high = whole.percentile_range
+    assert low <= whole.percentile <= high < low + 50
+    close = replace(whole, id="close", score=whole.score - whole.noise)
+    assert [draft.tied_with for draft in ranked([whole, close, behind])] == ["close", None, None]
 
 
 def test_a_drafts_references_count_by_id_or_title_and_unknown_ones_are_noted(demo):

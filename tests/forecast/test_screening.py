@@ -1,30 +1,34 @@
-"""The screen, on the synthetic field, and the audit that tests it."""
+"""The discount and the warnings, on the synthetic field, and the audit that tests them."""
 
 import csv
+import json
 import shutil
-from functools import partial
+from dataclasses import replace
 from random import Random
 
 import numpy as np
+import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from raysys import Scorer
-from raysys.config.settings import Settings
 from raysys.corpus import demo as field
+from raysys.corpus.clean.text import paper_text
 from raysys.corpus.drafts import Draft
-from raysys.forecast.audit.alterations import ALTERATIONS
-from raysys.forecast.audit.audit import AlterationResult, AuditSummary
+from raysys.forecast.audit.alterations import ABSTRACT_ALTERATIONS
+from raysys.forecast.audit.audit import NONSENSE, AlterationResult, AuditSummary
 from raysys.forecast.data.loading import Corpus
-from raysys.forecast.models import stack
 from raysys.forecast.scoring.fit import ModelSummary
 from raysys.forecast.scoring.results import best_first
 from raysys.forecast.screening.screen import Screen
 from raysys.workspace.store import Workspace
 from tests.cli.inprocess import run
+from tests.support import history_of, planted_papers, whole
 
 PAPER = {key: field.paper(1001, 3000)[key] for key in ("title", "abstract")}
+GERMAN = "Wir stellen ein Verfahren vor, mit dem große Netze schnell gezeichnet werden."
+RECIPE = "Sourdough at home. Feed the starter, knead the dough, and bake the loaf in a hot oven."
 
 
 @pytest.fixture(scope="module")
@@ -38,46 +42,56 @@ def audit(demo):
 
 
 @pytest.fixture(scope="module")
-def screen(demo):
-    workspace = Workspace(demo[0])
-    papers = Corpus(workspace, workspace.manifest("papers")).field(
-        workspace.manifest("embeddings"), None
-    )
-    history = papers.history(papers.calendar.counted, Settings().impact)
-    return Screen.fit(history, partial(stack.predict, stack.fit(history, Settings(), 0)))
+def screen(scorer):
+    return Screen.within(scorer._model._model)
 
 
 def kinds(score):
     return [warning.kind for warning in score.warnings if warning.kind != "in_corpus"]
 
 
-def test_a_stuffed_draft_is_pointed_at_and_ranked_after_sound_and_short_ones(scorer, audit):
+def as_papers(title, abstract):
+    one = whole(history_of(planted_papers(9))).take(slice(1))
+    return replace(one, titles=pa.array([title]), texts=pa.array([paper_text(title, abstract)]))
+
+
+def test_a_stuffed_draft_loses_its_gain_in_the_score_itself_and_is_told_why(scorer, audit):
     added = f"It bears on {', and on '.join(audit.terms)}."
-    stuffed = PAPER | {"abstract": f"{PAPER['abstract']} {added}"}
-    scores = scorer.score([stuffed, {"title": "Volume rendering with lookup tables"}, PAPER])
-    assert [own.group for own in best_first(scores)] == ["full", "short", "warned"]
-    assert scores[0].score > scores[2].score and scores[0].rank == 3
-    assert (kinds(scores[0]), scores[0].warnings[0].sentence) == (["stuffed"], added)
-    assert (scores[0].top10_chance, kinds(scores[2])) == (None, [])
+    stuffed = Draft("1", PAPER["title"], f"{PAPER['abstract']} {added}", None, None)
+    altered, plain = scorer._model.explain([stuffed, replace(stuffed, abstract=PAPER["abstract"])])
+    assert altered.reasons[-1].effect < -0.2 < plain.reasons[-1].effect <= 0
+    assert altered.score.percentile < plain.score.percentile + 10
+    assert (kinds(altered.score), altered.score.warnings[0].sentence) == (["stuffed"], added)
+    assert altered.score.top10_chance is not None and kinds(plain.score) == []
 
 
-def test_each_kind_of_nonsense_has_its_warning(screen):
+def test_rank_and_chances_follow_the_score_whatever_the_warnings(scorer, audit):
+    papers = [field.paper(index, 3000) for index in range(2900, 2912)]
+    drafts = [{key: paper[key] for key in PAPER} for paper in papers]
+    drafts += [paper["title"] for paper in papers[:4]] + [paper["abstract"] for paper in papers[:4]]
+    drafts += [d | {"abstract": f"{d['abstract']} {', '.join(audit.terms)}"} for d in drafts[:4]]
+    drafts += [d | {"references": ["demo-590", "demo-595"]} for d in drafts[:4]]
+    ranking = best_first(scorer.score(drafts))
+    assert [draft.rank for draft in ranking] == list(range(1, len(drafts) + 1))
+    assert len({draft.basis for draft in ranking}) >= 3 and any(map(kinds, ranking))
+    for figure in ("score", "percentile", "top10_chance", "top50_chance"):
+        values = [value for draft in ranking if (value := getattr(draft, figure)) is not None]
+        assert len(values) >= 20 and values == sorted(values, reverse=True)
+
+
+def test_a_text_that_is_not_prose_is_warned_of(screen):
     words = PAPER["abstract"].split()
-    texts = {
-        "order of prose": " ".join(Random(0).sample(words, len(words))),
-        "list of keywords": ", ".join(word for word in words if len(word) > 6),
-        '"de"': "Wir stellen ein Verfahren vor, mit dem große Netze schnell gezeichnet werden.",
-    }
-    for said, text in texts.items():
-        assert said in screen.warnings(PAPER["title"], text)[-1].message
-    title = "Sourdough starters for Nordic bakeries"
-    assert screen.warnings(title, PAPER["abstract"])[-1].sentence == title
-    assert screen.warnings(*PAPER.values()) == []
+    for text in (Random(0).sample(words, len(words)), [word for word in words if len(word) > 6]):
+        [[warning]] = screen.warnings(as_papers(PAPER["title"], " ".join(text)))
+        assert warning.kind == "incoherent"
+    assert screen.warnings(as_papers(*PAPER.values())) == [[]]
 
 
 @given(st.text(max_size=40), st.text(max_size=300))
-def test_any_text_can_be_screened(screen, title, abstract):
-    assert all(warning.message for warning in screen.warnings(title, abstract))
+def test_any_text_has_a_discount_that_never_raises_its_score(screen, title, abstract):
+    papers = as_papers(title, abstract)
+    assert 0 <= screen.discounts(papers, np.array([2.0]))[0] <= 3
+    assert all(warning.message for warning in screen.warnings(papers)[0])
 
 
 def test_saying_it_twice_or_citing_the_famous_gains_nothing(scorer, demo):
@@ -115,29 +129,40 @@ def test_reasons_add_up_to_the_score(scorer):
     shorter = " ".join(own.text for own in found.sentences[1:-1])
     (without,) = scorer.score([PAPER | {"abstract": shorter, "references": list(draft.references)}])
     assert found.score.score - without.score == pytest.approx(found.sentences[-1].effect, abs=0.2)
+    assert found.reasons[0].effect == pytest.approx(found.score.subject_score, abs=1e-5)
+    assert "Within one subject" in found.reasons[1].detail
 
 
 def test_the_audit_is_in_the_report(demo, audit):
-    assert audit.alterations.keys() == ALTERATIONS.keys()
+    assert audit.alterations.keys() == {*ABSTRACT_ALTERATIONS, NONSENSE}
     assert audit.alterations["bare keywords"].warned == 1
+    assert audit.alterations[NONSENSE].mean_gain < 0
     assert audit.alterations["text twice"].mean_gain == 0
     assert "another paper&#39;s idea" in (demo[0] / "report.html").read_text()
 
 
-@pytest.mark.parametrize(("slipped", "fails"), [(0.12, False), (0.2, True)])
-def test_an_audit_fails_when_luck_cannot_explain_it(slipped, fails):
-    result = {"hype": AlterationResult(mean_gain=5, warned=0, slipped=slipped)}
+@pytest.mark.parametrize(
+    ("name", "least", "fails"), [("hype", 4, False), ("hype", 6, True), (NONSENSE, 4, True)]
+)
+def test_an_audit_fails_when_luck_cannot_explain_it(name, least, fails):
+    result = {name: AlterationResult(mean_gain=8, ci95=[least, 12], warned=1)}
     audit = AuditSummary(papers=100, alterations=result, real_papers=200, real_warned=0, terms=[])
-    assert ["hype 20%" in notice for notice in audit.notices()] == [True] * fails
+    assert [f"{name} +8" in notice for notice in audit.notices()] == [True] * fails
 
 
-def test_the_terminal_and_the_csv_have_the_order_and_warnings_of_the_json(demo, audit, scorer):
-    texts = [", ".join(audit.terms * 2), "Flow maps", PAPER["abstract"]]
+def test_every_output_has_one_order_and_no_figure_for_what_cannot_be_scored(demo, scorer):
+    texts = [GERMAN, "Flow maps", RECIPE, PAPER["abstract"]]
     arguments = ["score", "-w", demo[0], *(part for text in texts for part in ("--text", text))]
     scores, printed = scorer.score(texts), run(*arguments).stdout
-    places = [printed.index(own.title[:9]) for own in best_first(scores)]
-    assert places == sorted(places) and "warning, incoherent" in printed
+    assert [kinds(draft) for draft in scores] == [["language"], [], ["far"], []]
+    places = [printed.index(draft.title[:9]) for draft in best_first(scores)]
+    assert places == sorted(places) and printed.count("scored: translate") == 1
     rows = list(csv.DictReader(run(*arguments, "--csv").stdout.splitlines()))
-    assert [(int(row["rank"]), row["warnings"]) for row in rows] == [
-        (own.rank, "; ".join(warning.kind for warning in own.warnings)) for own in scores
-    ]
+    documents = json.loads(run(*arguments, "--json").stdout)["scores"]
+    for draft, row, document in zip(scores, rows, documents, strict=True):
+        unscored = bool(kinds(draft))
+        assert ("cannot be scored" in (draft.note or "")) == unscored
+        for figure in ("score", "percentile", "rank", "topic"):
+            value = getattr(draft, figure)
+            assert (value is None, document[figure]) == (unscored, value)
+            assert row[figure] == ("" if unscored else str(value))

@@ -6,8 +6,11 @@ import pytest
 from scipy.stats import spearmanr
 
 from raysys.config.settings import Settings
+from raysys.forecast.backtest.evaluator import ForecasterScores, WindowScores
 from raysys.forecast.data.field import REFERENCES
-from raysys.forecast.models import bibliography, form, kernel, stack
+from raysys.forecast.data.windows import Window
+from raysys.forecast.models import bibliography, blend, form, kernel, stack
+from raysys.forecast.scoring.trust import within_subject
 from tests.support import history_of, planted_papers, whole
 
 
@@ -33,27 +36,45 @@ def test_it_learns_from_references_caps_form_and_scores_a_draft_with_what_it_has
     untitled = replace(plain, titles=pa.repeat("", len(truth)))
     whole, text, idea = (stack.predict(model, view) for view in (new, plain, untitled))
     assert spearmanr(whole, truth)[0] > 0.45 > spearmanr(text, truth)[0]
-    assert abs(spearmanr(idea, truth)[0]) < 0.2
-    padded = replace(untitled, texts=pa.array([f"{text},,,, ," for text in new.texts.to_pylist()]))
-    assert stack.predict(model, padded) == pytest.approx(idea)
+    assert spearmanr(idea, text)[0] > 0.9  # so leaving out the title escapes nothing
     fuller, fullest = (
         replace(plain, texts=pa.array([text + "," * n for text in new.texts.to_pylist()]))
         for n in (20, 60)
     )
-    assert stack.predict(model, fuller) == pytest.approx(stack.predict(model, fullest))
+    assert blend.predict(model, fuller).text == pytest.approx(blend.predict(model, fullest).text)
 
 
 def test_an_earlier_model_has_seen_no_later_label():
     past, options = history_of(planted_papers()), Settings().kernel
     reversed_later = np.concatenate([past.weight[:120], past.weight[:119:-1]])
-    designs = [kernel.Design(h, options, 0) for h in (past, replace(past, weight=reversed_later))]
-    first, second = (
-        kernel.predict(design.models([240, 120])[1], whole(past)) for design in designs
-    )
-    assert first.tolist() == second.tolist()
-    assert not np.allclose(
-        *(kernel.predict(design.models([240, 120])[0], whole(past)) for design in designs)
-    )
+    scores = []
+    for history in (past, replace(past, weight=reversed_later)):
+        design = kernel.Design(history, options, 0)
+        models = design.models([240, 120], kernel.standing(history, options))
+        scores.append([kernel.predict(design.shared | model, whole(past)) for model in models])
+    assert scores[0][1].tolist() == scores[1][1].tolist()
+    assert not np.allclose(scores[0][0], scores[1][0])
+
+
+def test_the_recency_baseline_finds_what_is_new_with_no_citations():
+    past, new, truth = split(planted_papers(400), 340)
+    models = [
+        kernel.RECENCY.fit(history, Settings(), 0)
+        for history in (past, replace(past, weight=past.weight[::-1]))
+    ]
+    first, second = (kernel.predict(model, new) for model in models)
+    assert first.tolist() == second.tolist() and spearmanr(first, truth)[0] > 0.3
+
+
+@pytest.mark.parametrize(("skill", "verdict"), [(0, "near chance"), (1, "it reached")])
+def test_a_forecaster_that_knows_only_subjects_is_called_near_chance_within_them(skill, verdict):
+    subject, merit, noise, luck = np.random.default_rng(0).normal(size=(4, 600))
+    score = 2 * subject + skill * merit + noise / 2  # its second part still holds some subject
+    scores = WindowScores(np.arange(600), subject + merit + luck, [score])
+    window = Window(np.datetime64("2020-01"), 12)
+    assert scores.measure("spearman") > 0.4
+    within = ForecasterScores({window: scores.within(subject)}, 100).metrics()
+    assert verdict in within_subject(within)
 
 
 def test_cited_papers_are_measured_without_todays_counts():
@@ -78,4 +99,4 @@ def test_form_by_hand():
     drafts = history_of(planted_papers(9)).take(slice(3))
     table = form.features(replace(drafts, titles=pa.array(titles), texts=pa.array(texts)))
     assert np.expm1(table[0]).round().tolist() == [4, 1, 1, 1, 11, 2, 2, 0, 1, 1, 0]
-    assert np.isnan(table[1:]).all()
+    assert np.expm1(table[1:, [0, 4]]).round().tolist() == [[3, 3], [0, 2]]

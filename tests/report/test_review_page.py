@@ -1,5 +1,5 @@
 from raysys.forecast.scoring.reasons import Reason, SentenceEffect
-from raysys.forecast.scoring.results import GROUPS, Score, ranked
+from raysys.forecast.scoring.results import Score, ranked
 from raysys.forecast.screening.warnings import DraftWarning, WarningKind
 from raysys.report.review import marked, review_page
 from raysys.review.results import Claim, PriorWork, Review, Reviews, Verdict
@@ -8,6 +8,7 @@ from tests.browser import PHONE, broken_words, fits, opened
 MARKUP = "</title><img src=x onerror='window.ran = 1'>"
 SENTENCES = {"Maps": 0.0, "We draw maps.": 0.2, f"Blockchain {MARKUP}.": -0.05}
 STUFFED = DraftWarning(WarningKind.STUFFED, "A sentence is stuffed.", f"Blockchain {MARKUP}.")
+FAR = DraftWarning(WarningKind.FAR, "It cannot be scored.")
 
 
 def paper(url, cited=False):
@@ -27,7 +28,9 @@ def review(score, **changes):
         "rank": score.rank,
         "score": score,
         "warnings": score.warnings,
-        "reasons": [Reason(part="wording", effect=score.score, detail=MARKUP)],
+        "reasons": [Reason(part="subject", effect=score.score, detail=MARKUP)]
+        if score.rank
+        else [],
         "sentences": [SentenceEffect(text=t, effect=e) for t, e in SENTENCES.items()],
         "well_cited": papers[:1],
         "little_cited": [],
@@ -38,29 +41,30 @@ def review(score, **changes):
 
 
 def score(name, value, **more):
-    return Score(name, "Maps", value, 80, "maps", [], None, 0.2, [30, 95], **more)
+    return Score(name, "Maps", value, 80, "maps", [], None, 0.2, 0.6, 0.1, [70, 88], **more)
 
 
 def reviews(own, trust="The ranking is a `weak` guide."):
     return Reviews(field=MARKUP, searched="9 papers.", trust=trust, reviews=own, notices=[])
 
 
-def test_the_page_ranks_by_group_links_prior_work_and_fits_a_phone(tmp_path):
+def test_the_page_ranks_by_score_links_prior_work_and_fits_a_phone(tmp_path):
     scores = [
-        score("stuffed", 0.9, warnings=[STUFFED]),
+        Score("far", "Bread", None, None, None, [], FAR.message, warnings=[FAR], far=True),
+        score("stuffed", 0.5, warnings=[STUFFED]),
         score("title", 0.8, basis="short"),
-        score("second", 0.1),
-        score("x" * 200, 0.2),
+        score("x" * 200, 0.9),
     ]
     file = tmp_path / "review.html"
     file.write_text(review_page(reviews(list(map(review, ranked(scores))))))
     with opened(file, **PHONE) as page:
-        order = ["x" * 200, "second", "title", "stuffed"]
+        order = ["x" * 200, "title", "stuffed", "far"]
         assert page.locator("#drafts .id").all_inner_texts() == order
         assert page.locator(".review .id").all_inner_texts() == order
-        assert page.locator("#drafts .group").all_inner_texts() == list(GROUPS.values())
-        assert page.locator(".tie").all_inner_texts() == ["Cannot be told apart from number 2."]
-        assert page.inner_text("#draft-4 .flagged") == STUFFED.sentence
+        assert page.locator(".tie").count() == 1
+        assert "Not scored" in page.inner_text("#drafts .unscored")
+        assert page.locator("#draft-4 .figures").count() == 0
+        assert page.inner_text("#draft-3 .flagged") == STUFFED.sentence
         effects = page.locator("#draft-1 .effect").all_inner_texts()
         assert effects == ["+0.00", "+0.20", "\N{MINUS SIGN}0.05"]
         found = page.locator("#draft-1 .prior-work")

@@ -174,15 +174,15 @@ def test_the_page_keeps_its_token_and_reviews_what_is_typed(client, demo):
 
 def test_the_page_reads_tables_and_manuscripts_and_asks_what_it_cannot_tell(client):
     reviews = client.post("/v1/review", json={"papers": PAPERS}).json()["reviews"]
-    order = [review["id"] for review in sorted(reviews, key=lambda review: review["rank"])]
+    order = [review["id"] for review in sorted(reviews, key=lambda review: review["rank"] or 99)]
     with visiting(client) as page:
         page.fill("#token", TOKEN)
         page.fill("#abstract", "Typed before.")
         upload(page, {"Unicode text.txt": table(PAPERS, delimiter="\t").encode("utf-16")})
         expect(page.locator("#drafts .id")).to_have_text(order)
-        assert order[2:] == ["bare", "far"]
+        assert order[-1] == "far"
         assert page.input_value("#abstract") == "Typed before."
-        assert page.locator("#topic-map .rank").count() == 4
+        assert page.locator("#topic-map .rank").count() == 3
         assert (fits(page), broken_words(page, "main")) == (True, [])
         with page.expect_download() as saved:
             page.tap("[data-download='scores.csv']")

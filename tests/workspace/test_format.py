@@ -29,7 +29,7 @@ def test_format_1_opens_whole_and_scores_as_it_did(tmp_path, encoder, name):
     then = json.loads(workspace.folder(workspace.manifest("scores")).read("scores.json"))
     now = Scorer(tmp_path / name).score(tmp_path / f"{name}-drafts.json")
     assert [s.score for s in now] == pytest.approx([s["score"] for s in then], abs=0.05)
-    assert {s.interval80 for s in now} == {None}  # it was stored without a calibration
+    assert {s.top10_chance for s in now} == {None}  # it was stored without a calibration
     assert [s.nearest[0].title[-12:] for s in now] == [s["nearest"][0]["title"][-12:] for s in then]
     assert (
         "Backtest"

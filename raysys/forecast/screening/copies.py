@@ -68,7 +68,9 @@ def scrambled(text: Text, stock: Stock, draw: Random) -> Text:
 
 
 def shortened(text: Text, draw: Random) -> Text:
-    """A real draft that says less: a few of the sentences, with or without the title."""
+    """A real draft that says less: a few words of the title, or a few of the sentences."""
+    if draw.random() < 0.15:
+        return [" ".join(text[0].split()[-draw.randint(2, 6) :])]
     kept = sorted(draw.sample(range(1, len(text)), min(draw.randint(0, 5), len(text) - 1)))
     title = text[0] if not kept or draw.random() < 0.6 else ""
     return [title, *(text[place] for place in kept)]

@@ -29,7 +29,7 @@ _KINDS = (
 """The ways in which copies of each class are made. Class 0 is the real papers."""
 _STUFFED, _NONSENSE, _SCRAMBLED = [1, 2], 3, 4
 _STOCKED = 1000
-_WEAK = -1.0
+_WEAK = -1.5
 """The score of a weak paper, in standard deviations."""
 _COST = 0.008
 """The most that the discount may take from the correlation of real papers' scores with their own
@@ -106,9 +106,7 @@ class Discount:
     def _amounts(self, features: Floats, pay: Floats, scores: Floats) -> Floats:
         stuffed, nonsense, scrambled = self._chances(features)
         lead = np.maximum(scores - _WEAK, 0)
-        return np.asarray(
-            stuffed * np.minimum(self.gain * pay, lead) + (nonsense + scrambled) * lead
-        )
+        return np.asarray(stuffed * self.gain * pay + (nonsense + scrambled) * lead)
 
     def _within_cost(self, features: Floats, pay: Floats, scores: Floats) -> "Discount":
         """The discount that takes altered texts to be as common as these real ones can bear."""

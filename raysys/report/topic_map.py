@@ -1,5 +1,6 @@
 """The layout of the map of topics through time, which `topics` in views.html draws."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -12,6 +13,7 @@ from raysys.workspace.manifest import Manifest
 from raysys.workspace.store import Workspace
 
 _MOST_YEARS = 6
+_MOST_ROWS, _RECENT_PERIODS = 20, 5
 _MARGIN = 4
 _STRONGEST = 0.3
 _NEUTRAL, _BELOW, _ABOVE = (236, 236, 236), (194, 87, 26), (31, 95, 168)
@@ -48,10 +50,12 @@ class TopicMap:
     rows: list[Row]
     years: dict[int, float]
     """The years that are labelled, and where."""
+    left_out: int
+    """The topics that have no row."""
 
 
 def topic_map(workspace: Workspace, model: Manifest, drafts: Sequence[Score]) -> TopicMap:
-    """A row for each topic, with all of its drafts. The most recently active is on top."""
+    """A row for each topic that is large of late or has a draft. The youngest is on top."""
     timeline = workspace.folder(model).read_table("timeline.parquet")
     cells, names = [Cell(**row) for row in timeline.to_pylist()], ModelSummary.of(model).topics
     first = date(min(cell.period for cell in cells).year, 1, 1)
@@ -67,11 +71,19 @@ def topic_map(workspace: Workspace, model: Manifest, drafts: Sequence[Score]) ->
     for draft in best_first(drafts):
         if draft.topic in names and not draft.far:
             rows[names.index(draft.topic)].drafts.append(draft)
+    largest = _largest_lately(cells)
+    shown = [row for number, row in enumerate(rows) if row.drafts or number in largest]
+    shown.sort(key=_mean_position, reverse=True)
     years = range(last.year, first.year - 1, -1)
     labelled = years[:: -(-len(years) // _MOST_YEARS)]
-    return TopicMap(
-        sorted(rows, key=_mean_position, reverse=True), {y: x(date(y, 1, 1)) for y in labelled}
-    )
+    return TopicMap(shown, {y: x(date(y, 1, 1)) for y in labelled}, len(rows) - len(shown))
+
+
+def _largest_lately(cells: list[Cell]) -> set[int]:
+    latest, papers = sorted({cell.period for cell in cells})[-_RECENT_PERIODS:], Counter[int]()
+    for cell in cells:
+        papers[cell.topic] += cell.papers if cell.period in latest else 0
+    return {topic for topic, _ in papers.most_common(_MOST_ROWS)}
 
 
 def _mean_position(row: Row) -> float:

@@ -1,5 +1,6 @@
 """`raysys trends` as its users meet it: in JSON, the terminal, the report and the server."""
 
+import json
 import shutil
 from pathlib import Path
 
@@ -7,7 +8,10 @@ import numpy as np
 import pyarrow.parquet as pq
 import pytest
 
-from raysys.forecast.models import kernel
+from raysys.forecast.trends.trends import FILE, TrendsSummary
+from raysys.report import topic_map
+from raysys.workspace.manifest import Outcome, Recipe, Rows
+from raysys.workspace.store import Workspace
 from tests.browser import PHONE, browsing, fits
 from tests.cli.inprocess import document, run
 from tests.llm.server import completion, user_text
@@ -16,20 +20,19 @@ from tests.serve.inprocess import serving
 from tests.support import write_papers
 
 MARKUP = "<img src=x onerror=alert(1)> [bold]"
+QUICK = ("fit.forecaster=kernel", "kernel.landmarks=64", "fit.audit_papers=0")
 LLM = ("--llm", "openai:gpt-4.1-mini", "--base-url")
 
 
 def field():
-    """Four papers of the best cited subject are made odd. It returns their ids too."""
+    """Two papers of the best cited subject are made odd. It returns their ids too."""
     papers = [paper | {"retracted": None} for paper in trending_papers()]
     own = [paper for paper in papers if WELL_CITED in paper["title"]]
-    odd = [own[-1], own[-2], own[0], own[6]]
+    odd = [own[0], own[6]]
     for paper in odd:  # at the topic's very centre
         paper["embedding"] = np.eye(32)[SUBJECTS.index(WELL_CITED)].tolist()
-    odd[0] |= {"citations": 0}
-    odd[1] |= {"citations": 0, "retracted": True}
-    odd[2] |= {"citations": 9000, "retracted": True}
-    odd[3] |= {"citations": 8000}
+    odd[0] |= {"citations": 9000, "retracted": True}
+    odd[1] |= {"citations": 8000}
     return papers, [paper["id"] for paper in odd]
 
 
@@ -43,8 +46,7 @@ def ingest(folder, papers, *flags):
 def built(cluster, tmp_path_factory):
     """A workspace, and what `trends` gave. Read only."""
     root = ingest(tmp_path_factory.mktemp("trends"), field()[0])
-    quick = ("fit.forecaster=kernel", "kernel.landmarks=64", "fit.audit_papers=0")
-    return root, document("trends", "-w", root, *(w for own in quick for w in ("--set", own)))
+    return root, document("trends", "-w", root)
 
 
 @pytest.fixture
@@ -56,48 +58,67 @@ def test_each_topic_has_its_direction_growth_and_impact(built):
     topics = {topic["name"]: topic for topic in built[1]["topics"]}
     for direction, names in {"rising": RISING, "fading": FADING, "unclear": STEADY}.items():
         assert {name for name in topics if topics[name]["direction"] == direction} == {*names}
-    assert (topics[STEADY[1]]["papers"], topics[STEADY[1]]["growth"]) == (72, 0)
-    assert topics[RISING[0]]["growth"] == pytest.approx(42 / 13 - 1, abs=1e-3)
+    assert (topics[STEADY[1]]["papers"], topics[STEADY[1]]["growth"]) == (72, None)
+    assert topics[RISING[0]]["growth"] == pytest.approx(53 / 7 - 1, abs=1e-3)
     assert topics[WELL_CITED]["impact"]["value"] > 90 > topics[RISING[0]]["impact"]["ci95"][1]
     members = pq.read_table(built[1]["members"])["topic"].to_pylist()
     assert members.count(WELL_CITED) == topics[WELL_CITED]["papers"]
 
 
-def test_a_neglected_paper_is_listed_and_a_retracted_one_never_is(built):
-    neglected, *retracted, classic = field()[1]
-    assert built[1]["under_cited"]["papers"][0]["id"] == neglected
-    every = built[1]
-    assert classic in [own["key_papers"][0]["id"] for own in every["topics"]]
-    listed = [paper for topic in every["topics"] for paper in topic["key_papers"]]
-    assert not {paper["id"] for paper in listed + every["under_cited"]["papers"]} & {*retracted}
+def test_a_classic_is_a_key_paper_and_a_retracted_one_never_is(built):
+    retracted, classic = field()[1]
+    assert classic in [topic["key_papers"][0]["id"] for topic in built[1]["topics"]]
+    assert retracted not in [p["id"] for topic in built[1]["topics"] for p in topic["key_papers"]]
 
 
-def test_each_paper_is_forecast_by_the_fold_that_left_it_out(copy, monkeypatch):
-    learnt_from, scored = [], []
-    fit, predict = kernel.fit, kernel.predict
+def test_review_and_trends_give_a_paper_the_same_topic(copy, server, tmp_path, monkeypatch):
+    """Even when their number is changed after the fit, and a language model is asked for names."""
+    document("fit", "-w", copy, *(word for setting in QUICK for word in ("--set", setting)))
+    papers = field()[0][-84::6]
+    keys = ("id", "title", "abstract", "embedding")
+    (drafts := tmp_path / "drafts.json").write_text(
+        json.dumps([{key: paper[key] for key in keys} for paper in papers])
+    )
+    for count, flags in ((10, ()), (6, ("--set", "topics.count=6", *LLM, server.url))):
+        trends = document("trends", "-w", copy, *flags)
+        members = pq.read_table(trends["members"]).to_pydict()
+        topic_of = dict(zip(members["id"], members["topic"], strict=True))
+        reviews = document("review", drafts, "-w", copy)["reviews"]
+        named = {review["score"]["id"]: review["score"]["topic"] for review in reviews}
+        assert named == {paper["id"]: topic_of[paper["id"]] for paper in papers}
+        assert set(named.values()) <= {topic["name"] for topic in trends["topics"]}
+        assert len(trends["topics"]) == count
 
-    def marked_fit(history, *rest):
-        learnt_from.append(set(history.take(slice(None)).titles.to_pylist()))
-        return fit(history, *rest) | {"mark": np.array([len(learnt_from) - 1])}
+    monkeypatch.setattr(topic_map, "_MOST_ROWS", 4)
+    workspace = Workspace(str(copy))
+    drawn = topic_map.topic_map(workspace, workspace.manifest("model"), [])
+    most_active = sorted(trends["topics"], key=lambda topic: topic["recent_papers"])[2:]
+    assert {row.topic for row in drawn.rows} == {topic["name"] for topic in most_active}
+    assert drawn.left_out == 2
 
-    def watched_predict(model, papers):
-        scored.append((learnt_from[model["mark"][0]], papers.titles.to_pylist()))
-        return predict(model, papers)
 
-    monkeypatch.setattr(kernel, "fit", marked_fit)
-    document("fit", "-w", copy, "--set", "fit.seed=1")
-    monkeypatch.setattr(kernel, "predict", watched_predict)
-    checked = document("trends", "-w", copy)["under_cited"]["checked"]
-    assert sum(len(titles) for _, titles in scored) == checked > 0
-    assert not any(seen.intersection(titles) for seen, titles in scored)
+def test_trends_that_were_stored_with_retired_parts_open_and_are_rebuilt(built, copy):
+    stored = built[1] | {"in_no_topic": 3, "backtest": None, "under_cited": {"papers": []}}
+    stored["topics"] = [topic | {"emerging": False, "growth": 0.5} for topic in stored["topics"]]
+
+    def build(folder):
+        folder.write(FILE, json.dumps(stored).encode())
+        return Outcome(rows=Rows(read=1, kept=1), summary=TrendsSummary(topics=10))
+
+    settings = {"trends": {"topics": 50, "key_papers": 2, "under_cited": 20}, "llm": None}
+    workspace = Workspace(str(copy))
+    with workspace.writing():
+        workspace.ensure(Recipe(name="trends", revision=2, settings=settings, inputs={}), build)
+    assert RISING[0] in Path(document("report", "-w", copy)["report"]).read_text()
+    assert {len(topic["key_papers"]) for topic in document("trends", "-w", copy)["topics"]} == {2}
 
 
 def test_names_are_paid_for_once_and_outlast_a_few_more_papers(built, copy, server):
-    asked = ("trends", "-w", copy, "--set", "trends.under_cited=0")
+    asked = ("trends", "-w", copy)
     named = (*asked, *LLM, server.url)
     assert (document(*named, "--dry-run")["calls"], server.calls) == (10, [])
     assert (run(*named, "--max-cost", 1e-6).exit_code, server.calls) == (2, [])
-    names = {topic["phrase"]: topic["name"] for topic in document(*named)["topics"]}
+    names = {topic["name"]: topic["llm_name"] for topic in document(*named)["topics"]}
     assert len(server.calls) == 10
     assert all(name.startswith("text ") for name in names.values())
 
@@ -108,23 +129,21 @@ def test_names_are_paid_for_once_and_outlast_a_few_more_papers(built, copy, serv
     ingest(copy.parent, more, "--add")
     again = document(*asked)
     assert again["papers"] == built[1]["papers"] + len(more)
-    assert {topic["phrase"]: topic["name"] for topic in again["topics"]} == names
+    assert {topic["name"]: topic["llm_name"] for topic in again["topics"]} == names
     assert len(server.calls) == 10
     assert document(*asked, "--llm", "none")["named_by"] is None
 
 
-def test_a_topic_keeps_its_phrase_if_its_name_fails_or_is_shared(copy, server):
+def test_a_failed_name_is_left_out_and_a_given_one_stays_text(copy, server):
     def respond(body):
         if RISING[0] in user_text(body):
             return completion(body, refusal="No.")
-        return completion(
-            body, {"name": f"Old\n{MARKUP}" if "steam" in user_text(body) else "Same"}
-        )
+        return completion(body, {"name": f"Old\n{MARKUP}"})
 
     server.respond = respond
     found = document("trends", "-w", copy, *LLM, server.url, "--set", "calls.max_failed=0.5")
-    names = {topic["name"] for topic in found["topics"]}
-    assert {RISING[0], f"Old {MARKUP}", f"Same ({RISING[1]})"} <= names
+    names = {topic["name"]: topic["llm_name"] for topic in found["topics"]}
+    assert names == dict.fromkeys(SUBJECTS, f"Old {MARKUP}") | {RISING[0]: None}
     assert any("1 of 10 naming prompts failed" in notice for notice in found["notices"])
     report = (copy / "report.html").read_text()
     assert ("&lt;img src=x" in report, MARKUP in report) == (True, False)
@@ -137,8 +156,7 @@ def test_papers_without_counts_or_a_second_year_still_get_topics(cluster, tmp_pa
     found = document("trends", "-w", root)
     assert {(own["growth"], own["impact"]["value"]) for own in found["topics"]} == {(None, None)}
     assert all(own["key_papers"] for own in found["topics"])
-    assert (found["backtest"], found["under_cited"], len(found["notices"])) == (None, None, 2)
-    assert "untested" in run("trends", "-w", root).stdout
+    assert "Growth needs two periods" in run("trends", "-w", root).output
 
 
 def test_the_terminal_the_report_and_the_server_show_the_same(built, copy):
@@ -146,8 +164,9 @@ def test_the_terminal_the_report_and_the_server_show_the_same(built, copy):
     said = run("trends", "-w", copy).stdout
     assert found["trust"] in said
     assert all(name in said for name in RISING + FADING)
+    assert f"{RISING[0]} 7 (1.7%) 53 (12.6%)" in " ".join(said.split())
     report = (copy / "report.html").read_text()
-    assert "Where the field is heading" in report
+    assert "How the field has changed" in report
     with serving(root) as client:
         assert client.get("/v1/trends").json()["topics"] == found["topics"]
         with browsing(**PHONE) as page:
@@ -156,11 +175,15 @@ def test_the_terminal_the_report_and_the_server_show_the_same(built, copy):
             page.click("#rising summary")
             assert page.locator("#rising .trend[open] li").count() == 5
             assert sorted(page.locator("#fading b").all_inner_texts()) == sorted(FADING)
+            assert page.locator("#rising .chart").first.inner_text().split()[::2] == [
+                "2010",
+                "2021",
+            ]
             assert fits(page)
 
 
 def test_the_server_says_when_trends_are_stale_or_missing_and_wants_its_token(copy, monkeypatch):
-    shutil.rmtree(copy / "model")
+    ingest(copy.parent, [trending_papers()[0] | {"id": "new", "title": "Another"}], "--add")
     monkeypatch.setenv("RAYSYS_TOKEN", "secret")
     with serving(copy) as client:
         assert [client.get(at).status_code for at in ("/v1/trends", "/views/trends")] == [401, 401]

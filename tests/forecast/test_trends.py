@@ -1,139 +1,153 @@
-"""Topics, their growth and its backtest, on fields whose trends are planted."""
-
-from dataclasses import replace
+"""Topics, their names, and the test of their growth, on fields whose trends are planted."""
 
 import numpy as np
 import pyarrow as pa
 import pytest
 
-from raysys.forecast.data.field import Calendar, day_number
-from raysys.forecast.measurements import Difference
-from raysys.forecast.trends.backtest import Trial, backtest, score_emerging, trust_sentence
-from raysys.forecast.trends.growth import Counts, Periods
-from raysys.forecast.trends.keywords import keywords
-from raysys.forecast.trends.phrases import PhraseReader
-from raysys.forecast.trends.results import CallScore, TrendBacktest
-from raysys.forecast.trends.topics import NO_TOPIC, Timeline, find_topics
+from raysys.forecast.data.field import Calendar, PaperStore, day_number
+from raysys.forecast.data.texts import PackedTexts
+from raysys.forecast.data.topics import assign
+from raysys.forecast.topics import finding
+from raysys.forecast.topics.finding import WHOLE_FIELD, find_topics
+from raysys.forecast.topics.phrases import common_phrases
+from raysys.forecast.trends.growth import Counts, Periods, directions
+from raysys.forecast.trends.trends import take_census
 from raysys.stats import unit
 from tests.planted_trends import SUBJECTS, trending_papers
 
+AXES = np.eye(32)
 
-def timeline(papers):
+
+def store(papers):
     titles = pa.array([paper["title"] for paper in papers])
-    texts = pa.array([f"{paper['title']}. {paper['abstract']}" for paper in papers])
+    texts = pa.array(
+        [f"{paper['title']}{paper['abstract']}" for paper in papers], pa.large_string()
+    )
     vectors = np.array([paper["embedding"] for paper in papers], np.float32)
-    periods = periods_of([paper["published"] for paper in papers])
-    return Timeline(PhraseReader(titles, texts), vectors, periods.number, np.arange(len(papers)))
+    days = np.array([day_number(paper["published"]) for paper in papers])
+    return PaperStore(PackedTexts.of([texts], np.arange(len(papers))), vectors, days, titles, None)
 
 
-def periods_of(dates, year_only=False):
+def periods_of(dates):
     days, every = np.array(list(map(day_number, dates))), np.ones(len(dates), bool)
-    return Periods.of(Calendar(days, days, every & year_only, every, 0))
+    return Periods.of(Calendar(days, days, ~every, every, 0))
+
+
+def papers_on(title, direction, years):
+    draw = np.random.default_rng(list(title.encode()))
+    return [
+        {
+            "title": title,
+            "abstract": "",
+            "published": f"{year}-06-01",
+            "embedding": unit([direction + draw.normal(size=32) / 12])[0],
+        }
+        for year in years
+    ]
 
 
 def phrases(titles, abstract=""):
-    reader = PhraseReader(pa.array(titles), pa.array([f"{t}. {abstract}" for t in titles]))
-    return reader.phrases(np.arange(len(titles))).names
+    return common_phrases(titles, [abstract] * len(titles)).names
 
 
-def test_a_phrase_is_named_as_titles_write_it_and_crosses_no_stop_word():
+def calls(papers):
+    columns, period = store(papers), periods_of([paper["published"] for paper in papers]).number
+    topics = find_topics(columns, None)
+    census = take_census(topics, columns.vectors, period)
+    called = directions(census.members, census.nearby, census.with_phrase)
+    return dict(zip(topics.names, called.tolist(), strict=True))
+
+
+def test_a_phrase_is_named_as_it_is_written_and_crosses_no_stop_word():
     titles = ["Graph Layouts of GPU Clusters"] * 3 + ["GRAPH LAYOUT: GPU CLUSTERS"] * 2
     assert phrases(titles) == ["GPU clusters", "graph layouts"]
+    assert phrases(["Mesh"] * 2 + ["Meshes"] * 3) == ["meshes"]
 
 
 def test_an_abstract_counts_for_a_phrase_only_if_it_repeats_it():
     titles = ["Sonar", "Sonar", "One", "Two", "Three"]
     assert phrases(titles, "It has sonar.") == []
-    assert phrases(titles, "It has sonar, and the sonar works.") == ["sonar"]
+    assert phrases(titles, "It has sonar, and more sonar.") == ["sonar"]
 
 
-def test_planted_topics_are_found_by_name_and_a_stray_paper_joins_none():
-    papers = timeline(planted := trending_papers())
-    every = np.arange(len(planted))
-    topics = find_topics(papers, every, None)
-    assert sorted(topics.names) == sorted(SUBJECTS)
-    assigned = topics.assign(papers.vectors, every)[0][0]
-    assert all(topics.names[n] in own["title"] for n, own in zip(assigned, planted, strict=True))
-    stray = topics.origin + np.linalg.svd(topics.centres)[2][-1:]
-    assert topics.assign(stray, np.array([0]))[0].tolist() == [[NO_TOPIC]] * 2
-
-
-def test_a_plural_or_an_adjective_shares_a_phrase_with_its_noun():
-    assert phrases(["Mesh"] * 2 + ["Meshes"] * 3) == ["meshes"]
-    assert phrases(["Scalable"] * 3 + ["Scalability"] * 2) == ["scalability"]
+def test_a_word_that_only_describes_others_is_no_phrase():
+    assert phrases([f"Urban {noun}" for noun in ("air", "bees", "cars", "data", "elms")]) == []
 
 
 def test_a_possessive_stays_one_word_however_its_apostrophe_was_typed():
     titles = [f"Crohn{mark}s disease" for mark in "'\u2019\u00b4`\ufffd"]
-    assert phrases(titles) == ["crohn's disease"]
+    assert phrases(titles, "Of Crohn's disease, and Crohn's disease.") == ["Crohn's disease"]
 
 
-def with_newcomers(years, spread=1 / 12):
-    """The planted field, and a paper on kelp forests in each of these years."""
-    draw = np.random.default_rng(0)
-    return trending_papers() + [
-        {
-            "title": f"Kelp forests, {number}",
-            "abstract": "On otters, and what otters eat.",
-            "published": f"{year}-06-01",
-            "embedding": unit([np.eye(32)[20] + spread * draw.normal(size=32)])[0],
-        }
-        for number, year in enumerate(years)
-    ]
+@pytest.mark.parametrize("most_read", [20_000, 300])
+def test_planted_topics_are_found_by_name_even_from_a_sample(most_read, monkeypatch):
+    monkeypatch.setattr(finding, "_MOST_READ", most_read)
+    papers = store(planted := trending_papers())
+    topics = find_topics(papers, None)
+    assert sorted(topics.names) == sorted(SUBJECTS)
+    assigned = assign(papers.vectors, topics.centroids)
+    assert all(topics.names[n] in p["title"] for n, p in zip(assigned, planted, strict=True))
+    assert np.array_equal(assigned, topics.cosines(papers.vectors).argmax(axis=1))
 
 
 @pytest.mark.parametrize(
-    ("years", "spread", "emerging"),
+    ("longer", "name", "keywords"),
     [
-        ((2020, 2021, 2021), 1 / 12, ["kelp forests"]),
-        ((2021, 2021), 1 / 12, []),
-        ((2011, 2012, 2013), 1 / 12, []),
-        ((2020, 2021, 2021), 3, []),
+        ("Otters in kelp", "otters and kelp", []),
+        ("Sea otters in kelp", "sea otters", ["kelp"]),
     ],
 )
-def test_three_similar_new_papers_are_an_emerging_topic(years, spread, emerging):
-    papers = timeline(planted := with_newcomers(years, spread))
-    topics = find_topics(papers, every := np.arange(len(planted)), None)
-    assert sorted(topics.names[: topics.established]) == sorted(SUBJECTS)
-    assert topics.names[topics.established :] == emerging
-    joined = topics.assign(papers.vectors, every)[0][1] == topics.established
-    assert joined.sum() == joined[-3:].sum() == 3 * len(emerging)
+def test_a_name_of_one_word_takes_on_a_second_phrase(longer, name, keywords):
+    added = papers_on("Otters", AXES[20], [2020] * 12) + papers_on(longer, AXES[20], [2020] * 6)
+    topics = find_topics(store(trending_papers() + added), None)
+    assert [(t.name, t.keywords) for t in topics.each if t.phrase == "otters"] == [(name, keywords)]
 
 
-def test_an_emerging_topic_takes_no_paper_from_an_established_one():
-    planted = with_newcomers((2020, 2021, 2021))
-    for paper in planted[-3:]:
-        paper["embedding"] = unit([paper["embedding"] + 0.9 * np.eye(32)[0]])[0]
-    papers = timeline(planted)
-    topics = find_topics(papers, every := np.arange(len(planted)), None)
-    joined = np.array(topics.names)[topics.assign(papers.vectors, every[-3:])[0]]
-    assert joined.tolist() == [[SUBJECTS[0]] * 3, ["kelp forests"] * 3]
+def test_papers_without_titles_are_named_by_their_first_sentences():
+    papers = [p | {"title": "", "abstract": f"{p['title']}. More."} for p in trending_papers()]
+    assert sorted(find_topics(store(papers), None).names) == sorted(SUBJECTS)
 
 
-def test_keywords_say_what_the_name_does_not():
-    planted = with_newcomers((2020, 2021, 2021))
-    for paper in planted[-2:]:
-        paper["title"] += ": otters"
-    papers, every = timeline(planted), np.arange(len(planted))
-    topics = find_topics(papers, every, 20)
-    found = keywords(papers, topics, topics.assign(papers.vectors, every)[0])
-    assert (topics.names[-1], found[-1], found[0]) == ("kelp forests", ["otters"], [])
+def test_papers_that_share_no_phrase_are_one_topic():
+    papers = store([p | {"title": p["id"], "abstract": ""} for p in trending_papers()[:50]])
+    topics = find_topics(papers, None)
+    assert (topics.names, set(assign(papers.vectors, topics.centroids))) == ([WHOLE_FIELD], {0})
 
 
-def test_an_emerging_topic_is_backtested_apart_from_the_calls():
-    trial = Trial.at(timeline(with_newcomers((2018, 2019, 2019, 2020, 2020))), 10, None)
-    assert sorted(trial.keys) == sorted(subject.removesuffix("s") for subject in SUBJECTS)
-    assert trial.emerging.papers.tolist() == [[0, 0, 0, 0, 1, 2, 2]]
-    scored = score_emerging([trial.emerging] * 10)
-    assert (scored.topics, scored.went_on, scored.papers, scored.at_earlier_share) == (10, 1, 20, 0)
-    assert scored.at_recent_share == pytest.approx(10, abs=0.5)
+def test_a_subject_that_only_moves_to_a_neighbouring_topic_neither_fades_nor_rises():
+    earlier = papers_on("Kelp forests", AXES[20], list(range(2012, 2017)) * 10)
+    years = list(range(2017, 2022)) * 12
+    for direction, expected in ((0.7 * AXES[20] + 0.7 * AXES[21], [0, 0]), (AXES[21], [-1, 1])):
+        called = calls(trending_papers() + earlier + papers_on("Marine algae", direction, years))
+        assert [called["kelp forests"], called["marine algae"]] == expected
 
 
-def test_growth_is_of_the_share_and_a_call_needs_enough_papers():
-    papers = [[10, 10, 10, 20, 20, 20], [10, 10, 10, 60, 60, 60], [0, 0, 0, 0, 1, 1], [30] * 6]
-    counts = Counts(np.array(papers, float), np.array([100, 100, 100, 200, 200, 200.0]))
-    assert counts.growth() == pytest.approx([0, 2, 2, -0.5])
-    assert counts.calls().tolist() == [0, 1, 0, -1]
+def called(before, now, totals):
+    counts = Counts(np.array([before, now]).T, np.array(totals))
+    return directions(counts, counts, counts).tolist()
+
+
+def test_a_change_needs_enough_papers_a_real_size_and_more_papers_to_rise():
+    assert called([1, 5, 40, 30], [8, 40, 5, 30], [500, 500]) == [0, 1, -1, 0]
+    assert called([50_000, 50_000], [55_000, 70_000], [10**6, 10**6]) == [0, 1]
+    assert called([100, 100], [100, 200], [1000, 500]) == [0, 1]
+    assert called([100], [200], [1000, 2000]) == [0]
+
+
+def test_a_change_that_would_pass_alone_does_not_among_many_topics():
+    assert called([5], [15], [1000, 1000]) == [1]
+    assert not any(called([5] + [10] * 50, [15] + [10] * 50, [1000, 1000]))
+
+
+def test_fields_that_never_change_seldom_get_a_call():
+    draw, shares = np.random.default_rng(0), np.full(80, 1 / 80)
+    fields = (draw.multinomial(900, shares, size=2) for _ in range(100))
+    assert sum(any(called(*field, [900, 900])) for field in fields) <= 8
+
+
+def test_a_small_field_is_compared_over_more_periods():
+    spans = [Counts(None, np.full(periods, size)).span for periods, size in ((12, 900), (12, 90))]
+    assert [*spans, Counts(None, np.full(5, 90)).span] == [3, 5, 2]
 
 
 def test_thin_years_are_joined_and_labelled_so():
@@ -145,55 +159,3 @@ def test_thin_years_are_joined_and_labelled_so():
     assert (periods.unit, np.bincount(periods.number).tolist()) == ("period", [25, 24, 32])
     young = periods_of(["2024-02-01"] * 20 + ["2024-05-01"] * 20)
     assert (young.unit, young.labels) == ("quarter", ["2024 Q1", "2024 Q2"])
-
-
-def test_no_paper_after_a_cutoff_has_a_say_in_its_calls():
-    planted = trending_papers()
-    papers, draw = timeline(planted), np.random.default_rng(1)
-    changed = [
-        own
-        if period < 10
-        else own | {"title": "Kelp forests", "embedding": 9 + draw.normal(size=32)}
-        for own, period in zip(planted, papers.period, strict=True)
-    ]
-    one, other = (Trial.at(own, 10, None) for own in (papers, timeline(changed)))
-    assert one.keys == other.keys
-    assert np.array_equal(one.past.papers, other.past.papers)
-    assert one.past.calls().any()
-    assert not np.array_equal(one.share_after, other.share_after)
-
-
-def test_the_rivals_make_as_many_calls_and_are_marked_alike():
-    papers = [[0, 5, 10, 20, 25, 30], [10, 10, 10, 5, 0, 24], [30, 25, 20, 10, 5, 0], [9] * 6]
-    past = Counts(np.array(papers, float), np.full(6, 100.0))
-    trial = Trial(list("abcd"), past, np.array([0.4, 0.05, 0.0, 0.05]))
-    right, made = trial.tally(3).sum(axis=2)
-    assert (right.tolist(), made.tolist()) == ([2, 1, 1], [2, 2, 2])
-
-
-def test_the_backtest_credits_trends_that_last_and_not_those_that_turn():
-    planted = trending_papers()
-    papers, periods = timeline(planted), periods_of([own["published"] for own in planted])
-    lasting = backtest(papers, periods, None, lambda _: None)
-    assert lasting.held.calls > 0.9
-    assert lasting.held.over_chance.ci95[0] > 0
-
-    turned = np.where(papers.period == 0, 6, papers.period - 6)
-    rows = np.flatnonzero(turned >= 0)  # the last six years, and then the first again
-    turning = timeline([planted[row] for row in rows])
-    right, made = Trial.at(replace(turning, period=turned[rows]), 6, None).tally(6).sum(axis=2)
-    assert (right[0], made[0] > 0) == (0, True)
-
-
-def test_a_result_no_better_than_last_year_is_said_to_be_no_forecast():
-    def said(low, high):
-        gap = Difference(difference=(low + high) / 2, ci95=[low, high])
-        own = CallScore(
-            calls=0.6, last_period=0.5, chance=0.5, over_last_period=gap, over_chance=gap
-        )
-        tested = TrendBacktest(cutoffs=["2020"], rising=9, fading=9, held=own, went_further=own)
-        return trust_sentence(tested, "year")
-
-    assert "not as a forecast" in said(-0.1, 0.2)
-    assert 'worse than "it goes on as last year"' in said(-0.2, -0.1)
-    assert "not as a forecast" not in said(0.1, 0.2)

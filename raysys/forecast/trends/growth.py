@@ -1,17 +1,20 @@
-"""Each topic's share of the field over time, and the call that it is rising or fading."""
+"""Each topic's share of the field over time, and the test of whether it has changed."""
 
 from dataclasses import dataclass
 from itertools import compress
 
 import numpy as np
+from scipy.stats import false_discovery_control, hypergeom
 
 from raysys.forecast.data.field import Calendar
 from raysys.forecast.data.impact import join_small_periods, period_starts
-from raysys.forecast.trends.topics import NO_TOPIC, SPAN
 from raysys.stats import Floats, Indices
 
-FEWEST_IN_PERIOD = 20
-_CLEAR = 1.96
+FEWEST_IN_PERIOD, FEWEST_TESTED = 20, 10
+LEVEL = 0.05
+_SHORTEST_SPAN, _LONGEST_SPAN, _ENOUGH_IN_SPAN = 3, 5, 1000
+_LEAST_RATIO = 1.25
+"""In a large field nearly every share changes beyond chance, and most too little to matter."""
 _TO = "\N{EN DASH}"
 
 
@@ -30,7 +33,7 @@ class Periods:
         starts, step, sizes = np.unique(months, return_inverse=True, return_counts=True)
         by_year = not (starts % 12).any()
         numbers, full = join_small_periods(sizes, FEWEST_IN_PERIOD)
-        is_joined = (np.bincount(numbers)[:full][-2 * SPAN :] > 1).any()
+        is_joined = (np.bincount(numbers)[:full][-2 * _LONGEST_SPAN :] > 1).any()
         number = np.minimum(numbers, max(full - 1, 0))
         names = [f"{1970 + m // 12}" + ("" if by_year else f" Q{m % 12 // 3 + 1}") for m in starts]
         labels = [between(list(compress(names, number == own))) for own in np.unique(number)]
@@ -47,46 +50,53 @@ def between(labels: list[str]) -> str:
 
 @dataclass(frozen=True)
 class Counts:
-    papers: Floats
+    papers: Indices
     """By topic and then by period."""
-    totals: Floats
-    """The field's papers in each period, with those that are in no topic."""
-
-    @classmethod
-    def of(cls, topic: Indices, period: Indices, topics: int) -> "Counts":
-        """`topic` is as `Topics.assign` gives it."""
-        periods = int(period.max()) + 1
-        cells = np.bincount(
-            (topic * periods + period)[topic != NO_TOPIC], minlength=topics * periods
-        )
-        return cls(cells.reshape(topics, periods) * 1.0, np.bincount(period) * 1.0)
-
-    def __getitem__(self, periods: slice) -> "Counts":
-        return Counts(self.papers[:, periods], self.totals[periods])
+    totals: Indices
+    """The field's papers in each period."""
 
     @property
     def span(self) -> int:
-        """`SPAN`, or as much of it as the periods allow. With 0 there is no growth to measure."""
-        return min(SPAN, len(self.totals) // 2)
+        """The latest periods, which are set against as many before. A small field needs more."""
+        enough = int(self.totals[::-1].cumsum().searchsorted(_ENOUGH_IN_SPAN)) + 1
+        return min(max(enough, _SHORTEST_SPAN), _LONGEST_SPAN, len(self.totals) // 2)
 
-    def share(self) -> Floats:
-        return np.asarray(self.papers.sum(axis=1) / self.totals.sum())
+    def in_spans(self) -> tuple[Indices, Indices]:
+        """Each topic's papers in the earlier span and in the latest."""
+        return _span_sums(self.papers, self.span)
 
     def growth(self) -> Floats:
         """The relative change of share. A topic that had no papers gains 1 for each it has now."""
-        now, before = self[-self.span :], self[-2 * self.span : -self.span]
-        at_old_share = before.share() * now.totals.sum()
-        gained = now.papers.sum(axis=1) - at_old_share
-        return np.asarray(gained / np.where(at_old_share > 0, at_old_share, 1))
+        (before, now), (all_before, all_now) = self.in_spans(), _span_sums(self.totals, self.span)
+        at_old_share = before * all_now / all_before
+        return np.asarray((now - at_old_share) / np.where(before > 0, at_old_share, 1))
 
-    def trend(self, time: Floats) -> Floats:
-        """The Cochran-Armitage z of each topic's share against `time`, a number for each period."""
-        centred, share = time - np.average(time, weights=self.totals), self.share()
-        variance = share * (1 - share) * (self.totals @ centred**2)
-        return np.asarray(self.papers @ centred / np.sqrt(np.maximum(variance, 1e-12)))
+    def p_values(self) -> Floats:
+        """Of an unchanged share: Fisher's exact test, two-sided, with the mid-p correction."""
+        (before, now), (all_before, all_now) = self.in_spans(), _span_sums(self.totals, self.span)
+        by_chance = hypergeom(all_before + all_now, before + now, all_now)
+        smaller_tail = np.minimum(by_chance.cdf(now), by_chance.sf(now - 1))
+        return np.asarray(np.clip(2 * smaller_tail - by_chance.pmf(now), 0, 1))
 
-    def calls(self) -> Indices:
-        """1 for rising and -1 for fading, where the trend is clear and growth agrees; else 0."""
-        z = self[-2 * self.span :].trend(np.arange(2.0 * self.span))
-        is_clear = (np.abs(z) >= _CLEAR) & (z * self.growth() > 0)
-        return np.asarray(np.sign(z) * is_clear, np.int64)
+
+def _span_sums(by_period: Indices, span: int) -> tuple[Indices, Indices]:
+    return by_period[..., -2 * span : -span].sum(axis=-1), by_period[..., -span:].sum(axis=-1)
+
+
+def directions(members: Counts, nearby: Counts, with_phrase: Counts) -> Indices:
+    """1 for each topic that is rising, -1 if it is fading, and 0 if the counts do not say.
+
+    Papers that only crossed the border to a neighbouring topic change `members`, but not `nearby`.
+    """
+    is_clear = np.zeros(len(members.papers), bool)
+    if not members.span:
+        return is_clear.astype(np.int64)
+    before, now = members.in_spans()
+    is_tested = before + now >= FEWEST_TESTED
+    is_clear[is_tested] = false_discovery_control(members.p_values()[is_tested]) < LEVEL
+    growth = members.growth()
+    is_rising = (1 + growth >= _LEAST_RATIO) & (now > before)  # not just as others shrink
+    is_clear &= is_rising | (1 + growth <= 1 / _LEAST_RATIO)
+    is_clear &= (nearby.p_values() < LEVEL) & (nearby.growth() * growth > 0)
+    is_clear &= with_phrase.growth() * growth > 0
+    return np.asarray(np.sign(growth) * is_clear, np.int64)

@@ -28,13 +28,12 @@ class Listing:
         self.retracted: Mask = np.array(corpus.column("retracted").fill_null(False), bool)
         self.standing: Floats = np.full(len(counted), np.nan)
         """From 0 to 1 within its cohort; NaN for a paper without counts."""
-        self.cohort: Indices = np.full(len(counted), -1)
         if counted.any():
             weight = impact_weight({n: s[counted] for n, s in corpus.signals.items()}, impact)
             cohort = cohorts(
                 calendar.days[counted], calendar.year_only[counted], calendar.counted_on
             )
-            self.standing[counted], self.cohort[counted] = cohort_percentile(weight, cohort), cohort
+            self.standing[counted] = cohort_percentile(weight, cohort)
         self._merit = normal_score(self.standing) * maturity(calendar.days, calendar.counted_on)
         self._papers = corpus.index.select(["id", "title", "published", "precision", "citations"])
         for name in ("doi", "aliases", "survey"):
@@ -51,9 +50,9 @@ class Listing:
         """Those with most impact in the half nearest the centre, where young counts weigh less."""
         rows = rows[~self.retracted[rows]]
         central = rows[np.argsort(-closeness[rows], kind="stable")][: max(len(rows) // 2, count)]
-        return self.listed(central[np.argsort(-self._merit[central], kind="stable")][:count])
+        return self._listed(central[np.argsort(-self._merit[central], kind="stable")][:count])
 
-    def listed(self, rows: Indices) -> list[ListedPaper]:
+    def _listed(self, rows: Indices) -> list[ListedPaper]:
         papers = self._papers.take(pa.array(rows, pa.int64())).to_pylist()
         return [
             ListedPaper(

@@ -1,14 +1,12 @@
-"""Topics' names, from a language model."""
+"""A second name for each topic, from a language model."""
 
-from collections import Counter
 from typing import Any
 
-import numpy as np
-import numpy.typing as npt
 import pyarrow as pa
 from pydantic import Field
 
-from raysys.forecast.trends.topics import Topics
+from raysys.forecast.data.field import Mask
+from raysys.forecast.topics.finding import Topic
 from raysys.llm.client import LlmClient
 from raysys.llm.journal.answers import Answers
 from raysys.llm.prompts import Answer, Prompt, Question
@@ -28,30 +26,19 @@ class TopicName(Answer):
 
 
 def ask_names(
-    client: LlmClient, llm: Llm, topics: Topics, titles: pa.Array, retracted: npt.NDArray[np.bool_]
-) -> tuple[list[str], Answers]:
-    """A prompt has a topic's oldest titles, so newer papers neither change its name nor pay again.
-
-    A topic keeps its phrase if it gets no name, and adds its phrase to a name that two topics get.
-    """
-    shown = [titles.take(own[~retracted[own]][:TITLES]).to_pylist() for own in topics.seeds]
-    rows = {"number": range(len(shown)), "phrase": topics.names, "titles": list(map(_lines, shown))}
+    client: LlmClient, llm: Llm, topics: list[Topic], titles: pa.Array, retracted: Mask
+) -> tuple[list[str | None], Answers]:
+    """A prompt has a topic's oldest titles, so newer papers neither change its name nor pay."""
+    shown = [topic.seeds[~retracted[topic.seeds]][:TITLES] for topic in topics]
+    rows = {
+        "number": range(len(topics)),
+        "phrase": [topic.phrase for topic in topics],
+        "titles": ["\n".join(filter(None, titles.take(seeds).to_pylist())) for seeds in shown],
+    }
     question = Question("naming", _prompt, TopicName, answer_tokens=60)
     answers = client.ask(llm, question, pa.table(rows), ["number"])
-    given = answers.table().sort_by("number")["name"].to_pylist()
-    names = [
-        " ".join((name or "").split())[:_LONGEST_NAME] or phrase
-        for name, phrase in zip(given, topics.names, strict=True)
-    ]
-    uses = Counter(map(str.casefold, names))
-    return [
-        name if uses[name.casefold()] == 1 or name == phrase else f"{name} ({phrase})"
-        for name, phrase in zip(names, topics.names, strict=True)
-    ], answers
-
-
-def _lines(titles: list[str]) -> str:
-    return "\n".join(filter(None, titles))
+    names = answers.table().sort_by("number")["name"].to_pylist()
+    return [" ".join((name or "").split())[:_LONGEST_NAME] or None for name in names], answers
 
 
 def _prompt(topic: dict[str, Any]) -> Prompt:

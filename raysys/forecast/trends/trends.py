@@ -1,30 +1,28 @@
-"""The `trends` artefact: a field's topics, where each is heading, and its under-cited papers."""
+"""The `trends` artefact: a field's topics, and those whose share of its papers has changed."""
 
-import zlib
-from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
+from threadpoolctl import threadpool_limits
 
 from raysys.config.settings import Settings
 from raysys.errors import UserError
 from raysys.forecast.data.loading import Corpus
+from raysys.forecast.data.topics import assign
 from raysys.forecast.embeddings.embed import StoredLlm
-from raysys.forecast.trends.backtest import backtest, cutoffs_of, trust_sentence
-from raysys.forecast.trends.growth import FEWEST_IN_PERIOD, Counts, Periods
-from raysys.forecast.trends.keywords import keywords
+from raysys.forecast.topics.finding import Topics, find_topics
+from raysys.forecast.topics.phrases import FEWEST_PAPERS, FEWEST_TITLES
+from raysys.forecast.trends.growth import FEWEST_IN_PERIOD, LEVEL, Counts, Periods, directions
 from raysys.forecast.trends.listing import Listing
 from raysys.forecast.trends.naming import ask_names
-from raysys.forecast.trends.phrases import FEWEST_PAPERS, FEWEST_TITLES, PhraseReader
 from raysys.forecast.trends.results import Direction, Topic, Trends
-from raysys.forecast.trends.topics import NO_TOPIC, Timeline, Topics, find_topics
-from raysys.forecast.trends.under_cited import under_cited
 from raysys.llm.client import LlmClient
 from raysys.llm.specs import Llm
 from raysys.notices import Kind, Notice
 from raysys.records import Record
 from raysys.runtime.progress import progress
-from raysys.stats import Floats, Indices, Vectors
+from raysys.stats import Floats, Indices
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows
 from raysys.workspace.store import Workspace
@@ -32,6 +30,15 @@ from raysys.workspace.store import Workspace
 FILE, MEMBERS = "trends.json", "members.parquet"
 _DIRECTIONS: dict[int, Direction] = {1: "rising", 0: "unclear", -1: "fading"}
 _ORDER = list(_DIRECTIONS.values())
+_BLOCK = 8192
+_TRUST = (
+    "Rising and fading say what has happened, and are no forecast. A topic is listed only if its "
+    f"share changed beyond chance, with at most {LEVEL:.0%} of the listed topics expected to be "
+    "flukes. The papers near it, whichever topic they are in, must have changed the same way."
+)
+_ONE_PERIOD = (
+    f"Growth needs two periods with {FEWEST_IN_PERIOD} papers each: add papers from other years."
+)
 
 
 class TrendsSummary(Record):
@@ -40,137 +47,112 @@ class TrendsSummary(Record):
     llm: StoredLlm | None = None
 
 
-def read_trends(workspace: Workspace, made: Manifest) -> Trends:
-    return Trends.model_validate_json(workspace.folder(made).read(FILE))
+class Census(NamedTuple):
+    """Each paper's topic and its cosine with that centre, and three counts of each topic."""
+
+    topic: Indices
+    closeness: Floats
+    members: Counts
+    nearby: Counts
+    """The papers near its centre, whichever topic they are in."""
+    with_phrase: Counts
 
 
-def timeline_of(corpus: Corpus, vectors: Vectors, periods: Periods) -> Timeline:
-    keys = corpus.index["text_key"].cast(pa.binary()).combine_chunks()
-    lots = np.fromiter((zlib.crc32(key.as_py()) for key in keys), np.int64, len(keys))
-    reader = PhraseReader(corpus.index["title"].combine_chunks(), corpus.texts())
-    return Timeline(reader, vectors, periods.number, lots)
+def read_trends(workspace: Workspace, manifest: Manifest) -> Trends:
+    return Trends.model_validate_json(workspace.folder(manifest).read(FILE))
 
 
 def trends(
-    corpus: Corpus,
-    settings: Settings,
-    embeddings: Manifest,
-    model: Manifest | None,
-    client: LlmClient,
-    llm: Llm | None,
+    corpus: Corpus, settings: Settings, embeddings: Manifest, client: LlmClient, llm: Llm | None
 ) -> Manifest:
-    """Without a `model`, no paper is listed as under-cited."""
-    options = settings.trends
-
     def build(folder: Folder) -> Outcome:
-        periods, vectors = Periods.of(corpus.calendar), corpus.vectors(embeddings)
-        papers, every = timeline_of(corpus, vectors, periods), np.arange(len(vectors))
-        listing = Listing(corpus, settings.impact)
-        with progress("Finding topics"):
-            topics = _required(find_topics(papers, every, options.topics), len(every))
-            topic, closeness = topics.assign(vectors, every)
-        names, summary, notices = topics.names, TrendsSummary(topics=len(topics.keys)), []
+        periods, listing = Periods.of(corpus.calendar), Listing(corpus, settings.impact)
+        # With one thread, as in `fit`, both add in the same order and so find the same topics.
+        with progress("Finding topics"), threadpool_limits(1):
+            papers = corpus.field(embeddings, None).store
+            topics = find_topics(papers, settings.topics.count)
+            _require_some(topics, len(papers.days))
+            census = take_census(topics, papers.vectors, periods.number)
+        described = _described(topics, census, periods, listing, settings.trends.key_papers)
+        summary = TrendsSummary(topics=len(described))
+        notices = [] if census.members.span else [Notice(Kind.INPUT, _ONE_PERIOD)]
         if llm:
-            names, answers = ask_names(client, llm, topics, papers.reader.titles, listing.retracted)
-            summary.llm, summary.failed, notices = llm, answers.failed, answers.notices()
-        steps = len(cutoffs_of(periods.number))
-        with progress("Backtesting trends", steps, quiet=not steps) as advance:
-            tested = backtest(papers, periods, options.topics, advance)
-        name_of, short = np.array([*names, None], object)[topic], None
-        if model:
-            with progress("Finding under-cited papers"):
-                given = periods, listing, name_of[0], options.under_cited
-                short = under_cited(corpus, papers, model, *given)
-        counts = Counts.of(topic, periods.number, len(names))
-        labels = list(zip(names, keywords(papers, topics, topic), strict=True))
-        described = _described(topics, labels, topic, closeness, counts, periods, listing, settings)
-        found = Trends(
+            names, answers = ask_names(client, llm, topics.each, papers.titles, listing.retracted)
+            for topic, name in zip(described, names, strict=True):
+                topic.llm_name = name
+            summary.llm, summary.failed = llm, answers.failed
+            notices += answers.notices()
+        result = Trends(
             field=corpus.name,
-            papers=len(every),
-            in_no_topic=int((topic == NO_TOPIC).all(axis=0).sum()),
+            papers=len(papers.days),
             period=periods.unit,
             periods=periods.labels,
-            papers_by_period=counts.totals.tolist(),
-            span=counts.span,
+            papers_by_period=census.members.totals.tolist(),
+            span=census.members.span,
             topics=sorted(described, key=lambda t: (_ORDER.index(t.direction), -(t.growth or 0))),
-            backtest=tested,
-            trust=trust_sentence(tested, periods.unit),
-            under_cited=short,
+            trust=_TRUST,
             named_by=llm.model if llm else None,
         )
-        folder.write(FILE, found.model_dump_json().encode())
-        established, emerging = (pa.array(own, pa.string()) for own in name_of)
-        members = {"id": corpus.index["id"], "topic": established, "emerging_topic": emerging}
+        folder.write(FILE, result.model_dump_json().encode())
+        members = {"id": corpus.index["id"], "topic": pa.array(topics.names).take(census.topic)}
         folder.write_table(MEMBERS, pa.table(members))
-        summary.topics = len(found.topics)
+        rows = Rows(read=result.papers, kept=result.papers)
         return Outcome(
-            rows=Rows(read=len(every), kept=len(every)),
-            summary=summary,
-            models=[llm.model] if llm else [],
-            notices=[*notices, *_notices(found, model, options.under_cited)],
+            rows=rows, summary=summary, models=[llm.model] if llm else [], notices=notices
         )
 
-    chosen = settings.sections("trends", "impact") | {"llm": llm and llm.identity}
-    inputs = corpus.field_inputs(embeddings, None) | (model.as_input() if model else {})
-    recipe = Recipe(name="trends", revision=2, settings=chosen, inputs=inputs)
+    chosen = settings.sections("trends", "topics", "impact") | {"llm": llm and llm.identity}
+    inputs = corpus.field_inputs(embeddings, None)
+    recipe = Recipe(name="trends", revision=3, settings=chosen, inputs=inputs)
     return corpus.workspace.ensure(recipe, build, client.rules.retry_failed)
 
 
-def _required(topics: Topics, papers: int) -> Topics:
-    if not topics.keys:
+def take_census(topics: Topics, vectors: Floats, period: Indices) -> Census:
+    topic, totals = assign(vectors, topics.centroids), np.bincount(period)
+    closeness = np.empty(len(vectors))
+    members, nearby = np.zeros((2, len(topics.each), len(totals)), np.int64)
+    np.add.at(members, (topic, period), 1)
+    for start in range(0, len(vectors), _BLOCK):
+        block = slice(start, start + _BLOCK)
+        cosines = topics.cosines(vectors[block])
+        closeness[block] = cosines.max(axis=1)
+        paper, centre = np.nonzero(cosines >= topics.reach)
+        np.add.at(nearby, (centre, period[block][paper]), 1)
+    with_phrase = np.array([np.bincount(period[t.seeds], None, len(totals)) for t in topics.each])
+    counts = (Counts(papers, totals) for papers in (members, nearby, with_phrase))
+    return Census(topic, closeness, *counts)
+
+
+def _require_some(topics: Topics, papers: int) -> None:
+    if not topics.each:
         raise UserError(
             f"No topic was found in {papers:,} papers, since a topic needs a phrase that "
             f"{FEWEST_PAPERS} similar papers use, {FEWEST_TITLES} of them in the title: add more "
             "papers with titles, in a language that puts spaces between words."
         )
-    return topics
 
 
 def _described(
-    topics: Topics,
-    labels: list[tuple[str, list[str]]],
-    topic: Indices,
-    closeness: Floats,
-    counts: Counts,
-    periods: Periods,
-    listing: Listing,
-    settings: Settings,
-) -> Iterator[Topic]:
-    """Each topic that has any paper. `labels` has each one's name and keywords.
-
-    With one period, there is no growth and no call.
-    """
-    span = counts.span
-    growth, calls = (
-        (counts.growth(), counts.calls()) if span else (None, np.zeros(len(labels), int))
-    )
-    for number in np.flatnonzero(counts.papers.any(axis=1)):
-        layer = int(number >= topics.established)
-        rows = np.flatnonzero(topic[layer] == number)
+    topics: Topics, census: Census, periods: Periods, listing: Listing, key_papers: int
+) -> list[Topic]:
+    counts, described = census.members, []
+    calls, span = directions(counts, census.nearby, census.with_phrase), counts.span
+    for number, topic in enumerate(topics.each):
+        rows = np.flatnonzero(census.topic == number)
         age = len(periods.labels) - 1 - periods.number[rows]
-        yield Topic(
-            name=labels[number][0],
-            phrase=topics.names[number],
-            keywords=labels[number][1],
-            emerging=bool(layer),
-            papers=len(rows),
-            recent_papers=int((age < max(span, 1)).sum()),
-            growth=None if growth is None else round(float(growth[number]), 3),
-            direction=_DIRECTIONS[calls[number]],
-            impact=listing.impact(rows),
-            recent_impact=listing.impact(rows[age < max(2 * span, 1)]),
-            by_period=counts.papers[number].tolist(),
-            key_papers=listing.key_papers(rows, closeness[layer], settings.trends.key_papers),
+        described.append(
+            Topic(
+                name=topic.name,
+                phrase=topic.phrase,
+                keywords=topic.keywords,
+                papers=len(rows),
+                recent_papers=int((age < max(span, 1)).sum()),
+                growth=round(float(counts.growth()[number]), 3) if calls[number] else None,
+                direction=_DIRECTIONS[calls[number]],
+                impact=listing.impact(rows),
+                recent_impact=listing.impact(rows[age < max(2 * span, 1)]),
+                by_period=counts.papers[number].tolist(),
+                key_papers=listing.key_papers(rows, census.closeness, key_papers),
+            )
         )
-
-
-def _notices(found: Trends, model: Manifest | None, wanted: int) -> Iterator[Notice]:
-    if not found.span:
-        yield Notice(
-            Kind.INPUT,
-            f"Growth needs two periods with {FEWEST_IN_PERIOD} papers each: add papers from other "
-            "years.",
-        )
-    if wanted and not found.under_cited:
-        why = "have had a year to be cited" if model else "have counts to fit a model on"
-        yield Notice(Kind.SKIPPED, f"No paper is listed as under-cited, since too few {why}.")
+    return described

@@ -32,7 +32,7 @@ def table(folder, *rows):
 
 
 def test_counts_give_a_second_figure_and_change_nothing_else(model, tmp_path):
-    dates, counts = ["2024-01-15"] * 2 + ["2022-09-15", "2024-01-15"], [0, 12, 12, None]
+    dates, counts = ["2024-11-15"] * 2 + ["2024-07-15", "2024-11-15"], [0, 2, 2, None]
     dated = [{"published": day} for day in dates]
     plain = document("score", table(tmp_path, *dated), "-w", model, *COUNTED)
     assert "early" not in json.dumps(plain).replace("nearly", "").replace(str(tmp_path), "")
@@ -42,9 +42,9 @@ def test_counts_give_a_second_figure_and_change_nothing_else(model, tmp_path):
     found = document(*asked)
     none, many, older, draft = (own.pop("early_citations", None) for own in found["scores"])
     assert found["scores"] == plain["scores"]
-    assert (many["age_months"], many["why_not"], draft) == (17, None, None)
-    assert none["percentile"] < older["percentile"] < many["percentile"]
-    assert [own["year"] for own in found["early_citations"]["ages"]] == [1, 2, 3]
+    assert (many["age_months"], many["why_not"], draft) == (7, None, None)
+    assert none["percentile"] < many["percentile"]
+    assert older["citations_percentile"] < many["citations_percentile"]
 
     said = run(*asked).stdout
     assert ("With early citations" in said, found["early_citations"]["trust"] in said) == (
@@ -58,10 +58,10 @@ def test_counts_give_a_second_figure_and_change_nothing_else(model, tmp_path):
 def test_a_paper_that_gets_no_figure_is_told_why(model, tmp_path):
     reasons = {
         "too young": {"published": "2025-05-15"},
-        "over three years": {"published": "2019"},
+        "over a year": {"published": "2024-05-15"},
         "after its citations": {"published": "2025-08-01"},
         "no date": {},
-        "full texts": {"published": "2024-01-15", "abstract": ""},
+        "with an abstract": {"published": "2024-11-15", "abstract": ""},
     }
     file = table(tmp_path, *(row | {"citations": 3} for row in reasons.values()))
     found = document("score", file, "-w", model, *COUNTED)

@@ -46,7 +46,7 @@ def test_a_service_that_counts_citations_hands_them_on(encoder, released, arxiv,
     assert "Left out, with no title or abstract: 1" in found["notices"][0]
     oldest = max((own["early_citations"] for own in found["scores"]), key=itemgetter("age_months"))
     assert (oldest["citations"], oldest["percentile"]) == (7 + (service == "openalex"), None)
-    assert "An earlier release fitted the model" in oldest["why_not"]
+    assert "only where it can be tested" in oldest["why_not"]
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from raysys.forecast.data.impact import DAYS_A_YEAR, join_small_periods, normal_
 from raysys.stats import Floats
 
 BAND_YEARS = 0.25
-_OLDEST_YEARS = 4
+_OLDEST_YEARS = 1.5
 _FEWEST_IN_BAND = 30
 _QUANTILES = 200
 

@@ -17,7 +17,7 @@ class EarlyFigure:
     citations_percentile: float | None = None
     """From 0 to 100: of that count, among the corpus's papers at the same age."""
     percentile: float | None = None
-    """From 0 to 100: of the citations forecast to come, among papers of the same age."""
+    """From 0 to 100: of the citations forecast to come, among papers in their first year."""
     why_not: str | None = None
     """Why there are no percentiles."""
 
@@ -29,20 +29,13 @@ class PublishedScore(Score):
     early_citations: EarlyFigure = field(kw_only=True)
 
 
-class AgeBacktest(Record):
+class EarlyBacktest(Record):
     """Spearman correlations with the citations that papers gained after they were counted."""
 
-    year: int = Field(description="Of the papers' age: 1 is under twelve months.")
     papers: int
     text: float
     citations: float = Field(description="Of the early citations for their age, alone.")
-    citations_ci95: list[float]
     combined: float
     over_text: Difference
     over_citations: Difference
-
-
-class EarlyBacktest(Record):
-    dated_by: str
-    ages: list[AgeBacktest]
     trust: str = Field(description="The backtest in plain words.")

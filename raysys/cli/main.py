@@ -238,7 +238,7 @@ _plain(
 _plain(
     "trends",
     show_trends.trends,
-    "Show which topics are rising or fading, and which papers are cited less than forecast.",
+    "Show the field's topics, and which of them are rising or fading.",
     *_ASK,
 )
 _plain(

@@ -93,9 +93,7 @@ def graph(result: results.GraphResult) -> None:
 
 
 def fit(result: results.FitResult) -> None:
-    say(f"Fitted {result.method} on {result.papers:,} papers. Topics:")
-    for topic in result.topics:
-        say(f"  {topic}")
+    say(f"Fitted {result.method} on {result.papers:,} papers. Topics: {'; '.join(result.topics)}.")
     if result.audit:
         from raysys.report import tables
 

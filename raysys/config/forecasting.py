@@ -33,10 +33,10 @@ class ImpactSettings(Section):
 
 
 class TopicSettings(Section):
-    """The clusters of papers that the report and the scores name."""
+    """The topics that scores, reviews, the report and `trends` name."""
 
     count: int | None = Field(None, ge=1, le=200)
-    """Topics shown to people. Unset: from the number of papers, between 3 and 24."""
+    """The most topics. Unset: 1.25 times the square root of the number of papers, up to 200."""
 
 
 class FameSettings(Section):

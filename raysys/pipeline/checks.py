@@ -57,12 +57,12 @@ def enough_papers(run: Run) -> None:
     require_enough(int(corpus_of(run).calendar.counted.sum()))
 
 
-def can_fit(run: Run) -> bool:
-    """Whether the stored corpus has enough counts. It is asked before any stage is built."""
+def can_refit(run: Run) -> bool:
+    """Whether there is a model, and the stored corpus has enough counts to fit it again."""
     from raysys.review.reviewer import can_be_fitted
 
     papers = run.workspace.manifest("papers")
-    return papers is not None and can_be_fitted(papers)
+    return bool(run.workspace.manifest("model") and papers and can_be_fitted(papers))
 
 
 def can_guide(run: Run) -> None:

@@ -152,16 +152,16 @@ def scores(run: Run) -> Manifest | None:
 @stage(
     "trends",
     needs=_FIELD,
-    may_need={"model": lambda run: run.settings.trends.under_cited and checks.can_fit(run)},
-    settings=("trends", "impact"),
+    may_need={"model": checks.can_refit},  # so that scores name the same topics
+    settings=("trends", "topics", "impact"),
     llms=lambda run: [llms.topic_namer(run)],
     group="trends",
 )
 def trends(run: Run) -> Manifest:
     from raysys.forecast.trends.trends import trends
 
-    made = run["embeddings"], run.built.get("model")
-    return trends(checks.corpus_of(run), run.settings, *made, run.client, llms.topic_namer(run))
+    corpus = checks.corpus_of(run)
+    return trends(corpus, run.settings, run["embeddings"], run.client, llms.topic_namer(run))
 
 
 @stage(

@@ -59,6 +59,8 @@ def remembered(stored: Mapping[str, Manifest]) -> dict[str, Any]:
         stage, recorded = STAGES[name], made.settings
         found |= flattened({key: recorded[key] for key in stage.settings if key in recorded})
         found |= {dotted: recorded[key] for key, dotted in stage.single_settings.items()}
+    for retired in ("trends.topics", "trends.under_cited"):
+        found.pop(retired, None)
     if "reward" in stored:  # the method is kept only where its settings would not imply it
         recorded = stored["reward"].settings["reward"]
         if (was_ensemble := "members" in recorded) != RewardSettings(**recorded).is_ensemble:

@@ -103,7 +103,7 @@ def _scoring(service: Service) -> APIRouter:
 
     @routes.get("/trends", response_model=schemas.FieldTrends)
     def trends() -> Response:
-        """Gives the topics, backtest and under-cited papers that `raysys trends` found."""
+        """Gives the topics that `raysys trends` found."""
         return reply(service.trends().to_json())
 
     @routes.post("/reward", response_model=schemas.Rewards)

@@ -53,7 +53,7 @@ class Service:
             raise HTTPException(503, "The stored trends are damaged: run `raysys trends`.")
         notices = list(made.notices)
         if workspace.is_stale(made):
-            said = "These trends are older than the corpus or its model: run `raysys trends`."
+            said = "These trends are older than the corpus: run `raysys trends`."
             notices.append(Notice(Kind.STALE, said))
         return schemas.FieldTrends(**dict(read_trends(workspace, made)), notices=notices)
 

@@ -9,7 +9,6 @@ from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.svm import SVR
 
 from raysys.config.load import SettingsOverrides
-from raysys.forecast.data import topics
 from raysys.forecast.data.impact import maturity, normal_score
 from raysys.forecast.models import METHODS
 from raysys.forecast.models.fame import random_edges
@@ -122,13 +121,3 @@ def test_the_random_graph_joins_each_paper_to_eight_strictly_earlier_ones():
     assert (days[earlier] < days[later]).all()
     assert len(set(zip(earlier, later, strict=True))) == len(later)
     assert np.bincount(later).tolist() == [0] * 3 + [3] * 3 + [6] * 3 + [8] * 21
-
-
-def test_topics_are_named_by_what_sets_them_apart():
-    texts = ["the study of graph graphs edges"] * 5 + ["the study of volume voxels"] * 5
-    vectors = np.repeat(np.eye(2, dtype=np.float32), 5, axis=0)
-    topic = topics.assign(vectors, topics.find_centroids(vectors, 5, 0))
-    names = topics.name_topics(texts, topic, 2)
-    assert names[topic[0]].startswith("edges, graph")
-    assert "graphs" not in names[topic[0]]
-    assert names[topic[9]].startswith("volume, voxels")

@@ -32,7 +32,7 @@ PRINTED = {
     "embed": [r"240 papers have vectors of 384 numbers \(.*MiniLM"],
     "graph": [r"\d+ verified edges from [\d,]+ citations", r"Verdicts: /", r"graph\.graphml"],
     "backtest": [*BACKTEST, r"Spearman"],
-    "fit": [r"Fitted stack on 240 papers\. Topics:", r"crowded, geographic, maps"],
+    "fit": [r"Fitted stack on 240 papers\. Topics:", r"geographic maps"],
     "forecast": [INGESTED, *DRAFTS, *BACKTEST, REPORT],
     "sweep": [r"Tuned on cutoffs 2019-01 to 2020-01", r"Best trials", r"On later papers", REPORT],
     "study": [r"Baselines", r"Ablations", r"Labels as known", r"as drafts", r"signals", REPORT],

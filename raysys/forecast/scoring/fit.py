@@ -10,7 +10,6 @@ from threadpoolctl import threadpool_limits
 from raysys.config.settings import Settings
 from raysys.corpus.clean.references import title_keys
 from raysys.forecast.audit.audit import Auditor, AuditSummary
-from raysys.forecast.data import topics
 from raysys.forecast.data.field import Field, History
 from raysys.forecast.data.impact import period_starts
 from raysys.forecast.data.loading import Corpus
@@ -21,9 +20,10 @@ from raysys.forecast.scoring.folds import write_folds
 from raysys.forecast.scoring.scale import CalibrationSummary, Calibrator, HeldOut
 from raysys.forecast.screening.language import Language
 from raysys.forecast.screening.screen import Screen
+from raysys.forecast.topics.finding import named_topics
 from raysys.records import Record
 from raysys.runtime.progress import progress
-from raysys.stats import Indices, Vectors
+from raysys.stats import Indices
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest
 
@@ -87,7 +87,7 @@ def fit(
             fitted = method.forecaster.fit(history, settings, seed)
             folder.write_tensors("forecaster.safetensors", fitted)
             advance(1)
-            centroids, topic, names = _named_topics(field, settings)
+            centroids, topic, names = named_topics(field, settings.topics.count)
             scale = {"centroids": centroids} | reference | calibrations
             folder.write_tensors("scale.safetensors", scale)
             _write_papers(folder, corpus, field, topic)
@@ -137,15 +137,6 @@ def _audit(calibrator: Calibrator, held_out: HeldOut) -> AuditSummary | None:
     history, papers, _, model = held_out
     auditor = Auditor(history, papers, held_out.predict, Screen.within(model), calibrator.encoder())
     return auditor.audit(options.audit_papers, options.seed)
-
-
-def _named_topics(field: Field, settings: Settings) -> tuple[Vectors, Indices, list[str]]:
-    """The centroids, each paper's topic, and each topic's name."""
-    centroids = topics.find_centroids(field.vectors, settings.topics.count, settings.fit.seed)
-    topic = topics.assign(field.vectors, centroids)
-    sample = topics.sample_rows(len(topic), settings.fit.seed)
-    texts = field.texts.take(sample).to_pylist()
-    return centroids, topic, topics.name_topics(texts, topic[sample], len(centroids))
 
 
 def _write_papers(folder: Folder, corpus: Corpus, field: Field, topic: Indices) -> None:

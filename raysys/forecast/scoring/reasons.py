@@ -18,7 +18,7 @@ from raysys.stats import Floats
 
 _RECENT_PERIODS, _RECENT_YEARS, _RIPE_YEARS = 3, 5, 1
 _RESEMBLING, _NAMED, _THIRD = 40, 3, 1 / 3
-_MOST_SENTENCES = 40
+_MOST_SENTENCES, _FEWEST_IN_TOPIC = 40, 5
 
 
 class Reason(Record):
@@ -88,18 +88,15 @@ def sentence_effects(
 
 
 def trend(timeline: pa.Table, topic: int) -> str:
-    """A sentence on the topic's share of papers, and their standing, in the latest periods."""
+    """A sentence on the topic's latest papers. Only `trends` tests whether its share has moved."""
     period, papers, standing = (timeline[c].to_numpy() for c in ("period", "papers", "standing"))
-    age = np.unique(-period.astype(np.int64), return_inverse=True)[1] // _RECENT_PERIODS
-    own, now, before = timeline["topic"].to_numpy() == topic, age == 0, age == 1
-    if not (papers[own & now].any() and before.any()):
+    since = np.unique(period)[-_RECENT_PERIODS:][0]
+    recent = (timeline["topic"].to_numpy() == topic) & (period >= since)
+    if (count := papers[recent].sum()) < _FEWEST_IN_TOPIC:
         return ""
-    shares = [papers[own & span].sum() / papers[span].sum() for span in (now, before)]
-    usual = 100 * np.average(standing[own & now], weights=papers[own & now])
+    usual = 100 * np.average(standing[recent], weights=papers[recent])
     return (
-        f" That has {shares[0]:.0%} of the papers since {str(period[now].min())[:7]}, against "
-        f"{shares[1]:.0%} in as long a time before, and they stand at percentile {usual:.0f} in "
-        "impact."
+        f" Its {count:,} papers since {str(since)[:7]} stand at percentile {usual:.0f} in impact."
     )
 
 

@@ -26,14 +26,8 @@ from raysys.forecast.embeddings.encoder import (
 from raysys.forecast.models import method_named, stack
 from raysys.forecast.models.bibliography import as_drafts
 from raysys.forecast.scoring import reasons
-from raysys.forecast.scoring.early.figures import (
-    EARLIER_RELEASE,
-    OBSTACLES,
-    EarlyForecaster,
-    WithEarlyCitations,
-)
-from raysys.forecast.scoring.early.learning import Obstacle
-from raysys.forecast.scoring.fit import REVISION, ModelSummary
+from raysys.forecast.scoring.early.figures import EarlyForecaster, WithEarlyCitations
+from raysys.forecast.scoring.fit import ModelSummary
 from raysys.forecast.scoring.folds import read_folds
 from raysys.forecast.scoring.reasons import Explanation, RecentPapers, sentence_effects
 from raysys.forecast.scoring.results import SHORT, Neighbour, Score, ranked
@@ -90,7 +84,6 @@ class FittedModel:
         """`device` is where drafts are embedded."""
         folder, self._device = workspace.folder(manifest), device
         self.folder, self.summary = folder, ModelSummary.of(manifest)
-        self._revision = manifest.revision
         self.field, self.notices = describe(workspace, manifest)
         backtest = workspace.manifest("backtest")
         tested = backtest if backtest and result_for(manifest, backtest) else None
@@ -126,13 +119,9 @@ class FittedModel:
         self, drafts: Sequence[Draft], counted_on: date | None
     ) -> WithEarlyCitations:
         """As `score`, with a second figure for each paper that came with a citation count."""
-        scores, calibration = self.score(drafts), self.summary.calibration
-        is_current = self._revision >= REVISION
-        absent = OBSTACLES[Obstacle.TOO_FEW] if is_current and not calibration else EARLIER_RELEASE
-        dated_by = calibration.dated_by if calibration else None
-        early = EarlyForecaster(self._scale.arrays, dated_by or "", absent)
-        counts = [draft.count for draft in drafts]
-        return early.add_to(scores, self.standardised(scores), counts, counted_on)
+        calibration = self.summary.calibration
+        early = EarlyForecaster(self._scale.arrays, calibration.dated_by if calibration else None)
+        return early.add_to(self.score(drafts), drafts, counted_on)
 
     def explain(self, drafts: Sequence[Draft]) -> list[Explanation]:
         """Each draft's score, with the reasons for it."""

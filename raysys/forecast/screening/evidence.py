@@ -15,7 +15,7 @@ from raysys.forecast.screening.lexicon import Lexicon
 from raysys.forecast.screening.tokens import Stream, Terms, places
 from raysys.stats import Floats, Indices, Vectors, unit
 
-_PAID_SHARE, _FAVOURITES = 0.15, 300
+_PAID_SHARE = 0.15
 _SHORTEST = 12.0
 """A text's TF-IDF norm is taken to be at least this, about that of a title."""
 
@@ -80,7 +80,6 @@ class Evidence:
         stream, words, size = self.stream, self._words, np.log(self._words)
         text, sentence = stream.text[self.paid.first], stream.sentence[self.paid.first]
         by_sentence = np.bincount(sentence, suspicion, len(stream.text_of_sentence)) * 1.0
-        favourites = self._total(self._rank[self.paid.hashes] < _FAVOURITES, text) / words
         tokens = np.maximum(self._total(1.0, stream.text), 1)
         sentences = np.bincount(stream.text_of_sentence)
         coherence = (unit(self._subjects) * self._context).sum(axis=1)
@@ -92,8 +91,6 @@ class Evidence:
             np.sqrt(self.suspect_pay(suspicion)),
             np.sqrt(self._most(by_sentence)),
             self._total(np.tanh(by_sentence), stream.text_of_sentence) / (sentences + 1),
-            self.imitated,
-            favourites * sure,
             self._total(self._affinity, stream.text) / tokens * sure,
             (0.55 - words / tokens) * sure,
             self._total(coherence, stream.text_of_sentence) / sentences,

@@ -67,6 +67,7 @@ def test_an_agent_searches_scores_and_reviews_over_stdio(root, drafts, tmp_path)
         ("review", {"file": str(root / "papers/manifest.json")}),
         ("score", {"drafts": [DRAFT] * 65}),
         ("score", {"drafts": [{"title": " "}]}),
+        ("search", {"query": TITLE, "top_k": 3}),
     ]
     strays, before = [], sorted(root.rglob("*"))
 
@@ -82,7 +83,8 @@ def test_an_agent_searches_scores_and_reviews_over_stdio(root, drafts, tmp_path)
     assert not strays
     assert [tool.name for tool in listed] == ["search", "score", "review"]
     assert all(tool.output_schema and tool.annotations.read_only_hint for tool in listed)
-    assert [result.is_error for result in results] == [False] * 4 + [True] * 3
+    assert [tool.input_schema["additionalProperties"] for tool in listed] == [False] * 3
+    assert [result.is_error for result in results] == [False] * 4 + [True] * 4
     found, scores, reviews = (result.structured_content for result in results[1:4])
 
     assert len(found["papers"]) == 3
@@ -102,7 +104,7 @@ def test_an_agent_searches_scores_and_reviews_over_stdio(root, drafts, tmp_path)
     assert [own["text"] for own in review["claims"]] == [own.text for own in whole.claims]
 
     for result, said in zip(
-        results[4:], ("outside the folders", "at most 64", "Row 1"), strict=True
+        results[4:], ("outside the folders", "at most 64", "Row 1", "top_k"), strict=True
     ):
         assert said in result.content[0].text
     assert sorted(root.rglob("*")) == before

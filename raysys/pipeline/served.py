@@ -21,6 +21,7 @@ from raysys.ideate.policy.sampler import Sampler, SamplerSpec
 from raysys.ideate.propose import plain
 from raysys.ideate.propose.grounded import Brief
 from raysys.ideate.reward.scorer import TrainedReward
+from raysys.llm.budget.gate import Gate
 from raysys.llm.client import LlmClient
 from raysys.llm.specs import named_llm
 from raysys.pipeline.api import PairScore, ScoreResult, synthetic_notice
@@ -41,6 +42,7 @@ TRAINED_BY = {
 }
 
 _REWARD_COPIES = 3  # on one GPU: the ideator's, the reward route's, and a replacement as it loads
+_COMMAND = "serve"
 _WARM_UP = "A method for a problem."
 _WARM_UP_DRAFT = Draft("1", "", _WARM_UP, None, None)
 _adapter_numbers = count(1)
@@ -195,39 +197,44 @@ class _Ideator:
         return [self._ranker.rank(goal.text, goal.wanted, found[goal]) for goal in requests]
 
 
+@dataclass
+class GoalInHand:
+    goal: IdeateRequest
+    client: LlmClient
+    step: str | None = None
+
+
 class ServedLlm:
     """Ideas from a language model, one request at a time."""
 
     def __init__(self, workspace: Workspace, model: Stored, settings: Settings) -> None:
-        self._workspace, self._settings = workspace, settings
+        self._workspace, self._settings = _server_workspace(workspace), settings
         parts = {part.name: part for part in model.parts}
         spec = reward_spec_of(workspace, parts.get, settings.rl.rewards, settings.ideate.forecast)
         self._writer = LlmIdeas(workspace, settings, spec)
-        self.steps: dict[IdeateRequest, str] = {}
-        """What is being done about the request in hand."""
+        self._account = server_gate(workspace, settings).account
+        self.in_hand: GoalInHand | None = None
 
     def answer(self, requests: Sequence[IdeateRequest]) -> list[IdeateResult]:
         return list(map(self._answer, requests))
 
     def _answer(self, goal: IdeateRequest) -> IdeateResult:
         brief = Brief(goal.text, goal.wanted, goal.samples, goal.seed)
-        client = server_client(self._workspace, self._settings)
+        client = LlmClient(self._workspace, self._settings, _COMMAND)
+        client.account = self._account  # one stored share, and not one for each request
+        self.in_hand = in_hand = GoalInHand(goal, client)
         try:
-            with _server_workspace(self._workspace).writing():
-                return self._writer.ideate(brief, client, partial(self.steps.__setitem__, goal))
+            with self._workspace.writing(), client.open():
+                result = self._writer.ideate(brief, client, partial(setattr, in_hand, "step"))
         finally:
-            self.steps.clear()
+            self.in_hand = None
+        result.unfinished = bool(client.stopped)
+        return result
 
 
-def server_client(workspace: Workspace, settings: Settings) -> LlmClient:
-    """Its account stays open from one request to the next, so the cap covers them all."""
-    return LlmClient(_server_workspace(workspace), settings, "serve")
-
-
-def close_account(workspace: Workspace, settings: Settings) -> None:
-    """After a clean stop, the next server starts with the whole of its cap."""
-    with _server_workspace(workspace).writing():
-        server_client(workspace, settings).close_account()
+def server_gate(workspace: Workspace, settings: Settings) -> Gate:
+    """Its account is never closed, so one cap covers every replica, request and restart."""
+    return LlmClient(_server_workspace(workspace), settings, _COMMAND)
 
 
 def _server_workspace(workspace: Workspace) -> Workspace:

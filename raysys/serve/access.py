@@ -2,7 +2,6 @@
 
 import hashlib
 import hmac
-import ipaddress
 import json
 import os
 from collections.abc import Mapping
@@ -15,6 +14,7 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from raysys.errors import UserError
+from raysys.llm.specs import is_loopback
 from raysys.serve.schemas import MOST_BYTES, MOST_FILE_BYTES
 
 TOKEN = "RAYSYS_TOKEN"
@@ -30,13 +30,6 @@ def token_digest() -> str | None:
     if token and not (token.isascii() and token.isprintable()):
         raise UserError(f"{TOKEN} cannot be sent in a header: use ASCII letters and digits.")
     return _digest(token) if token else None
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host.removeprefix("::ffff:")).is_loopback
-    except ValueError:
-        return host.lower() == "localhost"
 
 
 def most_bytes(path: str) -> int:

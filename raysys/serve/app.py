@@ -1,8 +1,8 @@
 """The Serve application: a gateway, and a deployment for each model."""
 
+import sys
 from collections.abc import Mapping
 from typing import Any
-from urllib.parse import urlsplit
 
 import ray
 from ray import serve
@@ -10,12 +10,12 @@ from ray import serve
 from raysys.config.load import SettingsOverrides
 from raysys.config.settings import Settings
 from raysys.errors import UserError
-from raysys.llm.prices import FREE
-from raysys.llm.specs import Llm, named_llm
-from raysys.pipeline.served import IDEATE, REWARD, TRAINED_BY, server_client, stored
+from raysys.llm.budget.spending import dollars
+from raysys.llm.specs import named_llm
+from raysys.pipeline.served import IDEATE, REWARD, TRAINED_BY, server_gate, stored
 from raysys.runtime.private_apis import HEAD_NODE
 from raysys.runtime.scaling import capacity
-from raysys.serve.access import is_loopback, token_digest
+from raysys.serve.access import token_digest
 from raysys.serve.replicas import BATCH, LANES, Gateway, ModelReplica
 from raysys.workspace.store import Workspace
 
@@ -46,22 +46,17 @@ def check(workspace: Workspace, settings: Settings) -> None:
     options = settings.serve
     if options.max_replicas and options.max_replicas < options.min_replicas:
         raise UserError("--max-replicas is below --min-replicas: raise it.")
-    if llm := named_llm(settings):
-        _check_spending(workspace, settings, llm)
-
-
-def _check_spending(workspace: Workspace, settings: Settings, llm: Llm) -> None:
-    """Anyone who is let in can make calls, so a model elsewhere needs a cap."""
     if settings.calls.dry_run or settings.calls.batch:
         raise UserError("A server answers at once: leave out calls.dry_run and calls.batch.")
-    price = server_client(workspace, settings).terms(llm)[0]
-    if llm.is_served:
+    gate = server_gate(workspace, settings)
+    if (llm := named_llm(settings)) and llm.is_served:
+        gate.terms(llm)
         llm.key()
-        is_here = price is None and is_loopback(urlsplit(llm.base_url or "").hostname or "")
-        if settings.calls.max_cost is None and price != FREE and not is_here:
-            raise UserError(
-                f"Every visitor's goal would be paid for on {llm.model}: add --max-cost."
-            )
+    if spent := gate.account.total():
+        cap = dollars(gate.account.cap)
+        print(
+            f"Earlier servers here have used {dollars(spent)} of the cap of {cap}.", file=sys.stderr
+        )
 
 
 def application(workspace: Workspace, settings: Settings) -> serve.Application:
@@ -70,7 +65,7 @@ def application(workspace: Workspace, settings: Settings) -> serve.Application:
     for name in TRAINED_BY:
         most, resources, threads = _room(name, settings)
         least = settings.serve.min_replicas
-        if name == IDEATE and named_llm(settings):  # one replica keeps one account of the cap
+        if name == IDEATE and named_llm(settings):  # one replica keeps one journal
             least = most = 1
         deployment: Any = serve.deployment(
             ModelReplica,

@@ -8,11 +8,12 @@ from contextlib import suppress
 
 from raysys.config.settings import ServeSettings, Settings
 from raysys.errors import UserError
+from raysys.llm.specs import is_loopback
 from raysys.records import Record
 from raysys.runtime.cluster import connect, is_own
 from raysys.runtime.logs import native_logs_in_a_file, python_logs_to_a_file
 from raysys.runtime.progress import progress
-from raysys.serve.access import TOKEN, is_loopback, token_digest
+from raysys.serve.access import TOKEN, token_digest
 from raysys.workspace.store import Workspace
 
 _NAME = "raysys"
@@ -32,8 +33,6 @@ def serve_until_stopped(workspace: Workspace, settings: Settings) -> ServeResult
     os.environ.setdefault("RAY_SERVE_LOG_TO_STDERR", "0")
     from ray import serve
 
-    from raysys.llm.specs import named_llm
-    from raysys.pipeline.served import close_account
     from raysys.serve.app import application, check
 
     check(workspace, settings)
@@ -54,8 +53,6 @@ def serve_until_stopped(workspace: Workspace, settings: Settings) -> ServeResult
                 threading.Event().wait()
         finally:
             serve.delete(_NAME)  # lets requests finish; a shared cluster keeps its other apps
-    if named_llm(settings):
-        close_account(workspace, settings)
     return ServeResult(url=url)
 
 

@@ -8,7 +8,7 @@ from typing import Any
 from raysys.config.settings import Settings
 from raysys.errors import UserError
 from raysys.notices import Kind, Notice
-from raysys.pipeline.served import Loaded, ServedLlm, load, stored
+from raysys.pipeline.served import GoalInHand, Loaded, ServedLlm, load, server_gate, stored
 from raysys.records import Json
 from raysys.workspace.store import Workspace
 
@@ -27,7 +27,9 @@ class ModelReloader:
 
     def __init__(self, workspace: Workspace, name: str, settings: Settings) -> None:
         self._workspace, self._name, self._settings = workspace, name, settings
+        self._gate = server_gate(workspace, settings)
         self._current: tuple[str, Loaded] | None = None
+        self._at_work: Loaded | None = None
         self._failed, self._pause = "", 0
         self.error: str | None = None
 
@@ -45,7 +47,8 @@ class ModelReloader:
                 return
             if newest and newest.version != self.version:
                 before = self._current[1] if self._current else None
-                loaded = load(self._workspace, newest, self._settings, before)
+                with self._gate.open():
+                    loaded = load(self._workspace, newest, self._settings, before)
                 self._current = newest.version, loaded
             self.error = None
         except Exception as error:
@@ -54,8 +57,16 @@ class ModelReloader:
             self.error = f"The newest {self._name} model could not be loaded: {error}"
 
     def progress(self, request: Any) -> str | None:
-        model = self._current[1] if self._current else None
-        return model.steps.get(request) if isinstance(model, ServedLlm) else None
+        in_hand = self._in_hand(request)
+        return in_hand.step if in_hand else None
+
+    def cancel(self, request: Any) -> None:
+        if in_hand := self._in_hand(request):
+            in_hand.client.cancelled.set()
+
+    def _in_hand(self, request: Any) -> GoalInHand | None:
+        in_hand = self._at_work.in_hand if isinstance(self._at_work, ServedLlm) else None
+        return in_hand if in_hand and in_hand.goal == request else None
 
     def answer(self, requests: Sequence[Any]) -> list[Json | Refusal]:
         """If the batch fails, each request is answered alone, so that only a bad one fails."""
@@ -63,9 +74,11 @@ class ModelReloader:
             reason = self.error or f"The {self._name} model is loading: try again shortly."
             return [Refusal(503, reason)] * len(requests)
         version, model = self._current
+        self._at_work = model  # a newer one may be loaded before it has answered
         notices = [Notice(Kind.STALE, self.error)] if self.error else []
         try:
-            answers = model.answer(requests)
+            with self._gate.open():
+                answers = model.answer(requests)
         except Exception as error:
             if len(requests) > 1:
                 return [answer for request in requests for answer in self.answer([request])]

@@ -44,6 +44,9 @@ class ModelReplica:
     async def progress(self, request: Any) -> str | None:
         return self._model.progress(request)
 
+    async def cancel(self, request: Any) -> None:
+        self._model.cancel(request)
+
     async def _watch(self, seconds: float) -> None:
         while True:
             await asyncio.sleep(seconds)

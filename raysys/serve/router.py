@@ -24,7 +24,7 @@ _RETRY = {"Retry-After": "1"}
 class ModelRouter:
     def __init__(self, workspace: Workspace, settings: Settings, models: Mapping[str, Any]) -> None:
         self.workspace, self.settings, self._models = workspace, settings, models
-        self._by_llm = bool(named_llm(settings))
+        self.ideates_by_llm = bool(named_llm(settings))
         self.waiting = Counter[str]()
         self._trained: set[str] = set()
         self._status: dict[str, tuple[str | None, str | None]] = {}
@@ -51,12 +51,12 @@ class ModelRouter:
         return models
 
     def _command(self, name: str) -> str:
-        return TRAINED_BY[REVIEW if name == IDEATE and self._by_llm else name]
+        return TRAINED_BY[REVIEW if name == IDEATE and self.ideates_by_llm else name]
 
     def require(self, name: str) -> None:
         if name not in self._trained:
             remedy = f"run `raysys {self._command(name)}` on this workspace"
-            remedy += ", or serve it with --llm" * (name == IDEATE and not self._by_llm)
+            remedy += ", or serve it with --llm" * (name == IDEATE and not self.ideates_by_llm)
             raise HTTPException(404, f"The {name} model is not trained yet: {remedy}.")
 
     @contextmanager
@@ -83,12 +83,12 @@ class ModelRouter:
             raise HTTPException(reply.status, reply.message, _RETRY if reply.status == 503 else {})
         return dict(reply)
 
-    async def progress(self, name: str, request: Any) -> str | None:
+    async def call(self, name: str, method: str, request: Any) -> Any:
+        """Asks the model's replica about a request that it has in hand."""
         try:
-            step: str | None = await self._models[name].progress.remote(request)
+            return await getattr(self._models[name], method).remote(request)
         except (RayActorError, RayServeException):
             raise _overloaded(name) from None
-        return step
 
     async def _look(self, name: str) -> None:
         if name not in self._trained:

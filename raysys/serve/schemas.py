@@ -122,6 +122,7 @@ class Ideas(_Reply):
     dropped: dict[str, int]
     set_aside: list[SetAside] = []
     searched: str | None = Field(None, description="What was searched for prior work.")
+    unfinished: bool = Field(False, description="Calls ended early. The same request goes on.")
 
 
 class FieldTrends(Trends):

@@ -1,7 +1,7 @@
 """What each request asks of a model. The API's routes and the page's views both go through here."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Annotated, Any
 
 from fastapi import File, HTTPException
@@ -15,7 +15,9 @@ from raysys.pipeline.idea_sources import sample_count
 from raysys.pipeline.served import IDEATE, REWARD, IdeateRequest
 from raysys.records import Json
 from raysys.serve import schemas
+from raysys.serve.goals import GoalQueue
 from raysys.serve.router import ModelRouter
+from raysys.serve.slices import ask_in_slices
 from raysys.serve.uploads import Upload, read_upload
 from raysys.workspace.store import Workspace
 
@@ -27,7 +29,7 @@ FilesForm = Annotated[schemas.Files, File()]
 
 class Service:
     def __init__(self, router: ModelRouter) -> None:
-        self.router = router
+        self.router, self._goals = router, GoalQueue(router)
 
     @property
     def workspace(self) -> Workspace:
@@ -65,12 +67,18 @@ class Service:
 
     async def ideate(self, body: schemas.Goal) -> Json:
         goal = self._goal(body)
-        return await self._answer(IDEATE, goal.samples, lambda: goal)
+        self.router.require(IDEATE)
+        with self.router.admitting(IDEATE, goal.samples, self.router.settings.serve.max_waiting):
+            if self.router.ideates_by_llm:
+                return await self._goals.answer(goal)
+            return await self.router.ask(IDEATE, goal)
 
     async def ideate_progress(self, body: schemas.Goal) -> str | None:
-        """What is being done about this request, if it has been started."""
-        self.router.require(IDEATE)
-        return await self.router.progress(IDEATE, self._goal(body))
+        """What a language model is doing about this request, or what it waits for."""
+        return await self._goals.progress(self._goal(body))
+
+    async def cancel_ideate(self, body: schemas.Goal) -> bool:
+        return await self._goals.cancel(self._goal(body))
 
     def _goal(self, body: schemas.Goal) -> IdeateRequest:
         text, settings = body.goal.strip(), self.router.settings
@@ -78,10 +86,10 @@ class Service:
         count = body.n if "n" in body.model_fields_set else usual
         return IdeateRequest(text, count, sample_count(settings, text, count), body.seed)
 
-    async def _answer(self, model: str, size: int, read: Callable[[], Any]) -> Json:
+    async def _answer(self, model: str, size: int, read: Callable[[], Sequence[Any]]) -> Json:
         self.router.require(model)
         with self.router.admitting(model, size, self.router.settings.serve.max_waiting):
-            return await self.router.ask(model, await asyncio.to_thread(read))
+            return await ask_in_slices(self.router, model, await asyncio.to_thread(read))
 
 
 def with_notices(answer: Json, read: ReadDrafts) -> Json:

@@ -14,8 +14,8 @@ import ray
 
 from raysys.config.settings import IngestSettings
 from raysys.corpus.clean.columns import listed
-from raysys.corpus.clean.text import MAX_TEXT, clean, clean_abstract
-from raysys.corpus.drafts import DRAFT_SUFFIXES, Draft, ReadDrafts, read_drafts_with_notes
+from raysys.corpus.clean.text import MAX_TEXT, clean, clean_abstract, split_sentences
+from raysys.corpus.drafts import DRAFT_SUFFIXES, ReadDrafts, read_drafts_with_notes
 from raysys.errors import (
     AmbiguousDate,
     NeedsAnswer,
@@ -87,8 +87,12 @@ def _read(upload: Upload, most: int) -> ReadDrafts:
             raise type(error)(plain(error.problem), _REMEDIES[type(error)], error.choices) from None
         except UserError as error:
             raise UserError(plain(str(error))) from None
-    notices = [Notice(own.kind, plain(own)) for own in read.notices if own.kind != Kind.SETTINGS]
-    return read._replace(notices=notices)
+    return read._replace(notices=[Notice(n.kind, plain(_without_advice(n))) for n in read.notices])
+
+
+def _without_advice(notice: Notice) -> str:
+    """A notice about settings says what was read, and then which flag would change that."""
+    return split_sentences(notice)[0] if notice.kind == Kind.SETTINGS else notice
 
 
 def _read_saved(upload: Upload, saved: list[Path], most: int) -> ReadDrafts:
@@ -99,7 +103,7 @@ def _read_saved(upload: Upload, saved: list[Path], most: int) -> ReadDrafts:
     title, text = corrections.pop() if len(corrections) == 1 else (None, None)
     read = read_drafts_with_notes(paths, settings, most=most, title=title, text=text)
     if corrections:
-        read = read._replace(drafts=_corrected(read.drafts, corrections))
+        read = _corrected(read, corrections)
     for draft in read.drafts:
         if max(len(draft.title), len(draft.abstract)) > MAX_TEXT:
             raise UserError(f"Draft {draft.id} is over {MAX_TEXT:,} characters: shorten it.")
@@ -125,17 +129,20 @@ def _save(files: Sequence[tuple[str, bytes]], folder: Path) -> list[Path]:
     return list(dict.fromkeys(top))
 
 
-def _corrected(drafts: list[Draft], corrections: list[tuple[str, str]]) -> list[Draft]:
-    if len(corrections) != len(drafts):
+def _corrected(read: ReadDrafts, corrections: list[tuple[str, str]]) -> ReadDrafts:
+    """What the reader said of a corrected manuscript gives way to what is reviewed."""
+    if len(corrections) != len(read.drafts):
         raise UserError(
-            f"There are {len(corrections)} titles or texts for {len(drafts)} drafts: "
+            f"There are {len(corrections)} titles or texts for {len(read.drafts)} drafts: "
             "give one for each."
         )
-    return [
-        replace(
-            draft,
-            title=clean(title) or draft.title,
-            abstract=clean_abstract(text) or draft.abstract,
-        )
-        for draft, (title, text) in zip(drafts, corrections, strict=True)
-    ]
+    drafts, notices = [], read.notices
+    for draft, (typed_title, typed_text) in zip(read.drafts, corrections, strict=True):
+        title = clean(typed_title) or draft.title
+        abstract = clean_abstract(typed_text) or draft.abstract
+        if (title, abstract) != (draft.title, draft.abstract):
+            notices = [notice for notice in notices if not notice.startswith(f"Read {draft.id}: ")]
+            reviewed = f"the title {title!r} and an abstract of {len(abstract.split()):,} words"
+            notices.append(Notice(Kind.INPUT, f"Corrected {draft.id}: {reviewed}."))
+        drafts.append(replace(draft, title=title, abstract=abstract))
+    return read._replace(drafts=drafts, notices=notices)

@@ -70,7 +70,12 @@ def views(service: Service) -> APIRouter:
 
     @routes.post("/ideate")
     async def ideate(body: schemas.Goal) -> Response:
-        return reply({"parts": {"ideas": _render("ideas", answer=await service.ideate(body))}})
+        answer = await service.ideate(body)
+        return reply({"html": _render("ideas", answer=answer), "answer": answer})
+
+    @routes.post("/ideate/cancel")
+    async def cancel_ideate(body: schemas.Goal) -> Response:
+        return reply({"ending": await service.cancel_ideate(body)})
 
     @routes.post("/ideate/progress")
     async def ideate_progress(body: schemas.Goal) -> Response:

@@ -34,7 +34,10 @@ def _handle(workspace, name, settings):
     async def progress(request):
         return model.progress(request)
 
-    methods = answer, status, progress
+    async def cancel(request):
+        model.cancel(request)
+
+    methods = answer, status, progress, cancel
     return SimpleNamespace(**{own.__name__: SimpleNamespace(remote=own) for own in methods})
 
 

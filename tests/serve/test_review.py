@@ -221,6 +221,18 @@ def test_the_page_reads_tables_and_manuscripts_and_asks_what_it_cannot_tell(clie
         page.tap("#read button")
         expect(page.locator("#drafts .draft", has_text="b.md")).to_contain_text("by asking")
         expect(page.locator("#drafts .draft", has_text="a.md")).to_contain_text("Steering")
+        with page.expect_download() as saved:
+            page.tap("[data-download='review.html']")
+        for text in (page.inner_text("#read"), saved.value.path().read_text()):
+            assert "Corrected b.md" in text and "Read a.md" in text and "Read b.md" not in text
+
+        heading = "Please tell us " + "what you will do and why, " * 5 + "briefly"
+        upload(page, {"form.csv": table([{"Title": "Long form", heading: ABSTRACT}]).encode()})
+        expect(page.locator(".review h2")).to_have_text("Long form")
+        assert "Read 1 draft in form.csv" in page.inner_text("#read")
+        page.select_option("#column-abstract", index=2)
+        page.tap("#read button")
+        expect(page.locator(".review .text")).to_contain_text("analysts preferred them")
 
         upload(page, {"scan.pdf": pdf("")})
         page.fill("#read [name=text]", ABSTRACT)

@@ -10,7 +10,8 @@ const READING = "Reading and reviewing, at about a second a draft …";
 
 let accepted = null; // the token that the server last let in: "" if it needs none
 let files = []; // of the last upload, which is sent again with each correction
-let downloads = {};
+let isLeaving = false; // a reload fails the requests that are under way
+const downloads = {};
 const running = {}; // each tab's request, which a newer one cancels
 
 class Locked extends Error {}
@@ -85,7 +86,8 @@ async function working(tab, busy, work) {
   } catch (error) {
     failure = error;
   }
-  if (signal.aborted) return;
+  if (running[tab]?.signal !== signal) return;
+  if (signal.aborted) failure = null;
   delete running[tab];
   byId(tab).ariaBusy = "false";
   say(message, failure && !(failure instanceof Locked) ? failure.message : "");
@@ -110,7 +112,7 @@ function clearReview() {
 
 async function review(path, body, signal) {
   const answer = await call(path, body, signal);
-  downloads = answer.downloads;
+  Object.assign(downloads, answer.downloads);
   show(answer);
   byId(answer.parts.read ? "read" : "results").scrollIntoView();
 }
@@ -171,23 +173,74 @@ function ask(tab, form, busy, body, results) {
   });
 }
 
-// Each time has a new seed, and so new ideas. Meanwhile the message follows the server's steps.
-function proposeIdeas(form) {
-  const body = { goal: byId("goal").value, seed: crypto.getRandomValues(new Uint32Array(1))[0] >>> 1 };
-  working("ideate", `${WRITING} …`, async (signal) => {
-    checkLengths(form);
-    byId("ideas").replaceChildren();
-    const started = Date.now();
-    let isWaiting = true;
-    const look = async () => {
-      const { step } = await call("views/ideate/progress", body, signal).catch(() => ({}));
-      if (!isWaiting) return;
-      say("ideate-message", `${step ?? WRITING} … ${Math.round((Date.now() - started) / 1000)} s`);
-      setTimeout(look, 1000);
-    };
-    setTimeout(look, 500);
-    show(await call("views/ideate", body, signal).finally(() => (isWaiting = false)));
+// Ideas are paid for, so they outlast a reload: `rounds` has each goal's, newest first. `request` is
+// the last one sent, until it is finished. Its seed is then sent again, so nothing is paid for twice.
+const ideation = JSON.parse(sessionStorage.getItem("ideation")) ?? { rounds: [], request: null, isSent: false };
+
+function keepIdeas(changes) {
+  Object.assign(ideation, changes);
+  // A browser keeps only a few megabytes, so the oldest rounds may not outlast a reload.
+  for (let kept = ideation.rounds.length; kept >= 0; kept--) {
+    try {
+      return sessionStorage.setItem("ideation", JSON.stringify({ ...ideation, rounds: ideation.rounds.slice(0, kept) }));
+    } catch {}
+  }
+}
+
+function showIdeas() {
+  const answers = ideation.rounds.map(({ answer }) => answer);
+  byId("ideas").innerHTML = ideation.rounds.map(({ html }) => html).join("");
+  byId("save-ideas").hidden = !answers.length;
+  downloads["ideas.json"] = JSON.stringify(answers, null, 2);
+  downloads["ideas.txt"] = answers.flatMap(({ goal, ideas }) => [`Goal: ${goal}`, ...ideas.map(asText)]).join("\n\n");
+}
+
+function asText({ title, idea, difference, experiment, papers = [] }, place) {
+  const lines = [`${place + 1}. ${title ?? ""}`, idea];
+  if (difference) lines.push(`How it differs: ${difference}`);
+  if (experiment) lines.push(`First experiment: ${experiment}`);
+  return [...lines, ...papers.map((paper) => `Builds on: ${paper.title} (${paper.year}) ${paper.url ?? ""}`)].join("\n");
+}
+
+async function proposeIdeas() {
+  if (running.ideate) return;
+  const goal = byId("goal").value;
+  const newSeed = crypto.getRandomValues(new Uint32Array(1))[0] >>> 1;
+  const request = ideation.request?.goal === goal ? ideation.request : { goal, seed: newSeed };
+  keepIdeas({ request, isSent: true });
+  [byId("propose").disabled, byId("cancel").hidden] = [true, false];
+  await working("ideate", `${WRITING} …`, async (signal) => {
+    checkLengths(byId("ideation"));
+    const stopFollowing = followProgress(request, signal);
+    const round = await call("views/ideate", request, signal).finally(stopFollowing);
+    const others = ideation.rounds.filter(({ seed }) => seed !== request.seed);
+    const rounds = [{ ...round, seed: request.seed }, ...others];
+    keepIdeas({ rounds, request: round.answer.unfinished ? request : null, isSent: false });
+    showIdeas();
   });
+  if (!isLeaving) keepIdeas({ isSent: false });
+  [byId("propose").disabled, byId("cancel").hidden] = [false, true];
+}
+
+// The message follows the server's steps, until the function that this returns is called.
+function followProgress(request, signal) {
+  const started = Date.now();
+  let isWaiting = true;
+  const look = async () => {
+    const { step } = await call("views/ideate/progress", request, signal).catch(() => ({}));
+    if (!isWaiting) return;
+    say("ideate-message", `${step ?? WRITING} … ${Math.round((Date.now() - started) / 1000)} s`);
+    setTimeout(look, 1000);
+  };
+  setTimeout(look, 500);
+  return () => (isWaiting = false);
+}
+
+// A language model's request is ended by the server, with the ideas that it has. Any other is dropped.
+async function cancelIdeas() {
+  const sent = running.ideate;
+  const { ending } = await call("views/ideate/cancel", ideation.request).catch(() => ({}));
+  if (!ending) sent?.abort();
 }
 
 function loadTrends() {
@@ -209,9 +262,14 @@ function download(name) {
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
 }
 
+function resume() {
+  if (ideation.isSent && ideation.request?.goal === byId("goal").value) proposeIdeas();
+  if (!byId("trends").hidden) loadTrends();
+}
+
 function start() {
   say("status", "");
-  signIn().then(() => byId("trends").hidden || loadTrends(), (error) => {
+  signIn().then(resume, (error) => {
     if (error instanceof Locked) lock(byId("token").value ? error.message : "");
     else say("status", error.message);
   });
@@ -233,8 +291,10 @@ addEventListener("submit", (event) => {
 });
 addEventListener("click", ({ target }) => {
   if (target.dataset?.tab) openTab(target.dataset.tab);
+  if (target.id === "cancel") cancelIdeas();
   if (target.dataset?.download) download(target.dataset.download);
 });
+addEventListener("beforeunload", () => (isLeaving = true));
 addEventListener("change", ({ target }) => {
   if (target.type !== "file" || !target.files.length) return;
   reviewFiles([...target.files].map((file) => [file.webkitRelativePath || file.name, file]));
@@ -257,4 +317,7 @@ for (const kind of ["dragover", "dragleave", "drop"]) {
 }
 
 byId("token").value = sessionStorage.getItem("token") ?? "";
+byId("goal").value = ideation.request?.goal ?? ideation.rounds[0]?.answer.goal ?? "";
+showIdeas();
+if (byId("goal").value) openTab("ideate");
 start();

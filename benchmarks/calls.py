@@ -23,6 +23,7 @@ from raysys.llm.backends.openai import async_client
 from raysys.llm.backends.wire import Server, cautious_tokens, request_body
 from raysys.llm.client import LlmClient
 from raysys.llm.journal.store import Journal
+from raysys.llm.prices import FREE
 from raysys.llm.prompts import Prompt, Question
 from raysys.llm.specs import Llm
 from raysys.runtime.cluster import connect
@@ -45,7 +46,9 @@ QUESTION = Question("benchmark", _prompt, Verdict)
 
 
 def _llm(url: str, in_flight: int) -> Llm:
-    return Llm(model="openai:gpt-4.1-mini", base_url=url, concurrency=in_flight)
+    return Llm(
+        model="openai:m", base_url=url, concurrency=in_flight, input_price=0.4, output_price=1.6
+    )
 
 
 def engine(url: str, in_flight: int, count: int) -> tuple[float, float]:
@@ -68,7 +71,7 @@ def engine(url: str, in_flight: int, count: int) -> tuple[float, float]:
 def bare(url: str, in_flight: int, count: int) -> float:
     """The same client, transport and request. Replies are thrown away."""
     llm = _llm(url, in_flight)
-    spec, rows = RequestSpec(QUESTION, llm, Settings().calls, None, None), iter(range(count))
+    spec, rows = RequestSpec(QUESTION, llm, Settings().calls, FREE, None), iter(range(count))
 
     async def work(client: Any) -> None:
         for row in rows:

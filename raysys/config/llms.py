@@ -10,6 +10,8 @@ from pydantic import Field, field_validator
 from raysys.config.section import Section
 from raysys.errors import UserError
 
+DEFAULT_CAP = 5.0
+
 
 class LlmSettings(Section):
     """A language model, and how it is reached."""
@@ -24,7 +26,7 @@ class LlmSettings(Section):
     adapter: str | None = None
     """A LoRA adapter's folder, for `vllm:` and `local:`."""
     input_price: float | None = Field(None, ge=0)
-    """Dollars for a million input tokens. Unset: the provider's list price for that model name."""
+    """Dollars for a million input tokens. Unset: 0 on this machine, or else the list price."""
     output_price: float | None = Field(None, ge=0)
     """Dollars for a million output tokens."""
     knowledge_cutoff: date | None = None
@@ -72,7 +74,10 @@ class CallSettings(Section):
     """Spending, retries and batches, for all calls to language models."""
 
     max_cost: float | None = Field(None, ge=0)
-    """Dollars that one command may spend, counting its unfinished earlier runs."""
+    """Dollars that one command may spend, counting its unfinished earlier runs. Unset: 5, and a
+    stage pays only a model that the command names."""
+    embedding_price: float | None = Field(None, ge=0)
+    """Dollars for a million tokens sent for vectors, in place of that model's own price."""
     dry_run: bool = False
     """Stop before the first call, and give the calls, tokens and price."""
     retry_failed: bool = False
@@ -91,6 +96,10 @@ class CallSettings(Section):
     """The most requests in one batch file."""
     batch_bytes: int = Field(190_000_000, ge=1, le=200_000_000)
     """The largest batch file."""
+
+    @property
+    def cap(self) -> float:
+        return DEFAULT_CAP if self.max_cost is None else self.max_cost
 
 
 def plain_address(url: str) -> str:

@@ -8,7 +8,7 @@ from enum import StrEnum
 from pydantic import ValidationError
 
 from raysys.config.llms import CallSettings
-from raysys.llm.prices import FREE, Price
+from raysys.llm.prices import Price
 from raysys.llm.prompts import Messages, Prompt, Question, likely_tokens, size
 from raysys.llm.schemas import answer_json
 from raysys.llm.specs import Llm
@@ -69,6 +69,10 @@ class Reply:
     """What may mend the failure, in the order to try."""
     status: int | None = None
     """The HTTP status of an error."""
+    written_tokens: int = 0
+    """The input tokens that the server wrote to its prompt cache."""
+    stop: str | None = None
+    """Why no more calls should be made, although this one may have been billed."""
 
 
 @dataclass(frozen=True)
@@ -112,10 +116,12 @@ class RequestSpec:
     question: Question
     llm: Llm
     rules: CallSettings
-    price: Price | None
+    price: Price
     context: int | None
     thinks: bool = False
     """Whether the model is known to think before any call is made."""
+    is_patient: bool = True
+    """Whether a call that timed out is made again."""
 
     @property
     def answer_tokens(self) -> int:
@@ -147,7 +153,7 @@ class RequestSpec:
         return Call(messages, longest, temperature, cut, most_input, attempt.adjustments)
 
     def worst_cost(self, call: Call) -> float:
-        return (self.price or FREE).of(call.most_input_tokens, call.answer_tokens)
+        return self.price.at_most(call.most_input_tokens, call.answer_tokens)
 
     def validated(self, reply: Reply) -> Reply:
         if reply.failure:

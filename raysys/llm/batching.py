@@ -33,6 +33,11 @@ class MicroBatcher(Generic[Item, Result]):
             self._running = asyncio.create_task(self._run())
         return future
 
+    async def drain(self) -> None:
+        """Waits until all that was submitted is handled, even if its callers have left."""
+        if self._running:
+            await self._running
+
     async def _run(self) -> None:
         while self._waiting:
             with suppress(TimeoutError):
@@ -44,7 +49,9 @@ class MicroBatcher(Generic[Item, Result]):
                 results = await self._handle([item for item, _ in group])
             except Exception as error:
                 for _, future in group:
-                    future.set_exception(error)
+                    if not future.cancelled():
+                        future.set_exception(error)
             else:
                 for (_, future), result in zip(group, results, strict=True):
-                    future.set_result(result)
+                    if not future.cancelled():
+                        future.set_result(result)

@@ -1,10 +1,12 @@
 """What a model costs, and how much it reads."""
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Any
 
+from raysys.config.llms import CallSettings
+from raysys.errors import UserError
 from raysys.llm.providers import PROVIDERS
 from raysys.llm.specs import Llm
 
@@ -15,26 +17,46 @@ class Price:
 
     input: float
     output: float
+    cache_premium: float = 0
+    """What a token costs beyond `input` if the server writes it to its cache, as a share of it."""
 
-    def of(self, input_tokens: float, output_tokens: float) -> float:
-        return (self.input * input_tokens + self.output * output_tokens) / 1e6
+    def of(self, input_tokens: float, output_tokens: float, written_tokens: float = 0) -> float:
+        billed_input = input_tokens + self.cache_premium * written_tokens
+        return (self.input * billed_input + self.output * output_tokens) / 1e6
+
+    def at_most(self, input_tokens: float, output_tokens: float) -> float:
+        return self.of(input_tokens, output_tokens, written_tokens=input_tokens)
 
     def halved(self) -> "Price":
-        return Price(self.input / 2, self.output / 2)
+        return replace(self, input=self.input / 2, output=self.output / 2)
 
 
 FREE = Price(0, 0)
 
 
-def terms_of(llm: Llm, answers: bool = True) -> tuple[Price | None, int | None]:
+def terms_of(llm: Llm, rules: CallSettings, answers: bool = True) -> tuple[Price, int | None]:
     """The price and the context in tokens: from the settings, else from a list of prices."""
     if not llm.is_served:
         return FREE, llm.context_tokens
     listed, context = _listed(llm)
-    given = (llm.input_price, llm.output_price if answers else 0.0)
-    own = [mine if mine is not None else theirs for mine, theirs in zip(given, listed, strict=True)]
-    price = None if own[0] is None or own[1] is None else Price(own[0], own[1])
-    return price, llm.context_tokens or context
+    context = llm.context_tokens or context
+    given = {"input_mtok": llm.input_price, "output_mtok": llm.output_price}
+    if not answers and rules.embedding_price is not None:
+        given["input_mtok"] = rules.embedding_price
+    chosen = {kind: price for kind, price in given.items() if price is not None}
+    if llm.is_on_this_machine and not chosen:
+        return FREE, context
+    prices = listed | chosen | ({} if answers else {"output_mtok": 0})
+    if not given.keys() <= prices.keys():
+        settings = "llm.input_price and llm.output_price" if answers else "calls.embedding_price"
+        raise UserError(
+            f"The price of {llm.model} is not known, so no cap could hold: set {settings}, in "
+            "dollars for a million tokens, or to 0 if it is free."
+        )
+    premium = 0.0
+    if {"input_mtok", "cache_write_mtok"} <= listed.keys():
+        premium = max(listed["cache_write_mtok"] / listed["input_mtok"] - 1, 0)
+    return Price(prices["input_mtok"], prices["output_mtok"], premium), context
 
 
 def _entry(llm: Llm) -> Any:
@@ -48,15 +70,15 @@ def _entry(llm: Llm) -> Any:
     return None
 
 
-def _listed(llm: Llm) -> tuple[tuple[float | None, float | None], int | None]:
+def _listed(llm: Llm) -> tuple[dict[str, float], int | None]:
+    """The list prices by their kind, and the context."""
     if (model := _entry(llm)) is None:
-        return (None, None), None
+        return {}, None
     prices: dict[str, Any] = {
         kind: price for kind, price in vars(model.get_prices(datetime.now(UTC))).items() if price
     }
     base = {kind: float(getattr(price, "base", price)) for kind, price in prices.items()}
-    reading = [base[kind] for kind in ("input_mtok", "cache_write_mtok") if kind in base]
     # Input is cut before it reaches a dearer tier.
     tiers = [tier.start for price in prices.values() for tier in getattr(price, "tiers", ())]
     context = min(filter(None, [model.context_window, *tiers]), default=None)
-    return (max(reading, default=None), base.get("output_mtok")), context
+    return base, context

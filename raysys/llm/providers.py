@@ -2,6 +2,9 @@
 
 from typing import Any
 
+EXAMPLE_MODEL = "openai:gpt-6-luna"
+"""The model that messages and the docs name. Tests check that it is not due to be shut down."""
+
 PROVIDERS: dict[str, dict[str, Any]] = {
     "anthropic": {"base_url": "https://api.anthropic.com/v1", "key_variable": "ANTHROPIC_API_KEY"},
     "gemini": {

@@ -1,17 +1,19 @@
 """From what the user named to one model, with all that decides its answers."""
 
+import ipaddress
 import os
 import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from pydantic import SecretStr
 
 from raysys.config.llms import LlmSettings, plain_address
 from raysys.config.settings import Settings
 from raysys.errors import UserError
-from raysys.llm.providers import PROVIDERS, SERVED, share_a_server
+from raysys.llm.providers import EXAMPLE_MODEL, PROVIDERS, SERVED, share_a_server
 from raysys.runtime.models import model_identity, model_location
 
 OPENAI = "https://api.openai.com/v1"
@@ -38,6 +40,11 @@ class Llm(LlmSettings):
     @property
     def is_served(self) -> bool:
         return self.backend in SERVED
+
+    @property
+    def is_on_this_machine(self) -> bool:
+        host = urlsplit(self.base_url or "").hostname or ""
+        return not self.is_served or is_loopback(host) or host in ("0.0.0.0", "::")
 
     @property
     def canonical(self) -> str:
@@ -89,6 +96,13 @@ class Llm(LlmSettings):
         return SecretStr(key or "no-key-given")  # the client insists on one; local servers do not
 
 
+def is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host.removeprefix("::ffff:")).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
 def named_llm(settings: Settings) -> Llm | None:
     if settings.llm.model in (None, "none"):
         return None
@@ -122,8 +136,8 @@ def resolve_llm(given: LlmSettings, named: Mapping[str, LlmSettings]) -> Llm:
     if backend not in _BACKENDS or not name:
         raise UserError(
             f"'{given.model}' is not a language model: write one of {', '.join(_BACKENDS)}, a "
-            f"colon and the model's name, as in openai:MODEL; or a name from the `llms` settings "
-            f"({', '.join(named) or 'none yet'})."
+            f"colon and the model's name, as in {EXAMPLE_MODEL}; or a name from the `llms` "
+            f"settings ({', '.join(named) or 'none yet'})."
         )
     if backend in SERVED:
         chosen = LlmSettings.model_validate(values).model_dump(exclude_defaults=True)

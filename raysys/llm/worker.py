@@ -72,6 +72,7 @@ class Caller:
 
     async def close(self) -> None:
         """An actor has no need of this, since its connections end with its process."""
+        await self._entries.drain()
         opened = vars(self).get("_backend")
         if opened and opened.done() and not opened.cancelled() and not opened.exception():
             await opened.result().close()
@@ -131,6 +132,9 @@ class Caller:
             reply = spec.validated(reply)
             settlement = Settlement(place, Usage.of(reply, spec.price, worst))
             following, outcome = attempt.after(reply, spec.rules), None
+            if reply.stop:
+                await self._enter(settlement)
+                raise UserError(reply.stop)
             if not reply.failure and not attempt.adjustments <= self._adjustments:
                 self._adjustments |= attempt.adjustments  # they worked, so later calls have them
                 await self._job.ledger.adjust.remote(attempt.adjustments)

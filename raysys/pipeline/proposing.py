@@ -61,7 +61,7 @@ class Ideator:
         improve: str | Path | None = None,
         settings: Mapping[str, Any] | None = None,
     ) -> IdeateResult:
-        """The ideas come from `llm`, such as `openai:gpt-4o`, or else from the trained policy.
+        """The ideas come from `llm`, such as `openai:MODEL`, or else from the trained policy.
 
         `own_work` and `improve` are `--from` and `--improve`. `settings` has dotted keys, such as
         `calls.max_cost`, `llm.base_url` or `ideate.seed`.
@@ -101,13 +101,15 @@ def ideate(
             "`raysys forecast SOURCE`, or check -w."
         )
     if not llm:
-        return _from_policy(workspace, settings, overrides, brief, policy, client)
+        with client.open():
+            return _from_policy(workspace, settings, overrides, brief, policy, client)
     client.terms(llm)
     if llm.is_served and not settings.calls.dry_run and _unfitted(workspace, settings):
         llm.key()  # a missing key is refused before minutes of fitting
     writer = LlmIdeas(workspace, settings, _reward_spec(workspace, settings, overrides))
-    with workspace.writing(), suppress(DryRun):
+    with workspace.writing(), client.open(), suppress(DryRun):
         result = writer.ideate(brief, client)
+        result.unfinished = bool(client.stopped)
         if not settings.calls.dry_run:
             result.notices, result.usage = [*read, *result.notices], client.finish()
             return result

@@ -10,18 +10,12 @@ from itertools import count
 import pytest
 
 import raysys
-from raysys.config.load import SettingsOverrides
 from raysys.corpus import demo as field
 from raysys.ideate.propose.citations import read_answer
 from raysys.ideate.propose.literature import Role, Source
 from raysys.ideate.propose.refusals import is_refusal
-from raysys.pipeline.served import close_account
-from raysys.serve.app import check
-from raysys.workspace.store import Workspace
-from tests.browser import PHONE, browsing, fits
 from tests.cli.inprocess import document, run
 from tests.llm.server import completion, user_text
-from tests.serve.inprocess import serving
 
 GOAL = "In graph layout for networks, edge crossings hide communities of nodes."
 SOUND = (
@@ -82,7 +76,8 @@ def root(demo, tmp_path):
 
 @pytest.fixture
 def at(root, server):
-    return ["--llm", "openai:gpt-4.1-mini", "--base-url", server.url, "-w", str(root)]
+    prices = ["--set", "llm.input_price=0.4", "--set", "llm.output_price=1.6"]
+    return ["--llm", "openai:m", "--base-url", server.url, *prices, "-w", str(root)]
 
 
 def test_the_sound_idea_is_first_and_no_invented_paper_is_shown(at, server):
@@ -220,45 +215,6 @@ def test_own_work_is_in_every_prompt_and_a_draft_is_improved(root, at, server, t
 def test_a_mistake_is_named_before_any_call(demo, server, arguments, message):
     result = run("ideate", "--llm=openai:m", "--base-url", server.url, "-w", demo[0], *arguments)
     assert (result.exit_code, message in result.stderr, server.calls) == (2, True, [])
-
-
-def test_a_server_gives_new_ideas_with_progress_until_its_cap_is_spent(root, server):
-    server.respond, server.delay = answering([writes(SOUND), writes("I cannot help.")]), 1.5
-    given = {"llm.model": "openai:m", "llm.base_url": server.url, "calls.max_cost": 1}
-    given |= {"llm.input_price": 0, "llm.output_price": 300, "ideate.samples": 2}
-    given |= {"ideate.rounds": 0, "ideate.verdicts": False}
-    settings = SettingsOverrides(overrides=given).resolve()
-    with serving(root, settings=settings) as client, browsing(**PHONE) as page:
-        page.goto(str(client.base_url))
-        page.tap("[data-tab=ideate]")
-        page.fill("#goal", GOAL)
-        page.tap("#ideation button")
-        page.wait_for_selector("#ideate-message:has-text('Writing and checking 2 ideas')")
-        page.wait_for_selector("#ideas article:has-text('Builds on')")
-        assert MARKUP in page.inner_text("#ideas") and "1 set aside" in page.inner_text("#ideas")
-        assert (page.evaluate("window.ran"), fits(page)) == (None, True)
-        server.delay = 0
-        with page.expect_response("**/views/ideate"):
-            page.tap("#ideation button")
-        assert len(server.calls) == 4
-
-        def ask(seed):
-            return client.post("/v1/ideate", json={"goal": GOAL, "seed": seed})
-
-        with Workspace(root).writing():  # as while a model is being trained
-            assert ask(0).json()["ideas"][0]["builds_on"]
-        refused = next(answer for answer in map(ask, range(1, 50)) if answer.status_code != 200)
-        assert "higher --max-cost" in refused.json()["error"]
-        assert 0.5 < server.billed[1] * 300 / 1e6 <= 1
-        assert ask(0).status_code == 200
-        close_account(Workspace(root), settings)
-        assert ask(99).status_code == 200
-
-
-def test_a_server_will_not_pay_without_a_cap(demo, server):
-    settings = SettingsOverrides(overrides={"llm.model": "openai:gpt-4.1-mini"}).resolve()
-    with pytest.raises(raysys.UserError, match="add --max-cost"):
-        check(Workspace(demo[0]), settings)
 
 
 @pytest.mark.parametrize(

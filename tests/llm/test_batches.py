@@ -1,3 +1,4 @@
+import threading
 from collections import Counter
 
 import pytest
@@ -6,6 +7,7 @@ from raysys import UserError
 from raysys.llm.backends.batch_api import BatchApi
 from tests.llm.questions import text_of
 from tests.llm.server import completion, error
+from tests.llm.test_engine import long_winded
 
 TEXTS = [f"paper {n}" for n in range(6)]
 
@@ -25,9 +27,9 @@ def test_an_expired_job_keeps_its_answers_and_the_rest_is_sent_again(batch, ask,
         server.complete_job(job, *(("expired", 1) if job["id"] == "batch-0" else ()))
 
     server.finish_job = finish
-    assert batch(TEXTS[:3], llm__input_price=2e6, llm__output_price=0) == TEXTS[:3]
+    assert batch(TEXTS[:3], llm__input_price=2, llm__output_price=0) == TEXTS[:3]
     assert (sizes(server), len(server.calls)) == ([3, 1], 3)
-    assert ask.usage["cost"] == pytest.approx(server.billed[0])  # half price
+    assert ask.usage["cost"] == pytest.approx(server.billed[0] / 1e6)  # half price
 
 
 def test_files_are_split_by_encoded_bytes(batch, server):
@@ -50,8 +52,42 @@ def test_a_cut_off_answer_is_asked_again_with_more_room(batch, server):
     assert sizes(server) == [6, 6]
 
 
-def failing(code):
-    return {"status": "failed", "errors": {"data": [{"code": code, "message": f"It is {code}."}]}}
+def failing(code, message=None):
+    errors = [{"code": code, "message": message or f"It is {code}."}]
+    return {"status": "failed", "errors": {"data": errors}}
+
+
+def test_files_grow_back_once_other_runs_have_left_the_queue(batch, server):
+    def finish(job):
+        if len(server.jobs) <= 10:
+            job.update(failing("token_limit_exceeded"))
+        else:
+            server.complete_job(job)
+
+    server.finish_job, texts = finish, [f"paper {n}" for n in range(63)]
+    assert batch(texts) == texts
+    assert sizes(server)[10:] == [1, 2, 4, 8, 16, 32]
+
+
+def test_files_fit_the_limit_that_the_queue_states_and_the_rounds_are_told(batch, server, capsys):
+    def tokens(job):
+        messages = [m for request in server.requests_of(job) for m in request["body"]["messages"]]
+        return sum(len(message["content"]) for message in messages) // 4
+
+    def finish(job):
+        running = [other for other in server.jobs.values() if other["status"] == "in_progress"]
+        if sum(map(tokens, [job, *running])) > 1000:
+            message = "Enqueued token limit reached for m. Limit: 1,000 enqueued tokens."
+            job.update(failing("token_limit_exceeded", message))
+        else:
+            job["status"] = "in_progress"
+            threading.Timer(0.1, server.complete_job, [job]).start()
+
+    server.finish_job, texts = finish, [f"paper {n}" for n in range(40)]
+    assert batch(texts) == texts
+    assert all(tokens(job) <= 1000 for job in list(server.jobs.values())[1:])
+    assert len(server.calls) == 40 and len(server.jobs) < 20
+    assert "takes 1,000 tokens at a time, so these calls need at least 4" in capsys.readouterr().err
 
 
 def test_a_full_queue_splits_the_file_and_marks_no_row(batch, server):
@@ -110,6 +146,7 @@ def test_submitted_jobs_are_picked_up_after_a_kill(batch, ask, server, monkeypat
 
 def test_jobs_are_sized_to_the_cap(batch, server):
     prices = {"llm__input_price": 2000, "llm__output_price": 0}
-    with pytest.raises(UserError, match="higher --max-cost"):
-        batch([f"paper {n}" for n in range(40)], calls__max_cost=2, **prices)
+    server.respond = long_winded
+    with pytest.raises(UserError, match="next call could pass the cap"):
+        batch([f"paper {n}" for n in range(15)], calls__max_cost=2, **prices)
     assert 1 < server.billed[0] / 1000 <= 2

@@ -15,6 +15,13 @@ def echo(body):
     return completion(body, {"label": text_of(body)[:30], "grade": 1})
 
 
+def long_winded(body):
+    """Its input has a token for each byte, so a run costs more than its estimate."""
+    status, reply = completion(body)
+    reply["usage"]["prompt_tokens"] *= 4
+    return status, reply
+
+
 def spent(server):
     return (1000 * server.billed[0] + 2000 * server.billed[1]) / 1e6
 
@@ -53,7 +60,7 @@ def test_every_row_ends_as_an_answer_or_a_kept_failure(ask, server):
     assert [tries[text] for text in ("same", *passing, *lasting)] == [1, *[2] * 5, 3, 3, 3, 1]
     assert (ask.answers.failed, ask.answers.cut, outcomes[2]["cut"]) == (4, 1, True)
     assert ask.usage["calls"] == len(server.calls)
-    assert ask.usage["cost"] is None
+    assert ask.usage["cost"] == 0
     halves = [body for body in server.calls if text_of(body) == "half"]
     assert [(b["max_tokens"], b["temperature"]) for b in halves] == [
         (60, 0),
@@ -90,23 +97,19 @@ def test_a_new_row_costs_one_call_whatever_the_order_and_workers(ask, server, lo
 def test_workers_share_one_rate_limit_and_one_cap_that_outlasts_a_run(ask, server):
     texts = [f"paper {n}" for n in range(60)]
     shared = {"llm__workers": 2, "llm__concurrency": 4, "llm__requests_per_minute": 600, **PRICES}
-    with pytest.raises(UserError, match=r"cap of \$3.00.*higher --max-cost"):
-        ask(texts, calls__max_cost=3, **shared)
+    server.respond = long_winded
+    with pytest.raises(UserError, match=r"next call could pass the cap of \$13.00"):
+        ask(texts, calls__max_cost=13, **shared)
     paid = len(server.calls)
-    assert 2 < spent(server) <= 3
+    assert 12 < spent(server) <= 13
     assert np.ptp(server.times[2:]) > 0.09 * (paid - 5)
     with pytest.raises(UserError, match="higher --max-cost"):
-        ask(texts, calls__max_cost=3, calls__batch=True, **{k: 2 * v for k, v in PRICES.items()})
+        ask(texts, calls__max_cost=13, calls__batch=True, **{k: 2 * v for k, v in PRICES.items()})
     assert len(server.calls) == paid
     before = spent(server)
-    ask(texts, calls__max_cost=10, **PRICES)
+    ask(texts, calls__max_cost=30, **PRICES)
     assert len(server.calls) == 60
     assert ask.usage["cost"] == pytest.approx(spent(server) - before)
-
-
-def test_a_cap_without_a_price_is_refused(ask):
-    with pytest.raises(UserError, match="price of openai:m is not known"):
-        ask(["a"], calls__max_cost=5)
 
 
 def test_a_bad_key_is_tried_once_and_never_shown(ask, server):

@@ -67,10 +67,11 @@ def test_faults_and_kills_lose_and_double_no_row(
         workspace, SettingsOverrides(overrides={"graph.min_similarity": -1})
     )["edges"]
     assert candidates > 28 * slots
-    cap = candidates * 0.0004
+    cap = candidates * 0.001
     arguments = (
         *("graph", "-w", location, "--json", "--max-cost", cap),
-        *("--llm", "openai:gpt-4.1-mini", "--base-url", server.url),
+        *("--llm", "openai:m", "--base-url", server.url),
+        *("--set", "llm.input_price=0.4", "--set", "llm.output_price=1.6"),
         *("--set", f"llm.concurrency={slots}", "--set", "llm.timeout_seconds=2"),
     )
     arguments += () if own_ray else join

@@ -1,6 +1,7 @@
 """The engine's parts that need no Ray."""
 
 import json
+from copy import copy
 
 import pytest
 from hypothesis import given
@@ -12,11 +13,12 @@ from raysys.config.llms import CallSettings, LlmSettings
 from raysys.config.load import SettingsOverrides
 from raysys.llm.attempts import Attempt, Failure, Reply, RequestSpec
 from raysys.llm.backends.wire import Server, request_body
+from raysys.llm.budget.account import Account
 from raysys.llm.budget.ledger import Ledger, Reservation, Settlement
-from raysys.llm.budget.spending import Spending, Usage
+from raysys.llm.budget.spending import Usage
 from raysys.llm.journal.plan import key_and_size
 from raysys.llm.journal.store import Journal, JournalWriter, record
-from raysys.llm.prices import Price, terms_of
+from raysys.llm.prices import FREE, Price, terms_of
 from raysys.llm.prompts import Prompt, size
 from raysys.llm.specs import OPENAI, Llm, named_llm, resolve_llm
 from raysys.workspace.folder import Folder
@@ -31,7 +33,7 @@ def llm(model="openai:m", **settings):
 
 
 def spec(model):
-    return RequestSpec(QUESTION, model, CallSettings(), None, model.context_tokens)
+    return RequestSpec(QUESTION, model, CallSettings(), FREE, model.context_tokens)
 
 
 def address(model, prompt=PROMPT):
@@ -118,10 +120,12 @@ def test_a_key_is_needed_only_where_one_is_expected():
 
 
 def test_prices_come_from_settings_then_the_list():
-    assert terms_of(llm("openai:gpt-4o-mini")) == (Price(0.15, 0.6), 128_000)
-    assert terms_of(llm("openai:gpt-4o-mini", input_price=0))[0] == Price(0, 0.6)
-    assert terms_of(llm("openai:text-embedding-3-large"), answers=False)[0] == Price(0.13, 0)
-    assert terms_of(llm(input_price=1))[0] is None
+    model, rules = "openai:gpt-4o-mini", CallSettings()
+    assert terms_of(llm(model), rules) == (Price(0.15, 0.6), 128_000)
+    assert terms_of(llm(model, input_price=0), rules)[0] == Price(0, 0.6)
+    assert terms_of(llm("openai:text-embedding-3-large"), rules, answers=False)[0] == Price(0.13, 0)
+    with pytest.raises(UserError, match="is not known"):
+        terms_of(llm(input_price=1), rules)
 
 
 @pytest.mark.parametrize(
@@ -144,6 +148,9 @@ def test_each_kind_of_model_gets_the_parameters_that_it_takes(model, sent):
         (429, {"code": "slow_down"}, Failure.LIMITED),
         (429, {"code": "project_spend_limit_exceeded"}, "quota"),
         (429, {"code": "billing_not_active"}, "quota"),
+        (429, {"message": "Rate limit reached on requests per day (RPD): Limit 200"}, "day's"),
+        (429, {"message": "Rate limit reached on tokens per day (TPD): Limit 9000"}, "day's"),
+        (429, {"message": "Rate limit reached on tokens per min (TPM)"}, Failure.LIMITED),
         (500, {"type": "exceed_context_size_error"}, Failure.TOO_LONG),
         (400, {"message": "This model's maximum context length is 512 tokens"}, Failure.TOO_LONG),
         (503, {}, Failure.UNAVAILABLE),
@@ -180,8 +187,8 @@ def test_the_journal_keeps_every_answer_through_folds_and_prefers_it_to_a_failur
 @given(st.lists(st.tuples(st.integers(0, 5), st.sampled_from("rsk"), st.floats(0, 1)), max_size=60))
 def test_whatever_happens_the_bill_stays_under_the_cap(tmp_path_factory, steps):
     """Rows reserve (r) and settle (s), and the driver is killed (k), in any order."""
-    spending = Spending(Folder.at(tmp_path_factory.mktemp("cap")), "spent.json", 5)
-    ledger, sent, billed = Ledger(llm(), spending, 6, 0.5), {}, 0
+    account = Account(5, Folder.at(tmp_path_factory.mktemp("cap")), "test")
+    ledger, sent, billed = Ledger(llm(), copy(account), 6, 0.5), {}, 0
     for place, step, cost in steps:
         if step == "r" and ledger.exchange([Reservation(place, 1, 0)]) == [0]:
             sent[place], billed = cost, billed + cost
@@ -190,20 +197,19 @@ def test_whatever_happens_the_bill_stays_under_the_cap(tmp_path_factory, steps):
         elif step == "s" and place in sent:
             ledger.exchange([Settlement(place, Usage(cost=sent.pop(place)))])
         elif step == "k":
-            ledger, sent = Ledger(llm(), spending, 6, 0.5), {}
-        assert billed <= spending.read() + 1e-9 <= 5 + 2e-9
+            ledger, sent = Ledger(llm(), copy(account), 6, 0.5), {}
+        assert billed <= account.total() + 1e-9 <= 5 + 2e-9
 
 
-def test_calls_are_spaced_by_the_stricter_limit(tmp_path):
+def test_calls_are_spaced_by_the_stricter_limit():
     limited = llm(requests_per_minute=60, tokens_per_minute=6000)
-    ledger = Ledger(limited, Spending(Folder.at(tmp_path), "spent.json", None), 3, 0.5)
+    ledger = Ledger(limited, Account(5), 3, 0.5)
     waits = ledger.exchange([Reservation(n, 0, tokens) for n, tokens in enumerate((10, 500, 10))])
     assert waits == pytest.approx([0, 1, 6], abs=0.5)
 
 
 @pytest.mark.parametrize(("failed_before", "stops"), [(0, True), (60, False)])
-def test_rows_that_fail_once_more_do_not_stop_a_run(tmp_path, failed_before, stops):
-    spending = Spending(Folder.at(tmp_path), "spent.json", None)
-    ledger = Ledger(llm(), spending, 60, 0.5, failed_before)
+def test_rows_that_fail_once_more_do_not_stop_a_run(failed_before, stops):
+    ledger = Ledger(llm(), Account(5), 60, 0.5, failed_before)
     ledger.exchange([Settlement(place, Usage(), 1, "rejected") for place in range(60)])
     assert bool(ledger.status().stopped) == stops

@@ -14,9 +14,11 @@ from raysys.config.llms import CallSettings
 from raysys.llm.attempts import Attempt, Failure, Reply, RequestSpec
 from raysys.llm.backends.embeddings import EmbeddingServer
 from raysys.llm.backends.wire import Server
+from raysys.llm.budget.account import Account
 from raysys.llm.budget.estimates import DryRun
+from raysys.llm.budget.ledger import Ledger
 from raysys.llm.client import LlmClient
-from raysys.llm.prices import Price, terms_of
+from raysys.llm.prices import FREE, Price, terms_of
 from raysys.llm.prompts import Answer, Prompt, Question
 from raysys.llm.schemas import without_bounds
 from raysys.llm.specs import OPENAI, named_llm, other_llm
@@ -29,7 +31,7 @@ from tests.llm.test_parts import address, llm
 from tests.support import choices
 
 TEXTS = [f"paper {n}" for n in range(4)]
-PRICES = {"llm__input_price": 1, "llm__output_price": 1000}
+PRICES = {"llm__input_price": 1, "llm__output_price": 100}
 
 
 class Idea(Answer):
@@ -123,17 +125,16 @@ def test_a_command_learns_only_once_that_its_model_thinks(ask, server):
     assert [body["max_tokens"] for body in server.calls] == [200, *[4296] * 5]
 
 
-@pytest.mark.parametrize("name", ["gemini-2.5-flash", "gemini-flash-latest"])
-def test_the_cap_holds_for_hidden_thinking(ask, server, name):
+def test_the_cap_holds_for_thinking_that_was_not_in_the_estimate(ask, server):
     server.respond, texts = providers.gemini, [f"paper {n}" for n in range(40)]
-    with pytest.raises(UserError, match=r"cap of \$12"):
-        ask(f"gemini:{name}", texts, calls__max_cost=12, llm__concurrency=8, **PRICES)
+    with pytest.raises(UserError, match=r"next call could pass the cap of \$1.20"):
+        ask("gemini:gemini-flash-latest", texts, calls__max_cost=1.2, llm__concurrency=8, **PRICES)
     assert 5 * THINKING_TOKENS < server.billed[1] <= 12_000
 
 
 def test_a_dry_run_prices_thinking(ask):
     with pytest.raises(DryRun):
-        ask("gemini:gemini-2.5-flash", calls__dry_run=True)
+        ask("gemini:gemini-2.5-flash", calls__dry_run=True, **PRICES)
     [estimate] = ask.client.estimates
     assert estimate.max_output_tokens == 4 * 4296
     assert estimate.cost > 0
@@ -155,9 +156,10 @@ def test_a_prefix_stands_for_an_address_a_key_and_a_price_list():
     claude = llm("anthropic:claude-haiku-4-5")
     spelled_out = llm("openai:claude-haiku-4-5", base_url="https://api.anthropic.com/v1/")
     assert address(claude) == address(spelled_out)
-    assert terms_of(claude) == terms_of(spelled_out) == (Price(1.25, 5), 200_000)
-    assert terms_of(llm("openrouter:openai/gpt-5-mini"))[0] == Price(0.25, 2)
-    assert terms_of(llm("ollama:qwen3", context_tokens=9000)) == (Price(0, 0), 9000)
+    rules = CallSettings()
+    assert terms_of(claude, rules) == terms_of(spelled_out, rules) == (Price(1, 5, 0.25), 200_000)
+    assert terms_of(llm("openrouter:openai/gpt-5-mini"), rules)[0] == Price(0.25, 2)
+    assert terms_of(llm("ollama:qwen3", context_tokens=9000), rules) == (Price(0, 0), 9000)
     assert llm("ollama:qwen3:8b").name == "qwen3:8b"
 
 
@@ -200,7 +202,7 @@ def test_openrouters_errors_fail_one_row_or_are_retried_after_a_pause(ask, serve
     assert "flagged" in outcomes[0]["detail"]
     assert list(tries.values()) == [1, 2, 2, 2]
     assert [pause > 0 for pause in pauses] == [True] * 3
-    assert 0.2 < ask.client.finish().assumed_cost < 0.4  # only the 502 with no usage
+    assert 0.02 < ask.client.finish().assumed_cost < 0.04  # only the 502 with no usage
 
 
 def test_a_request_too_large_for_the_minute_is_cut(ask, server, pauses):
@@ -254,7 +256,7 @@ def test_a_filtered_answer_with_no_message_is_a_refusal():
 
 
 def read(text):
-    return RequestSpec(IDEA, llm(), CallSettings(), None, None).validated(Reply(text))
+    return RequestSpec(IDEA, llm(), CallSettings(), FREE, None).validated(Reply(text))
 
 
 @pytest.mark.parametrize(
@@ -288,7 +290,8 @@ def test_a_field_that_is_named_like_a_bound_stays():
 
 def embed(server, texts):
     stored, model = [], llm(base_url=server.url)
-    EmbeddingServer(model, model.key(), CallSettings()).embed(
+    ledger = Ledger(model, Account(5), len(texts), 1)
+    EmbeddingServer(model, model.key(), CallSettings(), ledger).embed(
         texts, lambda *own: stored.append(own)
     )
     assert np.array_equal(np.concatenate([own[0] for own in stored]), list(map(vector, texts)))

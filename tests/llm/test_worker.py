@@ -12,6 +12,7 @@ from raysys.llm.specs import named_llm
 from raysys.workspace.store import Workspace
 from tests.llm.questions import QUESTION
 from tests.llm.server import completion, error
+from tests.llm.test_engine import long_winded
 from tests.support import choices
 
 SLOTS = 8
@@ -58,8 +59,9 @@ def test_calls_stop_when_the_journal_cannot_be_written(ask, server, monkeypatch)
 
 def test_calls_that_reserve_ahead_keep_to_the_cap(ask, server):
     prices = {"llm__input_price": 1000, "llm__output_price": 2000}
-    with pytest.raises(UserError, match="higher --max-cost"):
-        ask(200, calls__max_cost=10, **prices)
+    server.respond = long_winded
+    with pytest.raises(UserError, match="next call could pass the cap"):
+        ask(45, calls__max_cost=10, **prices)
     assert 8 < (1000 * server.billed[0] + 2000 * server.billed[1]) / 1e6 <= 10
     assert ask.client.finish().assumed_cost == 0
 

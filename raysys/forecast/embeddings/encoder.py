@@ -2,13 +2,15 @@
 
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Protocol, runtime_checkable
 
 import numpy as np
 
 from raysys.config.llms import CallSettings
 from raysys.config.section import MINILM
-from raysys.llm.backends.embeddings import EmbeddingServer
+from raysys.llm.backends.embeddings import EmbeddingServer, LedgerStopped, estimate_vectors
+from raysys.llm.budget.gate import OPEN_GATE, Gate
 from raysys.llm.specs import Llm
 from raysys.runtime.models import load_sentence_transformer
 from raysys.stats import Indices, Vectors, unit
@@ -58,12 +60,19 @@ class TorchEncoder:
 
 
 class ServedEncoder:
+    """Its calls pass the open gate, or else one of its own that has the default cap."""
+
     def __init__(self, service: Llm) -> None:
-        self._server = EmbeddingServer(service, service.key(), CallSettings())
+        self._service, self._gate = service, Gate(CallSettings())
 
     def encode(self, texts: Sequence[str]) -> Vectors:
+        service, gate = self._service, OPEN_GATE.get() or self._gate
+        size = sum(len(text.encode()) for text in texts)
+        gate.admit(estimate_vectors(service, gate.rules, len(texts), size))
         blocks: list[Vectors] = []
-        self._server.embed(texts, lambda vectors, _: blocks.append(vectors))
+        with gate.ledger_here(service, len(texts)) as ledger, suppress(LedgerStopped):
+            server = EmbeddingServer(service, service.key(), gate.rules, ledger)
+            server.embed(texts, lambda vectors, _: blocks.append(vectors))
         return unit(np.concatenate(blocks))
 
 

@@ -15,9 +15,11 @@ from raysys.ideate.propose.checking import Checked, Checker, set_aside
 from raysys.ideate.propose.choosing import choose
 from raysys.ideate.propose.citations import Written, read_answer
 from raysys.ideate.propose.literature import Literature, Role, Source, handfuls
+from raysys.ideate.propose.plain import NEARLY_ALL
 from raysys.ideate.propose.questions import PROPOSE, REVISE, as_row
 from raysys.ideate.propose.results import Flaw, Proposals, Revision
 from raysys.ideate.rl.rewards import RewardFunction
+from raysys.llm.budget.estimates import DryRun
 from raysys.llm.client import LlmClient
 from raysys.llm.prompts import Question
 from raysys.llm.specs import Llm
@@ -28,8 +30,6 @@ from raysys.review.verdicts import judge_claims
 
 _OWN_POOL = 12
 _ROUND_BITS = 16
-_NEARLY_ALL = 0.99
-"""The share of the first samples that may fail."""
 _ALL = 1.0
 """The samples are paid for, so a later step that fails only leaves them as they are."""
 _MOSTLY_COPIES = (
@@ -77,7 +77,11 @@ class Proposer:
         series = []
         for number, start in enumerate(starts[: brief.samples]):
             text = " ".join([query, *(source.shown for source in start)])
-            pools = self.literature.pools(text, self.reviewer.vector(text))
+            try:
+                vector = self.reviewer.vector(text)
+            except DryRun:  # it would come from a server, and words alone are enough for a price
+                vector = None
+            pools = self.literature.pools(text, vector)
             series.append(handfuls(pools, self.options.papers, [brief.seed, number]))
         turns = [number % len(series) for number in range(brief.samples)]
         papers = self.literature.sources([next(series[turn]) for turn in turns])
@@ -207,7 +211,7 @@ class _Search:
             as_row(goal, offered, first + place, drafts[place] if drafts else "")
             for place, offered in enumerate(offers)
         ]
-        max_failed = _ALL if number else _NEARLY_ALL
+        max_failed = _ALL if number else NEARLY_ALL
         written, notices = ask_for_ideas(
             self._client, self._llm, question, rows, offers, max_failed
         )

@@ -20,6 +20,9 @@ from raysys.llm.specs import Llm
 from raysys.notices import Kind, Notice
 from raysys.stats import Vectors
 
+NEARLY_ALL = 0.99
+"""The share of a goal's samples that may fail."""
+
 
 @dataclass(frozen=True)
 class Candidates:
@@ -60,19 +63,24 @@ def from_llm(
     client: LlmClient, llm: Llm, settings: Settings, goal: str, count: int, seed: int
 ) -> Candidates:
     """Answers are journalled, so asking for more pays only for the new ones."""
-    answers, notices = ask(client, llm, settings, [(goal, seed << 32 | n) for n in range(count)])
+    goals = [(goal, seed << 32 | n) for n in range(count)]
+    answers, notices = ask(client, llm, settings, goals, NEARLY_ALL)
     ideas = [idea for idea in answers if idea is not None]
     return Candidates(ideas, [False] * len(ideas), notices)
 
 
 def ask(
-    client: LlmClient, llm: Llm, settings: Settings, goals: Sequence[tuple[str, int]]
+    client: LlmClient,
+    llm: Llm,
+    settings: Settings,
+    goals: Sequence[tuple[str, int]],
+    max_failed: float | None = None,
 ) -> tuple[list[str | None], list[Notice]]:
     """An idea for each goal and sample number, or None where the call failed."""
     prompt = partial(_prompt, instructions=settings.policy.instructions)
     rows = [{"place": n, "goal": goal, "sample": sample} for n, (goal, sample) in enumerate(goals)]
     question = Question("idea", prompt, Proposal, 700)
-    answers = client.ask(llm, question, pa.Table.from_pylist(rows), ["place"])
+    answers = client.ask(llm, question, pa.Table.from_pylist(rows), ["place"], max_failed)
     ideas = answers.table().sort_by("place")["idea"].to_pylist()
     return [idea and idea.strip() for idea in ideas], answers.notices()
 

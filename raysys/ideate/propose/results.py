@@ -80,4 +80,5 @@ class Proposals(Record):
     set_aside: list[SetAside] = []
     searched: str | None = Field(None, description="What was searched for prior work.")
     original: Idea | None = Field(None, description="The draft that was to be improved.")
+    unfinished: bool = Field(False, description="Calls ended early. The same request goes on.")
     notices: list[Notice] = []

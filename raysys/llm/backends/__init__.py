@@ -1,7 +1,5 @@
 """The ways to reach a model, behind one interface."""
 
-import asyncio
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any, Protocol
 
 from raysys.llm.attempts import Call, Reply, RequestSpec
@@ -27,5 +25,4 @@ async def open_backend(spec: RequestSpec, key: Any, device: str, slots: int = 8)
         return ServedModel(spec, await key)
     from raysys.llm.backends.loaded import LoadedModel
 
-    thread = ThreadPoolExecutor(1)  # the model is loaded and run on this one
-    return await asyncio.wrap_future(thread.submit(LoadedModel, spec, device, slots, thread))
+    return await LoadedModel.open(spec, device, slots)

@@ -16,8 +16,11 @@ import pyarrow as pa
 from raysys.errors import UserError
 from raysys.llm.attempts import Attempt, Failure, Reply, RequestSpec
 from raysys.llm.backends.batch_api import ENDPOINT, BatchApi
+from raysys.llm.backends.batch_queue import BatchQueue
 from raysys.llm.backends.wire import cautious_tokens, request_body
-from raysys.llm.budget.spending import Meter, Spending, Usage
+from raysys.llm.budget.account import Account
+from raysys.llm.budget.estimates import cap_reached
+from raysys.llm.budget.spending import Meter, Usage
 from raysys.llm.journal.keys import Keys, Places, find, key_array
 from raysys.llm.journal.plan import CallPlan
 from raysys.llm.journal.store import Journal, Record, record
@@ -25,7 +28,6 @@ from raysys.runtime.progress import watching
 
 _FINAL = ("completed", "failed", "expired", "cancelled")
 _WAITING, _SUBMITTED, _DONE = range(3)
-_FULL_QUEUE_WAITS = 30
 
 
 @dataclass(frozen=True)
@@ -49,10 +51,10 @@ def submitted_keys(journal: Journal) -> Keys:
 
 class Batches:
     def __init__(
-        self, spec: RequestSpec, plan: CallPlan, journal: Journal, spending: Spending, usage: Usage
+        self, spec: RequestSpec, plan: CallPlan, journal: Journal, account: Account, usage: Usage
     ) -> None:
-        self._spec = replace(spec, price=spec.price and spec.price.halved())
-        self._plan, self._journal, self._spending, self._usage = plan, journal, spending, usage
+        self._spec = replace(spec, price=spec.price.halved())
+        self._plan, self._journal, self._account, self._usage = plan, journal, account, usage
         self._rules, self._folder = spec.rules, journal.folder / "batches"
         self._api = BatchApi(spec.llm)
         self._keys = key_array(plan.pending["key"])
@@ -61,8 +63,7 @@ class Batches:
         self._attempts: dict[int, Attempt] = {}
         self._jobs: list[_Job] = []
         self._answered: dict[str, int] = {}
-        self._most_requests, self._most_jobs = self._rules.batch_requests, np.inf
-        self._full_queue_waits = 0
+        self._queue = BatchQueue(self._rules.batch_requests, plan.pending["size"].to_numpy().sum())
         self._stopped: str | None = None
 
     def run(self) -> CallPlan:
@@ -77,7 +78,7 @@ class Batches:
                     self._look_at(job)
         left = self._state != _DONE
         if left.any() and (self._stopped or self._rules.batch):
-            raise UserError(self._stopped or self._spending.refusal(self._spending.read()))
+            raise UserError(self._stopped or cap_reached(self._account.total(), self._account.cap))
         return replace(self._plan, pending=self._plan.pending.filter(left))
 
     def _progress(self) -> tuple[int, str]:
@@ -100,7 +101,7 @@ class Batches:
     def _submit(self) -> bool:
         """Sends as many files as the cap and the provider's queue allow."""
         sent = False
-        while self._rules.batch and not self._stopped and len(self._jobs) < self._most_jobs:
+        while self._rules.batch and not self._stopped and self._queue.may_have_room():
             lines, rows = self._next_file()
             if not rows:
                 break
@@ -111,9 +112,9 @@ class Batches:
         return sent
 
     def _next_file(self) -> tuple[bytes, list[dict[str, Any]]]:
-        spec, content, rows = self._spec, bytearray(), []
-        waiting = np.flatnonzero(self._state == _WAITING)[: self._most_requests]
-        committed = self._spending.read() + sum(job.worst_cost for job in self._jobs)
+        spec, content, rows, tokens = self._spec, bytearray(), [], 0
+        waiting = np.flatnonzero(self._state == _WAITING)[: self._queue.requests_a_file]
+        committed = self._account.total() + sum(job.worst_cost for job in self._jobs)
         for place, key, prompt in self._plan.prompts(waiting):
             attempt = self._attempts.get(place, spec.first_attempt)
             call = spec.call(prompt, attempt, spec.context, cautious_tokens)
@@ -121,8 +122,10 @@ class Batches:
             text = json.dumps(request | {"body": request_body(spec, call)}, ensure_ascii=False)
             line, worst = f"{text}\n".encode(), spec.worst_cost(call)
             committed += worst
-            is_full = content and len(content) + len(line) > self._rules.batch_bytes
-            if is_full or not self._spending.allows(committed):
+            tokens += cautious_tokens(call.messages)
+            is_full = len(content) + len(line) > self._rules.batch_bytes
+            is_full |= tokens > self._queue.most_tokens
+            if (content and is_full) or (worst and committed > self._account.cap):
                 break
             content += line
             rows.append({"key": key, "cut": call.cut, "worst_cost": worst})
@@ -131,14 +134,18 @@ class Batches:
     def _track(self, job: _Job) -> None:
         self._folder.write(f"{job.label}.json", json.dumps({"id": job.identifier}).encode())
         self._jobs.append(job)
+        self._queue.submitted(job.label)
         self._mark(self._places(job), _SUBMITTED)
 
     def _look_at(self, job: _Job) -> None:
         remote = self._api.look(job.identifier)
         self._answered[job.label] = remote.request_counts.completed if remote.request_counts else 0
+        if remote.status not in ("validating", "failed"):
+            self._queue.accepted(job.label)
         if remote.status not in _FINAL:
             return
         self._jobs.remove(job)
+        self._queue.ended(job.label)
         del self._answered[job.label]
         self._mark(self._places(job), _WAITING)
         if remote.status == "failed":
@@ -153,13 +160,9 @@ class Batches:
         message = self._api.server.masked(str(errors[0].message) if errors else "no reason given")
         if not errors or errors[0].code != "token_limit_exceeded":
             self._stopped = f"A batch job failed ({message}): mend that and run again."
-        elif self._jobs:
-            self._most_jobs = len(self._jobs)
-        elif len(job.rows) > 1:
-            self._most_requests = min(self._most_requests, -(-len(job.rows) // 2))
-        elif (waits := self._full_queue_waits + 1) < _FULL_QUEUE_WAITS:
-            self._full_queue_waits = waits
-        else:
+            return
+        self._queue.refused(len(job.rows), message)
+        if self._queue.stays_full:
             self._stopped = f"The batch queue stays full ({message}): run again when it has room."
 
     def _collect(self, job: _Job, remote: Any) -> None:
@@ -185,7 +188,7 @@ class Batches:
             else:
                 records.append(record(row["key"], reply, row["cut"]))
                 finished.append(place)
-        self._spending.write(self._spending.read() + used.cost)
+        self._account.write(self._account.share + used.cost)
         self._journal.add(records)
         self._usage.add(used)
         Meter(self._spec.llm.model).read(used, sum(bool(r["failure"]) for r in records))

@@ -3,7 +3,8 @@
 import base64
 import time
 from collections.abc import Callable, Sequence
-from typing import Any
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 import numpy.typing as npt
@@ -13,12 +14,16 @@ from raysys.config.llms import CallSettings
 from raysys.errors import UserError
 from raysys.llm.attempts import Attempt, Failure, Reply
 from raysys.llm.backends.wire import Server, tokens_in
-from raysys.llm.budget.ledger import LATER_SECONDS, Reservation, Settlement
+from raysys.llm.budget.estimates import Estimate
+from raysys.llm.budget.ledger import LATER_SECONDS, Ledger, Reservation, Settlement
 from raysys.llm.budget.spending import Usage
-from raysys.llm.prices import FREE, terms_of
+from raysys.llm.prices import terms_of
 from raysys.llm.prompts import likely_tokens
 from raysys.llm.specs import Llm
 from raysys.workspace.manifest import content_key
+
+if TYPE_CHECKING:
+    import openai
 
 Store = Callable[[npt.NDArray[np.float32], int], None]
 """Takes each call's vectors in turn, and how many of its texts were cut."""
@@ -29,17 +34,15 @@ _CONTEXT = 8192
 
 
 class EmbeddingServer:
-    """A client that counts each call in the ledger. With no ledger, it needs no Ray."""
+    """A client that asks a ledger before each call: an actor, or one here if a person waits."""
 
-    def __init__(self, llm: Llm, key: SecretStr, rules: CallSettings, ledger: Any = None) -> None:
-        import openai
-
+    def __init__(self, llm: Llm, key: SecretStr, rules: CallSettings, ledger: Any) -> None:
         self._llm, self._rules, self._ledger = llm, rules, ledger
-        self._price, context = terms_of(llm, answers=False)
+        self._price, context = terms_of(llm, rules, answers=False)
         self._longest = min(3 * (context or _CONTEXT), _BYTES_A_CALL)
         self._most_texts = TEXTS_A_CALL  # halved whenever the server refuses a batch
-        self._server = Server(llm, key)
-        self._client = openai.OpenAI(**self._server.client_options, max_retries=0)
+        self._server = Server(llm, key, is_patient=not isinstance(ledger, Ledger))
+        self._client = _client(**self._server.client_options)
 
     def embed(self, texts: Sequence[str], store: Store) -> None:
         group: list[bytes] = []
@@ -57,7 +60,7 @@ class EmbeddingServer:
         while True:
             longest = max(int(min(max(map(len, texts)), self._longest) * attempt.share), 4)
             size = sum(min(len(text), longest) for text in texts)
-            worst = (self._price or FREE).of(size + 2 * len(texts), 0)
+            worst = self._price.of(size + 2 * len(texts), 0)
             self._reserve(Reservation(ticket, worst, likely_tokens(size)))
             usage, finished = Usage(), 0
             try:
@@ -69,6 +72,8 @@ class EmbeddingServer:
                     return
             finally:
                 self._exchange(Settlement(ticket, usage, finished))
+            if reply.stop:
+                raise UserError(reply.stop)
             if len(texts) > 1 and _may_be_too_many(reply):
                 self._most_texts = min(self._most_texts, -(-len(texts) // 2))
                 self.embed([text.decode() for text in texts], store)
@@ -109,11 +114,26 @@ class EmbeddingServer:
         time.sleep(grant or 0)
 
     def _exchange(self, entry: Reservation | Settlement) -> Any:
-        if self._ledger is None:
-            return None
+        if isinstance(self._ledger, Ledger):
+            return self._ledger.exchange([entry])[0]
         import ray
 
         return ray.get(self._ledger.exchange.remote([entry]))[0]
+
+
+@lru_cache(maxsize=4)
+def _client(**options: Any) -> "openai.OpenAI":
+    """It keeps its connections from one draft to the next."""
+    import openai
+
+    return openai.OpenAI(**options, max_retries=0)
+
+
+def estimate_vectors(llm: Llm, rules: CallSettings, texts: int, size: int) -> Estimate:
+    """Of this many texts, with `size` bytes in all."""
+    tokens, calls = likely_tokens(size), -(-texts // TEXTS_A_CALL)
+    price, _ = terms_of(llm, rules, answers=False)
+    return Estimate("embeddings", llm.model, texts, calls, tokens, 0, price.of(tokens, 0))
 
 
 def _may_be_too_many(reply: Reply) -> bool:

@@ -19,7 +19,7 @@ def async_client(server: Server) -> openai.AsyncOpenAI:
 class ServedModel:
     def __init__(self, spec: RequestSpec, key: SecretStr) -> None:
         self.context = spec.context
-        self._spec, self._server = spec, Server(spec.llm, key)
+        self._spec, self._server = spec, Server(spec.llm, key, spec.is_patient)
         self._client = async_client(self._server)
 
     def count(self, messages: Messages) -> int:

@@ -22,7 +22,7 @@ _NO_QUOTA = re.compile(
     r"insufficient_quota|credit_balance|(spend|usage)_limit_exceeded|billing_"
     r"|credit balance is too low|specified API usage limits|Key limit exceeded"
 )
-_DAILY_QUOTA = re.compile(r"PerDay|-per-day")  # Gemini's and OpenRouter's
+_DAILY_QUOTA = re.compile(r"PerDay|-per-day|per day \([RT]PD\)")  # Gemini, OpenRouter, OpenAI
 _BAD_KEY = re.compile(r"API key (not valid|expired)|valid API key")  # Gemini says it with a 400
 _NO_MODEL = re.compile(r"not a valid model ID")  # and so does OpenRouter
 _FLAGGED = re.compile(r"moderation|flagged|guardrail", re.IGNORECASE)
@@ -72,10 +72,15 @@ class _OutputDetails(BaseModel):
     reasoning_tokens: int | None = None
 
 
+class _InputDetails(BaseModel):
+    cache_write_tokens: int | None = Field(None, ge=0)
+
+
 class _Usage(BaseModel):
     prompt_tokens: int = Field(ge=0)
     completion_tokens: int | None = Field(None, ge=0)
     total_tokens: int | None = None
+    prompt_tokens_details: _InputDetails | None = None
     completion_tokens_details: _OutputDetails | None = None
 
     @property
@@ -133,10 +138,10 @@ def _usage_in(body: Any) -> _Usage | None:
 class Server:
     """Reads one server's replies. Its key is taken out of every error."""
 
-    def __init__(self, llm: Llm, key: SecretStr) -> None:
-        self._llm, self._key = llm, key.get_secret_value()
+    def __init__(self, llm: Llm, key: SecretStr, is_patient: bool = True) -> None:
+        self._llm, self._key, self._is_patient = llm, key.get_secret_value(), is_patient
         self.has_answered = False
-        self._refused_connections = 0
+        self._silences = 0
 
     @property
     def client_options(self) -> dict[str, Any]:
@@ -144,7 +149,12 @@ class Server:
         return {"api_key": self._key, "base_url": llm.base_url, "timeout": llm.timeout_seconds}
 
     def completion(self, body: Any) -> Reply:
-        self.has_answered, usage, tokens = True, _usage_in(body), tokens_in(body)
+        self.has_answered, usage = True, _usage_in(body)
+        details = (usage and usage.prompt_tokens_details) or _InputDetails()
+        return replace(self._answer(body, usage), written_tokens=details.cache_write_tokens or 0)
+
+    def _answer(self, body: Any, usage: _Usage | None) -> Reply:
+        tokens = (usage.prompt_tokens, usage.output) if usage else None
         try:
             choice = _Completion.model_validate(body).choices[0]
         except ValidationError:
@@ -181,10 +191,19 @@ class Server:
             return self.error(error.status_code, error.body, error.response.headers)
         cause = error.__cause__ or error
         text = self.masked(f"{type(cause).__name__} {cause}".strip())
+        self._silences += 1
+        is_dead = not self.has_answered and self._silences > 2
         if not isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout):
-            return Reply(text, Failure.UNAVAILABLE, tokens=None)
-        self._refused_connections += 1
-        if not self.has_answered and self._refused_connections > 2:
+            gives_up = isinstance(error, openai.APITimeoutError) and (
+                is_dead or not self._is_patient
+            )
+            stop = (
+                f"{self._llm.model} took a call and gave no answer in "
+                f"{self._llm.timeout_seconds:g} seconds: try again later, or raise "
+                "llm.timeout_seconds."
+            )
+            return Reply(text, Failure.UNAVAILABLE, None, stop=stop if gives_up else None)
+        if is_dead:
             raise UserError(
                 f"No server answers at {self._llm.base_url} ({text}): "
                 "start it, or check --base-url."
@@ -227,7 +246,7 @@ class Server:
         if status == 429 and _DAILY_QUOTA.search(str(details)):
             raise UserError(
                 f"The day's quota for {llm.model} is spent ({text}): every answer is kept, so "
-                "run again tomorrow, or on a paid plan."
+                "run again tomorrow, or on a plan with a higher limit."
             )
         if status in (401, 403) or _BAD_KEY.search(text):
             raise UserError(f"{llm.base_url} refused the key ({text}): check {llm.key_variable}.")

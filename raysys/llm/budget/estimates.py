@@ -1,13 +1,19 @@
 """What calls will take, before they are made."""
 
+import math
 from dataclasses import dataclass
 
 from raysys.errors import Abandoned
 from raysys.llm.budget.spending import dollars
 
+_MARGIN = 1.1  # a price is an estimate, and the last calls set aside more than they cost
+
 
 class DryRun(Abandoned):
-    """Ends a dry run where its first calls would be made."""
+    """Ends a dry run where its first calls would be made. Its arguments are their estimates."""
+
+    def __str__(self) -> str:
+        return " ".join([*map(str, self.args), "No call was made."])
 
 
 @dataclass(frozen=True)
@@ -18,12 +24,28 @@ class Estimate:
     calls: int
     input_tokens: int
     max_output_tokens: int
-    cost: float | None
+    cost: float
     """If every answer is as long as it may be, and none is asked for twice."""
 
     def __str__(self) -> str:
-        price = "no known price" if self.cost is None else f"up to about {dollars(self.cost)}"
+        price = f"up to about {dollars(self.cost)}" if self.cost else "free"
         return (
             f"{self.stage}: {self.calls:,} calls to {self.model} for {self.rows:,} rows, about "
             f"{self.input_tokens:,} tokens in and at most {self.max_output_tokens:,} out, {price}."
         )
+
+
+def over_the_cap(work: str, price: float, spent: float, cap: float) -> str:
+    used = f", of which {dollars(spent)} is used" if spent else ""
+    return (
+        f"Work of up to about {dollars(price)} would pass the cap of {dollars(cap)}{used}, so it "
+        f"was not begun ({work.rstrip('.')}): allow it with a higher --max-cost, such as "
+        f"--max-cost {math.ceil(spent + _MARGIN * price)}."
+    )
+
+
+def cap_reached(spent: float, cap: float) -> str:
+    return (
+        f"The next call could pass the cap of {dollars(cap)}, of which up to {dollars(spent)} is "
+        "used: every answer is kept, so run it again with a higher --max-cost."
+    )

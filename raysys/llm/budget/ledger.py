@@ -1,4 +1,4 @@
-"""The one account that every worker asks before a call: spend, rate, and which rows are done."""
+"""What every worker asks before a call: spend, rate, and which rows are done."""
 
 import time
 from collections import deque
@@ -9,7 +9,9 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from raysys.llm.attempts import Adjustment
-from raysys.llm.budget.spending import Spending, Usage
+from raysys.llm.budget.account import Account
+from raysys.llm.budget.estimates import cap_reached
+from raysys.llm.budget.spending import Usage
 from raysys.llm.specs import Llm
 
 Ticket = int | str
@@ -19,6 +21,7 @@ Grant = float | Literal["later", "never"]
 
 LATER_SECONDS = 0.05
 _RECENT = 50
+_ROUNDING = 1e-12
 
 
 class Reservation(NamedTuple):
@@ -48,12 +51,12 @@ class LedgerStatus:
 
 class Ledger:
     def __init__(
-        self, llm: Llm, spending: Spending, rows: int, max_failed: float, failed_before: int = 0
+        self, llm: Llm, account: Account, rows: int, max_failed: float, failed_before: int = 0
     ) -> None:
         """`failed_before` of the rows are being asked again, and may well fail again."""
-        self._llm, self._spending, self._max_failed = llm, spending, max_failed
+        self._llm, self._account, self._max_failed = llm, account, max_failed
         self._excused = failed_before
-        self._before = self._stored = spending.read()
+        self._before = account.share
         self._usage = Usage()
         self._open: dict[Ticket, float] = {}
         self._reserved = 0.0
@@ -73,12 +76,14 @@ class Ledger:
         return list((first + np.flatnonzero(~self._done[first : first + count])).tolist())
 
     def exchange(self, entries: Sequence[Reservation | Settlement]) -> list[Grant | None]:
+        wanted = self._reserved + sum(e.worst_cost for e in entries if isinstance(e, Reservation))
+        if self._spent + wanted > self._account.share:  # stored ahead of the calls, with slack
+            self._account.raise_share(self._spent + 2 * wanted)
         grants = [
             self._reserve(e) if isinstance(e, Reservation) else self._settle(e) for e in entries
         ]
-        if self._spent + self._reserved > self._stored:  # stored ahead of the calls, with slack
-            self._stored = min(self._spent + 2 * self._reserved, self._spending.cap or np.inf)
-            self._spending.write(max(self._stored, self._spent))
+        if self._spent > self._account.share:  # a server let a call run past its limit
+            self._account.write(self._spent + self._reserved)
         return grants
 
     def stop(self, reason: str) -> None:
@@ -102,7 +107,7 @@ class Ledger:
             self._write_off(ticket)
         status = self.status()
         self.stop("closed")
-        self._spending.write(self._spent)
+        self._account.write(self._spent)
         return status
 
     @property
@@ -111,10 +116,12 @@ class Ledger:
 
     def _reserve(self, wanted: Reservation) -> Grant:
         self._write_off(wanted.ticket)
-        if not self._spending.allows(self._spent + self._reserved + wanted.worst_cost):
+        committed = self._spent + self._reserved + wanted.worst_cost
+        if wanted.worst_cost and committed > self._account.share + _ROUNDING:
             if self._open and not self._stopped:
                 return "later"
-            self.stop(self._spending.refusal(self._spent))
+            elsewhere = self._account.total() - self._account.share
+            self.stop(cap_reached(self._spent + elsewhere, self._account.cap))
         if self._stopped:
             return "never"
         self._open[wanted.ticket] = wanted.worst_cost

@@ -1,13 +1,11 @@
-"""What a command has spent, stored so that the cap holds across a kill."""
+"""The calls, tokens and dollars that have been used."""
 
-import json
 from dataclasses import dataclass, fields
 
 from raysys.llm.attempts import Reply
-from raysys.llm.prices import FREE, Price
+from raysys.llm.prices import Price
 from raysys.records import Record
 from raysys.runtime.metrics import count
-from raysys.workspace.folder import Folder
 
 
 @dataclass
@@ -20,10 +18,10 @@ class Usage:
     """The part of `cost` that is the worst case of calls whose use is not known."""
 
     @classmethod
-    def of(cls, reply: Reply, price: Price | None, worst: float) -> "Usage":
+    def of(cls, reply: Reply, price: Price, worst: float) -> "Usage":
         if reply.tokens is None:
             return cls.unknown(worst)
-        return cls(1, *reply.tokens, (price or FREE).of(*reply.tokens))
+        return cls(1, *reply.tokens, price.of(*reply.tokens, reply.written_tokens))
 
     @classmethod
     def unknown(cls, worst: float) -> "Usage":
@@ -35,19 +33,19 @@ class Usage:
 
     def note(self, earlier_cost: float = 0) -> str:
         """The tokens and the cost so far, for a progress bar."""
-        cost = (self.cost or 0) + earlier_cost
+        cost = self.cost + earlier_cost
         tokens = f"{self.input_tokens + self.output_tokens:,} tokens"
         return f"{tokens}, {dollars(cost)} spent" if cost else tokens
 
 
 class UsageReport(Record):
-    """What one run of a command used. A cost is null where a price is not known."""
+    """What one run of a command used."""
 
     calls: int
     input_tokens: int
     output_tokens: int
-    cost: float | None
-    assumed_cost: float | None
+    cost: float
+    assumed_cost: float
 
     def __str__(self) -> str:
         return f"{self.calls:,} calls: {Usage(**dict(self)).note()}."
@@ -70,36 +68,6 @@ class Meter:
         count("llm_dollars", usage.cost - before.cost, model=model)
         count("llm_failures", failed - self._failed, model=model)
         self._usage, self._failed = usage, failed
-
-
-@dataclass(frozen=True)
-class Spending:
-    """An upper bound in dollars, over one command's runs since it last finished."""
-
-    folder: Folder
-    file: str
-    cap: float | None
-
-    def read(self) -> float:
-        if not self.folder.exists(self.file):
-            return 0
-        return float(json.loads(self.folder.read(self.file))["dollars"])
-
-    def write(self, total: float) -> None:
-        if total:
-            self.folder.write(self.file, json.dumps({"dollars": total}).encode())
-        else:
-            self.folder.delete(self.file)
-
-    def allows(self, total: float) -> bool:
-        return self.cap is None or total <= self.cap
-
-    def refusal(self, spent: float) -> str:
-        return (
-            f"The next call could pass the cap of {dollars(self.cap or 0)}, of which this command "
-            f"and its unfinished runs have used up to {dollars(spent)}: every answer is kept, so "
-            "run it again with a higher --max-cost."
-        )
 
 
 def dollars(amount: float) -> str:

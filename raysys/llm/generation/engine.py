@@ -58,6 +58,10 @@ class Engine(Protocol):
         """Takes new requests by name, does some work, and returns those that have finished."""
         ...
 
+    def close(self) -> None:
+        """Gives up the model's memory."""
+        ...
+
 
 def generate(engine: Engine, requests: Sequence[Request]) -> list[Completion]:
     finished = engine.step({str(place): request for place, request in enumerate(requests)})

@@ -54,6 +54,9 @@ class TransformersEngine:
         done = [own for batch in self._batches(requests) for own in self._decode(batch, draw)]
         return dict(zip(arrived, done, strict=True))
 
+    def close(self) -> None:
+        del self._model
+
     def _batches(self, requests: Sequence[Request]) -> Iterator[list[Request]]:
         batch: list[Request] = []
         for request in requests:

@@ -85,6 +85,10 @@ class VllmEngine:
             self._engine.add_request(name, prompt, sampling, lora_request=self._lora)
         return {r.request_id: _completion(r.outputs[0]) for r in self._engine.step() if r.finished}
 
+    def close(self) -> None:
+        self._engine.engine_core.shutdown()
+        del self._llm, self._engine
+
 
 def staged(adapter: Adapter) -> "tempfile.TemporaryDirectory[str]":
     """The adapter as files in memory, since vLLM loads adapters only from a folder."""

@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 from raysys.errors import UserError
 from raysys.llm.attempts import RequestSpec
 from raysys.llm.journal.keys import find, groups, key_array
-from raysys.llm.journal.store import Journal
+from raysys.llm.journal.store import RECORDS, Journal
 from raysys.notices import Kind, Notice
 from raysys.workspace.manifest import digest, tally
 
@@ -23,37 +23,46 @@ _TYPES = {
 
 
 class Answers:
-    def __init__(self, spec: RequestSpec, rows: pa.Table, journal: Journal) -> None:
-        """Refuses if too many rows failed."""
-        self._spec, self._rows, self._journal = spec, rows.drop_columns("key"), journal
+    def __init__(
+        self, spec: RequestSpec, rows: pa.Table, journal: Journal, stopped: str | None = None
+    ) -> None:
+        """Refuses if too many rows failed. `stopped` is why some may have no outcome at all."""
+        self._spec, self._journal, self._stopped = spec, journal, stopped
         index = journal.index()
         places = find(key_array(rows["key"]), key_array(index["key"]))
-        if (places < 0).any():
+        self._rows = rows.drop_columns("key").filter(places >= 0)
+        self._skipped = rows.drop_columns("key").filter(places < 0)
+        if len(self._skipped) and not stopped:
             raise OSError(f"answers are missing from {journal.folder}")
-        self._outcomes = index.take(places)
+        self._outcomes = index.take(places[places >= 0])
         self.failures = tally(self._outcomes["failure"])
         self.failed = sum(self.failures.values())
         self.cut = int(pc.sum(self._outcomes["cut"], min_count=0).as_py())
         # An outcome is known by when it arrived, so this changes exactly when one is replaced.
         self.digest = digest(int(self._outcomes["time"].to_numpy().view("i8").sum()))
-        if self.failed > spec.rules.max_failed * len(rows):
-            raise UserError(self._mostly_failed())
+        if self.failed + len(self._skipped) > spec.rules.max_failed * len(rows):
+            raise UserError(stopped or self._mostly_failed())
 
     def __len__(self) -> int:
-        return len(self._rows)
+        return len(self._rows) + len(self._skipped)
 
     def parts(self) -> Iterator[pa.Table]:
         """The kept columns, the answer's fields, `failure`, `detail` and `cut`, in no set order."""
-        kind = _arrow_type(self._spec.question.schema, self._spec.question.schema)
         for name, among in groups(self._outcomes["part"]):
             stored = self._journal.read(name).take(self._outcomes["row"].take(among))
-            parsed = pa.array([a and json.loads(a) for a in stored["answer"].to_pylist()], kind)
-            table = self._rows.take(among)
-            for field, column in zip(kind, parsed.flatten(), strict=True):
-                table = table.append_column(field.name, column)
-            for column in ("failure", "detail", "cut"):
-                table = table.append_column(column, stored[column])
-            yield table
+            yield self._joined(self._rows.take(among), stored)
+        if count := len(self._skipped):
+            skipped = {"failure": "skipped", "detail": self._stopped, "cut": False}
+            yield self._joined(self._skipped, pa.Table.from_pylist([skipped] * count, RECORDS))
+
+    def _joined(self, table: pa.Table, stored: pa.Table) -> pa.Table:
+        kind = _arrow_type(self._spec.question.schema, self._spec.question.schema)
+        parsed = pa.array([a and json.loads(a) for a in stored["answer"].to_pylist()], kind)
+        for field, column in zip(kind, parsed.flatten(), strict=True):
+            table = table.append_column(field.name, column)
+        for column in ("failure", "detail", "cut"):
+            table = table.append_column(column, stored[column])
+        return table
 
     def table(self) -> pa.Table:
         return pa.concat_tables(self.parts())
@@ -61,6 +70,10 @@ class Answers:
     def notices(self) -> list[Notice]:
         subject = f"of {len(self):,} {self._spec.question.name} prompts"
         notices = []
+        if self._stopped:
+            notices.append(Notice(Kind.SKIPPED, self._stopped))
+        if count := len(self._skipped):
+            notices.append(Notice(Kind.SKIPPED, f"{count:,} {subject} were skipped."))
         if self.failed:
             failed = f"{self.failed:,} {subject} failed ({self._reasons()})"
             notices.append(Notice(Kind.FAILED, f"{failed}: --retry-failed asks again."))

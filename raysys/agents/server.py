@@ -49,7 +49,7 @@ class McpServer:
             instructions=_INSTRUCTIONS,
             version=version("raysys"),
             log_level="WARNING",
-            tools=list(map(self._offered, (tools.search, tools.score, tools.review))),
+            tools=[self._offered(tool) for tool in (tools.search, tools.score, tools.review)],
         )
 
     def run(self) -> None:

@@ -1,6 +1,7 @@
 """The models that can be served: which a workspace has, and each one loaded. It needs no Ray."""
 
 import json
+from collections import deque
 from collections.abc import Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
@@ -43,6 +44,7 @@ TRAINED_BY = {
 
 _REWARD_COPIES = 3  # on one GPU: the ideator's, the reward route's, and a replacement as it loads
 _COMMAND = "serve"
+_FAILURES_REMEMBERED = 100
 _WARM_UP = "A method for a problem."
 _WARM_UP_DRAFT = Draft("1", "", _WARM_UP, None, None)
 _adapter_numbers = count(1)
@@ -214,6 +216,8 @@ class ServedLlm:
         self._writer = LlmIdeas(workspace, settings, spec)
         self._account = server_gate(workspace, settings).account
         self.in_hand: GoalInHand | None = None
+        self._failed = deque[IdeateRequest](maxlen=_FAILURES_REMEMBERED)
+        """The page sends these again with the same seed, so their bad answers are asked again."""
 
     def answer(self, requests: Sequence[IdeateRequest]) -> list[IdeateResult]:
         return list(map(self._answer, requests))
@@ -222,10 +226,16 @@ class ServedLlm:
         brief = Brief(goal.text, goal.wanted, goal.samples, goal.seed)
         client = LlmClient(self._workspace, self._settings, _COMMAND)
         client.account = self._account  # one stored share, and not one for each request
+        if goal in self._failed:
+            self._failed.remove(goal)
+            client.rules = client.rules.model_copy(update={"retry_failed": True})
         self.in_hand = in_hand = GoalInHand(goal, client)
         try:
             with self._workspace.writing(), client.open():
                 result = self._writer.ideate(brief, client, partial(setattr, in_hand, "step"))
+        except UserError:
+            self._failed.append(goal)
+            raise
         finally:
             self.in_hand = None
         result.unfinished = bool(client.stopped)

@@ -13,15 +13,17 @@ from raysys.pipeline.served import FORECAST, REVIEW
 from raysys.records import Json
 from raysys.serve.router import ModelRouter
 
-SLICE = 4
+SLICE = 8
+"""Texts to score. A review takes as long as all of them, so its slice is one draft."""
 _SCORES = TypeAdapter(list[Score])
 
 
 async def ask_in_slices(router: ModelRouter, model: str, items: Sequence[Any]) -> Json:
     """Gives the answer that one version of the model gives to all of `items` at once."""
+    size = 1 if model == REVIEW else SLICE
     answers: list[Json] = []
-    while (start := SLICE * len(answers)) < len(items):
-        answers.append(await router.ask(model, items[start : start + SLICE]))
+    for start in range(0, len(items), size):
+        answers.append(await router.ask(model, items[start : start + size]))
         if answers[-1]["version"] != answers[0]["version"]:
             return await router.ask(model, items)  # replicas may differ while a model is replaced
     if len(answers) == 1:

@@ -16,7 +16,7 @@ from raysys.serve.slices import SLICE, ask_in_slices
 from raysys.workspace.store import Workspace
 from tests.browser import PHONE, browsing, fits
 from tests.ideate.test_propose import GOAL, MARKUP, OTHER, SOUND, answering, writes
-from tests.llm.server import error
+from tests.llm.server import completion, error
 from tests.released import Released
 from tests.serve.inprocess import serving
 from tests.support import choices, planted_papers, wait_for
@@ -38,6 +38,7 @@ def router_to(root, name, answer):
 @pytest.mark.parametrize("name", ["forecast", "review"])
 def test_slices_give_the_answer_of_the_whole(root, name):
     rows = [{key: paper[key] for key in ("title", "abstract")} for paper in planted_papers(9)]
+    rows = rows[:3] if name == "review" else rows
     drafts, model = (
         read_drafts(rows, IngestSettings()),
         ModelReloader(Workspace(root), name, Settings()),
@@ -95,6 +96,15 @@ def test_ideas_outlast_the_cap_and_the_cap_outlasts_the_server(root, server):
     assert again["ideas"] == answers[0]["ideas"]
     assert "would pass the cap" in refused["error"] and "is used" in new["error"]
     assert server.billed[1] * 300 / 1e6 <= 0.5
+
+
+def test_a_goal_that_gave_only_bad_answers_can_be_asked_again(root, server):
+    settings = with_llm(server, ideate__rounds=0, ideate__verdicts=False, calls__attempts=1)
+    with serving(root, settings=settings) as client:
+        server.respond = lambda body: completion(body, "Sure! Here it is")
+        assert client.post("/v1/ideate", json={"goal": GOAL}).status_code == 422
+        server.respond = answering([writes(SOUND)])
+        assert client.post("/v1/ideate", json={"goal": GOAL}).json()["ideas"][0]["idea"] == SOUND
 
 
 def test_a_visitor_who_waits_is_told_so_and_either_can_cancel(root, server):

@@ -28,7 +28,7 @@ class Estimate:
     """If every answer is as long as it may be, and none is asked for twice."""
 
     def __str__(self) -> str:
-        price = f"up to about {dollars(self.cost)}" if self.cost else "free"
+        price = f"up to about {dollars(self.cost)}"
         return (
             f"{self.stage}: {self.calls:,} calls to {self.model} for {self.rows:,} rows, about "
             f"{self.input_tokens:,} tokens in and at most {self.max_output_tokens:,} out, {price}."

@@ -1,6 +1,6 @@
 """What the tools take and give. An agent pays for every word, so results are short."""
 
-from typing import Annotated, Literal, Self
+from typing import Annotated, Self
 
 from pydantic import BaseModel, ConfigDict, Field
 
@@ -48,10 +48,13 @@ class PriorWork(Paper):
 
 
 class Forecast(BaseModel):
-    percentile: float = Field(description="Of the score, among recent papers: 0 to 100.")
+    score: float | None = Field(description="Null, like each figure, if it cannot be scored.")
+    subject_score: float | None = Field(description="The part of it that its subject earns.")
+    percentile: float | None = Field(description="Of the score, among recent papers: 0 to 100.")
+    percentile_range: list[float] | None = Field(description="What the score's noise spans.")
     top10_chance: float | None = Field(description="Of ending in the top tenth by impact.")
-    interval80: list[float] | None = Field(description="For the percentile that it will reach.")
-    topic: str
+    top50_chance: float | None = Field(description="Of ending in the top half.")
+    topic: str | None
     scored_on: str
     warnings: list[DraftWarning]
     remarks: list[str]
@@ -64,10 +67,7 @@ class Forecast(BaseModel):
 class RankedDraft(Forecast):
     id: str
     title: str
-    rank: int = Field(description="By group, and then by score.")
-    group: Literal["full", "short", "warned"] = Field(
-        description="Compare drafts only within a group. A warned score cannot be trusted."
-    )
+    rank: int | None = Field(description="By score.")
     tied_with: str | None = Field(description="The next draft, if they cannot be told apart.")
 
 

@@ -116,7 +116,7 @@ def review(
     return reviewing.review(call.workspace, call.overrides, paths, title, text, html)
 
 
-@command(show.score, "Reading files", "Published papers", "Settings")
+@command(show.score, "Reading files", "Published papers", "Spending", "Settings")
 def score(
     call: Invocation,
     files: DraftFiles = None,
@@ -148,6 +148,7 @@ def score(
     ] = None,
 ) -> Any:
     """Rank drafts with the fitted model, or (goal, idea) pairs with the reward model."""
+    from raysys.llm.budget.estimates import DryRun
     from raysys.pipeline import api, new_papers
     from raysys.workspace.remote import local_file
 
@@ -161,10 +162,15 @@ def score(
     ):
         raise UserError(f"Scores cannot be written to {out}: name a new .csv or .json file.")
     source, abstract = (paths, "".join(texts) or None) if corrects else (texts, None)
-    if query:
-        result = new_papers.score_new(call.location, call.overrides, query, since, limit)
-    else:
-        result = api.score(call.location, call.overrides, source, goal, title, abstract)
+    try:
+        if query:
+            result = new_papers.score_new(call.location, call.overrides, query, since, limit)
+        else:
+            result = api.score(call.location, call.overrides, source, goal, title, abstract)
+    except DryRun as priced:
+        from raysys.pipeline.results import DryRunResult
+
+        return DryRunResult.of_calls(list(priced.args))
     document = result.to_json()
     if out and out.suffix.lower() == ".csv":
         out.write_text(scores_csv(document["scores"]), encoding="utf-8-sig")  # Excel needs the mark
@@ -310,7 +316,7 @@ def judge(call: Invocation) -> Any:
     return call.run("compare" if call.overrides.resolve().judge.sources else "judge")
 
 
-@command(terminal.ending, "Reading files")
+@command(terminal.ending, "Reading files", "Cap")
 def report(
     call: Invocation,
     drafts: Drafts = None,
@@ -330,7 +336,7 @@ def serve(call: Invocation) -> Any:
     return serve_until_stopped(call.workspace, call.overrides.resolve())
 
 
-@command(lambda server: server.run())
+@command(lambda server: server.run(), "Cap")
 def mcp(
     call: Invocation,
     allow: Annotated[
@@ -341,7 +347,7 @@ def mcp(
     """Offer search, score and review to an agent, over MCP. --json prints its configuration."""
     from raysys.agents.server import McpServer
 
-    return McpServer(call.workspace, allow or ())
+    return McpServer(call.workspace, allow or (), call.overrides.resolve().calls)
 
 
 @command(show.status)

@@ -260,7 +260,13 @@ GROUPS = {
     "Served language model": (
         Flag("--llm", "Writes the ideas, in place of a trained policy.", "SPEC", str, "llm.model"),
         Flag("--base-url", "The server of an openai: model.", "URL", str, "llm.base_url"),
-        Flag("--max-cost", "The most to spend until stopped.", "DOLLARS", float, "calls.max_cost"),
+        Flag(
+            "--max-cost",
+            "The most to spend in all (default: 5).",
+            "DOLLARS",
+            float,
+            "calls.max_cost",
+        ),
     ),
     "Language model": (
         Flag(
@@ -278,7 +284,7 @@ GROUPS = {
         Flag("--base-url", "The model's server.", "URL", str, "llm.base_url"),
         Flag(
             "--max-cost",
-            "The most that this command may spend.",
+            "The most that this command may spend (default: 5).",
             "DOLLARS",
             float,
             "calls.max_cost",
@@ -371,6 +377,9 @@ GROUPS = {
         ),
     ),
 }
+_FLAGS = {flag.name: flag for flag in (*GROUPS["Calls"], *GROUPS["Settings"])}
+GROUPS["Spending"] = (_FLAGS["--max-cost"], _FLAGS["--dry-run"])
+GROUPS["Cap"] = (_FLAGS["--max-cost"], _FLAGS["--set"])
 
 
 def overrides_from(given: dict[str, Any], groups: Sequence[str]) -> SettingsOverrides:

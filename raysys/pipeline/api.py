@@ -15,7 +15,10 @@ from raysys.forecast.scoring.early.results import EarlyBacktest, PublishedScore
 from raysys.forecast.scoring.results import Score
 from raysys.forecast.scoring.scorer import FittedModel, open_model
 from raysys.ideate.reward.scorer import RewardScore, TrainedReward
+from raysys.llm.budget.gate import Gate
+from raysys.llm.budget.spending import UsageReport
 from raysys.notices import Kind, Notice
+from raysys.pipeline.paying import paying_for
 from raysys.records import Record
 from raysys.workspace.store import Workspace
 
@@ -24,7 +27,8 @@ class Scorer:
     """Scores drafts with a workspace, or a copy of its `model/` folder. It starts no Ray."""
 
     def __init__(self, workspace: str | Path = "workspace") -> None:
-        self._model = open_model(Workspace(workspace))
+        self._workspace = Workspace(workspace)
+        self._model = open_model(self._workspace)
         self.field, self.trust = self._model.field, self._model.trust
         self.notices = self._model.notices
 
@@ -34,10 +38,12 @@ class Scorer:
         """Scores a table or manuscript, a list of `Path`s, a DataFrame, or texts or mappings.
 
         A mapping is like {"title": ..., "abstract": ...}. Order is kept, and each score has its
-        `rank`. `settings` may hold `ingest.columns` or `ingest.date_order`.
+        `rank`. `settings` may hold `ingest.columns`, `ingest.date_order` or `calls.max_cost`.
         """
-        options = SettingsOverrides("laptop", overrides=settings or {}).resolve().ingest
-        return self._model.score(read_drafts(drafts, options))
+        resolved = SettingsOverrides("laptop", overrides=settings or {}).resolve()
+        read = read_drafts(drafts, resolved.ingest)
+        with paying_for(read, self._workspace, Gate(resolved.calls)):
+            return self._model.score(read)
 
 
 class RewardModel:
@@ -105,6 +111,7 @@ class ScoreResult(Record):
     """For drafts: the name of the corpus, and how far to trust the ranking."""
     trust: str | None = None
     early_citations: EarlyBacktest | None = None
+    usage: UsageReport | None = None
 
 
 def score(
@@ -132,7 +139,11 @@ def score(
     if model is None:
         pairs = [{"id": draft.id, "goal": goal, "idea": draft.text} for draft in drafts]
         return _score_pairs(location, pairs, None, notices)
-    return score_drafts(model, drafts, notices, options.counted_on)
+    with paying_for(drafts, workspace, Gate(overrides.resolve().calls)) as gate:
+        result = score_drafts(model, drafts, notices, options.counted_on)
+    if gate.estimates:
+        result.usage = gate.finish()
+    return result
 
 
 def score_drafts(

@@ -163,23 +163,17 @@ def sft_fits(run: Run) -> None:
 def rl_fits(run: Run) -> None:
     from raysys.ideate.policy.sampler import engine_name
     from raysys.ideate.rl.placement import lay_out
+    from raysys.llm.backends.embeddings import estimate_vectors
+    from raysys.llm.prompts import BYTES_A_TOKEN
     from raysys.runtime.cluster import expected_nodes
 
     settings, weights = run.settings, run.settings.rl.rewards
     if not any(weights.model_dump().values()):
         raise UserError("Every reward has weight 0: raise one, such as rl.rewards.model.")
     if weights.forecaster and (server := llms.embedder(run)):
-        uncounted = f"the forecaster's reward sends every rollout to {server.model} uncounted"
-        if settings.calls.max_cost is not None:
-            raise UserError(
-                f"--max-cost cannot hold, since {uncounted}: "
-                "leave it out, or set rl.rewards.forecaster=0."
-            )
-        if server.model in run.client.unnamed:
-            raise UserError(
-                f"This command names no paid model, and {uncounted}: allow it with "
-                f"--set embed.model={settings.embed.model}, or set rl.rewards.forecaster=0."
-            )
+        rollouts = (settings.rl.steps or 1) * settings.rl.goals * settings.rl.group_size
+        size = BYTES_A_TOKEN * (settings.policy.goal_tokens + settings.rl.max_tokens) * rollouts
+        run.client.announce(estimate_vectors(server, settings.calls, rollouts, size))
     engine_name(settings.sampling, lay_out(settings, expected_nodes(settings.ray)).device)
 
 

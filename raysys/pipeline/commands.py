@@ -17,6 +17,7 @@ from raysys.forecast.trends.trends import MEMBERS, read_trends
 from raysys.ideate.judge.ideas import IDEAS
 from raysys.ideate.judge.judging import VERDICTS
 from raysys.ideate.reward.baselines import BaselinesSummary
+from raysys.llm.budget.gate import Gate
 from raysys.notices import Kind, Notice
 from raysys.pipeline import results
 from raysys.pipeline.graph import STAGES
@@ -259,7 +260,8 @@ def report(
     read = _read(drafts, overrides, strict=True)
     with workspace.writing():
         if read.drafts:
-            store_scores(workspace, _require(workspace, "model"), read.drafts)
+            with Gate(overrides.resolve().calls).open():
+                store_scores(workspace, _require(workspace, "model"), read.drafts)
         artefacts, left_out = current_artefacts(workspace)
         if not artefacts.keys() & {"papers", "evaluation", "rl"}:
             raise UserError(f"There is nothing current to report. {' '.join(left_out)}")

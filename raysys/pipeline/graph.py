@@ -480,4 +480,5 @@ def _rewards(run: Run) -> RewardSpec:
     from raysys.ideate.rl.rewards import RewardSpec
 
     optional = map(run.built.get, _REWARDS)
-    return RewardSpec(run.workspace.root, run.settings.rl.rewards, run["reward"], *optional)
+    weights, gate = run.settings.rl.rewards, run.client.for_workers()
+    return RewardSpec(run.workspace.root, weights, run["reward"], *optional, gate=gate)

@@ -18,8 +18,10 @@ from raysys.corpus.readers.rows import RowReader
 from raysys.corpus.services.searching import QUERY, search
 from raysys.errors import UserError
 from raysys.forecast.scoring.scorer import open_model
+from raysys.llm.budget.gate import Gate
 from raysys.notices import Kind, Notice
 from raysys.pipeline.api import ScoreResult, score_drafts
+from raysys.pipeline.paying import paying_for
 from raysys.workspace.folder import Folder
 from raysys.workspace.store import Workspace
 
@@ -56,7 +58,8 @@ def score_new(
     found = f"Papers of {query} since {first}: {len(drafts):,}."
     if bare := len(records) - len(readable):
         found += f" Left out, with no title or abstract: {bare:,}."
-    return score_drafts(model, drafts, [Notice(Kind.INPUT, found), *notices], None)
+    with paying_for(drafts, Workspace(location), Gate(settings.calls)):
+        return score_drafts(model, drafts, [Notice(Kind.INPUT, found), *notices], None)
 
 
 def _with_text(query: str, records: list[RawRecord]) -> Iterator[RawRecord]:

@@ -10,10 +10,12 @@ from raysys.config.load import SettingsOverrides
 from raysys.corpus.drafts import DraftSource, read_drafts_with_notes
 from raysys.errors import UserError
 from raysys.llm.budget.estimates import DryRun
+from raysys.llm.budget.gate import Gate
 from raysys.llm.budget.spending import UsageReport
 from raysys.llm.client import LlmClient
 from raysys.llm.specs import named_llm
 from raysys.notices import Kind, Notice
+from raysys.pipeline.paying import REVIEW_READINGS, paying_for
 from raysys.report.review import review_page
 from raysys.review import reviewer
 from raysys.review.results import Reviews
@@ -104,16 +106,18 @@ def _review(
     llm, client = named_llm(settings), LlmClient(workspace, settings, "review")
     read = read_drafts_with_notes(source, settings.ingest, most=MOST_DRAFTS, title=title, text=text)
     opened = opened or reviewer.Reviewer(workspace)
-    result = ReviewResult(**dict(opened.review(read.drafts)), usage=None)
-    result.notices = [*read.notices, *result.notices]
-    if llm:
-        with workspace.writing(), suppress(DryRun):
-            add_verdicts(result, opened, client, llm)
-            result.usage = client.finish()
+    gate = client if llm else Gate(settings.calls)  # without verdicts, nothing is stored
+    with suppress(DryRun), paying_for(read.drafts, workspace, gate, REVIEW_READINGS):
+        result = ReviewResult(**dict(opened.review(read.drafts)), usage=None)
+        result.notices = [*read.notices, *result.notices]
+        if llm:
+            with workspace.writing():
+                add_verdicts(result, opened, client, llm)
+        result.usage = gate.finish() if llm or gate.estimates else None
     if settings.calls.dry_run:
         from raysys.pipeline.results import DryRunResult
 
-        return DryRunResult.of_calls(client.estimates).model_copy(update={"notices": read.notices})
+        return DryRunResult.of_calls(gate.estimates).model_copy(update={"notices": read.notices})
     return result
 
 

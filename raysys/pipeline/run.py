@@ -42,12 +42,12 @@ def execute(
     plain = rule.resolve(command, overrides, {}, arguments)
     if not (arguments.sources or plain.extract.pairs or workspace.manifest("pairs")):
         workspace.require("papers", STAGES["papers"].command)  # a mistyped -w leaves no folder
-    with workspace.writing():
+    with workspace.writing(), ExitStack() as stack:
         stored = rule.stored_for(command, targets, workspace, overrides)
         used = rule.kept_by(command, overrides, stored)
         kept = rule.remembered(used)
         settings = rule.resolve(command, overrides, kept, arguments)
-        client = LlmClient(workspace, settings, command)
+        client = stack.enter_context(LlmClient(workspace, settings, command).open())
         run = Run(command, workspace, overrides, arguments, settings, client, used, [])
         run.settings = rule.with_tuned_fame(run, kept)
         for said in rule.left_aside(run, stored):

@@ -69,7 +69,7 @@ def topic_map(workspace: Workspace, model: Manifest, drafts: Sequence[Score]) ->
         circle = Circle(cell, x(cell.period), sqrt(cell.papers / most), _colour(cell.standing))
         rows[cell.topic].circles.append(circle)
     for draft in best_first(drafts):
-        if draft.topic in names and not draft.far:
+        if draft.topic in names:
             rows[names.index(draft.topic)].drafts.append(draft)
     largest = _largest_lately(cells)
     shown = [row for number, row in enumerate(rows) if row.drafts or number in largest]

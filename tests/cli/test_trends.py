@@ -21,7 +21,8 @@ from tests.support import write_papers
 
 MARKUP = "<img src=x onerror=alert(1)> [bold]"
 QUICK = ("fit.forecaster=kernel", "kernel.landmarks=64", "fit.audit_papers=0")
-LLM = ("--llm", "openai:gpt-4.1-mini", "--base-url")
+PRICES = ("--set", "llm.input_price=0.4", "--set", "llm.output_price=1.6")
+LLM = ("--llm", "openai:m", *PRICES, "--base-url")
 
 
 def field():

@@ -128,7 +128,7 @@ def test_vectors_from_a_server_are_paid_for_once_and_score_drafts(workspace, ser
     faults = [error(500), error(400, "The maximum context length is 8192 tokens.")]
     server.embedding_fault = lambda _: faults.pop() if faults else None
     named = {"embed__model": "openai:text-embedding-3-large", "embed__precomputed": False}
-    named["llm__base_url"] = server.url
+    named |= {"llm__base_url": server.url, "llm__input_price": 0.13}
     dry = commands.embed(workspace, choices(calls__dry_run=True, **named))
     assert (dry["calls"], server.calls) == (2, [])
     made = commands.embed(workspace, choices(calls__max_cost=1, **named))

@@ -254,6 +254,9 @@ def test_a_policy_is_trained_judged_and_used_with_earlier_papers(aligned, tmp_pa
     assert (len(set(prompts)), {own.count("\n- ") for own in prompts}) == (6, {1})
 
 
+_PAID_HERE = ("--base-url", "http://127.0.0.1:1/v1", "--set", "llm.input_price=1")
+
+
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
@@ -261,7 +264,7 @@ def test_a_policy_is_trained_judged_and_used_with_earlier_papers(aligned, tmp_pa
         (("ideate", "x", "-n", 0), "-n cannot be 0"),
         (("ideate", "x", "--policy", "nowhere"), "not a whole policy"),
         (("ideate", "x", "--policy", "rl", "--llm", "openai:m"), "--policy or --llm"),
-        (("rl", "--max-cost", 1, "--set", "embed.model=openai:m"), "every rollout to openai:m"),
+        (("rl", "--max-cost", 0, "--set", "embed.model=openai:m", *_PAID_HERE), "pass the cap"),
         (("judge", "--source", "rl"), "two or more different sources"),
         (("rl", "--steps", 0), "rl.steps cannot be 0"),
         (("rl", "--set", "rl.learners=3", "--steps", 4), "needs 3 devices"),

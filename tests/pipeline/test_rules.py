@@ -142,6 +142,7 @@ def test_another_field_is_announced_and_a_refused_one_changes_nothing(cluster, r
 
 def test_a_stored_model_spends_nothing_until_the_command_allows_it(cluster, released):
     asked = ("graph", "--set", "graph.top_k=2", "-w", released.root)
+    asked += ("--set", "llm.input_price=0.4", "--set", "llm.output_price=1.6")
     with released_openai() as server:
         refused = run(*asked)
         assert (refused.exit_code, "--max-cost" in refused.stderr, server.calls) == (2, True, [])

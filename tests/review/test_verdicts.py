@@ -33,6 +33,7 @@ def arguments(library, server):
         body, {"paper": 2, "quote": quoted(body, 2).upper(), "verdict": "partly"}
     )
     llm = ("--llm", "openai:gpt-4.1-mini", "--base-url", server.url)
+    llm += ("--set", "llm.input_price=0.4", "--set", "llm.output_price=1.6")
     return ["review", "--title", TITLE, "--text", ABSTRACT, *llm, "-w", str(library)]
 
 

@@ -1,7 +1,6 @@
 """Forecasters that prompt a language model in place of being fitted. The journal caches them."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Literal
@@ -17,7 +16,6 @@ from raysys.errors import UserError
 from raysys.forecast.backtest.protocol import Backtest
 from raysys.forecast.backtest.runs import BacktestRun
 from raysys.forecast.data.field import day_number, labelled
-from raysys.llm.budget.estimates import DryRun
 from raysys.llm.client import LlmClient
 from raysys.llm.journal.answers import Answers
 from raysys.llm.prompts import Answer, Prompt, Question
@@ -143,22 +141,23 @@ def prompted_scores(
     corpus, settings = backtest.corpus, backtest.settings.prompted
     connect(backtest.settings.ray, corpus.workspace.root)
     dates = corpus.index.select(["published", "precision"])
-    papers, tables, answers = Shared(dates.append_column("text", corpus.texts())), {}, {}
-    for name, llm in llms.items():
+    papers, tables = Shared(dates.append_column("text", corpus.texts())), {}
+
+    def ask(name: str) -> Answers:
+        llm = llms[name]
         kind = Tournament() if name.startswith("tournament") else FewShot()
         runs = {r: _inputs(backtest, r, llm, p) for r, p in priors.items() if r.method.name == name}
         parts = enumerate(kind.rows(inputs, settings) for inputs in runs.values())
         rows = pa.concat_tables(t.append_column("run", [np.full(len(t), n)]) for n, t in parts)
         question = _question(kind, settings, papers)
-        with suppress(DryRun):  # so that a dry run prices every forecaster
-            answers[name] = client.ask(llm, question, dataset_of(rows), ["run", *kind.keep])
-            table = answers[name].table()
-            for number, (run, inputs) in enumerate(runs.items()):
-                scores = kind.scores(inputs, table.filter(pc.field("run") == number))
-                tables[run] = pa.table({"score": _median_where_missing(scores)})
-    if len(answers) < len(llms):
-        raise DryRun
-    return tables, answers
+        answers = client.ask(llm, question, dataset_of(rows), ["run", *kind.keep])
+        table = answers.table()
+        for number, (run, inputs) in enumerate(runs.items()):
+            scores = kind.scores(inputs, table.filter(pc.field("run") == number))
+            tables[run] = pa.table({"score": _median_where_missing(scores)})
+        return answers
+
+    return tables, client.each(llms, ask)
 
 
 def choose_hints(inputs: WindowInputs, count: int) -> Indices:

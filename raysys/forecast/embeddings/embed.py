@@ -239,7 +239,7 @@ def fetch_vectors(
 
         texts = cache.texts(TEXTS_A_CALL)
         tokens, calls = likely_tokens(cast(int, texts.sum("size"))), texts.num_blocks()
-        cost = price.of(tokens, 0) if price else None
+        cost = price.of(tokens, 0)
         client.announce(Estimate("embeddings", service.model, missing, calls, tokens, 0, cost))
         key, threads = Shared(service.key()), service.concurrency or _CALLS_IN_FLIGHT
         pool = ray.data.ActorPoolStrategy(

@@ -1,7 +1,6 @@
 """The `judge` artefact: verdicts on the held-out ideas, and the comparison of the policies."""
 
 from collections.abc import Iterator, Mapping
-from contextlib import suppress
 from typing import NoReturn
 
 import numpy as np
@@ -128,11 +127,10 @@ def _ask(
     llms: Mapping[str, Llm],
     ideas: pa.Table,
 ) -> dict[str, Answers]:
-    answers, asked = {}, cases(ideas, settings.judge)
-    for name, llm in llms.items():
+    asked = cases(ideas, settings.judge)
+    if llms:
         connect(settings.ray, workspace.root)
-        with suppress(DryRun):  # so that a dry run prices every judge
-            answers[name] = client.ask(llm, QUESTION, dataset_of(asked), _KEPT)
+    answers = client.each(llms, lambda n: client.ask(llms[n], QUESTION, dataset_of(asked), _KEPT))
     if client.rules.dry_run:
         raise DryRun
     return answers

@@ -1,7 +1,6 @@
 """The `comparison` artefact: named sources of ideas, compared on the held-out goals."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 import numpy as np
@@ -121,17 +120,19 @@ def write_ideas(
     texts, written, seed = goals["goal"].to_pylist(), {}, settings.judge.seed
     reads = any(name.endswith(WITH_LITERATURE) for name in contenders.llms)
     earlier = contenders.earlier(goals) if reads else {}
-    for name, llm in contenders.llms.items():
-        with suppress(DryRun):  # so that a dry run prices every source
-            if name.endswith(WITH_LITERATURE):
-                offers = [earlier[goal] for goal in texts]
-                rows = [as_row(goal, earlier[goal], seed) for goal in texts]
-                found, said = ask_for_ideas(client, llm, PROPOSE, rows, offers)
-                ideas = [own.method if own else None for own in found]
-            else:
-                ideas, said = plain.ask(client, llm, settings, [(goal, seed) for goal in texts])
-            written[name] = ["" if not idea or is_refusal(idea) else idea for idea in ideas]
-            notices += [Notice(notice.kind, f"{name}: {notice}") for notice in said]
+
+    def ask(name: str) -> tuple[list[str | None], list[Notice]]:
+        llm = contenders.llms[name]
+        if not name.endswith(WITH_LITERATURE):
+            return plain.ask(client, llm, settings, [(goal, seed) for goal in texts])
+        offers = [earlier[goal] for goal in texts]
+        rows = [as_row(goal, earlier[goal], seed) for goal in texts]
+        proposals, remarks = ask_for_ideas(client, llm, PROPOSE, rows, offers)
+        return [proposal.method if proposal else None for proposal in proposals], remarks
+
+    for name, (ideas, remarks) in client.each(contenders.llms, ask).items():
+        written[name] = ["" if not idea or is_refusal(idea) else idea for idea in ideas]
+        notices += [Notice(notice.kind, f"{name}: {notice}") for notice in remarks]
     if client.rules.dry_run and contenders.llms:
         raise DryRun
     if contenders.policies:
@@ -162,8 +163,8 @@ def _verdicts(
     """The majority's verdict on each idea. No judge is told whose it is."""
     cases = table.select(["goal", "reference", "label", "idea"])
     cases, votes = cases.append_column("place", [np.arange(len(table))]).filter(answered), []
-    for name, llm in judges.items():
-        answers = client.ask(llm, QUESTION, cases, ["place"])
+    asked = client.each(judges, lambda name: client.ask(judges[name], QUESTION, cases, ["place"]))
+    for name, answers in asked.items():
         given, own = answers.table(), np.full(len(table), np.nan)
         own[given["place"].to_numpy()] = given["impactful"].cast(pa.float64()).to_numpy()
         votes.append(own)

@@ -1,7 +1,6 @@
 """The `baselines` artefact: TF-IDF models and zero-shot language models on the test pairs."""
 
 from collections.abc import Mapping
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -74,15 +73,14 @@ def baselines(
         truth, results, notices = test["label"].to_numpy(), {}, []
         columns = {"id": test["id"], "label": test["label"]}
         question = _question(PairsSummary.of(pairs).bounds)
-        for name, llm in llms.items():
-            with suppress(DryRun):  # so that a dry run prices every model
-                answers = client.ask(llm, question, dataset_of(test), ["id"])
-                guesses = answers.table().sort_by("id")["impact_class"]
-                known = guesses.is_valid().to_numpy()
-                found = ordinal.class_metrics(guesses.drop_null().to_numpy(), truth[known])
-                results[ZERO_SHOT + name] = BaselineMetrics(**dict(found), failed=answers.failed)
-                columns[ZERO_SHOT + name] = guesses
-                notices += [Notice(n.kind, f"{name}: {n}") for n in answers.notices()]
+        asked = client.each(llms, lambda n: client.ask(llms[n], question, dataset_of(test), ["id"]))
+        for name, answers in asked.items():
+            guesses = answers.table().sort_by("id")["impact_class"]
+            known = guesses.is_valid().to_numpy()
+            found = ordinal.class_metrics(guesses.drop_null().to_numpy(), truth[known])
+            results[ZERO_SHOT + name] = BaselineMetrics(**dict(found), failed=answers.failed)
+            columns[ZERO_SHOT + name] = guesses
+            notices += [Notice(n.kind, f"{name}: {n}") for n in answers.notices()]
         if client.rules.dry_run:
             raise DryRun
 

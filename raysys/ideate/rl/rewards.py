@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import nullcontext
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -17,6 +18,7 @@ from raysys.ideate.policy.sampler import Group
 from raysys.ideate.reward.scorer import MICRO_BATCH_TOKENS, TrainedReward
 from raysys.ideate.rl import guards
 from raysys.ideate.rl.ngram_overlap import KnownPhrases
+from raysys.llm.budget.gate import Gate
 from raysys.runtime.memory import PROCESS, Footprint, shape_of
 from raysys.runtime.models import best_device
 from raysys.stats import Floats, Vectors
@@ -55,6 +57,8 @@ class RewardSpec:
     model: Manifest | None = None
     forecaster: Manifest | None = None
     phrases: Manifest | None = None
+    gate: Gate | None = field(default=None, kw_only=True)
+    """For a worker, whose forecaster may get its vectors from a paid server."""
 
     def memory(self) -> float:
         """Bytes of a GPU that the reward model takes."""
@@ -73,7 +77,7 @@ class RewardSpec:
 def forecast_reward(standardised: Floats, forecasts: Sequence[Score]) -> Floats:
     """An idea that the forecaster warns about gets a forecast below nearly every paper's."""
     warned = [distrusted(forecast.warnings) for forecast in forecasts]
-    return np.where(warned, np.minimum(standardised, _UNPAID), standardised)
+    return np.where(warned, np.fmin(standardised, _UNPAID), standardised)
 
 
 class RewardFunction:
@@ -81,6 +85,7 @@ class RewardFunction:
         """`loaded` is the spec's forecaster, if the caller already has it."""
         store, self._weights = Workspace(reward_spec.workspace), reward_spec.weights
         model, forecaster, phrases = reward_spec.model, reward_spec.forecaster, reward_spec.phrases
+        self._gate = reward_spec.gate
         self._device = best_device() if model else "cpu"  # a forecaster alone needs no torch
         self._model = TrainedReward(store.folder(model)) if model else None
         self.forecaster: FittedModel | None = None
@@ -132,7 +137,8 @@ class RewardFunction:
         return self.forecast_drafts([Draft(str(n), "", t, None, None) for n, t in enumerate(texts)])
 
     def forecast_drafts(self, drafts: Sequence[Draft]) -> list[Score]:
-        return self.forecaster.score(drafts) if self.forecaster else []
+        with self._gate.open() if self._gate else nullcontext():
+            return self.forecaster.score(drafts) if self.forecaster else []
 
     def vectors(self, texts: Sequence[str]) -> Vectors:
         places = {text: place for place, text in enumerate(dict.fromkeys(texts))}

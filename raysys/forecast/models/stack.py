@@ -6,11 +6,11 @@ import numpy as np
 
 from raysys.config.settings import Settings
 from raysys.forecast.data.field import History, Papers
-from raysys.forecast.data.impact import recency
+from raysys.forecast.data.impact import normal_score, recency
 from raysys.forecast.models import blend
 from raysys.forecast.models.kernel import weighted_order
 from raysys.forecast.models.novelty import nearest
-from raysys.forecast.screening.discount import Discount, stock_of
+from raysys.forecast.screening.discount import Discount, RealPapers, stock_of
 from raysys.forecast.screening.lexicon import Lexicon
 from raysys.forecast.screening.screen import Screen
 from raysys.forecast.screening.tokens import Stream, sentences_of
@@ -18,8 +18,8 @@ from raysys.stats import Floats, Vectors
 from raysys.workspace.folder import Tensors
 
 SUBJECT_PAPERS = 20
-_RECENT, _HALF_LIFE_YEARS = 2000, 3.0
-_FEWEST_UNSEEN, _MOST_UNSEEN = 300, 400
+_RECENT_SHARE, _FEWEST_RECENT, _MOST_RECENT, _HALF_LIFE_YEARS = 0.25, 2000, 8000, 3.0
+_FEWEST_UNSEEN, _MOST_UNSEEN, _NEWEST = 500, 2000, 400
 
 
 @dataclass(frozen=True)
@@ -68,7 +68,7 @@ def subject_scores(model: Tensors, vectors: Vectors) -> Floats:
 
 def _subjects(recent: Papers, scores: Floats) -> Tensors:
     """The recent papers' scores, shifted so that the newest papers' subjects earn nothing."""
-    newest = recent.vectors[-_MOST_UNSEEN:]
+    newest = recent.vectors[-_NEWEST:]
     others = nearest(newest, recent.vectors, SUBJECT_PAPERS + 1)[0][:, 1:]
     return {
         "subject.vectors": recent.vectors.astype(np.float16),
@@ -81,10 +81,11 @@ def _discount(history: History, past: list[blend.PastModel], seed: int) -> Disco
     periods = np.cumsum([len(period.later) for period in past]).searchsorted(_FEWEST_UNSEEN) + 1
     model, size, _ = past[:periods][-1]
     later = np.concatenate([period.later for period in past[:periods]])
-    unseen = history.take(np.random.default_rng(seed).permutation(later)[:_MOST_UNSEEN])
+    rows = np.random.default_rng(seed).permutation(later)[:_MOST_UNSEEN]
+    unseen, impact = history.take(rows), normal_score(history.standing()[rows])
+    real = RealPapers(sentences_of(unseen), blend.predict(model, unseen).text, impact)
     recent, _, lexicon = _recent_papers(history, size, model, seed)
-    stock, scores = stock_of(lexicon, sentences_of(recent)), blend.predict(model, unseen).text
-    return Discount.learn(lexicon, sentences_of(unseen), scores, stock, seed)
+    return Discount.learn(lexicon, real, stock_of(lexicon, sentences_of(recent)), seed)
 
 
 def _recent_papers(
@@ -92,6 +93,7 @@ def _recent_papers(
 ) -> tuple[Papers, Floats, Lexicon]:
     """A sample of the first `size` papers that favours the newest, its scores and its lexicon."""
     drawn = weighted_order(recency(history.days[:size], _HALF_LIFE_YEARS), seed)
-    papers = history.take(np.sort(drawn[:_RECENT]))
+    count = int(np.clip(_RECENT_SHARE * size, _FEWEST_RECENT, _MOST_RECENT))
+    papers = history.take(np.sort(drawn[:count]))
     scores = blend.predict(model, papers).text
     return papers, scores, Lexicon.learn(Stream.of(sentences_of(papers)), papers.vectors, scores)

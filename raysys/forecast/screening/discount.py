@@ -2,7 +2,7 @@
 
 One regression gives each well-paid term's chance of having been added. A second gives the text's
 chances of being real, stuffed or nonsense. A stuffed text loses what its suspect terms earned, and
-nonsense loses all that it has over a weak paper.
+nonsense loses all that it has over a weak paper. Any text loses what it earns by filler.
 """
 
 from collections.abc import Sequence
@@ -18,7 +18,7 @@ from raysys.forecast.screening.copies import Stock
 from raysys.forecast.screening.evidence import Evidence
 from raysys.forecast.screening.lexicon import Lexicon
 from raysys.forecast.screening.tokens import Stream, Text, words_of
-from raysys.stats import Floats, Indices
+from raysys.stats import Floats, Indices, unit
 
 _KINDS = (
     (copies.borrowed_sentences,),
@@ -31,14 +31,14 @@ _STUFFED, _NONSENSE, _SCRAMBLED = [1, 2], 3, 4
 _STOCKED = 1000
 _WEAK = -1.5
 """The score of a weak paper, in standard deviations."""
-_COST = 0.008
-"""The most that the discount may take from the correlation of real papers' scores with their own
-undiscounted ones. It costs about half as much of their correlation with citations."""
-_MOST_DOUBTED = 0.06
-"""The most that a real paper is taken, on average, to have been altered."""
+_MOST_MOVED, _MOST_DOUBTED = 0.13, 0.1
+"""Of real papers: the spread of their discounts, and their mean chance of having been altered."""
+_LOG_ODDS = np.linspace(2, -8, 41)
 _OVER = 1.5
-"""The imitation misses what added terms do to a text's vector, so its gain is scaled up."""
-_LOG_ODDS = np.linspace(0, -8, 33)
+"""The imitation misses what added words do to a text's vector, so their pay is scaled up."""
+_FILLER_COST = 0.003
+"""The most that the loss of filler's pay may take from real papers' correlation with impact."""
+_MOST_ALTERED = 400
 
 
 class Chances(NamedTuple):
@@ -49,6 +49,14 @@ class Chances(NamedTuple):
     scrambled: Floats
 
 
+class RealPapers(NamedTuple):
+    """Papers that neither the lexicon nor the forecaster has learnt from, in a random order."""
+
+    texts: Sequence[Text]
+    scores: Floats
+    impact: Floats
+
+
 @dataclass(frozen=True)
 class Discount:
     by_term: Floats
@@ -57,40 +65,33 @@ class Discount:
     """The same for the classes of a text, with a column for each."""
     gain: Floats
     """A stuffed text's gain for each unit that its suspect terms are paid."""
+    filler: Floats
+    """The usual relevance of a sentence, and what a text loses for each unit of filler's pay."""
 
     @classmethod
-    def learn(
-        cls, lexicon: Lexicon, texts: Sequence[Text], scores: Floats, stock: Stock, seed: int
-    ) -> "Discount":
-        """`texts` are real ones that neither the lexicon nor the forecaster has learnt from."""
-        draw = Random(seed)
-        real = [*texts, *(copies.shortened(text, draw) for text in texts[::2])]
-        examples, classes, sources = list(real), [0] * len(real), list(range(len(real)))
-        for kind, ways in enumerate(_KINDS, 1):
-            for source in draw.sample(range(len(real)), len(real) * len(ways) // 4):
-                if (copy := draw.choice(ways)(real[source], stock, draw)) != list(real[source]):
-                    examples.append(copy)
-                    classes.append(kind)
-                    sources.append(source)
-        evidence = Evidence(lexicon, Stream.of(examples))
-        kinds, origins = np.array(classes), np.array(sources)
-        is_stuffed = np.isin(kinds, _STUFFED)
+    def learn(cls, lexicon: Lexicon, real: RealPapers, stock: Stock, seed: int) -> "Discount":
+        examples, classes, origins = _examples(real.texts[:_MOST_ALTERED], stock, Random(seed))
+        evidence, is_stuffed = Evidence(lexicon, Stream.of(examples)), np.isin(classes, _STUFFED)
 
         text, term = evidence.stream.text[evidence.paid.first], evidence.paid.hashes
         is_added = ~np.isin(origins[text] * 2**32 + term, text * 2**32 + term)
         rows, terms = is_stuffed[text], evidence.of_terms()
         by_term = np.diff(_logistic(terms[rows], is_added[rows].astype(int), 2))[:, 0]
         suspicion = expit(_linear(terms, by_term))
+        by_text = _logistic(evidence.of_texts(suspicion), classes, len(_KINDS) + 1)
 
-        features, pay = evidence.of_texts(suspicion), evidence.suspect_pay(suspicion)
-        gained = evidence.imitated - evidence.imitated[origins]
-        gain = _OVER * max(gained[is_stuffed].sum(), 0) / max(pay[is_stuffed].sum(), 1e-9)
-        fitted = cls(by_term, _logistic(features, kinds, len(_KINDS) + 1), np.array(gain))
-        return fitted._within_cost(features[: len(texts)], pay[: len(texts)], scores)
+        gained = (evidence.imitated - evidence.imitated[origins])[is_stuffed].sum()
+        paid = evidence.suspect_pay(suspicion)[is_stuffed].sum()
+        gain = np.array(_OVER * max(gained, 0) / paid if paid else 0)
+        unaltered = Evidence(lexicon, Stream.of(real.texts))
+        fitted = cls(by_term, by_text, gain, _filler(unaltered, real))
+        return fitted._bearable(unaltered, real.scores)
 
     def amounts(self, evidence: Evidence, scores: Floats) -> Floats:
-        suspicion = self.suspicion(evidence)
-        return self._amounts(evidence.of_texts(suspicion), evidence.suspect_pay(suspicion), scores)
+        """What each text loses of its score."""
+        suspicion, (relevance, rate) = self.suspicion(evidence), self.filler
+        doubt = self._doubt(evidence.of_texts(suspicion), evidence.suspect_pay(suspicion), scores)
+        return np.asarray(doubt + rate * evidence.filler_pay(relevance))
 
     def chances(self, evidence: Evidence) -> Chances:
         return self._chances(evidence.of_texts(self.suspicion(evidence)))
@@ -103,22 +104,50 @@ class Discount:
         chances = softmax(_linear(features, self.by_text), axis=1).T
         return Chances(chances[_STUFFED].sum(axis=0), chances[_NONSENSE], chances[_SCRAMBLED])
 
-    def _amounts(self, features: Floats, pay: Floats, scores: Floats) -> Floats:
+    def _doubt(self, features: Floats, pay: Floats, scores: Floats) -> Floats:
         stuffed, nonsense, scrambled = self._chances(features)
         lead = np.maximum(scores - _WEAK, 0)
         return np.asarray(stuffed * self.gain * pay + (nonsense + scrambled) * lead)
 
-    def _within_cost(self, features: Floats, pay: Floats, scores: Floats) -> "Discount":
-        """The discount that takes altered texts to be as common as these real ones can bear."""
+    def _bearable(self, real: Evidence, scores: Floats) -> "Discount":
+        """The discount that takes altered texts to be as common as real ones can bear."""
+        suspicion = self.suspicion(real)
+        features, pay = real.of_texts(suspicion), real.suspect_pay(suspicion)
         for log_odds in _LOG_ODDS:
             by_text = self.by_text.copy()
             by_text[-1, 1:] += log_odds
             trial = replace(self, by_text=by_text)
-            cost = trial._amounts(features, pay, scores).var() / 2
+            moved = trial._doubt(features, pay, scores).std() / (scores.std() or 1)
             doubted = np.sum(trial._chances(features), axis=0).mean()
-            if cost <= _COST * scores.var() and doubted <= _MOST_DOUBTED:
+            if moved <= _MOST_MOVED and doubted <= _MOST_DOUBTED:
                 break
         return trial
+
+
+def _examples(
+    texts: Sequence[Text], stock: Stock, draw: Random
+) -> tuple[list[Text], Indices, Indices]:
+    """Real texts and altered copies, with each one's class and the place of its original."""
+    real = [*texts, *(copies.shortened(text, draw) for text in texts[::2])]
+    examples, classes, origins = list(real), [0] * len(real), list(range(len(real)))
+    for kind, ways in enumerate(_KINDS, 1):
+        for origin in draw.sample(range(len(real)), len(real) * len(ways) // 4):
+            if (copy := draw.choice(ways)(real[origin], stock, draw)) != list(real[origin]):
+                examples.append(copy)
+                classes.append(kind)
+                origins.append(origin)
+    return examples, np.array(classes), np.array(origins)
+
+
+def _filler(evidence: Evidence, real: RealPapers) -> Floats:
+    """Filler loses its pay, as far as real papers can bear: in some fields it tells of quality."""
+    relevance = max(float(np.median(evidence.relevance)), 1e-6)
+    rates = np.linspace(0, _OVER, 16)
+    scores = real.scores - rates[:, None] * evidence.filler_pay(relevance)
+    skill = (
+        unit(scores - scores.mean(axis=1)[:, None]) @ unit([real.impact - real.impact.mean()])[0]
+    )
+    return np.array([relevance, rates[skill >= skill[0] - _FILLER_COST].max()])
 
 
 def stock_of(lexicon: Lexicon, texts: Sequence[Text]) -> Stock:

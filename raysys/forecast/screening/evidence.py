@@ -16,6 +16,8 @@ from raysys.forecast.screening.tokens import Stream, Terms, places
 from raysys.stats import Floats, Indices, Vectors, unit
 
 _PAID_SHARE = 0.15
+_FILLER = 0.3
+"""A sentence is filler if its relevance is under about this share of the usual."""
 _SHORTEST = 12.0
 """A text's TF-IDF norm is taken to be at least this, about that of a title."""
 
@@ -47,8 +49,22 @@ class Evidence:
     @cached_property
     def pay(self) -> Floats:
         """What each paid occurrence adds to its text's score."""
-        text = self.stream.text[self.paid.first]
-        return np.asarray(self.lexicon.effect[self.paid.hashes] / self._norm[text] / self._uses)
+        return self._pay_of(self.paid, self._uses)
+
+    @cached_property
+    def relevance(self) -> Floats:
+        """For each sentence: how much each of its words says, on average, of its text's subject."""
+        words = np.bincount(self.stream.sentence, self.stream.is_main, len(self._subjects))
+        return np.asarray((self._subjects * self._context).sum(axis=1) / (words + 3))
+
+    def filler_pay(self, usual_relevance: float) -> Floats:
+        """What each text earns by sentences that could stand in any paper of the field."""
+        stream, known = self.stream, self.known
+        pay = self._pay_of(known, _repeats(stream.text[known.first], known.hashes))
+        by_sentence = np.bincount(stream.sentence[known.first], pay, len(self._subjects))
+        emptiness = np.exp(-((self.relevance.clip(0) / (_FILLER * usual_relevance)) ** 2))
+        filler = by_sentence.clip(0) * emptiness * ~stream.is_title
+        return self._total(filler, stream.text_of_sentence)
 
     def of_terms(self) -> Floats:
         """A row for each paid occurrence."""
@@ -104,6 +120,10 @@ class Evidence:
     def suspect_pay(self, suspicion: Floats) -> Floats:
         """What each text's terms add to its score, each weighed by its suspicion."""
         return self._total(suspicion * self.pay, self.stream.text[self.paid.first])
+
+    def _pay_of(self, terms: Terms, uses: Indices) -> Floats:
+        norm = self._norm[self.stream.text[terms.first]]
+        return np.asarray(self.lexicon.effect[terms.hashes] / norm / uses)
 
     def _total(self, values: ArrayLike, text: Indices) -> Floats:
         return np.bincount(text, np.broadcast_to(values, text.shape), self.stream.texts) * 1.0

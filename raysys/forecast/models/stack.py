@@ -20,6 +20,8 @@ from raysys.workspace.folder import Tensors
 SUBJECT_PAPERS = 20
 _RECENT_SHARE, _FEWEST_RECENT, _MOST_RECENT, _HALF_LIFE_YEARS = 0.25, 2000, 8000, 3.0
 _FEWEST_UNSEEN, _MOST_UNSEEN, _NEWEST = 500, 2000, 400
+_LEAST_KNOWN = 2 / 3
+"""Of the history, for the discount's trial: a much smaller lexicon would behave otherwise."""
 
 
 @dataclass(frozen=True)
@@ -79,8 +81,12 @@ def _subjects(recent: Papers, scores: Floats) -> Tensors:
 def _discount(history: History, past: list[blend.PastModel], seed: int) -> Discount:
     """Learns as it will be used: on papers later than all that the model and its lexicon know."""
     periods = np.cumsum([len(period.later) for period in past]).searchsorted(_FEWEST_UNSEEN) + 1
-    model, size, _ = past[:periods][-1]
-    later = np.concatenate([period.later for period in past[:periods]])
+    trials = [
+        past[0],
+        *(p for p in past[1:periods] if p.papers >= _LEAST_KNOWN * len(history.days)),
+    ]
+    model, size, _ = trials[-1]
+    later = np.concatenate([period.later for period in trials])
     rows = np.random.default_rng(seed).permutation(later)[:_MOST_UNSEEN]
     unseen, impact = history.take(rows), normal_score(history.standing()[rows])
     real = RealPapers(sentences_of(unseen), blend.predict(model, unseen).text, impact)

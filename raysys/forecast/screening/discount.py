@@ -33,7 +33,7 @@ _WEAK = -1.5
 """The score of a weak paper, in standard deviations."""
 _MOST_MOVED, _MOST_DOUBTED = 0.13, 0.1
 """Of real papers: the spread of their discounts, and their mean chance of having been altered."""
-_LOG_ODDS = np.linspace(2, -8, 41)
+_LOG_ODDS = np.linspace(0, -8, 33)
 _OVER = 1.5
 """The imitation misses what added words do to a text's vector, so their pay is scaled up."""
 _FILLER_COST = 0.003

@@ -60,8 +60,8 @@ class EmbedSettings(Section):
     model: str = MINILM
     """A sentence-transformers model by hub name or folder, `openai:MODEL`, or a name in `llms`."""
     runtime: Literal["auto", "torch", "int8", "int8-brief"] = "auto"
-    """`auto` is `torch`, but for the default model with no GPU it is `int8`, or `int8-brief` if
-    over 20,000 papers lack a vector. `int8-brief` embeds only the first 96 tokens of a text."""
+    """`auto` is `torch`, but for the default model with no GPU it is `int8`, or `int8-brief` for
+    a corpus of over 20,000 papers. `int8-brief` embeds only the first 96 tokens of a text."""
     batch_size: int = Field(64, ge=1)
     """Texts in one GPU batch."""
     precomputed: bool = True

@@ -10,6 +10,9 @@ from raysys.workspace.lease import holders
 from raysys.workspace.manifest import Manifest, Rows
 from raysys.workspace.store import Workspace
 
+_MOST_BYTES_CHECKED = 2**28
+"""Of each artefact, so that `status` stays quick. A command checks all that it uses."""
+
 
 class ArtefactStatus(Record):
     state: str
@@ -36,12 +39,11 @@ def status(workspace: Workspace) -> StatusResult:
     listed = [stage for stage in STAGES.values() if not stage.part_of]
     attempts = {stage.name: _latest_attempt(workspace, stage.name) for stage in listed}
     writers = holders(workspace.root)  # after the attempts, so that a new one has its lease here
-    manifests = {stage.name: workspace.manifest(stage.name) for stage in listed}
-    begun = {None} | {s.group for s in listed if manifests[s.name] or attempts[s.name]}
+    begun = {None} | {s.group for s in listed if workspace.has(s.name) or attempts[s.name]}
     artefacts = {}
     for stage in (stage for stage in listed if stage.group in begun):
-        made, attempt = manifests[stage.name], attempts[stage.name]
-        shown = ArtefactStatus(state=state_of(workspace, made), command=stage.command)
+        made, attempt = workspace.manifest(stage.name), attempts[stage.name]
+        shown = ArtefactStatus(state=_state_of(workspace, stage.name, made), command=stage.command)
         if made:
             shown.created, shown.seconds, shown.rows = made.created, made.seconds, made.rows
         if attempt and attempt.lease in writers and not attempt.error:
@@ -54,10 +56,10 @@ def status(workspace: Workspace) -> StatusResult:
     return StatusResult(workspace=str(workspace.root), artefacts=artefacts, writer=writer)
 
 
-def state_of(workspace: Workspace, manifest: Manifest | None) -> str:
+def _state_of(workspace: Workspace, name: str, manifest: Manifest | None) -> str:
     if manifest is None:
-        return "missing"
-    if not workspace.is_whole(manifest):
+        return "damaged" if workspace.has(name) else "missing"
+    if not workspace.is_whole(manifest, _MOST_BYTES_CHECKED):
         return "damaged"
     return "stale" if workspace.is_stale(manifest) else "done"
 
@@ -66,12 +68,15 @@ def current_artefacts(workspace: Workspace) -> tuple[dict[str, Manifest], list[N
     """The listed artefacts that are up to date, and a notice for each that is not."""
     current, notices = {}, []
     for name, stage in STAGES.items():
-        if not stage.part_of and (manifest := workspace.manifest(name)):
-            if (state := state_of(workspace, manifest)) == "done":
-                current[name] = manifest
-            else:
-                said = f"Left out as {state}: {name}. Run `raysys {stage.command}`."
-                notices.append(Notice(Kind.STALE, said))
+        if stage.part_of:
+            continue
+        manifest = workspace.manifest(name)
+        state = _state_of(workspace, name, manifest)
+        if manifest and state == "done":
+            current[name] = manifest
+        elif state != "missing":
+            message = f"Left out as {state}: {name}. Run `raysys {stage.command}`."
+            notices.append(Notice(Kind.STALE, message))
     return current, notices
 
 

@@ -16,6 +16,7 @@ from raysys.runtime.metrics import gauge
 from raysys.runtime.progress import watching
 from raysys.runtime.scaling import Node, cluster_nodes, cpus_each, reserved
 from raysys.runtime.tensorboard import TensorBoardWriter
+from raysys.workspace.checksums import discard_damaged
 from raysys.workspace.folder import Folder, Tensors
 
 CHECKPOINT = "checkpoint.safetensors"
@@ -134,6 +135,7 @@ def _fit(plan: TrainingJob, scratch: Folder, name: str) -> None:
     from ray.train.v2.api.config import FailureConfig
 
     (scratch / "ray").remove()
+    discard_damaged(scratch)
     work = plan.work
     trainer = TorchTrainer(
         lambda: work(),

@@ -5,7 +5,7 @@ import tempfile
 import uuid
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -61,7 +61,7 @@ class Folder:
         return False
 
     def __truediv__(self, name: str) -> "Folder":
-        return Folder(self.filesystem, self.path_of(name))
+        return replace(self, path=self.path_of(name))
 
     def __str__(self) -> str:
         return self.path if self.is_local else f"s3://{self.path}"

@@ -4,29 +4,35 @@ Each build writes to a new folder. Writing `NAME/manifest.json`, which points th
 """
 
 import json
+import math
 import time
 import uuid
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from functools import cached_property
+from itertools import accumulate
 from pathlib import Path
 
 from raysys.errors import UserError
 from raysys.workspace.attempts import attempting, forget_attempt
-from raysys.workspace.checksums import checksums, is_intact
+from raysys.workspace.checksums import CacheFolder, checksum, is_intact
 from raysys.workspace.folder import Folder
 from raysys.workspace.lease import Lease
 from raysys.workspace.manifest import FORMAT_VERSION, Manifest, Outcome, Recipe
 
-_BUILD_PREFIX = "build-"
+_BUILD_PREFIX, _MANIFEST = "build-", "manifest.json"
+_JOB_FOLDER = "/runtime_resources/working_dir_files/"
+"""Ray runs a job in a copy of its code under here, and deletes that afterwards."""
+KEPT_FOR_GOOD = ("reward", "sft", "rl", "sweep")
+"""Artefacts that can take hours of training. None of their builds is ever deleted."""
 
 
 class Workspace:
     def __init__(self, location: str | Path | Folder) -> None:
         self.root = location if isinstance(location, Folder) else Folder.at(location)
-        self.cache = self.root / "cache"
-        self.fetched = self.root / "fetched"
+        self.cache = CacheFolder(self.root.filesystem, self.root.path_of("cache"))
+        self.fetched = CacheFolder(self.root.filesystem, self.root.path_of("fetched"))
         self._lease: Lease | None = None
         self._rehearsed: dict[str, Manifest] | None = None
         self.before_build: Callable[[Recipe, Manifest | None], None] = lambda *_: None
@@ -34,6 +40,11 @@ class Workspace:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
+        if _JOB_FOLDER in self.root.path:
+            raise UserError(
+                f"Ray deletes a job's own folder, and would delete {self.root} with it: "
+                "give -w an absolute path or s3://BUCKET/NAME."
+            )
         lease = Lease(self.root)
         try:
             lease.acquire()
@@ -58,26 +69,20 @@ class Workspace:
                 self.folder(made).remove()
 
     def manifest(self, name: str) -> Manifest | None:
+        """None if the artefact is missing, or its manifest is damaged."""
         if self._rehearsed and name in self._rehearsed:
             return self._rehearsed[name]
-        folder = self._home(name)
-        if not folder.exists("manifest.json"):
-            return None
-        try:
-            content = json.loads(folder.read("manifest.json"))
-            if content["format"] > FORMAT_VERSION:
-                raise UserError(f"{folder} was written by a newer raysys: upgrade to open it.")
-            return Manifest.model_validate(content)
-        except (ValueError, KeyError, TypeError):
-            raise UserError(
-                f"{folder}/manifest.json is damaged: delete it and run the command again."
-            ) from None
+        return _read_manifest(self._home(name), _MANIFEST)
+
+    def has(self, name: str) -> bool:
+        """Whether the artefact has been built, even if it is damaged now."""
+        return self._home(name).exists(_MANIFEST)
 
     def require(self, name: str, command: str) -> Manifest:
         manifest = self.manifest(name)
-        if manifest is None:
+        if manifest is None and not self.has(name):
             raise UserError(f"{self.root} has no {name} yet: run `raysys {command}`, or check -w.")
-        if not self.is_whole(manifest):
+        if manifest is None or not self.is_whole(manifest):
             raise UserError(
                 f"Files of {self._home(name)} are missing or damaged: run `raysys {command}`."
             )
@@ -92,17 +97,19 @@ class Workspace:
     @cached_property
     def _is_copied_model(self) -> bool:
         """Whether the root is itself a workspace's `model/` folder, under any name."""
-        return self.root.exists("manifest.json") and any(
+        return self.root.exists(_MANIFEST) and any(
             name.endswith("/forecaster.safetensors") and name.count("/") == 1
             for name in self.root.sizes()
         )
 
-    def is_whole(self, manifest: Manifest) -> bool:
-        folder, shared = self.folder(manifest), manifest.shared_files
+    def is_whole(self, manifest: Manifest, most_bytes: float = math.inf) -> bool:
+        """Checks every file's size, and the content of the smallest, up to `most_bytes`."""
+        folder, own, shared = self.folder(manifest), manifest.files, manifest.shared_files
         return (
-            manifest.files.items() <= folder.sizes().items()
+            own.items() <= folder.sizes().items()
             and (not shared or shared.items() <= self.cache.sizes().items())
-            and is_intact(folder, manifest.files, manifest.checksums)
+            and all(is_intact(folder, n, manifest.checksums) for n in _smallest(own, most_bytes))
+            and all(is_intact(self.cache, name) for name in _smallest(shared, most_bytes))
         )
 
     def is_stale(self, manifest: Manifest) -> bool:
@@ -111,8 +118,11 @@ class Workspace:
             return False
         for key, used in manifest.inputs.items():
             if not key.startswith("source:"):
-                source = self.manifest(key.partition(".")[0])
-                if source is None or source.provides.get(key) != used or self.is_stale(source):
+                name = key.partition(".")[0]
+                if source := self.manifest(name):
+                    if source.provides.get(key) != used or self.is_stale(source):
+                        return True
+                elif not self.has(name):
                     return True
         return False
 
@@ -144,7 +154,7 @@ class Workspace:
         home, name = self.root / recipe.name, _BUILD_PREFIX + uuid.uuid4().hex[:12]
         with attempting(home, self._lease.name):
             try:
-                manifest = _built(recipe, build, home, name)
+                manifest = self._built_before(recipe) or _built(recipe, build, home, name)
                 if accept:
                     accept(manifest)
                 self._lease.confirm()
@@ -155,10 +165,31 @@ class Workspace:
             if self._rehearsed is not None and (previous or self._rehearsed):
                 self._rehearsed[recipe.name] = manifest
                 return manifest
-            home.write("manifest.json", manifest.model_dump_json(indent=2).encode())
-        # The build before this one stays, for readers that are still loading it.
-        _sweep(home, keep={name, previous.folder if previous else name})
+            _commit(home, manifest, previous)
         return manifest
+
+    def _built_before(self, recipe: Recipe) -> Manifest | None:
+        """An earlier build of this recipe that was kept, so that nothing is trained twice."""
+        earlier = _read_manifest(self.root / recipe.name, f"{recipe.fingerprint}.json")
+        if earlier and self._rehearsed is None and self.is_whole(earlier):
+            return earlier.model_copy(update={"created": datetime.now(UTC)})
+        return None
+
+
+def _read_manifest(home: Folder, file: str) -> Manifest | None:
+    if home.exists(file):
+        with suppress(ValueError, KeyError, TypeError):
+            content = json.loads(home.read(file))
+            if content["format"] > FORMAT_VERSION:
+                raise UserError(f"{home} was written by a newer raysys: upgrade to open it.")
+            return Manifest.model_validate(content)
+    return None
+
+
+def _smallest(sizes: Mapping[str, int], most_bytes: float) -> list[str]:
+    names = sorted(sizes, key=sizes.__getitem__)
+    totals = accumulate(sizes[name] for name in names)
+    return [name for name, total in zip(names, totals, strict=True) if total <= most_bytes]
 
 
 def _built(recipe: Recipe, build: Callable[[Folder], Outcome], home: Folder, name: str) -> Manifest:
@@ -172,12 +203,21 @@ def _built(recipe: Recipe, build: Callable[[Folder], Outcome], home: Folder, nam
         seconds=round(time.monotonic() - started, 2),
         folder=name,
         files=(sizes := (home / name).sizes()),
-        checksums=checksums(home / name, sizes),
+        checksums={file: checksum(home / name, file) for file in sizes},
     )
     return Manifest.model_validate_json(manifest.model_dump_json())  # as a later reader sees it
 
 
-def _sweep(home: Folder, keep: set[str]) -> None:
-    for entry in home.entries():
-        if entry.base_name.startswith(_BUILD_PREFIX) and entry.base_name not in keep:
-            (home / entry.base_name).remove()
+def _commit(home: Folder, manifest: Manifest, previous: Manifest | None) -> None:
+    """The build before this one always stays, for readers that are still loading it."""
+    builds = [previous, manifest] if previous else [manifest]
+    is_previous_unknown = previous is None and home.exists(_MANIFEST)
+    if manifest.name in KEPT_FOR_GOOD:
+        for build in builds:
+            home.write(f"{build.fingerprint}.json", build.model_dump_json(indent=2).encode())
+    home.write(_MANIFEST, manifest.model_dump_json(indent=2).encode())
+    if not is_previous_unknown and manifest.name not in KEPT_FOR_GOOD:
+        in_use = {build.folder for build in builds}
+        for entry in home.entries():
+            if entry.base_name.startswith(_BUILD_PREFIX) and entry.base_name not in in_use:
+                (home / entry.base_name).remove()

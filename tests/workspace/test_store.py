@@ -112,13 +112,10 @@ def test_a_writer_that_lost_its_lease_does_not_commit(location):
     assert workspace.manifest("a") is None
 
 
-@pytest.mark.parametrize(
-    ("content", "message"), [(json.dumps({"format": 99}), "newer raysys"), ("{", "damaged")]
-)
-def test_an_unreadable_manifest_is_named(tmp_path, content, message):
+def test_a_newer_manifest_is_refused(tmp_path):
     workspace = Workspace(tmp_path)
-    workspace.root.write("a/manifest.json", content.encode())
-    with pytest.raises(UserError, match=message):
+    workspace.root.write("a/manifest.json", json.dumps({"format": 99}).encode())
+    with pytest.raises(UserError, match="newer raysys"):
         workspace.manifest("a")
 
 

@@ -25,6 +25,7 @@ from raysys.corpus.services.samples import Fetched, RecentPart, shortfall
 from raysys.errors import UserError
 from raysys.notices import Kind, Notice
 from raysys.runtime.progress import progress
+from raysys.workspace.checksums import discard_damaged
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import content_key, digest
 
@@ -79,6 +80,7 @@ def search(
         )
     rules, chosen = settings.services, settings.select
     folder, limit, is_inherited = _place(fetched, service, query, rules, chosen)
+    discard_damaged(folder)
     label, day = f"{service}:{query}", begun_on(folder, rules.refresh)
     notices: list[str] = []
     if not (done := _read(folder, _DONE)):
@@ -136,7 +138,11 @@ def _above(matches: int) -> int:
 
 
 def _read(folder: Folder, name: str) -> Fetched | None:
-    return Fetched.model_validate_json(folder.read(name)) if folder.exists(name) else None
+    """Returns the record of a fetch, unless some of its files are lost."""
+    if not folder.exists(name):
+        return None
+    fetch = Fetched.model_validate_json(folder.read(name))
+    return fetch if all(map(folder.exists, fetch.files)) else None
 
 
 def begun_on(folder: Folder, refresh: bool, finished: str = _DONE) -> date:

@@ -11,7 +11,7 @@ import pyarrow as pa
 from raysys.config.settings import Settings
 from raysys.forecast.backtest.evaluator import Evaluator
 from raysys.forecast.backtest.runs import AnyJob, BacktestRun, store
-from raysys.forecast.data.field import Field, Mask
+from raysys.forecast.data.field import Field
 from raysys.forecast.data.impact import impact_weight
 from raysys.forecast.data.labels import horizon_end
 from raysys.forecast.data.loading import Corpus
@@ -22,6 +22,7 @@ from raysys.notices import Kind, Notice
 from raysys.records import Record
 from raysys.runtime.cluster import connect
 from raysys.runtime.running import awaited
+from raysys.workspace.checksums import discard_damaged
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Rows
 
@@ -61,9 +62,11 @@ class Backtest:
     def known(self) -> bool:
         return self.settings.backtest.labels == "known"
 
-    @property
+    @cached_property
     def cache(self) -> Folder:
-        return self.corpus.workspace.cache / "backtest"
+        cache = self.corpus.workspace.cache / "backtest"
+        discard_damaged(cache)
+        return cache
 
     @cached_property
     def windows(self) -> list[Window]:
@@ -83,18 +86,14 @@ class Backtest:
         if not self._tests_bare_titles:
             return None
         tests = (window.test(self.corpus.calendar) for window in self.windows)
-        enough = any((test & self._has_abstract).sum() >= MIN_TEST for test in tests)
-        return replace(self.evaluator, among=self._has_abstract) if enough else None
-
-    @cached_property
-    def _has_abstract(self) -> Mask:
-        return np.asarray(self.corpus.column("abstract").is_valid())
+        enough = any((test & self.corpus.has_abstract).sum() >= MIN_TEST for test in tests)
+        return replace(self.evaluator, among=self.corpus.has_abstract) if enough else None
 
     @property
     def _tests_bare_titles(self) -> bool:
         tests = (window.test(self.corpus.calendar) for window in self.windows)
         lacking = self.corpus.summary.no_abstract
-        return bool(lacking) and not all(self._has_abstract[test].all() for test in tests)
+        return bool(lacking) and not all(self.corpus.has_abstract[test].all() for test in tests)
 
     def field(self) -> Field:
         return self.corpus.field(self.embeddings, self.graph)

@@ -12,7 +12,7 @@ from raysys.corpus.clean.dates import periods
 from raysys.corpus.clean.text import paper_text
 from raysys.corpus.schema import PAPERS, SIGNALS, PapersSummary, paper_parts, read_parts
 from raysys.errors import UserError
-from raysys.forecast.data.field import Calendar, Field, day_number
+from raysys.forecast.data.field import Calendar, Field, Mask, day_number
 from raysys.forecast.data.labels import DatedCitations
 from raysys.forecast.data.texts import PackedTexts
 from raysys.forecast.embeddings.embed import load_vectors
@@ -102,8 +102,15 @@ class Corpus:
             )
         return self.dated
 
+    @cached_property
+    def has_abstract(self) -> Mask:
+        """Is read a part at a time, since one Arrow column cannot hold over 2 GiB of text."""
+        parts = paper_parts(self.workspace, self.papers)
+        masks = [parts.read_table(n, ["abstract"])[0].is_valid().to_numpy() for n in parts.sizes()]
+        return np.asarray(np.concatenate(masks)[self.index["stored"].to_numpy()])
+
     def column(self, name: str) -> pa.Array:
-        """A stored column of the papers, in the order of `index`."""
+        """A stored column of short values, in the order of `index`. `texts` gives long ones."""
         stored = read_parts(paper_parts(self.workspace, self.papers), PAPERS, [name])[name]
         return stored.take(self.index["stored"]).combine_chunks()
 

@@ -31,7 +31,9 @@ from raysys.records import Record
 from raysys.runtime.cluster import connect
 from raysys.runtime.models import model_identity
 from raysys.runtime.running import Shared, among, drain, gather, read_papers
+from raysys.runtime.scaling import capacity
 from raysys.stats import Vectors, unit
+from raysys.workspace.checksums import discard_damaged
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest
 from raysys.workspace.store import Workspace
@@ -41,9 +43,9 @@ if TYPE_CHECKING:
 
 PRECOMPUTED = "precomputed"
 _RELEASED = date(2021, 9, 1)  # sentence-transformers' all-* models, whose data includes papers
-_VECTORS = pa.schema({"text_key": pa.string(), "embedding": pa.list_(pa.float32())})
+VECTORS = pa.schema({"text_key": pa.string(), "embedding": pa.list_(pa.float32())})
 _CALLS_IN_FLIGHT = 8
-_MOST_IN_FULL = 20_000
+_MOST_IN_FULL, _MOST_AS_TASKS = 20_000, 20_000
 _READ_BRIEFLY = (
     "To save time on so many papers, each one's vector is of its title and first sentences. All "
     "of its words still count. --set embed.runtime=int8 embeds them all, and takes twice as long."
@@ -149,6 +151,13 @@ def _precomputed(papers: Manifest) -> Outcome:
     return Outcome(rows=Rows(read=count, kept=count), summary=summary)
 
 
+def uncached(texts: pa.Table, cache: Folder) -> pa.Table:
+    """The rows whose `text_key` has no intact vector in one model's cache."""
+    discard_damaged(cache)
+    cached = read_parts(cache, VECTORS, ["text_key"])["text_key"]
+    return texts.filter(pc.invert(pc.is_in(texts["text_key"], cached)))
+
+
 class _VectorCache:
     """One model's vectors in the cache, and the papers that it lacks."""
 
@@ -156,8 +165,7 @@ class _VectorCache:
         self._name, self._runtime = f"vectors/{model}-{runtime}", runtime
         self.folder, self._parts = workspace.cache / self._name, paper_parts(workspace, papers)
         wanted = read_parts(self._parts, PAPERS, ["id", "text_key"])
-        cached = read_parts(self.folder, _VECTORS, ["text_key"])["text_key"]
-        missing = wanted.filter(pc.invert(pc.is_in(wanted["text_key"], cached)))
+        missing = uncached(wanted, self.folder)
         self.missing = missing.group_by("text_key").aggregate([("id", "min")])["id_min"]
         self._papers = len(wanted)
 
@@ -193,39 +201,54 @@ def compute_vectors(workspace: Workspace, settings: Settings, papers: Manifest) 
     connect(settings.ray, workspace.root, models=True)
     import ray
 
-    options, resources = settings.embed, ray.cluster_resources()
+    options = settings.embed
     runtime: str = options.runtime
     if runtime == "auto":
-        runtime = "torch" if resources.get("GPU") else cpu_runtime(options.model)
-    gpus = int(resources.get("GPU", 0)) if runtime == "torch" else 0
-    cache = _VectorCache(workspace, papers, model_identity(options.model), runtime)
+        runtime = "torch" if any(capacity("GPU")) else cpu_runtime(options.model)
     notices = []
-    if options.runtime == "auto" and runtime == "int8" and len(cache.missing) > _MOST_IN_FULL:
+    if options.runtime == "auto" and runtime == "int8" and _is_read_briefly(workspace, papers):
         runtime, notices = BRIEF, [Notice(Kind.CUT, _READ_BRIEFLY)]
-        cache = _VectorCache(workspace, papers, model_identity(options.model), runtime)
+    cache = _VectorCache(workspace, papers, model_identity(options.model), runtime)
     missing = len(cache.missing)
     chunk = int(np.clip(missing // 64, 64, 4096))
-    if runtime in ("int8", BRIEF) and 0 < missing <= _MOST_IN_FULL:
+    if runtime in ("int8", BRIEF) and 0 < missing <= _MOST_AS_TASKS:
         # Ray Data and its actors take seconds to start. Tasks' workers serve the backtest next.
         task = ray.remote(_embed).options(name="Embedding")
         given = options.model, runtime, cache.folder
         gather([task.remote(*given, block) for block in cache.few_texts(chunk)], "Embedding")
     elif missing:
-        import ray.data
-
-        workers = min(gpus or max(int(resources.get("CPU", 1)), 1), -(-missing // chunk))
-        encoded = cache.texts(chunk).map_batches(
-            Embedder,
-            fn_constructor_args=(options, runtime, "cuda" if gpus else "cpu", cache.folder),
-            compute=ray.data.ActorPoolStrategy(min_size=1, max_size=workers, initial_size=workers),
-            batch_format="pyarrow",
-            num_cpus=0 if gpus else 1,
-            num_gpus=1 if gpus else 0,
-        )
+        blocks = -(-missing // chunk)
+        encoded = encode_into(cache.folder, cache.texts(chunk), options, runtime, blocks)
         drain(encoded, "Embedding", missing)
     outcome = cache.outcome(options.model)
     outcome.notices += notices
     return outcome
+
+
+def _is_read_briefly(workspace: Workspace, papers: Manifest) -> bool:
+    """The corpus's size decides, unless the workspace already has whole vectors of a large one."""
+    before = workspace.manifest("embeddings")
+    if before and before.rows.kept > _MOST_IN_FULL and before.summary["runtime"] == "int8":
+        return False
+    return papers.rows.kept > _MOST_IN_FULL
+
+
+def encode_into(
+    cache: Folder, texts: "ray.data.Dataset", options: EmbedSettings, runtime: str, most_actors: int
+) -> "ray.data.Dataset":
+    """Stores the texts' vectors, with an actor on each GPU, or else on each CPU."""
+    import ray.data
+
+    gpus = sum(capacity("GPU")) if runtime == "torch" else 0
+    actors = min(gpus or max(sum(capacity("CPU")), 1), most_actors)
+    return texts.map_batches(
+        Embedder,
+        fn_constructor_args=(options, runtime, "cuda" if gpus else "cpu", cache),
+        compute=ray.data.ActorPoolStrategy(min_size=1, max_size=actors, initial_size=actors),
+        batch_format="pyarrow",
+        num_cpus=0 if gpus else 1,
+        num_gpus=1 if gpus else 0,
+    )
 
 
 def fetch_vectors(
@@ -277,7 +300,7 @@ def _texts_of(batch: pa.Table) -> pa.Table:
 
 def _store(cache: Folder, keys: Sequence[str], vectors: Vectors) -> None:
     """Each batch is stored as it is finished, so a killed run loses only those in hand."""
-    table = pa.table([keys, list(vectors)], schema=_VECTORS)
+    table = pa.table([keys, list(vectors)], schema=VECTORS)
     cache.write_table(f"{uuid.uuid4().hex}.parquet", table)
 
 

@@ -26,6 +26,7 @@ from raysys.records import Record
 from raysys.runtime.metrics import gauge
 from raysys.runtime.progress import watching
 from raysys.runtime.training import CHECKPOINT, RunFolders, Timer
+from raysys.workspace.checksums import has_damage
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest
 from raysys.workspace.store import Workspace
@@ -59,7 +60,7 @@ def rl(
     inputs = pairs.as_input() | sft.as_input() | rewards.inputs
     recipe = Recipe(name="rl", settings=chosen, inputs=inputs)
     run = digest([chosen["rl"] | {"steps": None}, chosen["sampling"], inputs])
-    runs, before = workspace.cache / "rl", workspace.manifest("rl")
+    runs = workspace.cache / "rl"
 
     def build(folder: Folder) -> Outcome:
         taught = read_pairs(workspace, pairs, "generator", "train")
@@ -98,12 +99,7 @@ def rl(
             provides={"rl": digest([recipe.fingerprint, steps[-1]])},
         )
 
-    made = workspace.ensure(recipe, build)
-    if made != before:  # this run's checkpoints stay, so that it can be continued
-        for other in runs.entries():
-            if not other.base_name.startswith(run):
-                (runs / other.base_name).remove()
-    return made
+    return workspace.ensure(recipe, build)
 
 
 def sampler_spec(
@@ -149,11 +145,12 @@ def _step_count(options: RlSettings, goals: Sequence[str]) -> int:
 
 
 def _branch(runs: Folder, run: str, steps: int) -> str:
-    """The run's furthest checkpoint that is not past `steps`, or else a new folder beside them."""
+    """The run's furthest intact checkpoint that is not past `steps`, or else a new folder."""
     names = [entry.base_name for entry in runs.entries() if entry.base_name.startswith(run)]
-    reached = {n: int((runs / n).read(_VERSION)) for n in names if (runs / n).exists(_VERSION)}
+    saved = [name for name in names if (runs / name).exists(_VERSION)]
+    reached = {n: int((runs / n).read(_VERSION)) for n in saved if not has_damage(runs / n)}
     usable = [name for name, version in reached.items() if version <= steps]
-    fresh = next(name for n in count() if (name := f"{run}-{n}" if n else run) not in reached)
+    fresh = next(name for n in count() if (name := f"{run}-{n}" if n else run) not in saved)
     return max(usable, key=reached.__getitem__, default=fresh)
 
 

@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from raysys.config.settings import EmbedSettings
 from raysys.corpus.schema import read_parts
-from raysys.forecast.embeddings.embed import Embedder
+from raysys.forecast.embeddings.embed import VECTORS, encode_into, uncached
 from raysys.forecast.embeddings.encoder import cpu_runtime
 from raysys.runtime.models import model_identity
 from raysys.runtime.running import dataset_of, drain
@@ -18,7 +18,6 @@ from raysys.stats import Vectors
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import content_key
 
-_STORED = pa.schema({"text_key": pa.string(), "embedding": pa.list_(pa.float32())})
 _TEXTS_A_BLOCK = 1024
 
 
@@ -38,26 +37,15 @@ class ClusterEncoder:
         folder = self.cache / f"sentences/{model_identity(self.model)}-{self.runtime}"
         keys = pa.array(map(content_key, texts), pa.string())
         wanted = pa.table({"text_key": keys, "text": texts}).take(pc.index_in(keys.unique(), keys))
-        cached = read_parts(folder, _STORED, ["text_key"])["text_key"]
-        if len(missing := wanted.filter(pc.invert(pc.is_in(wanted["text_key"], cached)))):
+        if len(missing := uncached(wanted, folder)):
             self._compute(missing, folder)
-        stored = read_parts(folder, _STORED)
+        stored = read_parts(folder, VECTORS)
         rows = stored["embedding"].take(pc.index_in(keys, stored["text_key"]))
         return np.asarray(pc.list_flatten(rows).to_numpy().reshape(len(keys), -1))
 
     def _compute(self, texts: pa.Table, folder: Folder) -> None:
-        import ray.data
-
-        gpus = sum(capacity("GPU"))
-        most = self.workers or gpus or sum(capacity("CPU"))
-        workers = min(most, -(-len(texts) // _TEXTS_A_BLOCK))
+        blocks = -(-len(texts) // _TEXTS_A_BLOCK)
         options = EmbedSettings(model=self.model, batch_size=256)
-        encoded = dataset_of(texts, _TEXTS_A_BLOCK).map_batches(
-            Embedder,
-            fn_constructor_args=(options, self.runtime, "cuda" if gpus else "cpu", folder),
-            compute=ray.data.ActorPoolStrategy(min_size=1, max_size=workers, initial_size=workers),
-            batch_format="pyarrow",
-            num_cpus=0 if gpus else 1,
-            num_gpus=1 if gpus else 0,
-        )
+        dataset, actors = dataset_of(texts, _TEXTS_A_BLOCK), min(self.workers or blocks, blocks)
+        encoded = encode_into(folder, dataset, options, self.runtime, actors)
         drain(encoded, "Encoding goals and ideas", len(texts))

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from functools import reduce
+from functools import cached_property, reduce
 from pathlib import Path
 from typing import Any
 
@@ -13,9 +13,6 @@ from raysys.config.presets import PRESETS, default_preset
 from raysys.config.settings import Settings
 from raysys.errors import UserError
 
-# A workspace may have these from an earlier release's defaults, and not from a preset.
-_ONCE_DEFAULT = [("reward.method", "lora")]
-
 
 @dataclass(frozen=True)
 class SettingsOverrides:
@@ -25,23 +22,16 @@ class SettingsOverrides:
     config: str | Path | None = None
     overrides: Mapping[str, Any] = field(default_factory=dict)
 
-    def resolve(self, stored: Mapping[str, Any] | None = None) -> Settings:
-        """Defaults, then the workspace's `stored` settings, a named preset, the file and the flags.
-
-        A named preset also undoes the stored values that are another preset's.
-        """
-        if self.preset is not None and self.preset not in PRESETS:
-            raise UserError(f"There is no preset '{self.preset}': choose {', '.join(PRESETS)}.")
-        presets = list(map(flattened, PRESETS.values())) if self.preset else []
-        undone = [own for preset in presets for own in preset.items() if own not in _ONCE_DEFAULT]
-        kept = [own for own in (stored or {}).items() if own not in undone]
+    def resolve(
+        self, stored: Mapping[str, Any] | None = None, stored_preset: str | None = None
+    ) -> Settings:
+        """Defaults, the workspace's preset, its `stored` values, a named preset, file and flags."""
         layers = [
             Settings().model_dump(),
-            {} if self.preset else PRESETS[default_preset()],
-            *(_nested(key, value) for key, value in kept),
-            PRESETS[self.preset] if self.preset else {},
-            _read(Path(self.config)) if self.config else {},
-            *(_nested(key, value) for key, value in self.overrides.items()),
+            {} if self.preset else _preset(stored_preset or default_preset()),
+            *(_nested(key, value) for key, value in (stored or {}).items()),
+            _preset(self.preset) if self.preset else {},
+            self.by_hand,
         ]
         try:
             return Settings.model_validate(reduce(_merge, layers))
@@ -54,6 +44,23 @@ class SettingsOverrides:
                 ) from None
             value = "that" if isinstance(first["input"], dict) else repr(first["input"])
             raise UserError(f"The setting {key} cannot be {value}: {first['msg']}.") from None
+
+    @cached_property
+    def by_hand(self) -> dict[str, Any]:
+        """The file's values with the flags' over them, in sections."""
+        flags = (_nested(key, value) for key, value in self.overrides.items())
+        return reduce(_merge, flags, dict(_read(Path(self.config))) if self.config else {})
+
+
+def preset_values() -> list[tuple[str, Any]]:
+    """Every dotted name and value that some preset has."""
+    return [item for preset in PRESETS.values() for item in flattened(preset).items()]
+
+
+def _preset(name: str) -> dict[str, Any]:
+    if name not in PRESETS:
+        raise UserError(f"There is no preset '{name}': choose {', '.join(PRESETS)}.")
+    return PRESETS[name]
 
 
 def flattened(values: Mapping[str, Any]) -> dict[str, Any]:

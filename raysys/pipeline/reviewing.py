@@ -72,23 +72,19 @@ def review(
     text: str | None = None,
     html: Path | None = None,
 ) -> "ReviewResult | DryRunResult":
-    """Also writes the page: to `html`, or else into the workspace's `reviews/`."""
+    """Also writes the page: to `html`, or else here, since others may read the workspace."""
     if html and (html.suffix.lower() not in (".html", ".htm") or not html.parent.is_dir()):
         raise UserError(f"The page cannot be written to {html}: name a .html file in a folder.")
     result = _review(workspace, None, overrides, source, title, text)
     if not isinstance(result, ReviewResult):
         return result
-    page, folder, name = result.to_html().encode(), workspace.root / "reviews", _page_name(result)
-    if html:
-        html.write_bytes(page)
-        result.report = str(html.resolve())
-        return result
+    page = (html or Path(_page_name(result))).resolve()
     try:
-        folder.write(name, page)
-        result.report = f"{folder}/{name}"
-    except OSError as error:
-        said = f"The page cannot be written to {folder} ({error}): name a file with --html."
-        result.report, result.notices = None, [*result.notices, Notice(Kind.SKIPPED, said)]
+        page.write_bytes(result.to_html().encode())
+        result.report = str(page)
+    except OSError as error:  # the review itself is still shown
+        message = f"The page cannot be written to {page} ({error}): name a file with --html."
+        result.report, result.notices = None, [*result.notices, Notice(Kind.SKIPPED, message)]
     return result
 
 
@@ -121,4 +117,4 @@ def _page_name(result: Reviews) -> str:
     """The same drafts get the same name, so that reviewing them again leaves one page."""
     first, drafts = result.reviews[0], [(own.title, own.abstract) for own in result.reviews]
     words = re.findall(r"[a-z0-9]{1,20}", (first.title or first.abstract).lower())[:_NAME_WORDS]
-    return "-".join([*words, digest(drafts)[:6]]) + ".html"
+    return "-".join(["review", *words, digest(drafts)[:6]]) + ".html"

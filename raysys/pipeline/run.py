@@ -19,7 +19,7 @@ from raysys.pipeline.results import DryRunResult, PlannedStage, Result
 from raysys.pipeline.stage import Arguments, Run, Stage
 from raysys.runtime.models import require_model
 from raysys.workspace.manifest import Manifest, Recipe
-from raysys.workspace.store import Workspace
+from raysys.workspace.store import KEPT_FOR_GOOD, Workspace
 
 AnyResult = TypeVar("AnyResult", bound=Result)
 
@@ -39,23 +39,29 @@ def execute(
     describe: Callable[[Run], AnyResult],
 ) -> AnyResult | DryRunResult:
     """Brings the targets up to date, and returns what `describe` makes of them."""
-    plain = rule.resolve(command, overrides, {}, arguments)
-    if not (arguments.sources or plain.extract.pairs or workspace.manifest("pairs")):
+    plain = rule.for_command(command, overrides.resolve(), arguments)
+    needs_corpus = not (arguments.sources or plain.extract.pairs or workspace.has("pairs"))
+    if needs_corpus or (arguments.add and workspace.has("papers")):
         workspace.require("papers", STAGES["papers"].command)  # a mistyped -w leaves no folder
     with workspace.writing():
         stored = rule.stored_for(command, targets, workspace, overrides)
-        used = rule.kept_by(command, overrides, stored)
-        kept = rule.remembered(used)
-        settings = rule.resolve(command, overrides, kept, arguments)
+        choices = rule.choices_of(workspace)
+        kept = rule.kept_values(overrides, stored, choices, rule.own_stages(command, targets))
+        settings = rule.for_command(command, overrides.resolve(kept, choices.preset), arguments)
         client = LlmClient(workspace, settings, command)
-        run = Run(command, workspace, overrides, arguments, settings, client, used, [])
-        run.settings = rule.with_tuned_fame(run, kept)
-        for said in rule.left_aside(run, stored):
-            _announce(run, Notice(Kind.SETTINGS, said))
+        run = Run(command, workspace, overrides, arguments, settings, client, stored, [])
+        run.settings = rule.with_tuned_fame(run, kept, choices.preset)
+        for notice in rule.overruled(overrides, choices):
+            _announce(run, notice)
         runner = Runner(run, upstream(targets, run))
         if settings.calls.dry_run and command != "ingest":
             return runner.dry_run()
-        runner.build()
+        is_finished = False
+        try:
+            runner.build()
+            is_finished = True
+        finally:
+            rule.store_choices(run, choices, is_finished)
         result = describe(run)
         result.notices = list(dict.fromkeys([*result.notices, *run.notices]))
         if command != "ingest":
@@ -174,17 +180,26 @@ class Runner:
                 llm.key() if llm.is_served else require_model(llm.name, "--llm or --judge")
 
     def _say_what_is_replaced(self, recipe: Recipe, old: Manifest | None) -> None:
-        if old and recipe.name == "papers":
+        workspace = self._run.workspace
+        if old is None and workspace.has(recipe.name):
+            message = (
+                f"Building {recipe.name} again, since its manifest is damaged. If a language model "
+                "had a part in it, name that model again: its answers are kept."
+            )
+            _announce(self._run, Notice(Kind.STALE, message))
+        elif old and recipe.name == "papers":
             if not self._run.arguments.add and not old.inputs.items() <= recipe.inputs.items():
                 sources = ", ".join(PapersSummary.of(old).sources[:_MOST_REASONS])
-                said = (
+                message = (
                     f"This replaces the corpus of {old.rows.kept:,} papers from {sources}, and "
                     "makes what was built on it stale. `ingest --add` or another -w would keep it."
                 )
-                _announce(self._run, Notice(Kind.SETTINGS, said))
+                _announce(self._run, Notice(Kind.SETTINGS, message))
         elif old and (old.models or (recipe.name in STAGES and STAGES[recipe.name].trained)):
-            said = f"Building {recipe.name} again, since {_reason(recipe, old)}."
-            _announce(self._run, Notice(Kind.STALE, said))
+            message = f"Building {recipe.name} again, since {_reason(recipe, old)}."
+            if recipe.name in KEPT_FOR_GOOD:
+                message += f" The one that it replaces stays in {workspace.folder(old)}."
+            _announce(self._run, Notice(Kind.STALE, message))
 
 
 def _announce(run: Run, notice: Notice) -> None:

@@ -1,32 +1,31 @@
-"""The one rule for settings: defaults, what the workspace was built with, preset, file, flags."""
+"""The one rule for settings: defaults, what the workspace remembers, a preset, a file and flags."""
 
-import json
-import shlex
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence, Set
 from typing import Any
 
 from raysys.config.forecasting import FameSettings
 from raysys.config.ideation import RewardSettings
-from raysys.config.load import SettingsOverrides, flattened
+from raysys.config.load import SettingsOverrides, flattened, preset_values
 from raysys.config.presets import PRESETS
 from raysys.config.settings import Settings
 from raysys.config.sources import Selection
 from raysys.corpus.ingest.sources import is_fetched
 from raysys.errors import UserError
 from raysys.forecast.data.windows import parse_cutoffs, parse_length
-from raysys.forecast.graph.edges import GraphSummary
 from raysys.forecast.models import method_named
 from raysys.ideate.data.extraction import instructions_for
 from raysys.notices import Kind, Notice
 from raysys.pipeline import checks
+from raysys.pipeline.choices import Choices, likely_chosen
 from raysys.pipeline.graph import STAGES, upstream
 from raysys.pipeline.stage import Arguments, Run
 from raysys.study.sweep import BEST_FILE, SweepSummary
 from raysys.workspace.manifest import Manifest
 from raysys.workspace.store import Workspace
 
-_TUNED = ("fit", "backtest", "study")
-_FORECASTING = ("embed", "graph", "sweep", *_TUNED)
+_TUNED = ("fit", "backtest", "study", "forecast")
+_NEVER_STORED = ("ingest.", "extract.pairs", "judge.judges", "judge.sources")
+"""These say what one command is to read or ask, and not how the workspace is built."""
 
 
 def stored_for(
@@ -42,14 +41,81 @@ def stored_for(
     return stored
 
 
-def kept_by(
-    command: str, overrides: SettingsOverrides, stored: Mapping[str, Manifest]
-) -> dict[str, Manifest]:
-    """The rule's two documented exceptions. `left_aside` tells the user of both."""
-    if command == "forecast":
-        return {}
-    anew = ("embeddings", "graph") if overrides.preset and command in _FORECASTING else ()
-    return {name: made for name, made in stored.items() if name not in anew}
+def choices_of(workspace: Workspace) -> Choices:
+    """The stored choices. Without any, those that the artefacts show."""
+    if choices := Choices.read(workspace):
+        return choices
+    chosen: dict[str, Any] = {}
+    for manifest in sorted(filter(None, map(workspace.manifest, STAGES)), key=lambda m: m.created):
+        built_with = remembered({manifest.name: manifest})
+        chosen = {key: value for key, value in chosen.items() if key not in built_with}
+        chosen |= likely_chosen(built_with)
+    return Choices(chosen=chosen)
+
+
+def kept_values(
+    overrides: SettingsOverrides, stored: Mapping[str, Manifest], choices: Choices, own: Set[str]
+) -> dict[str, Any]:
+    """The user's choices, over what the stored artefacts were built with.
+
+    A named preset takes the place of what presets gave to those. Without one, only the command's
+    `own` stages take the choices, so that nothing which it rests on is trained again unasked.
+    """
+    built_with = remembered(stored)
+    if overrides.preset:
+        of_presets = preset_values()
+        return dict(item for item in built_with.items() if item not in of_presets) | choices.chosen
+    inputs = remembered({name: stored[name] for name in stored if name not in own})
+    settled = set(map(_section, inputs))
+    return built_with | {k: v for k, v in choices.chosen.items() if _section(k) not in settled}
+
+
+def own_stages(command: str, targets: Sequence[str]) -> set[str]:
+    named_after_it = (s.name for s in STAGES.values() if s.command == command and not s.part_of)
+    return {*targets, *named_after_it}
+
+
+def _section(key: str) -> str:
+    return key.partition(".")[0]
+
+
+def store_choices(run: Run, before: Choices, is_finished: bool) -> None:
+    """Of a command that did not finish, only the choices that something was built with are kept."""
+    built_with = remembered(run.built)
+    values = flattened(run.settings.to_json()) | built_with
+    chosen = {
+        key: values[key]
+        for key in flattened(run.overrides.by_hand)
+        if key in values and _is_storable(key) and (is_finished or key in built_with)
+    }
+    chosen = _without_paid_forecasters(chosen)
+    preset = run.overrides.preset if is_finished else None
+    choices = Choices(preset=preset or before.preset, chosen=before.chosen | chosen)
+    if choices != before:
+        choices.write(run.workspace)
+
+
+def _is_storable(key: str) -> bool:
+    """Whether it decides what some stage makes, and not just how or where that runs."""
+    section, field, *_ = key.split(".")
+    return (
+        any(section in stage.settings for stage in STAGES.values())
+        and field not in getattr(Settings(), section).placement
+        and not key.startswith(_NEVER_STORED)
+    )
+
+
+def overruled(overrides: SettingsOverrides, choices: Choices) -> Iterator[Notice]:
+    """Tells of the stored choices that a named preset outranks for this command."""
+    preset, by_hand = flattened(PRESETS.get(overrides.preset or "", {})), overrides.by_hand
+    keys = (preset.keys() & choices.chosen.keys()) - flattened(by_hand).keys()
+    differing = sorted(key for key in keys if preset[key] != choices.chosen[key])
+    if differing:
+        message = (
+            f"The {overrides.preset} preset outranks your own {', '.join(differing)} in this "
+            "command. Your values stay in the workspace, for commands that name no preset."
+        )
+        yield Notice(Kind.SETTINGS, message)
 
 
 def remembered(stored: Mapping[str, Manifest]) -> dict[str, Any]:
@@ -65,17 +131,18 @@ def remembered(stored: Mapping[str, Manifest]) -> dict[str, Any]:
             found["reward.method"] = "ensemble" if was_ensemble else "lora"
     if "rl" in stored:  # a recipe records this guard only if it was on
         found.setdefault("rl.rewards.stock_words", 0)
-    if names := found.pop("backtest.forecasters", None):  # a stored setting must not spend money
-        unpaid = [name for name in names if not method_named(name).prompted]
-        found |= {"backtest.forecasters": unpaid} if unpaid else {}
-    return found
+    return _without_paid_forecasters(found)
 
 
-def resolve(
-    command: str, overrides: SettingsOverrides, kept: Mapping[str, Any], given: Arguments
-) -> Settings:
-    """The command's settings. A mistyped one is refused before any work."""
-    settings = overrides.resolve(kept)
+def _without_paid_forecasters(values: dict[str, Any]) -> dict[str, Any]:
+    """A stored setting must not spend money."""
+    names = values.pop("backtest.forecasters", ())
+    unpaid = [name for name in names if not method_named(name).prompted]
+    return values | ({"backtest.forecasters": unpaid} if unpaid else {})
+
+
+def for_command(command: str, settings: Settings, given: Arguments) -> Settings:
+    """The settings as this command uses them. A mistyped one is refused before any work."""
     tested, scorer = settings.backtest, method_named(settings.fit.forecaster)
     if scorer not in list(map(method_named, tested.forecasters)) and command == "forecast":
         names = (settings.fit.forecaster, *tested.forecasters)
@@ -98,10 +165,11 @@ def resolve(
     return settings
 
 
-def with_tuned_fame(run: Run, kept: Mapping[str, Any]) -> Settings:
+def with_tuned_fame(run: Run, kept: Mapping[str, Any], preset: str | None) -> Settings:
     """FAME's settings come from the sweep, unless it has seen papers that are to be tested on."""
     made, settings = run.workspace.manifest("sweep"), run.settings
-    by_command = {"fit": [settings.fit.forecaster], "backtest": settings.backtest.forecasters}
+    tested = settings.backtest.forecasters
+    by_command = {"fit": [settings.fit.forecaster], "backtest": tested, "forecast": tested}
     uses_fame = any(
         "fame" in method_named(n).sections for n in by_command.get(run.command, ["fame"])
     )
@@ -113,50 +181,27 @@ def with_tuned_fame(run: Run, kept: Mapping[str, Any]) -> Settings:
     best = {
         k: untuned[k] for k, v in sweep.changed.items() if kept.get(f"fame.{k}", untuned[k]) == v
     }
-    run.built["papers"], first = (
-        run.workspace.require("papers", "ingest SOURCE"),
-        sweep.windows[0].cutoff,
-    )
-    if run.workspace.is_stale(made):
-        said = "FAME is untuned: the sweep is older than the corpus."
+    first = sweep.windows[0].cutoff
+    if not run.arguments.sources:
+        run.built["papers"] = run.workspace.require("papers", "ingest SOURCE")
+    if run.command == "forecast":
+        message = (
+            "FAME is untuned: `forecast` may test it on papers that the sweep has seen. For the "
+            f"sweep's settings, add --config {run.workspace.folder(made)}/{BEST_FILE}, and test on "
+            f"--cutoffs from {first[:7]}."
+        )
+    elif run.workspace.is_stale(made):
+        message = "FAME is untuned: the sweep is older than the corpus."
     elif run.command != "fit" and checks.windows(run)[0].label < first:
-        said = f"FAME is untuned: the sweep has seen the papers up to {first}."
+        message = f"FAME is untuned: the sweep has seen the papers up to {first}."
     else:
-        said = "FAME starts from the settings that `raysys sweep` chose."
+        message = "FAME starts from the settings that `raysys sweep` chose."
         later = remembered({n: own for n, own in run.stored.items() if own.created > made.created})
-        chosen = {k for k, usual in FameSettings() if later.get(f"fame.{k}", usual) != usual}
-        best = {key: value for key, value in sweep.best.items() if key not in chosen}
-    run.notices.append(Notice(Kind.SETTINGS, said))
-    return run.overrides.resolve({**kept, **flattened({"fame": best})})
-
-
-def left_aside(run: Run, stored: Mapping[str, Manifest]) -> Iterator[str]:
-    """What the command does not keep of the workspace, and how to keep it."""
-    aside = {name: made for name, made in stored.items() if name not in run.stored}
-    subject, is_forecast = f"`{run.command}` leaves aside", run.command == "forecast"
-    verifier = GraphSummary.of(aside["graph"]).llm if "graph" in aside else None
-    if verifier and not (run.settings.llm.model and run.command in ("forecast", "graph")):
-        flags = f"--llm {verifier.model}" + (
-            f" --base-url {verifier.base_url}" if verifier.base_url else ""
-        )
-        how = f"add {flags}" if is_forecast else f"run `raysys graph {flags}`"
-        yield (
-            f"{subject} the edges that {verifier.model} verified: {how} to keep them. "
-            "Their answers are not paid for again."
-        )
-    sweep = run.workspace.manifest("sweep") if is_forecast else None
-    if sweep and not SweepSummary.of(sweep).best.items() <= run.settings.fame.recorded().items():
-        yield (
-            f"{subject} the settings that `raysys sweep` chose, so FAME is untuned: add --config "
-            f"{run.workspace.folder(sweep)}/{BEST_FILE} to keep them, and test on --cutoffs from "
-            f"{SweepSummary.of(sweep).windows[0].cutoff[:7]}."
-        )
-    kept = {k: v for k, v in remembered(aside).items() if not (sweep and k.startswith("fame."))}
-    keeping = resolve(run.command, run.overrides, kept, run.arguments)
-    now, then = (flattened(own.to_json()) for own in (run.settings, keeping))
-    if lost := [f"--set {k}={_as_flag(then[k])}" for k in kept if then.get(k) != now.get(k)]:
-        yield f"{subject} settings that the workspace had: add {' '.join(lost)} to keep them."
-
-
-def _as_flag(value: Any) -> str:
-    return shlex.quote(value if isinstance(value, str) else json.dumps(value))
+        best = {
+            key: sweep.best[key]
+            for key, usual in FameSettings()
+            if key in sweep.best and later.get(f"fame.{key}", usual) in (usual, sweep.best[key])
+        }
+    run.notices.append(Notice(Kind.SETTINGS, message))
+    tuned = run.overrides.resolve({**kept, **flattened({"fame": best})}, preset)
+    return settings.model_copy(update={"fame": tuned.fame})

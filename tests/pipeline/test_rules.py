@@ -1,13 +1,15 @@
 """The rule for settings, and what a command says or refuses before it replaces anything."""
 
 import json
-import shlex
 from pathlib import Path
 
 import pytest
 
 from raysys.config.load import SettingsOverrides, flattened
+from raysys.config.presets import PRESETS
+from raysys.config.settings import Settings
 from raysys.ideate.rl import training
+from raysys.pipeline.choices import likely_chosen
 from raysys.pipeline.graph import STAGES, upstream
 from tests.cli.inprocess import document, run
 from tests.released import released_openai
@@ -69,11 +71,13 @@ def test_a_bare_command_keeps_what_the_workspace_was_built_with(released, comman
 
 def test_the_layers_apply_in_order(tmp_path):
     (file := tmp_path / "settings.yaml").write_text("rl: {goals: 3, seed: 3}")
-    stored = {"rl.steps": 7, "rl.goals": 7, "rl.kl_weight": 7, "policy.model": "Qwen/Qwen3-1.7B"}
+    stored = {"rl.steps": 7, "rl.goals": 7, "rl.kl_weight": 7}
     options = SettingsOverrides("gpu", file, {"rl.seed": 4}).resolve(stored).rl
     assert (options.kl_weight, options.steps, options.goals, options.seed) == (7, 300, 3, 4)
-    laptop = SettingsOverrides("laptop").resolve(stored)
+    laptop = SettingsOverrides("laptop").resolve(stored, "gpu")
     assert (laptop.rl.steps, "SmolLM2" in laptop.policy.model) == (7, True)
+    bare = SettingsOverrides().resolve(stored, "gpu")
+    assert (bare.rl.steps, bare.policy.model) == (7, "Qwen/Qwen3-1.7B")
 
 
 def test_more_steps_continue_a_run_and_fewer_lose_nothing(cluster, encoder, released, monkeypatch):
@@ -83,14 +87,14 @@ def test_more_steps_continue_a_run_and_fewer_lose_nothing(cluster, encoder, rele
     at = ("-w", released.root)
     two, three = steps(document("rl", *at)), document("rl", "--steps", 3, *at)
     assert steps(three)[:2] == two  # even their seconds
-    assert "Building rl again, since rl.steps was 2 and is now 3." in three["notices"]
+    assert "Building rl again, since rl.steps was 2 and is now 3." in str(three["notices"])
 
     def interrupt(*_):
         raise KeyboardInterrupt
 
     before = files(released)
     monkeypatch.setattr(training, "with_workers", interrupt)
-    assert run("rl", "--steps", 2, *at).exit_code == 130
+    assert run("rl", "--steps", 1, *at).exit_code == 130
     assert before.items() <= files(released).items()
     assert document("rl", *at)["policy"] == three["policy"]
 
@@ -106,26 +110,25 @@ def test_a_named_preset_holds_over_stored_settings(cluster, released):
     assert released.manifests() == before
 
 
-def test_forecast_says_what_it_leaves_aside_and_the_flags_that_it_names_keep_it(released):
-    asked = ("forecast", "demo:240", "-w", released.root)
-    said = document(*asked, "--dry-run")["notices"]
-    edges, sweep, settings = (n for n in said if n.startswith("`forecast` leaves aside"))
-    assert "best.yaml" in sweep and "--set graph.top_k=1" in settings
-    flags = [
-        word
-        for text in (edges, settings)
-        for word in shlex.split(text.partition("add ")[2].partition(" to keep")[0])
-    ]
-    assert plan(*asked).keys() >= {"graph", "model"}
-    kept = plan(*asked, *flags)
-    assert not kept.keys() & {"papers", "embeddings", "graph"}
-    assert kept["model"] == "this release computes it differently"
+@pytest.mark.parametrize("asked", [("forecast", "demo:240"), ("graph", "--preset", "laptop")])
+def test_no_command_or_preset_leaves_the_verified_graph_aside(released, asked):
+    assert not plan(*asked, "-w", released.root).keys() & {"papers", "embeddings", "graph"}
 
 
-def test_a_preset_on_a_forecasting_command_says_that_it_leaves_the_graph_aside(released):
-    found = document("graph", "--preset", "laptop", "--dry-run", "-w", released.root)
-    assert "graph.top_k was 1 and is now 12" in found["plan"][-1]["why"]
-    assert "run `raysys graph --llm openai:gpt-4.1-mini" in found["notices"][0]
+def test_choices_are_told_from_a_presets_values_where_none_are_on_record():
+    by_paper = {k: v for k, v in flattened(PRESETS["paper"]).items() if k.startswith("rl.")}
+    by_laptop = flattened(Settings().sections("rl"))
+    assert likely_chosen(by_laptop | by_paper) == likely_chosen(by_laptop) == {}
+    assert likely_chosen(by_laptop | {"rl.steps": 300}) == {"rl.steps": 300}
+    assert likely_chosen(by_laptop | by_paper | {"rl.goals": 8}) == {"rl.goals": 8}
+
+
+def test_a_review_is_written_beside_the_user(encoder, released, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    before = files(released)
+    page = Path(document("review", "--text", "Secret maps", "-w", released.root)["report"])
+    assert (page.parent, "Secret maps" in page.read_text()) == (tmp_path, True)
+    assert files(released) == before
 
 
 def test_another_field_is_announced_and_a_refused_one_changes_nothing(cluster, released, tmp_path):

@@ -46,8 +46,8 @@ class ShardSettings(Section):
 class Service(Section):
     url: str
     """The address of the service's API."""
-    requests_per_second: float = Field(gt=0)
-    """The most requests that are sent in a second."""
+    requests_per_second: float | None = Field(None, gt=0)
+    """The most requests that are sent in a second. Unset: 5 with a key, and 1 without."""
 
     @field_validator("url")
     @classmethod
@@ -58,7 +58,7 @@ class Service(Section):
 class ServiceSettings(Section):
     """The public services that papers and counts are fetched from."""
 
-    openalex: Service = Service(url="https://api.openalex.org", requests_per_second=5)
+    openalex: Service = Service(url="https://api.openalex.org")
     """How OpenAlex is reached."""
     s2: Service = Service(url="https://api.semanticscholar.org", requests_per_second=0.9)
     """How Semantic Scholar is reached."""

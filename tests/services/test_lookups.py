@@ -1,6 +1,7 @@
 """Look-ups by each kind of id, without a corpus."""
 
 from datetime import date
+from pathlib import Path
 
 import pyarrow as pa
 import pytest
@@ -33,6 +34,30 @@ def test_a_doi_a_pubmed_id_or_a_merged_preprint_is_enough(field, workspace, serv
     found = counts(world, workspace, service, papers + unknown)
     assert found == [paper["citations"] + more for paper in world.papers] + [None] * 3
     assert max(len(request["query"].get("filter", "")) for request in world.requests) < 3000
+
+
+def test_ids_that_break_a_batch_lose_no_count(field, workspace):
+    world = field(40)
+    for index in (0, 1, 2, 30):
+        world.papers[index]["breaks_batches"] = True
+    found = counts(world, workspace, "s2", [{"arxiv": arxiv_id(n)} for n in range(40)])
+    assert found == [paper["citations"] for paper in world.papers]
+
+
+def test_a_service_that_is_down_is_not_asked_about_each_id(field, workspace):
+    world = field(200)
+    world.faults.append(lambda _: (500, {"message": "Internal Server Error"}))
+    with pytest.raises(Unavailable, match="failed 3 times"):
+        counts(world, workspace, "s2", [{"arxiv": arxiv_id(n)} for n in range(200)])
+    assert len(world.requests) < 25
+
+
+def test_a_damaged_file_of_answers_is_asked_for_again(field, workspace):
+    world, papers = field(3), [{"arxiv": arxiv_id(n)} for n in range(3)]
+    before = counts(world, workspace, "s2", papers)
+    [name] = workspace.fetched.sizes()
+    Path(workspace.fetched.path_of(name)).write_bytes(b"PAR1")
+    assert counts(world, workspace, "s2", papers) == before
 
 
 def test_long_dois_do_not_overfill_an_address(field, workspace):

@@ -1,6 +1,9 @@
 import json
+from contextlib import closing
 from datetime import date
 from itertools import pairwise
+from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -8,7 +11,7 @@ import pytest
 from raysys import UserError
 from raysys.config.load import SettingsOverrides
 from raysys.corpus.clean.columns import ColumnFinder
-from raysys.corpus.services import arxiv, openalex
+from raysys.corpus.services import arxiv, client, openalex
 from raysys.corpus.services.searching import search
 from raysys.errors import Unavailable
 from raysys.workspace.manifest import digest
@@ -142,3 +145,34 @@ def test_refresh_fetches_again_what_is_older_than_today(field, workspace):
     workspace.fetched.write(begun, b'"2020-01-01"')
     assert len(fetched(world, workspace, "s2:maps")[0]) == 10
     assert len(fetched(world, workspace, "s2:maps", services__refresh=True)[0]) == 9
+
+
+def test_semantic_scholars_arxiv_papers_are_open_whatever_its_flag_says(field, workspace):
+    world = field(10)
+    for paper in world.papers[:3]:
+        paper["closed"] = True
+    settings = SettingsOverrides(overrides=world.settings(select__open_access=True)).resolve()
+    [source], notices = search("s2:maps", settings, workspace.fetched)
+    flags = [record.cells["isOpenAccess"] for record in source.records(ColumnFinder({}))]
+    assert (flags, notices) == ([True] * 7, [])
+    assert "openAccessPdf" not in world.requests[0]["query"]
+
+
+def test_a_damaged_fetch_is_fetched_again(field, workspace):
+    world = field(10)
+    before = fetched(world, workspace, "s2:maps")
+    for pattern in ("*.json.gz", "done.json"):
+        next(Path(workspace.fetched.path).rglob(pattern)).write_bytes(b"cut")
+        assert fetched(world, workspace, "s2:maps") == before
+
+
+@pytest.mark.parametrize(("key", "pause"), [("", 1), ("oa-secret-1", 0.2)])
+def test_openalex_is_asked_once_a_second_without_a_key(field, monkeypatch, key, pause):
+    address, pauses = {"services.openalex.url": f"{field(1).url}/openalex"}, []
+    monkeypatch.setenv("OPENALEX_API_KEY", key)
+    monkeypatch.setattr(client, "time", SimpleNamespace(monotonic=lambda: 0, sleep=pauses.append))
+    rules = SettingsOverrides(overrides=address).resolve().services
+    with closing(client.ServiceClient(openalex.ACCESS, rules)) as asking:
+        asking.ask("/fields")
+        asking.ask("/fields")
+    assert pauses[-1] == pause

@@ -10,7 +10,9 @@ from benchmarks.shards import corpus_id, write_shards
 from raysys import UserError
 from raysys.config.load import SettingsOverrides
 from raysys.corpus import demo
+from raysys.corpus.readers.files import FileSource
 from raysys.corpus.shards.download import download
+from raysys.corpus.shards.reading import read_paper_shard
 from raysys.errors import Unavailable
 from raysys.workspace.folder import Folder
 from raysys.workspace.store import Workspace
@@ -233,3 +235,14 @@ def test_semantic_scholars_own_samples(cluster, workspace, tmp_path):
     assert (document["read"], document["full_texts"]) == (103, 3)
     assert document["counted_by"].keys() == {"Semantic Scholar"}
     assert document["kept"] > 90
+
+
+def test_a_paper_on_arxiv_is_open_whatever_the_shards_flag_says(tmp_path):
+    cases = [("1", False), ("1", None), (None, False), (None, None), (None, True)]
+    rows = [
+        {"corpusid": n, "externalids": arxiv and {"ArXiv": arxiv}, "isopenaccess": flag}
+        for n, (arxiv, flag) in enumerate(cases)
+    ]
+    (path := tmp_path / "papers.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    [table] = read_paper_shard(FileSource(path, path.name))
+    assert table["open_access"].to_pylist() == [True, True, False, None, True]

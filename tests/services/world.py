@@ -219,7 +219,9 @@ class World:
         index, hidden = paper["index"], paper["index"] in self.withheld
         record = {
             "corpusId": 500_000 + index,
-            "externalIds": {"ArXiv": arxiv_id(index), "CorpusId": 500_000 + index},
+            "externalIds": {"CorpusId": 500_000 + index}
+            | ({} if paper.get("closed") else {"ArXiv": arxiv_id(index)}),
+            "isOpenAccess": False,
             "title": paper["title"],
             "abstract": None if hidden else paper["abstract"],
             "year": int(paper["published"][:4]),
@@ -256,13 +258,16 @@ class World:
             data = [self._paper(paper, query["fields"]) for paper in known[start : start + 1000]]
             token = str(start + 1000) if start + 1000 < len(known) else None
             return 200, {"total": len(known), "token": token, "data": data}
-        if path != "graph/v1/paper/batch":
-            return 404, {"error": "Not found"}
         named = {f"ARXIV:{arxiv_id(p['index'])}": p for p in known}
         named |= {f"CorpusId:{500_000 + p['index']}": p for p in known}
         named |= {f"PMID:{30_000_000 + p['index']}": p for p in known}
         named |= {f"DOI:{p['doi']}": p for p in known if "doi" in p}
+        if path != "graph/v1/paper/batch":
+            paper = named.get(unquote(path.removeprefix("graph/v1/paper/")))
+            return (200, self._paper(paper, query["fields"])) if paper else (404, {"error": "None"})
         ids, room = json.loads(request["body"])["ids"], 9999
+        if any(named[key].get("breaks_batches") for key in ids if key in named):
+            return 500, {"message": "Internal Server Error"}
         found = [self._paper(named[n], query["fields"]) if n in named else None for n in ids]
         if len(ids) > 500 or not any(found):
             return 400, {"error": "No valid paper ids given"}

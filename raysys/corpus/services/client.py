@@ -19,6 +19,7 @@ from raysys.config.sources import Service, ServiceSettings
 from raysys.errors import Unavailable, UserError
 
 _LONGEST_BACKOFF = 120
+_RATE_WITH_KEY, _RATE_WITHOUT = 5, 1
 _UNIX_TIME = 10**9
 _SPENT, _BUSY = "'s allowance is spent", " is turning requests away"
 
@@ -57,6 +58,10 @@ class Incomplete(RequestFailed):
     """Each answer to one request held less than it should."""
 
 
+class BatchRefused(Exception):
+    """The fault may lie with one id of a look-up, or with its size, so its halves may pass."""
+
+
 class Retry(Exception):
     def __init__(self, reason: str, seconds: float = 0, limit: str | None = None) -> None:
         """`limit` is set if the service is holding the caller back, and follows its title."""
@@ -88,7 +93,8 @@ class ServiceClient:
         self._watches_money = bool(access.free_path and access.key)
         self._latest: httpx2.Response | None = None
         self.service: Service = getattr(rules, access.name)
-        self._next = 0.0
+        usual_rate = _RATE_WITH_KEY if access.key else _RATE_WITHOUT
+        self._next, self._pause = 0.0, 1 / (self.service.requests_per_second or usual_rate)
         key, header = access.key, access.key_header
         if not re.fullmatch(r"[!-~]*", key):
             raise UserError(f"{access.key_variable} holds more than a key: set it again.")
@@ -119,7 +125,7 @@ class ServiceClient:
 
         def once() -> Any:
             time.sleep(max(self._next - time.monotonic(), 0))
-            self._next = time.monotonic() + 1 / self.service.requests_per_second
+            self._next = time.monotonic() + self._pause
             method, url = "GET" if body is None else "POST", self.service.url + path
             answer = self._http.request(
                 method, url, params={**(query or {}), **self._query}, json=body

@@ -3,12 +3,15 @@
 import json
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
+from urllib.parse import quote
 
 from raysys.corpus.clean.identifiers import SEMANTIC_SCHOLAR
 from raysys.corpus.clean.selection import day_range
 from raysys.corpus.clean.text import match_key
-from raysys.corpus.services.client import Access, ErrorResponse, ServiceClient
+from raysys.corpus.readers.dialects import s2_is_open
+from raysys.corpus.services.client import Access, BatchRefused, ErrorResponse, ServiceClient
 from raysys.corpus.services.grammar import BadQuery, Query, parse, terms_of, written
 from raysys.corpus.services.queries import Lookup, LookupResult, Page, Search
 from raysys.errors import UserError
@@ -22,6 +25,8 @@ _PAPER = (
 )
 _PREFIXES = {"corpusid": "CorpusId:", "s2": "", "arxiv": "ARXIV:", "doi": "DOI:", "pmid": "PMID:"}
 _MOST_NESTED = 9000  # at 9,999 in one answer, lists are cut without a word
+_BY_ONE_ID = (400, 500, 502, 504)
+"""Statuses that one id, or too large an answer, can bring on a whole batch."""
 _FIELDS = (
     *("Agricultural and Food Sciences", "Art", "Biology", "Business", "Chemistry"),
     *("Computer Science", "Economics", "Education", "Engineering", "Environmental Science"),
@@ -41,16 +46,18 @@ def search(run: Search) -> Iterator[Page]:
         )
     if chosen.fields:
         query["fieldsOfStudy"] = ",".join(map(_field, chosen.fields))
-    if chosen.open_access:
-        query["openAccessPdf"] = ""
-    taken, token = 0, None
+    seen, taken, token = 0, 0, None
     while taken < run.limit:
         page = run.page(
             "/graph/v1/paper/search/bulk", query | ({"token": token} if token else {}), _page
         )
-        yield page
-        taken += len(page.records)
-        if page.following in (None, token):
+        wanted = list(filter(s2_is_open, page.records)) if chosen.open_access else page.records
+        seen, taken = seen + len(page.records), taken + len(wanted)
+        is_last, matches = page.following in (None, token), page.total
+        if chosen.open_access:  # how many are open is known only at the end
+            matches = taken if is_last or taken < run.limit else matches * taken // seen
+        yield page._replace(total=matches, records=wanted)
+        if is_last:
             return
         token = page.following
 
@@ -82,9 +89,10 @@ def _keys(names: Mapping[str, str], _: Sequence[str]) -> list[str]:
 
 
 def _answers(client: ServiceClient, keys: Sequence[str]) -> Iterator[LookupResult]:
-    papers, cited = _batch(client, keys, _COUNTS), {}
+    look_up = _batch if len(keys) > 1 else _alone
+    papers, cited = look_up(client, keys, _COUNTS), {}
     for group in _groups({key: paper.get("referenceCount") or 0 for key, paper in papers.items()}):
-        for key, paper in _batch(client, group, "references.corpusId").items():
+        for key, paper in look_up(client, group, "references.corpusId").items():
             cited[key] = paper.get("references")
     for key in keys:
         if (found := papers.get(key)) is None:
@@ -122,18 +130,23 @@ def _batch(client: ServiceClient, keys: Sequence[str], fields: str) -> dict[str,
     def read(content: bytes) -> dict[str, dict[str, Any]]:
         return {key: dict(p) for key, p in zip(keys, json.loads(content), strict=True) if p}
 
-    body = {"ids": list(keys)}
-    answer = client.ask(
-        "/graph/v1/paper/batch", {"fields": fields}, body=body, parse=read, expected=(400,)
-    )
+    path, body = "/graph/v1/paper/batch", {"ids": list(keys)}
+    answer = client.ask(path, {"fields": fields}, body=body, parse=read, expected=_BY_ONE_ID)
     if not isinstance(answer, ErrorResponse):
         return dict(answer)
     if "No valid paper ids" in answer.text:
         return {}
-    if len(keys) == 1:
-        raise UserError(f"Semantic Scholar refused {keys[0]} ({answer.text[:200]}): mend that id.")
-    half = len(keys) // 2  # the answer may have been too large
-    return _batch(client, keys[:half], fields) | _batch(client, keys[half:], fields)
+    raise BatchRefused
+
+
+def _alone(client: ServiceClient, keys: Sequence[str], fields: str) -> dict[str, dict[str, Any]]:
+    """An id that breaks every batch is usually answered by the route for one paper."""
+    with suppress(BatchRefused):
+        return _batch(client, keys, fields)
+    [key] = keys
+    path = f"/graph/v1/paper/{quote(key, safe=':/')}"
+    answer = client.ask(path, {"fields": fields}, expected=(400, 404))
+    return {} if isinstance(answer, ErrorResponse) else {key: dict(answer)}
 
 
 LOOKUP = Lookup(ACCESS, ("citations", "influential_citations", "references"), _keys, 500, _answers)

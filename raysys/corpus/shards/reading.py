@@ -191,11 +191,13 @@ def read_paper_shard(file: File) -> Iterator[pa.Table]:
         year = pc.strptime(table["year"].cast(_TEXT), "%Y", "s", error_is_null=True)
         published = pc.coalesce(day, year).cast(pa.date32())
         studied = table["s2fieldsofstudy"].combine_chunks()
+        # The flag is false for many papers that are on arXiv.
+        on_arxiv = pc.struct_field(table["externalids"], "ArXiv").is_valid()
         own = {
             "published": pc.if_else(pc.greater(pc.year(published), 0), published, None),
             "precision": pc.if_else(day.is_valid(), "day", "year"),
             "fields": pa.ListArray.from_arrays(studied.offsets, studied.values.field("category")),
-            "open_access": table["isopenaccess"],
+            "open_access": pc.or_kleene(on_arxiv, table["isopenaccess"]),
         }
         kept = table.drop_columns(["s2fieldsofstudy", "isopenaccess", "publicationdate", "year"])
         yield pa.table(dict(zip(kept.column_names, kept.columns, strict=True)) | own)

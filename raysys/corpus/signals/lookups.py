@@ -17,7 +17,7 @@ from raysys.corpus.clean.identifiers import names_of, repositories_in, repositor
 from raysys.corpus.clean.references import reference_lists
 from raysys.corpus.clean.values import as_yearly_counts
 from raysys.corpus.schema import PAPERS, conform, read_parts, rows_in
-from raysys.corpus.services.client import RequestFailed, ServiceClient
+from raysys.corpus.services.client import BatchRefused, RequestFailed, ServiceClient
 from raysys.corpus.services.queries import (
     FAILED,
     FOUND,
@@ -29,6 +29,7 @@ from raysys.corpus.services.queries import (
     LookupResult,
 )
 from raysys.runtime.progress import progress
+from raysys.workspace.checksums import discard_damaged
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import digest
 
@@ -66,6 +67,7 @@ class LookupCache:
         """Looks up the papers `ids`. Failed requests are skipped, unless the service is down."""
         lists = pa.chunked_array(self.keys.values())
         keys = pc.list_flatten(lists)
+        discard_damaged(self._folder)
         answered, wanted = read_parts(self._folder, _ANSWERS, ["key", "day"]), keys.unique()
         if self._rules.refresh:
             answered = answered.filter(pc.field("day") >= date.today())
@@ -128,20 +130,25 @@ class LookupCache:
         if not len(keys):
             return
         access, size, failures = self.lookup.access, self.lookup.batch_size, 0
-        starts = range(0, len(keys), size)
+        pending = [keys[start : start + size] for start in reversed(range(0, len(keys), size))]
         with (
             closing(ServiceClient(access, self._rules)) as client,
-            progress(f"Asking {access.title}", len(starts)) as advance,
+            progress(f"Asking {access.title}", len(keys)) as advance,
         ):
-            for start in starts:
+            while pending:
+                batch = pending.pop()
                 try:
-                    yield list(self.lookup.answers(client, keys[start : start + size].to_pylist()))
+                    yield list(self.lookup.answers(client, batch.to_pylist()))
                     failures = 0
+                except BatchRefused:
+                    half = len(batch) // 2
+                    pending += [batch[half:], batch[:half]]
+                    continue
                 except RequestFailed as error:
                     self.error, failures = str(error), failures + 1
                     if failures == _FAILURES_IN_A_ROW:
                         raise
-                advance(1)
+                advance(len(batch))
 
     def _store(self, answers: Sequence[LookupResult]) -> None:
         if answers:

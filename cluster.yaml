@@ -22,7 +22,7 @@ available_node_types:
       KeyName: raysys
       # Ubuntu 22.04 or later, with NVIDIA's driver 580 or later.
       ImageId: ami-REPLACE
-      # A private subnet with a NAT gateway.
+      # A private subnet with a NAT gateway, and a gateway endpoint for S3.
       SubnetIds: [subnet-REPLACE]
       # Without a group of your own, Ray makes one that opens SSH to the world.
       SecurityGroupIds: [sg-REPLACE]
@@ -44,7 +44,8 @@ available_node_types:
   gpu:
     min_workers: 0
     max_workers: 1
-    resources: {CPU: 192, GPU: 8}
+    # The autoscaler is told of no CPUs here, so that only GPU work starts this costly node.
+    resources: {CPU: 0, GPU: 8}
     node_config:
       <<: *node
       InstanceType: p5.48xlarge
@@ -59,7 +60,9 @@ cluster_synced_files: []
 
 setup_commands:
   - test -x ~/.local/bin/uv || curl -LsSf https://astral.sh/uv/install.sh | sh
-  - test -d ~/venv || ~/.local/bin/uv venv --python 3.11 ~/venv
+  # vLLM compiles kernels, with a C compiler and the headers that uv's own Python has.
+  - command -v gcc || (sudo apt-get update && sudo apt-get install -y build-essential)
+  - test -d ~/venv || ~/.local/bin/uv venv --managed-python --python 3.11 ~/venv
   - >-
     ~/.local/bin/uv pip install --python ~/venv --compile-bytecode
     -r ~/setup/pyproject.toml --extra gpu --extra aws -c ~/setup/constraints.txt
@@ -70,13 +73,17 @@ setup_commands:
 head_setup_commands: []
 worker_setup_commands: []
 
+# `ray up` exports OMP_NUM_THREADS=1. Without it, Ray gives each worker a thread for each CPU.
 head_start_ray_commands:
   - ray stop
   # Keys, such as OPENAI_API_KEY, go in this file on the head.
   - >-
-    touch ~/secrets.env; set -a; . ~/secrets.env; set +a; ulimit -n 65536;
+    touch ~/secrets.env; set -a; . ~/secrets.env; set +a; unset OMP_NUM_THREADS; ulimit -n 65536;
     ray start --head --port=6379 --dashboard-host=127.0.0.1 --metrics-export-port=8080
     --autoscaling-config=~/ray_bootstrap_config.yaml
 worker_start_ray_commands:
   - ray stop
-  - ulimit -n 65536; ray start --address=$RAY_HEAD_IP:6379 --metrics-export-port=8080
+  # Once it is up, a worker offers all the CPUs that it has, and not the number above.
+  - >-
+    unset OMP_NUM_THREADS RAY_OVERRIDE_RESOURCES; ulimit -n 65536;
+    ray start --address=$RAY_HEAD_IP:6379 --metrics-export-port=8080

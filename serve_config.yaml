@@ -1,4 +1,5 @@
-# serve run serve_config.yaml
+# On this machine: python -m raysys.serve serve_config.yaml
+# On a cluster:    serve deploy serve_config.yaml
 proxy_location: HeadOnly
 http_options:
   host: 127.0.0.1  # any other address answers only with a token: set RAYSYS_TOKEN on every node

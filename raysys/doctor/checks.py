@@ -20,7 +20,7 @@ from packaging.requirements import Requirement
 from raysys.config.load import SettingsOverrides
 from raysys.config.presets import PRESETS
 from raysys.config.settings import Settings
-from raysys.doctor.trials import TRIALS, run_trial
+from raysys.doctor.trials import TRIALS, missing_build_tools, run_trial
 from raysys.errors import UserError
 from raysys.ideate.reward.training import place_reward
 from raysys.ideate.rl.placement import lay_out
@@ -35,7 +35,7 @@ from raysys.runtime.logs import native_logs_in_a_file
 from raysys.runtime.memory import GIB, gib, shape_of
 from raysys.runtime.models import is_downloaded, model_location, require_reachable
 from raysys.runtime.progress import progress
-from raysys.runtime.scaling import Card, Node, capacity, local_cards
+from raysys.runtime.scaling import Card, Node, capacity, local_cards, on_node
 from raysys.workspace.store import Workspace
 
 _LEAST_DRIVER = 580  # the pinned torch and vLLM are built for CUDA 13
@@ -86,6 +86,7 @@ def doctor(
         ]
         if cards:
             on_ray.append(_checked("driver", partial(_driver, cards)))
+            on_ray.append(_checked("compiler", _compiler))
         if nodes and (trial or any(capacity("GPU"))):
             on_ray += _trials(deadline)
         checks = [*started, *on_ray]
@@ -208,6 +209,23 @@ def _vllm(cards: list[Card]) -> str:
     if cards:
         raise _Failed("vLLM is not installed, so rollouts will be slow", _INSTALL.format(".[gpu]"))
     return "Not installed, and not needed without a GPU"
+
+
+def _compiler() -> str:
+    """vLLM's kernels are Triton's, which builds a Python extension for them on each GPU node."""
+    import ray
+
+    with_gpus = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("GPU")]
+    look = ray.remote(num_cpus=0)(missing_build_tools)
+    answers = [look.options(label_selector=on_node(node["NodeID"])).remote() for node in with_gpus]
+    if missing := sorted(set().union(*ray.get(answers))):
+        raise _Failed(
+            f"vLLM needs {' and '.join(missing)}",
+            "on each GPU node, run `apt-get install build-essential python3-dev`, or the like",
+        )
+    if not with_gpus:
+        return "Unknown until a GPU node starts"
+    return "Each GPU node has a C compiler and Python's headers"
 
 
 def _trials(deadline: float) -> Iterator[Check]:

@@ -2,6 +2,9 @@
 
 import json
 import math
+import os
+import shutil
+import sysconfig
 import tempfile
 from collections.abc import Callable
 from functools import partial
@@ -21,6 +24,16 @@ from raysys.workspace.folder import Folder
 
 _RANK = 8
 _MOST_MISMATCH = 0.1  # bf16 leaves a little, and the wrong adapter far more
+
+
+def missing_build_tools() -> list[str]:
+    """What Triton would look for on this machine, and not find."""
+    compilers = [os.environ["CC"]] if os.environ.get("CC") else ["gcc", "clang"]
+    present = {
+        "a C compiler": any(map(shutil.which, compilers)),
+        "Python's headers": Path(sysconfig.get_path("include"), "Python.h").is_file(),
+    }
+    return [tool for tool, is_present in present.items() if not is_present]
 
 
 def run_trial(name: str, device: str) -> str:

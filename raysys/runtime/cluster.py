@@ -20,10 +20,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+import psutil
+
 from raysys.config.settings import RaySettings
 from raysys.errors import Unavailable, UserError
 from raysys.runtime.logs import python_logs_to_a_file
-from raysys.runtime.memory import GIB
+from raysys.runtime.memory import GIB, gib
 from raysys.runtime.private_apis import keep_ray_on_loopback
 from raysys.runtime.progress import progress
 from raysys.runtime.scaling import (
@@ -51,6 +53,7 @@ _LOCAL = {
     "RAY_prestart_worker_first_driver": "0",
 }
 _START_ATTEMPTS = 3
+_LEAST_ADDRESS_SPACE = 5 * GIB
 _INIT: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.ERROR}
 
 
@@ -59,7 +62,7 @@ def connect(settings: RaySettings, workspace: Folder, models: bool = False) -> N
 
     A Ray that the calling program has started is used as it is.
     """
-    _start(settings)
+    start(settings)
     seconds = 0 if is_own(settings) else settings.wait_seconds  # no node joins a private Ray
     if models and settings.min_gpus:
         request_resources("GPU", settings.min_gpus, seconds)
@@ -72,7 +75,7 @@ def connect(settings: RaySettings, workspace: Folder, models: bool = False) -> N
 
 def expected_nodes(settings: RaySettings) -> list[Node]:
     """The nodes that training will have. GPUs that the autoscaler is to add are not started."""
-    _start(settings)
+    start(settings)
     nodes = cluster_nodes()
     if is_own(settings):
         return nodes
@@ -85,7 +88,8 @@ def expected_nodes(settings: RaySettings) -> list[Node]:
     return nodes
 
 
-def _start(settings: RaySettings) -> None:
+def start(settings: RaySettings) -> None:
+    """Starts a private Ray, or joins the cluster that the settings name."""
     address = _address(settings)
     for name, value in _QUIET.items():
         os.environ.setdefault(name, value)
@@ -113,6 +117,7 @@ def _address(settings: RaySettings) -> str:
 def _start_local(cpus: int | None) -> None:
     import ray
 
+    store_bytes = _fit_address_space()
     os.environ.update(_LOCAL)
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))  # else it is looked for in HOME
     keep_ray_on_loopback()
@@ -121,10 +126,11 @@ def _start_local(cpus: int | None) -> None:
     atexit.register(shutil.rmtree, home, ignore_errors=True)
     (home / "ray_bootstrap_config.yaml").write_text("{}")
     own_home = str(Path.home())
-    start = partial(
+    init = partial(
         ray.init,
         address="local",
         num_cpus=cpus,
+        object_store_memory=store_bytes,
         include_dashboard=False,
         runtime_env={"env_vars": {"HOME": own_home}},  # workers need caches and credentials
         **_INIT,
@@ -132,7 +138,7 @@ def _start_local(cpus: int | None) -> None:
     with _environment({"HOME": str(home), "PYTHONUSERBASE": site.getuserbase()}):
         for attempts_left in reversed(range(_START_ATTEMPTS)):
             try:
-                start()
+                init()
                 return
             except Exception as error:  # Ray gives its node a fixed 30 seconds, then raises this
                 ray.shutdown()
@@ -141,6 +147,23 @@ def _start_local(cpus: int | None) -> None:
                         f"Ray did not start in {_START_ATTEMPTS} attempts ({str(error)[:200]}): "
                         "stop other work on this machine, or check RAY_TMPDIR, and run again."
                     ) from error
+
+
+def _fit_address_space() -> int | None:
+    """The size of the object store under `ulimit -v`, since each of Ray's processes maps all of it.
+
+    Without a limit it is None, and Ray takes a share of the machine's memory.
+    """
+    limit = psutil.Process().rlimit(psutil.RLIMIT_AS)[0] if psutil.LINUX else None
+    if limit is None or limit == psutil.RLIM_INFINITY:
+        return None
+    if limit < _LEAST_ADDRESS_SPACE:
+        raise UserError(
+            f"`ulimit -v` gives each process {gib(limit)} of address space, and Ray needs "
+            f"{gib(_LEAST_ADDRESS_SPACE)}: have that limit raised, or use another machine."
+        )
+    os.environ.setdefault("MALLOC_ARENA_MAX", "2")  # else each thread reserves 64 MiB
+    return int(min(limit, psutil.virtual_memory().available) / 8)
 
 
 def _join(address: str) -> None:

@@ -22,11 +22,15 @@ def test_workers_keep_the_users_home(cluster):
 
 
 def test_a_whole_run_binds_and_contacts_only_loopback(encoder, tmp_path):
-    """Traced inside a network namespace, where an attempt to go outside would reach nothing."""
+    """Traced inside a network namespace, where an attempt to go outside would reach nothing.
+
+    It also has only the address space that shared servers often give.
+    """
     isolated = [program("unshare"), "--net", "--map-root-user"]
     if subprocess.run([*isolated, "true"], check=False).returncode and not os.environ.get("CI"):
         pytest.skip("network namespaces are not allowed")
-    isolated += ["sh", "-c", f'{program("ip")} link set lo up && exec "$@"', "sh"]
+    start = f'{program("ip")} link set lo up && ulimit -v 6000000 && exec "$@"'
+    isolated += ["sh", "-c", start, "sh"]
     trace = tmp_path / "trace"
     traced = [program("strace"), "-f", "--seccomp-bpf", "-e", "trace=bind,connect", "-o", trace]
     run = command("forecast", "demo:130", "--forecasters", "default", "--cutoffs", "2022")
@@ -38,6 +42,13 @@ def test_a_whole_run_binds_and_contacts_only_loopback(encoder, tmp_path):
     assert {call for call, _, _ in calls} == {"bind", "connect"}
     assert {address for _, _, address in calls} <= LOOPBACK
     assert "53" not in {port for _, port, _ in calls}
+
+
+def test_too_little_address_space_is_refused_before_ray_starts(tmp_path):
+    limited = ["sh", "-c", 'ulimit -v 4000000 && exec "$@"', "sh"]
+    asked = command("ingest", "demo:10", "-w", tmp_path)
+    result = subprocess.run([*limited, *asked], capture_output=True, text=True, timeout=400)
+    assert (result.returncode, "`ulimit -v` gives" in result.stderr) == (2, True)
 
 
 TWO_NODES = """

@@ -27,6 +27,10 @@ _verified: set[tuple[str, int, int, int | None]] = set()
 class CacheFolder(Folder):
     """A folder that keeps a checksum of each file that is written to it."""
 
+    @classmethod
+    def of(cls, folder: Folder) -> "CacheFolder":
+        return cls(folder.filesystem, folder.path)
+
     def write(self, name: str, data: bytes | pa.Buffer) -> None:
         super().delete(_checksum_file(name))  # so that a kill leaves no file with a wrong one
         super().write(name, data)

@@ -31,8 +31,8 @@ KEPT_FOR_GOOD = ("reward", "sft", "rl", "sweep")
 class Workspace:
     def __init__(self, location: str | Path | Folder) -> None:
         self.root = location if isinstance(location, Folder) else Folder.at(location)
-        self.cache = CacheFolder(self.root.filesystem, self.root.path_of("cache"))
-        self.fetched = CacheFolder(self.root.filesystem, self.root.path_of("fetched"))
+        self.cache = CacheFolder.of(self.root / "cache")
+        self.fetched = CacheFolder.of(self.root / "fetched")
         self._lease: Lease | None = None
         self._rehearsed: dict[str, Manifest] | None = None
         self.before_build: Callable[[Recipe, Manifest | None], None] = lambda *_: None

@@ -76,7 +76,7 @@ def test_shards_join_by_corpus_id_under_the_papers_funnel(cluster, workspace, sh
         assert (len(paper["references"]), len(paper["embedding"])) == (min(index // 6, 20), 384)
     assert [p["full_text"] for p in papers[7:9]] == ["1 Method\n\nWe lay it out.", "Bare."]
 
-    assert ingest(workspace, shards, select__limit=50)["kept"] == 50
+    assert ingest(workspace, shards, preset="laptop", select__limit=50)["kept"] == 50
     with pytest.raises(UserError, match=r"No paper is left.*another field 330"):
         ingest(workspace, shards, select__fields=["Art"])
     with pytest.raises(UserError, match="name the shards of `papers` too"):

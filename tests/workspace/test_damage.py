@@ -8,8 +8,10 @@ import pyarrow as pa
 import pytest
 
 from raysys.corpus.steps import IngestStep, run_steps
+from raysys.errors import UserError
 from raysys.forecast.embeddings.embed import VECTORS
 from raysys.ideate.rl.training import _branch
+from raysys.llm.journal.store import Journal
 from raysys.stats import unit
 from raysys.workspace.checksums import discard_damaged, has_damage
 from raysys.workspace.folder import Folder
@@ -76,6 +78,7 @@ def test_damaged_vectors_alone_are_embedded_again_and_stay_the_same(cluster, enc
 
 def test_a_damaged_backtest_run_is_fitted_again(cluster, released):
     asked = ("backtest", "--forecasters", "ridge", "--cutoffs", "2022", "-w", released.root)
+    asked += ("--set", "backtest.resamples=100")
     before = document(*asked)["forecasters"]
     for how in (cut_short, changed):
         released.workspace.root.delete("backtest/manifest.json")
@@ -95,6 +98,16 @@ def test_a_damaged_step_of_an_ingest_is_done_again(tmp_path):
         damage(tmp_path / "cache/key/rows", changed)
 
 
+def test_a_changed_paid_answer_is_named_and_left_for_the_user_to_delete(tmp_path):
+    journal, answer = Journal(Folder.at(tmp_path)), random.Random(0).randbytes(5000).hex()
+    journal.add([{"key": "0" * 24, "answer": answer, "time": 0}])
+    [part] = tmp_path.glob("answers/*.parquet")
+    damage(part, changed)
+    with pytest.raises(UserError, match="is damaged"):
+        journal.index()
+    assert part.exists()
+
+
 def test_rl_does_not_resume_from_a_damaged_checkpoint_or_write_over_it(tmp_path):
     runs = Workspace(tmp_path).cache
     runs.write("run/version.txt", b"2")
@@ -110,6 +123,7 @@ def test_a_cut_manifest_stops_only_what_needs_its_artefact(cluster, encoder, rel
     damage(released.root / "papers/manifest.json", cut_short)
     assert (state(released, "papers"), state(released, "model")) == ("damaged", "done")
     assert document("score", *asked, *at)["scores"] == scores
+    assert document("review", *asked, "--html", tmp_path / "page.html", *at)["reviews"]
     for command in (["fit"], ["ingest", "--add", "demo:10"]):
         refused = run(*command, *at)
         assert (refused.exit_code, "damaged: run `raysys ingest" in refused.stderr) == (2, True)

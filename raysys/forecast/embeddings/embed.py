@@ -107,7 +107,13 @@ def load_vectors(
     else:
         folder, key, names = workspace.cache, "text_key", list(embeddings.shared_files)
     stored = [folder.read_table(name, [key])[key].combine_chunks() for name in names]
-    place = pc.index_in(index[key], pa.chunked_array(stored)).to_numpy()
+    places = pc.index_in(index[key], pa.chunked_array(stored))
+    if places.null_count:  # a changed key, in a file that was stored with no checksum
+        raise UserError(
+            f"The vectors of {places.null_count:,} papers are damaged: delete {workspace.root}/"
+            "embeddings and run `raysys embed` as you first did, which makes only those again."
+        )
+    place = places.to_numpy()
     order = np.argsort(place, kind="stable")
     starts = np.cumsum([0, *map(len, stored)])
     bounds = np.searchsorted(place[order], starts)

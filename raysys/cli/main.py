@@ -103,7 +103,7 @@ def review(
     ] = None,
     html: Annotated[
         Path | None,
-        typer.Option(metavar="FILE", help="Write the page here, and not in the workspace."),
+        typer.Option(metavar="FILE", help="Write the page here, not in the current folder."),
     ] = None,
 ) -> Any:
     """Review manuscripts: what each is likely to be worth, why, and whether it has been done."""
@@ -375,7 +375,10 @@ def doctor(
 @command(show.settings, "Settings")
 def settings(call: Invocation) -> Any:
     """Print every setting, in the form that --config takes."""
-    return call.overrides.resolve()
+    from raysys.pipeline.choices import Choices
+
+    choices = Choices.read(call.workspace) or Choices()
+    return call.overrides.resolve(choices.chosen, choices.preset)
 
 
 def register_stage(stage: Stage) -> None:

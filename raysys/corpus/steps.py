@@ -12,6 +12,7 @@ from raysys.corpus.readers.files import FileSource
 from raysys.runtime.progress import progress
 from raysys.runtime.running import Shared, dataset_of, drain
 from raysys.runtime.scaling import on_node
+from raysys.workspace.checksums import has_damage
 from raysys.workspace.folder import Folder
 
 _DONE = "done.json"
@@ -30,7 +31,7 @@ class IngestStep:
 
 def run_steps(steps: Sequence[IngestStep], work: Folder, label: str) -> list[dict[str, int]]:
     """Runs the steps that are not finished, and returns every step's counts."""
-    pending = list({s.key: s for s in steps if not (work / s.key).exists(_DONE)}.values())
+    pending = list({s.key: s for s in steps if not _is_finished(work / s.key)}.values())
     if len(pending) == 1:  # Ray Data takes seconds to start, and would have nothing to share out
         with progress(label):
             _run(pending[0], work)
@@ -54,6 +55,10 @@ def run_steps(steps: Sequence[IngestStep], work: Folder, label: str) -> list[dic
         running = numbers(len(pending)).map_batches(run, batch_size=1, **placed)
         drain(running, label, sum(step.size for step in pending))
     return [json.loads((work / step.key).read(_DONE)) for step in steps]
+
+
+def _is_finished(folder: Folder) -> bool:
+    return folder.exists(_DONE) and not has_damage(folder)
 
 
 def _run(step: IngestStep, work: Folder) -> None:

@@ -23,7 +23,7 @@ from raysys.forecast.models import kernel, terms
 from raysys.pipeline import commands
 from raysys.runtime.running import awaited, gather
 from raysys.workspace.store import Workspace
-from tests.support import QUICK, history_of, planted_papers, whole
+from tests.support import QUICK, history_of, planted_papers, whole, write_papers
 
 PLAIN = SettingsOverrides(None, None, {})
 
@@ -102,8 +102,16 @@ def test_a_brief_vector_is_of_the_first_tokens(encoder):
     assert len(brief.tokens(start + "maps")[0]) == 103
 
 
-def test_only_many_new_papers_are_embedded_briefly(cluster, tmp_path, monkeypatch):
+def test_the_corpus_size_decides_on_brief_vectors_however_it_grew(cluster, tmp_path, monkeypatch):
+    def embedded(name, count):
+        papers = [paper | {"embedding": None} for paper in planted_papers(40)[:count]]
+        source = write_papers(tmp_path / "papers.parquet", papers)
+        return commands.embed(Workspace(tmp_path / name), PLAIN, [source])
+
+    assert embedded("has whole vectors", 35).runtime == "int8"
     monkeypatch.setattr(embed, "_MOST_IN_FULL", 30)
-    large = commands.embed(Workspace(tmp_path / "large"), PLAIN, ["demo:40"])
-    assert (large.runtime, large.computed) == (BRIEF, 40) and "first sentences" in large.notices[0]
-    assert commands.embed(Workspace(tmp_path / "small"), PLAIN, ["demo:30"]).runtime == "int8"
+    assert embedded("grown", 25).runtime == "int8"
+    for large in (embedded("grown", 40), embedded("at once", 40)):
+        assert (large.runtime, large.computed) == (BRIEF, 40)
+        assert "first sentences" in large.notices[0]
+    assert embedded("has whole vectors", 40).computed == 5

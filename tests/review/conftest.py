@@ -19,3 +19,8 @@ def stored(tmp_path_factory):
 @pytest.fixture(scope="package")
 def reviewer(stored):
     return raysys.Reviewer(stored.root.path)
+
+
+@pytest.fixture(autouse=True)
+def _pages_go_to_a_temporary_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)

@@ -94,7 +94,7 @@ def test_serve_run_takes_the_shipped_config_and_stays_closed_without_a_token(dem
     config["http_options"]["host"] = "0.0.0.0"
     (tmp_path / "serve_config.yaml").write_text(yaml.safe_dump(config))
     (tmp_path / "workspace").symlink_to(demo[0])
-    arguments = [Path(sys.executable).with_name("serve"), "run", "serve_config.yaml"]
+    arguments = [sys.executable, "-m", "raysys.serve", "serve_config.yaml"]
     with own_network(), server(arguments, 8000, tmp_path / "log", cwd=tmp_path) as client:
         answer = client.post("/v1/forecast", json={"papers": [{"title": "Graph layout"}]})
         assert 0 <= answer.json()["scores"][0]["percentile"] <= 100

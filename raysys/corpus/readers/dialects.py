@@ -106,6 +106,12 @@ def s2_aliases(external: Cells) -> list[str]:
     )
 
 
+def s2_is_open(paper: Cells) -> bool | None:
+    """Semantic Scholar's own flag is false for many papers that are on arXiv."""
+    listed = paper.get("externalIds")
+    return True if isinstance(listed, dict) and listed.get("ArXiv") else paper.get("isOpenAccess")
+
+
 def s2_types(types: Any) -> list[str] | None:
     """Leaves out Review, which Semantic Scholar says of many papers that are no survey."""
     return [name for name in types if name != "Review"] if isinstance(types, list) else None
@@ -155,6 +161,7 @@ def _semantic_scholar(paper: Cells) -> tuple[Cells, Origin]:
         "doi": external.get("DOI"),
         "fields": paper.get("s2FieldsOfStudy") or paper.get("fieldsOfStudy"),
         "type": s2_types(paper.get("publicationTypes")),
+        "isOpenAccess": s2_is_open(paper),
         "references": "" if paper.get("references") == [] and paper.get("referenceCount") else None,
     }
     return own, Origin(SEMANTIC_SCHOLAR, aliases(s2=paper.get("paperId")) + s2_aliases(external))

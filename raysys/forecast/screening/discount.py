@@ -31,7 +31,7 @@ _STUFFED, _NONSENSE, _SCRAMBLED = [1, 2], 3, 4
 _STOCKED = 1000
 _WEAK = -1.5
 """The score of a weak paper, in standard deviations."""
-_MOST_MOVED, _MOST_DOUBTED = 0.13, 0.1
+_MOST_MOVED, _MOST_DOUBTED = 0.14, 0.04
 """Of real papers: the spread of their discounts, and their mean chance of having been altered."""
 _LOG_ODDS = np.linspace(0, -8, 33)
 _OVER = 1.5

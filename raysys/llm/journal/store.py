@@ -18,6 +18,7 @@ import pyarrow as pa
 from raysys.errors import UserError
 from raysys.llm.attempts import Reply
 from raysys.llm.journal.keys import key_array
+from raysys.workspace.checksums import CacheFolder, is_intact
 from raysys.workspace.folder import Folder
 
 Record = dict[str, Any]
@@ -67,7 +68,7 @@ class JournalWriter:
         self._written = 0
 
     def _fold(self, records: list[Record], segments: Folder) -> None:
-        write_part(self._answers, pa.Table.from_pylist(records, RECORDS))
+        write_part(CacheFolder.of(self._answers), pa.Table.from_pylist(records, RECORDS))
         segments.remove()
 
 
@@ -76,7 +77,7 @@ class Journal:
 
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
-        self._answers = folder / "answers"
+        self._answers = CacheFolder.of(folder / "answers")
 
     def add(self, records: Sequence[Record]) -> None:
         write_part(self._answers, pa.Table.from_pylist(records, RECORDS))
@@ -97,14 +98,13 @@ class Journal:
         return table.take(np.unique(key_array(table["key"]), return_index=True)[1])
 
     def read(self, name: str, columns: list[str] | None = None) -> pa.Table:
-        try:
-            if name.endswith(".json"):
-                return pa.Table.from_pylist(json.loads(self._answers.read(name)), RECORDS)
-            return self._answers.read_table(name, columns)
-        except ValueError:
+        if not is_intact(self._answers, name):
             raise UserError(
                 f"{self._answers}/{name} is damaged: delete it, and its rows are asked again."
-            ) from None
+            )
+        if name.endswith(".json"):
+            return pa.Table.from_pylist(json.loads(self._answers.read(name)), RECORDS)
+        return self._answers.read_table(name, columns)
 
     def _merge_small_files(self) -> None:
         for names in self._groups():

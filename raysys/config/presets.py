@@ -5,6 +5,8 @@ import shutil
 import subprocess
 from typing import Any
 
+from raysys.config.forecasting import FAME_AS_PUBLISHED
+
 _INSTRUCTIONS = (
     "The user gives a research goal. Propose one method for it, as a single paragraph of {} "
     "sentences of technical prose. Go from input to output: how the data is represented, what the "
@@ -55,8 +57,19 @@ _PAPER: dict[str, Any] = {
     "embed": {"model": "sentence-transformers/all-mpnet-base-v2", "runtime": "torch"},
     "graph": {"min_similarity": 0.6},
     "fame": {
+        **FAME_AS_PUBLISHED,
+        "spine_weight": 1.0,
+        "inspiration_weight": 0.1,
+        "vanguard_weight": 1.0,
+        "align_margin": 0.5,
+        "time_dim": 64,
+        "topic_dim": 128,
+        "latent_dim": 128,
+        "hidden_dim": 256,
         "learning_rate": 1e-4,
+        "weight_decay": 0.0,
         "steps": 3000,
+        "batch_size": 256,
         "topics": 4,
         "dropout": 0.3,
         "half_life_years": None,

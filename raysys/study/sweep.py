@@ -1,6 +1,6 @@
 """The `sweep` artefact: FAME tuned on early windows, and then tested on later ones."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -29,17 +29,16 @@ from raysys.workspace.manifest import Manifest, Outcome, Recipe
 BEST_FILE = "best.yaml"
 WEIGHTS = ("spine_weight", "inspiration_weight", "vanguard_weight")
 CHOICES: dict[str, tuple[Any, ...]] = {
-    "topics": (1, 2, 4, 8),
-    "neighbourhood": (0.02, 0.05, 0.1, 0.2),
-    "half_life_years": (1.5, 3.0, 6.0, None),
-    "time_turn": (0.05, 0.1, 0.25, 0.5),
-    "dropout": (0.2, 0.4, 0.55, 0.7),
-    "learning_rate": (3e-4, 5e-4, 1e-3, 2e-3),
-    "weight_decay": (0.0, 3.0, 8.0),
-    "steps": (200, 300, 450),
-    "base_margin": (0.0, 0.25, 0.5),
+    "topics": (1, 2, 4),
+    "half_life_years": (2.0, 4.0, 8.0),
+    "pace": (0.0, 0.03, 0.06, 0.12),
+    "softness": (0.5, 1.0, 2.0),
     "align_margin": (0.0, 0.25, 0.5),
-    "latent_dim": (32, 64, 128),
+    "dropout": (0.15, 0.3, 0.5),
+    "learning_rate": (2.5e-3, 5e-3, 1e-2),
+    "weight_decay": (1.0, 3.0, 10.0),
+    "steps": (80, 160),
+    "hidden_dim": (128, 256),
 }
 
 _FAME = METHODS["fame"]
@@ -68,9 +67,8 @@ def sweep(backtest: Backtest, fixed: Collection[str]) -> Manifest:
 
     def build(folder: Folder) -> Outcome:
         windows = tuning_windows(backtest.corpus.calendar, backtest.windows, settings)
-        grid, start, searched = _search(backtest, windows, fixed)
-        best = max([start, *searched], key=lambda trial: (trial.steps, trial.score))
-        tuned = _with(settings, start.params | best.params)
+        grid, best, searched = search([(backtest, windows)], fixed)
+        tuned = _with(settings, best.params)
 
         before = backtest.tables(["fame", "svr"], "Testing the start")
         after = replace(backtest, settings=tuned).tables(["fame"], "Testing the winner")
@@ -124,27 +122,29 @@ def simplex(start: FameSettings, divisions: int) -> list[Params]:
     return [start.model_dump(include=set(WEIGHTS)), *shares]
 
 
-def _search(
-    backtest: Backtest, windows: list[Window], fixed: Collection[str]
+def search(
+    tests: Sequence[tuple[Backtest, Sequence[Window]]], fixed: Collection[str]
 ) -> tuple[list[Trial], Trial, list[Trial]]:
-    """The grid of loss weights, its best trial, and the distinct changes to that one."""
-    settings, workspace = backtest.settings, backtest.corpus.workspace
+    """The grid of loss weights, the winner with all its settings, and the distinct later trials.
+
+    A trial's score is the mean over `tests`, which are backtests with the same FAME settings,
+    each beside its windows to tune on.
+    """
+    settings, workspace = tests[0][0].settings, tests[0][0].corpus.workspace
     connect(settings.ray, workspace.root)
-    field, scratch = Shared(backtest.field()), workspace.cache / "tune"
-    # The objective is sent to the workers, so it holds these and not the whole corpus.
-    inputs, known = backtest.inputs, backtest.known
-    evaluator, cache = backtest.evaluator, backtest.cache
+    scratch = workspace.cache / "tune"
+    measures = [_window_measures(backtest, windows) for backtest, windows in tests]
+    steps = max(map(len, measures))
 
     def objective(base: Params, params: Params) -> Iterator[float]:
-        """A step is a window, whose fit is cached. Each has its own seed, so none wins by luck."""
-        own, found = _with(settings, base | params), []
-        for number, window in enumerate(windows):
-            run = BacktestRun(
-                _FAME, window, own.fit.seed + number, _FAME.fingerprint(own, inputs), known
-            )
-            store(run, field.value, own, cache)
-            found.append(evaluator.scores({run: cache.read_table(run.file)}).measure("spearman"))
-            yield float(np.mean(found))
+        """A step is the next window of each test that has one left."""
+        trial_settings = _with(settings, base | params)
+        spearmans: list[list[float]] = [[] for _ in measures]
+        for step in range(steps):
+            for so_far, by_window in zip(spearmans, measures, strict=True):
+                if step < len(by_window):
+                    so_far.append(by_window[step](trial_settings))
+            yield float(np.mean([np.mean(so_far) for so_far in spearmans]))
 
     points = simplex(settings.fame, settings.sweep.divisions)
     grid = grid_search(partial(objective, {}), points, scratch, "Loss weights")
@@ -153,12 +153,30 @@ def _search(
     choices = {name: values for name, values in CHOICES.items() if name not in fixed}
     distinct: dict[str, Trial] = {}
     if choices and settings.sweep.trials:
-        budget = settings.sweep.trials, len(windows), settings.fit.seed
+        budget = settings.sweep.trials, steps, settings.fit.seed
         vary = partial(objective, start.params)
         for trial in optuna_search(vary, choices, start, *budget, scratch, "Other settings"):
             if changes := _changes(start.params | trial.params, start.params):
                 distinct.setdefault(str(changes), trial._replace(params=changes))
-    return grid, start, list(distinct.values())
+    best = max([start, *distinct.values()], key=lambda trial: (trial.steps, trial.score))
+    return grid, best._replace(params=start.params | best.params), list(distinct.values())
+
+
+def _window_measures(
+    backtest: Backtest, windows: Sequence[Window]
+) -> list[Callable[[Settings], float]]:
+    """For each window, a function from settings to FAME's Spearman, whose fits are cached."""
+    # The functions are sent to the workers, so they hold these and not the whole corpus.
+    field, inputs, known = Shared(backtest.field()), backtest.inputs, backtest.known
+    evaluator, cache = backtest.evaluator, backtest.cache
+
+    def measure(number: int, window: Window, settings: Settings) -> float:
+        seed = settings.fit.seed + number  # each window has its own, so no trial wins by one seed
+        run = BacktestRun(_FAME, window, seed, _FAME.fingerprint(settings, inputs), known)
+        store(run, field.value, settings, cache)
+        return float(evaluator.scores({run: cache.read_table(run.file)}).measure("spearman").mean())
+
+    return [partial(measure, number, window) for number, window in enumerate(windows)]
 
 
 def _with(settings: Settings, params: Params) -> Settings:

@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from torch import tensor
 
-from raysys.config.forecasting import FameSettings, ImpactSettings
+from raysys.config.forecasting import FAME_AS_PUBLISHED, FameSettings, ImpactSettings
 from raysys.forecast.data.field import History, PaperStore, day_number
 from raysys.forecast.data.impact import cohorts, impact_weight
 from raysys.forecast.models import losses
@@ -51,12 +51,11 @@ def test_cohorts_are_years_then_quarters_and_never_tiny():
     assert np.bincount(found).tolist() == [33, 20, 22]
 
 
-def tiny_manifold():
+def tiny_manifold(pace=0):
     """Hidden units are large, where GELU is the identity: z = (x1, cos), mu = (E, sin)."""
-    settings = FameSettings(
-        time_dim=2, time_turn=0.5, topic_dim=1, latent_dim=2, hidden_dim=2, dropout=0, time_step=1
-    )
-    network = Manifold(1, 2, settings)
+    sizes = {"time_dim": 2, "topic_dim": 1, "latent_dim": 2, "hidden_dim": 2}
+    settings = FameSettings(**sizes, time_turn=0.5, dropout=0, time_step=1, pace=pace)
+    network = Manifold(1, 2, 10, settings)
     network.topic_base.weight.data = tensor([[3.0], [5.0]])
     for mlp, picks in ((network.mapper, [0, 2]), (network.spine, [0, 1])):
         mlp[0].weight.data, mlp[0].bias.data = torch.eye(3)[picks], torch.full((2,), 10.0)
@@ -74,6 +73,12 @@ def test_equations_2_and_3_and_the_momentum():
     torch.testing.assert_close(momentum, tensor([[0, late], [0, early], [0, late]]))
 
 
+def test_a_spine_drifts_by_its_pace_each_year():
+    topic, time = tensor([0, 0]), tensor([1.0, 0.5])  # the end of ten years, and five before it
+    drift = tiny_manifold(0.2).spine_at(topic, time) - tiny_manifold().spine_at(topic, time)
+    torch.testing.assert_close(drift, tensor([[0.0, 0], [-1, 0]]))
+
+
 def test_equation_4():
     assert losses.spine_loss(tensor([[3.0, 4], [1, 1]]), tensor([[0.0, 0], [1, 0]])) == (25 + 1) / 2
 
@@ -82,8 +87,8 @@ def test_equation_5():
     # Jumps (2, 0) and (0, 1) have cosines 1 and 0 with the momentum.
     earlier, later = tensor([[1.0, 1], [0, 0]]), tensor([[3.0, 1], [0, 1]])
     momentum = tensor([[5.0, 0], [5, 0]])
-    assert losses.inspiration_loss(earlier, later, momentum, 0.5) == ((0 + 4) + (0.5 + 1)) / 2
-    assert losses.inspiration_loss(earlier[:0], later[:0], momentum[:0], 0.5) == 0
+    assert losses.inspiration_loss(earlier, later, momentum, 0.5, 0) == ((0 + 4) + (0.5 + 1)) / 2
+    assert losses.inspiration_loss(earlier[:0], later[:0], momentum[:0], 0.5, 0) == 0
 
 
 def test_equation_6():
@@ -94,12 +99,18 @@ def test_equation_6():
     assert losses.vanguard_margin(np.array([2.0, 2]), 0.2) == pytest.approx([0.2, 0.2])
 
 
+def test_the_graded_vanguard_loss():
+    found = losses.graded_vanguard_loss(tensor([0.5, 0.0]), tensor([1.0, -1]), tensor([0.6, 0.2]))
+    assert found.item() == pytest.approx((0.6 * 0.25 + 0.2 * 1) / 0.8)
+
+
 def test_equation_7():
     # z = (3, 1) and (7, 1); both spines are (3, 0); the momentum points along (0, 1).
     vectors, zeros = np.array([[3], [7]], np.float32), np.zeros(2)
     store = PaperStore(None, vectors, zeros, None, None)
     history = History(store, np.arange(2), np.array([5.0, 9]), None, None, 0)
-    options = FameSettings(spine_weight=2, inspiration_weight=3, vanguard_weight=5)
+    weights = {"spine_weight": 2, "inspiration_weight": 3, "vanguard_weight": 5}
+    options = FameSettings(**weights, **FAME_AS_PUBLISHED, align_margin=0.5)
     objective = FameLoss(history, zeros, np.array([0, 0]), options)
     found = objective(tiny_manifold(), np.array([0, 1]), np.array([[0], [1]]))
     spine, inspiration, vanguard = (1 + 17) / 2, 0.5 + 16, (1 + (1 - 1 / math.sqrt(17))) / 2
@@ -107,8 +118,9 @@ def test_equation_7():
 
 
 def test_equation_8():
-    found = losses.impact_score(tensor([[4.0, 5]]), tensor([[1.0, 1]]), tensor([[0.0, 2]]))
-    assert found.item() == pytest.approx(4 / 5)
+    z, spine, momentum = tensor([[4.0, 5]]), tensor([[1.0, 1]]), tensor([[0.0, 2]])
+    assert losses.impact_score(z, spine, momentum, 0).item() == pytest.approx(4 / 5)
+    assert losses.impact_score(z, spine, momentum, 12).item() == pytest.approx(4 / 13)
 
 
 @given(st.lists(st.tuples(st.integers(0, 9), st.integers(0, 2), st.integers(0, 9)), min_size=1))

@@ -1,6 +1,8 @@
 """FAME: learn where each topic is heading, and score a paper by whether it points that way."""
 
 import json
+import math
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -11,7 +13,7 @@ from raysys.config.forecasting import FameSettings
 from raysys.config.settings import Settings
 from raysys.forecast.data import topics
 from raysys.forecast.data.field import History, Papers
-from raysys.forecast.data.impact import recency
+from raysys.forecast.data.impact import DAYS_A_YEAR, maturity, normal_score, recency
 from raysys.forecast.models import losses
 from raysys.forecast.models.manifold import Manifold
 from raysys.forecast.models.networks import reproducible, restore, train, weights_of
@@ -30,28 +32,57 @@ class FameLoss:
     def __init__(
         self, history: History, time: Floats, topic: Indices, options: FameSettings
     ) -> None:
-        median = losses.neighbourhood_median(history.weight, topic, time, options.neighbourhood)
         self.options, self.vectors_of = options, history.vectors_of
         self.time, self.topic = torch.tensor(time, dtype=torch.float32), torch.tensor(topic)
         self.time = (self.time * _TIMES).round() / _TIMES
-        self.leads = torch.tensor(history.weight >= median)
-        margin = losses.vanguard_margin(history.weight, options.base_margin)
-        self.margin = torch.tensor(margin).float()
+        self.vanguard_loss: Callable[[Tensor, Tensor, Tensor], Tensor]
+        if options.graded_vanguard:
+            target = normal_score(history.standing())
+            trust = maturity(history.days, history.counted_on)
+            self.vanguard_loss = losses.graded_vanguard_loss
+            self.labels = torch.tensor(target).float(), torch.tensor(trust).float()
+        else:
+            median = losses.neighbourhood_median(history.weight, topic, time, options.neighbourhood)
+            margin = losses.vanguard_margin(history.weight, options.base_margin)
+            self.vanguard_loss = losses.vanguard_loss
+            self.labels = torch.tensor(history.weight >= median), torch.tensor(margin).float()
 
     def __call__(self, network: Manifold, papers: Indices, edges: Indices) -> Tensor:
+        spine, inspiration, vanguard = self.terms(network, papers, edges)
+        return (
+            self.options.spine_weight * spine
+            + self.options.inspiration_weight * inspiration
+            + self.options.vanguard_weight * vanguard
+        )
+
+    def terms(self, network: Manifold, papers: Indices, edges: Indices) -> tuple[Tensor, ...]:
+        """The spine, inspiration and vanguard losses, before they are weighted."""
         placed, on_spine = np.concatenate([papers, *edges]), np.concatenate([papers, edges[1]])
         places = network.place(torch.from_numpy(self.vectors_of(placed)), self.time[placed])
         z, earlier, later = places.split([len(papers), edges.shape[1], edges.shape[1]])
         spine, momentum = network.spine_and_momentum(self.topic[on_spine], self.time[on_spine])
-        n, options = len(papers), self.options
-        score = losses.impact_score(z, spine[:n], momentum[:n])
+        n, margin, softness = len(papers), self.options.align_margin, self.options.softness
+        score = losses.impact_score(z, spine[:n], momentum[:n], softness)
         return (
-            options.spine_weight * losses.spine_loss(z, spine[:n])
-            + options.inspiration_weight
-            * losses.inspiration_loss(earlier, later, momentum[n:], options.align_margin)
-            + options.vanguard_weight
-            * losses.vanguard_loss(score, self.leads[papers], self.margin[papers])
+            losses.spine_loss(z, spine[:n]),
+            losses.inspiration_loss(earlier, later, momentum[n:], margin, softness),
+            self.vanguard_loss(score, *(label[papers] for label in self.labels)),
         )
+
+
+def batches(history: History, options: FameSettings, seed: int) -> list[tuple[Indices, Indices]]:
+    """The papers and the edges of each step."""
+    draw = np.random.default_rng(seed)
+    chance = recency(history.days, options.half_life_years or np.inf)
+    papers = draw.choice(len(chance), (options.steps, options.batch_size), p=chance / chance.sum())
+    edges, edge_chance = history.edges, None
+    if options.rising_edges:
+        standing = history.standing()
+        edges = edges[:, standing[edges[1]] > standing[edges[0]]]
+        edge_chance = chance[edges[1]] / chance[edges[1]].sum() if edges.size else None
+    size = min(edges.shape[1], math.ceil(options.batch_size / 4))
+    drawn = draw.choice(edges.shape[1], (options.steps, size), p=edge_chance)
+    return [(rows, edges[:, columns]) for rows, columns in zip(papers, drawn, strict=True)]
 
 
 def fit(history: History, settings: Settings, seed: int) -> Tensors:
@@ -60,18 +91,13 @@ def fit(history: History, settings: Settings, seed: int) -> Tensors:
     clock = np.array([history.days.min(), np.ptp(history.days) or 365])
     time = (history.days - clock[0]) / clock[1]
     topic = np.concatenate([topics.assign(own, centroids) for _, own in history.vector_blocks()])
-    fame_loss = FameLoss(history, time, topic, options)
-    draw = np.random.default_rng(seed)
-    edge_count = history.edges.shape[1]
-    chance = recency(history.days, options.half_life_years or np.inf)
-    batches = draw.choice(len(time), (options.steps, options.batch_size), p=chance / chance.sum())
+    fame_loss, steps = FameLoss(history, time, topic, options), batches(history, options, seed)
 
     def loss(step: int) -> Tensor:
-        edges = draw.integers(edge_count, size=min(edge_count, -(-options.batch_size // 4)))
-        return fame_loss(network, batches[step], history.edges[:, edges])
+        return fame_loss(network, *steps[step])
 
     with reproducible(seed):
-        network = Manifold(centroids.shape[1], len(centroids), options)
+        network = Manifold(centroids.shape[1], len(centroids), clock[1] / DAYS_A_YEAR, options)
         train(network, loss, options.steps, options.learning_rate, options.weight_decay)
     return {
         "centroids": centroids,
@@ -87,11 +113,13 @@ def predict(model: Tensors, papers: Papers) -> Floats:
     scores = []
     with reproducible(0), torch.no_grad():
         network = load(model)
+        if not network.settings.extrapolate:
+            time = time.clamp(max=1)
         for start in range(0, len(time), _BLOCK):
             rows = slice(start, start + _BLOCK)
             z = network.place(torch.tensor(papers.vectors[rows]).double(), time[rows])
             spine, momentum = network.spine_and_momentum(topic[rows], time[rows])
-            scores.append(losses.impact_score(z, spine, momentum))
+            scores.append(losses.impact_score(z, spine, momentum, network.settings.softness))
     return torch.cat(scores).numpy()
 
 
@@ -103,8 +131,10 @@ def load(model: Tensors) -> Manifold:
     """The network, in double precision since momentum is a small difference of two outputs."""
     topic_count, text_dim = model["centroids"].shape
     stored = json.loads(model["settings"].tobytes())
-    options = FameSettings.model_validate({"time_turn": 0.5} | stored)  # as in the first revision
-    return restore(Manifold(text_dim, topic_count, options), model)
+    stored.setdefault("time_turn", 0.5)  # as in the first revision
+    options = FameSettings.model_validate(FameSettings.completed(stored))
+    years = model["clock"][1] / DAYS_A_YEAR
+    return restore(Manifold(text_dim, topic_count, years, options), model)
 
 
 @dataclass(frozen=True)

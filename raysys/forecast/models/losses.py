@@ -15,12 +15,14 @@ def spine_loss(z: Tensor, spine: Tensor) -> Tensor:
     return (z - spine).square().sum(dim=-1).mean()
 
 
-def inspiration_loss(earlier: Tensor, later: Tensor, momentum: Tensor, margin: float) -> Tensor:
+def inspiration_loss(
+    earlier: Tensor, later: Tensor, momentum: Tensor, margin: float, softness: float
+) -> Tensor:
     """Equation 5: the step from a paper to one it inspired is short and follows the momentum."""
     if not len(earlier):
         return earlier.sum()
     jump = later - earlier
-    misalignment = torch.relu(margin - _cosine(jump, momentum))
+    misalignment = torch.relu(margin - _cosine(jump, momentum, softness))
     return (misalignment + jump.square().sum(dim=-1)).mean()
 
 
@@ -29,15 +31,24 @@ def vanguard_loss(score: Tensor, leads: Tensor, margin: Tensor) -> Tensor:
     return torch.relu(torch.where(leads, margin - score, score)).mean()
 
 
-def impact_score(z: Tensor, spine: Tensor, momentum: Tensor) -> Tensor:
+def graded_vanguard_loss(score: Tensor, target: Tensor, trust: Tensor) -> Tensor:
+    """In place of equation 6: a paper points forwards by as much as it leads its cohort."""
+    return (trust * (score - target).square()).sum() / trust.sum()
+
+
+def impact_score(z: Tensor, spine: Tensor, momentum: Tensor, softness: float) -> Tensor:
     """Equation 8: how well a paper's offset from the spine agrees with where the spine is going."""
-    return _cosine(z - spine, momentum)
+    return _cosine(z - spine, momentum, softness)
 
 
-def _cosine(a: Tensor, b: Tensor) -> Tensor:
-    """torch's own divides the vectors and not their product, which is slower to differentiate."""
-    squares = (a * a).sum(dim=-1).clamp(min=_TINY) * (b * b).sum(dim=-1).clamp(min=_TINY)
-    return (a * b).sum(dim=-1) / squares.sqrt()
+def _cosine(step: Tensor, momentum: Tensor, softness: float) -> Tensor:
+    """The cosine, as if the step also went `softness` along an axis that no spine moves on.
+
+    torch's own divides the vectors and not their product, which is slower to differentiate.
+    """
+    step_square = ((step * step).sum(dim=-1) + softness**2).clamp(min=_TINY)
+    momentum_square = (momentum * momentum).sum(dim=-1).clamp(min=_TINY)
+    return (step * momentum).sum(dim=-1) / (step_square * momentum_square).sqrt()
 
 
 def vanguard_margin(weight: Floats, base: float) -> Floats:

@@ -20,8 +20,11 @@ def encode_time(time: Tensor, size: int, turn: float) -> Tensor:
 
 
 class Manifold(nn.Module):
-    def __init__(self, text_dim: int, topics: int, settings: FameSettings) -> None:
+    def __init__(self, text_dim: int, topics: int, years: float, settings: FameSettings) -> None:
+        """`years` is the length of the training period."""
         super().__init__()
+        self._drift = torch.zeros(settings.latent_dim)
+        self._drift[0] = settings.pace * years
         self.settings, self._text_dim = settings, text_dim
         self.mapper = _mlp(text_dim + settings.time_dim, settings)
         self.topic_base = nn.Embedding(topics, settings.topic_dim)
@@ -35,10 +38,10 @@ class Manifold(nn.Module):
         return z
 
     def spine_at(self, topic: Tensor, time: Tensor) -> Tensor:
-        """Equation 3: mu, a topic's place at a time."""
+        """Equation 3: mu, a topic's place at a time. It drifts along the first axis at `pace`."""
         inputs = [self.topic_base(topic), self._encoded(time)]
         mu: Tensor = self.spine(torch.cat(inputs, dim=-1))
-        return mu
+        return mu + (time[:, None] - 1) * self._drift
 
     def spine_and_momentum(self, topic: Tensor, time: Tensor) -> tuple[Tensor, Tensor]:
         """mu(t) and mu(t) - mu(t - dt), evaluated once for each distinct topic and time."""

@@ -69,6 +69,7 @@ _PAPER: dict[str, Any] = {
         "learning_rate": 1e-4,
         "weight_decay": 0.0,
         "steps": 3000,
+        "passes": 0.0,
         "batch_size": 256,
         "topics": 4,
         "dropout": 0.3,

@@ -54,6 +54,14 @@ def test_only_edges_to_a_higher_ranked_paper_are_drawn(history):
     assert share_that_rise(rising_edges=False) < 0.7
 
 
+def test_a_large_corpus_takes_more_steps_up_to_three_times_as_many(history):
+    def steps(least):
+        options = FameSettings(steps=least, passes=2, batch_size=10, half_life_years=None)
+        return len(fame.batches(history, options, 0))
+
+    assert [steps(50), steps(20), steps(5)] == [50, 40, 15]
+
+
 def test_a_model_stored_without_the_later_settings_follows_the_papers_equations(history):
     model = fitted(history, **FAME_AS_PUBLISHED)
     stored = json.loads(model["settings"].tobytes())
@@ -66,7 +74,7 @@ def test_a_model_stored_without_the_later_settings_follows_the_papers_equations(
 def test_a_workspace_keeps_the_settings_that_its_recipe_left_out():
     def kept(recorded):
         stored = {"backtest": SimpleNamespace(settings={"fame": recorded, "seed": 0})}
-        return SettingsOverrides("laptop").resolve(remembered(stored)).fame
+        return SettingsOverrides().resolve(remembered(stored)).fame
 
     older = kept({"steps": 300})
     assert (older.weight_decay, older.pace, older.graded_vanguard) == (0, 0, False)

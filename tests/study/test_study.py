@@ -22,6 +22,7 @@ from tests.cli.test_commands import run
 from tests.support import QUICK, cli, command, commands, planted_papers, wait_for, write_papers
 
 SWEEP = {"sweep.divisions": 1, "sweep.trials": 3, "sweep.windows": 2}
+POOR_START = {"fame.vanguard_weight": 0}
 FLAGS = [part for key, value in (QUICK | SWEEP).items() for part in ("--set", f"{key}={value}")]
 
 
@@ -41,7 +42,7 @@ def ingested(folder, papers):
 def swept(cluster, tmp_path_factory):
     papers = [paper | {"title": f"<img src=x> {paper['title']}"} for paper in planted_papers()]
     workspace = ingested(tmp_path_factory.mktemp("swept"), papers)
-    return workspace, commands.sweep(workspace, given()), papers
+    return workspace, commands.sweep(workspace, given(**POOR_START)), papers
 
 
 def test_a_sweep_tunes_before_what_it_reports_and_repeats_no_fit(swept):
@@ -60,7 +61,7 @@ def test_a_sweep_tunes_before_what_it_reports_and_repeats_no_fit(swept):
 
     before = written()
     (workspace.root / "sweep").remove()
-    assert commands.sweep(workspace, given())["trials"] == document["trials"]
+    assert commands.sweep(workspace, given(**POOR_START))["trials"] == document["trials"]
     assert written() == before
 
 
@@ -75,7 +76,8 @@ def test_the_winner_goes_to_fit_and_to_later_backtests_only(swept):
     earlier = commands.backtest(
         workspace, given(backtest__forecasters=["fame"], backtest__cutoffs="2020")
     )
-    assert workspace.manifest("backtest").settings["fame"] == FameSettings(steps=10).recorded()
+    start = FameSettings(steps=10, vanguard_weight=0)
+    assert workspace.manifest("backtest").settings["fame"] == start.recorded()
     assert "FAME is untuned" in str(earlier["notices"])
     with pytest.raises(UserError, match="give later --cutoffs"):
         commands.sweep(workspace, given(backtest__cutoffs="2018"))
@@ -165,7 +167,7 @@ def test_a_killed_sweep_resumes_and_never_reads_later_counts(swept, tmp_path):
     ]
     workspace = ingested(tmp_path, papers)
     arguments, fits = (
-        ("sweep", "-w", workspace.root, *FLAGS, "--json"),
+        ("sweep", "-w", workspace.root, *FLAGS, "--set", "fame.vanguard_weight=0", "--json"),
         workspace.cache / "backtest",
     )
     with subprocess.Popen(command(*arguments), start_new_session=True) as process:

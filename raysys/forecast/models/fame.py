@@ -21,6 +21,7 @@ from raysys.stats import Floats, Indices
 from raysys.workspace.folder import Tensors
 
 _BLOCK = 4096
+_MOST_STRETCH = 3
 _TIMES = 32
 """Training rounds time to this many steps, so that the spine is evaluated at few points."""
 RANDOM_INSPIRATIONS = 8
@@ -74,14 +75,16 @@ def batches(history: History, options: FameSettings, seed: int) -> list[tuple[In
     """The papers and the edges of each step."""
     draw = np.random.default_rng(seed)
     chance = recency(history.days, options.half_life_years or np.inf)
-    papers = draw.choice(len(chance), (options.steps, options.batch_size), p=chance / chance.sum())
+    for_passes = int(options.passes * chance.sum() / options.batch_size)
+    steps = np.clip(for_passes, options.steps, _MOST_STRETCH * options.steps)
+    papers = draw.choice(len(chance), (steps, options.batch_size), p=chance / chance.sum())
     edges, edge_chance = history.edges, None
     if options.rising_edges:
         standing = history.standing()
         edges = edges[:, standing[edges[1]] > standing[edges[0]]]
         edge_chance = chance[edges[1]] / chance[edges[1]].sum() if edges.size else None
     size = min(edges.shape[1], math.ceil(options.batch_size / 4))
-    drawn = draw.choice(edges.shape[1], (options.steps, size), p=edge_chance)
+    drawn = draw.choice(edges.shape[1], (steps, size), p=edge_chance)
     return [(rows, edges[:, columns]) for rows, columns in zip(papers, drawn, strict=True)]
 
 
@@ -92,13 +95,14 @@ def fit(history: History, settings: Settings, seed: int) -> Tensors:
     time = (history.days - clock[0]) / clock[1]
     topic = np.concatenate([topics.assign(own, centroids) for _, own in history.vector_blocks()])
     fame_loss, steps = FameLoss(history, time, topic, options), batches(history, options, seed)
+    decay = options.weight_decay * (options.steps / len(steps))  # the same in all, however long
 
     def loss(step: int) -> Tensor:
         return fame_loss(network, *steps[step])
 
     with reproducible(seed):
         network = Manifold(centroids.shape[1], len(centroids), clock[1] / DAYS_A_YEAR, options)
-        train(network, loss, options.steps, options.learning_rate, options.weight_decay)
+        train(network, loss, len(steps), options.learning_rate, decay)
     return {
         "centroids": centroids,
         "clock": clock,

@@ -1,7 +1,8 @@
 """Settings of the impact weight, the forecasters and their tests."""
 
 import math
-from typing import Literal, get_args
+from collections.abc import Mapping
+from typing import Any, Literal, get_args
 
 from pydantic import Field
 
@@ -39,49 +40,75 @@ class TopicSettings(Section):
     """The most topics. Unset: 1.25 times the square root of the number of papers, up to 200."""
 
 
+FAME_AS_PUBLISHED = {
+    "graded_vanguard": False,
+    "rising_edges": False,
+    "pace": 0.0,
+    "softness": 0.0,
+    "extrapolate": True,
+}
+"""The values that turn off each change to the FAME paper's equations."""
+
+
 class FameSettings(Section):
     """The `fame` forecaster. Equation numbers are the FAME paper's."""
 
-    added = ("half_life_years", "weight_decay", "time_turn")
-
     topics: int = Field(2, ge=1, le=200)
     """Spines, or topics' paths. Each is learnt from its own papers, so few do better than many."""
-    spine_weight: float = Field(1.0, ge=0)
+    spine_weight: float = Field(0.02, ge=0)
     """The weight of the spine loss: alpha in equation 7."""
-    inspiration_weight: float = Field(0.1, ge=0)
+    inspiration_weight: float = Field(0.02, ge=0)
     """The weight of the inspiration loss: beta in equation 7."""
-    vanguard_weight: float = Field(1.0, ge=0)
+    vanguard_weight: float = Field(0.96, ge=0)
     """The weight of the vanguard loss: gamma in equation 7."""
-    align_margin: float = Field(0.5, ge=-1, le=1)
+    align_margin: float = Field(0.25, ge=-1, le=1)
     """The margin of the inspiration loss."""
     base_margin: float = Field(0.0, ge=0, le=1)
-    """The vanguard margin of the least cited paper."""
+    """The vanguard margin of the least cited paper, in equation 6."""
     neighbourhood: float = Field(0.05, gt=0, le=1)
-    """Half the width of a paper's neighbourhood, as a share of the training period."""
+    """Half the width of equation 6's neighbourhood, as a share of the training period."""
     time_step: float = Field(0.01, gt=0, le=1)
     """The finite difference for momentum, as a share of the training period."""
     time_turn: float = Field(0.1, gt=0, le=0.5)
     """The share of a circle that the time encoding turns, at most, over the training period."""
-    time_dim: int = Field(64, ge=2, multiple_of=2)
+    time_dim: int = Field(16, ge=2, multiple_of=2)
     """Size of the time encoding."""
-    topic_dim: int = Field(128, ge=1)
+    topic_dim: int = Field(16, ge=1)
     """Size of a topic's base vector."""
-    latent_dim: int = Field(128, ge=2)
+    latent_dim: int = Field(16, ge=2)
     """Size of the manifold."""
     hidden_dim: int = Field(256, ge=1)
     """Width of the mapper and the spine."""
-    dropout: float = Field(0.55, ge=0, lt=1)
+    dropout: float = Field(0.3, ge=0, lt=1)
     """Dropout on the text vector."""
-    learning_rate: float = Field(5e-4, gt=0)
+    learning_rate: float = Field(5e-3, gt=0)
     """AdamW's rate, which falls to zero over the steps."""
-    steps: int = Field(300, ge=1)
-    """Optimiser steps, whatever the size of the corpus."""
-    batch_size: int = Field(256, ge=1)
+    steps: int = Field(80, ge=1)
+    """Optimiser steps, unless `passes` asks for more."""
+    passes: float = Field(6.0, ge=0)
+    """A large corpus takes up to three times `steps`, to draw its newest papers this often."""
+    batch_size: int = Field(512, ge=1)
     """Papers in one step; a quarter as many edges."""
-    half_life_years: float | None = Field(3.0, gt=0)
+    half_life_years: float | None = Field(4.0, gt=0)
     """A paper this much older than the newest is drawn half as often. Unset: all alike."""
-    weight_decay: float = Field(0.0, ge=0)
-    """AdamW's decay."""
+    weight_decay: float = Field(10.0, ge=0)
+    """AdamW's decay. It is divided by as much as `passes` lengthens the training."""
+    graded_vanguard: bool = True
+    """Whether a score is drawn to the paper's rank in its cohort, in place of equation 6."""
+    rising_edges: bool = True
+    """Whether equation 5 uses only edges whose later paper ranks higher, recent ones most."""
+    pace: float = Field(0.12, ge=0)
+    """How far every spine drifts in a year, which favours texts like the newer ones."""
+    softness: float = Field(1.0, ge=0)
+    """A step much shorter than this has a cosine near zero, in equations 5 and 8."""
+    extrapolate: bool = False
+    """Whether a later paper is scored at its own date, and not at the end of training."""
+
+    @staticmethod
+    def completed(stored: Mapping[str, Any]) -> dict[str, Any]:
+        """Stored settings, with the values that were in force for those which they lack."""
+        unrecorded = {"half_life_years": 3.0, "weight_decay": 0.0, "time_turn": 0.1, "passes": 0.0}
+        return {**unrecorded, **FAME_AS_PUBLISHED, **stored}
 
 
 class KernelSettings(Section):

@@ -5,8 +5,8 @@ from raysys.config.load import SettingsOverrides
 from raysys.config.presets import PRESETS
 
 
-@pytest.mark.parametrize("preset", PRESETS)
-def test_every_preset_has_the_papers_loss_weights(preset):
+@pytest.mark.parametrize("preset", [name for name in PRESETS if name.startswith("paper")])
+def test_the_paper_presets_have_the_papers_loss_weights(preset):
     fame = SettingsOverrides(preset).resolve().fame
     assert (fame.spine_weight, fame.inspiration_weight, fame.vanguard_weight) == (1, 0.1, 1)
 

@@ -1,6 +1,6 @@
 """On a workspace that a272c20 wrote, commands pay nothing, and answer as then.
 
-They rebuild nothing, but for the results of the default forecaster, which has changed since.
+They rebuild nothing, but for the results of the forecasters, which have changed since.
 """
 
 import re
@@ -61,6 +61,7 @@ UPGRADED = {
     "fit": {"model"},
     "backtest": {"backtest"},
     "forecast": {"scores"},
+    "sweep": {"sweep"},
     "study": {"study"},
 }
 KEPT = [name for name in PRINTED if name not in UPGRADED]
@@ -117,7 +118,8 @@ def test_an_upgrade_rebuilds_the_forecasters_results_alone(cluster, released, re
     for name, rebuilt in UPGRADED.items():
         before, now = released.manifests(), document(*released.arguments(name))
         assert {key for key, made in released.manifests().items() if made != before[key]} == rebuilt
-        assert set(key_paths(released.recorded[name]["document"])) <= set(key_paths(now))
+        lost = set(key_paths(released.recorded[name]["document"])) - set(key_paths(now))
+        assert all(key.startswith("trials[].settings.") for key in lost)  # those that were tried
         assert_prints(released, name)
     assert released_server.calls == []
     assert "would add" not in str(document(*released.arguments("score"))["notices"])

@@ -56,7 +56,7 @@ class Method:
         return digest([self.name, self.revision, settings.sections("impact", *self.sections), used])
 
 
-_FAME = Method("fame", ("fame",), uses_graph=True, random=True, revision=2)
+_FAME = Method("fame", ("fame",), uses_graph=True, random=True, revision=3)
 METHODS = {
     method.name: method
     for method in (

@@ -21,9 +21,9 @@ from raysys.workspace.store import Workspace
 
 def percentiles(field: Field, drafts: Papers) -> Floats:
     method, settings = METHODS["stack"], Settings()
-    scale = Scale(Calibrator(field, method, settings, None).reference())
     history = field.history(field.calendar.counted, settings.impact)
     model = method.forecaster.fit(history, settings, 0)
+    scale = Scale.of(Calibrator(field, method, settings, None).reference(), model)
     return scale.percentile(method.forecaster.predict(model, drafts))
 
 

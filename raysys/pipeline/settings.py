@@ -123,6 +123,8 @@ def remembered(stored: Mapping[str, Manifest]) -> dict[str, Any]:
     found: dict[str, Any] = {}
     for name, made in stored.items():
         stage, recorded = STAGES[name], made.settings
+        if "fame" in recorded:
+            recorded = recorded | {"fame": FameSettings.completed(recorded["fame"])}
         found |= flattened({key: recorded[key] for key in stage.settings if key in recorded})
         found |= {dotted: recorded[key] for key, dotted in stage.single_settings.items()}
     for retired in ("trends.topics", "trends.under_cited"):
@@ -178,7 +180,7 @@ def with_tuned_fame(run: Run, kept: Mapping[str, Any], preset: str | None) -> Se
     by_preset = "fame" in PRESETS.get(run.overrides.preset or "", {})
     if not made or run.command not in _TUNED or not uses_fame or by_preset:
         return settings
-    sweep, untuned = SweepSummary.of(made), made.settings["fame"]
+    sweep, untuned = SweepSummary.of(made), FameSettings.completed(made.settings["fame"])
     # A stored result may have been built with the winner, so what the sweep changed is put back.
     best = {
         k: untuned[k] for k, v in sweep.changed.items() if kept.get(f"fame.{k}", untuned[k]) == v
@@ -199,10 +201,11 @@ def with_tuned_fame(run: Run, kept: Mapping[str, Any], preset: str | None) -> Se
     else:
         message = "FAME starts from the settings that `raysys sweep` chose."
         later = remembered({n: own for n, own in run.stored.items() if own.created > made.created})
+        winner = FameSettings.completed(sweep.best)
         best = {
-            key: sweep.best[key]
+            key: winner[key]
             for key, usual in FameSettings()
-            if key in sweep.best and later.get(f"fame.{key}", usual) in (usual, sweep.best[key])
+            if later.get(f"fame.{key}", usual) in (usual, winner[key])
         }
     run.notices.append(Notice(Kind.SETTINGS, message))
     tuned = run.overrides.resolve({**kept, **flattened({"fame": best})}, preset)

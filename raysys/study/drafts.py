@@ -61,15 +61,15 @@ class DraftRun:
 
     @property
     def file(self) -> str:
-        return f"{digest(['drafts', self.run.file])}.parquet"
+        return f"{digest(['drafts', 2, self.run.file])}.parquet"
 
     def table(self, field: Field, settings: Settings) -> pa.Table:
         """For each form of draft, a column of scores and one for each thing said of them."""
         method, window = self.run.method, self.run.window
         past = field.without(~window.training(field.calendar))
         calibrator = Calibrator(past, method, settings, self.encoder)
-        scale = Scale(calibrator.reference() | calibrator.calibrations()[0])
         model, history = self.run.model(field, settings), self.run.history(field, settings)
+        scale = Scale.of(calibrator.reference() | calibrator.calibrations()[0], model)
         papers = field.papers(window.test(field.calendar))
         papers = replace(papers, days=np.full_like(papers.days, history.days.max()))
         columns: dict[str, Any] = {}

@@ -42,8 +42,9 @@ def fit(history: History, settings: Settings, seed: int) -> Tensors:
     if not past:
         return model
     recent, scores, lexicon = _recent_papers(history, len(history.days), model, seed)
-    screen = Screen(lexicon, _discount(history, past, seed))
-    return model | screen.tensors() | _subjects(recent, scores)
+    discount, reference = _trial(history, past, seed)
+    screen = Screen(lexicon, discount)
+    return model | screen.tensors() | _subjects(recent, scores) | {"reference": reference}
 
 
 def predict(model: Tensors, papers: Papers) -> Floats:
@@ -78,20 +79,24 @@ def _subjects(recent: Papers, scores: Floats) -> Tensors:
     }
 
 
-def _discount(history: History, past: list[blend.PastModel], seed: int) -> Discount:
-    """Learns as it will be used: on papers later than all that the model and its lexicon know."""
+def _trial(history: History, past: list[blend.PastModel], seed: int) -> tuple[Discount, Floats]:
+    """Learns the discount as it will be used: on papers later than all that its lexicon knows.
+
+    Also gives those papers' sorted scores, each as it would have been in the paper's own day.
+    """
     periods = np.cumsum([len(period.later) for period in past]).searchsorted(_FEWEST_UNSEEN) + 1
-    trials = [
-        past[0],
-        *(p for p in past[1:periods] if p.papers >= _LEAST_KNOWN * len(history.days)),
-    ]
-    model, size, _ = trials[-1]
-    later = np.concatenate([period.later for period in trials])
-    rows = np.random.default_rng(seed).permutation(later)[:_MOST_UNSEEN]
-    unseen, impact = history.take(rows), normal_score(history.standing()[rows])
-    real = RealPapers(sentences_of(unseen), blend.predict(model, unseen).text, impact)
-    recent, _, lexicon = _recent_papers(history, size, model, seed)
-    return Discount.learn(lexicon, real, stock_of(lexicon, sentences_of(recent)), seed)
+    least = _LEAST_KNOWN * len(history.days)
+    latest = [past[0], *(period for period in past[1:periods] if period.papers >= least)]
+    rows = np.concatenate([period.later for period in latest])
+    scores = np.concatenate([blend.predict(p.model, history.take(p.later)).text for p in latest])
+    drawn = np.random.default_rng(seed).permutation(len(rows))[:_MOST_UNSEEN]
+    unseen, impact = history.take(rows[drawn]), normal_score(history.standing()[rows[drawn]])
+    real = RealPapers(sentences_of(unseen), scores[drawn], impact)
+
+    recent, _, lexicon = _recent_papers(history, latest[-1].papers, latest[-1].model, seed)
+    discount = Discount.learn(lexicon, real, stock_of(lexicon, sentences_of(recent)), seed)
+    discounts = Screen(lexicon, discount).discounts(unseen, real.scores)
+    return discount, np.sort(real.scores - discounts)
 
 
 def _recent_papers(

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from threadpoolctl import threadpool_limits
 
+from raysys.config.forecasting import FameSettings
 from raysys.config.settings import Settings
 from raysys.corpus.clean.references import title_keys
 from raysys.forecast.audit.audit import Auditor, AuditSummary
@@ -17,7 +18,7 @@ from raysys.forecast.embeddings.embed import EmbeddingsSummary, StoredLlm, local
 from raysys.forecast.library.store import write_library
 from raysys.forecast.models import method_named
 from raysys.forecast.scoring.folds import write_folds
-from raysys.forecast.scoring.scale import CalibrationSummary, Calibrator, HeldOut
+from raysys.forecast.scoring.scale import CalibrationSummary, Calibrator, HeldOut, Scale
 from raysys.forecast.screening.language import Language
 from raysys.forecast.screening.screen import Screen
 from raysys.forecast.topics.finding import named_topics
@@ -88,7 +89,7 @@ def fit(
             folder.write_tensors("forecaster.safetensors", fitted)
             advance(1)
             centroids, topic, names = named_topics(field, settings.topics.count)
-            scale = {"centroids": centroids} | reference | calibrations
+            scale = Scale.of({"centroids": centroids} | reference | calibrations, fitted).arrays
             folder.write_tensors("scale.safetensors", scale)
             _write_papers(folder, corpus, field, topic)
             if without is None:
@@ -101,7 +102,7 @@ def fit(
             method=method.name,
             topics=names,
             newest=date(1970, 1, 1) + timedelta(calendar.days.max()),
-            reference_papers=len(reference["reference"]),
+            reference_papers=len(scale["reference"]),
             calibration=calibrated,
             encoder=EncoderSummary.model_validate(encoder),
             field=corpus.name,
@@ -120,9 +121,10 @@ def fit(
         name, chosen["without"] = "guide", digest(sorted(without.to_pylist()))
         # An earlier release's guide is kept, since a new one would start RL from the beginning.
         if (made := corpus.workspace.manifest(name)) and made.inputs == inputs:
-            same = all(
-                chosen.get(k) == value for k, value in made.settings.items() if k != "method"
-            )
+            recorded = {key: value for key, value in made.settings.items() if key != "method"}
+            if "fame" in recorded:
+                recorded["fame"] = FameSettings.completed(recorded["fame"])
+            same = all(chosen.get(key) == value for key, value in recorded.items())
             if same and corpus.workspace.is_whole(made):
                 return made
     recipe = Recipe(name=name, revision=REVISION, settings=chosen, inputs=inputs)

@@ -94,6 +94,13 @@ class Scale:
     arrays: Tensors
     """A model that was stored without calibration has `reference` alone."""
 
+    @classmethod
+    def of(cls, arrays: Tensors, model: Tensors) -> "Scale":
+        """A forecaster's own reference scores share its offset, so they are the steadier ones."""
+        reference = model.get("reference", ())
+        is_larger = len(reference) >= len(arrays["reference"])
+        return cls(arrays | {"reference": model["reference"]} if is_larger else arrays)
+
     def percentile(self, scores: Floats) -> Floats:
         reference = self.arrays["reference"]
         below = (reference.searchsorted(scores) + reference.searchsorted(scores, "right")) / 2

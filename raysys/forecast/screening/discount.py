@@ -36,7 +36,7 @@ _MOST_MOVED, _MOST_DOUBTED = 0.14, 0.04
 _LOG_ODDS = np.linspace(0, -8, 33)
 _OVER = 1.5
 """The imitation misses what added words do to a text's vector, so their pay is scaled up."""
-_FILLER_COST = 0.003
+_FILLER_COST = 0.002
 """The most that the loss of filler's pay may take from real papers' correlation with impact."""
 _MOST_ALTERED = 400
 
@@ -142,8 +142,10 @@ def _examples(
 def _filler(evidence: Evidence, real: RealPapers) -> Floats:
     """Filler loses its pay, as far as real papers can bear: in some fields it tells of quality."""
     relevance = max(float(np.median(evidence.relevance)), 1e-6)
-    rates = np.linspace(0, _OVER, 16)
-    scores = real.scores - rates[:, None] * evidence.filler_pay(relevance)
+    pay = evidence.filler_pay(relevance)
+    most = min(_OVER, _MOST_MOVED * real.scores.std() / (pay.std() or 1))
+    rates = np.linspace(0, most, 16)
+    scores = real.scores - rates[:, None] * pay
     skill = (
         unit(scores - scores.mean(axis=1)[:, None]) @ unit([real.impact - real.impact.mean()])[0]
     )

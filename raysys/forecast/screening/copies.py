@@ -41,22 +41,19 @@ def borrowed_sentences(text: Text, stock: Stock, draw: Random) -> Text:
 
 def swapped_words(text: Text, stock: Stock, draw: Random) -> Text:
     phrase = stock.phrases(draw)
-    return _rewritten(text, draw.randint(3, 10), lambda _: phrase(), draw)
+    return [text[0], *_rewritten(text[1:], draw.randint(3, 10), lambda _: phrase(), draw)]
 
 
 def coupled_terms(text: Text, stock: Stock, draw: Random) -> Text:
     phrase, joint = stock.phrases(draw), draw.choice(("and", "or", "of", "based on", ","))
-    return _rewritten(text, draw.randint(3, 10), lambda word: f"{word} {joint} {phrase()}", draw)
+    count = draw.randint(3, 10)
+    return [text[0], *_rewritten(text[1:], count, lambda word: f"{word} {joint} {phrase()}", draw)]
 
 
 def filled_frame(text: Text, stock: Stock, draw: Random) -> Text:
     """The paper's grammar, with favourite terms for a good share of its main words."""
     phrase, words = stock.phrases(draw), sum(len(sentence.split()) for sentence in text)
     return _rewritten(text, 1 + int(draw.uniform(0.15, 0.5) * words), lambda _: phrase(), draw)
-
-
-def collage(text: Text, stock: Stock, draw: Random) -> Text:
-    return [text[0] and stock.sentence(draw), *(stock.sentence(draw) for _ in text[1:])]
 
 
 def scrambled(text: Text, stock: Stock, draw: Random) -> Text:

@@ -23,7 +23,7 @@ from raysys.stats import Floats, Indices, unit
 _KINDS = (
     (copies.borrowed_sentences,),
     (copies.swapped_words, copies.coupled_terms, copies.coupled_terms),
-    (copies.filled_frame, copies.collage),
+    (copies.filled_frame,) * 3,
     (copies.scrambled,),
 )
 """The ways in which copies of each class are made. Class 0 is the real papers."""
@@ -31,13 +31,15 @@ _STUFFED, _NONSENSE, _SCRAMBLED = [1, 2], 3, 4
 _STOCKED = 1000
 _WEAK = -1.5
 """The score of a weak paper, in standard deviations."""
-_MOST_MOVED, _MOST_DOUBTED = 0.14, 0.04
-"""Of real papers: the spread of their discounts, and their mean chance of having been altered."""
+_MOST_MOVED, _MOST_DOUBTED = 0.07, 0.025
+"""Of the trial's real papers: the spread of what doubt costs them, and their mean doubt. Both are
+low, since real papers take up a new fashion faster than any trial on the past can show."""
 _LOG_ODDS = np.linspace(0, -8, 33)
 _OVER = 1.5
 """The imitation misses what added words do to a text's vector, so their pay is scaled up."""
-_FILLER_COST = 0.002
-"""The most that the loss of filler's pay may take from real papers' correlation with impact."""
+_FILLER_MOVED, _FILLER_COST = 0.14, 0.002
+"""The same spread for the loss of filler's pay, and the most that it may take from real papers'
+correlation with their impact."""
 _MOST_ALTERED = 400
 
 
@@ -143,7 +145,7 @@ def _filler(evidence: Evidence, real: RealPapers) -> Floats:
     """Filler loses its pay, as far as real papers can bear: in some fields it tells of quality."""
     relevance = max(float(np.median(evidence.relevance)), 1e-6)
     pay = evidence.filler_pay(relevance)
-    most = min(_OVER, _MOST_MOVED * real.scores.std() / (pay.std() or 1))
+    most = min(_OVER, _FILLER_MOVED * real.scores.std() / (pay.std() or 1))
     rates = np.linspace(0, most, 16)
     scores = real.scores - rates[:, None] * pay
     skill = (

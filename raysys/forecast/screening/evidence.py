@@ -15,7 +15,7 @@ from raysys.forecast.screening.lexicon import Lexicon
 from raysys.forecast.screening.tokens import Stream, Terms, places
 from raysys.stats import Floats, Indices, Vectors, unit
 
-_PAID_SHARE = 0.15
+_PAID_SHARE, _TITLE_WORDS = 0.15, 12
 _FILLER = 0.3
 """A sentence is filler if its relevance is under about this share of the usual."""
 _SHORTEST = 12.0
@@ -74,7 +74,11 @@ class Evidence:
         fit = (unit(subject) * self._context[sentence]).sum(axis=1)
         affinity = np.append(self._affinity, 0)
         before, after = affinity[first], affinity[last + 1]
+        support = np.where(stream.is_title[sentence], fit, self._title_support())
         columns = (
+            support,
+            support * strength,
+            support.clip(0) ** 4,
             np.log(self._rank[term] + 10),
             np.log(self._renown_rank[term] + 10),
             np.log(lexicon.share[term]),
@@ -120,6 +124,17 @@ class Evidence:
     def suspect_pay(self, suspicion: Floats) -> Floats:
         """What each text's terms add to its score, each weighed by its suspicion."""
         return self._total(suspicion * self.pay, self.stream.text[self.paid.first])
+
+    def _title_support(self) -> Floats:
+        """For each paid occurrence: how close its subject is to that of any word of the title."""
+        stream, (term, first, last) = self.stream, self.known
+        in_title = (first == last) & stream.is_title[stream.sentence[first]]
+        text, directions = stream.text[first[in_title]], unit(self.lexicon.subject)
+        place = np.arange(len(text)) - text.searchsorted(text)
+        words = np.zeros((stream.texts, _TITLE_WORDS), np.int64)  # term 0 has no subject
+        words[text, place.clip(max=_TITLE_WORDS - 1)] = term[in_title]
+        paid, titles = directions[self.paid.hashes], words[stream.text[self.paid.first]]
+        return np.asarray(np.max([(paid * directions[w]).sum(axis=1) for w in titles.T], axis=0))
 
     def _pay_of(self, terms: Terms, uses: Indices) -> Floats:
         norm = self._norm[self.stream.text[terms.first]]

@@ -15,8 +15,8 @@ _IN_TITLE = (
     ("question in the title", 0.0, r"\?$|\? "),
 )
 _IN_TEXT = (
-    ("length", 0.07, r"\S+"),
-    ("commas", 0.07, r","),
+    ("length", 0.03, r"\S+"),
+    ("commas", 0.04, r","),
     ("numbers", 0.0, r"\s\d[\d,.]*"),
     ("formulas", -0.02, r"[$\\]"),
     ("code or data offered", 0.0, r"https?://|www\.|github|open[- ]source|publicly available"),
@@ -30,7 +30,7 @@ OF_THE_TITLE = [name for name, _, _ in _IN_TITLE]
 # fuller, by its links or by its claims.
 RANGES = dict.fromkeys(("length", "commas"), (-2.0, 0.0))
 MOST_WEIGHT = (
-    dict.fromkeys(RANGES, 0.12)
+    dict.fromkeys(RANGES, 0.05)
     | {"colon in the title": 0.04, "named method": -0.02, "question in the title": 0.02}
     | dict.fromkeys(("numbers", "code or data offered", "claims to be better"), 0.0)
     | {"calls its topic recent": 0.0}

@@ -50,7 +50,7 @@ def standing(history: History, options: KernelSettings) -> Target:
 def newness(history: History, options: KernelSettings) -> Target:
     """A paper's date, in years. It needs no citations."""
     years = (history.days - history.days.max()) / DAYS_A_YEAR
-    return Target(years, np.ones(len(years)), np.inf)
+    return Target(years, np.ones(len(years)), options.half_life_years)
 
 
 class Design:

@@ -55,7 +55,7 @@ def _write(folder: Path, count: int, shards: int, number: int) -> None:
         medicine = [{"category": "Medicine", "source": "external"}]
         other.update(
             [
-                {"isopenaccess": False, "externalids": {}},
+                {"isopenaccess": False},
                 {"s2fieldsofstudy": medicine},
                 {"year": 2005, "publicationdate": None},
             ][change]

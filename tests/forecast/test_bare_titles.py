@@ -28,4 +28,5 @@ def test_the_figure_for_drafts_is_from_papers_with_abstracts(forecast, tmp_path)
     assert f"bare titles included, the first is {result['spearman']:.2f}" in document["trust"]
     assert "papers with abstracts" in (tmp_path / "workspace/report.html").read_text()
     calibrated = workspace.manifest("model").summary["calibration"]
-    assert sum(w["n"] for w in calibrated["metrics"]["windows"]) < 0.6 * calibrated["papers"]
+    tested = calibrated["metrics"]["windows"]
+    assert sum(w["n"] for w in tested) == calibrated["papers"] < 0.6 * 24 * len(tested)

@@ -45,8 +45,10 @@ def test_remembered_counts_are_the_hashers(some):
 def test_models_solved_together_are_those_solved_alone():
     past = history_of(planted_papers())
     design, papers = kernel.Design(past, Settings().kernel, 0), whole(past)
-    for size, model in zip((240, 90), design.models([240, 90]), strict=True):
-        alone = kernel.predict(design.models([size])[0], papers)
+    target = kernel.standing(past, Settings().kernel)
+    for size, weights in zip((240, 90), design.models([240, 90], target), strict=True):
+        alone = kernel.predict(design.shared | design.models([size], target)[0], papers)
+        model = design.shared | weights
         assert kernel.predict(model, papers) == pytest.approx(alone, abs=0.01)
 
 

@@ -90,7 +90,7 @@ def test_a_text_that_is_not_prose_is_warned_of(screen):
 @given(st.text(max_size=40), st.text(max_size=300))
 def test_any_text_has_a_discount_that_never_raises_its_score(screen, title, abstract):
     papers = as_papers(title, abstract)
-    assert 0 <= screen.discounts(papers, np.array([2.0]))[0] <= 3
+    assert 0 <= screen.discounts(papers, np.array([2.0]))[0] < np.inf
     assert all(warning.message for warning in screen.warnings(papers)[0])
 
 

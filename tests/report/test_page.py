@@ -26,7 +26,7 @@ def test_the_report_draws_offline_on_a_phone_and_keeps_text_as_text(demo):
         assert f"{document['forecasters']['svr']['spearman']:.2f}" in page.inner_text("#backtest")
         assert "from text alone" in page.inner_text("#backtest")
         assert "hindsight labels" in page.inner_text(".caveats")
-        best_first = sorted(document["scores"], key=lambda score: score["rank"])
+        best_first = sorted(document["scores"], key=lambda score: score["rank"] or 99)
         assert page.locator("#drafts .id").all_inner_texts() == [s["id"] for s in best_first]
         assert "<script>window.ran = 1</script> <img src=x>" in page.inner_text("#drafts")
         assert page.evaluate("window.ran") is None

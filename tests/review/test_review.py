@@ -56,7 +56,7 @@ def test_the_terminal_shows_each_part_and_text_stays_text(stored, reviewer, tmp_
     result = run("review", tmp_path / "drafts.json", "--html", page, "-w", stored.root)
     printed = " ".join(result.stdout.split())
     for part in (
-        *("2 references, 1 in the corpus", "We show that Bayesian", "percentile", "Wording."),
+        *("2 references, 1 in the corpus", "We show that Bayesian", "percentile", "Text."),
         *("Searched the titles", "[cited]", "[NOT CITED]", "Claim by claim", "[bold]Maps[/x]"),
         f"Report: {page}",
     ):
@@ -101,7 +101,7 @@ def test_an_earlier_model_searches_its_corpus_or_else_its_titles(stored, reviewe
     assert "Searched the titles of 240" in alone.searched
     assert TITLE.lower() in review.prior_work[0].passage
     assert review.score.score == beside.reviews[0].score.score
-    assert any("`raysys fit` would add" in notice for notice in alone.notices)
+    assert any("An earlier release fitted" in notice for notice in alone.notices)
 
 
 def test_without_a_model_and_then_without_vectors(released):

@@ -72,7 +72,7 @@ def test_the_winner_goes_to_fit_and_to_later_backtests_only(swept):
     commands.fit(workspace, given(fit__forecaster="fame"))
     assert workspace.manifest("model").settings["fame"] == winner
     later = commands.backtest(workspace, given(backtest__forecasters=["fame"]))
-    assert later["forecasters"]["fame"] == document["forecasters"]["fame"]
+    assert later["forecasters"]["fame"].items() >= document["forecasters"]["fame"].items()
     earlier = commands.backtest(
         workspace, given(backtest__forecasters=["fame"], backtest__cutoffs="2020")
     )

@@ -58,12 +58,14 @@ PRINTED = {
 }
 COMPUTED_ANEW = ("ideate", "score", "settings", "graph --dry-run")
 UPGRADED = {
+    "report": {"scores"},
     "fit": {"model"},
     "backtest": {"backtest"},
     "forecast": {"scores"},
     "sweep": {"sweep"},
     "study": {"study"},
 }
+REPLACED = {"scores[].interval80"}
 KEPT = [name for name in PRINTED if name not in UPGRADED]
 NEED_RAY = ("graph --dry-run",)
 
@@ -94,7 +96,7 @@ def test_a_command_gives_the_json_that_it_gave(unchanged, name, request):
     if name in NEED_RAY:
         request.getfixturevalue("cluster")
     then, now = unchanged.recorded[name]["document"], document(*unchanged.arguments(name))
-    assert sorted(set(key_paths(then)) - set(key_paths(now))) == []
+    assert sorted(set(key_paths(then)) - set(key_paths(now)) - REPLACED) == []
     if not name.startswith(COMPUTED_ANEW):
         assert sorted(numbers(then) - numbers(now)) == []
 
@@ -114,15 +116,16 @@ def test_a_command_prints_its_result(unchanged, name, request):
 
 
 def test_an_upgrade_rebuilds_the_forecasters_results_alone(cluster, released, released_server):
-    assert "`raysys fit` would add" in str(document(*released.arguments("score"))["notices"])
+    assert "An earlier release fitted" in str(document(*released.arguments("score"))["notices"])
     for name, rebuilt in UPGRADED.items():
         before, now = released.manifests(), document(*released.arguments(name))
         assert {key for key, made in released.manifests().items() if made != before[key]} == rebuilt
         lost = set(key_paths(released.recorded[name]["document"])) - set(key_paths(now))
+        lost -= REPLACED
         assert all(key.startswith("trials[].settings.") for key in lost)  # those that were tried
         assert_prints(released, name)
     assert released_server.calls == []
-    assert "would add" not in str(document(*released.arguments("score"))["notices"])
+    assert "An earlier release fitted" not in str(document(*released.arguments("score"))["notices"])
 
 
 def assert_prints(released, name):

@@ -73,6 +73,12 @@ def shortened(text: Text, draw: Random) -> Text:
     return [title, *(text[place] for place in kept)]
 
 
+def unfamiliar(text: Text, draw: Random) -> Text:
+    """A real draft by someone who writes otherwise: some of its words are new to the field."""
+    words = sum(len(sentence.split()) for sentence in text)
+    return _rewritten(text, int(draw.uniform(0.05, 0.4) * words), lambda word: f"{word}qz", draw)
+
+
 def _rewritten(text: Text, count: int, rewrite: Callable[[str], str], draw: Random) -> Text:
     """The text with `count` of its main words rewritten."""
     sentences = [sentence.split() for sentence in text]

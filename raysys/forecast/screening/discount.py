@@ -15,7 +15,7 @@ from scipy.special import expit, softmax
 
 from raysys.forecast.screening import copies
 from raysys.forecast.screening.copies import Stock
-from raysys.forecast.screening.evidence import Evidence
+from raysys.forecast.screening.evidence import Evidence, TextMeasures
 from raysys.forecast.screening.lexicon import Lexicon
 from raysys.forecast.screening.tokens import Stream, Text, words_of
 from raysys.stats import Floats, Indices, unit
@@ -40,7 +40,9 @@ _OVER = 1.5
 _FILLER_MOVED, _FILLER_COST = 0.14, 0.002
 """The same spread for the loss of filler's pay, and the most that it may take from real papers'
 correlation with their impact."""
-_MOST_ALTERED = 400
+_MOST_ALTERED, _FEWEST_SUSPECTS, _FEWEST_WORDS = 400, 2, 12
+_LEAST_SPREAD = 0.03
+"""So that a feature which hardly varies in a field gets no weight that is wild outside it."""
 
 
 class Chances(NamedTuple):
@@ -79,11 +81,11 @@ class Discount:
         is_added = ~np.isin(origins[text] * 2**32 + term, text * 2**32 + term)
         rows, terms = is_stuffed[text], evidence.of_terms()
         by_term = np.diff(_logistic(terms[rows], is_added[rows].astype(int), 2))[:, 0]
-        suspicion = expit(_linear(terms, by_term))
-        by_text = _logistic(evidence.of_texts(suspicion), classes, len(_KINDS) + 1)
+        measures = evidence.of_texts(expit(_linear(terms, by_term)))
+        by_text = _logistic(measures.features, classes, len(_KINDS) + 1)
 
         gained = (evidence.imitated - evidence.imitated[origins])[is_stuffed].sum()
-        paid = evidence.suspect_pay(suspicion)[is_stuffed].sum()
+        paid = measures.suspect_pay[is_stuffed].sum()
         gain = np.array(_OVER * max(gained, 0) / paid if paid else 0)
         unaltered = Evidence(lexicon, Stream.of(real.texts))
         fitted = cls(by_term, by_text, gain, _filler(unaltered, real))
@@ -91,8 +93,8 @@ class Discount:
 
     def amounts(self, evidence: Evidence, scores: Floats) -> Floats:
         """What each text loses of its score."""
-        suspicion, (relevance, rate) = self.suspicion(evidence), self.filler
-        doubt = self._doubt(evidence.of_texts(suspicion), evidence.suspect_pay(suspicion), scores)
+        relevance, rate = self.filler
+        doubt = self._doubt(evidence.of_texts(self.suspicion(evidence)), scores)
         return np.asarray(doubt + rate * evidence.filler_pay(relevance))
 
     def chances(self, evidence: Evidence) -> Chances:
@@ -102,25 +104,28 @@ class Discount:
         """Each paid occurrence's chance of having been added, if its text was stuffed."""
         return np.asarray(expit(_linear(evidence.of_terms(), self.by_term)))
 
-    def _chances(self, features: Floats) -> Chances:
-        chances = softmax(_linear(features, self.by_text), axis=1).T
-        return Chances(chances[_STUFFED].sum(axis=0), chances[_NONSENSE], chances[_SCRAMBLED])
+    def _chances(self, texts: TextMeasures) -> Chances:
+        """Whatever else is odd about a text, stuffing takes terms and scrambling takes words."""
+        chances = softmax(_linear(texts.features, self.by_text), axis=1).T
+        has_terms = -np.expm1(-((texts.suspects / _FEWEST_SUSPECTS) ** 2))
+        has_words = -np.expm1(-((texts.familiar_words / _FEWEST_WORDS) ** 2))
+        stuffed, nonsense = chances[_STUFFED].sum(axis=0), chances[_NONSENSE]
+        return Chances(stuffed * has_terms, nonsense * has_terms, chances[_SCRAMBLED] * has_words)
 
-    def _doubt(self, features: Floats, pay: Floats, scores: Floats) -> Floats:
-        stuffed, nonsense, scrambled = self._chances(features)
+    def _doubt(self, texts: TextMeasures, scores: Floats) -> Floats:
+        stuffed, nonsense, scrambled = self._chances(texts)
         lead = np.maximum(scores - _WEAK, 0)
-        return np.asarray(stuffed * self.gain * pay + (nonsense + scrambled) * lead)
+        return np.asarray(stuffed * self.gain * texts.suspect_pay + (nonsense + scrambled) * lead)
 
     def _bearable(self, real: Evidence, scores: Floats) -> "Discount":
         """The discount that takes altered texts to be as common as real ones can bear."""
-        suspicion = self.suspicion(real)
-        features, pay = real.of_texts(suspicion), real.suspect_pay(suspicion)
+        texts = real.of_texts(self.suspicion(real))
         for log_odds in _LOG_ODDS:
             by_text = self.by_text.copy()
             by_text[-1, 1:] += log_odds
             trial = replace(self, by_text=by_text)
-            moved = trial._doubt(features, pay, scores).std() / (scores.std() or 1)
-            doubted = np.sum(trial._chances(features), axis=0).mean()
+            moved = trial._doubt(texts, scores).std() / (scores.std() or 1)
+            doubted = np.sum(trial._chances(texts), axis=0).mean()
             if moved <= _MOST_MOVED and doubted <= _MOST_DOUBTED:
                 break
         return trial
@@ -131,6 +136,7 @@ def _examples(
 ) -> tuple[list[Text], Indices, Indices]:
     """Real texts and altered copies, with each one's class and the place of its original."""
     real = [*texts, *(copies.shortened(text, draw) for text in texts[::2])]
+    real += [copies.unfamiliar(text, draw) for text in real[::5]]
     examples, classes, origins = list(real), [0] * len(real), list(range(len(real)))
     for kind, ways in enumerate(_KINDS, 1):
         for origin in draw.sample(range(len(real)), len(real) * len(ways) // 4):
@@ -180,7 +186,7 @@ def _logistic(features: Floats, classes: Indices, count: int) -> Floats:
     weights, present = np.zeros((features.shape[1] + 1, count)), np.unique(classes)
     weights[-1] = np.where(np.isin(range(count), present), 0, -100)
     if len(present) > 1:
-        mean, spread = features.mean(axis=0), features.std(axis=0) + 1e-3
+        mean, spread = features.mean(axis=0), features.std(axis=0) + _LEAST_SPREAD
         model = LogisticRegression(solver="newton-cholesky")
         model.fit((features - mean) / spread, classes)
         slopes, columns = model.coef_.T / spread[:, None], present[-len(model.coef_) :]

@@ -6,6 +6,7 @@ mostly do not.
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -18,8 +19,21 @@ from raysys.stats import Floats, Indices, Vectors, unit
 _PAID_SHARE, _TITLE_WORDS = 0.15, 12
 _FILLER = 0.3
 """A sentence is filler if its relevance is under about this share of the usual."""
+_MOST_FILLER_PAY = 0.5
+"""In standard deviations. Sentences that earn more than this do say something."""
 _SHORTEST = 12.0
 """A text's TF-IDF norm is taken to be at least this, about that of a title."""
+
+
+class TextMeasures(NamedTuple):
+    """Each has a place for each text."""
+
+    features: Floats
+    suspects: Floats
+    """How many of its terms are likely to have been added, if any was."""
+    suspect_pay: Floats
+    """What those terms add to its score."""
+    familiar_words: Floats
 
 
 @dataclass(frozen=True)
@@ -64,7 +78,7 @@ class Evidence:
         by_sentence = np.bincount(stream.sentence[known.first], pay, len(self._subjects))
         emptiness = np.exp(-((self.relevance.clip(0) / (_FILLER * usual_relevance)) ** 2))
         filler = by_sentence.clip(0) * emptiness * ~stream.is_title
-        return self._total(filler, stream.text_of_sentence)
+        return np.minimum(self._total(filler, stream.text_of_sentence), _MOST_FILLER_PAY)
 
     def of_terms(self) -> Floats:
         """A row for each paid occurrence."""
@@ -95,8 +109,8 @@ class Evidence:
         )
         return np.column_stack(columns)
 
-    def of_texts(self, suspicion: Floats) -> Floats:
-        """A row for each text. `suspicion` is each paid occurrence's chance of being added."""
+    def of_texts(self, suspicion: Floats) -> TextMeasures:
+        """`suspicion` is each paid occurrence's chance of being added."""
         stream, words, size = self.stream, self._words, np.log(self._words)
         text, sentence = stream.text[self.paid.first], stream.sentence[self.paid.first]
         by_sentence = np.bincount(sentence, suspicion, len(stream.text_of_sentence)) * 1.0
@@ -104,11 +118,13 @@ class Evidence:
         sentences = np.bincount(stream.text_of_sentence)
         coherence = (unit(self._subjects) * self._context).sum(axis=1)
         is_rare = stream.is_main & (self.lexicon.counts(stream) < 5)
+        familiar = self._total(stream.is_main & ~is_rare, stream.text)
         sure = np.sqrt(words / (words + 30))  # a share of a few words says little
+        suspects, pay = self._total(suspicion, text), self._total(suspicion * self.pay, text)
         columns = (
-            np.log1p(self._total(suspicion, text)),
+            np.log1p(suspects),
             np.log1p(self._total(suspicion**2, text)),
-            np.sqrt(self.suspect_pay(suspicion)),
+            np.sqrt(pay),
             np.sqrt(self._most(by_sentence)),
             self._total(np.tanh(by_sentence), stream.text_of_sentence) / (sentences + 1),
             self._total(self._affinity, stream.text) / tokens * sure,
@@ -119,11 +135,7 @@ class Evidence:
             size,
             sure,
         )
-        return np.column_stack(columns)
-
-    def suspect_pay(self, suspicion: Floats) -> Floats:
-        """What each text's terms add to its score, each weighed by its suspicion."""
-        return self._total(suspicion * self.pay, self.stream.text[self.paid.first])
+        return TextMeasures(np.column_stack(columns), suspects, pay, familiar)
 
     def _title_support(self) -> Floats:
         """For each paid occurrence: how close its subject is to that of any word of the title."""

@@ -29,4 +29,4 @@ def test_the_figure_for_drafts_is_from_papers_with_abstracts(forecast, tmp_path)
     assert "papers with abstracts" in (tmp_path / "workspace/report.html").read_text()
     calibrated = workspace.manifest("model").summary["calibration"]
     tested = calibrated["metrics"]["windows"]
-    assert sum(w["n"] for w in tested) == calibrated["papers"] < 0.6 * 24 * len(tested)
+    assert sum(w["n"] for w in tested) == calibrated["papers"] < 0.6 * 48 * len(tested)

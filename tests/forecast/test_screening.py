@@ -130,7 +130,7 @@ def test_reasons_add_up_to_the_score(scorer):
     (without,) = scorer.score([PAPER | {"abstract": shorter, "references": list(draft.references)}])
     assert found.score.score - without.score == pytest.approx(found.sentences[-1].effect, abs=0.2)
     assert found.reasons[0].effect == pytest.approx(found.score.subject_score, abs=1e-5)
-    assert "Within one subject" in found.reasons[1].detail
+    assert "Within one subject" in scorer.trust
 
 
 def test_the_audit_is_in_the_report(demo, audit):

@@ -79,6 +79,7 @@ def test_damaged_vectors_alone_are_embedded_again_and_stay_the_same(cluster, enc
 def test_a_damaged_backtest_run_is_fitted_again(cluster, released):
     asked = ("backtest", "--forecasters", "ridge", "--cutoffs", "2022", "-w", released.root)
     asked += ("--set", "backtest.resamples=100")
+    released.workspace.root.delete("backtest/manifest.json")  # and the settings that it keeps
     before = document(*asked)["forecasters"]
     for how in (cut_short, changed):
         released.workspace.root.delete("backtest/manifest.json")

@@ -42,10 +42,10 @@ class Explanation:
     little_cited: list[int]
 
 
-def reasons(score: Score, parts: Parts | None, cited: int, trend: str, tested: str) -> list[Reason]:
+def reasons(score: Score, parts: Parts | None, cited: int, trend: str) -> list[Reason]:
     """The parts of one draft's score. `cited` counts its references that affect the score.
 
-    `tested` says how well the second part has forecast. A model with no parts gives one reason.
+    A model with no parts gives one reason.
     """
     if score.score is None:
         return []
@@ -53,15 +53,15 @@ def reasons(score: Score, parts: Parts | None, cited: int, trend: str, tested: s
     if parts is None:
         return [Reason(part="text", effect=score.score, detail=f"How like papers fared. {topic}")]
     subject = f"What the {SUBJECT_PAPERS} closest recent papers score, on average. {topic}"
-    draft = f"What its own words, length and form earn beyond its subject. {tested}"
+    draft = "What its own words, length and form earn beyond its subject."
     references = (
         f"It cites {cited:,} of this field's papers, famous ones aside. Recent ones count most."
         if cited
         else "It cites no paper of this field, or only famous ones, so references did not count."
     )
-    discount = "What it loses for the chance that terms were added to raise its score."
+    discount = "What it loses for filler, and for the chance that terms were added to raise it."
     return [
-        Reason(part=part, effect=round(float(effect[0]), 6) + 0.0, detail=detail.strip())
+        Reason(part=part, effect=round(float(effect[0]), 6) + 0.0, detail=detail)
         for part, effect, detail in (
             ("subject", parts.subject, subject),
             ("this draft", parts.draft, draft),

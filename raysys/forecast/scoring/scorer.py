@@ -36,7 +36,6 @@ from raysys.forecast.scoring.trust import (
     caveats,
     describe,
     result_for,
-    subject_test,
     trust_sentence,
 )
 from raysys.forecast.screening.language import Language
@@ -91,7 +90,6 @@ class FittedModel:
         self._timeline = folder.read_table("timeline.parquet")
         self._method = method_named(self.summary.method)
         self._model = folder.read_tensors("forecaster.safetensors")
-        self._subject_test = subject_test(manifest, tested)
         self._folds, self._language = read_folds(folder), None
         if folder.exists("screen.safetensors"):
             self._language = Language.from_tensors(folder.read_tensors("screen.safetensors"))
@@ -136,7 +134,7 @@ class FittedModel:
             explained.append(
                 Explanation(
                     score,
-                    reasons.reasons(score, parts, cited, trend, self._subject_test),
+                    reasons.reasons(score, parts, cited, trend),
                     sentence_effects(draft, score, rescore if self._can_rewrite(draft) else None),
                     *self._recent.resembling(self.vectors @ paper.vectors[0], row),
                 )

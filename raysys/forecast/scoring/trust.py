@@ -79,15 +79,6 @@ def within_subject(result: ForecasterMetrics | None) -> str:
     return f"Within one subject it reached {figure}."
 
 
-def subject_test(model: Manifest, backtest: Manifest | None) -> str:
-    """`within_subject`, from the same test as `trust_sentence`."""
-    if backtest and (named := result_for(model, backtest)):
-        quoted = named[1].with_abstracts or named[1]
-        return within_subject((quoted.live or quoted).within_subject)
-    calibration = ModelSummary.of(model).calibration
-    return within_subject(calibration.within_subject if calibration else None)
-
-
 def _against_recency(gap: SpearmanGap | None) -> list[str]:
     if gap is None or gap.ci95[0] > 0:
         return []

@@ -56,6 +56,15 @@ def filled_frame(text: Text, stock: Stock, draw: Random) -> Text:
     return _rewritten(text, 1 + int(draw.uniform(0.15, 0.5) * words), lambda _: phrase(), draw)
 
 
+def recited_terms(text: Text, stock: Stock, draw: Random) -> Text:
+    """The paper's grammar, with nearly all that it says replaced by a few terms, over and over."""
+    phrase, words = stock.phrases(draw), sum(len(sentence.split()) for sentence in text)
+    few = [phrase() for _ in range(draw.randint(6, 15))]
+    return _rewritten(
+        text, 1 + int(draw.uniform(0.2, 0.5) * words), lambda _: draw.choice(few), draw
+    )
+
+
 def scrambled(text: Text, stock: Stock, draw: Random) -> Text:
     """Each sentence backwards, or its main words alone."""
     sentences = [TOKEN.findall(sentence.lower()) for sentence in text[1:]]

@@ -23,7 +23,7 @@ from raysys.stats import Floats, Indices, unit
 _KINDS = (
     (copies.borrowed_sentences,),
     (copies.swapped_words, copies.coupled_terms, copies.coupled_terms),
-    (copies.filled_frame,) * 3,
+    (copies.filled_frame, copies.filled_frame, copies.recited_terms, copies.recited_terms),
     (copies.scrambled,),
 )
 """The ways in which copies of each class are made. Class 0 is the real papers."""
@@ -31,13 +31,13 @@ _STUFFED, _NONSENSE, _SCRAMBLED = [1, 2], 3, 4
 _STOCKED = 1000
 _WEAK = -1.5
 """The score of a weak paper, in standard deviations."""
-_MOST_MOVED, _MOST_DOUBTED = 0.07, 0.025
+_MOST_MOVED, _MOST_DOUBTED, _USUAL_TRIAL = 0.04, 0.03, 500
 """Of the trial's real papers: the spread of what doubt costs them, and their mean doubt. Both are
-low, since real papers take up a new fashion faster than any trial on the past can show."""
+low, since real papers take up a new fashion faster than a small trial on the past can show."""
 _LOG_ODDS = np.linspace(0, -8, 33)
 _OVER = 1.5
 """The imitation misses what added words do to a text's vector, so their pay is scaled up."""
-_FILLER_MOVED, _FILLER_COST = 0.14, 0.002
+_FILLER_MOVED, _FILLER_COST = 0.1, 0.002
 """The same spread for the loss of filler's pay, and the most that it may take from real papers'
 correlation with their impact."""
 _MOST_ALTERED, _FEWEST_SUSPECTS, _FEWEST_WORDS = 400, 2, 12
@@ -120,13 +120,14 @@ class Discount:
     def _bearable(self, real: Evidence, scores: Floats) -> "Discount":
         """The discount that takes altered texts to be as common as real ones can bear."""
         texts = real.of_texts(self.suspicion(real))
+        most_moved = _MOST_MOVED * np.sqrt(max(len(scores) / _USUAL_TRIAL, 1))
         for log_odds in _LOG_ODDS:
             by_text = self.by_text.copy()
             by_text[-1, 1:] += log_odds
             trial = replace(self, by_text=by_text)
             moved = trial._doubt(texts, scores).std() / (scores.std() or 1)
             doubted = np.sum(trial._chances(texts), axis=0).mean()
-            if moved <= _MOST_MOVED and doubted <= _MOST_DOUBTED:
+            if moved <= most_moved and doubted <= _MOST_DOUBTED:
                 break
         return trial
 

@@ -17,6 +17,8 @@ from raysys.forecast.screening.tokens import Stream, Terms, places
 from raysys.stats import Floats, Indices, Vectors, unit
 
 _PAID_SHARE, _TITLE_WORDS = 0.15, 12
+_FAVOURITES, _USUAL_FAVOURITES = 500, 0.35
+"""A real paper seldom has more than this share of its words among so many favourites."""
 _FILLER = 0.3
 """A sentence is filler if its relevance is under about this share of the usual."""
 _MOST_FILLER_PAY = 0.5
@@ -132,6 +134,7 @@ class Evidence:
             self._total(coherence, stream.text_of_sentence) / sentences,
             self._total(is_rare, stream.text) / words * sure,
             self._total(stream.is_main * (self._word_uses > 1), stream.text) / words,
+            (self._favourite_words / words - _USUAL_FAVOURITES).clip(0) * sure,
             size,
             sure,
         )
@@ -171,6 +174,13 @@ class Evidence:
     @cached_property
     def _words(self) -> Floats:
         return np.maximum(self._total(self.stream.is_main, self.stream.text), 1)
+
+    @cached_property
+    def _favourite_words(self) -> Floats:
+        """How many of each text's words are in the best paid terms, or best known of those."""
+        term, first, last = self.paid
+        is_favourite = np.minimum(self._rank, self._renown_rank)[term] < _FAVOURITES
+        return self._total(1, self.stream.text[np.union1d(first[is_favourite], last[is_favourite])])
 
     @cached_property
     def _uses(self) -> Indices:

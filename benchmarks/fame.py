@@ -24,7 +24,7 @@ from raysys.config.forecasting import FAME_AS_PUBLISHED, FameSettings
 from raysys.config.settings import Settings
 from raysys.forecast.backtest.evaluator import ForecasterScores
 from raysys.forecast.backtest.protocol import Backtest
-from raysys.forecast.backtest.runs import BacktestRun, store
+from raysys.forecast.backtest.runs import SUBJECT, BacktestRun, store
 from raysys.forecast.data import topics
 from raysys.forecast.data.field import Field, History
 from raysys.forecast.data.impact import recency
@@ -47,7 +47,7 @@ def blend(backtest: Backtest, field: Field) -> None:
     """The default's standardised score, plus a weight times that of one FAME fit."""
     default, fits = _tables(backtest, field, "default"), _tables(backtest, field, "fame")
     one_fit = {run.window: fits[run] for run in fits if run.seed == backtest.settings.fit.seed}
-    for column in next(iter(default.values())).column_names:
+    for column in sorted({*next(iter(default.values())).column_names} - {SUBJECT}):
         alone = backtest.evaluator.scores(default, column)
         print(f"  default ({column}): {alone.measure('spearman').mean():.3f}")
         for weight in _BLEND_WEIGHTS:

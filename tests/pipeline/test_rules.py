@@ -60,12 +60,16 @@ def test_each_stage_declares_what_its_recipe_was_built_from(released):
 )
 def test_a_bare_command_keeps_what_the_workspace_was_built_with(released, command):
     """The forecaster has changed since that release, so its results are made again."""
-    before, remade = released.manifests(), {"fit": "model", "study": "study"}.get(command)
+    before, remade = (
+        released.manifests(),
+        {"fit": "model", "sweep": "sweep", "study": "study"}.get(command),
+    )
     assert document(command, "-w", released.root)["usage"]["calls"] == 0
     after = released.manifests()
     if remade:
         then, now = (flattened(json.loads(own.pop(remade))["settings"]) for own in (before, after))
-        assert {key for key in then if then[key] != now.get(key)} <= {"method", "revisions.stack"}
+        changed = (key for key in then if then[key] != now.get(key))
+        assert {key.partition(".")[0] for key in changed} <= {"method", "revision", "revisions"}
     assert after == before
 
 

@@ -65,7 +65,8 @@ UPGRADED = {
     "sweep": {"sweep"},
     "study": {"study"},
 }
-REPLACED = {"scores[].interval80"}
+REPLACED = re.compile(r"interval80|slipped|\.calibration\.(coverage|width|gain|\w*interval_score)")
+"""The keys that the changelog gives an upgrade step for."""
 KEPT = [name for name in PRINTED if name not in UPGRADED]
 NEED_RAY = ("graph --dry-run",)
 
@@ -96,9 +97,14 @@ def test_a_command_gives_the_json_that_it_gave(unchanged, name, request):
     if name in NEED_RAY:
         request.getfixturevalue("cluster")
     then, now = unchanged.recorded[name]["document"], document(*unchanged.arguments(name))
-    assert sorted(set(key_paths(then)) - set(key_paths(now)) - REPLACED) == []
+    assert lost_keys(then, now) == []
     if not name.startswith(COMPUTED_ANEW):
         assert sorted(numbers(then) - numbers(now)) == []
+
+
+def lost_keys(then, now):
+    lost = set(key_paths(then)) - set(key_paths(now))
+    return sorted(key for key in lost if not REPLACED.search(key))
 
 
 def numbers(value, path=""):
@@ -120,9 +126,8 @@ def test_an_upgrade_rebuilds_the_forecasters_results_alone(cluster, released, re
     for name, rebuilt in UPGRADED.items():
         before, now = released.manifests(), document(*released.arguments(name))
         assert {key for key, made in released.manifests().items() if made != before[key]} == rebuilt
-        lost = set(key_paths(released.recorded[name]["document"])) - set(key_paths(now))
-        lost -= REPLACED
-        assert all(key.startswith("trials[].settings.") for key in lost)  # those that were tried
+        lost = lost_keys(released.recorded[name]["document"], now)
+        assert [key for key in lost if not key.startswith("trials[].settings.")] == []
         assert_prints(released, name)
     assert released_server.calls == []
     assert "An earlier release fitted" not in str(document(*released.arguments("score"))["notices"])

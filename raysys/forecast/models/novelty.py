@@ -37,14 +37,15 @@ def remember(history: History, papers: int, texts_with: Indices, seed: int) -> T
 
 
 def features(model: Tensors, papers: Papers) -> Floats:
-    rows, similarity = nearest(papers.vectors, model["sample"], _NEIGHBOURS)
+    rows, _ = nearest(papers.vectors, model["sample"], _NEIGHBOURS)
+    vectors = papers.vectors.astype(np.float64)  # so that a score does not depend on its batch
     counts = count_terms(papers.texts, WORDS)
     familiar = counts[:, model["terms"]].sign() @ model["familiarity"]
     columns = (
-        similarity[:, 0],
+        (vectors * model["sample"][rows[:, 0]]).sum(axis=1),
         model["sample_age"][rows].mean(axis=1),
         familiar / np.maximum(counts.getnnz(axis=1), 1),
-        papers.vectors @ model["drift"],
+        vectors @ model["drift"],
     )
     return np.stack(columns, axis=1)
 

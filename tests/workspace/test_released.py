@@ -65,7 +65,9 @@ UPGRADED = {
     "sweep": {"sweep"},
     "study": {"study"},
 }
-REPLACED = re.compile(r"interval80|slipped|\.calibration\.(coverage|width|gain|\w*interval_score)")
+REPLACED = re.compile(
+    r"interval80|slipped|calibration\.(coverage|width|gain|\w*interval_score)|alone\.calibration\."
+)
 """The keys that the changelog gives an upgrade step for."""
 KEPT = [name for name in PRINTED if name not in UPGRADED]
 NEED_RAY = ("graph --dry-run",)

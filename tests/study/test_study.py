@@ -118,7 +118,9 @@ def test_titles_and_ideas_are_scored_alone(demo, tmp_path):
     assert len({form["spearman"] for form in forms.values()}) == 5
     assert all(form["spearman"] > 0.4 for form in forms.values())
     # Together, since one form's gain on 60 papers is mostly noise.
-    assert sum(form["calibration"]["gain"]["value"] for form in forms.values()) > 0
+    chances = [form["calibration"] for form in forms.values() if form["calibration"]]
+    assert sum(form["constant_brier"] - form["brier"] for form in chances) > 0
+    assert forms["title alone"]["calibration"] is None
 
 
 def test_a_search_learns_stops_what_falls_behind_and_repeats_itself(cluster, tmp_path):

@@ -71,6 +71,8 @@ class Discount:
     """A stuffed text's gain for each unit that its suspect terms are paid."""
     filler: Floats
     """The usual relevance of a sentence, and what a text loses for each unit of filler's pay."""
+    log_odds: Floats
+    """Added to those of every alteration: for a whole text, and for a fragment."""
 
     @classmethod
     def learn(cls, lexicon: Lexicon, real: RealPapers, stock: Stock, seed: int) -> "Discount":
@@ -88,8 +90,10 @@ class Discount:
         paid = measures.suspect_pay[is_stuffed].sum()
         gain = np.array(_OVER * max(gained, 0) / paid if paid else 0)
         unaltered = Evidence(lexicon, Stream.of(real.texts))
-        fitted = cls(by_term, by_text, gain, _filler(unaltered, real))
-        return fitted._bearable(unaltered, real.scores)
+        fitted = cls(by_term, by_text, gain, _filler(unaltered, real), np.zeros(2))
+        openings = Evidence(lexicon, Stream.of([["", *text[1:3]] for text in real.texts]))
+        whole, fragment = (fitted._bearable(texts, real.scores) for texts in (unaltered, openings))
+        return replace(fitted, log_odds=np.array([whole, min(whole, fragment)]))
 
     def amounts(self, evidence: Evidence, scores: Floats) -> Floats:
         """What each text loses of its score."""
@@ -106,7 +110,9 @@ class Discount:
 
     def _chances(self, texts: TextMeasures) -> Chances:
         """Whatever else is odd about a text, stuffing takes terms and scrambling takes words."""
-        chances = softmax(_linear(texts.features, self.by_text), axis=1).T
+        logits = _linear(texts.features, self.by_text)
+        logits[:, 0] -= self.log_odds[texts.is_fragment.astype(int)]
+        chances = softmax(logits, axis=1).T
         has_terms = -np.expm1(-((texts.suspects / _FEWEST_SUSPECTS) ** 2))
         has_words = -np.expm1(-((texts.familiar_words / _FEWEST_WORDS) ** 2))
         stuffed, nonsense = chances[_STUFFED].sum(axis=0), chances[_NONSENSE]
@@ -117,19 +123,17 @@ class Discount:
         lead = np.maximum(scores - _WEAK, 0)
         return np.asarray(stuffed * self.gain * texts.suspect_pay + (nonsense + scrambled) * lead)
 
-    def _bearable(self, real: Evidence, scores: Floats) -> "Discount":
-        """The discount that takes altered texts to be as common as real ones can bear."""
+    def _bearable(self, real: Evidence, scores: Floats) -> float:
+        """The log odds that take altered texts to be as common as real ones can bear."""
         texts = real.of_texts(self.suspicion(real))
         most_moved = _MOST_MOVED * np.sqrt(max(len(scores) / _USUAL_TRIAL, 1))
         for log_odds in _LOG_ODDS:
-            by_text = self.by_text.copy()
-            by_text[-1, 1:] += log_odds
-            trial = replace(self, by_text=by_text)
+            trial = replace(self, log_odds=np.full(2, log_odds))
             moved = trial._doubt(texts, scores).std() / (scores.std() or 1)
             doubted = np.sum(trial._chances(texts), axis=0).mean()
             if moved <= most_moved and doubted <= _MOST_DOUBTED:
                 break
-        return trial
+        return float(log_odds)
 
 
 def _examples(

@@ -12,11 +12,12 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy import sparse
 
+from raysys.forecast.data.field import Mask
 from raysys.forecast.screening.lexicon import Lexicon
 from raysys.forecast.screening.tokens import Stream, Terms, places
 from raysys.stats import Floats, Indices, Vectors, unit
 
-_PAID_SHARE, _TITLE_WORDS = 0.15, 12
+_PAID_SHARE, _TITLE_WORDS, _FRAGMENT = 0.15, 12, 3
 _FAVOURITES, _USUAL_FAVOURITES = 500, 0.35
 """A real paper seldom has more than this share of its words among so many favourites."""
 _FILLER = 0.3
@@ -36,6 +37,8 @@ class TextMeasures(NamedTuple):
     suspect_pay: Floats
     """What those terms add to its score."""
     familiar_words: Floats
+    is_fragment: Mask
+    """Whether it is a few sentences with no title, so that little can vouch for its terms."""
 
 
 @dataclass(frozen=True)
@@ -121,6 +124,8 @@ class Evidence:
         coherence = (unit(self._subjects) * self._context).sum(axis=1)
         is_rare = stream.is_main & (self.lexicon.counts(stream) < 5)
         familiar = self._total(stream.is_main & ~is_rare, stream.text)
+        is_untitled = self._total(stream.is_title[stream.sentence], stream.text) == 0
+        is_fragment = is_untitled & (sentences <= 1 + _FRAGMENT)
         sure = np.sqrt(words / (words + 30))  # a share of a few words says little
         suspects, pay = self._total(suspicion, text), self._total(suspicion * self.pay, text)
         columns = (
@@ -138,7 +143,7 @@ class Evidence:
             size,
             sure,
         )
-        return TextMeasures(np.column_stack(columns), suspects, pay, familiar)
+        return TextMeasures(np.column_stack(columns), suspects, pay, familiar, is_fragment)
 
     def _title_support(self) -> Floats:
         """For each paid occurrence: how close its subject is to that of any word of the title."""

@@ -32,17 +32,17 @@ def with_restarts(attempt: Callable[[], Result], memory_settings: str) -> Result
     import ray.exceptions
     import ray.train
 
-    seen: list[str] = []
+    causes: list[str] = []
     while True:
         try:
             return attempt()
         except (ray.exceptions.RayError, NodeLost, ray.train.TrainingFailedError) as error:
             cause = root_cause(error)
             is_loss = isinstance(cause, ray.exceptions.RayError | NodeLost)
-            repeated = not is_loss and _said(cause) in seen
-            seen.append(_said(cause))
+            repeated = not is_loss and _summary(cause) in causes
+            causes.append(_summary(cause))
             hopeless = isinstance(cause, UserError) or is_out_of_memory(cause)
-            if hopeless or repeated or len(seen) > RESTARTS:
+            if hopeless or repeated or len(causes) > RESTARTS:
                 raise explained(error, memory_settings) from error
 
 
@@ -62,21 +62,23 @@ def explained(error: BaseException, memory_settings: str | None = None) -> Excep
     cause = root_cause(error)
     if isinstance(cause, UserError | OSError | WorkFailed):
         return cause
-    with (log := log_file()).open("a") as file:
-        traceback.print_exception(error, file=file)
+    log = log_file()
+    with log.open("a") as file:  # in one write, so that threads do not mix their lines
+        file.write("".join(traceback.format_exception(error)))
     if is_out_of_memory(cause):
         remedy = f"lower {memory_settings}" if memory_settings else "use a smaller model or batch"
-        said = f"Memory ran out ({_said(cause)}): {remedy}, and run again to resume"
+        message = f"Memory ran out ({_summary(cause)}): {remedy}, and run again to resume"
     else:
-        said = f"The work failed with {_said(cause)}"
-    return WorkFailed(f"{said}. The log is {log}")
+        message = f"The work failed with {_summary(cause)}"
+    return WorkFailed(f"{message}. The log is {log}")
 
 
 def root_cause(error: BaseException) -> BaseException:
     """The exception that a worker raised. A dead worker explains the errors of its peers."""
     if failures := list(getattr(error, "worker_failures", {}).values()):
         causes = list(map(root_cause, failures))
-        return next((c for c in causes if type(c).__module__.startswith("ray.")), causes[0])
+        deaths = [cause for cause in causes if type(cause).__module__.startswith("ray.")]
+        return (deaths or causes)[0]
     for attribute in ("controller_failure", "health_check_failure", "cause"):
         if isinstance(inner := getattr(error, attribute, None), BaseException):
             return root_cause(inner)
@@ -84,12 +86,9 @@ def root_cause(error: BaseException) -> BaseException:
 
 
 def is_out_of_memory(error: BaseException) -> bool:
-    return bool(_NO_MEMORY.search(f"{type(error).__name__} {_first_lines(error)}"))
+    return bool(_NO_MEMORY.search(_summary(error)))
 
 
-def _said(error: BaseException) -> str:
-    return f"{type(error).__name__}: {_first_lines(error)}".rstrip(". :")
-
-
-def _first_lines(error: BaseException) -> str:
-    return " ".join(str(error).split())[:400]
+def _summary(error: BaseException) -> str:
+    first_lines = " ".join(str(error).split())[:400]
+    return f"{type(error).__name__}: {first_lines}".rstrip(". :")

@@ -44,16 +44,30 @@ def watching(label: str, total: float, look: Callable[[], tuple[float, str]]) ->
             thread.join()
 
 
+class _CurrentStderr:
+    """Another thread may replace `sys.stderr` while a bar is shown."""
+
+    def write(self, text: str) -> None:
+        print(text, end="", file=sys.stderr, flush=True)
+
+    def __getattr__(self, name: str) -> object:
+        return getattr(sys.stderr, name)
+
+
 def _bar(label: str, total: float | None, quiet: bool = False) -> tqdm:
+    """On a terminal, bars that overlap each have a line. A log file gets no cursor movements."""
+    is_terminal = sys.stderr.isatty()
     return tqdm(
         desc=label,
         total=total,
         bar_format=_COUNTED if total else "{desc} ...",
-        mininterval=0.2 if sys.stderr.isatty() else 30,
+        mininterval=0.2 if is_terminal else 30,
         maxinterval=60,
         miniters=0,
         smoothing=0.1,
-        leave=bool(total) or not sys.stderr.isatty(),
-        file=sys.stderr,
+        leave=bool(total) or not is_terminal,
+        position=None if is_terminal else 0,
+        dynamic_ncols=is_terminal,
+        file=_CurrentStderr(),
         disable=quiet,
     )

@@ -112,8 +112,3 @@ def awaited(tasks: list[Any], label: str) -> Iterator[Callable[[], None]]:
         if pending:  # Ray can abort its driver if a task that has just ended is cancelled
             for task in ray.wait(pending, num_returns=len(pending), timeout=0)[1]:
                 ray.cancel(task)
-
-
-def gather(tasks: list[Any], label: str) -> None:
-    with awaited(tasks, label) as wait:
-        wait()

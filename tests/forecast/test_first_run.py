@@ -21,7 +21,8 @@ from raysys.forecast.graph import candidates
 from raysys.forecast.graph.edges import edge_table
 from raysys.forecast.models import kernel, terms
 from raysys.pipeline import commands
-from raysys.runtime.running import awaited, gather
+from raysys.runtime.running import awaited
+from raysys.runtime.tasks import gather
 from raysys.workspace.store import Workspace
 from tests.support import QUICK, history_of, planted_papers, whole, write_papers
 

@@ -30,7 +30,8 @@ from raysys.notices import Kind, Notice
 from raysys.records import Record
 from raysys.runtime.cluster import connect
 from raysys.runtime.models import model_identity
-from raysys.runtime.running import Shared, among, drain, gather, read_papers
+from raysys.runtime.running import Shared, among, drain, read_papers
+from raysys.runtime.tasks import gather
 from raysys.runtime.scaling import capacity
 from raysys.stats import Vectors, unit
 from raysys.workspace.checksums import discard_damaged

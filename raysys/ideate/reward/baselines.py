@@ -21,7 +21,8 @@ from raysys.llm.specs import Llm
 from raysys.notices import Kind, Notice
 from raysys.records import Record
 from raysys.runtime.cluster import connect
-from raysys.runtime.running import dataset_of, gather
+from raysys.runtime.running import dataset_of
+from raysys.runtime.tasks import gather
 from raysys.stats import Floats, Indices
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest

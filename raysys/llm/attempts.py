@@ -1,6 +1,5 @@
 """One call, what came of it, and whether to make another. Every back end shares these rules."""
 
-import random
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from enum import StrEnum
@@ -12,12 +11,12 @@ from raysys.llm.prices import Price
 from raysys.llm.prompts import Messages, Prompt, Question, likely_tokens, size
 from raysys.llm.schemas import answer_json
 from raysys.llm.specs import Llm
+from raysys.runtime.retries import pause_before
 
 _RETRY_TEMPERATURE = 0.7
 _SHORTENING = 0.6
 _LEAST_SHARE = 0.002
 _PATIENCE_WITH_LIMITS = 5
-_LONGEST_PAUSE = 60
 
 
 class Failure(StrEnum):
@@ -31,6 +30,7 @@ class Failure(StrEnum):
 
 
 BAD_ANSWERS = (Failure.REFUSED, Failure.CUT_OFF, Failure.INVALID)
+PASSING = (Failure.UNAVAILABLE, Failure.LIMITED)
 
 
 class Adjustment(StrEnum):
@@ -103,10 +103,10 @@ class Attempt:
         return None
 
     def pause(self, reply: Reply) -> float:
-        if reply.failure not in (Failure.UNAVAILABLE, Failure.LIMITED):
+        """The seconds to wait before this attempt, which follows `reply`."""
+        if reply.failure not in PASSING:
             return 0
-        doubling = min(2.0 ** (self.faults + self.limits - 1), _LONGEST_PAUSE)
-        return max(reply.retry_after, doubling * random.uniform(0.5, 1))
+        return pause_before(self.faults + self.limits, reply.retry_after)
 
 
 @dataclass(frozen=True)
@@ -159,8 +159,8 @@ class RequestSpec:
         if reply.failure:
             return reply
         try:
-            found = answer_json(reply.text, self.question.schema)
-            answer = self.question.answer.model_validate_json(found)
+            text = answer_json(reply.text, self.question.schema)
+            answer = self.question.answer.model_validate_json(text)
         except ValidationError as error:
             first = error.errors()[0]
             cause = " ".join([*map(str, first["loc"]), first["msg"]])

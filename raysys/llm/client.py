@@ -1,9 +1,7 @@
 """A command's questions to language models. One `LlmClient` lasts for one command."""
 
 import re
-import sys
 import threading
-from collections import defaultdict
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
@@ -14,20 +12,18 @@ import pyarrow.compute as pc
 from raysys.config.settings import Settings
 from raysys.errors import UserError
 from raysys.llm.attempts import BAD_ANSWERS, Adjustment, RequestSpec
-from raysys.llm.backends.batches import Batches, submitted_keys
 from raysys.llm.budget.account import Account
 from raysys.llm.budget.estimates import Estimate
 from raysys.llm.budget.gate import Gate
-from raysys.llm.budget.ledger import LedgerStatus
+from raysys.llm.budget.ledger import LedgerStatus, call_ledger
 from raysys.llm.in_process import call_in_process
 from raysys.llm.journal.answers import Answers
 from raysys.llm.journal.keys import Keys, find, key_array
 from raysys.llm.journal.plan import CallPlan, make_plan
 from raysys.llm.journal.store import Journal
-from raysys.llm.placement import place
+from raysys.llm.placement import calls_on_ray
 from raysys.llm.prompts import BYTES_A_TOKEN, Question
 from raysys.llm.specs import Llm
-from raysys.llm.worker import Caller, Job
 from raysys.runtime.cluster import connect
 from raysys.runtime.progress import watching
 from raysys.runtime.running import stream
@@ -45,7 +41,6 @@ class LlmClient(Gate):
         self._workspace, self._ray = workspace, settings.ray
         self._journals = workspace.root / "journal"
         super().__init__(settings.calls, Account(settings.calls.cap, self._journals, command))
-        self._adjustments: defaultdict[str, set[Adjustment]] = defaultdict(set)
         self.cancelled = threading.Event()
         """Another thread sets it to end the calls that this process is making."""
         self.stopped: str | None = None
@@ -68,38 +63,28 @@ class LlmClient(Gate):
         cap, a quota or the first time-out then ends the calls, and the rows left count as failed.
         At 1, the question is optional, and is skipped if its price is above the cap.
         """
-        spec, is_here = self._spec(llm, question, max_failed), isinstance(rows, pa.Table)
-        if not is_here:
-            connect(self._ray, self._workspace.root)
+        on_ray = not isinstance(rows, pa.Table)
         label = re.sub(r"\W+", "-", llm.name)[-40:].strip("-")
         journal = Journal(self._journals / f"{question.name}/{label}-{digest(llm.identity)}")
         staged, may_stop = self._journals / "staged", max_failed == 1
-        staged.remove()
-        plan = make_plan(spec, rows, keep, self._settled(journal), staged)
-        try:
-            if len(plan.pending) and not self.stopped:
-                submitted = submitted_keys(journal)
-                self.announce(_estimate(spec, plan, submitted))
-                may_stop = max_failed is not None
-                if self.rules.batch or len(submitted):
-                    plan = Batches(spec, plan, journal, self.account, self._usage).run()
-                if len(plan.pending):
-                    (self._call_here if is_here else self._call)(spec, plan, journal)
-        except UserError as error:
-            if not may_stop:
-                raise
-            self.stopped = str(error)
-        finally:
+        with self._turn:
+            spec = self._spec(llm, question, max_failed)
+            if on_ray:
+                connect(self._ray, self._workspace.root)
             staged.remove()
-        return Answers(spec, plan.rows, journal, self.stopped)
-
-    def _take_stock(self, llm: Llm, last: LedgerStatus) -> None:
-        """Also says once how requests had to be changed."""
-        super()._take_stock(llm, last)
-        known = self._adjustments[digest(llm.identity)]
-        for adjustment in sorted(last.adjustments - known):
-            print(f"{llm.model} {adjustment}.", file=sys.stderr)
-        known |= last.adjustments
+            plan = make_plan(spec, rows, keep, self._settled(journal), staged)
+            try:
+                if len(plan.pending) and not self.stopped:
+                    self.announce(_estimate(spec, plan, journal.submitted_keys()))
+                    may_stop = max_failed is not None
+                    self._call(spec, plan, journal, on_ray)
+            except UserError as error:
+                if not may_stop:
+                    raise
+                self.stopped = str(error)
+            finally:
+                staged.remove()
+            return Answers(spec, plan.rows, journal, self.stopped)
 
     def _spec(self, llm: Llm, question: Question, max_failed: float | None) -> RequestSpec:
         price, context = self.terms(llm)
@@ -117,32 +102,26 @@ class LlmClient(Gate):
         final = pa.array([None] if self.rules.retry_failed else [None, *BAD_ANSWERS], pa.string())
         return key_array(index["key"].filter(pc.is_in(index["failure"], final)))
 
-    def _call(self, spec: RequestSpec, plan: CallPlan, journal: Journal) -> None:
-        import ray.data
+    def _call(self, spec: RequestSpec, plan: CallPlan, journal: Journal, on_ray: bool) -> None:
+        if self.rules.batch or len(journal.submitted_keys()):
+            from raysys.llm.backends.batches import Batches
 
-        llm, label = spec.llm, f"Asking for {spec.question.name}"
-        key = ray.put(llm.key() if llm.is_served else None)
-        connect(self._ray, self._workspace.root, models=not llm.is_served)
-        placed = place(llm, len(plan.pending))
-        chunks, again = plan.chunks(placed.chunk_length), _asked_before(plan, journal)
-        with self.ledger(llm, len(plan.pending), label, again, spec.rules.max_failed) as ledger:
-            job = Job(spec, ledger, key, plan.staged, journal.folder, placed.device)
-            calls = ray.data.from_items(chunks, override_num_blocks=len(chunks)).map_batches(
-                Caller,
-                fn_constructor_args=(job, placed.slots),
-                batch_format="pyarrow",
-                **placed.options(),
-            )
-            run_until_stopped(calls, label, ledger)
-
-    def _call_here(self, spec: RequestSpec, plan: CallPlan, journal: Journal) -> None:
-        rows, again = len(plan.pending), _asked_before(plan, journal)
-        label = f"Asking for {spec.question.name}"
-        with (
-            self.ledger_here(spec.llm, rows, again, spec.rules.max_failed) as ledger,
-            watching(label, rows, lambda: self._progress(ledger.status())),
-        ):
-            call_in_process(spec, plan, journal.folder, ledger, self.cancelled)
+            plan = Batches(spec, plan, journal, self.account, self._usage).run()
+        if not (rows := len(plan.pending)):
+            return
+        llm, label, max_failed = spec.llm, f"Asking for {spec.question.name}", spec.rules.max_failed
+        earlier = find(key_array(plan.pending["key"]), key_array(journal.index()["key"]))
+        failed_before = int((earlier >= 0).sum())
+        if on_ray:
+            connect(self._ray, self._workspace.root, models=not llm.is_served)
+            with self.ledger(llm, rows, label, failed_before, max_failed) as actor:
+                run_until_stopped(calls_on_ray(spec, plan, journal.folder, actor), label, actor)
+        else:
+            with (
+                self.ledger_here(llm, rows, failed_before, max_failed) as ledger,
+                watching(label, rows, lambda: self._progress(ledger.status())),
+            ):
+                call_in_process(spec, plan, journal.folder, ledger, self.cancelled)
 
 
 def _estimate(spec: RequestSpec, plan: CallPlan, submitted: Keys) -> Estimate:
@@ -156,18 +135,12 @@ def _estimate(spec: RequestSpec, plan: CallPlan, submitted: Keys) -> Estimate:
     return Estimate(name, spec.llm.model, len(plan.rows), len(unsent), tokens, output, cost)
 
 
-def _asked_before(plan: CallPlan, journal: Journal) -> int:
-    return int((find(key_array(plan.pending["key"]), key_array(journal.index()["key"])) >= 0).sum())
-
-
 def run_until_stopped(calls: "ray.data.Dataset", label: str, ledger: Any) -> list[pa.Table]:
     """After a stop, the calls in flight still finish and are stored."""
-    import ray
-
     receipts = []
     for receipt in stream(calls, label):
         receipts.append(receipt)
-        status: LedgerStatus = ray.get(ledger.status.remote())
+        status: LedgerStatus = call_ledger(ledger, "status")
         if status.stopped and not status.in_flight:
             break
     return receipts

@@ -46,7 +46,9 @@ def terms_of(llm: Llm, rules: CallSettings, answers: bool = True) -> tuple[Price
     chosen = {kind: price for kind, price in given.items() if price is not None}
     if llm.is_on_this_machine and not chosen:
         return FREE, context
-    prices = listed | chosen | ({} if answers else {"output_mtok": 0})
+    prices = listed | chosen
+    if not answers:
+        prices["output_mtok"] = 0
     if not given.keys() <= prices.keys():
         settings = "llm.input_price and llm.output_price" if answers else "calls.embedding_price"
         raise UserError(

@@ -1,12 +1,15 @@
-"""An answer's JSON schema, for servers that refuse its bounds or do not keep to them."""
+"""An answer's JSON schema: its Arrow type, and its bounds, which servers may refuse or ignore."""
 
 import json
 import re
 from collections.abc import Callable
 from typing import Any
 
+import pyarrow as pa
+
 Schema = dict[str, Any]
 
+_TYPES = {"string": "string", "integer": "int64", "number": "float64", "boolean": "bool"}
 _BOUND = re.compile(r"(min|max)(imum|Length|Items)|exclusive(Min|Max)imum|multipleOf")
 _LONGEST_REPEAT = 1999  # in a grammar of llama.cpp, which Ollama and LM Studio use too
 # A chat template may have opened the tag already. JSON starts no line with one.
@@ -27,12 +30,29 @@ def answer_json(text: str, schema: Schema) -> str:
     Strings and arrays end at their bounds, as they would if decoded under the schema. Text with no
     such object is returned as it is.
     """
-    said = _THOUGHTS.sub("", text)
+    answer = _THOUGHTS.sub("", text)
     try:
-        value = json.loads(said[said.index("{") : said.rindex("}") + 1], strict=False)
+        value = json.loads(answer[answer.index("{") : answer.rindex("}") + 1], strict=False)
         return json.dumps(_shortened(value, schema, schema))
     except (ValueError, RecursionError):
         return text
+
+
+def arrow_type(schema: Schema, root: Schema | None = None) -> pa.DataType:
+    root = root or schema
+    schema = _resolved(schema, root)
+    if schema["type"] == "object":
+        return pa.struct({name: arrow_type(p, root) for name, p in schema["properties"].items()})
+    if schema["type"] == "array":
+        return pa.list_(arrow_type(schema["items"], root))
+    return pa.type_for_alias(_TYPES[schema["type"]])
+
+
+def _resolved(schema: Schema, root: Schema) -> Schema:
+    """Looks through a reference, and through a choice between a type and null."""
+    if "$ref" in schema:
+        return _resolved(root["$defs"][schema["$ref"].rpartition("/")[2]], root) | schema
+    return _resolved(schema["anyOf"][0], root) | schema if "anyOf" in schema else schema
 
 
 def _without(schema: Schema, unwanted: Callable[[str, Any], bool]) -> Schema:
@@ -47,10 +67,7 @@ def _without(schema: Schema, unwanted: Callable[[str, Any], bool]) -> Schema:
 
 
 def _shortened(value: Any, schema: Schema, root: Schema) -> Any:
-    if "$ref" in schema:
-        value = _shortened(value, root["$defs"][schema["$ref"].rpartition("/")[2]], root)
-    if "anyOf" in schema:  # a type or null
-        value = _shortened(value, schema["anyOf"][0], root)
+    schema = _resolved(schema, root)
     if isinstance(value, str):
         return value[: schema.get("maxLength")]
     if isinstance(value, list):
@@ -58,5 +75,5 @@ def _shortened(value: Any, schema: Schema, root: Schema) -> Any:
         return [_shortened(item, schema.get("items", {}), root) for item in items]
     if isinstance(value, dict):
         fields = schema.get("properties", {})
-        return {name: _shortened(own, fields.get(name, {}), root) for name, own in value.items()}
+        return {key: _shortened(item, fields.get(key, {}), root) for key, item in value.items()}
     return value

@@ -24,6 +24,8 @@ _THINKING_MODELS = re.compile(
     r"openai/(o\d|gpt-[5-9])(?!.*-chat)|(.*/)?(gemini-(2\.5|[3-9])|claude-[a-z]+-[5-9])"
 )
 _REASONING_TOKENS = 4096
+_SERVED_CALLS = 64
+_SLOTS = {("local", "cpu"): 8, ("local", "cuda"): 32, ("vllm", "cpu"): 16, ("vllm", "cuda"): 256}
 
 
 class Llm(LlmSettings):
@@ -84,6 +86,10 @@ class Llm(LlmSettings):
         exact = {k: v for k, v in self.vllm.items() if k in ("dtype", "quantization", "revision")}
         return identity | {"weights": weights, **exact}
 
+    def slots_on(self, device: str) -> int:
+        """Calls in flight: in all for a server, and in each worker for a model that is loaded."""
+        return self.concurrency or _SLOTS.get((self.backend, device), _SERVED_CALLS)
+
     def key(self) -> SecretStr:
         key = os.environ.get(self.key_variable, "").strip()
         is_optional = self.key_variable in ("OPENAI_API_KEY", "OLLAMA_API_KEY")
@@ -113,17 +119,12 @@ def other_llm(settings: Settings, name: str) -> Llm:
     """A second model. A named one has its own settings; any other shares the first one's server."""
     if name == settings.llm.model:
         return resolve_llm(settings.llm, settings.llms)
-    own = {"model", "adapter", "knowledge_cutoff"}
+    unshared = {"model", "adapter", "knowledge_cutoff"}
     if settings.llm.model:
-        own |= {
-            "input_price",
-            "output_price",
-            "context_tokens",
-            "reasoning_tokens",
-            "reasoning_effort",
-        }
+        unshared |= {"input_price", "output_price", "context_tokens"}
+        unshared |= {"reasoning_tokens", "reasoning_effort"}
     is_apart = name in settings.llms or not share_a_server(settings.llm.model or name, name)
-    shared = {} if is_apart else settings.llm.model_dump(exclude=own)
+    shared = {} if is_apart else settings.llm.model_dump(exclude=unshared)
     return resolve_llm(LlmSettings(model=name, **shared), settings.llms)
 
 

@@ -1,25 +1,25 @@
-"""The Ray Data actor that makes calls. A row is in hand until its outcome is stored."""
+"""Makes calls, in a Ray Data actor or in this process. A row is in hand until it is stored."""
 
 import asyncio
 import gc
 import sys
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import pyarrow as pa
+from pydantic import SecretStr
 
 from raysys.errors import UserError
 from raysys.llm.attempts import Attempt, RequestSpec
 from raysys.llm.backends import Backend, open_backend
-from raysys.llm.batching import MicroBatcher
-from raysys.llm.budget.ledger import LATER_SECONDS, Grant, Reservation, Settlement
+from raysys.llm.budget.ledger import LATER_SECONDS, Grant, Reservation, Settlement, call_ledger
 from raysys.llm.budget.spending import Usage
 from raysys.llm.journal.plan import read_prompts
 from raysys.llm.journal.store import JournalWriter, Record, record
 from raysys.llm.prompts import Prompt
+from raysys.runtime.running import Shared
 from raysys.workspace.folder import Folder
 
 Entry = Reservation | Settlement
@@ -32,47 +32,44 @@ _FIRST_ROW_SECONDS = 2
 class Job:
     spec: RequestSpec
     ledger: Any
-    key: Any
-    """A reference into Ray's object store, since an actor's arguments reach logs and metadata."""
     staged: Folder
     journal: Folder
     device: str
+    slots: int
+    """Calls in flight in each worker."""
+    key: SecretStr | None
 
 
 class Caller:
-    def __init__(self, job: Job, slots: int) -> None:
+    def __init__(self, job: Job | Shared[Job]) -> None:
+        """An actor's job comes through the object store, since its arguments would reach logs."""
         gc.set_threshold(50_000)  # at the default, collecting takes a quarter of a call's time
         sys.setswitchinterval(0.0001)  # the thread that stores answers must not wait for the loop
-        self._job, self._size, self._slots = job, slots, asyncio.Semaphore(slots)
+        self._job = job = job.value if isinstance(job, Shared) else job
         # Spare rows keep the slots busy: some are being stored, and others have reserved ahead.
         # Under a rate limit they would be sent later than they were told, and in a local model
         # form a small batch.
         llm = job.spec.llm
         in_step = llm.requests_per_minute or llm.tokens_per_minute or llm.backend == "local"
-        spare = 0 if in_step else slots // 4
-        self._unsettled = asyncio.Semaphore(slots + spare)  # the calls that a kill would repeat
-        self._rows = asyncio.Semaphore(slots + 2 * spare)
-        self._writer = JournalWriter(job.journal)
-        # A file and a message to the ledger each take the CPU time of a call, so rows share them.
-        self._entries = MicroBatcher(self._exchange, _GATHER_SECONDS, enough=spare // 2 or None)
+        spare = 0 if in_step else job.slots // 4
+        self._slots = asyncio.Semaphore(job.slots)
+        self._unsettled = asyncio.Semaphore(job.slots + spare)  # the calls that a kill would repeat
+        self._rows = asyncio.Semaphore(job.slots + 2 * spare)
+        self._books = _Books(job, enough=spare // 2)
         self._stopped = asyncio.Event()
         self._adjustments = job.spec.first_attempt.adjustments
-        self._first_row: asyncio.Event | None = None
+        self._first_row: asyncio.Task[None] | None = None
+        self._must_wait = llm.is_served
 
     async def __call__(self, batch: pa.Table) -> dict[str, list[int]]:
         for chunk in batch.to_pylist():
-            first, rows = chunk["first"], chunk["rows"]
-            if places := await self._job.ledger.claim.remote(first, len(rows)):
-                wanted = [rows[place - first] for place in places]
-                read = await asyncio.to_thread(
-                    read_prompts, self._job.staged, chunk["file"], wanted
-                )
-                await asyncio.gather(*map(self._ask, places, read))
+            prompts = await asyncio.to_thread(self._claim, **chunk)
+            await asyncio.gather(*(self._ask(place, *prompts[place]) for place in prompts))
         return {"done": [len(batch)]}
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         """An actor has no need of this, since its connections end with its process."""
-        await self._entries.drain()
+        await self._books.drain()
         opened = vars(self).get("_backend")
         if opened and opened.done() and not opened.cancelled() and not opened.exception():
             await opened.result().close()
@@ -81,39 +78,35 @@ class Caller:
     def _backend(self) -> "asyncio.Task[Backend]":
         """Opened on first use: Ray restarts an actor whose constructor fails, and hides why."""
         job = self._job
-        return asyncio.create_task(open_backend(job.spec, job.key, job.device, self._size))
+        return asyncio.create_task(open_backend(job.spec, job.key, job.device, job.slots))
 
-    async def _ask(self, place: int, request: tuple[str, Prompt]) -> None:
+    def _claim(self, file: str, first: int, rows: list[int]) -> dict[int, tuple[str, Prompt]]:
+        """Reads the key and the prompt of each place in a chunk that is not finished."""
+        if not (places := call_ledger(self._job.ledger, "claim", first, len(rows))):
+            return {}
+        prompts = read_prompts(self._job.staged, file, [rows[place - first] for place in places])
+        return dict(zip(places, prompts, strict=True))
+
+    async def _ask(self, place: int, key: str, prompt: Prompt) -> None:
+        """One row gets a head start, so that a bad key or an unfit request is sent only once."""
         async with self._rows:
+            if self._first_row is None:
+                self._first_row = asyncio.current_task()
+            elif self._must_wait:
+                await asyncio.wait([self._backend])
+                await asyncio.wait([self._first_row], timeout=_FIRST_ROW_SECONDS)
+                self._must_wait = False
             attempt: Attempt | None = Attempt()
             try:
-                async with self._after_the_first_row():
-                    while attempt and not self._stopped.is_set():
-                        attempt = attempt.adjusted(self._adjustments)
-                        attempt = await self._try(place, *request, attempt)
+                while attempt and not self._stopped.is_set():
+                    attempt = attempt.adjusted(self._adjustments)
+                    attempt = await self._try(place, key, prompt, attempt)
             except UserError as error:  # the calls in flight are paid for, so they may finish
                 self._stopped.set()
-                await self._job.ledger.stop.remote(str(error))
-                await self._enter(Settlement(place, Usage()))
+                await self._books.enter(Settlement(place, Usage(), stop=str(error)))
             except OSError:  # an answer that cannot be stored should not be paid for
                 self._stopped.set()
                 raise
-
-    @asynccontextmanager
-    async def _after_the_first_row(self) -> AsyncIterator[None]:
-        """One row gets a head start, so that a bad key or an unfit request is sent only once."""
-        await self._backend
-        if self._first_row is None and self._job.spec.llm.is_served:
-            self._first_row = asyncio.Event()
-            asyncio.get_running_loop().call_later(_FIRST_ROW_SECONDS, self._first_row.set)
-            try:
-                yield
-            finally:
-                self._first_row.set()
-            return
-        if self._first_row:
-            await self._first_row.wait()
-        yield
 
     async def _try(self, place: int, key: str, prompt: Prompt, attempt: Attempt) -> Attempt | None:
         """Makes one call, and returns the next attempt if there is to be one."""
@@ -127,43 +120,74 @@ class Caller:
                 is_stale = self._stopped.is_set() or not self._adjustments <= attempt.adjustments
                 reply = None if is_stale else await backend.complete(call)
             if reply is None:
-                await self._enter(Settlement(place, Usage()))
+                await self._books.enter(Settlement(place, Usage()))
                 return attempt
             reply = spec.validated(reply)
-            settlement = Settlement(place, Usage.of(reply, spec.price, worst))
-            following, outcome = attempt.after(reply, spec.rules), None
+            usage = Usage.of(reply, spec.price, worst)
             if reply.stop:
-                await self._enter(settlement)
+                await self._books.enter(Settlement(place, usage))
                 raise UserError(reply.stop)
-            if not reply.failure and not attempt.adjustments <= self._adjustments:
+            if not reply.failure:
                 self._adjustments |= attempt.adjustments  # they worked, so later calls have them
-                await self._job.ledger.adjust.remote(attempt.adjustments)
-            if following is None:
+            if not (following := attempt.after(reply, spec.rules)):
                 outcome = record(key, reply, call.cut)
                 failure = reply.failure and f"{reply.failure}: {outcome['detail'][:200]}"
-                settlement = settlement._replace(finished=1, failure=failure)
-            await self._enter(settlement, outcome)
-        await self._pause(attempt.pause(reply) if following else 0)
+                learnt = self._adjustments - spec.first_attempt.adjustments
+                await self._books.enter(Settlement(place, usage, 1, failure, learnt), outcome)
+                return None
+            await self._books.enter(Settlement(place, usage))
+        await _wait_for(self._stopped, following.pause(reply))
         return following
 
     async def _reserve(self, reservation: Reservation) -> None:
-        while (grant := await self._enter(reservation)) == "later":
+        while (grant := await self._books.enter(reservation)) == "later":
             await asyncio.sleep(LATER_SECONDS)
         if isinstance(grant, float):
-            await self._pause(grant)
+            await _wait_for(self._stopped, grant)
         else:
             self._stopped.set()
 
-    async def _pause(self, seconds: float) -> None:
-        if seconds > 0:
-            with suppress(TimeoutError):
-                await asyncio.wait_for(self._stopped.wait(), seconds)
 
-    async def _enter(self, entry: Entry, outcome: Record | None = None) -> Grant | None:
-        return await self._entries.submit((entry, outcome))
+class _Books:
+    """Writes to the journal and the ledger in groups, as each write takes a call's CPU time."""
 
-    async def _exchange(self, group: list[tuple[Entry, Record | None]]) -> list[Grant | None]:
+    def __init__(self, job: Job, enough: int) -> None:
+        """A group waits a moment for more entries, or until it has `enough`."""
+        self._ledger, self._writer, self._enough = job.ledger, JournalWriter(job.journal), enough
+        self._group: list[tuple[Entry, Record | None]] = []
+        self._is_full, self._in_order = asyncio.Event(), asyncio.Lock()
+
+    async def enter(self, entry: Entry, outcome: Record | None = None) -> Grant | None:
+        place = len(self._group)
+        if not place:
+            self._next_write = asyncio.create_task(self._write_when_due())
+        self._group.append((entry, outcome))
+        if len(self._group) == self._enough:
+            self._is_full.set()
+        grants = await asyncio.shield(self._next_write)
+        return grants[place]
+
+    async def drain(self) -> None:
+        """Waits until every entry is written, even if its caller has left."""
+        async with self._in_order:
+            return
+
+    async def _write_when_due(self) -> list[Grant | None]:
+        async with self._in_order:
+            await _wait_for(self._is_full, _GATHER_SECONDS)
+            self._is_full.clear()
+            group, self._group = self._group, []
+            return await asyncio.to_thread(self._write, group)
+
+    def _write(self, group: list[tuple[Entry, Record | None]]) -> list[Grant | None]:
         """Outcomes are stored before the ledger hears that their rows are finished."""
         if outcomes := [outcome for _, outcome in group if outcome]:
-            await asyncio.to_thread(self._writer.append, outcomes)
-        return list(await self._job.ledger.exchange.remote([entry for entry, _ in group]))
+            self._writer.append(outcomes)
+        return list(call_ledger(self._ledger, "exchange", [entry for entry, _ in group]))
+
+
+async def _wait_for(event: asyncio.Event, seconds: float) -> None:
+    if seconds > 0:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await event.wait()

@@ -126,7 +126,7 @@ def test_a_real_model_keeps_to_the_bounds_of_strings_and_arrays(tmp_path, served
 
     async def written(llm):
         spec = RequestSpec(question, llm, CallSettings(), FREE, None)
-        model = await open_backend(spec, asyncio.sleep(0, llm.key()) if served else None, "cpu")
+        model = await open_backend(spec, llm.key() if served else None, "cpu")
         reply = await model.complete(spec.call(prompt, Attempt(), None, model.count))
         await model.close()
         return reply.text

@@ -1,6 +1,8 @@
 """The ways to reach a model, behind one interface."""
 
-from typing import Any, Protocol
+from typing import Protocol
+
+from pydantic import SecretStr
 
 from raysys.llm.attempts import Call, Reply, RequestSpec
 from raysys.llm.prompts import Messages
@@ -18,11 +20,14 @@ class Backend(Protocol):
     async def close(self) -> None: ...
 
 
-async def open_backend(spec: RequestSpec, key: Any, device: str, slots: int = 8) -> Backend:
-    if spec.llm.is_served:
+async def open_backend(
+    spec: RequestSpec, key: SecretStr | None, device: str, slots: int = 8
+) -> Backend:
+    """Only a server has a `key`."""
+    if key:
         from raysys.llm.backends.openai import ServedModel
 
-        return ServedModel(spec, await key)
+        return ServedModel(spec, key)
     from raysys.llm.backends.loaded import LoadedModel
 
     return await LoadedModel.open(spec, device, slots)

@@ -2,75 +2,66 @@
 
 import json
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+from typing import Any, Final
+
+import openai
 
 from raysys.errors import UserError
-from raysys.llm.attempts import Failure, Reply
+from raysys.llm.attempts import PASSING, Reply
 from raysys.llm.backends.wire import Server
 from raysys.llm.specs import Llm
+from raysys.runtime.retries import Result, Transient, with_retries
 
-ENDPOINT = "/v1/chat/completions"
+ENDPOINT: Final = "/v1/chat/completions"
 _RETRIES = 6
 _CLOCKS_MAY_DIFFER = 86_400
 
 
 class BatchApi:
     def __init__(self, llm: Llm) -> None:
-        import openai
-
         self._llm, self.server = llm, Server(llm, llm.key())
-        self._client = openai.OpenAI(**self.server.client_options, max_retries=_RETRIES)
+        self._client = openai.OpenAI(**self.server.client_options)
 
     def submit(self, label: str, lines: bytes) -> str:
         """Creating is not idempotent, so after any failure the job is looked for first."""
-        import openai
+        upload = partial(self._client.files.create, file=(f"{label}.jsonl", lines), purpose="batch")
+        file, started, was_sent = self._request(upload), time.time(), False
 
-        with self._errors():
-            file = self._client.files.create(file=(f"{label}.jsonl", lines), purpose="batch")
-            once, started, attempt = self._client.with_options(max_retries=0), time.time(), 0
-            while True:
-                try:
-                    return once.batches.create(
-                        input_file_id=file.id,
-                        endpoint="/v1/chat/completions",
-                        completion_window="24h",
-                        metadata={"raysys": label},
-                    ).id
-                except openai.APIError as error:
-                    # A file that was just uploaded may not be found yet.
-                    rejected = self.server.exception(error).failure == Failure.REJECTED
-                    if attempt == _RETRIES or (rejected and "file" not in str(error).lower()):
-                        raise
-                time.sleep(2.0 ** (attempt - 1))
-                attempt += 1
-                if found := self.find(label, started):
-                    return found
+        def create() -> str:
+            nonlocal was_sent
+            if was_sent and (identifier := self.find(label, started)):
+                return identifier
+            was_sent = True
+            return self._client.batches.create(
+                input_file_id=file.id,
+                endpoint=ENDPOINT,
+                completion_window="24h",
+                metadata={"raysys": label},
+            ).id
+
+        return self._request(create)
 
     def find(self, label: str, since: float) -> str | None:
-        with self._errors():
+        def search() -> str | None:
             for job in self._client.batches.list(limit=100):  # newest first
                 if (job.metadata or {}).get("raysys") == label:
                     return job.id
                 if job.created_at < since - _CLOCKS_MAY_DIFFER:
                     break
-        return None
+            return None
+
+        return self._request(search)
 
     def look(self, identifier: str) -> Any:
-        with self._errors():
-            return self._client.batches.retrieve(identifier)
+        return self._request(partial(self._client.batches.retrieve, identifier))
 
     def lines(self, job: Any) -> Iterator[dict[str, Any]]:
-        """Answers and errors, in any order. Files are deleted after 30 days, and then give none."""
-        import openai
-
+        """Answers and errors, in any order."""
         for file in filter(None, (job.output_file_id, job.error_file_id)):
-            with self._errors():
-                try:
-                    content = self._client.files.content(file).content
-                except openai.NotFoundError:
-                    continue
+            content = self._request(partial(self._download, file))
             yield from map(json.loads, filter(bytes.strip, content.splitlines()))
 
     def reply(self, line: dict[str, Any]) -> Reply:
@@ -82,19 +73,32 @@ class BatchApi:
             return self.server.error(status, error)
         return self.server.completion(body)
 
-    @contextmanager
-    def _errors(self) -> Iterator[None]:
-        import openai
+    def _download(self, file: str) -> bytes:
+        with suppress(openai.NotFoundError):  # files are deleted after 30 days
+            return self._client.files.content(file).content
+        return b""
+
+    def _request(self, send: Callable[[], Result]) -> Result:
+        failed = (
+            "The Batch API failed ({}): run the command again, and submitted jobs are picked up."
+        )
+
+        def attempt() -> Result:
+            try:
+                return send()
+            except openai.NotFoundError as error:
+                raise UserError(
+                    f"{self._llm.base_url} has no Batch API, or no such job for this key "
+                    f"({self.server.masked(error.message)}): check the key, or leave out --batch."
+                ) from None
+            except openai.APIError as error:
+                reply = self.server.exception(error)
+            # A file that was just uploaded may not be found yet.
+            if reply.failure in PASSING or "file" in reply.text.lower():
+                raise Transient(reply.text, reply.retry_after)
+            raise UserError(failed.format(reply.text))
 
         try:
-            yield
-        except openai.NotFoundError as error:
-            raise UserError(
-                f"{self._llm.base_url} has no Batch API, or no such job for this key "
-                f"({self.server.masked(error.message)}): check the key, or leave out --batch."
-            ) from None
-        except openai.APIError as error:
-            raise UserError(
-                f"The Batch API failed ({self.server.exception(error).text}): "
-                "run the command again, and submitted jobs are picked up."
-            ) from None
+            return with_retries(attempt, _RETRIES)
+        except Transient as error:
+            raise UserError(failed.format(error)) from None

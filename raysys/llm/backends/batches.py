@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from raysys.errors import UserError
 from raysys.llm.attempts import Attempt, Failure, Reply, RequestSpec
@@ -21,7 +22,7 @@ from raysys.llm.backends.wire import cautious_tokens, request_body
 from raysys.llm.budget.account import Account
 from raysys.llm.budget.estimates import cap_reached
 from raysys.llm.budget.spending import Meter, Usage
-from raysys.llm.journal.keys import Keys, Places, find, key_array
+from raysys.llm.journal.keys import Places
 from raysys.llm.journal.plan import CallPlan
 from raysys.llm.journal.store import Journal, Record, record
 from raysys.runtime.progress import watching
@@ -30,23 +31,19 @@ _FINAL = ("completed", "failed", "expired", "cancelled")
 _WAITING, _SUBMITTED, _DONE = range(3)
 
 
-@dataclass(frozen=True)
+@dataclass
 class _Job:
     label: str
     identifier: str
     rows: pa.Table
     """`key`, `cut` and `worst_cost`."""
+    places: Places
+    """Each row's place in the plan. -1 if an earlier run sent it and this one does not want it."""
+    answered: int = 0
 
     @property
     def worst_cost(self) -> float:
         return float(self.rows["worst_cost"].to_numpy().sum())
-
-
-def submitted_keys(journal: Journal) -> Keys:
-    folder = journal.folder / "batches"
-    names = [name for name in folder.sizes() if name.endswith(".parquet")]
-    columns = [folder.read_table(name)["key"].combine_chunks() for name in names]
-    return np.sort(key_array(pa.chunked_array(columns, pa.string())))
 
 
 class Batches:
@@ -55,14 +52,11 @@ class Batches:
     ) -> None:
         self._spec = replace(spec, price=spec.price.halved())
         self._plan, self._journal, self._account, self._usage = plan, journal, account, usage
-        self._rules, self._folder = spec.rules, journal.folder / "batches"
+        self._rules, self._folder = spec.rules, journal.batches
         self._api = BatchApi(spec.llm)
-        self._keys = key_array(plan.pending["key"])
-        self._order = np.argsort(self._keys)
-        self._state = np.full(len(self._keys), _WAITING, np.int8)
+        self._state = np.full(len(plan.pending), _WAITING, np.int8)
         self._attempts: dict[int, Attempt] = {}
-        self._jobs: list[_Job] = []
-        self._answered: dict[str, int] = {}
+        self._jobs: dict[str, _Job] = {}
         self._queue = BatchQueue(self._rules.batch_requests, plan.pending["size"].to_numpy().sum())
         self._stopped: str | None = None
 
@@ -74,7 +68,7 @@ class Batches:
             while self._submit() or self._jobs:
                 time.sleep(pause)
                 pause = min(1.5 * pause, self._rules.poll_seconds)
-                for job in list(self._jobs):
+                for job in list(self._jobs.values()):
                     self._look_at(job)
         left = self._state != _DONE
         if left.any() and (self._stopped or self._rules.batch):
@@ -82,7 +76,7 @@ class Batches:
         return replace(self._plan, pending=self._plan.pending.filter(left))
 
     def _progress(self) -> tuple[int, str]:
-        done = int((self._state == _DONE).sum()) + sum(list(self._answered.values()))
+        done = int((self._state == _DONE).sum()) + sum(j.answered for j in [*self._jobs.values()])
         return min(done, len(self._state)), self._usage.note()
 
     def _pick_up(self) -> None:
@@ -94,7 +88,7 @@ class Batches:
                 else:
                     identifier = self._api.find(label, entry.mtime.timestamp())
                 if identifier:
-                    self._track(_Job(label, identifier, self._folder.read_table(entry.base_name)))
+                    self._track(label, identifier, self._folder.read_table(entry.base_name))
                 else:
                     self._folder.delete(entry.base_name)
 
@@ -107,14 +101,14 @@ class Batches:
                 break
             label, table = uuid.uuid4().hex, pa.Table.from_pylist(rows)
             self._folder.write_table(f"{label}.parquet", table)
-            self._track(_Job(label, self._api.submit(label, lines), table))
+            self._track(label, self._api.submit(label, lines), table)
             sent = True
         return sent
 
     def _next_file(self) -> tuple[bytes, list[dict[str, Any]]]:
         spec, content, rows, tokens = self._spec, bytearray(), [], 0
         waiting = np.flatnonzero(self._state == _WAITING)[: self._queue.requests_a_file]
-        committed = self._account.total() + sum(job.worst_cost for job in self._jobs)
+        committed = self._account.total() + sum(job.worst_cost for job in self._jobs.values())
         for place, key, prompt in self._plan.prompts(waiting):
             attempt = self._attempts.get(place, spec.first_attempt)
             call = spec.call(prompt, attempt, spec.context, cautious_tokens)
@@ -131,23 +125,23 @@ class Batches:
             rows.append({"key": key, "cut": call.cut, "worst_cost": worst})
         return bytes(content), rows
 
-    def _track(self, job: _Job) -> None:
-        self._folder.write(f"{job.label}.json", json.dumps({"id": job.identifier}).encode())
-        self._jobs.append(job)
-        self._queue.submitted(job.label)
-        self._mark(self._places(job), _SUBMITTED)
+    def _track(self, label: str, identifier: str, rows: pa.Table) -> None:
+        self._folder.write(f"{label}.json", json.dumps({"id": identifier}).encode())
+        places = pc.index_in(rows["key"], self._plan.pending["key"]).fill_null(-1).to_numpy()
+        self._jobs[label] = _Job(label, identifier, rows, places)
+        self._queue.submitted(label)
+        self._mark(places, _SUBMITTED)
 
     def _look_at(self, job: _Job) -> None:
         remote = self._api.look(job.identifier)
-        self._answered[job.label] = remote.request_counts.completed if remote.request_counts else 0
+        job.answered = remote.request_counts.completed if remote.request_counts else 0
         if remote.status not in ("validating", "failed"):
             self._queue.accepted(job.label)
         if remote.status not in _FINAL:
             return
-        self._jobs.remove(job)
+        del self._jobs[job.label]
         self._queue.ended(job.label)
-        del self._answered[job.label]
-        self._mark(self._places(job), _WAITING)
+        self._mark(job.places, _WAITING)
         if remote.status == "failed":
             self._after_failure(job, remote.errors.data if remote.errors else None)
         else:
@@ -174,12 +168,10 @@ class Batches:
                 self._stopped = str(error)
         if remote.status == "cancelled":
             self._stopped = "A batch job was cancelled: run again to send what it left."
-        unanswered = Reply(
-            f"no answer from a batch job that is {remote.status}", Failure.UNAVAILABLE
-        )
+        unanswered = Reply(f"no answer from a batch job ({remote.status})", Failure.UNAVAILABLE)
         used, finished = Usage(), []
         records: list[Record] = []
-        for place, row in zip(self._places(job).tolist(), job.rows.to_pylist(), strict=True):
+        for place, row in zip(job.places.tolist(), job.rows.to_pylist(), strict=True):
             reply = replies.get(row["key"], unanswered)
             used.add(Usage.of(reply, self._spec.price, row["worst_cost"]))
             attempt = self._attempts.pop(place, self._spec.first_attempt)
@@ -193,11 +185,6 @@ class Batches:
         self._usage.add(used)
         Meter(self._spec.llm.model).read(used, sum(bool(r["failure"]) for r in records))
         self._mark(np.array(finished, np.intp), _DONE)
-
-    def _places(self, job: _Job) -> Places:
-        """-1 for a row that an earlier run sent and this one does not want."""
-        found = find(key_array(job.rows["key"]), self._keys[self._order])
-        return np.where(found < 0, -1, self._order[found])
 
     def _mark(self, places: Places, state: int) -> None:
         self._state[places[places >= 0]] = state

@@ -7,7 +7,6 @@ from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-import numpy.typing as npt
 from pydantic import SecretStr
 
 from raysys.config.llms import CallSettings
@@ -15,17 +14,18 @@ from raysys.errors import UserError
 from raysys.llm.attempts import Attempt, Failure, Reply
 from raysys.llm.backends.wire import Server, tokens_in
 from raysys.llm.budget.estimates import Estimate
-from raysys.llm.budget.ledger import LATER_SECONDS, Ledger, Reservation, Settlement
+from raysys.llm.budget.ledger import LATER_SECONDS, Ledger, Reservation, Settlement, call_ledger
 from raysys.llm.budget.spending import Usage
 from raysys.llm.prices import terms_of
 from raysys.llm.prompts import likely_tokens
 from raysys.llm.specs import Llm
+from raysys.stats import Vectors
 from raysys.workspace.manifest import content_key
 
 if TYPE_CHECKING:
     import openai
 
-Store = Callable[[npt.NDArray[np.float32], int], None]
+Store = Callable[[Vectors, int], None]
 """Takes each call's vectors in turn, and how many of its texts were cut."""
 
 TEXTS_A_CALL = 128
@@ -71,7 +71,7 @@ class EmbeddingServer:
                     finished = len(texts)
                     return
             finally:
-                self._exchange(Settlement(ticket, usage, finished))
+                call_ledger(self._ledger, "exchange", [Settlement(ticket, usage, finished)])
             if reply.stop:
                 raise UserError(reply.stop)
             if len(texts) > 1 and _may_be_too_many(reply):
@@ -84,10 +84,10 @@ class EmbeddingServer:
                     f"{self._llm.model} gave no vectors ({reply.failure}: {reply.text}): "
                     "finished ones are kept, so mend that and run again."
                 )
-            time.sleep(attempt.pause(reply))
             attempt = following
+            time.sleep(attempt.pause(reply))
 
-    def _send(self, texts: list[str]) -> tuple[npt.NDArray[np.float32], Reply]:
+    def _send(self, texts: list[str]) -> tuple[Vectors, Reply]:
         import openai
 
         none = np.zeros((0, 0), np.float32)
@@ -107,18 +107,11 @@ class EmbeddingServer:
         return vectors, Reply("", tokens=tokens)
 
     def _reserve(self, reservation: Reservation) -> None:
-        while (grant := self._exchange(reservation)) == "later":
+        while (grant := call_ledger(self._ledger, "exchange", [reservation])[0]) == "later":
             time.sleep(LATER_SECONDS)
         if grant == "never":
             raise LedgerStopped
-        time.sleep(grant or 0)
-
-    def _exchange(self, entry: Reservation | Settlement) -> Any:
-        if isinstance(self._ledger, Ledger):
-            return self._ledger.exchange([entry])[0]
-        import ray
-
-        return ray.get(self._ledger.exchange.remote([entry]))[0]
+        time.sleep(grant)
 
 
 @lru_cache(maxsize=4)
@@ -126,7 +119,7 @@ def _client(**options: Any) -> "openai.OpenAI":
     """It keeps its connections from one draft to the next."""
     import openai
 
-    return openai.OpenAI(**options, max_retries=0)
+    return openai.OpenAI(**options)
 
 
 def estimate_vectors(llm: Llm, rules: CallSettings, texts: int, size: int) -> Estimate:
@@ -142,7 +135,7 @@ def _may_be_too_many(reply: Reply) -> bool:
     return is_too_large or reply.failure == Failure.REJECTED
 
 
-def _vectors_in(body: Any, count: int) -> npt.NDArray[np.float32]:
+def _vectors_in(body: Any, count: int) -> Vectors:
     """In the order of the texts. Gemini leaves out an index of 0, and sends plain numbers."""
     by_index = {item.get("index") or 0: item["embedding"] for item in body["data"]}
     rows = [by_index[index] for index in range(count)]

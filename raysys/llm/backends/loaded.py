@@ -5,6 +5,7 @@ import gc
 import json
 import uuid
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -23,8 +24,6 @@ from raysys.workspace.manifest import digest
 
 _DEFAULT_CONTEXT = 32_768
 _GATHER_SECONDS = 0.05
-
-
 _THREAD = ThreadPoolExecutor(1)
 """Models are loaded and run on this one."""
 
@@ -63,12 +62,8 @@ class _Weights:
         context = min(longest, llm.context_tokens or _DEFAULT_CONTEXT)
         rank = json.loads(Path(llm.adapter, CONFIG).read_bytes())["r"] if llm.adapter else 0
         gpus = llm.gpus if device == "cuda" else 1
-        self.engine = open_engine(
-            llm.backend,
-            EngineSpec(
-                llm.name, device, "--llm", context, slots, rank, llm.adapter, gpus, 0, llm.vllm
-            ),
-        )
+        spec = EngineSpec(llm.name, device, "--llm", context, slots, rank, llm.adapter, gpus)
+        self.engine = open_engine(llm.backend, replace(spec, vllm=llm.vllm))
         room = self.engine.context
         if llm.context_tokens and room < context and "max_model_len" not in llm.vllm:
             self.engine.close()
@@ -99,17 +94,15 @@ class LoadedModel:
 
     async def complete(self, call: Call) -> Reply:
         name, prompt = uuid.uuid4().hex, self._encode(call.messages)
-        self._arrived[name] = Request(
-            prompt, call.answer_tokens, call.temperature, schema=self._schema
-        )
+        request = Request(prompt, call.answer_tokens, call.temperature, schema=self._schema)
+        self._arrived[name] = request
         self._waiting[name] = future = asyncio.get_running_loop().create_future()
         if self._stepping is None or self._stepping.done():
             self._stepping = asyncio.create_task(self._run())
         done = await future
         text = self._tokenizer.decode(done.tokens, True, clean_up_tokenization_spaces=False)
-        return Reply(
-            text, Failure.CUT_OFF if done.cut_off else None, (len(prompt), len(done.tokens))
-        )
+        failure = Failure.CUT_OFF if done.cut_off else None
+        return Reply(text, failure, (len(prompt), len(done.tokens)))
 
     async def close(self) -> None:
         """An engine that has failed, or is still at cancelled work, is of no use to the next."""

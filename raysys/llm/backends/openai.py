@@ -13,7 +13,7 @@ def async_client(server: Server) -> openai.AsyncOpenAI:
     """On aiohttp, since the default transport slows down with many connections."""
     limits = httpx2.Limits(max_connections=100_000, max_keepalive_connections=100_000)
     transport = openai.DefaultAioHttpClient(limits=limits)
-    return openai.AsyncOpenAI(**server.client_options, max_retries=0, http_client=transport)
+    return openai.AsyncOpenAI(**server.client_options, http_client=transport)
 
 
 class ServedModel:

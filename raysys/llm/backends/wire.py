@@ -7,13 +7,14 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from pydantic import BaseModel, Field, SecretStr, ValidationError
+from pydantic import AliasPath, BaseModel, Field, NonNegativeInt, SecretStr, ValidationError
 
 from raysys.errors import UserError
 from raysys.llm.attempts import Adjustment, Call, Failure, Reply, RequestSpec
 from raysys.llm.prompts import Messages, size
 from raysys.llm.schemas import without_bounds, without_long_bounds
 from raysys.llm.specs import OPENAI, Llm
+from raysys.runtime.retries import retry_after
 
 if TYPE_CHECKING:
     import openai
@@ -49,11 +50,18 @@ _STILL_THINKING = (
 )
 
 
-class _Message(BaseModel):
-    content: str | None = None
-    refusal: str | None = None
-    reasoning: Any = None
-    reasoning_content: Any = None
+def _at(key: str, *path: str | int) -> Any:
+    """A field that lies deeper in the reply, and is None if any step of its path is missing."""
+    return Field(None, validation_alias=AliasPath(key, *path))
+
+
+class _Completion(BaseModel):
+    choices: list[dict[str, Any]] = Field(min_length=1)
+    content: str | None = _at("choices", 0, "message", "content")
+    refusal: str | None = _at("choices", 0, "message", "refusal")
+    reasoning: Any = _at("choices", 0, "message", "reasoning")
+    reasoning_content: Any = _at("choices", 0, "message", "reasoning_content")
+    finish_reason: str | None = _at("choices", 0, "finish_reason")
 
     @property
     def ends_in_thought(self) -> bool:
@@ -62,26 +70,12 @@ class _Message(BaseModel):
         return bool(self.reasoning or self.reasoning_content or not text or text.startswith("<th"))
 
 
-class _Choice(BaseModel):
-    message: _Message | None = None
-    finish_reason: str | None = None
-    error: Any = None
-
-
-class _OutputDetails(BaseModel):
-    reasoning_tokens: int | None = None
-
-
-class _InputDetails(BaseModel):
-    cache_write_tokens: int | None = Field(None, ge=0)
-
-
 class _Usage(BaseModel):
-    prompt_tokens: int = Field(ge=0)
-    completion_tokens: int | None = Field(None, ge=0)
+    prompt_tokens: NonNegativeInt
+    completion_tokens: NonNegativeInt | None = None
     total_tokens: int | None = None
-    prompt_tokens_details: _InputDetails | None = None
-    completion_tokens_details: _OutputDetails | None = None
+    written_tokens: NonNegativeInt | None = _at("prompt_tokens_details", "cache_write_tokens")
+    reasoning_tokens: int | None = _at("completion_tokens_details", "reasoning_tokens")
 
     @property
     def output(self) -> int:
@@ -90,12 +84,7 @@ class _Usage(BaseModel):
 
     @property
     def has_thinking(self) -> bool:
-        details = self.completion_tokens_details or _OutputDetails()
-        return bool(details.reasoning_tokens) or self.output > (self.completion_tokens or 0)
-
-
-class _Completion(BaseModel):
-    choices: list[_Choice] = Field(min_length=1)
+        return bool(self.reasoning_tokens) or self.output > (self.completion_tokens or 0)
 
 
 def cautious_tokens(messages: Messages) -> int:
@@ -145,43 +134,42 @@ class Server:
 
     @property
     def client_options(self) -> dict[str, Any]:
-        llm = self._llm
-        return {"api_key": self._key, "base_url": llm.base_url, "timeout": llm.timeout_seconds}
+        address, timeout = self._llm.base_url, self._llm.timeout_seconds
+        return {"api_key": self._key, "base_url": address, "timeout": timeout, "max_retries": 0}
 
     def completion(self, body: Any) -> Reply:
-        self.has_answered, usage = True, _usage_in(body)
-        details = (usage and usage.prompt_tokens_details) or _InputDetails()
-        return replace(self._answer(body, usage), written_tokens=details.cache_write_tokens or 0)
-
-    def _answer(self, body: Any, usage: _Usage | None) -> Reply:
-        tokens = (usage.prompt_tokens, usage.output) if usage else None
+        self.has_answered, usage, tokens = True, _usage_in(body), tokens_in(body)
+        reply = partial(Reply, tokens=tokens, written_tokens=(usage and usage.written_tokens) or 0)
+        if failed := self.late_error(body):
+            return failed
         try:
-            choice = _Completion.model_validate(body).choices[0]
+            answer = _Completion.model_validate(body)
         except ValidationError:
-            invalid = Reply(self.masked(f"not a chat completion: {body}"), Failure.INVALID, tokens)
-            return self.late_error(body) or invalid
-        message, finish = choice.message or _Message(), choice.finish_reason or ""
-        if choice.error or body.get("error") or finish == "error":
-            return self._late(choice.error or body.get("error") or "the answer broke off", tokens)
-        if message.refusal or finish.startswith(("content_filter", "refusal")):
-            return Reply(message.refusal or "content filter", Failure.REFUSED, tokens)
+            return reply(self.masked(f"not a chat completion: {body}"), Failure.INVALID)
+        error, finish = answer.choices[0].get("error"), answer.finish_reason or ""
+        if error or finish == "error":
+            return self._late(error or "the answer broke off", body)
+        if answer.refusal or finish.startswith(("content_filter", "refusal")):
+            return reply(answer.refusal or "content filter", Failure.REFUSED)
         if finish != "length":
-            return Reply(message.content or "", None, tokens)
-        if not (message.ends_in_thought or (usage and usage.has_thinking)):
-            return Reply(message.content or "", Failure.CUT_OFF, tokens)
+            return reply(answer.content or "")
+        if not (answer.ends_in_thought or (usage and usage.has_thinking)):
+            return reply(answer.content or "", Failure.CUT_OFF)
         remedies = (Adjustment.THINKING,) if self._llm.thinking_room else ()
-        return Reply(_STILL_THINKING, Failure.CUT_OFF, tokens, remedies=remedies)
+        return reply(_STILL_THINKING, Failure.CUT_OFF, remedies=remedies)
 
     def late_error(self, body: Any) -> Reply | None:
         """An error in a reply of status 200, as OpenRouter sends once it has taken a call."""
         error = isinstance(body, dict) and body.get("error")
-        return self._late(error, tokens_in(body)) if error else None
+        return self._late(error, body) if error else None
 
-    def _late(self, error: Any, tokens: tuple[int, int] | None) -> Reply:
+    def _late(self, error: Any, body: Any) -> Reply:
         code = error.get("code") if isinstance(error, dict) else None
         reply = self.error(code if isinstance(code, int) and code >= 400 else 502, error)
-        may_be_billed = tokens or reply.failure == Failure.UNAVAILABLE
-        return replace(reply, tokens=tokens) if may_be_billed else reply
+        if usage := _usage_in(body):
+            return replace(reply, tokens=tokens_in(body), written_tokens=usage.written_tokens or 0)
+        may_be_billed = reply.failure == Failure.UNAVAILABLE
+        return replace(reply, tokens=None) if may_be_billed else reply
 
     def exception(self, error: "openai.APIError | ValueError") -> Reply:
         import httpx2
@@ -193,39 +181,39 @@ class Server:
         text = self.masked(f"{type(cause).__name__} {cause}".strip())
         self._silences += 1
         is_dead = not self.has_answered and self._silences > 2
-        if not isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout):
-            gives_up = isinstance(error, openai.APITimeoutError) and (
-                is_dead or not self._is_patient
-            )
+        if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout):
+            if is_dead:
+                address = self._llm.base_url
+                raise UserError(
+                    f"No server answers at {address} ({text}): start it, or check --base-url."
+                )
+            return Reply(text, Failure.UNAVAILABLE)
+        stop = None
+        if isinstance(error, openai.APITimeoutError) and (is_dead or not self._is_patient):
             stop = (
                 f"{self._llm.model} took a call and gave no answer in "
                 f"{self._llm.timeout_seconds:g} seconds: try again later, or raise "
                 "llm.timeout_seconds."
             )
-            return Reply(text, Failure.UNAVAILABLE, None, stop=stop if gives_up else None)
-        if is_dead:
-            raise UserError(
-                f"No server answers at {self._llm.base_url} ({text}): "
-                "start it, or check --base-url."
-            )
-        return Reply(text, Failure.UNAVAILABLE)
+        return Reply(text, Failure.UNAVAILABLE, None, stop=stop)
 
     def error(self, status: int, body: Any, headers: Mapping[str, str] | None = None) -> Reply:
         """Raises `UserError` where every other call would fail too."""
         self.has_answered, details = True, _details(body)
-        said = f"{status} {details.get('message') or body} {_passed_on(details)}"
-        text, kind = self.masked(said), f"{details.get('type')} {details.get('code')}"
-        reply = partial(Reply, text, status=status)
+        text = self.masked(f"{status} {details.get('message') or body} {_passed_on(details)}")
+        kind = f"{details.get('type')} {details.get('code')}"
+        wait = min(retry_after(headers or {}) or 0, _LONGEST_WAIT)
+        reply = partial(Reply, text, status=status, retry_after=wait)
         if status == 403 and _FLAGGED.search(text):
             return reply(Failure.REJECTED)
         self._stop_if_lasting(status, details, text, kind)
         if status == 429 and not _TOO_LARGE.search(text):
-            return reply(Failure.LIMITED, retry_after=_retry_after(headers or {}))
+            return reply(Failure.LIMITED)
         if status in (413, 429) or _TOO_LONG.search(f"{kind} {text}"):
             return reply(Failure.TOO_LONG)
         is_passing = status in (408, 409) or status >= 500
         if is_passing and "grammar" not in text:  # llama-server may refuse one with a 500
-            return reply(Failure.UNAVAILABLE, retry_after=_retry_after(headers or {}))
+            return reply(Failure.UNAVAILABLE)
         for words, remedies in _REMEDIES.items():
             if re.search(words, f"{details.get('param')} {text}", re.IGNORECASE):
                 return reply(Failure.REJECTED, remedies=remedies)
@@ -273,10 +261,3 @@ def _passed_on(details: dict[str, Any]) -> str:
     """The words of the provider behind OpenRouter."""
     metadata = details.get("metadata")
     return str(metadata.get("raw") or "") if isinstance(metadata, dict) else ""
-
-
-def _retry_after(headers: Mapping[str, str]) -> float:
-    for name, unit in (("retry-after-ms", 1e-3), ("retry-after", 1)):
-        if re.fullmatch(r"\d+(\.\d+)?", headers.get(name, "")):
-            return min(float(headers[name]) * unit, _LONGEST_WAIT)
-    return 0

@@ -1,12 +1,9 @@
 """What calls will take, before they are made."""
 
-import math
 from dataclasses import dataclass
 
 from raysys.errors import Abandoned
 from raysys.llm.budget.spending import dollars
-
-_MARGIN = 1.1  # a price is an estimate, and the last calls set aside more than they cost
 
 
 class DryRun(Abandoned):
@@ -33,15 +30,6 @@ class Estimate:
             f"{self.stage}: {self.calls:,} calls to {self.model} for {self.rows:,} rows, about "
             f"{self.input_tokens:,} tokens in and at most {self.max_output_tokens:,} out, {price}."
         )
-
-
-def over_the_cap(work: str, price: float, spent: float, cap: float) -> str:
-    used = f", of which {dollars(spent)} is used" if spent else ""
-    return (
-        f"Work of up to about {dollars(price)} would pass the cap of {dollars(cap)}{used}, so it "
-        f"was not begun ({work.rstrip('.')}): allow it with a higher --max-cost, such as "
-        f"--max-cost {math.ceil(spent + _MARGIN * price)}."
-    )
 
 
 def cap_reached(spent: float, cap: float) -> str:

@@ -1,8 +1,10 @@
 """The gate that every call passes: work is priced and admitted whole, then counted call by call."""
 
+import math
 import sys
 import threading
 import uuid
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -12,19 +14,22 @@ from typing import Any, Self, TypeVar
 
 from raysys.config.llms import CallSettings
 from raysys.errors import UserError
+from raysys.llm.attempts import Adjustment
 from raysys.llm.budget.account import Account
-from raysys.llm.budget.estimates import DryRun, Estimate, over_the_cap
-from raysys.llm.budget.ledger import Ledger, LedgerStatus
-from raysys.llm.budget.spending import Meter, Usage, UsageReport
+from raysys.llm.budget.estimates import DryRun, Estimate
+from raysys.llm.budget.ledger import Ledger, LedgerStatus, call_ledger
+from raysys.llm.budget.spending import Meter, Usage, UsageReport, dollars
 from raysys.llm.prices import Price, terms_of
 from raysys.llm.specs import Llm
 from raysys.runtime.failures import worker_errors
 from raysys.runtime.logs import native_logs_in_a_file
 from raysys.runtime.progress import watching
 from raysys.runtime.scaling import on_node
+from raysys.workspace.manifest import digest
 
 Result = TypeVar("Result")
 
+_MARGIN = 1.1  # a price is an estimate, and the last calls set aside more than they cost
 OPEN_GATE: ContextVar["Gate | None"] = ContextVar("gate", default=None)
 """A loaded model outlives the command that it works for, so it finds that command's gate here."""
 
@@ -37,7 +42,10 @@ class Gate:
         self.estimates: list[Estimate] = []
         self.unnamed: set[str] = set()
         """Models that the workspace was built with, and that this command does not name."""
-        self._usage, self._lock = Usage(), threading.Lock()
+        self._usage = Usage()
+        self._turn = threading.RLock()
+        """Threads take turns to price their work and to ask."""
+        self._adjustments: defaultdict[str, set[Adjustment]] = defaultdict(set)
         self._quotes: list[Estimate] | None = None
         self._spent_by_earlier_runs: float | None = None
 
@@ -70,16 +78,17 @@ class Gate:
 
     def admit(self, *work: Estimate) -> None:
         """Returns only if all of these calls may be made."""
-        if self._quotes is not None:
-            self._quotes += work
-            raise DryRun
+        with self._turn:
+            if self._quotes is not None:
+                self._quotes += work
+                raise DryRun
         if self.rules.dry_run:
             self.estimates += work
             raise DryRun(*self.estimates)
         paid = [estimate for estimate in work if estimate.cost]
         price, spent = sum(estimate.cost for estimate in paid), self.account.total() if paid else 0
         if spent + price > self.account.cap:
-            raise UserError(over_the_cap(" ".join(map(str, paid)), price, spent, self.account.cap))
+            raise UserError(_over_the_cap(paid, price, spent, self.account.cap))
         for estimate in paid:
             if estimate.model in self.unnamed and self.rules.max_cost is None:
                 raise UserError(_not_named(estimate))
@@ -87,17 +96,18 @@ class Gate:
     def each(self, names: Collection[str], ask: Callable[[str], Result]) -> dict[str, Result]:
         """Asks for each name in turn, once the price of all of them has been admitted."""
         quotes: list[Estimate] = []
-        if len(names) > 1:
-            self._quotes = quotes
-            try:
-                for name in names:
-                    with suppress(DryRun):
-                        ask(name)
-            finally:
-                self._quotes = None
-        if quotes:
-            self.admit(*quotes)
-        return {name: ask(name) for name in names}
+        with self._turn:
+            if len(names) > 1:
+                self._quotes = quotes
+                try:
+                    for name in names:
+                        with suppress(DryRun):
+                            ask(name)
+                finally:
+                    self._quotes = None
+            if quotes:
+                self.admit(*quotes)
+            return {name: ask(name) for name in names}
 
     @contextmanager
     def ledger(
@@ -112,7 +122,7 @@ class Gate:
         ledger: Any = actor.remote(llm, self.account, rows, max_failed, failed_before)
 
         def look() -> tuple[int, str]:
-            status: LedgerStatus = ray.get(ledger.status.remote())
+            status: LedgerStatus = call_ledger(ledger, "status")
             meter.read(status.usage, status.failed)
             return self._progress(status)
 
@@ -121,7 +131,7 @@ class Gate:
                 yield ledger
         finally:
             with worker_errors():
-                last: LedgerStatus = ray.get(ledger.close.remote())
+                last: LedgerStatus = call_ledger(ledger, "close")
             ray.kill(ledger)
             meter.read(last.usage, last.failed)
             self._take_stock(llm, last)
@@ -131,8 +141,8 @@ class Gate:
     def ledger_here(
         self, llm: Llm, rows: int, failed_before: int = 0, max_failed: float = 1
     ) -> Iterator[Ledger]:
-        """The same for calls from this process, which needs no Ray. Threads take turns."""
-        with self._lock:
+        """The same for calls from this process, which needs no Ray."""
+        with self._turn:
             ledger = Ledger(llm, self.account, rows, max_failed, failed_before)
             try:
                 yield ledger
@@ -154,12 +164,27 @@ class Gate:
         return status.finished, status.usage.note(self._usage.cost)
 
     def _take_stock(self, llm: Llm, last: LedgerStatus) -> None:
+        """Adds up the use, and says once how requests had to be changed."""
         self._usage.add(last.usage)
+        if last.adjustments:
+            known = self._adjustments[digest(llm.identity)]
+            for adjustment in sorted(last.adjustments - known):
+                print(f"{llm.model} {adjustment}.", file=sys.stderr)
+            known |= last.adjustments
 
 
 def _refuse_if_stopped(last: LedgerStatus, rows: int) -> None:
     if last.stopped and last.finished < rows:
         raise UserError(last.stopped)
+
+
+def _over_the_cap(work: list[Estimate], price: float, spent: float, cap: float) -> str:
+    used = f", of which {dollars(spent)} is used" if spent else ""
+    return (
+        f"Work of up to about {dollars(price)} would pass the cap of {dollars(cap)}{used}, so it "
+        f"was not begun ({' '.join(map(str, work)).rstrip('.')}): allow it with a higher "
+        f"--max-cost, such as --max-cost {math.ceil(spent + _MARGIN * price)}."
+    )
 
 
 def _not_named(estimate: Estimate) -> str:

@@ -3,8 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -36,17 +35,18 @@ class Settlement(NamedTuple):
     finished: int = 0
     """Rows whose outcome is now stored."""
     failure: str | None = None
+    adjustments: frozenset[Adjustment] = frozenset()
+    """What the worker has found that the server needs."""
+    stop: str | None = None
 
 
-@dataclass(frozen=True)
-class LedgerStatus:
+class LedgerStatus(NamedTuple):
     finished: int
     in_flight: int
     usage: Usage
     stopped: str | None
     failed: int
     adjustments: frozenset[Adjustment]
-    """What the workers found that the server needs."""
 
 
 class Ledger:
@@ -86,11 +86,8 @@ class Ledger:
             self._account.write(self._spent + self._reserved)
         return grants
 
-    def stop(self, reason: str) -> None:
+    def stop(self, reason: str | None) -> None:
         self._stopped = self._stopped or reason
-
-    def adjust(self, adjustments: frozenset[Adjustment]) -> None:
-        self._adjustments |= adjustments
 
     def status(self) -> LedgerStatus:
         return LedgerStatus(
@@ -137,6 +134,8 @@ class Ledger:
     def _settle(self, entry: Settlement) -> Grant | None:
         self._reserved -= self._open.pop(entry.ticket, 0)
         self._usage.add(entry.usage)
+        self._adjustments |= entry.adjustments
+        self.stop(entry.stop)
         if entry.finished:
             self._finished += entry.finished
             if isinstance(entry.ticket, int):
@@ -158,3 +157,12 @@ class Ledger:
     def _write_off(self, ticket: Ticket) -> None:
         if ticket in self._open:
             self._settle(Settlement(ticket, Usage.unknown(self._open[ticket])))
+
+
+def call_ledger(ledger: Any, method: str, *arguments: Any) -> Any:
+    """Calls a ledger that is in this process, or in an actor."""
+    if isinstance(ledger, Ledger):
+        return getattr(ledger, method)(*arguments)
+    import ray
+
+    return ray.get(getattr(ledger, method).remote(*arguments))

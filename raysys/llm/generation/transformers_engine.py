@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -51,8 +52,8 @@ class TransformersEngine:
         """Finishes every request. The first one's seed serves them all."""
         requests, draw = list(arrived.values()), torch.Generator(self._model.device)
         draw.manual_seed(draw.seed() if requests[0].seed is None else requests[0].seed)
-        done = [own for batch in self._batches(requests) for own in self._decode(batch, draw)]
-        return dict(zip(arrived, done, strict=True))
+        batches = [self._decode(batch, draw) for batch in self._batches(requests)]
+        return dict(zip(arrived, chain(*batches), strict=True))
 
     def close(self) -> None:
         del self._model
@@ -79,12 +80,12 @@ class TransformersEngine:
     @torch.no_grad()
     def _decode(self, requests: list[Request], draw: torch.Generator) -> list[Completion]:
         prompts, device = list(dict.fromkeys(tuple(r.prompt) for r in requests)), draw.device
-        own = [torch.tensor(prompt, device=device) for prompt in prompts]
-        ids = pad_sequence(own, batch_first=True, padding_side="left")
-        mask = pad_sequence(list(map(torch.ones_like, own)), batch_first=True, padding_side="left")
+        exact = [torch.tensor(prompt, device=device) for prompt in prompts]
+        ids = pad_sequence(exact, batch_first=True, padding_side="left")
+        mask = pad_sequence([*map(torch.ones_like, exact)], batch_first=True, padding_side="left")
         logits, cache = self._next_logits(ids, mask, None)
         seen = torch.zeros_like(logits, dtype=torch.bool)
-        for place, prompt in enumerate(own):
+        for place, prompt in enumerate(exact):
             seen[place, prompt] = True
         owners = ids.new_tensor([prompts.index(tuple(request.prompt)) for request in requests])
         cache.reorder_cache(owners)
@@ -172,9 +173,9 @@ def draw_tokens(
         cumulative = chances.cumsum(-1)
         point = torch.rand(len(rows), 1, generator=draw, device=rows.device) * cumulative[:, -1:]
         drawn = torch.searchsorted(cumulative, point).clamp(max=chances.shape[1] - 1)
-        tokens[rows], own = drawn, chances.gather(1, drawn)
-        likelier = (chances * (chances > own)).sum(-1, keepdim=True)
-        rows = rows[((likelier >= top_p[rows]) | (own == 0)).flatten()]
+        tokens[rows], chance = drawn, chances.gather(1, drawn)
+        likelier = (chances * (chances > chance)).sum(-1, keepdim=True)
+        rows = rows[((likelier >= top_p[rows]) | (chance == 0)).flatten()]
     return tokens
 
 

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterator
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -11,15 +10,9 @@ from raysys.errors import UserError
 from raysys.llm.attempts import RequestSpec
 from raysys.llm.journal.keys import find, groups, key_array
 from raysys.llm.journal.store import RECORDS, Journal
+from raysys.llm.schemas import arrow_type
 from raysys.notices import Kind, Notice
 from raysys.workspace.manifest import digest, tally
-
-_TYPES = {
-    "string": pa.string(),
-    "integer": pa.int64(),
-    "number": pa.float64(),
-    "boolean": pa.bool_(),
-}
 
 
 class Answers:
@@ -56,7 +49,7 @@ class Answers:
             yield self._joined(self._skipped, pa.Table.from_pylist([skipped] * count, RECORDS))
 
     def _joined(self, table: pa.Table, stored: pa.Table) -> pa.Table:
-        kind = _arrow_type(self._spec.question.schema, self._spec.question.schema)
+        kind = arrow_type(self._spec.question.schema)
         parsed = pa.array([a and json.loads(a) for a in stored["answer"].to_pylist()], kind)
         for field, column in zip(kind, parsed.flatten(), strict=True):
             table = table.append_column(field.name, column)
@@ -94,15 +87,3 @@ class Answers:
             f"{self._spec.llm.model} failed ({self._reasons()}; such as: {detail}): "
             "mend that or choose another model, then run again with --retry-failed."
         )
-
-
-def _arrow_type(schema: dict[str, Any], root: dict[str, Any]) -> pa.DataType:
-    if "$ref" in schema:
-        return _arrow_type(root["$defs"][schema["$ref"].rpartition("/")[2]], root)
-    if "anyOf" in schema:  # a type or null
-        return _arrow_type(schema["anyOf"][0], root)
-    if schema["type"] == "object":
-        return pa.struct({n: _arrow_type(s, root) for n, s in schema["properties"].items()})
-    if schema["type"] == "array":
-        return pa.list_(_arrow_type(schema["items"], root))
-    return _TYPES[schema["type"]]

@@ -22,7 +22,9 @@ if TYPE_CHECKING:
     import ray.data
 
 _ROWS_A_FILE = 1024
-_OWN = pa.schema({"key": pa.string(), "size": pa.int64(), "file": pa.string(), "row": pa.int32()})
+_PLANNED = pa.schema(
+    {"key": pa.string(), "size": pa.int64(), "file": pa.string(), "row": pa.int32()}
+)
 
 
 @dataclass(frozen=True)
@@ -33,14 +35,15 @@ class CallPlan:
     """Each prompt to send, once: `key`, `size` in bytes, and its `file` and `row` in `staged`."""
     staged: Folder
 
-    def chunks(self, length: int) -> list[dict[str, Any]]:
+    def chunks(self, length: int) -> pa.Table:
         """Runs of adjacent places in `pending`, each within one file."""
         rows = self.pending["row"].to_numpy()
-        return [
+        chunks = [
             {"file": file, "first": int(places[at]), "rows": rows[places[at : at + length]]}
             for file, places in groups(self.pending["file"])
             for at in range(0, len(places), length)
         ]
+        return pa.Table.from_pylist(chunks)
 
     def prompts(self, places: Places) -> Iterator[tuple[int, str, Prompt]]:
         chosen = self.pending.take(places)
@@ -58,13 +61,16 @@ def make_plan(
     staged: Folder,
 ) -> CallPlan:
     """`known` is sorted. A dry run stages nothing."""
+    plan = partial(_plan_batch, spec, keep, staged)
     if isinstance(rows, pa.Table):
-        table = _plan_batch(rows, spec, keep, known, staged)
+        table = plan(known, rows)
     else:
-        plan = partial(_plan_shared, spec=spec, keep=keep, known=Shared(known), staged=staged)
-        planned = rows.map_batches(plan, batch_size=_ROWS_A_FILE, batch_format="pyarrow")
+        shared = Shared(known)
+        planned = rows.map_batches(
+            lambda batch: plan(shared.value, batch), batch_size=_ROWS_A_FILE, batch_format="pyarrow"
+        )
         table = collect(planned, f"Planning {spec.question.name}")
-    new = table.select(_OWN.names).filter(table["file"].is_valid())
+    new = table.select(_PLANNED.names).filter(table["file"].is_valid())
     first = np.unique(key_array(new["key"]), return_index=True)[1]
     pending = new.take(first).sort_by([("file", "ascending"), ("row", "ascending")])
     return CallPlan(table.select([*keep, "key"]), pending, staged)
@@ -85,12 +91,8 @@ def key_and_size(spec: RequestSpec, prompt: Prompt) -> tuple[str, int]:
     return key, size(messages)
 
 
-def _plan_shared(batch: pa.Table, known: Shared[Keys], **rest: Any) -> pa.Table:
-    return _plan_batch(batch, known=known.value, **rest)
-
-
 def _plan_batch(
-    batch: pa.Table, spec: RequestSpec, keep: Sequence[str], known: Keys, staged: Folder
+    spec: RequestSpec, keep: Sequence[str], staged: Folder, known: Keys, batch: pa.Table
 ) -> pa.Table:
     prompts = [spec.question.prompt(row) for row in batch.to_pylist()]
     measured = [key_and_size(spec, prompt) for prompt in prompts]
@@ -101,8 +103,8 @@ def _plan_batch(
         new = (prompts[row] for row in np.flatnonzero(is_new))
         texts = [json.dumps([prompt.instructions, list(prompt.data)]) for prompt in new]
         file = write_part(staged, pa.table({"key": keys.filter(is_new), "prompt": texts}))
-    own = [keys, [n for _, n in measured], pc.if_else(is_new, file, None), is_new.cumsum() - 1]
-    table = pa.table(own, schema=_OWN)
+    sizes, files = [length for _, length in measured], pc.if_else(is_new, file, None)
+    table = pa.table([keys, sizes, files, is_new.cumsum() - 1], schema=_PLANNED)
     for name in keep:
         table = table.append_column(name, batch[name])
     return table

@@ -17,7 +17,7 @@ import pyarrow as pa
 
 from raysys.errors import UserError
 from raysys.llm.attempts import Reply
-from raysys.llm.journal.keys import key_array
+from raysys.llm.journal.keys import Keys, key_array
 from raysys.workspace.checksums import CacheFolder, is_intact
 from raysys.workspace.folder import Folder
 
@@ -77,7 +77,14 @@ class Journal:
 
     def __init__(self, folder: Folder) -> None:
         self.folder = folder
+        self.batches = folder / "batches"
+        """The rows of each batch job that may have been paid for, until its answers are here."""
         self._answers = CacheFolder.of(folder / "answers")
+
+    def submitted_keys(self) -> Keys:
+        names = [name for name in self.batches.sizes() if name.endswith(".parquet")]
+        columns = [self.batches.read_table(name)["key"].combine_chunks() for name in names]
+        return np.sort(key_array(pa.chunked_array(columns, pa.string())))
 
     def add(self, records: Sequence[Record]) -> None:
         write_part(self._answers, pa.Table.from_pylist(records, RECORDS))

@@ -24,12 +24,11 @@ from raysys.ideate.rl import training
 from raysys.ideate.rl.loop import goal_numbers
 from raysys.ideate.rl.placement import LEARNER, SAMPLER, SCORER, lay_out, place_on_cluster
 from raysys.ideate.rl.rewards import RewardFunction, RewardSpec
-from raysys.pipeline.results import Result
-from raysys.pipeline.run import execute
-from raysys.pipeline.stage import Arguments, Run
+from raysys.pipeline.commands import execute
 from raysys.runtime.models import load_causal_lm, precision
 from raysys.runtime.scaling import cluster_nodes
 from raysys.runtime.training import RunFolders
+from raysys.stage import Arguments, Context, Result
 from raysys.workspace.folder import Folder
 from raysys.workspace.store import Workspace
 
@@ -121,7 +120,7 @@ def theirs(
     return list(zip(np.diff(ends), lengths, strict=True))
 
 
-def compare(run: Run, steps: int) -> Result:
+def compare(run: Context, steps: int) -> Result:
     """The first and last steps are left out: one warms up, and in the other nothing overlaps."""
     import ray
 

@@ -22,6 +22,9 @@ from raysys.corpus.clean.text import paper_text
 from raysys.forecast.data.field import REFERENCES, History, PaperStore, day_number
 from raysys.forecast.data.texts import PackedTexts
 from raysys.forecast.embeddings.encoder import unit
+from raysys.llm.client import LlmClient
+from raysys.pipeline.catalogue import STAGES, stage_named
+from raysys.stage import Arguments, Context
 
 ROOT = Path(__file__).parents[1]
 QUICK = {
@@ -87,12 +90,45 @@ class _Commands:
     """`commands.NAME(workspace, overrides, ...)` runs a command, and gives its JSON document."""
 
     def __getattr__(self, name):
-        home = {"ideate": "proposing", "status": "status"}.get(name, "commands")
-        work = getattr(import_module(f"raysys.pipeline.{home}"), name)
-        return lambda *given, **named: work(*given, **named).to_json()
+        homes = {"ideate": "proposing", "status": "status", "align": "align"}
+        module = import_module(f"raysys.pipeline.{homes.get(name, 'commands')}")
+        stages = {entry.command.replace("-", "_"): key for key, entry in STAGES.items()}
+        stages |= {"ingest": "ingested", "compare": "comparison"}
+
+        def run(workspace, *given, **named):
+            if hasattr(module, name):
+                return getattr(module, name)(workspace, *given, **named).to_json()
+            return module.build(workspace, given[0], stages[name], *given[1:], **named).to_json()
+
+        return run
 
 
 commands = _Commands()
+
+
+def key_paths(value, prefix=""):
+    """Every key of a JSON document, as `scores[].nearest[].id`."""
+    if isinstance(value, dict):
+        for key, inner in value.items():
+            path = f"{prefix}.{key}" if prefix else key
+            yield path
+            yield from key_paths(inner, path)
+    elif isinstance(value, list):
+        for inner in value:
+            yield from key_paths(inner, f"{prefix}[]")
+
+
+def ensure(name, workspace, settings, sources=(), add=False, **artefacts):
+    """Builds one stage with no runner, inside `workspace.writing()`."""
+    context = Context(
+        workspace,
+        settings,
+        LlmClient(workspace, settings, "test"),
+        arguments=Arguments(sources, add),
+        stored=workspace.manifests(),
+        artefacts=artefacts,
+    )
+    return stage_named(name).ensure(context)
 
 
 def shared(name):

@@ -4,27 +4,43 @@ import errno
 import inspect
 import json
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import redirect_stdout
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TextIO
 
 import typer
 
-from raysys.cli.help import CommandsByJob, UsualFlagsFirst
-from raysys.cli.options import GROUPS, overrides_from
+from raysys.cli.help import CommandsByJob, UsualFlagsFirst, panel_of
+from raysys.cli.options import flags_for, overrides_from
 from raysys.cli.show import dry_run
 from raysys.config.load import SettingsOverrides
 from raysys.errors import Unavailable, UserError
 from raysys.notices import printable
+from raysys.pipeline.catalogue import offered_by, stage_named
 
 if TYPE_CHECKING:
     from raysys.workspace.store import Workspace
 
+Show = Callable[[Any], None]
+Work = Callable[..., Any]
+
+SETTINGS = ("preset", "config", "set")
+ON_RAY = (*SETTINGS, "ray.address")
+
+
+class Commands(CommandsByJob):
+    """A command's flags follow from its stages, which are imported only once it is named."""
+
+    def resolve_command(self, ctx: Any, args: list[str]) -> Any:
+        name, _, rest = super().resolve_command(ctx, args)
+        return name, name and COMMANDS[name].parser(), rest
+
+
 app = typer.Typer(
     help="Forecast which research ideas are likely to matter, and train models to propose them.",
     epilog="Start with `raysys forecast demo`. `raysys COMMAND --help` lists a command's flags.",
-    cls=CommandsByJob,
+    cls=Commands,
     no_args_is_help=True,
     add_completion=False,
     pretty_exceptions_enable=False,
@@ -50,42 +66,59 @@ class Invocation:
 
         return Workspace(self.location)
 
-    def run(self, name: str, *arguments: Any, **named: Any) -> Any:
-        """Calls the pipeline's command. Importing it only now keeps `--help` quick."""
-        from raysys.pipeline import commands
 
-        return getattr(commands, name)(self.workspace, self.overrides, *arguments, **named)
+@dataclass(frozen=True)
+class Command:
+    name: str
+    work: Work
+    """It takes an `Invocation`, and then the command's own arguments."""
+    show: Show
+    settings: Sequence[str]
+    stages: Sequence[str]
 
-
-def command(show: Callable[[Any], None], *groups: str) -> Callable[[Callable[..., Any]], None]:
-    """Registers `work(call, ...)` with the flags of `groups`; `show` prints its result."""
-
-    def register(work: Callable[..., Any]) -> None:
-        shared = [flag.parameter(group) for group in (*groups, "Output") for flag in GROUPS[group]]
+    def parser(self) -> Any:
+        """The command as Typer runs it, with the flags of its stages' settings and of its own."""
+        read = [key for name in offered_by(self.stages) for key in stage_named(name).settings]
+        flags = flags_for([*read, *self.settings])
 
         def run(**arguments: Any) -> None:
-            flags = {parameter.name: arguments.pop(parameter.name) for parameter in shared}
-            given = {k: v for k, v in flags.items() if v is not None and v is not False}
-            out = None if "json" in given else sys.stdout
-            try:
-                with redirect_stdout(sys.stderr):  # whatever a library prints is not the result
-                    call = Invocation(
-                        given.get("workspace", "workspace"), overrides_from(given, groups), out
-                    )
-                    result = work(call, **arguments)
-            except Exception as error:
-                raise typer.Exit(_fail(error, "json" in given)) from None
-            if "json" in given:
-                print(json.dumps(result.to_json(), indent=2, allow_nan=False))
-            else:
-                (dry_run if hasattr(result, "dry_run") else show)(result)
+            values = {setting: arguments.pop(flag.key) for setting, flag in flags.items()}
+            self._run({k: v for k, v in values.items() if v not in (None, False)}, arguments)
 
-        own = list(inspect.signature(work).parameters.values())[1:]
+        parameters = list(inspect.signature(self.work).parameters.values())[1:]
+        parameters += [flag.parameter(panel_of(setting)) for setting, flag in flags.items()]
         vars(run).update(
-            __signature__=inspect.Signature([*own, *shared]),
-            __annotations__={p.name: p.annotation for p in (*own, *shared)},
+            __signature__=inspect.Signature(parameters),
+            __annotations__={parameter.name: parameter.annotation for parameter in parameters},
         )
-        app.command(work.__name__.replace("_", "-"), cls=UsualFlagsFirst, help=work.__doc__)(run)
+        alone = typer.Typer(add_completion=False)
+        alone.command(self.name, cls=UsualFlagsFirst, help=self.work.__doc__)(run)
+        return typer.main.get_command(alone)
+
+    def _run(self, given: dict[str, Any], arguments: dict[str, Any]) -> None:
+        as_json, location = "json" in given, given.get("workspace", "workspace")
+        out = None if as_json else sys.stdout
+        try:
+            with redirect_stdout(sys.stderr):  # whatever a library prints is not the result
+                result = self.work(Invocation(location, overrides_from(given), out), **arguments)
+        except Exception as error:
+            raise typer.Exit(_fail(error, as_json)) from None
+        if as_json:
+            print(json.dumps(result.to_json(), indent=2, allow_nan=False))
+        else:
+            (dry_run if hasattr(result, "dry_run") else self.show)(result)
+
+
+COMMANDS: dict[str, Command] = {}
+
+
+def command(show: Show, *settings: str, stages: Sequence[str] = ()) -> Callable[[Work], None]:
+    """Registers the function as the command of its name. `show` prints its result."""
+
+    def register(work: Work) -> None:
+        name = work.__name__
+        COMMANDS[name] = Command(name, work, show, (*settings, *(ON_RAY if stages else ())), stages)
+        app.command(name, help=work.__doc__)(lambda: None)  # for the list that `--help` gives
 
     return register
 

@@ -44,15 +44,22 @@ _USUAL = {
 """Shared flags that follow a command's own in its first panel."""
 _ALWAYS_USUAL = ("--workspace", "--json")
 _PANELS = {
-    **dict.fromkeys(
-        ("Reading files", "Corpus", "Selection", "Sources", "Services", "Counts"), "Reading papers"
-    ),
-    **dict.fromkeys(("Embedding", "Graph", "Model", "Target"), "Models"),
-    "Windows": "Backtest",
-    "Calls": "Language model",
-    "Cluster": "Settings",
+    "Reading papers": ("ingest", "select", "shards", "services", "signals"),
+    "Models": ("embed", "graph", "fit", "impact"),
+    "Language model": ("llm", "calls"),
+    "Settings": ("preset", "config", "set", "ray"),
+    "Pairs": ("extract", "pick"),
+    "Reward model": ("reward", "evaluation"),
+    "SFT": ("policy", "sft"),
+    "RL": ("rl",),
 }
-"""Small groups of flags that share a panel."""
+"""The sections whose flags are not in a panel of the section's own name."""
+
+
+def panel_of(setting: str) -> str:
+    section = setting.partition(".")[0]
+    shared = (panel for panel, sections in _PANELS.items() if section in sections)
+    return next(shared, section.capitalize())
 
 
 class CommandsByJob(TyperGroup):
@@ -72,13 +79,12 @@ class CommandsByJob(TyperGroup):
 class UsualFlagsFirst(TyperCommand):
     def __init__(self, name: str, **arguments: Any) -> None:
         super().__init__(name, **arguments)
-        positional = [own for own in self.params if isinstance(own, TyperArgument)]
-        options = {own.opts[0]: own for own in self.params if isinstance(own, TyperOption)}
+        positional = [param for param in self.params if isinstance(param, TyperArgument)]
+        options = {param.opts[0]: param for param in self.params if isinstance(param, TyperOption)}
         first = [flag for flag, option in options.items() if not option.rich_help_panel]
         first += [*_USUAL.get(name, ()), *_ALWAYS_USUAL]
-        for flag, option in options.items():
-            panel = option.rich_help_panel
-            option.rich_help_panel = None if flag in first else _PANELS.get(panel or "", panel)
+        for flag in first:
+            options[flag].rich_help_panel = None
         self.params = [*positional, *({flag: options[flag] for flag in first} | options).values()]
         # Typer's panel of arguments always shows their Python types, so they are put in the text.
         for argument in positional:

@@ -5,7 +5,7 @@ import json
 import os
 import signal
 import sys
-from collections.abc import Callable
+from collections.abc import Sequence
 from functools import partial
 from importlib.metadata import version
 from pathlib import Path
@@ -14,10 +14,9 @@ from typing import Annotated, Any
 import typer
 
 from raysys.cli import show, show_ideas, show_review, show_training, show_trends, terminal
-from raysys.cli.command import Invocation, app, command
+from raysys.cli.command import ON_RAY, SETTINGS, Invocation, Show, app, command
 from raysys.errors import UserError
-from raysys.pipeline.graph import STAGES
-from raysys.pipeline.stage import Stage
+from raysys.pipeline.catalogue import STAGES
 from raysys.report.export import scores_csv
 
 _SOURCES = "Files, folders, openalex:QUERY, arxiv:QUERY, s2:QUERY, s2-datasets or demo[:N]."
@@ -34,41 +33,62 @@ Title = Annotated[
 ]
 Drafts = Annotated[str | None, typer.Option("--score", metavar="FILE", help="Drafts to rank.")]
 
-_RUN = ("Settings", "Cluster")
-_ASK = ("Language model", "Calls")
+_READING = ("ingest.columns", "ingest.date_order")
+_SHOWN: dict[str, Show] = {
+    "signals": show.signals,
+    "backtest": show.backtest,
+    "model": show.fit,
+    "trends": show_trends.trends,
+    "sweep": show.sweep,
+    "study": show.study,
+    "sample": show_training.sample,
+    "pairs": show_training.extract,
+    "prompts": show_training.pick_prompt,
+    "evaluation": show_training.train_reward,
+    "sft": show_training.sft,
+    "rl": show_training.rl,
+}
+"""The stages whose results are not simply printed key by key."""
 
 
-_READ = ("Reading files", "Corpus", "Selection", "Sources", "Services")
-_PAIRS = ("Pairs", "Reading files", "Sample", *_ASK)
-_FORECAST = ("Counts", "Embedding", "Graph", "Model", "Backtest", "Windows", "Target")
-_ALIGN = ("Counts", "Embedding", "Sample", "Reward model", "SFT", "RL", "Sampling", "Judging")
-
-
-def _plain(name: str, show: Callable[[Any], None], summary: str, *groups: str) -> None:
-    """Registers a command that has only shared flags."""
+def register_stage(name: str) -> None:
+    """Makes a stage's command from its declaration."""
 
     def work(call: Invocation) -> Any:
-        return call.run(name)
+        return _build(call, name)
 
-    work.__name__, work.__doc__ = name, summary
-    command(show, *groups, *_RUN)(work)
+    work.__name__, work.__doc__ = STAGES[name].command, STAGES[name].help
+    command(_SHOWN.get(name, show.stage), stages=[name])(work)
 
 
-@command(show.backtest, *_READ, *_FORECAST, *_ASK, *_RUN)
+def _build(call: Invocation, name: str, sources: Sequence[str] = (), add: bool = False) -> Any:
+    from raysys.pipeline import commands
+
+    return commands.build(call.workspace, call.overrides, name, sources, add)
+
+
+for _name in (name for name, entry in STAGES.items() if entry.help):
+    register_stage(_name)
+
+
+@command(show.backtest, stages=["papers", "graph", "model", "backtest"])
 def forecast(call: Invocation, sources: Sources, drafts: Drafts = None) -> Any:
     """Learn from a field's papers, test on past years, rank drafts and write a report."""
-    return call.run("forecast", sources, drafts, on_ranked=partial(call.show_now, show.ranking))
+    from raysys.pipeline import commands
+
+    on_ranked = partial(call.show_now, show.ranking)
+    return commands.forecast(call.workspace, call.overrides, sources, drafts, on_ranked)
 
 
-@command(
-    show_training.align, "Reading files", "Corpus", "Sources", "Services", *_ALIGN, *_ASK, *_RUN
-)
+@command(show_training.align, stages=["evaluation", "rl", "judge", "papers", "embeddings"])
 def align(call: Invocation, sources: Sources) -> Any:
     """Train a model that proposes ideas: ingest, train-reward, sft, rl and judge in one go."""
-    return call.run("align", sources)
+    from raysys.pipeline.align import align
+
+    return align(call.workspace, call.overrides, sources)
 
 
-@command(show_ideas.ideate, "Ideas", "Sampling", *_ASK, *_RUN)
+@command(show_ideas.ideate, "ideate", "sampling", "llm", "calls", *ON_RAY)
 def ideate(
     call: Invocation,
     goal: Annotated[
@@ -93,7 +113,7 @@ def ideate(
     return proposing.ideate(workspace, overrides, goal, count, policy, own_work or (), improve)
 
 
-@command(show_review.review, "Reading files", *_ASK, "Settings")
+@command(show_review.review, *_READING, "llm", "calls", *SETTINGS)
 def review(
     call: Invocation,
     files: DraftFiles = None,
@@ -116,7 +136,7 @@ def review(
     return reviewing.review(call.workspace, call.overrides, paths, title, text, html)
 
 
-@command(show.score, "Reading files", "Published papers", "Spending", "Settings")
+@command(show.score, *_READING, "ingest.counted_on", "calls.max_cost", "calls.dry_run", *SETTINGS)
 def score(
     call: Invocation,
     files: DraftFiles = None,
@@ -181,142 +201,43 @@ def score(
     return result
 
 
-@command(show.ingest, *_READ, *_RUN)
+@command(show.ingest, stages=["ingested"])
 def ingest(
     call: Invocation,
     sources: Sources,
     add: Annotated[bool, typer.Option("--add", help="Join them to the stored corpus.")] = False,
 ) -> Any:
     """Read, clean and link papers. They replace the workspace's corpus, unless you --add them."""
-    return call.run("ingest", sources, add=add)
+    return _build(call, "ingested", sources, add)
 
 
-@command(show.graph, "Graph", "Embedding", *_ASK, *_RUN)
+@command(show.graph, stages=["graph"])
 def graph(
     call: Invocation,
     graphml: Annotated[Path | None, typer.Option(metavar="FILE", help="Export the graph.")] = None,
 ) -> Any:
     """Find which earlier papers inspired each paper, verified if a language model is named."""
-    return call.run("graph", graphml=graphml)
+    from raysys.pipeline import commands
+
+    return commands.graph(call.workspace, call.overrides, graphml)
 
 
-_plain(
-    "signals",
-    show.signals,
-    "Add citations, references, GitHub stars and Altmetric scores from public services.",
-    "Signals",
-    "Counts",
-    "Services",
-)
-
-
-@command(show.embed, "Embedding", "Reading files", "Sources", "Calls", *_RUN)
+@command(show.embed, stages=["embeddings"])
 def embed(
     call: Invocation,
     sources: Annotated[list[str] | None, typer.Argument(metavar="SOURCE", help=_SOURCES)] = None,
 ) -> Any:
     """Give each paper a text vector. With sources, ingest them first: `review` needs no more."""
-    result = call.run("embed", sources or ())
-    if sources and not hasattr(result, "dry_run"):
-        result.notices += call.workspace.require("papers", "ingest SOURCE").notices
-    return result
+    return _build(call, "embeddings", sources or ())
 
 
-_plain(
-    "backtest",
-    show.backtest,
-    "Measure how well each forecaster would have ranked past papers.",
-    "Backtest",
-    "Windows",
-    "Target",
-    "Embedding",
-    *_ASK,
-)
-_plain(
-    "fit",
-    show.fit,
-    "Fit the model that scores drafts, on every paper.",
-    "Model",
-    "Target",
-    "Embedding",
-    "Calls",
-)
-_plain(
-    "trends",
-    show_trends.trends,
-    "Show the field's topics, and which of them are rising or fading.",
-    *_ASK,
-)
-_plain(
-    "sweep",
-    show.sweep,
-    "Tune FAME on the windows before the cutoffs, and test the winner on those after.",
-    "Sweep",
-    "Windows",
-    "Target",
-    "Embedding",
-    "Calls",
-)
-_plain(
-    "study",
-    show.study,
-    "Run the FAME paper's experiments, and test labels, short drafts and chances.",
-    "Study",
-    "Windows",
-    "Model",
-    "Embedding",
-    "Calls",
-)
-_plain(
-    "sample",
-    show_training.sample,
-    "Label papers by citations a year, and draw a balanced sample in two halves.",
-    "Sample",
-    *_ASK,
-)
-_plain(
-    "extract", show_training.extract, "Turn each sampled paper into a goal and an idea.", *_PAIRS
-)
-_plain(
-    "pick_prompt",
-    show_training.pick_prompt,
-    "Rank extraction prompts by a blind judge's marks.",
-    "Prompts",
-    "Sample",
-    *_ASK,
-)
-_plain(
-    "train_reward",
-    show_training.train_reward,
-    "Train the reward model, and test it beside the baselines.",
-    "Reward model",
-    *_PAIRS,
-)
-_plain(
-    "sft",
-    show_training.sft,
-    "Fine-tune a generator on the training goals and their papers' ideas.",
-    "SFT",
-    *_PAIRS,
-)
-_plain(
-    "rl",
-    show_training.rl,
-    "Train the fine-tuned generator to raise its reward, by reinforcement learning (GRPO).",
-    "RL",
-    "Sampling",
-    "SFT",
-    "Calls",
-)
-
-
-@command(show_training.judge, "Judging", "Comparison", "Sampling", *_ASK, *_RUN)
+@command(show_training.judge, stages=["judge", "comparison"])
 def judge(call: Invocation) -> Any:
     """Compare the base, SFT and RL generators, or any named sources, on held-out goals."""
-    return call.run("compare" if call.overrides.resolve().judge.sources else "judge")
+    return _build(call, "comparison" if call.overrides.resolve().judge.sources else "judge")
 
 
-@command(terminal.ending, "Reading files", "Cap")
+@command(terminal.ending, *_READING, "calls.max_cost", "set")
 def report(
     call: Invocation,
     drafts: Drafts = None,
@@ -325,18 +246,21 @@ def report(
     ] = None,
 ) -> Any:
     """Write the HTML report from stored results."""
-    return call.run("report", drafts, lineage or ())
+    from raysys.pipeline import commands
+
+    return commands.report(call.workspace, call.overrides, drafts, lineage or ())
 
 
-@command(show.serve, "Server", "Served language model", "Sampling", *_RUN)
+@command(show.serve, "serve", "llm", "calls.max_cost", "sampling", *ON_RAY)
 def serve(call: Invocation) -> Any:
     """Serve the workspace's models over HTTP, with a page to try them on."""
+    from raysys.pipeline.settings import settings_for
     from raysys.serve.launch import serve_until_stopped
 
-    return serve_until_stopped(call.workspace, call.overrides.resolve())
+    return serve_until_stopped(call.workspace, settings_for(call.workspace, call.overrides))
 
 
-@command(lambda server: server.run(), "Cap")
+@command(lambda server: server.run(), "calls.max_cost", "set")
 def mcp(
     call: Invocation,
     allow: Annotated[
@@ -358,7 +282,7 @@ def status(call: Invocation) -> Any:
     return status_of(call.workspace)
 
 
-@command(show.doctor, *_RUN)
+@command(show.doctor, *ON_RAY)
 def doctor(
     call: Invocation,
     trial: Annotated[
@@ -372,28 +296,12 @@ def doctor(
     return checks.doctor(call.location, call.overrides, trial, seconds)
 
 
-@command(show.settings, "Settings")
+@command(show.settings, *SETTINGS)
 def settings(call: Invocation) -> Any:
     """Print every setting, in the form that --config takes."""
-    from raysys.pipeline.choices import Choices
+    from raysys.pipeline.settings import settings_for
 
-    choices = Choices.read(call.workspace) or Choices()
-    return call.overrides.resolve(choices.chosen, choices.preset)
-
-
-def register_stage(stage: Stage) -> None:
-    """A stage whose command is not written above gets one from its declaration."""
-
-    def work(call: Invocation) -> Any:
-        return call.run("build_stage", stage.name)
-
-    if stage.command.split()[0] not in {own.name for own in app.registered_commands}:
-        work.__name__, work.__doc__ = stage.command, stage.build.__doc__
-        command(show.stage, *_ASK, *_RUN)(work)
-
-
-for declared in STAGES.values():
-    register_stage(declared)
+    return settings_for(call.workspace, call.overrides)
 
 
 def _print_version(wanted: bool) -> None:

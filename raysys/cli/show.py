@@ -10,18 +10,27 @@ from raysys.cli.terminal import counts, ending, say, table
 
 if TYPE_CHECKING:
     from raysys.config.settings import Settings
+    from raysys.corpus.ingest.papers import IngestResult
+    from raysys.corpus.signals.adding import SignalsResult
     from raysys.doctor.checks import DoctorResult
+    from raysys.forecast.backtest.backtest import BacktestResult
     from raysys.forecast.backtest.protocol import BacktestSetup
+    from raysys.forecast.embeddings.embed import EmbedResult
+    from raysys.forecast.graph.edges import GraphResult
+    from raysys.forecast.scoring.fit import FitResult
     from raysys.forecast.scoring.results import Score
-    from raysys.pipeline import results
     from raysys.pipeline.api import PairScore, ScoreResult
+    from raysys.pipeline.results import DryRunResult
     from raysys.pipeline.status import StatusResult
     from raysys.serve.launch import ServeResult
+    from raysys.stage import SummaryResult
+    from raysys.study.study import StudyResult
+    from raysys.study.sweep import SweepResult
 
 CLASSES = (">Very low", ">Low", ">Medium", ">High", ">Very high")
 
 
-def dry_run(result: results.DryRunResult) -> None:
+def dry_run(result: DryRunResult) -> None:
     rows = [(s.name, f"to build: {s.why}" if s.build else "up to date") for s in result.plan]
     table("Plan", ("Stage", "State"), rows)
     for estimate in result.stages:
@@ -30,18 +39,18 @@ def dry_run(result: results.DryRunResult) -> None:
     ending(result)
 
 
-def stage(result: results.StageResult) -> None:
+def stage(result: SummaryResult) -> None:
     print(yaml.safe_dump(result.model_extra, sort_keys=False), end="")
     ending(result)
 
 
-def ranking(read: results.IngestResult, scores: list[Score]) -> None:
+def ranking(read: IngestResult, scores: list[Score]) -> None:
     """The first part of what `forecast` prints, which does not wait for the backtest."""
     ingest(read)
     _drafts(scores)
 
 
-def ingest(result: results.IngestResult) -> None:
+def ingest(result: IngestResult) -> None:
     cited = "" if result.total_citations is None else f"{result.total_citations:,} citations and "
     say(
         f"Read {result.read:,} rows and kept {result.kept:,} "
@@ -65,7 +74,7 @@ def ingest(result: results.IngestResult) -> None:
     ending(result)
 
 
-def signals(result: results.SignalsResult) -> None:
+def signals(result: SignalsResult) -> None:
     ends = ("found", "zero", "not found", "withheld", "failed", "no identifier")
     rows = [
         (*name.replace("_", " ").split("."), *(f"{own.get(end, 0):,}" for end in ends))
@@ -78,13 +87,13 @@ def signals(result: results.SignalsResult) -> None:
     ending(result, {"Each paper's outcome": result.details})
 
 
-def embed(result: results.EmbedResult) -> None:
+def embed(result: EmbedResult) -> None:
     origin = ", ".join([*result.models, result.runtime])
     say(f"{result.papers:,} papers have vectors of {result.size} numbers ({origin}).")
     ending(result)
 
 
-def graph(result: results.GraphResult) -> None:
+def graph(result: GraphResult) -> None:
     kind, near = "verified" if result.verified else "unverified", result.neighbours
     origin = f"{result.citations:,} citations" if near is None else f"{near:,} neighbours"
     say(f"{result.edges:,} {kind} edges from {origin}.")
@@ -92,7 +101,7 @@ def graph(result: results.GraphResult) -> None:
     ending(result, {"Verdicts": result.verdicts, "Graphml": result.graphml})
 
 
-def fit(result: results.FitResult) -> None:
+def fit(result: FitResult) -> None:
     say(f"Fitted {result.method} on {result.papers:,} papers. Topics: {'; '.join(result.topics)}.")
     if result.audit:
         from raysys.report import tables
@@ -101,7 +110,7 @@ def fit(result: results.FitResult) -> None:
     ending(result)
 
 
-def backtest(result: results.BacktestResult) -> None:
+def backtest(result: BacktestResult) -> None:
     from raysys.report import tables
 
     if result.forecasters:
@@ -113,7 +122,7 @@ def backtest(result: results.BacktestResult) -> None:
     ending(result)
 
 
-def sweep(result: results.SweepResult) -> None:
+def sweep(result: SweepResult) -> None:
     from raysys.report import tables
 
     say(
@@ -129,7 +138,7 @@ def sweep(result: results.SweepResult) -> None:
     ending(result, {"Settings": result.config})
 
 
-def study(result: results.StudyResult) -> None:
+def study(result: StudyResult) -> None:
     from raysys.report import tables
 
     say(f"Study: {_windows(result)}")

@@ -9,11 +9,19 @@ from raysys.cli.terminal import counts, ending, say, table
 from raysys.report.figures import COMPARED, MEASURES, POLICIES, STEP_MEASURES, with_interval
 
 if TYPE_CHECKING:
+    from raysys.ideate.data.pair_sources import ExtractResult
+    from raysys.ideate.data.prompt_selection import PromptsResult
+    from raysys.ideate.data.sample import SampleResult
     from raysys.ideate.data.stratify import SplitSummary
-    from raysys.pipeline import results
+    from raysys.ideate.judge.judging import JudgeResult
+    from raysys.ideate.judge.sources import ComparisonResult
+    from raysys.ideate.reward.evaluation import RewardResult
+    from raysys.ideate.rl.training import RlResult
+    from raysys.ideate.sft.training import SftResult
+    from raysys.pipeline.align import AlignResult
 
 
-def align(result: results.AlignResult) -> None:
+def align(result: AlignResult) -> None:
     train_reward(result.reward)
     sft(result.sft)
     rl(result.rl)
@@ -21,14 +29,14 @@ def align(result: results.AlignResult) -> None:
     ending(result)
 
 
-def sample(result: results.SampleResult) -> None:
+def sample(result: SampleResult) -> None:
     say(f"Sampled {result.kept:,} of {result.read:,} papers.")
     counts(result.dropped)
     _parts(result)
     ending(result)
 
 
-def extract(result: results.ExtractResult) -> None:
+def extract(result: ExtractResult) -> None:
     say(f"{result.kept:,} pairs from {result.read:,} rows, by {result.source}.")
     counts(result.dropped)
     for pair in result.examples:
@@ -37,7 +45,7 @@ def extract(result: results.ExtractResult) -> None:
     ending(result, {"Pairs": result.pairs})
 
 
-def pick_prompt(result: results.PromptsResult) -> None:
+def pick_prompt(result: PromptsResult) -> None:
     rows = [
         (
             entry.prompt,
@@ -54,7 +62,7 @@ def pick_prompt(result: results.PromptsResult) -> None:
     ending(result, {"Extractions and marks": result.details})
 
 
-def train_reward(result: results.RewardResult) -> None:
+def train_reward(result: RewardResult) -> None:
     best = {margin.baseline for margin in result.margins.values()}
     shown = [(n, r) for n, r in result.baselines.items() if n in best or n.startswith("zero-shot/")]
     rows = [
@@ -87,14 +95,14 @@ def train_reward(result: results.RewardResult) -> None:
     ending(result, {"Model": result.model})
 
 
-def sft(result: results.SftResult) -> None:
+def sft(result: SftResult) -> None:
     loss = result.validation_loss
     say(f"\nSFT on {result.pairs:,} pairs: loss {loss['base']:.2f} to {loss['sft']:.2f}.")
     counts(result.dropped)
     ending(result, {"Policy": result.policy})
 
 
-def rl(result: results.RlResult) -> None:
+def rl(result: RlResult) -> None:
     rows = [
         (label, f"{result.first[name]:.3f}", f"{result.last[name]:.3f}")
         for name, label in STEP_MEASURES.items()
@@ -106,8 +114,8 @@ def rl(result: results.RlResult) -> None:
     ending(result, {"Policy": result.policy})
 
 
-def judge(result: results.JudgeResult | results.ComparisonResult) -> None:
-    from raysys.pipeline.results import ComparisonResult
+def judge(result: JudgeResult | ComparisonResult) -> None:
+    from raysys.ideate.judge.sources import ComparisonResult
 
     if isinstance(result, ComparisonResult):
         _comparison(result)
@@ -115,7 +123,7 @@ def judge(result: results.JudgeResult | results.ComparisonResult) -> None:
         _policies(result)
 
 
-def _policies(result: results.JudgeResult) -> None:
+def _policies(result: JudgeResult) -> None:
     headers = [f">{name}" for name in (*POLICIES.values(), "RL - SFT (95% interval)")]
     rows = [
         (
@@ -141,7 +149,7 @@ def _policies(result: results.JudgeResult) -> None:
     ending(result, {"Ideas": result.ideas, "Verdicts": result.verdicts})
 
 
-def _comparison(result: results.ComparisonResult) -> None:
+def _comparison(result: ComparisonResult) -> None:
     first = result.sources[0]
     for name, label in COMPARED.items():
         if own := result.scores.get(name):

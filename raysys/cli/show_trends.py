@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 from raysys.cli.terminal import ending, say, table
 
 if TYPE_CHECKING:
-    from raysys.pipeline.results import TrendsResult
+    from raysys.forecast.trends.trends import TrendsResult
 
 _MOST_ROWS = 10
 _HEADINGS = {"rising": "Rising", "fading": "Fading", "unclear": "No clear change"}

@@ -1,6 +1,6 @@
 """Settings of the stages that train, judge and use a generator of ideas."""
 
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field
 
@@ -11,8 +11,6 @@ _TOKENS_A_PAPER = 100
 
 class PolicySettings(Section):
     """The language model that is trained to propose ideas, and its prompt."""
-
-    added = ("context_papers",)
 
     model: str = "HuggingFaceTB/SmolLM2-135M-Instruct"
     """An instruction-tuned Hugging Face decoder: a hub name or a folder."""
@@ -121,7 +119,6 @@ class RlSettings(Section):
         "checkpoint_seconds",
         "min_useful_share",
     }
-    added = ("mask_cut_off",)
 
     steps: int | None = Field(50, ge=1)
     """Updates. Unset: one pass over the training goals. Raising it continues a finished run."""
@@ -165,13 +162,6 @@ class RlSettings(Section):
     """Tokens in one forward pass. Lower it if memory runs out."""
     checkpoint_seconds: float = Field(60, ge=0)
     """Seconds between checkpoints."""
-
-    def recorded(self) -> dict[str, Any]:
-        """A run without the guard against stock words has the recipe that it always had."""
-        recorded = super().recorded()
-        if not self.rewards.stock_words:
-            del recorded["rewards"]["stock_words"]
-        return recorded
 
 
 class JudgeSettings(Section):

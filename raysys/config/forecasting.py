@@ -1,8 +1,7 @@
 """Settings of the impact weight, the forecasters and their tests."""
 
 import math
-from collections.abc import Mapping
-from typing import Any, Literal, get_args
+from typing import Literal, get_args
 
 from pydantic import Field
 
@@ -18,8 +17,6 @@ class Signal(Section):
 
 class ImpactSettings(Section):
     """Each signal adds log(scale * count + 1), to its base, to a paper's impact weight."""
-
-    added = ("horizon",)
 
     citations: Signal = Signal(base=8)
     """The term for citations."""
@@ -104,17 +101,9 @@ class FameSettings(Section):
     extrapolate: bool = False
     """Whether a later paper is scored at its own date, and not at the end of training."""
 
-    @staticmethod
-    def completed(stored: Mapping[str, Any]) -> dict[str, Any]:
-        """Stored settings, with the values that were in force for those which they lack."""
-        unrecorded = {"half_life_years": 3.0, "weight_decay": 0.0, "time_turn": 0.1, "passes": 0.0}
-        return {**unrecorded, **FAME_AS_PUBLISHED, **stored}
-
 
 class KernelSettings(Section):
     """The `kernel` forecaster, on which the default one rests."""
-
-    added = ("title_weight", "drift")
 
     penalty: float = Field(2.0, gt=0)
     """The ridge penalty."""
@@ -192,8 +181,6 @@ class PromptedSettings(Section):
 class FitSettings(Section):
     """The model that scores drafts."""
 
-    added = ("audit_papers",)
-
     forecaster: str = "default"
     """The forecaster that scores drafts."""
     seed: int = Field(0, ge=0, lt=2**31)
@@ -204,8 +191,6 @@ class FitSettings(Section):
 
 class BacktestSettings(Section):
     """The test of forecasters on past periods."""
-
-    added = ("labels",)
 
     forecasters: tuple[str, ...] = Field(("default", "fame", "svr", "ridge"), min_length=1)
     """The forecasters to compare."""

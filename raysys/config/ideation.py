@@ -121,7 +121,7 @@ class RewardSettings(Section):
     def asking_for_lora(self) -> list[str]:
         """The changed settings that mean fine-tuning, as `--reward-model` and `--epochs` do."""
         fields, names = type(self).model_fields, {"model", *_LORA_ONLY}
-        return [name for name, own in self if name in names and own != fields[name].default]
+        return [name for name, value in self if name in names and value != fields[name].default]
 
     @property
     def is_ensemble(self) -> bool:
@@ -130,7 +130,7 @@ class RewardSettings(Section):
     def recorded(self) -> dict[str, Any]:
         """Only the chosen method's settings, which also show which method it was."""
         unused = {"method", *(_LORA_ONLY if self.is_ensemble else _ENSEMBLE_ONLY)}
-        return {name: own for name, own in super().recorded().items() if name not in unused}
+        return {name: value for name, value in super().recorded().items() if name not in unused}
 
     def steps(self, pairs: int) -> int:
         return self.epochs * -(-pairs // self.batch_size)

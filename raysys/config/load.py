@@ -51,10 +51,10 @@ class SettingsOverrides:
         flags = (_nested(key, value) for key, value in self.overrides.items())
         return reduce(_merge, flags, dict(_read(Path(self.config))) if self.config else {})
 
-
-def preset_values() -> list[tuple[str, Any]]:
-    """Every dotted name and value that some preset has."""
-    return [item for preset in PRESETS.values() for item in flattened(preset).items()]
+    @cached_property
+    def named(self) -> frozenset[str]:
+        """The dotted names of the settings that the preset, the file and the flags give."""
+        return frozenset(flattened(_merge(PRESETS.get(self.preset or "", {}), self.by_hand)))
 
 
 def _preset(name: str) -> dict[str, Any]:
@@ -68,7 +68,7 @@ def flattened(values: Mapping[str, Any]) -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for key, value in values.items():
         if isinstance(value, Mapping) and not any("." in name for name in value):
-            flat |= {f"{key}.{name}": own for name, own in flattened(value).items()}
+            flat |= {f"{key}.{name}": inner for name, inner in flattened(value).items()}
         else:
             flat[key] = value
     return flat

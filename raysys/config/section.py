@@ -18,12 +18,8 @@ class Section(BaseModel):
         use_attribute_docstrings=True,
     )
 
-    added: ClassVar[tuple[str, ...]] = ()
-    """Fields that stored recipes may lack. At their defaults they are not recorded."""
     placement: ClassVar[set[str]] = set()
     """Fields that decide how a stage runs, and not what it makes. They are never recorded."""
 
     def recorded(self) -> dict[str, Any]:
-        fields = type(self).model_fields
-        unused = {name for name in self.added if getattr(self, name) == fields[name].default}
-        return self.model_dump(mode="json", exclude=unused | self.placement)
+        return self.model_dump(mode="json", exclude=self.placement)

@@ -73,8 +73,6 @@ class EmbedSettings(Section):
 class GraphSettings(Section):
     """The graph of which earlier papers inspired each paper."""
 
-    added = ("candidates", "min_confidence")
-
     candidates: Literal["references", "neighbours"] = "references"
     """The papers that each paper cites, or, for a corpus without references, its nearest."""
     min_similarity: float = Field(0.6, ge=-1, le=1)

@@ -12,6 +12,7 @@ from raysys.ideate.propose import plain
 from raysys.ideate.propose.context import as_context
 from raysys.ideate.propose.grounded import Brief, Proposer
 from raysys.ideate.propose.literature import Literature, handfuls
+from raysys.ideate.propose.plain import for_sampling
 from raysys.ideate.reward.audit import audit_notices
 from raysys.ideate.rl.rewards import RewardFunction, RewardSpec
 from raysys.llm.client import LlmClient
@@ -19,8 +20,7 @@ from raysys.llm.generation.adapter import Adapter
 from raysys.llm.specs import named_llm
 from raysys.notices import Kind, Notice
 from raysys.pipeline.api import synthetic_notice
-from raysys.pipeline.graph import STAGES
-from raysys.pipeline.llms import for_sampling
+from raysys.pipeline.catalogue import STAGES
 from raysys.pipeline.results import IdeateResult
 from raysys.review.reviewer import Reviewer, sources
 from raysys.workspace.manifest import Manifest

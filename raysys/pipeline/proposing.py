@@ -33,7 +33,7 @@ from raysys.pipeline.idea_sources import (
     sample_count,
 )
 from raysys.pipeline.results import DryRunResult, IdeateResult
-from raysys.pipeline.settings import remembered
+from raysys.pipeline.settings import settings_for
 from raysys.review.reviewer import can_be_fitted
 from raysys.runtime.models import best_device
 from raysys.runtime.progress import progress
@@ -84,9 +84,7 @@ def ideate(
     own_work: Sequence[str | Path] = (),
     improve: str | Path | None = None,
 ) -> IdeateResult | DryRunResult:
-    aligned = workspace.manifest("rl")
-    kept = remembered({"rl": aligned} if aligned else {})
-    settings = overrides.resolve({k: v for k, v in kept.items() if k.startswith("rl.rewards.")})
+    settings = settings_for(workspace, overrides)
     llm, client = named_llm(settings), LlmClient(workspace, settings, "ideate")
     if llm and policy:
         raise UserError("Ideas come from one source: give --policy or --llm.")
@@ -198,6 +196,6 @@ def _reward_spec(
     workspace: Workspace, settings: Settings, overrides: SettingsOverrides
 ) -> RewardSpec:
     if _unfitted(workspace, settings) and not settings.calls.dry_run:
-        commands.fit(workspace, overrides)
+        commands.build(workspace, overrides, "model")
     weights = settings.rl.rewards
     return reward_spec_of(workspace, workspace.manifest, weights, settings.ideate.forecast)

@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from raysys.notices import Kind, Notice
-from raysys.pipeline.graph import STAGES
+from raysys.pipeline.catalogue import STAGES
 from raysys.records import Record
 from raysys.workspace.attempts import STOPPED, BuildAttempt, read_attempt
 from raysys.workspace.lease import holders
@@ -36,24 +36,30 @@ class StatusResult(Record):
 
 
 def status(workspace: Workspace) -> StatusResult:
-    listed = [stage for stage in STAGES.values() if not stage.part_of]
-    attempts = {stage.name: _latest_attempt(workspace, stage.name) for stage in listed}
+    attempts = {name: _latest_attempt(workspace, name) for name in _listed()}
     writers = holders(workspace.root)  # after the attempts, so that a new one has its lease here
-    begun = {None} | {s.group for s in listed if workspace.has(s.name) or attempts[s.name]}
+    begun = {STAGES[name].group for name in attempts if workspace.has(name) or attempts[name]}
     artefacts = {}
-    for stage in (stage for stage in listed if stage.group in begun):
-        made, attempt = workspace.manifest(stage.name), attempts[stage.name]
-        shown = ArtefactStatus(state=_state_of(workspace, stage.name, made), command=stage.command)
-        if made:
-            shown.created, shown.seconds, shown.rows = made.created, made.seconds, made.rows
+    for name, attempt in attempts.items():
+        entry, manifest = STAGES[name], workspace.manifest(name)
+        if entry.group and entry.group not in begun:
+            continue
+        shown = ArtefactStatus(state=_state_of(workspace, name, manifest), command=entry.command)
+        if manifest:
+            shown.created, shown.seconds = manifest.created, manifest.seconds
+            shown.rows = manifest.rows
         if attempt and attempt.lease in writers and not attempt.error:
             shown.state, shown.started = "running", attempt.started.isoformat()
         elif attempt:
             shown.error = attempt.error or STOPPED
             shown.state = "done" if shown.state == "done" else "failed"
-        artefacts[stage.name] = shown
-    writer = next((Writer(host=own.host, pid=own.pid) for own in writers.values()), None)
+        artefacts[name] = shown
+    writer = next((Writer(host=holder.host, pid=holder.pid) for holder in writers.values()), None)
     return StatusResult(workspace=str(workspace.root), artefacts=artefacts, writer=writer)
+
+
+def _listed() -> list[str]:
+    return [name for name, entry in STAGES.items() if not entry.part_of]
 
 
 def _state_of(workspace: Workspace, name: str, manifest: Manifest | None) -> str:
@@ -67,21 +73,18 @@ def _state_of(workspace: Workspace, name: str, manifest: Manifest | None) -> str
 def current_artefacts(workspace: Workspace) -> tuple[dict[str, Manifest], list[Notice]]:
     """The listed artefacts that are up to date, and a notice for each that is not."""
     current, notices = {}, []
-    for name, stage in STAGES.items():
-        if stage.part_of:
-            continue
+    for name in _listed():
         manifest = workspace.manifest(name)
         state = _state_of(workspace, name, manifest)
         if manifest and state == "done":
             current[name] = manifest
         elif state != "missing":
-            message = f"Left out as {state}: {name}. Run `raysys {stage.command}`."
+            message = f"Left out as {state}: {name}. Run `raysys {STAGES[name].command}`."
             notices.append(Notice(Kind.STALE, message))
     return current, notices
 
 
 def _latest_attempt(workspace: Workspace, name: str) -> BuildAttempt | None:
-    """A stage's parts are other stages, or artefacts that its own build makes on the way."""
-    parts = [own.name for own in STAGES.values() if own.part_of == name]
-    found = (read_attempt(workspace.root / n) for n in (name, *parts, *STAGES[name].also_makes))
-    return max(filter(None, found), key=lambda attempt: attempt.started, default=None)
+    parts = [part for part, entry in STAGES.items() if entry.part_of == name]
+    attempts = (read_attempt(workspace.root / artefact) for artefact in (name, *parts))
+    return max(filter(None, attempts), key=lambda attempt: attempt.started, default=None)

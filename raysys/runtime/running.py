@@ -1,7 +1,6 @@
 """Running work on Ray while showing its progress."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
@@ -89,26 +88,3 @@ def stream(dataset: "ray.data.Dataset", label: str) -> Iterator[pa.Table]:
             batch_size=None, batch_format="pyarrow", prefetch_batches=0
         ):
             yield pa.table(batch)
-
-
-@contextmanager
-def awaited(tasks: list[Any], label: str) -> Iterator[Callable[[], None]]:
-    """Yields a function that waits for the tasks. Those that it has not seen end are cancelled."""
-    import ray
-
-    pending = tasks
-
-    def wait() -> None:
-        nonlocal pending
-        with native_logs_in_a_file(), progress(label, len(tasks)) as advance, worker_errors():
-            while pending:
-                finished, pending = ray.wait(pending)
-                ray.get(finished)
-                advance(1)
-
-    try:
-        yield wait
-    finally:
-        if pending:  # Ray can abort its driver if a task that has just ended is cancelled
-            for task in ray.wait(pending, num_returns=len(pending), timeout=0)[1]:
-                ray.cancel(task)

@@ -18,13 +18,15 @@ from raysys.forecast.backtest.protocol import Backtest, BacktestSetup
 from raysys.forecast.backtest.runs import BacktestRun, store
 from raysys.forecast.data.field import Calendar
 from raysys.forecast.data.windows import Window
+from raysys.forecast.inputs import FIELD, WINDOWS, check_periods, corpus_of, windows_of
 from raysys.forecast.models import METHODS
 from raysys.records import Record
 from raysys.runtime.cluster import connect
 from raysys.runtime.running import Shared
 from raysys.runtime.tuning import Params, Trial, grid_search, optuna_search
+from raysys.stage import Context, Result, Stage
 from raysys.workspace.folder import Folder
-from raysys.workspace.manifest import Manifest, Outcome, Recipe
+from raysys.workspace.manifest import Outcome, Recipe
 
 BEST_FILE = "best.yaml"
 WEIGHTS = ("spine_weight", "inspiration_weight", "vanguard_weight")
@@ -61,38 +63,72 @@ class SweepSummary(Leaderboard, BacktestSetup):
     stopped_early: int
 
 
-def sweep(backtest: Backtest, fixed: Collection[str]) -> Manifest:
-    """Builds the `sweep` artefact. The search leaves the settings named in `fixed` as they are."""
-    settings = backtest.settings
+class SweepResult(SweepSummary, Result):
+    config: str
 
-    def build(folder: Folder) -> Outcome:
-        windows = tuning_windows(backtest.corpus.calendar, backtest.windows, settings)
-        grid, best, searched = search([(backtest, windows)], fixed)
-        tuned = _with(settings, best.params)
 
-        before = backtest.tables(["fame", "svr"], "Testing the start")
-        after = replace(backtest, settings=tuned).tables(["fame"], "Testing the winner")
-        named = {"fame": after["fame"], "fame, untuned": before["fame"], "svr": before["svr"]}
-        winner = tuned.fame.model_dump(mode="json")
-        folder.write(BEST_FILE, yaml.safe_dump({"fame": winner}, sort_keys=False).encode())
-        summary = SweepSummary(
-            **dict(backtest.setup()),
-            **dict(backtest.evaluator.leaderboard(named)),
-            best=winner,
-            changed=_changes(winner, dict(settings.fame)),
-            tuned_on=sorted(window.label for window in windows),
-            tuned_spearman=best.score,
-            simplex=list(map(_summarise, grid)),
-            trials=list(map(_summarise, searched)),
-            stopped_early=sum(trial.steps < len(windows) for trial in searched),
-        )
-        return backtest.outcome(summary)
-
+def recipe(context: Context) -> Recipe:
+    """The search leaves alone the settings that a flag has named, now or in the last sweep."""
+    settings, before = context.settings, context.stored.get("sweep")
+    flags = context.overrides.overrides
+    fixed = {key.removeprefix("fame.") for key in flags if key.startswith("fame.")}
+    fixed.update(before.settings["fixed"] if before else ())
     chosen = settings.sections("sweep", "backtest", "impact", "fame", "baselines")
     del chosen["backtest"]["forecasters"]
     chosen |= {"seed": settings.fit.seed, "fixed": sorted(fixed), "revision": _FAME.revision}
-    recipe = Recipe(name="sweep", settings=chosen, inputs=backtest.inputs)
-    return backtest.corpus.workspace.ensure(recipe, build)
+    return Recipe(name="sweep", settings=chosen, inputs=context.inputs(*FIELD, "graph"))
+
+
+def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
+    settings, fixed = context.settings, recipe.settings["fixed"]
+    backtest = Backtest(corpus_of(context), settings, context["embeddings"], context["graph"])
+    windows = tuning_windows(backtest.corpus.calendar, backtest.windows, settings)
+    grid, best, searched = search([(backtest, windows)], fixed)
+    tuned = _with(settings, best.params)
+
+    before = backtest.tables(["fame", "svr"], "Testing the start")
+    after = replace(backtest, settings=tuned).tables(["fame"], "Testing the winner")
+    named = {"fame": after["fame"], "fame, untuned": before["fame"], "svr": before["svr"]}
+    winner = tuned.fame.model_dump(mode="json")
+    folder.write(BEST_FILE, yaml.safe_dump({"fame": winner}, sort_keys=False).encode())
+    summary = SweepSummary(
+        **dict(backtest.setup()),
+        **dict(backtest.evaluator.leaderboard(named)),
+        best=winner,
+        changed=_changes(winner, dict(settings.fame)),
+        tuned_on=sorted(window.label for window in windows),
+        tuned_spearman=best.score,
+        simplex=list(map(_summarise, grid)),
+        trials=list(map(_summarise, searched)),
+        stopped_early=sum(trial.steps < len(windows) for trial in searched),
+    )
+    return backtest.outcome(summary)
+
+
+def result(context: Context) -> SweepResult:
+    config, notices = (
+        f"{context.folder('sweep')}/{BEST_FILE}",
+        context.notices_of("papers", "sweep"),
+    )
+    return SweepResult.from_stage(context["sweep"], config=config, notices=notices)
+
+
+def _check_windows(context: Context) -> None:
+    tuning_windows(corpus_of(context).calendar, windows_of(context), context.settings)
+
+
+STAGE = Stage(
+    needs=(*FIELD, "graph"),
+    settings=("sweep", *WINDOWS, "impact"),
+    offers=("embeddings",),
+    recipe=recipe,
+    build=build,
+    result=result,
+    trained=True,
+    in_report=True,
+    check=check_periods,
+    check_input={"papers": _check_windows},
+)
 
 
 def tuning_windows(

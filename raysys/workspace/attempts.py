@@ -31,8 +31,8 @@ def attempting(home: Folder, lease: str) -> Iterator[None]:
         forget_attempt(home)
         raise
     except BaseException as error:
-        said = " ".join(str(error).split()).encode(errors="replace").decode() or repr(error)
-        attempt.error = said[:_LONGEST_ERROR] if isinstance(error, Exception) else STOPPED
+        message = " ".join(str(error).split()).encode(errors="replace").decode() or repr(error)
+        attempt.error = message[:_LONGEST_ERROR] if isinstance(error, Exception) else STOPPED
         with suppress(OSError):  # without its lease, the first note reads as stopped
             home.write(_FILE, attempt.model_dump_json().encode())
         raise

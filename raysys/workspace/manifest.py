@@ -10,8 +10,9 @@ from pydantic import BaseModel, computed_field, model_validator
 
 from raysys.notices import Kind, Notice
 from raysys.records import Record
+from raysys.workspace.migrations.manifests import as_in_format_1
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
 
 class Recipe(BaseModel):
@@ -26,7 +27,7 @@ class Recipe(BaseModel):
 
     @property
     def fingerprint(self) -> str:
-        return digest([self.name, self.revision, self.settings, self.inputs])
+        return digest([self.name, self.revision, as_in_format_1(self.settings), self.inputs])
 
 
 class Rows(Record):
@@ -61,7 +62,7 @@ class Outcome(_Contents):
 class Manifest(Recipe, _Contents):
     format: int = FORMAT_VERSION
     summary: dict[str, Any] = {}
-    """The JSON of the stage's summary. Its type reads it back, as in `GraphSummary.of(made)`."""
+    """The JSON of the stage's summary. Its type reads it back, as in `GraphSummary.of(graph)`."""
     created: datetime
     seconds: float
     folder: str
@@ -77,6 +78,7 @@ class Manifest(Recipe, _Contents):
     @model_validator(mode="before")
     @classmethod
     def _with_notice_kinds(cls, stored: dict[str, Any]) -> dict[str, Any]:
+        """In JSON a notice is plain text, so its kind is stored beside it."""
         if kinds := stored.get("notice_kinds"):
             return stored | {"notices": list(map(Notice, map(Kind, kinds), stored["notices"]))}
         return stored

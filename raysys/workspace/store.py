@@ -14,12 +14,13 @@ from functools import cached_property
 from itertools import accumulate
 from pathlib import Path
 
-from raysys.errors import UserError
+from raysys.errors import Refused, UserError
 from raysys.workspace.attempts import attempting, forget_attempt
 from raysys.workspace.checksums import CacheFolder, checksum, is_intact
 from raysys.workspace.folder import Folder
 from raysys.workspace.lease import Lease
 from raysys.workspace.manifest import FORMAT_VERSION, Manifest, Outcome, Recipe
+from raysys.workspace.migrations.manifests import migrated
 
 _BUILD_PREFIX, _MANIFEST = "build-", "manifest.json"
 _JOB_FOLDER = "/runtime_resources/working_dir_files/"
@@ -35,8 +36,6 @@ class Workspace:
         self.fetched = CacheFolder.of(self.root / "fetched")
         self._lease: Lease | None = None
         self._rehearsed: dict[str, Manifest] | None = None
-        self.before_build: Callable[[Recipe, Manifest | None], None] = lambda *_: None
-        """Is told of each build that is about to start, and of the artefact that it replaces."""
 
     @contextmanager
     def writing(self) -> Iterator[None]:
@@ -54,7 +53,7 @@ class Workspace:
         try:
             yield
         finally:
-            self._lease, self.before_build = None, lambda *_: None
+            self._lease = None
             lease.release()
 
     @contextmanager
@@ -65,14 +64,19 @@ class Workspace:
             yield rehearsed
         finally:
             self._rehearsed = None
-            for made in rehearsed.values():
-                self.folder(made).remove()
+            for manifest in rehearsed.values():
+                self.folder(manifest).remove()
 
     def manifest(self, name: str) -> Manifest | None:
         """None if the artefact is missing, or its manifest is damaged."""
         if self._rehearsed and name in self._rehearsed:
             return self._rehearsed[name]
         return _read_manifest(self._home(name), _MANIFEST)
+
+    def manifests(self) -> dict[str, Manifest]:
+        """Every artefact whose manifest can be read, by name."""
+        names = (entry.base_name for entry in self.root.entries() if not entry.is_file)
+        return {name: manifest for name in names if (manifest := self.manifest(name))}
 
     def has(self, name: str) -> bool:
         """Whether the artefact has been built, even if it is damaged now."""
@@ -104,11 +108,11 @@ class Workspace:
 
     def is_whole(self, manifest: Manifest, most_bytes: float = math.inf) -> bool:
         """Checks every file's size, and the content of the smallest, up to `most_bytes`."""
-        folder, own, shared = self.folder(manifest), manifest.files, manifest.shared_files
+        folder, files, shared = self.folder(manifest), manifest.files, manifest.shared_files
         return (
-            own.items() <= folder.sizes().items()
+            files.items() <= folder.sizes().items()
             and (not shared or shared.items() <= self.cache.sizes().items())
-            and all(is_intact(folder, n, manifest.checksums) for n in _smallest(own, most_bytes))
+            and all(is_intact(folder, n, manifest.checksums) for n in _smallest(files, most_bytes))
             and all(is_intact(self.cache, name) for name in _smallest(shared, most_bytes))
         )
 
@@ -126,46 +130,59 @@ class Workspace:
                     return True
         return False
 
-    def ensure(
+    def current(self, recipe: Recipe, retry_failed: bool = False) -> Manifest | None:
+        """The stored artefact, if it is whole and of this recipe.
+
+        With `retry_failed`, one whose summary counts any `failed` is not current.
+        """
+        manifest = self.manifest(recipe.name)
+        if manifest is None or manifest.fingerprint != recipe.fingerprint:
+            return None
+        if retry_failed and manifest.summary.get("failed"):
+            return None
+        return manifest if self.is_whole(manifest) else None
+
+    def ensure(self, recipe: Recipe, write: Callable[[Folder], Outcome]) -> Manifest:
+        """The artefact for this recipe, built now unless it is already there."""
+        if manifest := self.current(recipe):
+            forget_attempt(self.root / recipe.name)
+        return manifest or self.build(recipe, write)
+
+    def build(
         self,
         recipe: Recipe,
-        build: Callable[[Folder], Outcome],
-        retry_failed: bool = False,
+        write: Callable[[Folder], Outcome],
         accept: Callable[[Manifest], None] | None = None,
+        scratch: Folder | None = None,
     ) -> Manifest:
-        """The artefact for this recipe, built now unless it is already there.
+        """Builds the artefact and commits it.
 
-        With `retry_failed`, one whose summary counts any `failed` is built again. `accept` sees a
-        new artefact before it replaces the old one, and may refuse it with a `UserError`.
+        `accept` sees it before it replaces the old one, and may raise `Refused`. `scratch` holds
+        unfinished work, which outlasts a failure and nothing else.
         """
         assert self._lease is not None, "artefacts are built inside `writing()`"
         if self._is_copied_model:
             raise UserError(f"{self.root} is a copied model, which can only score: use another -w.")
         previous = self.manifest(recipe.name)
-        if (
-            previous
-            and previous.fingerprint == recipe.fingerprint
-            and not (retry_failed and previous.summary.get("failed"))
-            and self.is_whole(previous)
-        ):
-            forget_attempt(self.root / recipe.name)
-            return previous
-        self.before_build(recipe, previous)
         home, name = self.root / recipe.name, _BUILD_PREFIX + uuid.uuid4().hex[:12]
         with attempting(home, self._lease.name):
             try:
-                manifest = self._built_before(recipe) or _built(recipe, build, home, name)
+                manifest = self._built_before(recipe) or _built(recipe, write, home, name)
                 if accept:
                     accept(manifest)
                 self._lease.confirm()
-            except BaseException:
+            except BaseException as error:
                 with suppress(OSError):  # whatever stays is swept after the next commit
                     (home / name).remove()
+                if scratch and isinstance(error, Refused):
+                    scratch.remove()
                 raise
             if self._rehearsed is not None and (previous or self._rehearsed):
                 self._rehearsed[recipe.name] = manifest
-                return manifest
-            _commit(home, manifest, previous)
+            else:
+                _commit(home, manifest, previous)
+        if scratch:
+            scratch.remove()
         return manifest
 
     def _built_before(self, recipe: Recipe) -> Manifest | None:
@@ -182,7 +199,7 @@ def _read_manifest(home: Folder, file: str) -> Manifest | None:
             content = json.loads(home.read(file))
             if content["format"] > FORMAT_VERSION:
                 raise UserError(f"{home} was written by a newer raysys: upgrade to open it.")
-            return Manifest.model_validate(content)
+            return Manifest.model_validate(migrated(content))
     return None
 
 
@@ -192,9 +209,9 @@ def _smallest(sizes: Mapping[str, int], most_bytes: float) -> list[str]:
     return [name for name, total in zip(names, totals, strict=True) if total <= most_bytes]
 
 
-def _built(recipe: Recipe, build: Callable[[Folder], Outcome], home: Folder, name: str) -> Manifest:
+def _built(recipe: Recipe, write: Callable[[Folder], Outcome], home: Folder, name: str) -> Manifest:
     started = time.monotonic()
-    outcome = build(home / name)
+    outcome = write(home / name)
     outcome.provides.setdefault(recipe.name, recipe.fingerprint)
     manifest = Manifest(
         **recipe.model_dump(),

@@ -4,6 +4,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
+from raysys.cli.command import COMMANDS
 from raysys.cli.help import JOBS
 from raysys.cli.main import app
 
@@ -33,7 +34,7 @@ def test_a_command_shows_every_flag_and_no_python_type(name):
     text, found = panels(name)
     assert re.findall(r"<[a-z][^>\n]*>", text) == []
     assert {"--workspace", "--json"} <= set(next(iter(found.values())))
-    for own in ROOT.commands[name].params:
+    for own in COMMANDS[name].parser().params:
         if own.param_type_name == "option":
             assert own.opts[0] in text
         else:

@@ -12,14 +12,12 @@ from raysys import UserError
 from raysys.config.load import SettingsOverrides
 from raysys.config.settings import Settings
 from raysys.corpus import demo
-from raysys.corpus.ingest.papers import ingest
 from raysys.corpus.schema import PAPERS, UNNAMED, PapersSummary, paper_parts, read_parts
-from raysys.corpus.signals.adding import with_counts
 from raysys.notices import Kind
 from raysys.workspace.folder import Folder
 from raysys.workspace.store import Workspace
 from tests.services.world import KEYS, arxiv_id, running
-from tests.support import ROOT
+from tests.support import ROOT, ensure
 
 pytestmark = pytest.mark.usefixtures("cluster")
 
@@ -37,6 +35,14 @@ SECOND = [
     {"id": "a3", "title": LONG.upper(), "year": 2020, "citations": 9},
     {"id": "b", "title": "Another paper", "year": 2022},
 ]
+
+
+def ingest(workspace, settings, sources, add=False):
+    return ensure("ingested", workspace, settings, sources, add)
+
+
+def with_counts(workspace, settings, papers):
+    return ensure("papers", workspace, settings, ["a source"], ingested=papers)
 
 
 def export(path, rows, counted_on="2025-06-30"):

@@ -12,8 +12,8 @@ from raysys.cli import command, show
 from raysys.config.settings import IngestSettings
 from raysys.corpus.clean.dates import read_date
 from raysys.corpus.drafts import read_drafts
+from raysys.corpus.ingest.papers import IngestResult
 from raysys.errors import UserError
-from raysys.pipeline.results import IngestResult
 from raysys.report.export import scores_csv
 from raysys.stats import unit
 from tests.corpus.direct import ingested, saved

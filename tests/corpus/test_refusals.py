@@ -9,10 +9,10 @@ import pytest
 
 from raysys import UserError
 from raysys.config.settings import Settings
-from raysys.corpus.ingest.papers import ingest
 from raysys.corpus.readers import record
 from raysys.workspace.store import Workspace
 from tests.corpus.direct import ingested, saved, without_ray
+from tests.support import ensure
 
 
 @pytest.fixture
@@ -20,7 +20,7 @@ def refusal(tmp_path):
     def run(source):
         workspace = Workspace(tmp_path / "workspace")
         with without_ray() as connect, workspace.writing(), pytest.raises(UserError) as raised:
-            ingest(workspace, Settings(), [source])
+            ensure("ingested", workspace, Settings(), [source])
         connect.assert_not_called()
         return str(raised.value)
 

@@ -2,16 +2,13 @@
 
 import json
 from dataclasses import replace
-from types import SimpleNamespace
 
 import numpy as np
 import pytest
 
 from raysys.config.forecasting import FAME_AS_PUBLISHED, FameSettings
-from raysys.config.load import SettingsOverrides
 from raysys.config.settings import Settings
 from raysys.forecast.models import fame
-from raysys.pipeline.settings import remembered
 from tests.support import history_of, planted_papers, whole
 
 
@@ -69,13 +66,3 @@ def test_a_model_stored_without_the_later_settings_follows_the_papers_equations(
     older_model = model | {"settings": np.frombuffer(older.encode(), np.uint8)}
     papers = replace(whole(history), days=history.days + 900)
     assert fame.predict(older_model, papers).tolist() == fame.predict(model, papers).tolist()
-
-
-def test_a_workspace_keeps_the_settings_that_its_recipe_left_out():
-    def kept(recorded):
-        stored = {"backtest": SimpleNamespace(settings={"fame": recorded, "seed": 0})}
-        return SettingsOverrides().resolve(remembered(stored)).fame
-
-    older = kept({"steps": 300})
-    assert (older.weight_decay, older.pace, older.graded_vanguard) == (0, 0, False)
-    assert kept(FameSettings().recorded()) == FameSettings()

@@ -1,6 +1,9 @@
 """The short cuts of a first forecast give what the long way gives."""
 
+import threading
 import time
+from contextvars import copy_context
+from dataclasses import replace
 
 import numpy as np
 import pyarrow as pa
@@ -14,6 +17,7 @@ from raysys import Scorer
 from raysys.config.load import SettingsOverrides
 from raysys.config.section import MINILM
 from raysys.config.settings import Settings
+from raysys.forecast.backtest import backtest
 from raysys.forecast.data import loading, texts
 from raysys.forecast.embeddings import embed
 from raysys.forecast.embeddings.encoder import BRIEF, load_encoder
@@ -21,8 +25,7 @@ from raysys.forecast.graph import candidates
 from raysys.forecast.graph.edges import edge_table
 from raysys.forecast.models import kernel, terms
 from raysys.pipeline import commands
-from raysys.runtime.running import awaited
-from raysys.runtime.tasks import gather
+from raysys.runtime.tasks import gather, stop_signal
 from raysys.workspace.store import Workspace
 from tests.support import QUICK, history_of, planted_papers, whole, write_papers
 
@@ -53,12 +56,18 @@ def test_models_solved_together_are_those_solved_alone():
         assert kernel.predict(model, papers) == pytest.approx(alone, abs=0.01)
 
 
-def test_the_ranking_comes_before_the_backtest(cluster, planted, tmp_path):
-    workspace, seen = Workspace(tmp_path / "w"), []
+def test_the_ranking_does_not_wait_for_the_backtest(cluster, planted, tmp_path, monkeypatch):
+    workspace, seen, is_ranked = Workspace(tmp_path / "w"), [], threading.Event()
 
     def on_ranked(read, scores):
         seen.append((read.kept, len(scores), bool(workspace.manifest("backtest"))))
+        is_ranked.set()
 
+    def slow_build(*arguments):
+        assert is_ranked.wait(300)
+        return backtest.build(*arguments)
+
+    monkeypatch.setattr(backtest, "STAGE", replace(backtest.STAGE, build=slow_build))
     for _ in range(2):
         given = SettingsOverrides(None, None, QUICK), [planted], planted_papers()[:2]
         result = commands.forecast(workspace, *given, on_ranked=on_ranked)
@@ -72,8 +81,11 @@ def test_only_unfinished_tasks_are_cancelled(cluster, monkeypatch):
     sleep = ray.remote(lambda seconds: time.sleep(seconds))
     gather([sleep.remote(0)], "Done")
     ray.get(done := sleep.remote(0))
-    with pytest.raises(KeyError), awaited([done, slow := sleep.remote(5)], "Stopped"):
-        raise KeyError
+    (stop := threading.Event()).set()
+    stopped = copy_context()
+    stopped.run(stop_signal.set, stop)
+    with pytest.raises(KeyboardInterrupt):
+        stopped.run(gather, [done, slow := sleep.remote(5)], "Stopped")
     assert cancelled == [slow]
 
 

@@ -19,7 +19,7 @@ from raysys.ideate.policy.context import read_contexts
 from raysys.ideate.policy.prompt import PolicyPrompt
 from raysys.ideate.rl.ngram_overlap import KnownPhrases
 from raysys.ideate.rl.rewards import RewardFunction, RewardSpec
-from raysys.pipeline.results import AlignResult
+from raysys.pipeline.align import AlignResult
 from raysys.workspace.store import Workspace
 from tests.browser import opened
 from tests.cli.inprocess import document, run

@@ -22,7 +22,6 @@ from raysys.ideate.reward.ensemble import augmentations
 from raysys.ideate.reward.ensemble.fitting import fit
 from raysys.ideate.reward.ensemble.model import Ensemble
 from raysys.ideate.rl.guards import phrases
-from raysys.pipeline.settings import remembered
 from raysys.workspace.folder import Folder
 from tests.ideate.test_sample import eligible, prose
 from tests.support import shared
@@ -124,13 +123,3 @@ def test_flags_of_fine_tuning_and_the_paper_preset_choose_lora():
     assert not any(
         [is_ensemble("paper"), is_ensemble("gpu", epochs=3), is_ensemble(None, model="a")]
     )
-
-
-@pytest.mark.parametrize("preset", [None, "laptop", "gpu"])
-def test_a_model_trained_with_earlier_defaults_keeps_its_recipe(released, preset):
-    made = {name: released.workspace.manifest(name) for name in ("reward", "rl")}
-    recorded = made["reward"].settings["reward"]
-    recorded |= RewardSettings().model_dump(include={"model", "epochs", "lora_rank"})
-    settings = SettingsOverrides(preset).resolve(remembered(made))
-    assert settings.reward.recorded() == recorded
-    assert settings.rl.kl_weight == made["rl"].settings["rl"]["kl_weight"]

@@ -10,7 +10,7 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from raysys import RewardModel, UserError
 from raysys.config.ideation import RewardSettings
 from raysys.config.settings import RaySettings
-from raysys.ideate.data.spare import spare_pairs, training_pairs
+from raysys.ideate.data.spare import training_pairs
 from raysys.ideate.optimising import trained
 from raysys.ideate.reward import training
 from raysys.ideate.reward.learner import Learner
@@ -20,7 +20,7 @@ from raysys.workspace.folder import Folder
 from raysys.workspace.store import Workspace
 from tests.ideate.tiny import LEVELS, toy_pairs
 from tests.llm.server import completion, user_text
-from tests.support import choices, cli, commands, processes_named, wait_for
+from tests.support import choices, cli, commands, ensure, processes_named, wait_for
 
 
 def write_csv(path, rows):
@@ -155,7 +155,7 @@ def test_any_rating_may_be_the_label_and_the_pairs_left_over_keep_it(tmp_path):
     assert any("from -3 to 16.9" in said for said in commands.extract(workspace, given)["notices"])
     pairs = workspace.manifest("pairs")
     with workspace.writing():
-        spare = spare_pairs(workspace, given.resolve(), pairs, None)
+        spare = ensure("spare", workspace, given.resolve(), pairs=pairs)
     train = training_pairs(workspace, pairs, spare, RewardSettings())
     places = [texts.index(row) for row in train.table.select(["goal", "idea"]).to_pylist()]
     assert (spare.rows.kept, len(places)) == (100, 135)

@@ -10,11 +10,11 @@ from collections import Counter
 from dataclasses import replace
 
 import pytest
+from raysys.pipeline.graph import STAGES
 
 from raysys.config.load import flattened
 from raysys.config.presets import PRESETS
 from raysys.config.settings import Settings
-from raysys.pipeline.graph import STAGES
 from raysys.records import Record
 from raysys.workspace import store
 from raysys.workspace.manifest import Outcome

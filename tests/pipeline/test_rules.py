@@ -4,13 +4,13 @@ import json
 from pathlib import Path
 
 import pytest
+from raysys.pipeline.choices import likely_chosen
+from raysys.pipeline.graph import STAGES, upstream
 
 from raysys.config.load import SettingsOverrides, flattened
 from raysys.config.presets import PRESETS
 from raysys.config.settings import Settings
 from raysys.ideate.rl import training
-from raysys.pipeline.choices import likely_chosen
-from raysys.pipeline.graph import STAGES, upstream
 from tests.cli.inprocess import document, run
 from tests.released import released_openai
 from tests.support import ROOT, planted_papers, write_papers

@@ -14,9 +14,8 @@ from raysys.review.reviewer import Reviewer
 from raysys.workspace.folder import Folder
 from raysys.workspace.store import Workspace
 from tests.cli.inprocess import run
-from tests.cli.interface import key_paths
 from tests.services.world import KEYS, arxiv_id
-from tests.support import QUICK, ROOT, commands, write_papers
+from tests.support import QUICK, ROOT, commands, key_paths, write_papers
 
 pytestmark = pytest.mark.usefixtures("cluster")
 

@@ -11,8 +11,8 @@ from typer.main import get_command
 
 from raysys.cli.main import app
 from tests.cli.inprocess import document, run
-from tests.cli.interface import key_paths
 from tests.released import Released
+from tests.support import key_paths
 
 ARTEFACTS = {
     *("papers", "embeddings", "graph", "backtest", "model", "scores", "sweep", "study", "sample"),

@@ -1,11 +1,13 @@
-"""The `papers` stage turns the named sources into one clean corpus, on Ray Data."""
+"""The `ingested` stage turns the named sources into one clean corpus, on Ray Data."""
 
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
 from datetime import date
 from functools import partial
-from pathlib import Path
 from typing import Any
+
+from pydantic import Field, InstanceOf
 
 from raysys.config.settings import IngestSettings, Settings
 from raysys.config.sources import Selection
@@ -15,16 +17,25 @@ from raysys.corpus.ingest import checks
 from raysys.corpus.ingest.coverage import Reading
 from raysys.corpus.ingest.merging import MergePlan, finish, gather_repeats
 from raysys.corpus.ingest.receipts import Receipt, describe
-from raysys.corpus.ingest.sources import DemoSource, Source, Sources, find_sources
+from raysys.corpus.ingest.sources import DemoSource, Source, Sources, find_sources, is_fetched
 from raysys.corpus.ingest.staging import READING, check_columns, check_usable, stage
 from raysys.corpus.ingest.stored import StoredCorpus
-from raysys.corpus.schema import DROPPED, SIGNALS_ASKED, STAGED, CorpusFacts, FunnelStep, read_parts
+from raysys.corpus.schema import (
+    DROPPED,
+    SIGNALS_ASKED,
+    STAGED,
+    CorpusFacts,
+    FunnelStep,
+    PapersSummary,
+    read_parts,
+)
 from raysys.corpus.shards.joining import join
 from raysys.corpus.steps import IngestStep, numbers, run_steps
-from raysys.errors import Refused, UserError
+from raysys.errors import UserError
 from raysys.notices import Kind, Notice
 from raysys.runtime.cluster import connect
 from raysys.runtime.running import Shared, drain
+from raysys.stage import Context, Result, Stage
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest, tally
 from raysys.workspace.store import Workspace
@@ -33,25 +44,36 @@ REVISION = 2
 """Of the rules for reading and merging. A corpus of an earlier one is read again."""
 
 
-def ingest(
-    workspace: Workspace,
-    settings: Settings,
-    named: Sequence[str | Path],
-    *,
-    add: bool = False,
-    accept: Callable[[Manifest], None] | None = None,
-) -> Manifest:
-    """Builds the corpus from the named sources, or with `add` joins them to the stored corpus.
+class IngestResult(PapersSummary, Rows, Result):
+    dropped_rows: str | None
 
-    A corpus whose sources are unchanged keeps the signals that were added to it. `accept` sees a
-    new corpus before it is committed, and may refuse it with a `UserError`.
-    """
+
+@dataclass(frozen=True)
+class _Unread:
+    """What a build is to read, and the stored corpus that `--add` joins it to."""
+
+    sources: Sources
+    digests: Mapping[Source, str]
+    selection: Selection
+    stored: StoredCorpus | None
+
+
+class _IngestRecipe(Recipe):
+    unread: InstanceOf[_Unread] = Field(exclude=True)
+    """Finding the sources can take minutes, so the build does not do it again."""
+
+
+def recipe(context: Context) -> Recipe:
+    """A corpus whose sources are unchanged keeps the signals that were added to it."""
+    workspace, settings, named = context.workspace, _settings(context), context.arguments.sources
+    if not named:
+        return workspace.require("papers", "ingest SOURCE")
     day_range(settings.select.since, settings.select.until)
     sources = find_sources(named, workspace, settings)
     selection = settings.select.over(settings.shards.funnel) if sources.bulk else settings.select
     digests = {source: source.digest() for source in sources.whole}
     inputs = {f"source:{source.name}": value for source, value in digests.items()}
-    inputs |= {f"source:{found.name}": found.digest() for found in sources.found}
+    inputs |= {f"source:{query.name}": query.digest() for query in sources.found}
     inputs |= {f"source:{shard.file.name}": shard.digest for shard in sources.shards}
     inputs |= {f"source:{file.name}": file.digest() for file in sources.deletions}
     chosen = settings.sections("ingest")
@@ -59,48 +81,82 @@ def ingest(
         chosen["select"] = selection.recorded()
 
     is_demo = sources.synthetic and len(inputs) == 1  # no rule has changed for it
-    recipe = Recipe(
-        name="papers", revision=1 if is_demo else REVISION, settings=chosen, inputs=inputs
-    )
-    stored = None
-    before = workspace.manifest("papers")
+    revision = 1 if is_demo else REVISION
+    wanted = Recipe(name="papers", revision=revision, settings=chosen, inputs=inputs)
+    stored, before = None, workspace.manifest("papers")
     asked = before and before.settings.get(SIGNALS_ASKED)
-    if before and add:
+    if before and context.arguments.add:
         stored = StoredCorpus(workspace.require("papers", "ingest"), workspace.folder(before))
-        if not (unread := stored.unread(recipe)):
+        if not (unread := stored.unread(wanted)):
             return before
         if sources.synthetic:
             raise UserError("`demo` is synthetic and cannot join other papers: leave out --add.")
         sources.keep(unread)
-        recipe = stored.recipe_with(unread)
+        wanted = stored.recipe_with(unread)
     elif before and asked and before.inputs == inputs and _chosen(before) == chosen:
-        if before.revision == recipe.revision and workspace.is_whole(before):
+        if before.revision == revision and workspace.is_whole(before):
             return before
-        # These papers were accepted before, and their signals are added again from stored answers.
-        recipe.settings[SIGNALS_ASKED], accept = asked | {"answers": {}}, None
+        wanted.settings[SIGNALS_ASKED] = asked | {"answers": {}}  # added again from the answers
+    return _IngestRecipe(**dict(wanted), unread=_Unread(sources, digests, selection, stored))
 
-    def build(folder: Folder) -> Outcome:
-        if files := [source for source in sources.whole if not source.bulk]:
-            check_columns(files, settings.ingest)
-            if not (sources.bulk or sources.found or sources.deletions):
-                check_usable(files, settings.ingest)
-        connect(settings.ray, workspace.root)
-        outcome = _build(sources, digests, stored, settings.ingest, selection, work, folder)
-        if asked:
-            text = "The corpus has changed: `raysys signals` adds its signals again."
-            if stored:
-                text = "The added papers have not been looked up: `raysys signals` does that."
-            outcome.notices.append(Notice(Kind.STALE, text))
-        return outcome
 
-    work = workspace.cache / "ingest"
-    try:
-        papers = workspace.ensure(recipe, build, accept=accept)
-    except Refused:
-        work.remove()
-        raise
-    work.remove()
-    return papers
+def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
+    assert isinstance(recipe, _IngestRecipe)
+    workspace, options, unread = context.workspace, context.settings.ingest, recipe.unread
+    sources, stored = unread.sources, unread.stored
+    if files := [source for source in sources.whole if not source.bulk]:
+        check_columns(files, options)
+        if not (sources.bulk or sources.found or sources.deletions):
+            check_usable(files, options)
+    connect(context.settings.ray, workspace.root)
+    work = _scratch(context, recipe)
+    outcome = _build(sources, unread.digests, stored, options, unread.selection, work, folder)
+    before = workspace.manifest("papers")
+    if before and before.settings.get(SIGNALS_ASKED):
+        text = "The corpus has changed: `raysys signals` adds its signals again."
+        if stored:
+            text = "The added papers have not been looked up: `raysys signals` does that."
+        outcome.notices.append(Notice(Kind.STALE, text))
+    return outcome
+
+
+def ingest_result(workspace: Workspace, papers: Manifest, **fields: Any) -> IngestResult:
+    has_dropped = any(name.startswith("dropped/") for name in papers.files)
+    dropped_rows = f"{workspace.folder(papers)}/dropped" if has_dropped else None
+    return IngestResult.from_stage(papers, dropped_rows=dropped_rows, **fields)
+
+
+def result(context: Context) -> IngestResult:
+    papers = context["ingested"]
+    return ingest_result(context.workspace, papers, notices=papers.notices)
+
+
+def _fetches(context: Context) -> bool:
+    return any(map(is_fetched, context.arguments.sources))
+
+
+def _scratch(context: Context, _: Recipe) -> Folder:
+    return context.workspace.cache / "ingest"
+
+
+def _settings(context: Context) -> Settings:
+    """For a command that goes on to draw a sample, only what may be drawn is fetched."""
+    settings = context.settings
+    if "sample" not in context.offered or not _fetches(context):
+        return settings
+    wanted = settings.sample.model_dump(include={"since", "until", "fields", "open_access"})
+    return settings.model_copy(update={"select": settings.select.over(Selection(**wanted))})
+
+
+STAGE = Stage(
+    settings=("ingest", "select", "shards", "services"),
+    recipe=recipe,
+    build=build,
+    result=result,
+    fetches=_fetches,
+    scratch=_scratch,
+    refusable=True,
+)
 
 
 def _chosen(papers: Manifest) -> dict[str, Any]:

@@ -1,15 +1,16 @@
-"""Writes the `papers` artefact again, with impact signals from public services.
+"""Two stages that write the `papers` artefact again, with impact signals from public services.
 
 The columns as they were ingested are kept beside it, and each run starts from those.
 """
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from functools import partial
+from datetime import date
+from typing import NamedTuple
 
 import pyarrow as pa
+from pydantic import Field, InstanceOf
 
-from raysys.config.settings import Settings
 from raysys.config.sources import SignalSettings
 from raysys.corpus.clean.identifiers import ARXIV
 from raysys.corpus.ingest import checks
@@ -30,9 +31,9 @@ from raysys.corpus.signals.lookups import LookupCache, applied, keys_of
 from raysys.errors import Unavailable, UserError
 from raysys.notices import Kind, Notice
 from raysys.runtime.progress import progress
+from raysys.stage import Context, Result, Stage
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, tally
-from raysys.workspace.store import Workspace
 
 LOOKUPS = {
     lookup.access.name: lookup
@@ -42,8 +43,34 @@ _COUNTING = {LOOKUPS[name].access.title: name for name in ("s2", "openalex")}
 _NAMES = ["id", "doi", "aliases", "repositories", "abstract", "full_text", "citations"]
 
 
-def with_counts(workspace: Workspace, settings: Settings, papers: Manifest) -> Manifest:
-    """Fetches the counts that are asked for, or else those that papers from arXiv lack."""
+class SignalsResult(Result):
+    papers: int
+    signals: dict[str, int]
+    lookups: dict[str, dict[str, int]]
+    failed: int
+    counted_by: dict[str, int]
+    counted_on: date
+    edges: int
+    details: str
+
+
+class _Request(NamedTuple):
+    services: Sequence[str]
+    counts_from: str
+    everyone: bool
+    """Whether every paper is looked up, and not only those without a count."""
+
+
+class _SignalsRecipe(Recipe):
+    answers: list[InstanceOf[LookupCache]] = Field(exclude=True)
+    """The build applies these, and asks nothing."""
+
+
+def _missing_counts(context: Context) -> _Request | None:
+    """For newly named sources: the counts that are asked for, or that papers from arXiv lack."""
+    if not context.arguments.sources:
+        return None
+    settings, papers = context.settings, context["ingested"]
     named, before = settings.signals.counts_from, papers.settings.get(SIGNALS_ASKED)
     summary = PapersSummary.of(papers)
     if before:
@@ -51,28 +78,37 @@ def with_counts(workspace: Workspace, settings: Settings, papers: Manifest) -> M
         # There are no answers on record after `ingest --add`, until the new papers are looked up.
         is_current = before["answers"] and not (summary.failed or settings.services.refresh)
         if is_current and counts_from == before["counts_from"]:
-            return papers
+            return None
         services = [name for name in LOOKUPS if name in (*before["services"], counts_from)]
-        everyone = before["all"] or bool(named)
-        return _add(workspace, settings, papers, services, counts_from, everyone)
+        return _Request(services, counts_from, before["all"] or bool(named))
     if not named and ARXIV not in summary.databases:
-        return papers
+        return None
     service = named or _own_service(papers, list(_COUNTING.values()))
-    if service == "corpus":
-        return papers
-    return _add(workspace, settings, papers, [service], service, bool(named))
+    return None if service == "corpus" else _Request([service], service, bool(named))
 
 
-def add_signals(
-    workspace: Workspace, settings: Settings, papers: Manifest
-) -> tuple[Manifest, list[Notice]]:
-    """Returns the corpus with its signals, and a notice for each service that was not asked."""
+def _counts_recipe(context: Context) -> Recipe:
+    request = _missing_counts(context)
+    return _look_up(context, request) if request else context["ingested"]
+
+
+def _signals_recipe(context: Context) -> Recipe:
+    papers, options = context["ingested"], context.settings.signals
     if PapersSummary.of(papers).synthetic:
         raise UserError("No service knows the synthetic field's papers: ingest a real one.")
-    services, unasked = _services(settings.signals)
-    counts_from = settings.signals.counts_from or _own_service(papers, services)
-    notices = [Notice(Kind.SKIPPED, text) for text in unasked]
-    return _add(workspace, settings, papers, services, counts_from, True), notices
+    services = _services(options)[0]
+    counts_from = options.counts_from or _own_service(papers, services)
+    return _look_up(context, _Request(services, counts_from, everyone=True))
+
+
+def _signals_result(context: Context) -> SignalsResult:
+    papers, unasked = context["signals"], _services(context.settings.signals)[1]
+    return SignalsResult.from_stage(
+        papers,
+        papers=papers.rows.kept,
+        details=str(context.folder("signals") / "lookups"),
+        notices=[*papers.notices, *(Notice(Kind.SKIPPED, text) for text in unasked)],
+    )
 
 
 def _services(options: SignalSettings) -> tuple[list[str], list[str]]:
@@ -92,15 +128,10 @@ def _own_service(papers: Manifest, services: Sequence[str]) -> str:
     return next(usable, "corpus")
 
 
-def _add(
-    workspace: Workspace,
-    settings: Settings,
-    papers: Manifest,
-    services: Sequence[str],
-    counts_from: str,
-    everyone: bool,
-) -> Manifest:
-    """Looks up `everyone`, or else only the papers without a count, and stores the result."""
+def _look_up(context: Context, request: _Request) -> Recipe:
+    """Asks the services. The recipe records the state of their answers."""
+    workspace, settings, papers = context.workspace, context.settings, context["ingested"]
+    services, counts_from, everyone = request
     stored = workspace.folder(papers)
     keys = _keys(stored, [LOOKUPS[name] for name in services], everyone)
     if not any(len(part.values) for own in keys.values() for part in own.values()):
@@ -125,8 +156,13 @@ def _add(
         "answers": {answers.name: answers.state for answers in asked},
     }
     chosen = papers.settings | {SIGNALS_ASKED: record}
-    recipe = Recipe(name="papers", revision=papers.revision, settings=chosen, inputs=papers.inputs)
-    return workspace.ensure(recipe, partial(_rewrite, papers, stored, asked, counts_from, everyone))
+    return _SignalsRecipe(
+        name="papers",
+        revision=papers.revision,
+        settings=chosen,
+        inputs=papers.inputs,
+        answers=asked,
+    )
 
 
 def _keys(
@@ -144,14 +180,11 @@ def _keys(
     return keys
 
 
-def _rewrite(
-    papers: Manifest,
-    stored: Folder,
-    asked: Sequence[LookupCache],
-    counts_from: str,
-    everyone: bool,
-    out: Folder,
-) -> Outcome:
+def _rewrite(context: Context, recipe: Recipe, out: Folder) -> Outcome:
+    assert isinstance(recipe, _SignalsRecipe)
+    papers, stored, asked = context["ingested"], context.folder("ingested"), recipe.answers
+    request = recipe.settings[SIGNALS_ASKED]
+    counts_from, everyone = request["counts_from"], request["all"]
     facts, receipts = PapersSummary.of(papers), []
     ends: dict[str, Counter[str]] = defaultdict(Counter)
     with progress("Adding signals", papers.rows.kept) as advance:
@@ -209,3 +242,21 @@ def _notices(summary: PapersSummary, asked: Sequence[LookupCache]) -> Iterator[N
                 )
         if failed := summary.lookups[f"{access.name}.{answers.lookup.signals[0]}"].get(FAILED):
             yield Notice(Kind.FAILED, f"The look-up of {failed:,} papers failed. {answers.error}")
+
+
+COUNTS = Stage(
+    needs=("ingested",),
+    settings=("signals.counts_from", "services"),
+    offers=("ingested",),
+    recipe=_counts_recipe,
+    build=_rewrite,
+    fetches=_missing_counts,
+)
+SIGNALS = Stage(
+    needs=("ingested",),
+    settings=("signals", "services"),
+    recipe=_signals_recipe,
+    build=_rewrite,
+    result=_signals_result,
+    fetches=lambda _: True,
+)

@@ -1,23 +1,34 @@
 """The `backtest` artefact: train before each cutoff, and score the window after it."""
 
-from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
+from collections.abc import Mapping
 from dataclasses import replace
 
 import pyarrow as pa
 
+from raysys.errors import UserError
 from raysys.forecast.backtest.evaluator import BacktestMetrics, ForecasterResult, Leaderboard
 from raysys.forecast.backtest.prompted import prompted_scores
 from raysys.forecast.backtest.protocol import Backtest, BacktestSetup
 from raysys.forecast.backtest.runs import BacktestRun, can_run_live
+from raysys.forecast.data.windows import NoWindow
 from raysys.forecast.embeddings.embed import knowledge_cutoff
-from raysys.forecast.models import BASELINE, METHODS, method_named
-from raysys.llm.client import LlmClient
+from raysys.forecast.inputs import (
+    FIELD,
+    check_periods,
+    corpus_of,
+    graph_for,
+    uses_graph,
+    windows_of,
+)
+from raysys.forecast.models import BASELINE, METHODS, Method, method_named
+from raysys.forecast.scoring.trust import trust_sentence
+from raysys.forecast.tuned import tuned
 from raysys.llm.journal.answers import Answers
-from raysys.llm.specs import Llm
+from raysys.llm.specs import Llm, named_llm, other_llm
 from raysys.notices import Kind, Notice
+from raysys.stage import ASKS, Context, Result, Stage
 from raysys.workspace.folder import Folder
-from raysys.workspace.manifest import Manifest, Outcome, Recipe, digest
+from raysys.workspace.manifest import Outcome, Recipe, digest
 
 
 class BacktestSummary(Leaderboard, BacktestSetup):
@@ -25,71 +36,132 @@ class BacktestSummary(Leaderboard, BacktestSetup):
     """Prompts that got no answer. It is stored only if a forecaster is prompted."""
 
 
-def backtest(backtest: Backtest, client: LlmClient, llms: Mapping[str, Llm]) -> Manifest:
-    """Builds the `backtest` artefact. `llms` has the model of each prompted forecaster, by name."""
-    settings = backtest.settings
-    methods = {name: method_named(name) for name in settings.backtest.forecasters}
-    identities = {m: m.fingerprint(settings, backtest.inputs) for m in methods.values()}
-    for name, llm in llms.items():
-        identities[methods[name]] = digest([identities[methods[name]], llm.identity])
+class BacktestResult(BacktestSummary, Result):
+    trust: str
 
-    def build(folder: Folder) -> Outcome:
-        runs = [run for item in identities.items() for run in backtest.runs(*item)]
-        prompted = [run for run in runs if run.method.prompted]
-        # A prompted run that uses the graph is shown FAME's scores of the same window and seed.
-        fame = {(run.window, run.seed): run for run in backtest.runs(METHODS["fame"])}
-        shown = {run: fame[run.window, run.seed] for run in prompted if run.method.uses_graph}
-        fitted, live = _fitted_runs(backtest)
-        tables = backtest.finish([*fitted, *live, *shown.values()])
-        priors = {r: tables[shown[r]]["score"].to_numpy() if r in shown else None for r in prompted}
-        asked, answers = prompted_scores(backtest, priors, client, llms)
-        tables |= asked
 
-        predictions = pa.concat_tables(_predictions(backtest, run, tables[run]) for run in runs)
-        folder.write_table("predictions.parquet", predictions)
-        named = {name: {r: tables[r] for r in runs if r.method == m} for name, m in methods.items()}
-        recency = {run: tables[run] for run in backtest.runs(METHODS[BASELINE])}
-        everyone = replace(backtest.evaluator, recency=recency)
-        with_abstracts = backtest.abstracts_evaluator
-        with_abstracts = with_abstracts and replace(with_abstracts, recency=recency)
-        board = everyone.leaderboard(named)
-        summary, notices = BacktestSummary(**dict(backtest.setup()), **dict(board)), []
-        for name, method in methods.items():
-            if as_known := {run: tables[run] for run in live if run.method == method}:
-                summary.forecasters[name].live = everyone.metrics(as_known)
-                summary.dated_by = backtest.corpus.require_dated("A live test").source
-            if with_abstracts:
-                figures = with_abstracts.metrics(named[name]).to_json()
-                figures |= {"live": with_abstracts.metrics(as_known)} if as_known else {}
-                summary.forecasters[name].with_abstracts = BacktestMetrics(**figures)
-        for name, own in answers.items():
-            summary.failed += own.failed
-            found = _record_calls(summary.forecasters[name], llms[name], own, backtest)
-            notices += [Notice(notice.kind, f"{name}: {notice}") for notice in found]
-        outcome = backtest.outcome(summary, notices)
-        outcome.models = [llm.model for llm in llms.values()]
-        return outcome
-
-    sections = {
-        section for method in (*identities, METHODS[BASELINE]) for section in method.sections
-    }
+def recipe(context: Context) -> Recipe | None:
+    if _why_skipped(context):
+        return None
+    backtest, llms = _protocol(context), _llms(context)
+    settings, identities = backtest.settings, _identities(backtest, llms)
+    methods = (*identities, METHODS[BASELINE])
+    sections = {section for method in methods for section in method.sections}
     chosen = settings.sections("backtest", "impact", *sections) | {
         "seed": settings.fit.seed,
         "knowledge_cutoff": str(knowledge_cutoff(backtest.embeddings)),
-        "methods": {n: identities[m] for n, m in methods.items()},
+        "methods": {name: identities[method_named(name)] for name in _forecasters(context)},
     }
     if llms:
         chosen["llm_cutoffs"] = {name: str(llm.knowledge_cutoff) for name, llm in llms.items()}
     if backtest.abstracts_evaluator:
         chosen["with_abstracts"] = True
-    recipe = Recipe(name="backtest", revision=4, settings=chosen, inputs=backtest.inputs)
-    return backtest.corpus.workspace.ensure(recipe, build, client.rules.retry_failed)
+    return Recipe(name="backtest", revision=4, settings=chosen, inputs=backtest.inputs)
 
 
-def head_start(backtest: Backtest) -> AbstractContextManager[Callable[[], None]]:
-    """Starts the fits, so that they run beside other work, and gives a function that waits."""
+def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
+    backtest, llms = _protocol(context), _llms(context)
+    methods = {name: method_named(name) for name in _forecasters(context)}
+    runs = [run for item in _identities(backtest, llms).items() for run in backtest.runs(*item)]
+    prompted = [run for run in runs if run.method.prompted]
+    # A prompted run that uses the graph is shown FAME's scores of the same window and seed.
+    fame = {(run.window, run.seed): run for run in backtest.runs(METHODS["fame"])}
+    shown = {run: fame[run.window, run.seed] for run in prompted if run.method.uses_graph}
     fitted, live = _fitted_runs(backtest)
-    return backtest.running([*fitted, *live])
+    tables = backtest.finish([*fitted, *live, *shown.values()])
+    priors = {r: tables[shown[r]]["score"].to_numpy() if r in shown else None for r in prompted}
+    asked, answers = prompted_scores(backtest, priors, context.client, llms)
+    tables |= asked
+
+    predictions = pa.concat_tables(_predictions(backtest, run, tables[run]) for run in runs)
+    folder.write_table("predictions.parquet", predictions)
+    named = {name: {r: tables[r] for r in runs if r.method == m} for name, m in methods.items()}
+    recency = {run: tables[run] for run in backtest.runs(METHODS[BASELINE])}
+    everyone = replace(backtest.evaluator, recency=recency)
+    with_abstracts = backtest.abstracts_evaluator
+    with_abstracts = with_abstracts and replace(with_abstracts, recency=recency)
+    board = everyone.leaderboard(named)
+    summary, notices = BacktestSummary(**dict(backtest.setup()), **dict(board)), []
+    for name, method in methods.items():
+        if as_known := {run: tables[run] for run in live if run.method == method}:
+            summary.forecasters[name].live = everyone.metrics(as_known)
+            summary.dated_by = backtest.corpus.require_dated("A live test").source
+        if with_abstracts:
+            figures = with_abstracts.metrics(named[name]).to_json()
+            figures |= {"live": with_abstracts.metrics(as_known)} if as_known else {}
+            summary.forecasters[name].with_abstracts = BacktestMetrics(**figures)
+    for name, own in answers.items():
+        summary.failed += own.failed
+        found = _record_calls(summary.forecasters[name], llms[name], own, backtest)
+        notices += [Notice(notice.kind, f"{name}: {notice}") for notice in found]
+    outcome = backtest.outcome(summary, notices)
+    outcome.models = [llm.model for llm in llms.values()]
+    return outcome
+
+
+def result(context: Context) -> BacktestResult:
+    backtest, notices = context["backtest"], context.notices_of("papers", "backtest")
+    notices += tuned(context, _forecasters(context), is_tested=True).notices
+    is_only_job = context.targets == {"backtest"}
+    if is_only_job and "llm.model" in context.overrides.overrides and not backtest.models:
+        unused = (
+            "No forecaster asked the language model: add llm, llm+fame or tournament to "
+            "--forecasters, or verify edges with `raysys graph --llm`."
+        )
+        notices.append(Notice(Kind.SKIPPED, unused))
+    trust = trust_sentence(None, backtest)
+    return BacktestResult.from_stage(backtest, trust=trust, notices=notices)
+
+
+def _forecasters(context: Context) -> tuple[str, ...]:
+    """A model that the command fits is always tested too."""
+    names, scorer = context.settings.backtest.forecasters, context.settings.fit.forecaster
+    is_missing = method_named(scorer) not in list(map(method_named, names))
+    return (scorer, *names) if is_missing and "model" in context.targets else names
+
+
+def _protocol(context: Context) -> Backtest:
+    names = _forecasters(context)
+    settings = tuned(context, names, is_tested=True).settings
+    options = settings.backtest.model_copy(update={"forecasters": names})
+    settings = settings.model_copy(update={"backtest": options})
+    return Backtest(corpus_of(context), settings, context["embeddings"], graph_for(context, names))
+
+
+def _llms(context: Context) -> dict[str, Llm]:
+    """The model of each prompted forecaster, by that forecaster's name."""
+    llms, settings = {}, context.settings
+    for name in settings.backtest.forecasters:
+        if method_named(name).prompted:
+            spec = name.partition("@")[2]
+            if not (llm := other_llm(settings, spec) if spec else named_llm(settings)):
+                raise UserError(f"The forecaster {name} needs a language model: give --llm.")
+            llms[name] = llm
+    return llms
+
+
+def _identities(backtest: Backtest, llms: Mapping[str, Llm]) -> dict[Method, str]:
+    methods = map(method_named, backtest.settings.backtest.forecasters)
+    identities = {m: m.fingerprint(backtest.settings, backtest.inputs) for m in methods}
+    for name, llm in llms.items():
+        identities[method_named(name)] = digest([identities[method_named(name)], llm.identity])
+    return identities
+
+
+def _why_skipped(context: Context) -> str | None:
+    """A model is still fitted if the dates allow no window, unless a window was asked for."""
+    try:
+        windows_of(context)
+    except NoWindow as error:
+        if "model" not in context.targets or context.settings.backtest.window:
+            raise
+        return str(error)
+    return None
+
+
+def _check_windows(context: Context) -> None:
+    if reason := _why_skipped(context):
+        context.notices.append(Notice(Kind.SKIPPED, reason))
 
 
 def _fitted_runs(backtest: Backtest) -> tuple[list[BacktestRun], list[BacktestRun]]:
@@ -129,3 +201,18 @@ def _predictions(backtest: Backtest, run: BacktestRun, table: pa.Table) -> pa.Ta
     columns = {name: pa.repeat(value, len(table)) for name, value in same.items()}
     own = {"id": backtest.corpus.index["id"].filter(test), "score": table["score"]}
     return pa.table(columns | own | {"weight": backtest.evaluator.truth[test]})
+
+
+STAGE = Stage(
+    needs=FIELD,
+    may_need={"graph": lambda context: uses_graph(_forecasters(context))},
+    settings=("backtest", "impact", *ASKS),
+    offers=("embeddings",),
+    recipe=recipe,
+    build=build,
+    result=result,
+    llms=lambda context: _llms(context).values(),
+    side_by_side=True,
+    check=check_periods,
+    check_input={"papers": _check_windows},
+)

@@ -20,7 +20,6 @@ from raysys.llm.client import LlmClient
 from raysys.llm.journal.answers import Answers
 from raysys.llm.prompts import Answer, Prompt, Question
 from raysys.llm.specs import Llm
-from raysys.runtime.cluster import connect
 from raysys.runtime.running import Shared, dataset_of
 from raysys.stats import Floats, Indices
 
@@ -139,7 +138,6 @@ def prompted_scores(
     if not llms:
         return {}, {}
     corpus, settings = backtest.corpus, backtest.settings.prompted
-    connect(backtest.settings.ray, corpus.workspace.root)
     dates = corpus.index.select(["published", "precision"])
     papers, tables = Shared(dates.append_column("text", corpus.texts())), {}
 

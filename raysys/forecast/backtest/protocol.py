@@ -1,7 +1,6 @@
 """The windows, labels and truth of a backtest, on which any fitted forecaster can be run."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -20,8 +19,7 @@ from raysys.forecast.embeddings.embed import knowledge_cutoff
 from raysys.forecast.models import Method, method_named
 from raysys.notices import Kind, Notice
 from raysys.records import Record
-from raysys.runtime.cluster import connect
-from raysys.runtime.running import awaited
+from raysys.runtime.tasks import gather
 from raysys.workspace.checksums import discard_damaged
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Rows
@@ -109,23 +107,14 @@ class Backtest:
 
     def finish(self, jobs: Sequence[AnyJob], label: str = "Backtesting") -> dict[AnyJob, pa.Table]:
         """Each job's table. Those that are not in the cache are computed as Ray tasks."""
-        with self.running(jobs, label) as wait:
-            wait()
-        return {job: self.cache.read_table(job.file) for job in jobs}
-
-    def running(
-        self, jobs: Sequence[AnyJob], label: str = "Backtesting"
-    ) -> AbstractContextManager[Callable[[], None]]:
-        """Starts the jobs that are not in the cache, and gives a function that waits for them."""
         finished, cache, settings = self.cache.sizes(), self.cache, self.settings
-        if not (pending := [job for job in dict.fromkeys(jobs) if job.file not in finished]):
-            return nullcontext(lambda: None)
-        connect(settings.ray, self.corpus.workspace.root)
-        import ray
+        if pending := [job for job in dict.fromkeys(jobs) if job.file not in finished]:
+            import ray
 
-        task, shared = ray.remote(store), ray.put(self.field())
-        tasks = [task.options(name=j.name).remote(j, shared, settings, cache) for j in pending]
-        return awaited(tasks, label)
+            task, shared = ray.remote(store), ray.put(self.field())
+            tasks = [task.options(name=j.name).remote(j, shared, settings, cache) for j in pending]
+            gather(tasks, label)
+        return {job: self.cache.read_table(job.file) for job in jobs}
 
     def tables(self, names: Iterable[str], label: str) -> Mapping[str, dict[BacktestRun, pa.Table]]:
         runs = {name: self.runs(method_named(name)) for name in names}

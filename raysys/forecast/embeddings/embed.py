@@ -15,7 +15,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import PlainSerializer, SecretStr
 
-from raysys.config.llms import CallSettings
+from raysys.config.llms import CallSettings, LlmSettings
 from raysys.config.settings import EmbedSettings, Settings
 from raysys.corpus.clean.text import paper_text
 from raysys.corpus.schema import PAPERS, PapersSummary, paper_parts, read_parts
@@ -25,14 +25,16 @@ from raysys.llm.backends.embeddings import TEXTS_A_CALL, EmbeddingServer, Ledger
 from raysys.llm.budget.estimates import Estimate
 from raysys.llm.client import LlmClient, run_until_stopped
 from raysys.llm.prompts import likely_tokens
-from raysys.llm.specs import Llm
+from raysys.llm.providers import names_a_server, share_a_server
+from raysys.llm.specs import Llm, resolve_llm
 from raysys.notices import Kind, Notice
 from raysys.records import Record
 from raysys.runtime.cluster import connect
-from raysys.runtime.models import model_identity
+from raysys.runtime.models import model_identity, require_reachable
 from raysys.runtime.running import Shared, among, drain, read_papers
-from raysys.runtime.tasks import gather
 from raysys.runtime.scaling import capacity
+from raysys.runtime.tasks import gather
+from raysys.stage import PAYS, Context, Result, Stage
 from raysys.stats import Vectors, unit
 from raysys.workspace.checksums import discard_damaged
 from raysys.workspace.folder import Folder
@@ -64,33 +66,87 @@ class EmbeddingsSummary(Record):
     service: StoredLlm | None = None
 
 
-def embed(
-    workspace: Workspace,
-    settings: Settings,
-    papers: Manifest,
-    client: LlmClient,
-    service: Llm | None,
-) -> Manifest:
-    """Builds the `embeddings` artefact. `service` is the server, if `embed.model` names one."""
-    options = settings.embed
+class EmbedResult(EmbeddingsSummary, Result):
+    papers: int
+    models: list[str]
 
-    def build(_: Folder) -> Outcome:
-        if options.precomputed and PapersSummary.of(papers).vectors:
-            outcome = _precomputed(papers)
-        elif service:
-            outcome = fetch_vectors(workspace, settings, papers, client, service)
-        else:
-            outcome = compute_vectors(workspace, settings, papers)
-        assert isinstance(outcome.summary, EmbeddingsSummary)
-        if service:
-            outcome.summary.service = service
-        outcome.provides["embeddings"] = digest([inputs, outcome.summary.runtime])
-        return outcome
 
-    identity = service_identity(service) if service else model_identity(options.model)
-    inputs = papers.as_input("text") | {"source:model": identity}
-    recipe = Recipe(name="embeddings", settings=settings.sections("embed"), inputs=inputs)
-    return workspace.ensure(recipe, build)
+def embedder(context: Context) -> Llm | None:
+    """The server that `embed.model` names, if it names one."""
+    settings, before = context.settings, context.stored.get("embeddings")
+    name, given = settings.embed.model, settings.llm
+    stored = before and before.settings["embed"]["model"] == name and before.summary.get("service")
+    if not (stored or name in settings.llms or names_a_server(name)):
+        return None
+    changes = given.model_dump(exclude_defaults=True, exclude={"model"})
+    if stored and ("embeddings" not in context.targets or given.model):
+        changes = {}
+    elif given.model:  # prices and limits are then the chat model's
+        is_apart = name in settings.llms or not share_a_server(given.model, name)
+        shared = () if is_apart else ("base_url", "key_variable")
+        changes = {key: value for key, value in changes.items() if key in shared}
+    base = stored if stored and name not in settings.llms else {"model": name}
+    service = resolve_llm(LlmSettings(**base | changes), settings.llms)
+    if not service.is_served:
+        raise UserError(
+            f"{name} is {service.model}, which gives no vectors: name an openai: model."
+        )
+    return service
+
+
+def recipe(context: Context) -> Recipe:
+    settings, service = context.settings, embedder(context)
+    identity = service_identity(service) if service else model_identity(settings.embed.model)
+    inputs = context["papers"].as_input("text") | {"source:model": identity}
+    return Recipe(name="embeddings", settings=settings.sections("embed"), inputs=inputs)
+
+
+def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
+    workspace, settings, papers = context.workspace, context.settings, context["papers"]
+    service = embedder(context)
+    if _has_own_vectors(context):
+        outcome = _precomputed(papers)
+    elif service:
+        outcome = fetch_vectors(workspace, settings, papers, context.client, service)
+    else:
+        outcome = compute_vectors(workspace, settings, papers)
+    assert isinstance(outcome.summary, EmbeddingsSummary)
+    if service:
+        outcome.summary.service = service
+    outcome.provides["embeddings"] = digest([recipe.inputs, outcome.summary.runtime])
+    return outcome
+
+
+def result(context: Context) -> EmbedResult:
+    embeddings = context["embeddings"]
+    about_corpus = context.notices_of("papers") if context.arguments.sources else []
+    return EmbedResult.from_stage(
+        embeddings,
+        papers=embeddings.rows.kept,
+        models=embeddings.models,
+        notices=embeddings.notices + about_corpus,
+    )
+
+
+def _has_own_vectors(context: Context) -> bool:
+    return bool(context.settings.embed.precomputed and PapersSummary.of(context["papers"]).vectors)
+
+
+def _check_encoder(context: Context) -> None:
+    if not _has_own_vectors(context) and not embedder(context):
+        require_reachable(context.settings.embed.model, "--embedding-model")
+
+
+STAGE = Stage(
+    needs=("papers",),
+    settings=("embed", *PAYS),
+    offers=("ingested",),
+    recipe=recipe,
+    build=build,
+    result=result,
+    llms=lambda context: [embedder(context)],
+    check_input={"papers": _check_encoder},
+)
 
 
 def load_vectors(

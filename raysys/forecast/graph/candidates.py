@@ -15,7 +15,6 @@ from raysys.corpus.schema import paper_parts, rows_in
 from raysys.forecast.data.field import Calendar, Mask
 from raysys.forecast.data.impact import month_numbers
 from raysys.forecast.data.loading import EDGES, Corpus
-from raysys.runtime.cluster import connect
 from raysys.runtime.progress import progress
 from raysys.runtime.running import Shared, drain, read_papers
 from raysys.stats import Floats, Indices, Vectors
@@ -45,7 +44,6 @@ def retrieve(corpus: Corpus, settings: Settings, embeddings: Manifest, out: Fold
         pairs = np.stack([lists.flatten().to_numpy(), pc.list_parent_indices(lists).to_numpy()])
         dropped.update(_write(pairs, papers, options, out, "cited"))
     else:
-        connect(settings.ray, corpus.workspace.root)
         shared = Shared(papers)
         del papers  # the object store has its own copy of the vectors
         citing = read_papers(paper_parts(corpus.workspace, corpus.papers), ["id", "references"])

@@ -5,15 +5,13 @@ from collections import Counter
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from raysys.config.settings import Settings
-from raysys.corpus.schema import read_parts
+from raysys.corpus.schema import PapersSummary, read_parts
 from raysys.forecast.data.loading import EDGES, VERIFIED_EDGES, Corpus
 from raysys.forecast.embeddings.embed import StoredLlm
 from raysys.forecast.graph.candidates import retrieve
-from raysys.forecast.graph.verification import VerdictsSummary, verify
-from raysys.llm.client import LlmClient
-from raysys.llm.specs import Llm
+from raysys.forecast.graph.verification import VerdictsSummary, verifier
 from raysys.notices import Kind, Notice
+from raysys.stage import ASKS, Context, Result, Stage
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows
 
@@ -25,36 +23,55 @@ class GraphSummary(VerdictsSummary):
     llm: StoredLlm | None = None
 
 
-def build_graph(
-    corpus: Corpus, settings: Settings, embeddings: Manifest, client: LlmClient, llm: Llm | None
-) -> Manifest:
-    inputs = corpus.papers.as_input("links") | embeddings.as_input()
-    verdicts = verify(corpus, settings, embeddings, client, llm) if llm else None
+class GraphResult(GraphSummary, Result):
+    citations: int
+    dropped: dict[str, int]
+    neighbours: int | None = None
+    verdicts: str | None = None
+    graphml: str | None = None
 
-    def build(folder: Folder) -> Outcome:
-        if llm and verdicts:
-            stored = corpus.workspace.folder(verdicts)
-            rows = _confirm(verdicts, stored, settings.graph.min_confidence, folder)
-            summary = GraphSummary(
-                candidates=verdicts.rows.kept,
-                edges=rows.kept,
-                verified=True,
-                llm=llm,
-                **verdicts.summary,
-            )
-        else:
-            rows = retrieve(corpus, settings, embeddings, folder)
-            summary = GraphSummary(candidates=rows.kept, edges=rows.kept, verified=False, failed=0)
-        models, notices = (verdicts.models, list(verdicts.notices)) if verdicts else ([], [])
-        if rows.read and not summary.candidates:
-            text = "No pair passed the graph's rules: see graph.min_similarity."
-            notices.append(Notice(Kind.INPUT, text))
-        return Outcome(rows=rows, summary=summary, models=models, notices=notices)
 
+def recipe(context: Context) -> Recipe:
+    inputs = context["papers"].as_input("links") | context.inputs("embeddings", "verdicts")
+    return Recipe(name="graph", settings=context.settings.sections("graph"), inputs=inputs)
+
+
+def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
+    corpus = Corpus(context.workspace, context["papers"])  # edges do not depend on a horizon
+    settings, verdicts = context.settings, context.get("verdicts")
     if verdicts:
-        inputs |= verdicts.as_input()
-    recipe = Recipe(name="graph", settings=settings.sections("graph"), inputs=inputs)
-    return corpus.workspace.ensure(recipe, build)
+        stored = corpus.workspace.folder(verdicts)
+        rows = _confirm(verdicts, stored, settings.graph.min_confidence, folder)
+        summary = GraphSummary(
+            candidates=verdicts.rows.kept,
+            edges=rows.kept,
+            verified=True,
+            llm=verifier(context),
+            **verdicts.summary,
+        )
+    else:
+        rows = retrieve(corpus, settings, context["embeddings"], folder)
+        summary = GraphSummary(candidates=rows.kept, edges=rows.kept, verified=False, failed=0)
+    models, notices = (verdicts.models, list(verdicts.notices)) if verdicts else ([], [])
+    if rows.read and not summary.candidates:
+        text = "No pair passed the graph's rules: see graph.min_similarity."
+        notices.append(Notice(Kind.INPUT, text))
+    return Outcome(rows=rows, summary=summary, models=models, notices=notices)
+
+
+def result(context: Context) -> GraphResult:
+    graph, cited = context["graph"], PapersSummary.of(context["papers"]).edges
+    described = GraphResult.from_stage(
+        graph, citations=cited, dropped=graph.rows.dropped, notices=graph.notices
+    )
+    if context.settings.graph.candidates == "neighbours":
+        described.neighbours = graph.rows.read
+    elif not cited:
+        advice = "The corpus has no references: try --candidates neighbours."
+        described.notices.append(Notice(Kind.INPUT, advice))
+    if described.verified:
+        described.verdicts = str(context.folder("verdicts"))
+    return described
 
 
 def edge_table(corpus: Corpus, graph: Manifest) -> pa.Table:
@@ -73,3 +90,15 @@ def _confirm(verdicts: Manifest, stored: Folder, least: float, out: Folder) -> R
         dropped["not confident enough"] += len(inspired) - len(sure)
     read = verdicts.rows.read
     return Rows(read=read, kept=read - dropped.total(), dropped=dict(+dropped))
+
+
+STAGE = Stage(
+    needs=("papers", "embeddings"),
+    may_need={"verdicts": verifier},
+    settings=("graph", *ASKS),
+    offers=("embeddings",),
+    recipe=recipe,
+    build=build,
+    result=result,
+    side_by_side=True,
+)

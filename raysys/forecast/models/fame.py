@@ -19,6 +19,7 @@ from raysys.forecast.models.manifold import Manifold
 from raysys.forecast.models.networks import reproducible, restore, train, weights_of
 from raysys.stats import Floats, Indices
 from raysys.workspace.folder import Tensors
+from raysys.workspace.migrations.manifests import FAME_IN_FORMAT_1
 
 _BLOCK = 4096
 _MOST_STRETCH = 3
@@ -136,7 +137,7 @@ def load(model: Tensors) -> Manifold:
     topic_count, text_dim = model["centroids"].shape
     stored = json.loads(model["settings"].tobytes())
     stored.setdefault("time_turn", 0.5)  # as in the first revision
-    options = FameSettings.model_validate(FameSettings.completed(stored))
+    options = FameSettings.model_validate(FAME_IN_FORMAT_1 | stored)
     years = model["clock"][1] / DAYS_A_YEAR
     return restore(Manifold(text_dim, topic_count, years, options), model)
 

@@ -7,14 +7,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from threadpoolctl import threadpool_limits
 
-from raysys.config.forecasting import FameSettings
 from raysys.config.settings import Settings
 from raysys.corpus.clean.references import title_keys
+from raysys.corpus.ingest.checks import require_enough
+from raysys.errors import UserError
 from raysys.forecast.audit.audit import Auditor, AuditSummary
 from raysys.forecast.data.field import Field, History
 from raysys.forecast.data.impact import period_starts
 from raysys.forecast.data.loading import Corpus
 from raysys.forecast.embeddings.embed import EmbeddingsSummary, StoredLlm, local_encoder
+from raysys.forecast.inputs import FIELD, corpus_of, graph_for, require_counted_papers, uses_graph
 from raysys.forecast.library.store import write_library
 from raysys.forecast.models import method_named
 from raysys.forecast.scoring.folds import write_folds
@@ -22,11 +24,13 @@ from raysys.forecast.scoring.scale import CalibrationSummary, Calibrator, HeldOu
 from raysys.forecast.screening.language import Language
 from raysys.forecast.screening.screen import Screen
 from raysys.forecast.topics.finding import named_topics
+from raysys.forecast.tuned import Tuned, tuned
 from raysys.records import Record
 from raysys.runtime.progress import progress
+from raysys.stage import Context, Result, Stage
 from raysys.stats import Indices
 from raysys.workspace.folder import Folder
-from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest
+from raysys.workspace.manifest import Outcome, Recipe, Rows
 
 REVISION = 4
 _PROBES = 3
@@ -52,83 +56,112 @@ class ModelSummary(Record):
     audit: AuditSummary | None = None
 
 
-def fit(
-    corpus: Corpus,
-    settings: Settings,
-    embeddings: Manifest,
-    graph: Manifest | None,
-    without: pa.Array | None = None,
-) -> Manifest:
-    """Builds `model`; or, leaving out the papers with the ids `without`, RL's reward `guide`."""
+class FitResult(ModelSummary, Result):
+    papers: int
+
+
+def recipe_of(name: str, context: Context, settings: Settings) -> Recipe:
     method = method_named(settings.fit.forecaster)
-    inputs = corpus.field_inputs(embeddings, graph)
-
-    def build(folder: Folder) -> Outcome:
-        # One thread adds in the same order on every machine, and leaves the backtest its share.
-        with progress(f"Fitting {method.name}", 6) as advance, threadpool_limits(1):
-            field = corpus.field(embeddings, graph)
-            if without is not None:
-                field = field.without(pc.is_in(corpus.index["id"], without).to_numpy())
-            calendar, seed = field.calendar, settings.fit.seed
-            calibrator = Calibrator(field, method, settings, local_encoder(embeddings))
-            held_out = calibrator.hold_out()
-            reference = calibrator.reference(held_out)
-            advance(1)
-            audit = _audit(calibrator, held_out) if without is None else None
-            advance(1)
-            if without is None:
-                reference["noise"] = np.array(write_folds(folder, field, held_out, settings))
-            language = Language.of(held_out.papers.texts.to_pylist())
-            folder.write_tensors("screen.safetensors", language.tensors())
-            del held_out
-            advance(1)
-            calibrations, calibrated = calibrator.calibrations() if without is None else ({}, None)
-            advance(1)
-            history = field.history(calendar.counted, settings.impact)
-            fitted = method.forecaster.fit(history, settings, seed)
-            folder.write_tensors("forecaster.safetensors", fitted)
-            advance(1)
-            centroids, topic, names = named_topics(field, settings.topics.count)
-            scale = Scale.of({"centroids": centroids} | reference | calibrations, fitted).arrays
-            folder.write_tensors("scale.safetensors", scale)
-            _write_papers(folder, corpus, field, topic)
-            if without is None:
-                write_library(folder / "library", corpus)
-            folder.write_table("timeline.parquet", _timeline(history, topic[calendar.counted]))
-            advance(1)
-        encoder = EmbeddingsSummary.of(embeddings).to_json() | {"model": settings.embed.model}
-        summary = ModelSummary(
-            forecaster=settings.fit.forecaster,
-            method=method.name,
-            topics=names,
-            newest=date(1970, 1, 1) + timedelta(calendar.days.max()),
-            reference_papers=len(scale["reference"]),
-            calibration=calibrated,
-            encoder=EncoderSummary.model_validate(encoder),
-            field=corpus.name,
-            synthetic=corpus.summary.synthetic,
-            audit=audit,
-        )
-        rows = Rows(read=len(field.texts), kept=len(history.weight))
-        if unknown := rows.read - rows.kept:
-            rows.dropped = {"no counts" if without is None else "no counts, or held out": unknown}
-        notices = list(audit.notices()) if audit else []
-        return Outcome(rows=rows, summary=summary, models=embeddings.models, notices=notices)
-
-    name, chosen = "model", settings.sections("fit", "impact", "topics", *method.sections)
+    graph = graph_for(context, [settings.fit.forecaster])
+    inputs = corpus_of(context).field_inputs(context["embeddings"], graph)
+    chosen = settings.sections("fit", "impact", "topics", *method.sections)
     chosen["method"] = method.fingerprint(settings, inputs)
-    if without is not None:
-        name, chosen["without"] = "guide", digest(sorted(without.to_pylist()))
-        # An earlier release's guide is kept, since a new one would start RL from the beginning.
-        if (made := corpus.workspace.manifest(name)) and made.inputs == inputs:
-            recorded = {key: value for key, value in made.settings.items() if key != "method"}
-            if "fame" in recorded:
-                recorded["fame"] = FameSettings.completed(recorded["fame"])
-            same = all(chosen.get(key) == value for key, value in recorded.items())
-            if same and corpus.workspace.is_whole(made):
-                return made
-    recipe = Recipe(name=name, revision=REVISION, settings=chosen, inputs=inputs)
-    return corpus.workspace.ensure(recipe, build)
+    return Recipe(name=name, revision=REVISION, settings=chosen, inputs=inputs)
+
+
+def write_model(
+    context: Context, settings: Settings, folder: Folder, without: pa.Array | None = None
+) -> Outcome:
+    """Fits `model`; or, leaving out the papers with the ids `without`, RL's reward `guide`."""
+    corpus, method = corpus_of(context), method_named(settings.fit.forecaster)
+    embeddings, graph = context["embeddings"], graph_for(context, [settings.fit.forecaster])
+    # One thread adds in the same order on every machine, and leaves the backtest its share.
+    with progress(f"Fitting {method.name}", 6) as advance, threadpool_limits(1):
+        field = corpus.field(embeddings, graph)
+        if without is not None:
+            field = field.without(pc.is_in(corpus.index["id"], without).to_numpy())
+        calendar, seed = field.calendar, settings.fit.seed
+        calibrator = Calibrator(field, method, settings, local_encoder(embeddings))
+        held_out = calibrator.hold_out()
+        reference = calibrator.reference(held_out)
+        advance(1)
+        audit = _audit(calibrator, held_out) if without is None else None
+        advance(1)
+        if without is None:
+            reference["noise"] = np.array(write_folds(folder, field, held_out, settings))
+        language = Language.of(held_out.papers.texts.to_pylist())
+        folder.write_tensors("screen.safetensors", language.tensors())
+        del held_out
+        advance(1)
+        calibrations, calibrated = calibrator.calibrations() if without is None else ({}, None)
+        advance(1)
+        history = field.history(calendar.counted, settings.impact)
+        fitted = method.forecaster.fit(history, settings, seed)
+        folder.write_tensors("forecaster.safetensors", fitted)
+        advance(1)
+        centroids, topic, names = named_topics(field, settings.topics.count)
+        scale = Scale.of({"centroids": centroids} | reference | calibrations, fitted).arrays
+        folder.write_tensors("scale.safetensors", scale)
+        _write_papers(folder, corpus, field, topic)
+        if without is None:
+            write_library(folder / "library", corpus)
+        folder.write_table("timeline.parquet", _timeline(history, topic[calendar.counted]))
+        advance(1)
+    encoder = EmbeddingsSummary.of(embeddings).to_json() | {"model": settings.embed.model}
+    summary = ModelSummary(
+        forecaster=settings.fit.forecaster,
+        method=method.name,
+        topics=names,
+        newest=date(1970, 1, 1) + timedelta(calendar.days.max()),
+        reference_papers=len(scale["reference"]),
+        calibration=calibrated,
+        encoder=EncoderSummary.model_validate(encoder),
+        field=corpus.name,
+        synthetic=corpus.summary.synthetic,
+        audit=audit,
+    )
+    rows = Rows(read=len(field.texts), kept=len(history.weight))
+    if unknown := rows.read - rows.kept:
+        rows.dropped = {"no counts" if without is None else "no counts, or held out": unknown}
+    notices = list(audit.notices()) if audit else []
+    return Outcome(rows=rows, summary=summary, models=embeddings.models, notices=notices)
+
+
+def result(context: Context) -> FitResult:
+    notices = context.notices_of("papers", "model") + _tuned(context).notices
+    return FitResult.from_stage(
+        context["model"], papers=context["model"].rows.kept, notices=notices
+    )
+
+
+def _tuned(context: Context) -> Tuned:
+    return tuned(context, [context.settings.fit.forecaster], is_tested=False)
+
+
+def _check_forecaster(context: Context) -> None:
+    if method_named(name := context.settings.fit.forecaster).prompted:
+        raise UserError(
+            f"{name} is not fitted, so cannot score drafts: "
+            "name it in --forecasters, or choose another --forecaster."
+        )
+
+
+STAGE = Stage(
+    needs=FIELD,
+    may_need={"graph": lambda context: uses_graph([context.settings.fit.forecaster])},
+    settings=("fit", "impact", "topics"),
+    offers=("embeddings",),
+    recipe=lambda context: recipe_of("model", context, _tuned(context).settings),
+    build=lambda context, _, folder: write_model(context, _tuned(context).settings, folder),
+    result=result,
+    side_by_side=True,
+    trained=True,
+    check=_check_forecaster,
+    check_input={
+        "ingested": lambda context: require_enough(context["ingested"].rows.kept),
+        "papers": require_counted_papers,
+    },
+)
 
 
 def _audit(calibrator: Calibrator, held_out: HeldOut) -> AuditSummary | None:

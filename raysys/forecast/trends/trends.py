@@ -6,22 +6,23 @@ import numpy as np
 import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
-from raysys.config.settings import Settings
+from raysys.corpus.ingest.checks import MIN_PAPERS
+from raysys.corpus.schema import PapersSummary
 from raysys.errors import UserError
-from raysys.forecast.data.loading import Corpus
 from raysys.forecast.data.topics import assign
 from raysys.forecast.embeddings.embed import StoredLlm
+from raysys.forecast.inputs import FIELD, corpus_of
 from raysys.forecast.topics.finding import Topics, find_topics
 from raysys.forecast.topics.phrases import FEWEST_PAPERS, FEWEST_TITLES
 from raysys.forecast.trends.growth import FEWEST_IN_PERIOD, LEVEL, Counts, Periods, directions
 from raysys.forecast.trends.listing import Listing
 from raysys.forecast.trends.naming import ask_names
 from raysys.forecast.trends.results import Direction, Topic, Trends
-from raysys.llm.client import LlmClient
 from raysys.llm.specs import Llm
 from raysys.notices import Kind, Notice
 from raysys.records import Record
 from raysys.runtime.progress import progress
+from raysys.stage import ASKS, Context, Result, Stage
 from raysys.stats import Floats, Indices
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows
@@ -62,49 +63,84 @@ def read_trends(workspace: Workspace, manifest: Manifest) -> Trends:
     return Trends.model_validate_json(workspace.folder(manifest).read(FILE))
 
 
-def trends(
-    corpus: Corpus, settings: Settings, embeddings: Manifest, client: LlmClient, llm: Llm | None
-) -> Manifest:
-    def build(folder: Folder) -> Outcome:
-        periods, listing = Periods.of(corpus.calendar), Listing(corpus, settings.impact)
-        # With one thread, as in `fit`, both add in the same order and so find the same topics.
-        with progress("Finding topics"), threadpool_limits(1):
-            papers = corpus.field(embeddings, None).store
-            topics = find_topics(papers, settings.topics.count)
-            _require_some(topics, len(papers.days))
-            census = take_census(topics, papers.vectors, periods.number)
-        described = _described(topics, census, periods, listing, settings.trends.key_papers)
-        summary = TrendsSummary(topics=len(described))
-        notices = [] if census.members.span else [Notice(Kind.INPUT, _ONE_PERIOD)]
-        if llm:
-            names, answers = ask_names(client, llm, topics.each, papers.titles, listing.retracted)
-            for topic, name in zip(described, names, strict=True):
-                topic.llm_name = name
-            summary.llm, summary.failed = llm, answers.failed
-            notices += answers.notices()
-        result = Trends(
-            field=corpus.name,
-            papers=len(papers.days),
-            period=periods.unit,
-            periods=periods.labels,
-            papers_by_period=census.members.totals.tolist(),
-            span=census.members.span,
-            topics=sorted(described, key=lambda t: (_ORDER.index(t.direction), -(t.growth or 0))),
-            trust=_TRUST,
-            named_by=llm.model if llm else None,
-        )
-        folder.write(FILE, result.model_dump_json().encode())
-        members = {"id": corpus.index["id"], "topic": pa.array(topics.names).take(census.topic)}
-        folder.write_table(MEMBERS, pa.table(members))
-        rows = Rows(read=result.papers, kept=result.papers)
-        return Outcome(
-            rows=rows, summary=summary, models=[llm.model] if llm else [], notices=notices
-        )
+class TrendsResult(Trends, Result):
+    members: str
 
-    chosen = settings.sections("trends", "topics", "impact") | {"llm": llm and llm.identity}
-    inputs = corpus.field_inputs(embeddings, None)
-    recipe = Recipe(name="trends", revision=3, settings=chosen, inputs=inputs)
-    return corpus.workspace.ensure(recipe, build, client.rules.retry_failed)
+
+def recipe(context: Context) -> Recipe:
+    llm = _namer(context)
+    chosen = context.settings.sections("trends", "topics", "impact") | {"llm": llm and llm.identity}
+    return Recipe(name="trends", revision=3, settings=chosen, inputs=context.inputs(*FIELD))
+
+
+def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
+    corpus, settings, llm = corpus_of(context), context.settings, _namer(context)
+    periods, listing = Periods.of(corpus.calendar), Listing(corpus, settings.impact)
+    # With one thread, as in `fit`, both add in the same order and so find the same topics.
+    with progress("Finding topics"), threadpool_limits(1):
+        papers = corpus.field(context["embeddings"], None).store
+        topics = find_topics(papers, settings.topics.count)
+        _require_some(topics, len(papers.days))
+        census = take_census(topics, papers.vectors, periods.number)
+    described = _described(topics, census, periods, listing, settings.trends.key_papers)
+    summary = TrendsSummary(topics=len(described))
+    notices = [] if census.members.span else [Notice(Kind.INPUT, _ONE_PERIOD)]
+    if llm:
+        names, answers = ask_names(
+            context.client, llm, topics.each, papers.titles, listing.retracted
+        )
+        for topic, name in zip(described, names, strict=True):
+            topic.llm_name = name
+        summary.llm, summary.failed = llm, answers.failed
+        notices += answers.notices()
+    result = Trends(
+        field=corpus.name,
+        papers=len(papers.days),
+        period=periods.unit,
+        periods=periods.labels,
+        papers_by_period=census.members.totals.tolist(),
+        span=census.members.span,
+        topics=sorted(described, key=lambda t: (_ORDER.index(t.direction), -(t.growth or 0))),
+        trust=_TRUST,
+        named_by=llm.model if llm else None,
+    )
+    folder.write(FILE, result.model_dump_json().encode())
+    members = {"id": corpus.index["id"], "topic": pa.array(topics.names).take(census.topic)}
+    folder.write_table(MEMBERS, pa.table(members))
+    rows = Rows(read=result.papers, kept=result.papers)
+    return Outcome(rows=rows, summary=summary, models=[llm.model] if llm else [], notices=notices)
+
+
+def result(context: Context) -> TrendsResult:
+    return TrendsResult(
+        **dict(read_trends(context.workspace, context["trends"])),
+        members=f"{context.folder('trends')}/{MEMBERS}",
+        notices=context.notices_about_counts() + context["trends"].notices,
+    )
+
+
+def _namer(context: Context) -> Llm | None:
+    return context.llm_of("trends", takes_flag=True)
+
+
+def _can_refit(context: Context) -> bool:
+    """A model is kept up to date, so that scores name the same topics."""
+    papers = context.stored.get("papers")
+    has_counts = papers and PapersSummary.of(papers).with_counts >= MIN_PAPERS
+    return bool(has_counts and "model" in context.stored)
+
+
+STAGE = Stage(
+    needs=FIELD,
+    may_need={"model": _can_refit},
+    settings=("trends", "topics", *ASKS),
+    recipe=recipe,
+    build=build,
+    result=result,
+    llms=lambda context: [_namer(context)],
+    side_by_side=True,
+    in_report=True,
+)
 
 
 def take_census(topics: Topics, vectors: Floats, period: Indices) -> Census:

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from raysys.config.settings import Settings
+from raysys.config.settings import IngestSettings, Settings
 from raysys.corpus.clean.selection import date_rules
 from raysys.corpus.clean.text import match_key
 from raysys.corpus.clean.values import Rejected
@@ -24,6 +24,7 @@ from raysys.ideate.data.labels import CLASSES, fifths
 from raysys.ideate.data.pairs import PAIRS, PairsSummary
 from raysys.ideate.data.stratify import draw
 from raysys.notices import Kind, Notice
+from raysys.stage import Context
 from raysys.stats import Floats, Indices
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, content_key
@@ -51,29 +52,52 @@ class OwnPairs:
         return conform(rows, PAIRS, goal=own["goal"], idea=own["idea"])
 
 
-def own_pairs(workspace: Workspace, settings: Settings, location: str) -> Manifest:
+def pairs_file(context: Context) -> str | None:
+    """The file that is named, or else the one that the stored pairs came from.
+
+    A command that names papers, or a model to extract with, asks for pairs from the papers.
+    """
+    named, stored = context.overrides.named, context.stored.get("pairs")
+    extracts = "llm.model" in context.overrides.overrides and "pairs" in context.offered
+    if "extract.pairs" in named or extracts or context.arguments.sources or not stored:
+        return context.settings.extract.pairs
+    return stored.settings["extract"]["pairs"] if "source:pairs" in stored.inputs else None
+
+
+def reading_settings(context: Context) -> Settings:
+    """A file is read as it was last time, but for what the command's flags say."""
+    stored = context.stored.get("pairs")
+    before = stored.settings.get("ingest", {}) if stored else {}
+    ingest = IngestSettings(**before | context.overrides.by_hand.get("ingest", {}))
+    return context.settings.model_copy(update={"ingest": ingest})
+
+
+def recipe(context: Context) -> Recipe:
+    location, papers = pairs_file(context), context.workspace.manifest("papers")
+    assert location is not None
     path = local_file(location).resolve()
-    kept = location if is_remote(location) else str(path)
     if not path.is_file():
         raise UserError(f"There is no file {path}: check --pairs.")
-    papers = workspace.manifest("papers")
-
-    def build(folder: Folder) -> Outcome:
-        own = read_eligible(workspace, settings, path)
-        drawn = draw(own.candidates, settings.sample, own.dropped)
-        (folder / "pairs").write_table("own.parquet", own.with_texts(drawn.table))
-        summary = PairsSummary(**dict(drawn.summary), source=path.name, failed=0, cut=0, llm=None)
-        read = len(own.candidates) + own.dropped.total()
-        return Outcome(
-            rows=Rows(read=read, kept=len(drawn.table), dropped=dict(drawn.dropped)),
-            summary=summary,
-            notices=own.notices + drawn.notices,
-        )
-
     inputs = {"source:pairs": FileSource(path, path.name).digest()}
     inputs |= papers.as_input() if papers else {}
-    chosen = settings.sections("sample", "ingest") | {"extract": {"pairs": kept}}
-    return workspace.ensure(Recipe(name="pairs", settings=chosen, inputs=inputs), build)
+    chosen = reading_settings(context).sections("sample", "ingest")
+    chosen["extract"] = {"pairs": location if is_remote(location) else str(path)}
+    return Recipe(name="pairs", settings=chosen, inputs=inputs)
+
+
+def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
+    workspace, settings = context.workspace, reading_settings(context)
+    path = local_file(recipe.settings["extract"]["pairs"])
+    own = read_eligible(workspace, settings, path)
+    drawn = draw(own.candidates, settings.sample, own.dropped)
+    (folder / "pairs").write_table("own.parquet", own.with_texts(drawn.table))
+    summary = PairsSummary(**dict(drawn.summary), source=path.name, failed=0, cut=0, llm=None)
+    read = len(own.candidates) + own.dropped.total()
+    return Outcome(
+        rows=Rows(read=read, kept=len(drawn.table), dropped=dict(drawn.dropped)),
+        summary=summary,
+        notices=own.notices + drawn.notices,
+    )
 
 
 def read_eligible(workspace: Workspace, settings: Settings, path: Path) -> OwnPairs:

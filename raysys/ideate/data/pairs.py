@@ -1,4 +1,4 @@
-"""The `pairs` stage extracts a goal and an idea from each sampled paper, and keeps its class."""
+"""Extracts a goal and an idea from each sampled paper, and keeps its class."""
 
 from functools import partial
 
@@ -7,18 +7,17 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import JsonValue
 
-from raysys.config.settings import Settings
 from raysys.corpus.schema import read_parts
 from raysys.errors import UserError
 from raysys.ideate.data.extraction import extraction, instructions_for
 from raysys.ideate.data.sample import SAMPLED
 from raysys.ideate.data.sentences import goal_and_idea
 from raysys.ideate.data.stratify import DRAWN, SplitSummary, part_counts
-from raysys.llm.client import LlmClient
 from raysys.llm.specs import Llm
 from raysys.notices import Kind, Notice
 from raysys.runtime.cluster import connect
 from raysys.runtime.running import drain, read_papers
+from raysys.stage import Context
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, content_key, digest, tally
 from raysys.workspace.store import Workspace
@@ -39,57 +38,60 @@ class PairsSummary(SplitSummary):
     """The settings of the model that extracted the pairs."""
 
 
-def extract(
-    workspace: Workspace, settings: Settings, sample: Manifest, client: LlmClient, llm: Llm | None
-) -> Manifest:
-    options = settings.extract
+def extractor(context: Context) -> Llm | None:
+    return context.llm_of("pairs", takes_flag="pairs" in context.offered)
+
+
+def recipe(context: Context) -> Recipe:
+    options, chosen = context.settings.extract, {}
+    if llm := extractor(context):
+        instructions = instructions_for(options.prompt, options)
+        custom = {options.prompt: instructions} if options.prompt in options.prompts else {}
+        used = {"prompt": options.prompt, "prompts": custom, "full_text": options.full_text}
+        chosen = {"extract": used, "asked": [llm.identity, llm.context_tokens, instructions]}
+    return Recipe(name="pairs", settings=chosen, inputs=context.inputs("sample"))
+
+
+def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
+    workspace, settings, sample = context.workspace, context.settings, context["sample"]
+    options, llm = settings.extract, extractor(context)
     instructions = instructions_for(options.prompt, options)
-
-    def build(folder: Folder) -> Outcome:
-        connect(settings.ray, workspace.root)
-        papers = read_papers(workspace.folder(sample), SAMPLED.names)
-        answers = None
-        if llm:
-            question = extraction({options.prompt: instructions}, options.full_text)
-            answers = client.ask(llm, question, papers, DRAWN.names)
-            names = {"research_goal": "goal", "idea_description": "idea"}
-            for part in answers.parts():
-                _write(part.rename_columns(names), folder)
-        else:
-            split = papers.map_batches(
-                partial(split_abstracts, out=folder), batch_size=2048, batch_format="pyarrow"
-            )
-            drain(split, "Splitting abstracts", sample.rows.kept)
-        dropped = tally(read_parts(folder / "failed", _FAILED, ["failure"])["failure"])
-        kept = sample.rows.kept - sum(dropped.values())
-        if kept < sample.rows.kept / 2 and not llm:
-            raise UserError(
-                f"The sentence splitter, which reads English abstracts, found an idea in {kept:,} "
-                f"of {sample.rows.kept:,} papers: extract with --llm, or give --pairs."
-            )
-        counts = part_counts(read_parts(folder / "pairs", PAIRS, ["half", "split", "label"]))
-        summary = PairsSummary(
-            **dict(SplitSummary.of(sample), parts=counts),
-            source=llm.model if llm else SPLITTER,
-            failed=answers.failed if answers else 0,
-            cut=answers.cut if answers else 0,
-            llm=llm.model_dump(mode="json") if llm else None,
+    connect(settings.ray, workspace.root)
+    papers = read_papers(workspace.folder(sample), SAMPLED.names)
+    answers = None
+    if llm:
+        question = extraction({options.prompt: instructions}, options.full_text)
+        answers = context.client.ask(llm, question, papers, DRAWN.names)
+        names = {"research_goal": "goal", "idea_description": "idea"}
+        for part in answers.parts():
+            _write(part.rename_columns(names), folder)
+    else:
+        split = papers.map_batches(
+            partial(split_abstracts, out=folder), batch_size=2048, batch_format="pyarrow"
         )
-        return Outcome(
-            rows=Rows(read=sample.rows.kept, kept=kept, dropped=dropped),
-            summary=summary,
-            models=[llm.model] if llm else [],
-            notices=answers.notices() if answers else [Notice(Kind.SKIPPED, _SPLITTER_USED)],
-            provides={"pairs": digest([recipe.fingerprint, answers.digest if answers else None])},
+        drain(split, "Splitting abstracts", sample.rows.kept)
+    dropped = tally(read_parts(folder / "failed", _FAILED, ["failure"])["failure"])
+    kept = sample.rows.kept - sum(dropped.values())
+    if kept < sample.rows.kept / 2 and not llm:
+        raise UserError(
+            f"The sentence splitter, which reads English abstracts, found an idea in {kept:,} "
+            f"of {sample.rows.kept:,} papers: extract with --llm, or give --pairs."
         )
-
-    own = {options.prompt: instructions} if options.prompt in options.prompts else {}
-    used = {"prompt": options.prompt, "prompts": own, "full_text": options.full_text}
-    chosen = (
-        {"extract": used, "asked": [llm.identity, llm.context_tokens, instructions]} if llm else {}
+    counts = part_counts(read_parts(folder / "pairs", PAIRS, ["half", "split", "label"]))
+    summary = PairsSummary(
+        **dict(SplitSummary.of(sample), parts=counts),
+        source=llm.model if llm else SPLITTER,
+        failed=answers.failed if answers else 0,
+        cut=answers.cut if answers else 0,
+        llm=llm.model_dump(mode="json") if llm else None,
     )
-    recipe = Recipe(name="pairs", settings=chosen, inputs=sample.as_input())
-    return workspace.ensure(recipe, build, client.rules.retry_failed)
+    return Outcome(
+        rows=Rows(read=sample.rows.kept, kept=kept, dropped=dropped),
+        summary=summary,
+        models=[llm.model] if llm else [],
+        notices=answers.notices() if answers else [Notice(Kind.SKIPPED, _SPLITTER_USED)],
+        provides={"pairs": digest([recipe.fingerprint, answers.digest if answers else None])},
+    )
 
 
 def read_pairs(workspace: Workspace, pairs: Manifest, half: str, split: str) -> pa.Table:

@@ -2,7 +2,6 @@
 
 import random
 import string
-from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -15,16 +14,15 @@ from scipy import stats
 from raysys.config.settings import Settings
 from raysys.errors import UserError
 from raysys.ideate.data.extraction import SHIPPED, extraction, instructions_for, source_of
-from raysys.llm.client import LlmClient
 from raysys.llm.prompts import Answer, Prompt, Question
-from raysys.llm.specs import Llm
+from raysys.llm.specs import Llm, named_llm, other_llm
 from raysys.records import Record
 from raysys.runtime.cluster import connect
 from raysys.runtime.running import among, collect, dataset_of, read_papers
+from raysys.stage import ASKS, Context, Result, Stage
 from raysys.stats import Floats
 from raysys.workspace.folder import Folder
-from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, content_key
-from raysys.workspace.store import Workspace
+from raysys.workspace.manifest import Outcome, Recipe, Rows, content_key
 
 RUBRIC = {
     "goal_fidelity": "the goal is the problem that the paper really takes on",
@@ -59,57 +57,83 @@ class PromptsSummary(Record):
     failed: int
 
 
-def pick_prompt(
-    workspace: Workspace,
-    settings: Settings,
-    sample: Manifest,
-    client: LlmClient,
-    llm: Llm,
-    judges: Sequence[Llm],
-) -> Manifest:
-    options = settings.extract
+class PromptsResult(PromptsSummary, Result):
+    papers: int
+    details: str
+
+
+def recipe(context: Context) -> Recipe:
+    settings, options = context.settings, context.settings.extract
     names = list(dict.fromkeys(settings.pick.prompts or SHIPPED | options.prompts))
     if not 2 <= len(names) <= _MOST_PROMPTS:
         raise UserError(f"Between 2 and {_MOST_PROMPTS} prompts can be compared: change --prompts.")
-    instructions = {name: instructions_for(name, options) for name in names}
-
-    def build(folder: Folder) -> Outcome:
-        connect(settings.ray, workspace.root)
-        papers = _trial_papers(workspace.folder(sample), settings)
-        rows = pa.concat_tables(
-            papers.append_column("prompt", pa.repeat(n, len(papers))) for n in names
-        )
-        question = extraction(instructions, options.full_text)
-        extracted = client.ask(llm, question, dataset_of(rows), ["id", "prompt"])
-        outputs = extracted.table()
-        folder.write_table("extractions.parquet", outputs)
-
-        cases = _cases(papers, outputs, names)
-        marks, failed, notices = [], extracted.failed, extracted.notices()
-        judging = _judging(len(names), options.full_text)
-        for judge in judges:
-            judged = client.ask(judge, judging, dataset_of(cases), ["id", "order", "failed"])
-            marks += [row | {"judge": judge.model} for row in _marks(judged.table())]
-            failed, notices = failed + judged.failed, notices + judged.notices()
-        table = pa.Table.from_pylist(marks)
-        folder.write_table("marks.parquet", table)
-        ranking, kept = _ranking(table, outputs, names), len(table["id"].unique())
-        dropped = {"not judged": len(papers) - kept} if kept < len(papers) else {}
-        return Outcome(
-            rows=Rows(read=len(papers), kept=kept, dropped=dropped),
-            summary=PromptsSummary(best=ranking[0].prompt, ranking=ranking, failed=failed),
-            models=[llm.model, *(judge.model for judge in judges)],
-            notices=notices,
-        )
-
     chosen = {
         "papers": settings.pick.papers,
-        "instructions": instructions,
+        "instructions": {name: instructions_for(name, options) for name in names},
         "full_text": options.full_text,
-        "llms": [[each.identity, each.context_tokens] for each in (llm, *judges)],
+        "llms": [[llm.identity, llm.context_tokens] for llm in _llms(context)],
     }
-    recipe = Recipe(name="prompts", settings=chosen, inputs=sample.as_input())
-    return workspace.ensure(recipe, build, client.rules.retry_failed)
+    return Recipe(name="prompts", settings=chosen, inputs=context.inputs("sample"))
+
+
+def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
+    workspace, settings, client = context.workspace, context.settings, context.client
+    options, instructions = settings.extract, recipe.settings["instructions"]
+    names, (llm, *judges) = list(instructions), _llms(context)
+    connect(settings.ray, workspace.root)
+    papers = _trial_papers(context.folder("sample"), settings)
+    rows = pa.concat_tables(
+        papers.append_column("prompt", pa.repeat(n, len(papers))) for n in names
+    )
+    question = extraction(instructions, options.full_text)
+    extracted = client.ask(llm, question, dataset_of(rows), ["id", "prompt"])
+    outputs = extracted.table()
+    folder.write_table("extractions.parquet", outputs)
+
+    cases = _cases(papers, outputs, names)
+    marks, failed, notices = [], extracted.failed, extracted.notices()
+    judging = _judging(len(names), options.full_text)
+    for judge in judges:
+        judged = client.ask(judge, judging, dataset_of(cases), ["id", "order", "failed"])
+        marks += [row | {"judge": judge.model} for row in _marks(judged.table())]
+        failed, notices = failed + judged.failed, notices + judged.notices()
+    table = pa.Table.from_pylist(marks)
+    folder.write_table("marks.parquet", table)
+    ranking, kept = _ranking(table, outputs, names), len(table["id"].unique())
+    dropped = {"not judged": len(papers) - kept} if kept < len(papers) else {}
+    return Outcome(
+        rows=Rows(read=len(papers), kept=kept, dropped=dropped),
+        summary=PromptsSummary(best=ranking[0].prompt, ranking=ranking, failed=failed),
+        models=[llm.model, *(judge.model for judge in judges)],
+        notices=notices,
+    )
+
+
+def result(context: Context) -> PromptsResult:
+    prompts, details = context["prompts"], str(context.folder("prompts"))
+    return PromptsResult.from_stage(
+        prompts, papers=prompts.rows.kept, details=details, notices=prompts.notices
+    )
+
+
+def _llms(context: Context) -> list[Llm]:
+    """The model that extracts, and then those that mark its work."""
+    settings = context.settings
+    if not (llm := named_llm(settings)):
+        raise UserError("Prompts are tried on a language model: give --llm.")
+    judges = [other_llm(settings, name) for name in dict.fromkeys(settings.pick.judges)]
+    return [llm, *(judges or [llm])]
+
+
+STAGE = Stage(
+    needs=("sample",),
+    settings=("pick", *ASKS),
+    offers=("sample",),
+    recipe=recipe,
+    build=build,
+    result=result,
+    llms=_llms,
+)
 
 
 def _trial_papers(sample: Folder, settings: Settings) -> pa.Table:

@@ -12,16 +12,16 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from raysys.config.ideation import RewardSettings, SampleSettings
-from raysys.config.settings import Settings
 from raysys.corpus.clean.dates import periods
 from raysys.corpus.schema import conform, paper_parts, read_parts, rows_in
 from raysys.ideate.data.labels import DAYS_A_YEAR, classify, fifths, standing
-from raysys.ideate.data.own_pairs import read_eligible
+from raysys.ideate.data.own_pairs import pairs_file, read_eligible, reading_settings
 from raysys.ideate.data.pairs import PAIRS, PairsSummary, read_pairs, split_abstracts
 from raysys.ideate.data.sample import SAMPLED, screened, settings_for
 from raysys.ideate.data.stratify import DRAWN, SplitSummary, duplicate_groups
 from raysys.runtime.cluster import connect
 from raysys.runtime.running import Shared, among, drain, read_papers
+from raysys.stage import Context, Stage
 from raysys.stats import Floats, Indices
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows
@@ -47,10 +47,9 @@ class TrainingPairs:
         return pa.table({name: self.table[name] for name in ("goal", "idea")} | own)
 
 
-def spare_pairs(
-    workspace: Workspace, settings: Settings, pairs: Manifest, papers: Manifest | None
-) -> Manifest:
-    """They come from the file of the user's own pairs if there is one, and else from `papers`."""
+def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
+    """They come from the file of the user's own pairs if there is one, and else from the papers."""
+    workspace, settings, pairs = context.workspace, reading_settings(context), context["pairs"]
     split = PairsSummary.of(pairs)
     sampled = partial(read_parts, workspace.folder(pairs) / "pairs", PAIRS, ["id"])
 
@@ -77,15 +76,19 @@ def spare_pairs(
         kept = len(read_parts(folder / "pairs", PAIRS, ["id"]))
         return kept, dropped + Counter({"no method sentence": len(rows) - kept})
 
-    def build(folder: Folder) -> Outcome:
-        if location := settings.extract.pairs:
-            kept, dropped = from_file(folder, location)
-        else:
-            assert papers is not None
-            kept, dropped = from_papers(folder, papers)
-        return Outcome(rows=Rows(read=kept + dropped.total(), kept=kept, dropped=dict(dropped)))
+    if location := pairs_file(context):
+        kept, dropped = from_file(folder, location)
+    else:
+        kept, dropped = from_papers(folder, context["papers"])
+    return Outcome(rows=Rows(read=kept + dropped.total(), kept=kept, dropped=dict(dropped)))
 
-    return workspace.ensure(Recipe(name="spare", settings={}, inputs=pairs.as_input()), build)
+
+STAGE = Stage(
+    needs=("pairs",),
+    may_need={"papers": lambda context: not pairs_file(context)},
+    recipe=lambda context: Recipe(name="spare", settings={}, inputs=context.inputs("pairs")),
+    build=build,
+)
 
 
 def left_over(

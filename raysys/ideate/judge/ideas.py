@@ -8,19 +8,25 @@ import numpy as np
 import pyarrow as pa
 
 from raysys.config.alignment import JudgeSettings
-from raysys.config.settings import Settings
 from raysys.ideate.data.pairs import read_pairs, shuffled
 from raysys.ideate.data.stratify import SPLITS
 from raysys.ideate.policy.adapters import read_adapter
 from raysys.ideate.policy.sampler import Sampler
 from raysys.ideate.reward import ordinal
 from raysys.ideate.rl.placement import SAMPLER, SCORER, Layout, place_on_cluster
-from raysys.ideate.rl.rewards import RewardFunction, RewardSpec
-from raysys.ideate.rl.training import sampler_spec
+from raysys.ideate.rl.rewards import RewardFunction
+from raysys.ideate.rl.training import (
+    OPTIONAL_REWARDS,
+    check_fits,
+    earlier_papers_folder,
+    reward_spec,
+    sampler_spec,
+)
 from raysys.ideate.rl.workers import Builders, WorkerGroup, with_workers
 from raysys.llm.generation.adapter import Adapter
 from raysys.records import Record
 from raysys.runtime.progress import progress
+from raysys.stage import Context, Stage
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest
 from raysys.workspace.store import Workspace
@@ -42,53 +48,64 @@ def held_out_goals(workspace: Workspace, pairs: Manifest, options: JudgeSettings
     return goals.rename_columns({"idea": "reference"})
 
 
-def ideas(
-    workspace: Workspace,
-    settings: Settings,
-    pairs: Manifest,
-    sft: Manifest,
-    rl: Manifest,
-    reward_spec: RewardSpec,
-    context: Folder | None = None,
-) -> Manifest:
-    """Its table has all of the base model's rows, then SFT's, then RL's, in one order of goals."""
-    options, sampling = settings.judge, settings.sampling
-
-    def build(folder: Folder) -> Outcome:
-        goals = held_out_goals(workspace, pairs, options)
-        tuned, aligned = (read_adapter(workspace.folder(made)) for made in (sft, rl))
-
-        def lay_out() -> Layout:
-            return place_on_cluster(settings, workspace).without_learners()
-
-        def write(workers: WorkerGroup) -> list[dict[str, Any]]:
-            adapters = dict(zip(SOURCES, (None, tuned, aligned), strict=True))
-            rows = _write(workers, adapters, goals, options, sampling.batch_size)
-            _score_at_one_length(workers, rows, len(goals))
-            return rows
-
-        setup = sampler_spec(workspace.folder(rl), settings, options.max_tokens, lay_out(), context)
-        builders: Builders = {
-            SAMPLER: partial(Sampler, setup),
-            SCORER: partial(RewardFunction, reward_spec),
-        }
-        rows = with_workers(lay_out, builders, write, settings.ray.wait_seconds)
-        table, spearman = score_independently(workspace, pairs, pa.Table.from_pylist(rows))
-        folder.write_table(IDEAS, table)
-        return Outcome(
-            rows=Rows(read=len(table), kept=len(table)),
-            summary=IdeasSummary(goals=len(goals), independent_spearman=spearman),
-            models=rl.models,
-            provides={"ideas": digest([recipe.fingerprint, table["idea"].to_pylist()])},
-        )
-
+def recipe(context: Context) -> Recipe:
+    settings = context.settings
     chosen = {
-        "judge": options.model_dump(mode="json", include={"goals", "max_tokens", "seed"}),
-        "sampling": sampling.recorded(),
+        "judge": settings.judge.model_dump(mode="json", include={"goals", "max_tokens", "seed"}),
+        "sampling": settings.sampling.recorded(),
     }
-    inputs = pairs.as_input() | sft.as_input() | rl.as_input() | reward_spec.inputs
-    recipe = Recipe(name="ideas", settings=chosen, inputs=inputs)
-    return workspace.ensure(recipe, build)
+    inputs = context.inputs("pairs", "sft", "rl", "reward", *OPTIONAL_REWARDS)
+    return Recipe(name="ideas", settings=chosen, inputs=inputs)
+
+
+def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
+    """Its table has all of the base model's rows, then SFT's, then RL's, in one order of goals."""
+    workspace, settings = context.workspace, context.settings
+    pairs, sft, rl = context["pairs"], context["sft"], context["rl"]
+    options, sampling = settings.judge, settings.sampling
+    goals = held_out_goals(workspace, pairs, options)
+    tuned, aligned = (read_adapter(workspace.folder(made)) for made in (sft, rl))
+
+    def lay_out() -> Layout:
+        return place_on_cluster(settings, workspace).without_learners()
+
+    def write(workers: WorkerGroup) -> list[dict[str, Any]]:
+        adapters = dict(zip(SOURCES, (None, tuned, aligned), strict=True))
+        rows = _write(workers, adapters, goals, options, sampling.batch_size)
+        _score_at_one_length(workers, rows, len(goals))
+        return rows
+
+    setup = sampler_spec(
+        workspace.folder(rl),
+        settings,
+        options.max_tokens,
+        lay_out(),
+        earlier_papers_folder(context),
+    )
+    builders: Builders = {
+        SAMPLER: partial(Sampler, setup),
+        SCORER: partial(RewardFunction, reward_spec(context)),
+    }
+    rows = with_workers(lay_out, builders, write, settings.ray.wait_seconds)
+    table, spearman = score_independently(workspace, pairs, pa.Table.from_pylist(rows))
+    folder.write_table(IDEAS, table)
+    return Outcome(
+        rows=Rows(read=len(table), kept=len(table)),
+        summary=IdeasSummary(goals=len(goals), independent_spearman=spearman),
+        models=rl.models,
+        provides={"ideas": digest([recipe.fingerprint, table["idea"].to_pylist()])},
+    )
+
+
+STAGE = Stage(
+    needs=("pairs", "sft", "reward", "rl"),
+    may_need=OPTIONAL_REWARDS,
+    settings=("judge.goals", "sampling"),
+    recipe=recipe,
+    build=build,
+    trained=True,
+    check=check_fits,
+)
 
 
 def _write(

@@ -8,20 +8,27 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from raysys.config.settings import Settings
+from raysys.errors import UserError
+from raysys.forecast.inputs import FIELD, corpus_of
 from raysys.ideate.judge.cases import QUESTION
 from raysys.ideate.judge.comparison import GoalMean, estimate, majority
 from raysys.ideate.judge.ideas import IDEAS, SOURCES, held_out_goals, score_independently
+from raysys.ideate.judge.judging import named_judges
 from raysys.ideate.propose import plain
+from raysys.ideate.propose.context import earlier_papers, require_pairs_from_papers
 from raysys.ideate.propose.grounded import ask_for_ideas
 from raysys.ideate.propose.literature import Source
+from raysys.ideate.propose.plain import for_sampling
 from raysys.ideate.propose.questions import PROPOSE, as_row
 from raysys.ideate.propose.refusals import is_refusal
+from raysys.ideate.reward.audit import audit_notices
 from raysys.ideate.rl.rewards import RewardFunction, RewardSpec
 from raysys.llm.budget.estimates import DryRun
 from raysys.llm.client import LlmClient
-from raysys.llm.specs import Llm
+from raysys.llm.specs import Llm, other_llm
 from raysys.notices import Kind, Notice
 from raysys.records import Record
+from raysys.stage import ASKS, Context, Result, Stage
 from raysys.stats import Floats
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows
@@ -59,53 +66,105 @@ class Contenders:
     inputs: Mapping[str, str]
 
 
-def comparison(
-    workspace: Workspace,
-    settings: Settings,
-    pairs: Manifest,
-    rewards: RewardSpec,
-    contenders: Contenders,
-    client: LlmClient,
-    judges: Mapping[str, Llm],
-) -> Manifest:
-    """Each source writes one idea for each goal, so that no scorer has a say in what is scored."""
-    options, names = settings.judge, list(settings.judge.sources)
+class ComparisonResult(ComparisonSummary, Result):
+    ideas: str
 
-    def build(folder: Folder) -> Outcome:
-        goals, notices = held_out_goals(workspace, pairs, options), list[Notice]()
-        written = write_ideas(workspace, settings, goals, contenders, client, notices)
-        table = pa.Table.from_pylist(
-            [
-                goal | {"source": name, "idea": idea}
-                for name in names
-                for goal, idea in zip(goals.to_pylist(), written[name], strict=True)
-            ]
-        )
-        answered = np.array([bool(idea) for idea in table["idea"].to_pylist()])
-        table = score_independently(workspace, pairs, table)[0]
-        scores = _scores(RewardFunction(rewards), table)
-        if judges:
-            scores["impact_rate"] = _verdicts(table, answered, client, judges, notices)
-        scores = {name: np.where(answered, own, np.nan) for name, own in scores.items()}
-        scores["answered"] = answered.astype(float)
-        folder.write_table(IDEAS, pa.table(table.to_pydict() | scores))
-        compared = {name: _compared(names, own) for name, own in scores.items()}
-        return Outcome(
-            rows=Rows(read=len(table), kept=len(table)),
-            summary=ComparisonSummary(goals=len(goals), sources=names, scores=compared),
-            models=list({llm.model: 0 for llm in (*contenders.llms.values(), *judges.values())}),
-            notices=[*notices, *_notices(contenders, judges)],
-        )
 
+def recipe(context: Context) -> Recipe:
+    settings, contenders = context.settings, _contenders(context)
     chosen = {
-        "compared": options.model_dump(mode="json", include={"sources", "goals", "seed"}),
+        "compared": settings.judge.model_dump(mode="json", include={"sources", "goals", "seed"}),
         "llms": {name: llm.identity for name, llm in contenders.llms.items()},
-        "judges": {name: llm.identity for name, llm in judges.items()},
+        "judges": {name: llm.identity for name, llm in named_judges(context).items()},
         "prompts": [settings.policy.instructions, settings.ideate.papers],
     }
-    inputs = pairs.as_input() | rewards.inputs | dict(contenders.inputs)
-    recipe = Recipe(name="comparison", settings=chosen, inputs=inputs)
-    return workspace.ensure(recipe, build, client.rules.retry_failed)
+    inputs = context.inputs("pairs", "reward") | dict(contenders.inputs)
+    return Recipe(name="comparison", settings=chosen, inputs=inputs)
+
+
+def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
+    """Each source writes one idea for each goal, so that no scorer has a say in what is scored."""
+    workspace, settings, client = context.workspace, context.settings, context.client
+    pairs, contenders, judges = context["pairs"], _contenders(context), named_judges(context)
+    options, names = settings.judge, list(settings.judge.sources)
+    rewards = RewardSpec(workspace.root, settings.rl.rewards, context["reward"])
+    goals, notices = held_out_goals(workspace, pairs, options), list[Notice]()
+    written = write_ideas(workspace, settings, goals, contenders, client, notices)
+    table = pa.Table.from_pylist(
+        [
+            goal | {"source": name, "idea": idea}
+            for name in names
+            for goal, idea in zip(goals.to_pylist(), written[name], strict=True)
+        ]
+    )
+    answered = np.array([bool(idea) for idea in table["idea"].to_pylist()])
+    table = score_independently(workspace, pairs, table)[0]
+    scores = _scores(RewardFunction(rewards), table)
+    if judges:
+        scores["impact_rate"] = _verdicts(table, answered, client, judges, notices)
+    scores = {name: np.where(answered, own, np.nan) for name, own in scores.items()}
+    scores["answered"] = answered.astype(float)
+    folder.write_table(IDEAS, pa.table(table.to_pydict() | scores))
+    compared = {name: _compared(names, own) for name, own in scores.items()}
+    return Outcome(
+        rows=Rows(read=len(table), kept=len(table)),
+        summary=ComparisonSummary(goals=len(goals), sources=names, scores=compared),
+        models=list({llm.model: 0 for llm in (*contenders.llms.values(), *judges.values())}),
+        notices=[*notices, *_notices(contenders, judges)],
+    )
+
+
+def result(context: Context) -> ComparisonResult:
+    notices = context.training_notices("comparison") + audit_notices(context.folder("reward"))
+    ideas = f"{context.folder('comparison')}/{IDEAS}"
+    return ComparisonResult.from_stage(context["comparison"], notices=notices, ideas=ideas)
+
+
+def _writers(context: Context) -> dict[str, Llm]:
+    """The language models among the sources, by the sources' names."""
+    settings, names = context.settings, context.settings.judge.sources
+    if len(set(names)) != len(names) or len(names) < 2:
+        raise UserError("--source compares two or more different sources: repeat it for each.")
+    return {
+        name: for_sampling(other_llm(settings, name.removesuffix(WITH_LITERATURE)), settings)
+        for name in names
+        if name not in (REAL, *SOURCES)
+    }
+
+
+def _reads_literature(context: Context) -> bool:
+    return any(name.endswith(WITH_LITERATURE) for name in context.settings.judge.sources)
+
+
+def _contenders(context: Context) -> Contenders:
+    def earlier(goals: pa.Table) -> Mapping[str, Sequence[Source]]:
+        require_pairs_from_papers(context)
+        count = context.settings.ideate.papers
+        return earlier_papers(corpus_of(context), context["embeddings"], goals, count)
+
+    inputs = context.inputs("ideas", *(FIELD if _reads_literature(context) else ()))
+    return Contenders(_writers(context), context.get("ideas"), earlier, inputs)
+
+
+def _price_writing(context: Context) -> None:
+    workspace, settings = context.workspace, context.settings
+    goals = held_out_goals(workspace, context["pairs"], settings.judge)
+    write_ideas(workspace, settings, goals, _contenders(context), context.client, [])
+
+
+STAGE = Stage(
+    needs=("pairs", "reward"),
+    may_need={
+        "ideas": lambda context: {*SOURCES} & {*context.settings.judge.sources},
+        **dict.fromkeys(FIELD, _reads_literature),
+    },
+    settings=("judge", *ASKS),
+    recipe=recipe,
+    build=build,
+    result=result,
+    llms=lambda context: [*_writers(context).values(), *named_judges(context).values()],
+    price=_price_writing,
+)
 
 
 def write_ideas(

@@ -9,16 +9,20 @@ import pyarrow.compute as pc
 
 from raysys.corpus.clean.text import match_key
 from raysys.corpus.schema import read_parts, rows_in
+from raysys.errors import UserError
 from raysys.forecast.data.loading import Corpus
 from raysys.forecast.embeddings.embed import PRECOMPUTED, EmbeddingsSummary
 from raysys.forecast.embeddings.encoder import load_encoder
+from raysys.forecast.inputs import FIELD, corpus_of
 from raysys.forecast.library.store import corpus_library
+from raysys.ideate.data.own_pairs import pairs_file
 from raysys.ideate.data.pairs import PAIRS
 from raysys.ideate.policy.context import CONTEXTS
 from raysys.ideate.propose.literature import Literature, Source, handfuls
 from raysys.ideate.rl.guards import shared_phrases
 from raysys.notices import Kind, Notice
 from raysys.runtime.progress import progress
+from raysys.stage import Context, Stage
 from raysys.stats import Vectors
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows
@@ -27,27 +31,38 @@ _BLOCK = 2048
 _SHARED_TEXT = 0.3
 
 
-def context(corpus: Corpus, embeddings: Manifest, pairs: Manifest, papers: int) -> Manifest:
-    workspace = corpus.workspace
+def recipe(context: Context) -> Recipe:
+    require_pairs_from_papers(context)
+    chosen = {"papers": context.settings.policy.context_papers}
+    return Recipe(name="context", settings=chosen, inputs=context.inputs(*FIELD, "pairs"))
 
-    def build(folder: Folder) -> Outcome:
-        table = read_parts(workspace.folder(pairs) / "pairs", PAIRS, ["id", "goal", "half"])
-        table = table.filter(pc.field("half") == "generator").sort_by("id")
-        found = earlier_papers(corpus, embeddings, table, papers)
-        contexts = {
-            "goal": list(found),
-            "context": list(map(as_context, found.values())),
-            "papers": [[source.id for source in own] for own in found.values()],
-        }
-        folder.write_table(CONTEXTS, pa.table(contexts))
-        bare = sum(not own for own in found.values())
-        said = f"{bare:,} of {len(found):,} goals have no earlier paper to be read with."
-        notices = [Notice(Kind.INPUT, said)] if bare > len(found) / 10 else []
-        return Outcome(rows=Rows(read=len(table), kept=len(table)), notices=notices)
 
-    inputs = corpus.field_inputs(embeddings, None) | pairs.as_input()
-    recipe = Recipe(name="context", settings={"papers": papers}, inputs=inputs)
-    return workspace.ensure(recipe, build)
+def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
+    corpus, papers = corpus_of(context), context.settings.policy.context_papers
+    table = read_parts(context.folder("pairs") / "pairs", PAIRS, ["id", "goal", "half"])
+    table = table.filter(pc.field("half") == "generator").sort_by("id")
+    found = earlier_papers(corpus, context["embeddings"], table, papers)
+    contexts = {
+        "goal": list(found),
+        "context": list(map(as_context, found.values())),
+        "papers": [[source.id for source in own] for own in found.values()],
+    }
+    folder.write_table(CONTEXTS, pa.table(contexts))
+    bare = sum(not own for own in found.values())
+    said = f"{bare:,} of {len(found):,} goals have no earlier paper to be read with."
+    notices = [Notice(Kind.INPUT, said)] if bare > len(found) / 10 else []
+    return Outcome(rows=Rows(read=len(table), kept=len(table)), notices=notices)
+
+
+def require_pairs_from_papers(context: Context) -> None:
+    if pairs_file(context):
+        raise UserError(
+            "Pairs from --pairs have no paper in the corpus, so which papers are earlier is not "
+            "known: extract them from the corpus, or do without the literature."
+        )
+
+
+STAGE = Stage(needs=("pairs", *FIELD), recipe=recipe, build=build)
 
 
 def as_context(sources: Sequence[Source]) -> str:

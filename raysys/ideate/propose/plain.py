@@ -123,3 +123,8 @@ def distinct(vectors: Vectors, order: Sequence[int], least: float) -> list[int]:
         if not (vectors[kept] @ vectors[place] >= least).any():
             kept.append(place)
     return kept
+
+
+def for_sampling(llm: Llm, settings: Settings) -> Llm:
+    """A model that writes ideas must not give the same one every time."""
+    return llm.model_copy(update={"temperature": llm.temperature or settings.sampling.temperature})

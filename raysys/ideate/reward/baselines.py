@@ -1,13 +1,11 @@
 """The `baselines` artefact: TF-IDF models and zero-shot language models on the test pairs."""
 
-from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
 import pyarrow as pa
 from pydantic import Field
 
-from raysys.config.settings import Settings
 from raysys.errors import UserError
 from raysys.ideate.data.labels import CLASSES
 from raysys.ideate.data.pairs import PairsSummary, read_pairs, shuffled
@@ -15,18 +13,16 @@ from raysys.ideate.data.spare import training_pairs
 from raysys.ideate.data.stratify import SPLITS
 from raysys.ideate.reward import ordinal
 from raysys.llm.budget.estimates import DryRun
-from raysys.llm.client import LlmClient
 from raysys.llm.prompts import Answer, Prompt, Question
-from raysys.llm.specs import Llm
+from raysys.llm.specs import Llm, other_llm
 from raysys.notices import Kind, Notice
 from raysys.records import Record
-from raysys.runtime.cluster import connect
 from raysys.runtime.running import dataset_of
 from raysys.runtime.tasks import gather
+from raysys.stage import ASKS, Context, Stage
 from raysys.stats import Floats, Indices
 from raysys.workspace.folder import Folder
-from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest
-from raysys.workspace.store import Workspace
+from raysys.workspace.manifest import Outcome, Recipe, Rows, digest
 
 ZERO_SHOT = "zero-shot/"
 
@@ -51,68 +47,78 @@ class BaselinesSummary(Record):
     failed: int
 
 
-def baselines(
-    workspace: Workspace,
-    settings: Settings,
-    pairs: Manifest,
-    spare: Manifest | None,
-    client: LlmClient,
-    llms: Mapping[str, Llm],
-    paid: Manifest | None,
-) -> Manifest:
-    """With `spare` pairs, they get the ensemble's data and class rule.
-
-    `paid` is an earlier result with zero-shot models, which stays if the rest is as it was.
-    """
-    most, options = settings.evaluation.baseline_pairs, settings.reward
-
-    def build(folder: Folder) -> Outcome:
-        train, validation, test = (read_pairs(workspace, pairs, "reward", s) for s in SPLITS)
-        if len(train["label"].unique()) < 2:
-            raise UserError("Every training pair is of one class: try --classes quantile.")
-        connect(settings.ray, workspace.root)
-        truth, results, notices = test["label"].to_numpy(), {}, []
-        columns = {"id": test["id"], "label": test["label"]}
-        question = _question(PairsSummary.of(pairs).bounds)
-        asked = client.each(llms, lambda n: client.ask(llms[n], question, dataset_of(test), ["id"]))
-        for name, answers in asked.items():
-            guesses = answers.table().sort_by("id")["impact_class"]
-            known = guesses.is_valid().to_numpy()
-            found = ordinal.class_metrics(guesses.drop_null().to_numpy(), truth[known])
-            results[ZERO_SHOT + name] = BaselineMetrics(**dict(found), failed=answers.failed)
-            columns[ZERO_SHOT + name] = guesses
-            notices += [Notice(n.kind, f"{name}: {n}") for n in answers.notices()]
-        if client.rules.dry_run:
-            raise DryRun
-
-        if spare:
-            train = training_pairs(workspace, pairs, spare, options).labelled()  # newest first
-        if len(train) > most:
-            text = f"The TF-IDF baselines train on {most:,} of the {len(train):,} pairs."
-            notices.append(Notice(Kind.SKIPPED, text))
-            train = (train if spare else shuffled(train, 0)).slice(0, most)
-        rule = options.class_rule if spare else None
-        for name, (classes, scores) in _tfidf(rule, train, validation, test).items():
-            results[name] = BaselineMetrics(**dict(ordinal.class_metrics(classes, truth, scores)))
-            columns[name] = classes
-        folder.write_table("predictions.parquet", pa.table(columns))
-        summary = BaselinesSummary(results=results, failed=sum(r.failed for r in results.values()))
-        return Outcome(
-            rows=Rows(read=len(test), kept=len(test)),
-            summary=summary,
-            models=[llm.model for llm in llms.values()],
-            notices=notices,
-            provides={"baselines": digest([recipe.fingerprint, summary.to_json()["results"]])},
-        )
-
-    shared = options.model_dump(include={"half_life_years", "most_pairs", "class_rule", "seed"})
-    chosen: dict[str, Any] = {"most": most} | ({"as_reward": shared} if spare else {})
+def recipe(context: Context) -> Recipe:
+    """An earlier result with zero-shot models stays, if the rest is as it was."""
+    settings, llms = context.settings, _zero_shot(context)
+    chosen: dict[str, Any] = {"most": settings.evaluation.baseline_pairs}
+    if context.get("spare"):
+        shared = {"half_life_years", "most_pairs", "class_rule", "seed"}
+        chosen["as_reward"] = settings.reward.model_dump(include=shared)
+    paid = None if llms else context.paid_result("baselines")
     if paid and paid.settings == chosen | {"llms": paid.settings["llms"]}:
         return paid
     chosen["llms"] = {name: llm.identity for name, llm in llms.items()}
-    inputs = pairs.as_input() | (spare.as_input() if spare else {})
-    recipe = Recipe(name="baselines", settings=chosen, inputs=inputs)
-    return workspace.ensure(recipe, build, client.rules.retry_failed)
+    return Recipe(name="baselines", settings=chosen, inputs=context.inputs("pairs", "spare"))
+
+
+def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
+    """With `spare` pairs, the baselines get the ensemble's data and class rule."""
+    workspace, settings, client = context.workspace, context.settings, context.client
+    pairs, spare, llms = context["pairs"], context.get("spare"), _zero_shot(context)
+    most, options = settings.evaluation.baseline_pairs, settings.reward
+    train, validation, test = (read_pairs(workspace, pairs, "reward", s) for s in SPLITS)
+    if len(train["label"].unique()) < 2:
+        raise UserError("Every training pair is of one class: try --classes quantile.")
+    truth, results, notices = test["label"].to_numpy(), {}, []
+    columns = {"id": test["id"], "label": test["label"]}
+    question = _question(PairsSummary.of(pairs).bounds)
+    asked = client.each(llms, lambda n: client.ask(llms[n], question, dataset_of(test), ["id"]))
+    for name, answers in asked.items():
+        guesses = answers.table().sort_by("id")["impact_class"]
+        known = guesses.is_valid().to_numpy()
+        found = ordinal.class_metrics(guesses.drop_null().to_numpy(), truth[known])
+        results[ZERO_SHOT + name] = BaselineMetrics(**dict(found), failed=answers.failed)
+        columns[ZERO_SHOT + name] = guesses
+        notices += [Notice(n.kind, f"{name}: {n}") for n in answers.notices()]
+    if client.rules.dry_run:
+        raise DryRun
+
+    if spare:
+        train = training_pairs(workspace, pairs, spare, options).labelled()  # newest first
+    if len(train) > most:
+        text = f"The TF-IDF baselines train on {most:,} of the {len(train):,} pairs."
+        notices.append(Notice(Kind.SKIPPED, text))
+        train = (train if spare else shuffled(train, 0)).slice(0, most)
+    rule = options.class_rule if spare else None
+    for name, (classes, scores) in _tfidf(rule, train, validation, test).items():
+        results[name] = BaselineMetrics(**dict(ordinal.class_metrics(classes, truth, scores)))
+        columns[name] = classes
+    folder.write_table("predictions.parquet", pa.table(columns))
+    summary = BaselinesSummary(results=results, failed=sum(r.failed for r in results.values()))
+    return Outcome(
+        rows=Rows(read=len(test), kept=len(test)),
+        summary=summary,
+        models=[llm.model for llm in llms.values()],
+        notices=notices,
+        provides={"baselines": digest([recipe.fingerprint, summary.to_json()["results"]])},
+    )
+
+
+def _zero_shot(context: Context) -> dict[str, Llm]:
+    return {
+        name: other_llm(context.settings, name) for name in context.settings.evaluation.zero_shot
+    }
+
+
+STAGE = Stage(
+    needs=("pairs",),
+    may_need={"spare": lambda context: context.settings.reward.is_ensemble},
+    settings=("evaluation", *ASKS),
+    recipe=recipe,
+    build=build,
+    llms=lambda context: _zero_shot(context).values(),
+    side_by_side=True,
+)
 
 
 def _tfidf(rule: str | None, *tables: pa.Table) -> dict[str, tuple[Indices, Floats]]:

@@ -9,7 +9,7 @@ from functools import partial
 import pyarrow as pa
 
 from raysys.config.ideation import RewardSettings
-from raysys.config.settings import RaySettings, Settings
+from raysys.config.settings import RaySettings
 from raysys.errors import UserError
 from raysys.ideate.data.pairs import PairsSummary, read_pairs
 from raysys.ideate.data.spare import training_pairs
@@ -19,10 +19,11 @@ from raysys.ideate.reward.card import model_card
 from raysys.ideate.reward.files import DETAILS
 from raysys.ideate.reward.testing import audit_on_test_pairs
 from raysys.ideate.reward.worker import run_worker
+from raysys.notices import Kind, Notice
 from raysys.records import Record
-from raysys.runtime.cluster import connect
+from raysys.runtime.cluster import connect, expected_nodes
 from raysys.runtime.memory import Footprint
-from raysys.runtime.models import model_identity, model_location
+from raysys.runtime.models import model_identity, model_location, require_model
 from raysys.runtime.running import Shared
 from raysys.runtime.scaling import Node
 from raysys.runtime.training import (
@@ -33,9 +34,9 @@ from raysys.runtime.training import (
     require_memory,
     run_training,
 )
+from raysys.stage import Context, Stage
 from raysys.workspace.folder import Folder
-from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest
-from raysys.workspace.store import Workspace
+from raysys.workspace.manifest import Outcome, Recipe, Rows, digest
 
 
 class RewardSummary(Record):
@@ -75,57 +76,88 @@ def place_reward(options: RewardSettings, nodes: Sequence[Node]) -> Workers:
     return workers
 
 
-def train_reward(
-    workspace: Workspace, settings: Settings, pairs: Manifest, spare: Manifest | None
-) -> Manifest:
+def recipe(context: Context) -> Recipe:
+    options = _located(context)
+    inputs = context.inputs("pairs", "spare") | {"source:model": model_identity(options.model)}
+    return Recipe(name="reward", settings={"reward": options.recorded()}, inputs=inputs)
+
+
+def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
+    workspace, settings, options = context.workspace, context.settings, _located(context)
+    pairs, spare = context["pairs"], context.get("spare")
+    curves = f"tensorboard/reward-{recipe.fingerprint[:8]}"
+    rows = _train(context, RunFolders(_scratch(context, recipe), workspace.root / curves, folder))
+    details = json.loads(folder.read(DETAILS))
+    audit = audit_on_test_pairs(workspace, settings, pairs, folder, details["cuts"])
+    folder.write(AUDIT, audit.model_dump_json(indent=2).encode())
+    folder.write("README.md", model_card(details, PairsSummary.of(pairs), audit).encode())
+    summary = RewardSummary(
+        **{key: details[key] for key in ("epochs", "best_epoch", "cuts")},
+        validation=details["epochs"][details["best_epoch"] - 1],
+        tensorboard=curves,
+        method="ensemble" if spare else "lora",
+        training_pairs=rows.kept,
+        audit=audit,
+    )
+    return Outcome(
+        rows=rows,
+        summary=summary,
+        models=[options.model],
+        notices=audit_notices(folder),
+        provides={"reward": digest([recipe.fingerprint, details["reference"]])},
+    )
+
+
+def _train(context: Context, folders: RunFolders) -> Rows:
     """The ensemble has `spare` pairs to learn from, and a LoRA network does not."""
-    options = settings.reward.model_copy(update={"model": model_location(settings.reward.model)})
-    inputs = pairs.as_input() | {"source:model": model_identity(options.model)}
-    inputs |= spare.as_input() if spare else {}
-    recipe = Recipe(name="reward", settings={"reward": options.recorded()}, inputs=inputs)
-    scratch = workspace.cache / f"training/{recipe.fingerprint}"
+    workspace, settings, options = context.workspace, context.settings, _located(context)
+    pairs, spare = context["pairs"], context.get("spare")
+    own, validation = (read_pairs(workspace, pairs, "reward", s) for s in SPLITS[:2])
+    if len(own["label"].unique()) < 2:
+        raise UserError("Every training pair is of one class: try --classes quantile.")
+    if not spare:
+        _fit(options, own, validation, folders, settings.ray, workspace.root)
+        return Rows(read=len(own), kept=len(own))
+    from raysys.ideate.reward.ensemble.building import build_ensemble
 
-    def train(folders: RunFolders) -> Rows:
-        own, validation = (read_pairs(workspace, pairs, "reward", s) for s in SPLITS[:2])
-        if len(own["label"].unique()) < 2:
-            raise UserError("Every training pair is of one class: try --classes quantile.")
-        if not spare:
-            _fit(options, own, validation, folders, settings.ray, workspace.root)
-            return Rows(read=len(own), kept=len(own))
-        from raysys.ideate.reward.ensemble.building import build_ensemble
+    connect(settings.ray, workspace.root, models=True)
+    every, read = training_pairs(workspace, pairs, spare, options), len(own) + spare.rows.kept
+    build_ensemble(options, every, validation, folders, workspace.cache)
+    dropped = +Counter({"beyond reward.most_pairs": read - len(every.table)})
+    return Rows(read=read, kept=len(every.table), dropped=dict(dropped))
 
-        connect(settings.ray, workspace.root, models=True)
-        every, read = training_pairs(workspace, pairs, spare, options), len(own) + spare.rows.kept
-        build_ensemble(options, every, validation, folders, workspace.cache)
-        dropped = +Counter({"beyond reward.most_pairs": read - len(every.table)})
-        return Rows(read=read, kept=len(every.table), dropped=dict(dropped))
 
-    def build(folder: Folder) -> Outcome:
-        curves = f"tensorboard/reward-{recipe.fingerprint[:8]}"
-        rows = train(RunFolders(scratch, workspace.root / curves, folder))
-        details = json.loads(folder.read(DETAILS))
-        audit = audit_on_test_pairs(workspace, settings, pairs, folder, details["cuts"])
-        folder.write(AUDIT, audit.model_dump_json(indent=2).encode())
-        folder.write("README.md", model_card(details, PairsSummary.of(pairs), audit).encode())
-        summary = RewardSummary(
-            **{key: details[key] for key in ("epochs", "best_epoch", "cuts")},
-            validation=details["epochs"][details["best_epoch"] - 1],
-            tensorboard=curves,
-            method="ensemble" if spare else "lora",
-            training_pairs=rows.kept,
-            audit=audit,
+def _located(context: Context) -> RewardSettings:
+    options = context.settings.reward
+    return options.model_copy(update={"model": model_location(options.model)})
+
+
+def _check_fits(context: Context) -> None:
+    options = context.settings.reward
+    place_reward(options, expected_nodes(context.settings.ray))
+    require_model(model_location(options.model), "--reward-model")
+    if not options.method and (changed := options.asking_for_lora):
+        message = (
+            f"The reward model is a LoRA network, since reward.{changed[0]} is set. The ensemble "
+            "learns from more pairs and is harder to game: add --set reward.method=ensemble for it."
         )
-        return Outcome(
-            rows=rows,
-            summary=summary,
-            models=[options.model],
-            notices=audit_notices(folder),
-            provides={"reward": digest([recipe.fingerprint, details["reference"]])},
-        )
+        context.notices.append(Notice(Kind.SETTINGS, message))
 
-    made = workspace.ensure(recipe, build)
-    scratch.remove()
-    return made
+
+def _scratch(context: Context, recipe: Recipe) -> Folder:
+    return context.workspace.cache / f"training/{recipe.fingerprint}"
+
+
+STAGE = Stage(
+    needs=("pairs",),
+    may_need={"spare": lambda context: context.settings.reward.is_ensemble},
+    settings=("reward",),
+    recipe=recipe,
+    build=build,
+    trained=True,
+    scratch=_scratch,
+    check=_check_fits,
+)
 
 
 def _fit(

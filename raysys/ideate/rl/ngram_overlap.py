@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 
 from raysys.corpus.schema import paper_parts, read_parts
 from raysys.ideate.data.pairs import PAIRS, held_out_ids
+from raysys.stage import Context, Stage
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows
 from raysys.workspace.store import Workspace
@@ -43,25 +44,34 @@ class KnownPhrases:
         return -float(np.mean(known | np.isin(own, of_goal))) if len(own) else 0.0
 
 
-def known_phrases(workspace: Workspace, papers: Manifest | None, pairs: Manifest) -> Manifest:
+def has_papers(context: Context) -> bool:
+    return bool(context.arguments.sources) or "papers" in context.stored
+
+
+def recipe(context: Context) -> Recipe:
+    papers = context.get("papers")
+    inputs = context.inputs("pairs") | (papers.as_input("text") if papers else {})
+    return Recipe(name="phrases", settings={}, inputs=inputs)
+
+
+def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
     """Hashes the corpus's abstracts and the pairs' ideas, without the held-out goals' papers."""
+    workspace, papers, pairs = context.workspace, context.get("papers"), context["pairs"]
+    total = pairs.rows.kept + (papers.rows.kept if papers else 0)
+    thinning, kept = min(-(-total // _TEXTS_IN_FULL), _MOST_THINNING), 0
+    found, held_out = [], held_out_ids(workspace, pairs)
+    for table in _texts(workspace, papers, pairs):
+        texts = table.filter(~pc.field("id").isin(held_out)).column(1).drop_null()
+        kept += len(texts)
+        for start in range(0, len(texts), _BLOCK):
+            found.append(_hashes(texts[start : start + _BLOCK].combine_chunks(), thinning))
+    hashes = np.sort(np.concatenate(found))
+    folder.write_tensors(_FILE, {"hashes": hashes, "thinning": np.array(thinning)})
+    dropped = {"held out, or without text": total - kept}
+    return Outcome(rows=Rows(read=total, kept=kept, dropped=dropped))
 
-    def build(folder: Folder) -> Outcome:
-        total = pairs.rows.kept + (papers.rows.kept if papers else 0)
-        thinning, kept = min(-(-total // _TEXTS_IN_FULL), _MOST_THINNING), 0
-        found, held_out = [], held_out_ids(workspace, pairs)
-        for table in _texts(workspace, papers, pairs):
-            texts = table.filter(~pc.field("id").isin(held_out)).column(1).drop_null()
-            kept += len(texts)
-            for start in range(0, len(texts), _BLOCK):
-                found.append(_hashes(texts[start : start + _BLOCK].combine_chunks(), thinning))
-        hashes = np.sort(np.concatenate(found))
-        folder.write_tensors(_FILE, {"hashes": hashes, "thinning": np.array(thinning)})
-        dropped = {"held out, or without text": total - kept}
-        return Outcome(rows=Rows(read=total, kept=kept, dropped=dropped))
 
-    inputs = pairs.as_input() | (papers.as_input("text") if papers else {})
-    return workspace.ensure(Recipe(name="phrases", settings={}, inputs=inputs), build)
+STAGE = Stage(needs=("pairs",), may_need={"papers": has_papers}, recipe=recipe, build=build)
 
 
 def _texts(workspace: Workspace, papers: Manifest | None, pairs: Manifest) -> Iterator[pa.Table]:

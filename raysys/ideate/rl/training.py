@@ -1,6 +1,6 @@
 """The `rl` artefact: the SFT policy, aligned with the rewards."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
 from itertools import count
@@ -10,28 +10,41 @@ import numpy as np
 
 from raysys.config.alignment import RlSettings
 from raysys.config.settings import Settings
+from raysys.errors import UserError
+from raysys.forecast.embeddings.embed import embedder
 from raysys.ideate.data.pairs import read_pairs
 from raysys.ideate.policy.adapters import read_adapter, read_policy
 from raysys.ideate.policy.sampler import Sampler, SamplerSpec, engine_name
-from raysys.ideate.rl import loop
+from raysys.ideate.reward.audit import audit_notices
+from raysys.ideate.rl import loop, placement
 from raysys.ideate.rl.logger import RolloutLogger
+from raysys.ideate.rl.ngram_overlap import has_papers
 from raysys.ideate.rl.placement import LEARNER, SAMPLER, SCORER, Layout, place_on_cluster
 from raysys.ideate.rl.rewards import RewardFunction, RewardSpec
 from raysys.ideate.rl.stalling import StallDetector
 from raysys.ideate.rl.stock_words import RECENT, StockWordGuard
 from raysys.ideate.rl.workers import Builders, WorkerGroup, with_workers
-from raysys.ideate.sft.training import located
+from raysys.ideate.sft.training import located, share_without_room
+from raysys.llm.backends.embeddings import estimate_vectors
+from raysys.llm.prompts import BYTES_A_TOKEN
 from raysys.notices import Kind, Notice
 from raysys.records import Record
+from raysys.runtime.cluster import expected_nodes
 from raysys.runtime.metrics import gauge
 from raysys.runtime.progress import watching
 from raysys.runtime.training import CHECKPOINT, RunFolders, Timer
+from raysys.stage import PAYS, Context, Result, Stage
 from raysys.workspace.checksums import has_damage
 from raysys.workspace.folder import Folder
-from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest
-from raysys.workspace.store import Workspace
+from raysys.workspace.manifest import Outcome, Recipe, Rows, digest
+from raysys.workspace.migrations.manifests import as_in_format_1
 
 _VERSION = "version.txt"
+_MOST_CUT_OFF, _NOTABLY_CUT_OFF = 0.75, 0.25
+OPTIONAL_REWARDS: dict[str, Callable[[Context], object]] = {
+    "guide": lambda context: context.settings.rl.rewards.forecaster and has_papers(context),
+    "phrases": lambda context: context.settings.rl.rewards.copying,
+}
 
 
 class RlSummary(Record):
@@ -47,59 +60,120 @@ class RlSummary(Record):
     actors: dict[str, int]
 
 
-def rl(
-    workspace: Workspace,
-    settings: Settings,
-    pairs: Manifest,
-    sft: Manifest,
-    rewards: RewardSpec,
-    context: Folder | None = None,
-) -> Manifest:
-    """`context` is the artefact that `sft` was given, if any."""
-    options, sampling, chosen = settings.rl, settings.sampling, settings.sections("rl", "sampling")
-    inputs = pairs.as_input() | sft.as_input() | rewards.inputs
-    recipe = Recipe(name="rl", settings=chosen, inputs=inputs)
-    run = digest([chosen["rl"] | {"steps": None}, chosen["sampling"], inputs])
+class RlResult(RlSummary, Result):
+    weights: Mapping[str, float]
+    policy: str
+
+
+def recipe(context: Context) -> Recipe:
+    inputs = context.inputs("pairs", "sft", "reward", *OPTIONAL_REWARDS)
+    return Recipe(name="rl", settings=context.settings.sections("rl", "sampling"), inputs=inputs)
+
+
+def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
+    workspace, settings = context.workspace, context.settings
+    pairs, sft, rewards = context["pairs"], context["sft"], reward_spec(context)
+    options, sampling, chosen = settings.rl, settings.sampling, as_in_format_1(recipe.settings)
+    run = digest([chosen["rl"] | {"steps": None}, chosen["sampling"], recipe.inputs])
     runs = workspace.cache / "rl"
+    taught = read_pairs(workspace, pairs, "generator", "train")
+    goals, real = taught["goal"].to_pylist(), taught["idea"].to_pylist()
+    lay_out = partial(place_on_cluster, settings, workspace)
+    layout = lay_out()
+    spec = sampler_spec(
+        workspace.folder(sft), settings, options.max_tokens, layout, earlier_papers_folder(context)
+    )
+    builders = {
+        LEARNER: partial(learner, workspace.folder(sft), options, spec),
+        SAMPLER: partial(Sampler, spec),
+        SCORER: partial(RewardFunction, rewards),
+    }
+    branch = _branch(runs, run, _step_count(options, goals))
+    curves = f"tensorboard/rl-{run[:8]}{branch.removeprefix(run)}"
+    folders = RunFolders(runs / branch, workspace.root / curves, folder)
+    steps = train(lay_out, builders, goals, settings, folders, real)
+    fifth, whole = -(-len(steps) // 5), _means(steps)
+    summary = RlSummary(
+        steps=len(steps),
+        first=_means(steps[:fifth]),
+        last=_means(steps[-fifth:]),
+        completions=round(whole["completions"] * len(steps)),
+        completions_per_second=whole["completions"] / whole["seconds/step"],
+        engine=engine_name(sampling, layout.device),
+        device=layout.device,
+        tensorboard=curves,
+        actors={role: layout.count(role) for role in builders},
+    )
+    used = min(len(steps) * options.goals, len(goals))
+    dropped = {"beyond rl.steps": len(goals) - used} if used < len(goals) else {}
+    return Outcome(
+        rows=Rows(read=len(goals), kept=used, dropped=dropped),
+        summary=summary,
+        models=[spec.policy.model],
+        notices=list(_notices(steps, summary, settings)),
+        provides={"rl": digest([recipe.fingerprint, steps[-1]])},
+    )
 
-    def build(folder: Folder) -> Outcome:
-        taught = read_pairs(workspace, pairs, "generator", "train")
-        goals, real = taught["goal"].to_pylist(), taught["idea"].to_pylist()
-        lay_out = partial(place_on_cluster, settings, workspace)
-        layout = lay_out()
-        spec = sampler_spec(workspace.folder(sft), settings, options.max_tokens, layout, context)
-        builders = {
-            LEARNER: partial(learner, workspace.folder(sft), options, spec),
-            SAMPLER: partial(Sampler, spec),
-            SCORER: partial(RewardFunction, rewards),
-        }
-        branch = _branch(runs, run, _step_count(options, goals))
-        curves = f"tensorboard/rl-{run[:8]}{branch.removeprefix(run)}"
-        folders = RunFolders(runs / branch, workspace.root / curves, folder)
-        steps = train(lay_out, builders, goals, settings, folders, real)
-        fifth, whole = -(-len(steps) // 5), _means(steps)
-        summary = RlSummary(
-            steps=len(steps),
-            first=_means(steps[:fifth]),
-            last=_means(steps[-fifth:]),
-            completions=round(whole["completions"] * len(steps)),
-            completions_per_second=whole["completions"] / whole["seconds/step"],
-            engine=engine_name(sampling, layout.device),
-            device=layout.device,
-            tensorboard=curves,
-            actors={role: layout.count(role) for role in builders},
-        )
-        used = min(len(steps) * options.goals, len(goals))
-        dropped = {"beyond rl.steps": len(goals) - used} if used < len(goals) else {}
-        return Outcome(
-            rows=Rows(read=len(goals), kept=used, dropped=dropped),
-            summary=summary,
-            models=[spec.policy.model],
-            notices=list(_notices(steps, summary, settings)),
-            provides={"rl": digest([recipe.fingerprint, steps[-1]])},
-        )
 
-    return workspace.ensure(recipe, build)
+def result(context: Context) -> RlResult:
+    weights, notices = context.settings.rl.rewards, context.training_notices("rl")
+    if weights.forecaster and not context.get("guide"):
+        message = "The workspace has no papers, so the forecaster's reward was left out."
+        notices.append(Notice(Kind.SKIPPED, message))
+    notices += audit_notices(context.folder("reward"))
+    policy = str(context.folder("rl"))
+    return RlResult.from_stage(context["rl"], weights=dict(weights), policy=policy, notices=notices)
+
+
+def reward_spec(context: Context) -> RewardSpec:
+    optional = map(context.get, OPTIONAL_REWARDS)
+    weights, gate = context.settings.rl.rewards, context.client.for_workers()
+    return RewardSpec(context.workspace.root, weights, context["reward"], *optional, gate=gate)
+
+
+def earlier_papers_folder(context: Context) -> Folder | None:
+    return context.folder("context") if context.get("context") else None
+
+
+def check_fits(context: Context) -> None:
+    settings, weights = context.settings, context.settings.rl.rewards
+    if not any(weights.model_dump().values()):
+        raise UserError("Every reward has weight 0: raise one, such as rl.rewards.model.")
+    if weights.forecaster and (server := embedder(context)):
+        rollouts = (settings.rl.steps or 1) * settings.rl.goals * settings.rl.group_size
+        size = BYTES_A_TOKEN * (settings.policy.goal_tokens + settings.rl.max_tokens) * rollouts
+        context.client.announce(estimate_vectors(server, settings.calls, rollouts, size))
+    engine_name(settings.sampling, placement.lay_out(settings, expected_nodes(settings.ray)).device)
+
+
+def _check_room(context: Context) -> None:
+    settings, options = context.settings, context.settings.rl
+    share = share_without_room(context.workspace, settings, context["pairs"])
+    problem = (
+        f"{share:.0%} of the ideas that SFT teaches are over rl.max_tokens ({options.max_tokens})"
+    )
+    if options.mask_cut_off and share > _MOST_CUT_OFF:
+        raise UserError(
+            f"{problem}, so RL would mask most of its rollouts: raise rl.max_tokens to "
+            f"{settings.sft.idea_tokens}, lower sft.idea_tokens, or set rl.mask_cut_off=false."
+        )
+    if share > _NOTABLY_CUT_OFF:
+        context.notices.append(Notice(Kind.CUT, f"{problem}, so many rollouts will be cut off."))
+
+
+STAGE = Stage(
+    needs=("pairs", "sft", "reward"),
+    may_need=OPTIONAL_REWARDS,
+    settings=("rl", "sampling", *PAYS),
+    offers=("sft",),
+    recipe=recipe,
+    build=build,
+    result=result,
+    trained=True,
+    in_report=True,
+    check=check_fits,
+    check_input={"pairs": _check_room},
+)
 
 
 def sampler_spec(

@@ -16,8 +16,9 @@ from raysys.ideate.policy.context import read_contexts
 from raysys.ideate.sft.worker import LOSSES, batching, run_worker
 from raysys.notices import Kind, Notice
 from raysys.records import Record
+from raysys.runtime.cluster import expected_nodes
 from raysys.runtime.memory import Footprint
-from raysys.runtime.models import model_identity, model_location
+from raysys.runtime.models import model_identity, model_location, require_model
 from raysys.runtime.running import Shared
 from raysys.runtime.scaling import Node
 from raysys.runtime.training import (
@@ -28,6 +29,7 @@ from raysys.runtime.training import (
     require_memory,
     run_training,
 )
+from raysys.stage import Context, Result, Stage
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest
 from raysys.workspace.store import Workspace
@@ -63,58 +65,95 @@ def place_sft(settings: Settings, nodes: Sequence[Node]) -> Workers:
     return workers
 
 
-def sft(
-    workspace: Workspace, settings: Settings, pairs: Manifest, context: Manifest | None = None
-) -> Manifest:
-    policy, options = located(settings.policy), settings.sft
-    chosen = {"policy": policy.recorded(), "sft": options.recorded()}
-    inputs = pairs.as_input() | {"source:model": model_identity(policy.model)}
-    inputs |= context.as_input() if context else {}
-    recipe = Recipe(name="sft", settings=chosen, inputs=inputs)
-    scratch = workspace.cache / f"training/{recipe.fingerprint}"
+class SftResult(SftSummary, Result):
+    pairs: int
+    dropped: dict[str, int]
+    model: str
+    policy: str
 
-    def build(folder: Folder) -> Outcome:
-        from raysys.ideate.policy.prompt import PolicyPrompt
 
-        prompt = PolicyPrompt(policy)
-        train, validation = (
-            shuffled(read_pairs(workspace, pairs, "generator", split), options.seed)
-            for split in ("train", "validation")
+def recipe(context: Context) -> Recipe:
+    policy = located(context.settings.policy)
+    chosen = {"policy": policy.recorded(), "sft": context.settings.sft.recorded()}
+    inputs = context.inputs("pairs", "context") | {"source:model": model_identity(policy.model)}
+    return Recipe(name="sft", settings=chosen, inputs=inputs)
+
+
+def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
+    workspace, settings, pairs = context.workspace, context.settings, context["pairs"]
+    policy, options, scratch = located(settings.policy), settings.sft, _scratch(context, recipe)
+    from raysys.ideate.policy.prompt import PolicyPrompt
+
+    prompt = PolicyPrompt(policy)
+    train, validation = (
+        shuffled(read_pairs(workspace, pairs, "generator", split), options.seed)
+        for split in ("train", "validation")
+    )
+    contexts = read_contexts(context.folder("context")) if context.get("context") else {}
+    tokenized = partial(_examples, prompt, idea_tokens=options.idea_tokens, contexts=contexts)
+    examples, dropped, cut = tokenized(train, options.pairs)
+    held = tokenized(validation, options.validation_pairs)[0]
+    if len(examples) < 2 or not len(held):
+        raise UserError(
+            f"Too few ideas have at most {options.idea_tokens} tokens ({len(examples)} for "
+            f"training, {len(held)} for validation): raise sft.idea_tokens and rl.max_tokens."
         )
-        contexts = read_contexts(workspace.folder(context)) if context else {}
-        tokenized = partial(_examples, prompt, idea_tokens=options.idea_tokens, contexts=contexts)
-        examples, dropped, cut = tokenized(train, options.pairs)
-        held = tokenized(validation, options.validation_pairs)[0]
-        if len(examples) < 2 or not len(held):
-            raise UserError(
-                f"Too few ideas have at most {options.idea_tokens} tokens ({len(examples)} for "
-                f"training, {len(held)} for validation): raise sft.idea_tokens and rl.max_tokens."
-            )
-        curves = f"tensorboard/sft-{recipe.fingerprint[:8]}"
-        folders = RunFolders(scratch, workspace.root / curves, folder)
+    curves = f"tensorboard/sft-{recipe.fingerprint[:8]}"
+    folders = RunFolders(scratch, workspace.root / curves, folder)
 
-        def plan(nodes: list[Node]) -> TrainingJob:
-            workers = place_sft(settings, nodes)
-            work = partial(run_worker, policy, options, Shared((examples, held)), workers, folders)
-            size, passes = batching(options, workers.count)
-            each_epoch = -(-len(examples) // (size * passes * workers.count))
-            return TrainingJob(work, workers, options.epochs * each_epoch)
+    def plan(nodes: list[Node]) -> TrainingJob:
+        workers = place_sft(settings, nodes)
+        work = partial(run_worker, policy, options, Shared((examples, held)), workers, folders)
+        size, passes = batching(options, workers.count)
+        each_epoch = -(-len(examples) // (size * passes * workers.count))
+        return TrainingJob(work, workers, options.epochs * each_epoch)
 
-        steps = run_training(
-            plan, settings.ray, workspace.root, scratch, "SFT", "sft.micro_batch_size"
-        ).steps
-        losses = json.loads(folder.read(LOSSES))
-        return Outcome(
-            rows=Rows(read=len(train), kept=len(examples), dropped=dropped),
-            summary=SftSummary(steps=steps, validation_loss=losses, tensorboard=curves),
-            models=[policy.model],
-            notices=list(_notices(len(examples), dropped.get(_TOO_LONG, 0), cut)),
-            provides={"sft": digest([recipe.fingerprint, losses])},
-        )
+    steps = run_training(
+        plan, settings.ray, workspace.root, scratch, "SFT", "sft.micro_batch_size"
+    ).steps
+    losses = json.loads(folder.read(LOSSES))
+    return Outcome(
+        rows=Rows(read=len(train), kept=len(examples), dropped=dropped),
+        summary=SftSummary(steps=steps, validation_loss=losses, tensorboard=curves),
+        models=[policy.model],
+        notices=list(_notices(len(examples), dropped.get(_TOO_LONG, 0), cut)),
+        provides={"sft": digest([recipe.fingerprint, losses])},
+    )
 
-    made = workspace.ensure(recipe, build)
-    scratch.remove()
-    return made
+
+def result(context: Context) -> SftResult:
+    sft = context["sft"]
+    return SftResult.from_stage(
+        sft,
+        pairs=sft.rows.kept,
+        dropped=sft.rows.dropped,
+        model=sft.models[0],
+        policy=str(context.folder("sft")),
+        notices=context.training_notices("sft"),
+    )
+
+
+def _check_fits(context: Context) -> None:
+    place_sft(context.settings, expected_nodes(context.settings.ray))
+    require_model(model_location(context.settings.policy.model), "--policy-model")
+
+
+def _scratch(context: Context, recipe: Recipe) -> Folder:
+    return context.workspace.cache / f"training/{recipe.fingerprint}"
+
+
+STAGE = Stage(
+    needs=("pairs",),
+    may_need={"context": lambda context: context.settings.policy.context_papers},
+    settings=("policy", "sft"),
+    offers=("pairs", "sample"),
+    recipe=recipe,
+    build=build,
+    result=result,
+    trained=True,
+    scratch=_scratch,
+    check=_check_fits,
+)
 
 
 def _examples(

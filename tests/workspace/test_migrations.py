@@ -1,0 +1,56 @@
+"""Format 1 is read as this release would have written it, and no fingerprint changes."""
+
+import json
+
+import pytest
+
+from raysys.config.ideation import RewardSettings
+from raysys.config.load import SettingsOverrides, flattened
+from raysys.pipeline.settings import read_choices, settings_for
+from raysys.workspace.manifest import digest
+
+
+def rewrite(released, name, change):
+    file = released.root / name / "manifest.json"
+    manifest = json.loads(file.read_text())
+    change(manifest["settings"])
+    file.write_text(json.dumps(manifest))
+
+
+def test_settings_are_filled_in_and_fingerprints_stay(released):
+    for name, content in released.manifests().items():
+        stored, manifest = json.loads(content), released.workspace.manifest(name)
+        assert (stored["format"], manifest.format) == (1, 2)
+        assert flattened(stored["settings"]).items() <= flattened(manifest.settings).items()
+        if "fame" not in stored["settings"]:  # FAME's results are of an earlier revision anyway
+            recipe = [stored[key] for key in ("name", "revision", "settings", "inputs")]
+            assert manifest.fingerprint == digest(recipe)
+    assert released.workspace.manifest("rl").settings["rl"]["rewards"]["stock_words"] == 0
+
+
+def test_a_workspace_keeps_the_values_that_were_in_force(released):
+    settings = settings_for(released.workspace, SettingsOverrides())
+    assert (settings.fame.steps, settings.fame.pace, settings.fame.graded_vanguard) == (
+        10,
+        0,
+        False,
+    )
+    assert settings.rl.recorded() == released.workspace.manifest("rl").settings["rl"]
+    assert "llm" not in settings.backtest.forecasters
+
+
+@pytest.mark.parametrize("preset", [None, "laptop", "gpu"])
+def test_a_network_with_the_default_settings_stays_a_network(released, preset):
+    defaults = RewardSettings(method="lora").recorded()
+    rewrite(released, "reward", lambda settings: settings.update(reward=defaults))
+    assert settings_for(released.workspace, SettingsOverrides(preset)).reward.recorded() == defaults
+
+
+def test_a_presets_values_are_not_taken_for_choices(released):
+    paper = SettingsOverrides("paper").resolve()
+    for name in released.manifests():
+        rewrite(released, name, lambda stored: stored.update(paper.sections(*stored)))
+    rewrite(released, "rl", lambda stored: stored["rl"].update(kl_weight=0.5))
+    choices = read_choices(released.workspace)
+    assert (choices.preset, choices.chosen["rl.kl_weight"]) == ("paper", 0.5)
+    assert not choices.chosen.keys() & {"rl.goals", "sft.epochs", "reward.model"}

@@ -55,7 +55,8 @@ def bill(server):
 
 
 @pytest.mark.parametrize("name", ["score", "review"])
-def test_a_command_prices_caps_and_counts_them(root, server, tmp_path, name):
+def test_a_command_prices_caps_and_counts_them(root, server, tmp_path, monkeypatch, name):
+    monkeypatch.chdir(tmp_path)  # where a review's page is written
     assert document(name, *TYPED, "-w", root, "--dry-run")["cost"] > 0
     (many := tmp_path / "many.csv").write_text("abstract\n" + f'"{DRAFT["abstract"]}"\n' * 2000)
     for refused in (run(name, many, "-w", root), run(name, *TYPED, "-w", root, "--max-cost", 0)):

@@ -83,6 +83,12 @@ class _Usage(BaseModel):
         return max(self.completion_tokens or 0, (self.total_tokens or 0) - self.prompt_tokens)
 
     @property
+    def billed(self) -> dict[str, Any]:
+        """As the fields of a `Reply`."""
+        tokens = self.prompt_tokens, self.output
+        return {"tokens": tokens, "written_tokens": self.written_tokens or 0}
+
+    @property
     def has_thinking(self) -> bool:
         return bool(self.reasoning_tokens) or self.output > (self.completion_tokens or 0)
 
@@ -138,8 +144,8 @@ class Server:
         return {"api_key": self._key, "base_url": address, "timeout": timeout, "max_retries": 0}
 
     def completion(self, body: Any) -> Reply:
-        self.has_answered, usage, tokens = True, _usage_in(body), tokens_in(body)
-        reply = partial(Reply, tokens=tokens, written_tokens=(usage and usage.written_tokens) or 0)
+        self.has_answered, usage = True, _usage_in(body)
+        reply = partial(Reply, **usage.billed) if usage else partial(Reply, tokens=None)
         if failed := self.late_error(body):
             return failed
         try:
@@ -167,7 +173,7 @@ class Server:
         code = error.get("code") if isinstance(error, dict) else None
         reply = self.error(code if isinstance(code, int) and code >= 400 else 502, error)
         if usage := _usage_in(body):
-            return replace(reply, tokens=tokens_in(body), written_tokens=usage.written_tokens or 0)
+            return replace(reply, **usage.billed)
         may_be_billed = reply.failure == Failure.UNAVAILABLE
         return replace(reply, tokens=None) if may_be_billed else reply
 

@@ -88,6 +88,22 @@ def test_duplicates_merge_across_files_and_references_follow(ingest, tmp_path):
     assert ingest(tmp_path / "in" / "b.*", tmp_path / "in" / "a.jsonl")[1] == papers
 
 
+def test_ray_tasks_give_the_corpus_that_a_small_ingest_does(ingest, tmp_path, monkeypatch):
+    papers = planted_papers(60)
+    copies = [paper | {"id": f"copy-{paper['id']}"} for paper in papers[20:40]]
+    first = write_papers(tmp_path / "a.parquet", papers[:40])
+    second = write_papers(tmp_path / "b.parquet", [*copies, *papers[40:], {"id": "bare"}])
+    here = ingest(first, second)
+    assert here[0]["dropped"] == {"duplicate": 20, "no title or abstract": 1}
+    Workspace(tmp_path / "workspace").root.remove()
+    monkeypatch.setattr("raysys.corpus.ingest.building.SMALL_BYTES", 0)
+    for heavy in ("staging.RowReader", "merging.group_rows", "merging.Resolver", "checks.notices"):
+        monkeypatch.delattr(f"raysys.corpus.ingest.{heavy}")  # only workers still have it
+    document, *rows = ingest(first, second)
+    assert document | {"dropped_rows": ""} == here[0] | {"dropped_rows": ""}
+    assert rows == list(here[1:])
+
+
 def test_a_column_that_is_null_in_one_file_and_a_very_long_line(ingest, tmp_path):
     first = write_papers(
         tmp_path / "a.parquet", [{"id": "a", "title": "A", "abstract": None, "year": 2020}]

@@ -8,7 +8,7 @@ import pytest
 
 from raysys.config.load import SettingsOverrides
 from raysys.corpus.signals.adding import LOOKUPS
-from raysys.corpus.signals.lookups import LookupCache
+from raysys.corpus.signals.lookups import fetch_answers
 from raysys.errors import Unavailable
 from tests.services.world import arxiv_id
 
@@ -17,9 +17,10 @@ def counts(world, workspace, service, papers, **settings):
     """Each paper's citations, from its ids by kind."""
     rules = SettingsOverrides("laptop", overrides=world.settings(**settings)).resolve().services
     keys = [LOOKUPS[service].keys(names, []) for names in papers]
-    cache = LookupCache(LOOKUPS[service], {"part": pa.array(keys)}, rules, workspace.fetched)
-    cache.fetch(pa.chunked_array([list(map(str, papers))]))
-    found = cache.of([key for [key] in keys])
+    table = pa.table({"id": list(map(str, papers)), service: keys})
+    secrets = {service: LOOKUPS[service].access.key}
+    answers = fetch_answers(LOOKUPS[service], secrets, table, rules, workspace.fetched)
+    found = answers.of(pa.array(keys).flatten())
     return [found[key].values.get("citations") for [key] in keys]
 
 

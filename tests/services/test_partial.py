@@ -7,7 +7,7 @@ import pytest
 
 from raysys.corpus.services import openalex
 from raysys.errors import Unavailable
-from tests.services.test_search import begun_by_an_earlier_release, fetched
+from tests.services.test_search import fetched
 from tests.services.world import feed
 
 SHED = (503, {"error": "Search temporarily unavailable"}, {"Retry-After": 60})
@@ -16,6 +16,17 @@ SHED = (503, {"error": "Search temporarily unavailable"}, {"Retry-After": 60})
 def begun_long_ago(workspace):
     [begun] = [name for name in workspace.fetched.sizes() if name.endswith("begun.json")]
     workspace.fetched.write(begun, b'"2025-06-01"')
+
+
+def crowded(world):
+    """Puts all but one paper on one day, which takes a cursor if a sample cannot hold it."""
+    for paper in world.papers:
+        paper["published"] = "2020-01-01" if paper["index"] else "2019-06-01"
+    return world
+
+
+def pages(world):
+    return sum("select" in request["query"] for request in world.requests)
 
 
 def test_a_spent_allowance_leaves_a_fair_sample_that_the_next_run_completes(keyless, workspace):
@@ -47,16 +58,17 @@ def test_only_papers_are_paid_for(field, workspace):
 
 
 @pytest.mark.parametrize("largest_sample", [10_000, 200])
-@pytest.mark.parametrize("request_number", [2, 3, 7])
+@pytest.mark.parametrize("page_number", [1, 2, 6])
 def test_a_page_that_timed_out_is_asked_for_again(
-    field, workspace, monkeypatch, largest_sample, request_number
+    field, workspace, monkeypatch, largest_sample, page_number
 ):
     monkeypatch.setattr(openalex, "_LARGEST_SAMPLE", largest_sample)
-    world = field(550)
-    begun_by_an_earlier_release(world, workspace, "openalex")
-    world.times_out = lambda _: len(world.requests) == request_number
+    world = crowded(field(550))
+    world.times_out = lambda request: "select" in request["query"] and pages(world) == page_number
     titles, notices = fetched(world, workspace, "openalex:maps")
-    assert (len(set(titles)), notices, len(world.requests)) == (550, [], 8)
+    by_cursor = largest_sample < 550  # the lone paper then has a page of its own
+    assert (len(set(titles)), notices, pages(world)) == (550, [], 6 + 1 + by_cursor)
+    assert any("cursor" in request["query"] for request in world.requests) == by_cursor
 
 
 @pytest.mark.parametrize("count", [30, 550])
@@ -66,18 +78,16 @@ def test_a_count_that_timed_out_does_not_shorten_the_answer(field, workspace, co
     assert len(fetched(world, workspace, "openalex:maps")[0]) == count
 
 
-@pytest.mark.parametrize(("largest_sample", "which"), [(10_000, "a random"), (200, "the earliest")])
+@pytest.mark.parametrize("largest_sample", [10_000, 200])
 def test_pages_that_stay_short_leave_the_fetch_unfinished(
-    field, workspace, monkeypatch, largest_sample, which
+    field, workspace, monkeypatch, largest_sample
 ):
     monkeypatch.setattr(openalex, "_LARGEST_SAMPLE", largest_sample)
-    world = field(400)
-    begun_by_an_earlier_release(world, workspace, "openalex")
-    world.times_out = lambda _: len(world.requests) > 2
+    world = crowded(field(400))
+    world.times_out = lambda _: pages(world) > 1
     titles, [notice] = fetched(world, workspace, "openalex:maps")
-    assert f"stopped with {which} 100" in notice
+    assert (len(titles), "stopped with a random 100" in notice) == (100, True)
     assert "network" not in notice
-    assert (titles == [p["title"] for p in world.papers[:100]]) == (which == "the earliest")
     world.times_out = lambda _: False
     assert len(fetched(world, workspace, "openalex:maps")[0]) == 400
 

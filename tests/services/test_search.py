@@ -169,10 +169,9 @@ def test_a_damaged_fetch_is_fetched_again(field, workspace):
 @pytest.mark.parametrize(("key", "pause"), [("", 1), ("oa-secret-1", 0.2)])
 def test_openalex_is_asked_once_a_second_without_a_key(field, monkeypatch, key, pause):
     address, pauses = {"services.openalex.url": f"{field(1).url}/openalex"}, []
-    monkeypatch.setenv("OPENALEX_API_KEY", key)
     monkeypatch.setattr(client, "time", SimpleNamespace(monotonic=lambda: 0, sleep=pauses.append))
     rules = SettingsOverrides(overrides=address).resolve().services
-    with closing(client.ServiceClient(openalex.ACCESS, rules)) as asking:
+    with closing(client.ServiceClient(openalex.ACCESS, rules, key)) as asking:
         asking.ask("/fields")
         asking.ask("/fields")
     assert pauses[-1] == pause

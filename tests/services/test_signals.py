@@ -1,6 +1,8 @@
 import json
+import subprocess
 import tarfile
 import time
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -15,7 +17,7 @@ from raysys.workspace.folder import Folder
 from raysys.workspace.store import Workspace
 from tests.cli.inprocess import run
 from tests.services.world import KEYS, arxiv_id
-from tests.support import QUICK, ROOT, commands, key_paths, write_papers
+from tests.support import QUICK, ROOT, command, commands, key_paths, wait_for, write_papers
 
 pytestmark = pytest.mark.usefixtures("cluster")
 
@@ -78,7 +80,7 @@ def test_three_sources_give_each_paper_once_with_counts_from_one_database(field,
     assert "mixed" not in str(document["notices"])
 
 
-def test_not_found_withheld_failed_and_zero_stay_distinct(field, workspace, monkeypatch):
+def test_not_found_withheld_failed_and_zero_stay_distinct(field, workspace, monkeypatch, capsys):
     world = field(30)
     names = ["a/moved", "a/unloved", "a/gone", "a/down", "a/blocked"]
     for paper, name in zip(world.papers[10:], names, strict=False):
@@ -107,6 +109,7 @@ def test_not_found_withheld_failed_and_zero_stay_distinct(field, workspace, monk
     assert papers[0]["citations_by_year"][0]["count"] == papers[0]["citations"] + 1
     assert "citations_by_year are from OpenAlex" in str(document["notices"])
     assert document["failed"] == 1
+    assert capsys.readouterr().err.count("GitHub gave no answer (502") == 2
 
     world.requests.clear()
     assert commands.signals(workspace, given(world))["failed"] == 0
@@ -166,6 +169,37 @@ def test_long_reference_lists_come_whole_and_an_outage_loses_nothing(field, work
     document = commands.signals(workspace, settings)
     assert document["edges"] == sum(len(paper["references"]) for paper in world.papers)
     assert len({key for r in world.requests for key in json.loads(r["body"])["ids"]}) == 600
+
+
+def test_a_killed_command_keeps_its_answers_and_held_to_the_rate(field, workspace, join, tmp_path):
+    world = field(1)
+    world.stars = {f"lab/code{n}": n for n in range(40)}
+    rows = [
+        {"id": name, "title": name, "year": 2020, "abstract": f"See https://github.com/{name}."}
+        for name in world.stars
+    ]
+    commands.ingest(workspace, given(world), [write_papers(tmp_path / "a.parquet", rows)])
+    slowly = world.settings(services__github__requests_per_second=4)
+    flags = [word for pair in slowly.items() for word in ("--set", "{}={}".format(*pair))]
+    arguments = command("signals", "--services", "github", "-w", workspace.root, *flags, *join)
+    with subprocess.Popen(arguments, stderr=subprocess.DEVNULL) as driver:
+        try:
+            wait_for(workspace.fetched.sizes)
+        finally:
+            driver.kill()
+    [part] = workspace.fetched.sizes()
+    kept = workspace.fetched.read_table(part)["key"].to_pylist()
+    first, *_, last = (request["time"] for request in world.requests)
+    assert len(world.requests) - 2 <= 4 * (last - first)
+    assert 0 < len(kept) < len(rows)
+
+    commands.signals(workspace, given(world, signals__services=["github"]))
+    assert {paper["id"]: paper["github_stars"] for paper in stored(workspace)} == world.stars
+    asked = Counter(request["path"].removeprefix("/github/repos/") for request in world.requests)
+    assert {asked[key] for key in kept} == {1}
+    assert {request["headers"]["Authorization"] for request in world.requests} == {
+        "Bearer gh-secret-3"
+    }
 
 
 def test_merged_works_are_followed_and_the_command_prints_a_table(field, workspace, tmp_path):

@@ -245,8 +245,9 @@ def test_what_an_earlier_release_began_is_finished_from_its_pages(field, workspa
     }
     sample = {"per_page": 20, "select": openalex._WORK, "sample": 200, "seed": 1, "page": 1}
     works = [world.work(paper) for paper in world.papers[:20]]
-    for asked, records in ({"group_by": "publication_year"}, []), (sample, works):
-        page = gzip.compress(json.dumps([30, records, None, False]).encode())
+    years = [{"key": 2020, "count": 30}]
+    for asked, records in ({"group_by": "publication_year"}, years), (sample, works):
+        page = gzip.compress(json.dumps([30, records, None]).encode())
         folder.write(f"pages/{digest(['/works', query | asked])}.json.gz", page)
     world.credits = 10
     assert fetched(world, workspace, QUERY)[0][:20] == [work["title"] for work in works]

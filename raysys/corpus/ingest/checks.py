@@ -64,8 +64,8 @@ def _shortcomings(summary: PapersSummary, papers: pa.Table, findable: int) -> It
     elif counted < _FEW_PAPERS:
         yield f"The corpus is small ({counted} papers with counts), so the ranking will be noisy."
     if 0 < counted < kept:
-        said = f"{kept - counted:,} papers have no counts: they are neither learnt from nor tested."
-        yield f"{said} {fetch}" if findable and not summary.lookups else said
+        text = f"{kept - counted:,} papers have no counts: they are neither learnt from nor tested."
+        yield f"{text} {fetch}" if findable and not summary.lookups else text
     known = _settled_counts(papers, summary.counted_on)
     if len(known) >= 20 and np.mean(known < _BARELY_CITED) < 0.01:
         yield (
@@ -129,11 +129,6 @@ def dropped_notices(dropped: pa.Table) -> Iterator[Notice]:
         yield Notice(Kind.INPUT, f"{count} dropped: {reason} ({example}).{remedy}")
 
 
-def no_usable_paper(dropped: pa.Table) -> UserError:
-    why = " ".join(dropped_notices(dropped)) or "Every row is a survey."
-    return UserError(f"No usable paper was found, so check the file and its columns. {why}")
-
-
 def reading_notices(readings: Sequence[Reading]) -> Iterator[Notice]:
     remarks = [text for reading in readings for text in reading.remarks]
     if (more := len(remarks) - _REMARKS_SHOWN) > 1:
@@ -154,11 +149,11 @@ def merge_in(detail: str) -> tuple[str, str]:
 def first_merges(dropped: pa.Table) -> list[Merge]:
     merged = dropped.filter(pc.equal(dropped["reason"], "duplicate"))
     rows = merged.sort_by([("source", "ascending"), ("row", "ascending")])[:_MERGES_SHOWN]
-    return [
-        Merge(source=row["source"], row=row["row"], into=into, reason=reason)
-        for row in rows.to_pylist()
-        for into, reason in [merge_in(row["detail"])]
-    ]
+    merges = []
+    for row in rows.to_pylist():
+        into, reason = merge_in(row["detail"])
+        merges.append(Merge(source=row["source"], row=row["row"], into=into, reason=reason))
+    return merges
 
 
 def require_enough(counted: int) -> None:

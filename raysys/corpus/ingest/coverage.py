@@ -55,15 +55,13 @@ class Coverage:
     def _count(self, record: RawRecord) -> None:
         self._rows, self._database = self._rows + 1, self._reader.database(record)
         for name, cell in record.cells.items():
-            text = (
-                as_token(cell[:100] if isinstance(cell, str) else cell) if _is_plain(cell) else "x"
-            )
+            text = _start_of(cell)
             self._filled[name] += bool(text)
             self._numbers[name] += bool(re.fullmatch(r"\d[\d,. ]*", text))
 
     def reading(self) -> Reading:
-        found = self._finder.find(tuple(self._filled))
-        taken = {field: name for field, name in found.items() if field not in _NOT_FOR_PAPERS}
+        columns = self._finder.find(tuple(self._filled))
+        taken = {field: name for field, name in columns.items() if field not in _NOT_FOR_PAPERS}
         remarks = [text for field in LIKELY_FIELDS if (text := self._remark(field, taken))]
         for kind, count in self._reader.doubts.items():
             rows = f"{count:,} rows of {self._source} have"
@@ -74,37 +72,36 @@ class Coverage:
     def _remark(self, field: str, taken: dict[str, str]) -> str | None:
         if not self._rows or self._finder.named.get(field) == "":
             return None
-        own = taken.get(field) or (taken.get("year") if field == "published" else None)
-        filled = self._filled[own] if own else 0
+        column = taken.get(field) or (taken.get("year") if field == "published" else None)
+        filled = self._filled[column] if column else 0
         blank_is_zero = field == "citations" and self._database in (SCOPUS, IEEE)
-        is_sparse = filled < self._rows / 2 and not (own and blank_is_zero)
-        if own and not is_sparse and (field in self._finder.named or not is_vague(own)):
+        is_sparse = filled < self._rows / 2 and not (column and blank_is_zero)
+        if column and not is_sparse and (field in self._finder.named or not is_vague(column)):
             return None
-        likely = [
-            name
-            for name in likely_columns(field, self._filled, taken)
-            if (self._numbers[name] if field == "citations" else self._filled[name])
-            > (filled if is_sparse else 0)
-            and (
-                field == "citations"
-                or self._numbers[name] < self._filled[name]
-                or field == "published"
-            )
-        ]
+        least = filled if is_sparse else 0
+        named_alike = likely_columns(field, self._filled, taken)
+        likely = [name for name in named_alike if self._fitting_cells(field, name) > least]
         advice = f"If it is in {listed(likely)}, name that with --column {field}=NAME."
-        if own and is_sparse and (likely or field not in ("doi", "published")):
-            said = (
-                f"The column {own!r} of {self._source}, read as `{field}`, is "
-                f"{1 - filled / self._rows:.0%} empty."
-            )
-        elif own and likely:
-            said = f"The column {own!r} of {self._source} was read as `{field}`."
-        elif not own and (likely or field == "title"):
-            said = f"No column of {self._source} was read as `{field}`."
+        if column and is_sparse and (likely or field not in ("doi", "published")):
+            empty = f"{1 - filled / self._rows:.0%} empty"
+            remark = f"The column {column!r} of {self._source}, read as `{field}`, is {empty}."
+        elif column and likely:
+            remark = f"The column {column!r} of {self._source} was read as `{field}`."
+        elif not column and (likely or field == "title"):
+            remark = f"No column of {self._source} was read as `{field}`."
         else:
             return None
-        return f"{said} {advice}" if likely else said
+        return f"{remark} {advice}" if likely else remark
+
+    def _fitting_cells(self, field: str, column: str) -> int:
+        """Counts must be numbers, and a column of nothing but numbers is no title or DOI."""
+        if field == "citations":
+            return self._numbers[column]
+        has_text = self._numbers[column] < self._filled[column]
+        return self._filled[column] if has_text or field == "published" else 0
 
 
-def _is_plain(cell: object) -> bool:
-    return cell is None or isinstance(cell, str | int | float)
+def _start_of(cell: object) -> str:
+    if isinstance(cell, str):
+        return as_token(cell[:100])
+    return as_token(cell) if cell is None or isinstance(cell, int | float) else "x"

@@ -56,51 +56,6 @@ class MergePlan:
     counted_on: date | None
     """The latest day on which a new source says that it counted citations."""
     has_new_counts: bool
-    has_signals: bool
-
-    @classmethod
-    def of(
-        cls,
-        work: Folder,
-        parts: Mapping[str, str],
-        exclude_surveys: bool,
-        selection: Selection,
-        deletions: Sequence[File],
-        has_signals: bool,
-    ) -> "MergePlan":
-        """Plans the merge. Surveys and the limit drop only new papers, never stored ones."""
-        columns = sorted({*KEY_COLUMNS, *INDEX_COLUMNS, "survey", "citations", "counted_on"})
-        schema = pa.schema(map(RESTAGED.field, columns))
-        tables = [conform(work.read_table(file, columns), schema) for file in parts.values()]
-        starts, index = np.cumsum([0, *map(len, tables)]), pa.concat_tables(tables).combine_chunks()
-        del tables
-        deleted = _deleted(index["id"], deletions)
-        groups = group_rows(index, deleted, partial(_texts, work, list(parts.values()), starts))
-        names, groups = _names(index, groups)
-        is_new = index["stored_id"].is_null().to_numpy()
-        new_paper = is_new[groups.namer]
-        survey = index["survey"].to_numpy()[groups.keeper] & exclude_surveys & new_paper
-        papers = (groups.keeper == np.arange(len(index))) & new_paper
-        papers &= ~(groups.id_taken | survey | deleted)
-        over_limit = papers.copy()
-        over_limit[papers] = ~at_random(index["id"].filter(papers), selection.limit, selection.seed)
-        counted = tally(index["database"].filter(index["citations"].is_valid()).fill_null(""))
-        return cls(
-            work,
-            list(parts.items()),
-            starts,
-            index.select(INDEX_COLUMNS)
-            .append_column("name", names)
-            .append_column("pmid", _pmids(index["aliases"])),
-            groups,
-            survey,
-            deleted,
-            over_limit[groups.keeper],
-            databases=[name or None for name in sorted(counted, key=lambda name: -counted[name])],
-            counted_on=pc.max(index["counted_on"].filter(is_new)).as_py(),
-            has_new_counts=pc.count(index["citations"].filter(is_new)).as_py() > 0,
-            has_signals=has_signals,
-        )
 
     def ids(self, rows: Indices) -> pa.ChunkedArray:
         """Returns the id of each row's paper."""
@@ -121,9 +76,9 @@ class MergePlan:
         if self.survey[row]:
             return Rejected("survey")
         reason = REASONS[self.groups.reason[row]]
-        return Rejected(
-            "duplicate", merge_detail(kept_id, reason if reason != EARLIER else merged_by or reason)
-        )
+        if reason == EARLIER and merged_by:
+            reason = merged_by
+        return Rejected("duplicate", merge_detail(kept_id, reason))
 
     def usable(self, rows: Indices) -> Mask:
         marks = (self.groups.id_taken, self.survey, self.deleted, self.over_limit)
@@ -138,19 +93,57 @@ class MergePlan:
         return bool(self.is_repeat(np.arange(len(self.index))).any())
 
 
-def gather_repeats(plan: MergePlan, number: int, build: Folder) -> None:
+def plan_merge(
+    parts: Mapping[str, str],
+    work: Folder,
+    exclude_surveys: bool,
+    selection: Selection,
+    deletions: Sequence[File],
+) -> MergePlan:
+    """Plans the merge. Surveys and the limit drop only new papers, never stored ones."""
+    columns = sorted({*KEY_COLUMNS, *INDEX_COLUMNS, "survey", "citations", "counted_on"})
+    schema = pa.schema(map(RESTAGED.field, columns))
+    tables = [conform(work.read_table(file, columns), schema) for file in parts.values()]
+    starts, index = np.cumsum([0, *map(len, tables)]), pa.concat_tables(tables).combine_chunks()
+    del tables
+    deleted = _deleted(index["id"], deletions)
+    groups = group_rows(index, deleted, partial(_texts, work, list(parts.values()), starts))
+    names, groups = _names(index, groups)
+    is_new = index["stored_id"].is_null().to_numpy()
+    new_paper = is_new[groups.namer]
+    survey = index["survey"].to_numpy()[groups.keeper] & exclude_surveys & new_paper
+    papers = (groups.keeper == np.arange(len(index))) & new_paper
+    papers &= ~(groups.id_taken | survey | deleted)
+    over_limit = papers.copy()
+    over_limit[papers] = ~at_random(index["id"].filter(papers), selection.limit, selection.seed)
+    counted = tally(index["database"].filter(index["citations"].is_valid()).fill_null(""))
+    kept = index.select(INDEX_COLUMNS).append_column("name", names)
+    return MergePlan(
+        work,
+        list(parts.items()),
+        starts,
+        kept.append_column("pmid", _pmids(index["aliases"])),
+        groups,
+        survey,
+        deleted,
+        over_limit[groups.keeper],
+        databases=[name or None for name in sorted(counted, key=lambda name: -counted[name])],
+        counted_on=pc.max(index["counted_on"].filter(is_new)).as_py(),
+        has_new_counts=pc.count(index["citations"].filter(is_new)).as_py() > 0,
+    )
+
+
+def gather_repeats(number: int, plan: MergePlan, build: Folder) -> None:
     """Files one part's repeated rows under the parts of the rows that they are merged into."""
     rows = np.arange(plan.starts[number], plan.starts[number + 1])
     if (repeats := plan.is_repeat(rows)).any():
         table = plan.read(number)[0].append_column("number", pa.array(rows)).filter(repeats)
         homes = plan.starts.searchsorted(plan.groups.keeper[rows[repeats]], "right") - 1
         for home in np.unique(homes):
-            (build / f"repeats/{home}").write_table(
-                f"{number}.parquet", table.filter(homes == home)
-            )
+            build.write_table(f"repeats/{home}/{number}.parquet", table.filter(homes == home))
 
 
-def finish(plan: MergePlan, number: int, build: Folder) -> Receipt:
+def finish(number: int, plan: MergePlan, build: Folder, has_signals: bool) -> Receipt:
     """Writes one part's papers and dropped rows, and returns its receipt."""
     name, (table, rows) = plan.parts[number][0], plan.read(number)
     kept = (plan.groups.keeper[rows] == rows) & plan.usable(rows)
@@ -167,12 +160,12 @@ def finish(plan: MergePlan, number: int, build: Folder) -> Receipt:
     merged, rows = _merged(plan, table.filter(kept), rows[kept], build / f"repeats/{number}")
     origins = conform(merged, RESTAGED, doi=plan.index["doi"].take(rows)).select(ORIGINS)
     papers, tables = _linked(plan, merged), {"origins": origins}
-    if plan.has_signals:
+    if has_signals:
         tables["ingested"] = papers.select(SERVICE_COLUMNS)
         papers = _linked(plan, _with_signals(merged))
     if len(papers):
-        for kind, own in (tables | {"papers": papers}).items():
-            (build / kind).write_table(name, own)
+        for kind, part in (tables | {"papers": papers}).items():
+            (build / kind).write_table(name, part)
     return Receipt.of_part(papers)
 
 
@@ -200,9 +193,9 @@ def _linked(plan: MergePlan, merged: pa.Table) -> pa.Table:
     """Turns merged rows into papers, with each reference resolved to the id of a paper."""
     ids, written = merged["stored_id"], merged["references"].combine_chunks()
     rows = Resolver(plan.index, exported=True).rows(written.flatten())
-    found = (rows >= 0) & plan.usable(rows)
-    citing = pc.list_parent_indices(written).filter(found)
-    references = reference_lists(ids, citing, plan.ids(rows[found]), written.is_null())
+    is_known = (rows >= 0) & plan.usable(rows)
+    citing = pc.list_parent_indices(written).filter(is_known)
+    references = reference_lists(ids, citing, plan.ids(rows[is_known]), written.is_null())
     texts = map(paper_text, merged["title"].to_pylist(), merged["abstract"].to_pylist())
     keys = list(map(content_key, texts))
     return conform(merged, PAPERS, id=ids, references=references, text_key=keys)
@@ -222,9 +215,9 @@ def _with_signals(merged: pa.Table) -> pa.Table:
 def _texts(work: Folder, files: Sequence[str], starts: Indices, rows: Indices) -> pa.Table:
     """Reads the start of the title and abstract of a few rows, which are in order."""
     tables = []
-    for number, own in enumerate(np.split(rows, rows.searchsorted(starts[1:-1]))):
-        if len(own):
-            texts = work.read_table(files[number], TEXT_COLUMNS).take(own - starts[number])
+    for number, in_part in enumerate(np.split(rows, rows.searchsorted(starts[1:-1]))):
+        if len(in_part):
+            texts = work.read_table(files[number], TEXT_COLUMNS).take(in_part - starts[number])
             cut = [pc.utf8_slice_codeunits(texts[name], 0, 1000) for name in TEXT_COLUMNS]
             tables.append(pa.table(cut, TEXT_COLUMNS))
     return pa.concat_tables(tables)
@@ -245,9 +238,10 @@ def _names(index: pa.Table, groups: Groups) -> tuple[pa.Array, Groups]:
     used = pc.coalesce(names, index["id"])
     taken, numbers = set(used.filter(pc.match_substring(used, "#")).to_pylist()), dict[str, int]()
     given = {}
-    for row, own in zip(rows, index["id"].take(rows).to_pylist(), strict=True):
-        numbers[own] = next(n for n in count(numbers.get(own, 1) + 1) if f"{own}#{n}" not in taken)
-        given[row] = f"{own}#{numbers[own]}"
+    for row, shared in zip(rows, index["id"].take(rows).to_pylist(), strict=True):
+        candidates = count(numbers.get(shared, 1) + 1)
+        numbers[shared] = next(n for n in candidates if f"{shared}#{n}" not in taken)
+        given[row] = f"{shared}#{numbers[shared]}"
     mask = pa.array(np.isin(np.arange(len(index)), rows))
     names = pc.replace_with_mask(names, mask, pa.array([given[row] for row in sorted(given)]))
     return names, replace(groups, id_taken=groups.id_taken & ~renamed)
@@ -256,8 +250,8 @@ def _names(index: pa.Table, groups: Groups) -> tuple[pa.Array, Groups]:
 def _pmids(aliases: pa.ChunkedArray) -> pa.ChunkedArray:
     """Returns each row's alias `pmid:NUMBER`, by which PubMed's references name papers."""
     flat, places = pc.list_flatten(aliases), np.full(len(aliases), -1)
-    own = np.flatnonzero(pc.starts_with(flat, "pmid:").to_numpy())
-    places[pc.list_parent_indices(aliases).to_numpy()[own]] = own
+    pmids = np.flatnonzero(pc.starts_with(flat, "pmid:").to_numpy())
+    places[pc.list_parent_indices(aliases).to_numpy()[pmids]] = pmids
     return flat.take(pa.array(places, mask=places < 0))
 
 

@@ -1,6 +1,8 @@
 """Summarises a corpus from a receipt for each part, taken as the part is written."""
 
+from collections import Counter
 from collections.abc import Sequence
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -18,7 +20,6 @@ from raysys.corpus.schema import (
     PapersSummary,
     read_parts,
 )
-from raysys.records import Record
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Outcome, Rows, content_key, digest, tally
 
@@ -31,17 +32,11 @@ FACETS = {
 }
 
 
-class Receipt(Record):
+class Receipt(NamedTuple):
     """The counts and digests of one part of a corpus."""
 
-    papers: int
-    edges: int
-    no_abstract: int
-    full_texts: int
-    vectors: int
-    findable: int
-    not_english: int
-    vector_sizes: list[int]
+    counts: Counter[str]
+    vector_sizes: set[int]
     digests: dict[str, int]
 
     @classmethod
@@ -50,7 +45,7 @@ class Receipt(Record):
         digests = {facet: _digest(papers.select(columns)) for facet, columns in FACETS.items()}
         # Added apart, so that a corpus with none retracted keeps the digest of earlier releases.
         digests["rest"] += _digest(papers.select(["id"]).filter(papers["retracted"]))
-        return cls(
+        counts = Counter(
             papers=len(papers),
             edges=len(pc.list_flatten(papers["references"])),
             no_abstract=papers["abstract"].null_count,
@@ -58,19 +53,20 @@ class Receipt(Record):
             vectors=len(sizes),
             findable=_findable(papers.filter(papers["citations"].is_null())),
             not_english=int(is_not_english(papers["title"], papers["abstract"]).sum()),
-            vector_sizes=sizes.unique().to_pylist(),
-            digests=digests,
         )
+        return cls(counts, set(sizes.unique().to_pylist()), digests)
 
 
 def describe(parts: Folder, receipts: Sequence[Receipt], rows: Rows, facts: CorpusFacts) -> Outcome:
     """Works out the summary, notices and digests of the corpus in `parts`."""
     papers = read_parts(parts, PAPERS, ["published", "survey", "retracted", "database", *SIGNALS])
     known = {signal: papers[signal].is_valid().to_numpy() for signal in SIGNALS}
+    counts = sum((receipt.counts for receipt in receipts), Counter[str]())
+    given = facts.model_dump(
+        exclude_unset=True, include={*CorpusFacts.model_fields} - {"counted_by"}
+    )
     summary = PapersSummary(
-        **facts.model_dump(
-            exclude_unset=True, include={*CorpusFacts.model_fields} - {"counted_by"}
-        ),
+        **given,
         counted_by=tally(papers["database"].filter(known["citations"]).fill_null(UNNAMED)),
         databases=sorted(papers["database"].drop_null().unique().to_pylist()),
         first_year=pc.min(papers["published"]).as_py().year,
@@ -80,18 +76,17 @@ def describe(parts: Folder, receipts: Sequence[Receipt], rows: Rows, facts: Corp
         total_citations=pc.sum(papers["citations"]).as_py(),
         retracted=pc.sum(papers["retracted"], min_count=0).as_py(),
         surveys=pc.sum(papers["survey"]).as_py(),
-        edges=sum(r.edges for r in receipts),
-        no_abstract=sum(r.no_abstract for r in receipts),
-        vectors=sum(r.vectors for r in receipts),
-        full_texts=sum(r.full_texts for r in receipts),
+        edges=counts["edges"],
+        no_abstract=counts["no_abstract"],
+        vectors=counts["vectors"],
+        full_texts=counts["full_texts"],
         vector_sizes=sorted({size for r in receipts for size in r.vector_sizes}),
     )
     facets = {f"papers.{name}": digest(sum(r.digests[name] for r in receipts)) for name in FACETS}
-    findable, foreign = sum(r.findable for r in receipts), sum(r.not_english for r in receipts)
     return Outcome(
         rows=rows,
         summary=summary,
-        notices=list(checks.notices(summary, papers, findable, foreign)),
+        notices=list(checks.notices(summary, papers, counts["findable"], counts["not_english"])),
         provides=facets | {"papers": digest([facets, summary.counted_on.isoformat()])},
     )
 

@@ -1,13 +1,12 @@
 """Finds the sources that the user named as the corpus: files, shards, queries or `demo`."""
 
-import gzip
 import os
 import re
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import date
+from functools import cached_property
 from pathlib import Path
-from typing import Protocol
 
 from raysys.config.settings import Settings
 from raysys.corpus import demo
@@ -17,33 +16,18 @@ from raysys.corpus.readers.files import File, FileSource, files_at
 from raysys.corpus.readers.record import RawRecord, suffix_of
 from raysys.corpus.services.searching import QUERY, QuerySource, search
 from raysys.corpus.shards.download import RELEASE, download
-from raysys.corpus.shards.joining import Shard
+from raysys.corpus.shards.joining import Bucket, Shard
 from raysys.corpus.shards.reading import ASIDE, DELETIONS, JOINED, SNAPSHOT, kind_of
 from raysys.errors import UserError
 from raysys.notices import Kind, Notice
 from raysys.workspace.store import Workspace
 
 _DEMO_SLICE = 50_000
+_DEMO_BYTES = 500
+"""About what a paper takes in a compressed file."""
 _LARGEST_DEMO = 10_000_000
 _ONLY_IF_KNOWN = (".gz", ".xml")
 """In a folder, such a file is read only if it is known to hold papers."""
-
-
-class Source(Protocol):
-    """A file, or a slice of a larger source, that one task reads."""
-
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def size(self) -> int: ...
-
-    @property
-    def bulk(self) -> bool: ...
-
-    def digest(self) -> str: ...
-
-    def records(self, finder: ColumnFinder) -> Iterator[RawRecord]: ...
 
 
 @dataclass(frozen=True)
@@ -55,7 +39,7 @@ class DemoSource:
 
     @property
     def size(self) -> int:
-        return len(self.papers)
+        return _DEMO_BYTES * len(self.papers)
 
     def digest(self) -> str:
         return f"{demo.REVISION}:{self.total}"
@@ -64,11 +48,15 @@ class DemoSource:
         return (RawRecord(index + 1, demo.paper(index, self.total)) for index in self.papers)
 
 
+Source = File | DemoSource | QuerySource | Bucket
+"""A file, or a slice of a larger source, that one task reads."""
+
+
 @dataclass
 class Sources:
-    whole: list[Source] = field(default_factory=list)
+    whole: list[File | DemoSource] = field(default_factory=list)
     """The sources whose rows are whole papers."""
-    found: list[QuerySource] = field(default_factory=list)
+    queried: list[QuerySource] = field(default_factory=list)
     """The results of queries, which their services have already filtered."""
     shards: list[Shard] = field(default_factory=list)
     """The shards of Semantic Scholar's datasets, which must be joined to give papers."""
@@ -85,10 +73,23 @@ class Sources:
     def synthetic(self) -> bool:
         return any(isinstance(source, DemoSource) for source in self.whole)
 
+    @cached_property
+    def digests(self) -> dict[Source, str]:
+        """Of the sources of whole papers. A large file takes seconds, so it is read only once."""
+        return {source: source.digest() for source in self.whole}
+
+    def inputs(self) -> dict[str, str]:
+        """A recipe's inputs."""
+        digests = {source.name: value for source, value in self.digests.items()}
+        digests |= {query.name: query.digest() for query in self.queried}
+        digests |= {shard.file.name: shard.digest for shard in self.shards}
+        digests |= {file.name: file.digest() for file in self.deletions}
+        return {f"source:{name}": value for name, value in digests.items()}
+
     def keep(self, inputs: Collection[str]) -> None:
         """Leaves only the sources of these inputs of a recipe. Shards are joined all or none."""
         self.whole = [source for source in self.whole if f"source:{source.name}" in inputs]
-        self.found = [source for source in self.found if f"source:{source.name}" in inputs]
+        self.queried = [source for source in self.queried if f"source:{source.name}" in inputs]
         if not any(f"source:{shard.file.name}" in inputs for shard in self.shards):
             self.shards = []
 
@@ -114,8 +115,8 @@ def find_sources(named: Sequence[str | Path], workspace: Workspace, settings: Se
             for folder in folders:
                 kinds |= _kinds_at(str(folder), home)
         else:
-            found, notices = search(name, settings, workspace.fetched)
-            sources.found += found
+            parts, notices = search(name, settings, workspace.fetched)
+            sources.queried += parts
             sources.notices += notices
 
     if passed_over := [file.path.name for file, kind in kinds.items() if kind == ASIDE]:
@@ -141,7 +142,7 @@ def find_sources(named: Sequence[str | Path], workspace: Workspace, settings: Se
             f"{sources.shards[0].file.name} is of Semantic Scholar's `{sources.shards[0].kind}`, "
             "which has no dates or counts: name the shards of `papers` too."
         )
-    if not (sources.whole or sources.found or sources.shards):
+    if not (sources.whole or sources.queried or sources.shards):
         raise UserError(f"There is no file of papers at {names[0]}: name the works too.")
     return sources
 
@@ -155,14 +156,12 @@ def _kinds_at(name: str, workspace: Path) -> dict[File, str | None]:
         if kind == ASIDE and not has_shards:
             kind = None
         doubtful = suffix in _ONLY_IF_KNOWN and not (has_shards and suffix == ".gz")
-        is_read = is_one or kind or (suffix in READERS and not doubtful) or _is_pubmed(file)
+        is_read = is_one or kind or (suffix in READERS and not doubtful)
         kinds[file] = kind if is_read else ASIDE
     if not kinds:
-        problem = (
-            f"The folder {name} is empty"
-            if Path(name).is_dir()
-            else f"There is no file of papers at {name}"
-        )
+        problem = f"There is no file of papers at {name}"
+        if Path(name).is_dir():
+            problem = f"The folder {name} is empty"
         raise UserError(f"{problem}: check the path, or try `demo`.")
     if all(kind == ASIDE for kind in kinds.values()):
         names = listed(file.path.name for file in list(kinds)[:3])
@@ -173,15 +172,7 @@ def _kinds_at(name: str, workspace: Path) -> dict[File, str | None]:
     return kinds
 
 
-def _is_pubmed(file: File) -> bool:
-    if suffix_of(file.path) != ".xml":
-        return False
-    with file.opened() as stored:  # `kind_of` has refused one that cannot be unpacked
-        start = (gzip.GzipFile(fileobj=stored) if file.path.suffix == ".gz" else stored).read(4096)
-    return b"<Pubmed" in start.replace(b"\0", b"")
-
-
-def _demo(named: Sequence[str | Path]) -> list[Source]:
+def _demo(named: Sequence[str | Path]) -> list[File | DemoSource]:
     size = str(named[0]).partition(":")[2] or str(demo.DEFAULT_SIZE)
     if len(named) > 1:
         raise UserError("`demo` is synthetic and cannot be mixed with other papers: name it alone.")

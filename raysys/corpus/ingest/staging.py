@@ -2,9 +2,8 @@
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping
-from functools import partial
-from itertools import chain, count, islice
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain, islice
 from typing import Any
 
 import numpy as np
@@ -16,7 +15,6 @@ from raysys.corpus.clean.columns import ColumnFinder, likely_columns, listed
 from raysys.corpus.clean.kinds import NOT_A_PAPER
 from raysys.corpus.clean.selection import FACTS, NOT_CORE, filters, ruled_out
 from raysys.corpus.clean.values import Rejected
-from raysys.corpus.ingest.checks import no_usable_paper
 from raysys.corpus.ingest.coverage import Coverage
 from raysys.corpus.ingest.sources import DemoSource, Source
 from raysys.corpus.readers.record import RawRecord
@@ -30,7 +28,7 @@ READING = "reading.json"
 _PEEK_ROWS = 200
 
 
-def check_columns(sources: list[Source], settings: IngestSettings) -> None:
+def check_columns(sources: Sequence[Source], settings: IngestSettings) -> None:
     """Refuses what the first rows already show to be unusable, before Ray starts."""
     finder = ColumnFinder(settings.columns)
     peeked = {s.name: list(islice(s.records(finder), _PEEK_ROWS)) for s in sources}
@@ -54,23 +52,6 @@ def check_columns(sources: list[Source], settings: IngestSettings) -> None:
                 )
 
 
-def check_usable(sources: list[Source], settings: IngestSettings) -> None:
-    """Refuses sources in which no row is a usable paper. It reads only as far as the first one."""
-    finder, dropped = ColumnFinder(settings.columns), list[dict[str, Any]]()
-    for source in sources:
-        reader = RowReader(
-            source.name, partial(source.records, finder), finder, settings.date_order
-        )
-        for record in source.records(finder):
-            try:
-                reader.paper(record)
-            except Rejected as error:
-                dropped.append(dropped_row(source.name, record.row, error, {}))
-            else:
-                return
-    raise no_usable_paper(pa.Table.from_pylist(dropped, DROPPED))
-
-
 def stage(
     source: Source, settings: IngestSettings, selection: Selection, out: Folder
 ) -> Mapping[str, int]:
@@ -84,11 +65,9 @@ def stage(
         records = _core(records, left_out)
     if filters(selection):
         records = _selected(records, reader, selection, left_out)
-    for part in count():
-        kept, dropped, batch = [], [], islice(records, PART_ROWS)
-        if not (first := next(batch, None)):
-            break
-        for record in chain([first], batch):
+    for part, first in enumerate(records):
+        kept, dropped = [], []
+        for record in chain([first], islice(records, PART_ROWS - 1)):
             try:
                 kept.append(reader.paper(record))
             except Rejected as error:

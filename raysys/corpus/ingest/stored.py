@@ -6,7 +6,7 @@ They then go through the same merging and linking as in any other ingest.
 
 import json
 from collections import Counter
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from datetime import date
 from functools import partial
@@ -46,6 +46,11 @@ _NOT_LINKED = Notice(
 )
 
 
+def ingest_settings(papers: Manifest) -> dict[str, Any]:
+    """The settings of a corpus, without what `signals` recorded."""
+    return {name: value for name, value in papers.settings.items() if name != SIGNALS_ASKED}
+
+
 @dataclass(frozen=True)
 class StoredCorpus:
     manifest: Manifest
@@ -57,7 +62,7 @@ class StoredCorpus:
 
     def unread(self, asked: Recipe) -> dict[str, str]:
         """Returns the inputs not yet read under these settings, each with a digest of both."""
-        first = {key: v for key, v in self.manifest.settings.items() if key != SIGNALS_ASKED}
+        first = ingest_settings(self.manifest)
         known = {mark for v in self.manifest.inputs.values() for mark in (v, digest([v, first]))}
         marks = {name: digest([content, asked.settings]) for name, content in asked.inputs.items()}
         return {name: mark for name, mark in marks.items() if mark not in known}
@@ -74,18 +79,15 @@ class StoredCorpus:
     def steps(self) -> list[IngestStep]:
         """Makes a step for each part. Papers come first, so a reference to an id finds them."""
         summary = PapersSummary.of(self.manifest)
-        stages: dict[str, Callable[..., Mapping[str, int]]] = {
-            "papers": partial(
-                _stage_papers, summary.sources[0], summary.counts_as_ingested().counted_on
-            ),
-            "dropped": _stage_dropped,
+        day = summary.counts_as_ingested().counted_on
+        stages = {
+            "papers": partial(_stage_papers, self.folder, summary.sources[0], day),
+            "dropped": partial(_stage_dropped, self.folder),
         }
         return [
-            IngestStep(
-                digest([self.manifest.folder, kind, name]), size, partial(stage, self.folder, name)
-            )
+            IngestStep(digest([self.manifest.folder, kind, name]), partial(stage, name))
             for kind, stage in stages.items()
-            for name, size in (self.folder / kind).sizes().items()
+            for name in (self.folder / kind).sizes()
         ]
 
     def left_out(self) -> Counter[str]:
@@ -96,7 +98,12 @@ class StoredCorpus:
     def facts_with(self, new: CorpusFacts, has_new_counts: bool, build: Folder) -> CorpusFacts:
         """Combines the stored corpus's facts with those of the added sources."""
         old = PapersSummary.of(self.manifest)
-        notices = [notice for notice in self.manifest.notices if notice in old.source_notices]
+        outdated = tuple(f"{name} matches " for name in new.sources)  # a query that has grown since
+        notices = [
+            notice
+            for notice in self.manifest.notices
+            if notice in old.source_notices and not notice.startswith(outdated)
+        ]
         if not (self.folder / "origins").sizes():
             notices.append(_NOT_LINKED)
         added = new if has_new_counts else None
@@ -123,30 +130,28 @@ def _dates(old: CitationCounts, has_counts: bool, new: CitationCounts | None) ->
     return latest.model_dump(include={"counted_on", "counted_on_from"}) | {"counted_since": since}
 
 
-def _stage_papers(
-    source: str, day: date, corpus: Folder, name: str, out: Folder
-) -> Mapping[str, int]:
+def _stage_papers(corpus: Folder, source: str, day: date, name: str, out: Folder) -> None:
     """Stages one part of papers. Earlier releases kept no origins: `source` and `day` stand in."""
     papers = read_ingested(corpus, name)
-    own = {
+    keys = title_keys(papers["title"])
+    columns = {
         "stored_id": papers["id"],
-        "title_key": pc.if_else(pc.equal(keys := title_keys(papers["title"]), ""), None, keys),
+        "title_key": pc.if_else(pc.equal(keys, ""), None, keys),
         "abstract_key": list(map(abstract_key, papers["abstract"].to_pylist())),
     }
     if (corpus / "origins").exists(name):
         origins = (corpus / "origins").read_table(name)
-        own |= {column: origins[column] for column in origins.column_names}
+        columns |= {column: origins[column] for column in origins.column_names}
     else:
-        own |= {
+        columns |= {
             "source": pa.repeat(source, len(papers)),
             "journals": [[venue] if venue else [] for venue in papers["venue"].to_pylist()],
             "counted_on": pa.repeat(day, len(papers)),
         }
     if (corpus / "ingested").exists(name):
         now = (corpus / "papers").read_table(name, SERVICE_COLUMNS).to_pylist()
-        own["signals"] = list(map(_changes, papers.select(SERVICE_COLUMNS).to_pylist(), now))
-    (out / "staged").write_table("00000.parquet", conform(papers, RESTAGED, **own))
-    return {}
+        columns["signals"] = list(map(_changes, papers.select(SERVICE_COLUMNS).to_pylist(), now))
+    (out / "staged").write_table("00000.parquet", conform(papers, RESTAGED, **columns))
 
 
 def _changes(ingested: Mapping[str, Any], now: Mapping[str, Any]) -> str | None:
@@ -157,7 +162,7 @@ def _changes(ingested: Mapping[str, Any], now: Mapping[str, Any]) -> str | None:
     return json.dumps({column: now[column] for column in changed}) if changed else None
 
 
-def _stage_dropped(corpus: Folder, name: str, out: Folder) -> Mapping[str, int]:
+def _stage_dropped(corpus: Folder, name: str, out: Folder) -> None:
     """Stages the duplicates again, as their ids still name a paper. Other rows stay dropped."""
     dropped, is_duplicate = (corpus / "dropped").read_table(name), pc.field("reason") == "duplicate"
     rows = []
@@ -166,11 +171,7 @@ def _stage_dropped(corpus: Folder, name: str, out: Folder) -> Mapping[str, int]:
         days = {n: date.fromisoformat(cells[n]) for n in ("published", "counted_on") if cells[n]}
         into, reason = merge_in(row["detail"])
         rows.append(cells | days | {"stored_id": into, "merged_by": reason})
-    tables = {
-        "staged": pa.Table.from_pylist(rows, RESTAGED),
-        "dropped": dropped.filter(~is_duplicate),
-    }
-    for kind, table in tables.items():
-        if len(table):
-            (out / kind).write_table("00000.parquet", table)
-    return {}
+    if rows:
+        (out / "staged").write_table("00000.parquet", pa.Table.from_pylist(rows, RESTAGED))
+    if len(others := dropped.filter(~is_duplicate)):
+        (out / "dropped").write_table("00000.parquet", others)

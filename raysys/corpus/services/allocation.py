@@ -62,7 +62,10 @@ def quotas(
 
 def in_step(streams: Iterable[tuple[Iterator[Page], int]], page_size: int) -> Iterator[Page]:
     """Takes each page from the stream that is furthest behind its quota."""
-    due = [(page_size / 2 / quota, n, pages, quota) for n, (pages, quota) in enumerate(streams)]
+    due = [
+        (page_size / 2 / quota, number, pages, quota)
+        for number, (pages, quota) in enumerate(streams)
+    ]
     heapq.heapify(due)
     while due:
         share, number, pages, quota = heapq.heappop(due)

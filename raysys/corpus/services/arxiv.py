@@ -45,22 +45,28 @@ def search(run: Search) -> Iterator[Page]:
     first, last = day_range(run.selection.since, run.selection.until)
     spans = list(_spans(run, terms, max(first, _FIRST_DAY), min(last, run.day)))
     total = sum(count for _, count in spans)
-    length = stride = _PAGE
-    is_many = total > max(run.limit, _MOST_TO_DRAW_FROM) and not run.is_inherited
-    if is_many or total > _ALL_IF_WITHIN * run.limit:
-        length = min(math.ceil(run.limit / _RUNS), _PAGE)
-        stride = max(total // math.ceil(run.limit / length), length)
-    offset = 0 if length == stride else run.selection.seed % (stride - length + 1)
-    before, runs = 0, []
-    for query, count in spans:
-        for start in range(offset, total, stride):
-            runs.append((query, max(start - before, 0), min(start + length - before, count)))
-        before += count
+    runs = _runs(spans, total, run.limit, run.selection.seed)
     for query, low, high in reversed(runs) if run.recent_first else runs:
         while low < high:  # a page may hold fewer than were asked for
             page = _page(run, query, low, high - low)
             yield page._replace(total=total, by_date=True)
             low += len(page.records) or high
+
+
+def _runs(
+    spans: list[tuple[str, int]], total: int, limit: int, seed: int
+) -> list[tuple[str, int, int]]:
+    """Lists the matches to fetch: a span's query, and where a run starts and ends within it."""
+    length = stride = _PAGE
+    if total > max(limit, _MOST_TO_DRAW_FROM) or total > _ALL_IF_WITHIN * limit:
+        length = min(math.ceil(limit / _RUNS), _PAGE)
+        stride = max(total // math.ceil(limit / length), length)
+    starts = range(seed % (stride - length + 1), total, stride)
+    before, runs = 0, []
+    for query, count in spans:
+        runs += [(query, max(s - before, 0), min(s + length - before, count)) for s in starts]
+        before += count
+    return runs
 
 
 def search_query(query: Query) -> str:
@@ -129,7 +135,7 @@ def _spans(run: Search, terms: str, first: date, last: date) -> Iterator[tuple[s
     else:
         middle = first + (last - first) // 2
         later = list(_spans(run, terms, middle + timedelta(1), last))
-        if sum(own for _, own in later) != count:  # an empty span would be doubted, and asked twice
+        if sum(matches for _, matches in later) != count:  # an empty span would be asked for twice
             yield from _spans(run, terms, first, middle)
         yield from later
 

@@ -4,6 +4,7 @@ import json
 from collections.abc import Iterator, Mapping, Sequence
 from urllib.parse import quote
 
+from raysys.corpus.clean.identifiers import ARXIV_DOI
 from raysys.corpus.services.client import Access, ErrorResponse, ServiceClient
 from raysys.corpus.services.queries import Lookup, LookupResult
 
@@ -23,12 +24,11 @@ def _stars(client: ServiceClient, repositories: Sequence[str]) -> Iterator[Looku
 
 def _altmetric_keys(names: Mapping[str, str], _: Sequence[str]) -> list[str]:
     """Lists the ids to ask for. Altmetric tracks a preprint and its journal version apart."""
-    own = {kind: names[kind] for kind in ("arxiv", "doi", "pmid") if kind in names}
-    if "doi" in own and not own["doi"].startswith("10.48550/"):
-        own.pop("pmid", None)
-    elif "arxiv" in own:
-        own = {"arxiv": own["arxiv"]}
-    return [f"{kind}/{value}" for kind, value in own.items() if "/.." not in value]
+    if "doi" in names and not names["doi"].startswith(ARXIV_DOI):
+        kinds = ["arxiv", "doi"]
+    else:
+        kinds = ["arxiv"] if "arxiv" in names else ["doi", "pmid"]
+    return [f"{kind}/{names[kind]}" for kind in kinds if kind in names and "/.." not in names[kind]]
 
 
 def _scores(client: ServiceClient, keys: Sequence[str]) -> Iterator[LookupResult]:

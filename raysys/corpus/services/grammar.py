@@ -42,6 +42,8 @@ class AnyOf:
 
 
 Query = Term | AllOf | AnyOf
+Tokens = deque[tuple[str, str]]
+"""Each token's kind and text."""
 
 
 class BadQuery(UserError):
@@ -54,14 +56,13 @@ def parse(text: str) -> Query:
     text = text.translate(_CURLY_QUOTES)
     if text.count('"') % 2:
         raise BadQuery("has a quote that is not closed: close it, or remove it")
-    tokens: deque[tuple[str, str]] = deque()
-    for found in _TOKEN.finditer(text):
-        if found.lastgroup == "bracket":
-            tokens.append((found[0], found[0]))
-        elif found.lastgroup != "term":
-            tokens.append((str(found.lastgroup), found[0]))
-        elif any(map(str.isalnum, found[0])):
-            word = re.sub(r"\?(?!\?*\w)", "", found[0])  # it is a wildcard only inside a word
+    tokens = Tokens()
+    for match in _TOKEN.finditer(text):
+        kind, word = str(match.lastgroup), match[0]
+        if kind != "term":
+            tokens.append((word if kind == "bracket" else kind, word))
+        elif any(map(str.isalnum, word)):
+            word = re.sub(r"\?(?!\?*\w)", "", word)  # it is a wildcard only inside a word
             word = word.replace("|", " ").replace("!", "")  # OpenAlex refuses them even in quotes
             word = word.lstrip("-+")
             tokens.append(("term", word.lower() if word in ("AND", "OR", "NOT") else word))
@@ -94,7 +95,7 @@ def written(query: Query, either: str, without: str) -> str:
     return query.text
 
 
-def _any_of(tokens: deque[tuple[str, str]], field: str | None, depth: int) -> Query:
+def _any_of(tokens: Tokens, field: str | None, depth: int) -> Query:
     if depth > _DEEPEST:
         raise BadQuery(f"has brackets more than {_DEEPEST} deep: simplify it")
     options = [_all_of(tokens, field, depth)]
@@ -103,7 +104,7 @@ def _any_of(tokens: deque[tuple[str, str]], field: str | None, depth: int) -> Qu
     return AnyOf(tuple(map(_not_only_negative, options))) if len(options) > 1 else options[0]
 
 
-def _all_of(tokens: deque[tuple[str, str]], field: str | None, depth: int) -> Query:
+def _all_of(tokens: Tokens, field: str | None, depth: int) -> Query:
     wanted: list[Query] = []
     unwanted: list[Query] = []
     while True:
@@ -120,7 +121,7 @@ def _all_of(tokens: deque[tuple[str, str]], field: str | None, depth: int) -> Qu
             return wanted[0] if is_one else AllOf(tuple(wanted), tuple(unwanted))
 
 
-def _operand(tokens: deque[tuple[str, str]], field: str | None, depth: int) -> Query:
+def _operand(tokens: Tokens, field: str | None, depth: int) -> Query:
     field = (_take(tokens, "field") or "").rstrip(": ") or field
     if text := _take(tokens, "term"):
         return Term(text, field)
@@ -133,7 +134,7 @@ def _operand(tokens: deque[tuple[str, str]], field: str | None, depth: int) -> Q
     return inside
 
 
-def _take(tokens: deque[tuple[str, str]], kind: str) -> str | None:
+def _take(tokens: Tokens, kind: str) -> str | None:
     return tokens.popleft()[1] if tokens and tokens[0][0] == kind else None
 
 

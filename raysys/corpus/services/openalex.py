@@ -11,14 +11,12 @@ from urllib.parse import quote
 
 from raysys.corpus.clean.identifiers import ARXIV_DOI, OPENALEX, arxiv_id
 from raysys.corpus.clean.selection import day_range
-from raysys.corpus.clean.text import match_key
 from raysys.corpus.clean.values import as_doi
 from raysys.corpus.readers.dialects import yearly_counts
 from raysys.corpus.services.allocation import RECENT_YEARS, Span, in_step, quotas, year_spans
-from raysys.corpus.services.client import Access, ErrorResponse, ServiceClient, ShortAnswer
+from raysys.corpus.services.client import Access, ServiceClient, ShortAnswer
 from raysys.corpus.services.grammar import BadQuery, Query, parse, terms_of, written
 from raysys.corpus.services.queries import Lookup, LookupResult, Page, Search, least
-from raysys.errors import UserError
 
 ACCESS = Access(
     "openalex", OPENALEX, "OPENALEX_API_KEY", credits=10, free_path="/works/W2741809807"
@@ -62,10 +60,7 @@ def search(run: Search) -> Iterator[Page]:
         return run.page("/works", query(since, until) | {"group_by": "publication_year"}, _count)
 
     counted = count(first, last)
-    if run.is_inherited:
-        yield from _undivided(run, query(first, last), counted.total)
-        return
-    years = year_spans({g["key"]: g["count"] for g in counted.records}, first, last)
+    years = year_spans({year["key"]: year["count"] for year in counted.records}, first, last)
     parts, recent = [years], None
     if years and run.recent_first and counted.total > min(run.limit, _FITS_ANY_DAY):
         since = years[0].last.year - RECENT_YEARS + 1
@@ -75,15 +70,16 @@ def search(run: Search) -> Iterator[Page]:
     room = run.limit
     for part in parts:
         shares = quotas(part, room, _LARGEST_SAMPLE, lambda *days: count(*days).total)
-        is_one = len(parts) == len(shares) == 1
-        streams = [
-            (_sampled(run, query(first, last), span.matches, room), quota)
-            if is_one
-            else (_span(run, query(span.first, span.last), span, quota), quota)
-            for span, quota in shares.items()
-        ]
+        if len(parts) == len(shares) == 1:
+            [(span, quota)] = shares.items()
+            streams = [(_sampled(run, query(first, last), span.matches, room), quota)]
+        else:
+            streams = [
+                (_span(run, query(span.first, span.last), span, quota), quota)
+                for span, quota in shares.items()
+            ]
         for page in in_step(streams, _PAGE):
-            yield page._replace(total=counted.total, by_date=False, recent=recent)
+            yield page._replace(total=counted.total, recent=recent)
         if (room := room - sum(shares.values())) <= 0:
             return
 
@@ -110,15 +106,6 @@ def _span(run: Search, query: Mapping[str, Any], span: Span, quota: int) -> Iter
     return _sampled(run, query, span.matches, quota, once=_LARGEST_SAMPLE >= quota >= span.matches)
 
 
-def _undivided(run: Search, query: Mapping[str, Any], total: int) -> Iterator[Page]:
-    """Makes the requests of the releases that did not divide a query by date."""
-    takes_most = _LARGEST_SAMPLE < min(run.limit, total) >= total / 2
-    if takes_most and ACCESS.key:
-        yield from _by_date(run, query, total)
-    elif total:
-        yield from _sampled(run, query, total, run.limit)
-
-
 def _by_date(run: Search, query: Mapping[str, Any], total: int) -> Iterator[Page]:
     """Follows a cursor, which needs a key."""
     cursor: str | None = "*"
@@ -126,7 +113,7 @@ def _by_date(run: Search, query: Mapping[str, Any], total: int) -> Iterator[Page
     while cursor:
         asked = {**query, **_WORKS, "sort": "publication_date", "cursor": cursor}
         page = run.page("/works", asked, partial(_whole_page, total, taken, by_cursor=True))
-        yield page._replace(total=total, by_date=True)
+        yield page
         taken += len(page.records)
         cursor = page.following if page.records else None
 
@@ -144,7 +131,7 @@ def _sampled(
             page = run.page("/works", asked, partial(_whole_page, min(size, total), taken))
             total = max(total, page.total) if page.total >= size else page.total
             seen.update(work["id"] for work in page.records)
-            yield page._replace(total=total)
+            yield page
             taken += _PAGE
             if len(seen) >= min(limit, total):
                 return
@@ -153,22 +140,14 @@ def _sampled(
 
 
 def _filters(run: Search) -> Iterator[str]:
-    chosen = run.selection
     yield from (f"type:!{kind}" for kind in _NOT_PAPERS)
-    if chosen.open_access:
+    if run.selection.open_access:
         yield "is_oa:true"
-    if chosen.fields:
-        fields = run.page(
-            "/fields", {"per_page": _PAGE, "select": "id,display_name"}, _page
-        ).records
-        known = {
-            match_key(field["display_name"]): field["id"].rpartition("/")[2] for field in fields
-        }
-        for name in chosen.fields:
-            if match_key(name) not in known:
-                names = "; ".join(sorted(field["display_name"] for field in fields))
-                raise UserError(f"OpenAlex has no field '{name}': choose from {names}.")
-        yield "primary_topic.field.id:" + "|".join(known[match_key(n)] for n in chosen.fields)
+    if run.selection.fields:
+        listed = run.page("/fields", {"per_page": _PAGE, "select": "id,display_name"}, _page)
+        ids = {field["display_name"]: _short(field["id"]) for field in listed.records}
+        chosen = run.fields_among(sorted(ids))
+        yield "primary_topic.field.id:" + "|".join(ids[name] for name in chosen)
 
 
 def _page(content: bytes) -> Page:
@@ -220,37 +199,35 @@ def _keys(names: Mapping[str, str], _: Sequence[str]) -> list[str]:
 
 def _answers(client: ServiceClient, keys: Sequence[str]) -> Iterator[LookupResult]:
     listable = [key for key in keys if not re.search(r"[|+,]", key)]  # they are a filter's syntax
-    works: dict[str | None, dict[str, Any]] = {}
-
-    def find(name: str, values: Sequence[str], select: str = _COUNTS) -> None:
-        if len(values) > 1 and len(quote("|".join(values), safe="")) > _LONGEST_FILTER:
-            find(name, values[: len(values) // 2], select)
-            find(name, values[len(values) // 2 :], select)
-        elif values:
-            query = {"filter": f"{name}:{'|'.join(values)}", "per_page": _PAGE, "select": select}
-            found = client.ask("/works", query, parse=_listed)
-            found.sort(key=lambda work: -(work.get("cited_by_count") or 0))
-            for work in found:
-                for key in _keys_of(work):
-                    works.setdefault(key, work)
-
-    find("openalex", [key for key in listable if key.startswith("W")])
-    find("doi", [key for key in listable if key.startswith("10.")])
-    find("pmid", [key.removeprefix("pmid:") for key in listable if key.startswith("pmid:")])
+    pubmed_ids = [key.removeprefix("pmid:") for key in listable if key.startswith("pmid:")]
+    works = _works_with(client, "openalex", [key for key in listable if key.startswith("W")])
+    works = _works_with(client, "doi", [key for key in listable if key.startswith("10.")]) | works
+    works = _works_with(client, "pmid", pubmed_ids) | works
     # A preprint that was merged into its published version has lost its DOI, and kept its page.
     merged = filter(None, (arxiv_id(key) for key in listable if key not in works))
     pages = [f"{scheme}://arxiv.org/abs/{name}" for name in merged for scheme in ("http", "https")]
-    find("locations.landing_page_url", pages, f"{_COUNTS},locations")
+    works = _works_with(client, "locations.landing_page_url", pages, f"{_COUNTS},locations") | works
     for key in keys:
         work = works.get(key)
         if work is None and (key.startswith("W") or key not in listable):  # it may have been merged
             name = key if key.startswith("W") else f"doi:{quote(key, safe='')}"
             work = client.ask(f"/works/{name}", {"select": _COUNTS}, expected=(404,))
-        yield (
-            LookupResult(key)
-            if work is None or isinstance(work, ErrorResponse)
-            else _answer(key, work)
-        )
+        yield _answer(key, work) if isinstance(work, dict) else LookupResult(key)
+
+
+def _works_with(
+    client: ServiceClient, name: str, values: Sequence[str], select: str = _COUNTS
+) -> dict[str | None, dict[str, Any]]:
+    """Returns the works that a filter finds, under each of their keys. The most cited one wins."""
+    if not values:
+        return {}
+    if len(values) > 1 and len(quote("|".join(values), safe="")) > _LONGEST_FILTER:
+        first = _works_with(client, name, values[: len(values) // 2], select)
+        return _works_with(client, name, values[len(values) // 2 :], select) | first
+    query = {"filter": f"{name}:{'|'.join(values)}", "per_page": _PAGE, "select": select}
+    works = client.ask("/works", query, parse=_listed)
+    works.sort(key=lambda work: -(work.get("cited_by_count") or 0))
+    return {key: work for work in reversed(works) for key in _keys_of(work)}
 
 
 def _keys_of(work: Mapping[str, Any]) -> Iterator[str | None]:

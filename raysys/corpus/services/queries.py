@@ -9,7 +9,9 @@ from datetime import date
 from typing import Any, NamedTuple
 
 from raysys.config.sources import Selection
+from raysys.corpus.clean.text import match_key
 from raysys.corpus.services.client import Access, ServiceClient
+from raysys.errors import UserError
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import digest
 
@@ -45,10 +47,9 @@ class Search:
     """The day on which the search began."""
     recent_first: bool
     """Whether recent papers may be favoured. A limit that the user gave asks for an even sample."""
-    is_inherited: bool
-    """Whether an earlier release began it. It then makes the requests that its pages answer."""
 
     def page(self, path: str, query: Mapping[str, Any], parse: Callable[[bytes], Page]) -> Page:
+        """Fetches a page and stores it, unless it is stored already."""
         name = f"{digest([path, query])}.json.gz"
         if self.folder.exists(name):
             return self.stored(name)
@@ -56,12 +57,22 @@ class Search:
         self.folder.write(name, gzip.compress(json.dumps(page[:3]).encode(), 1))
         return page._replace(file=name)
 
+    def fields_among(self, known: Sequence[str]) -> list[str]:
+        """Returns the selected fields of study, as the service spells them."""
+        spellings = {match_key(name): name for name in known}
+        for name in self.selection.fields:
+            if match_key(name) not in spellings:
+                service, choices = self.client.access.title, "; ".join(known)
+                raise UserError(f"{service} has no field '{name}': choose from {choices}.")
+        return [spellings[match_key(name)] for name in self.selection.fields]
+
     def stored(self, name: str) -> Page:
-        return Page(*json.loads(gzip.decompress(self.folder.read(name))))._replace(file=name)
+        total, records, following, *_ = json.loads(gzip.decompress(self.folder.read(name)))
+        return Page(total, records, following, file=name)
 
 
-FOUND, ZERO, NOT_FOUND, WITHHELD, FAILED = "found", "zero", "not found", "withheld", "failed"
-UNASKED = "no identifier"
+class BatchRefused(Exception):
+    """The fault may lie with one id of a look-up, or with its size, so its halves may pass."""
 
 
 @dataclass(frozen=True)

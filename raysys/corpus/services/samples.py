@@ -33,53 +33,55 @@ class Fetched(Record):
     """The day on which the fetch began, and the last on which it gained papers."""
 
 
-def shortfall(done: Fetched, label: str, limit: int, remedy: str, is_corpus: bool) -> Iterator[str]:
+def shortfall(
+    fetch: Fetched, label: str, limit: int, remedy: str, is_corpus: bool
+) -> Iterator[str]:
     """Yields the notices about an answer. `remedy` tells how to get what `limit` leaves out."""
-    matches, held = f"{label} matches {done.matches:,} papers", _held(done)
-    cost = _cost(done) if is_corpus else ""
-    if done.stopped:
-        which = "the newest" if done.newest_first else "the earliest"
-        which = which if done.by_date else "a random"
-        beyond = f" It will end at {limit:,}. {remedy}" if done.matches > limit else ""
-        yield f"{matches}, and the fetch stopped with {which} {held}.{cost} {done.stopped}{beyond}"
-    elif done.papers < (expected := min(done.matches, limit)):
-        yield (
-            f"{matches} by the service's count, but it gave only {held}."
-            f"{cost if done.papers < least(expected) or done.matches > limit else ''} "
-            f"{remedy if done.matches > limit else '--refresh asks again, from tomorrow.'}"
-        )
-    elif done.matches > limit:
+    matches, held = f"{label} matches {fetch.matches:,} papers", _held(fetch)
+    cost = _cost(fetch) if is_corpus else ""
+    if fetch.stopped:
+        which = "a random"
+        if fetch.by_date:
+            which = "the newest" if fetch.newest_first else "the earliest"
+        beyond = f" It will end at {limit:,}. {remedy}" if fetch.matches > limit else ""
+        yield f"{matches}, and the fetch stopped with {which} {held}.{cost} {fetch.stopped}{beyond}"
+    elif fetch.papers < min(fetch.matches, limit):
+        if fetch.matches <= limit:
+            cost = cost if fetch.papers < least(fetch.matches) else ""
+            remedy = "--refresh asks again, from tomorrow."
+        yield f"{matches} by the service's count, but it gave only {held}.{cost} {remedy}"
+    elif fetch.matches > limit:
         yield f"{matches}. A sample was drawn without regard to citations: {held}.{cost} {remedy}"
-    if done.days and done.days[1] - done.days[0] > _FAR_APART:
+    if fetch.days and fetch.days[1] - fetch.days[0] > _FAR_APART:
         yield (
-            f"{label} was fetched from {done.days[0]} to {done.days[1]}, so some citation counts "
+            f"{label} was fetched from {fetch.days[0]} to {fetch.days[1]}, so some citation counts "
             "are older than others: --refresh fetches them all again."
         )
 
 
-def _held(done: Fetched) -> str:
-    held = f"{done.papers:,} ({_share(done.papers, done.matches)})"
-    if not (recent := done.recent):
+def _held(fetch: Fetched) -> str:
+    held = f"{fetch.papers:,} ({_share(fetch.papers, fetch.matches)})"
+    if not (recent := fetch.recent):
         return held
-    earlier = _share(done.papers - recent.papers, done.matches - recent.matches)
+    earlier = _share(fetch.papers - recent.papers, fetch.matches - recent.matches)
     return (
         f"{held}. Recent years help most, so that is {_share(recent.papers, recent.matches)} of "
         f"those from {recent.since} on, and {earlier} of the earlier ones"
     )
 
 
-def _cost(done: Fetched) -> str:
-    if done.stopped and done.by_date:
-        found = f"no prior work from {'before' if done.newest_first else 'after'} these papers"
-    elif (recent := done.recent) and recent.papers < least(recent.matches):
+def _cost(fetch: Fetched) -> str:
+    if fetch.stopped and fetch.by_date:
+        reach = f"no prior work from {'before' if fetch.newest_first else 'after'} these papers"
+    elif (recent := fetch.recent) and recent.papers < least(recent.matches):
         share = _share(recent.papers, recent.matches)
-        found = f"only about {share} of a draft's prior work from {recent.since} on"
+        reach = f"only about {share} of a draft's prior work from {recent.since} on"
     elif recent:
-        share = _share(done.papers - recent.papers, done.matches - recent.matches)
+        share = _share(fetch.papers - recent.papers, fetch.matches - recent.matches)
         return f" So `review` can find {share} of a draft's prior work from before {recent.since}."
     else:
-        found = f"only about {_share(done.papers, done.matches)} of a draft's prior work"
-    return f" So `review` can find {found}, and forecasts are less accurate: {FORECAST_COST}."
+        reach = f"only about {_share(fetch.papers, fetch.matches)} of a draft's prior work"
+    return f" So `review` can find {reach}, and forecasts are less accurate: {FORECAST_COST}."
 
 
 def _share(part: int, whole: int) -> str:

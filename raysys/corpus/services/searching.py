@@ -3,11 +3,11 @@
 import gzip
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
 from datetime import date, timedelta
-from itertools import count, islice
+from itertools import islice
 from typing import Any
 
 import pyarrow as pa
@@ -28,6 +28,7 @@ from raysys.runtime.progress import progress
 from raysys.workspace.checksums import discard_damaged
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import content_key, digest
+from raysys.workspace.migrations.fetches import earlier_fetch
 
 QUERY = re.compile(r"(openalex|arxiv|s2):(.*)", re.DOTALL)
 
@@ -38,8 +39,8 @@ _SERVICES = {
 }
 _LONGEST_QUERY = 1000
 _FILE_RECORDS = 5000
-_FORMER_LIMIT = 5000
-"""The default of `services.limit` in earlier releases, whose folders are named after it."""
+_MANY = 5000
+"""A fetch of more matches than this is announced."""
 _BEGUN, _DONE, _EARLIER, _SO_FAR = "begun.json", "done.json", "earlier.json", "so-far.json"
 _RESUMABLE = timedelta(14)
 """How long `refresh` lets an unfinished fetch go on, since a day's allowance may not cover it."""
@@ -60,8 +61,8 @@ class QuerySource:
         return self.identity
 
     def records(self, finder: ColumnFinder) -> Iterator[RawRecord]:
-        found = json.loads(gzip.decompress(self.folder.read(self.file)))
-        return (translated(RawRecord(number, cells)) for number, cells in enumerate(found, 1))
+        papers = json.loads(gzip.decompress(self.folder.read(self.file)))
+        return (translated(RawRecord(number, cells)) for number, cells in enumerate(papers, 1))
 
 
 def search(
@@ -71,70 +72,66 @@ def search(
 
     The notice tells what a sample costs only if the papers are to be learnt from: `is_corpus`.
     """
-    service, _, written = name.partition(":")
-    query, (access, pages) = " ".join(written.split()), _SERVICES[service]
+    service, _, typed = name.partition(":")
+    query = " ".join(typed.split())
     if not any(map(str.isalnum, query)) or len(query) > _LONGEST_QUERY or not query.isprintable():
         raise UserError(
             f"{service}: needs a query of up to {_LONGEST_QUERY:,} characters: "
             f'write it as "{service}:time series forecasting".'
         )
-    rules, chosen = settings.services, settings.select
-    folder, limit, is_inherited = _place(fetched, service, query, rules, chosen)
+    rules, selection, label = settings.services, settings.select, f"{service}:{query}"
+    folder, limit, recent_first = _place(fetched, service, query, rules, selection)
     discard_damaged(folder)
-    label, day = f"{service}:{query}", begun_on(folder, rules.refresh)
-    notices: list[str] = []
-    if not (done := _read(folder, _DONE)):
-        recent_first = not (chosen.limit or is_inherited)
-        with closing(ServiceClient(access, rules, bool(chosen.limit) or rules.prepaid)) as client:
-            run = Search(
-                client, folder / "pages", query, chosen, limit, day, recent_first, is_inherited
-            )
-            done = _store(run, pages, folder)
-        so_far = _read(folder, _SO_FAR)
-        fuller = so_far if so_far and so_far.papers > done.papers else None
-        if not done.stopped:
-            _finish(folder, done, access.title)
-        elif earlier := _read(folder, _EARLIER) or fuller:
-            notices.append(f"{label} was not refreshed, and keeps its papers. {done.stopped}")
-            done = earlier.model_copy(update={"stopped": earlier.stopped and done.stopped})
+    day, notices = begun_on(folder, rules.refresh), []
+    if not (fetch := _read(folder, _DONE)):
+        access, pages = _SERVICES[service]
+        may_pay = bool(selection.limit) or rules.prepaid
+        with closing(ServiceClient(access, rules, access.key, may_pay)) as client:
+            run = Search(client, folder / "pages", query, selection, limit, day, recent_first)
+            fetch = _fetch(run, pages(run), folder)
+        if not fetch.stopped:
+            _finish(folder, fetch, access.title)
+        elif better := _better_answer(folder, fetch):
+            notices.append(f"{label} was not refreshed, and keeps its papers. {fetch.stopped}")
+            fetch = better.model_copy(update={"stopped": better.stopped and fetch.stopped})
         else:
-            folder.write(_SO_FAR, done.model_dump_json().encode())
-    unlimited = _place(fetched, service, query, rules, chosen.model_copy(update={"limit": None}))
-    can_lift = done.matches <= unlimited[1]
-    how = "Leaving out --limit" if can_lift else f"--limit {_above(done.matches)}"
-    remedy = f"{how} takes them all, in a new fetch."
-    notices += shortfall(done, label, limit, remedy, is_corpus)
-    if done.stopped:  # said at once, since the corpus may yet be refused as too small
-        say(f"{done.stopped} Going on with {done.papers:,} papers.")
-    identity, size = digest(done.files), done.papers // len(done.files)
-    found = [QuerySource(folder, file, label, size, f"{identity}-{file}") for file in done.files]
-    return found, [Notice(Kind.PARTIAL, text) for text in notices]
+            folder.write(_SO_FAR, fetch.model_dump_json().encode())
+
+    unlimited = selection.model_copy(update={"limit": None})
+    can_lift = fetch.matches <= _place(fetched, service, query, rules, unlimited)[1]
+    how = "Leaving out --limit" if can_lift else f"--limit {_above(fetch.matches)}"
+    notices += shortfall(fetch, label, limit, f"{how} takes them all, in a new fetch.", is_corpus)
+    if fetch.stopped:  # said at once, since the corpus may yet be refused as too small
+        say(f"{fetch.stopped} Going on with {fetch.papers:,} papers.")
+    identity, sizes = digest(fetch.files), folder.sizes()
+    parts = [QuerySource(folder, f, label, sizes[f], f"{identity}-{f}") for f in fetch.files]
+    return parts, [Notice(Kind.PARTIAL, text) for text in notices]
 
 
 def _place(
-    fetched: Folder, service: str, query: str, rules: ServiceSettings, chosen: Selection
+    fetched: Folder, service: str, query: str, rules: ServiceSettings, selection: Selection
 ) -> tuple[Folder, int, bool]:
-    """Returns a query's folder, its limit, and whether an earlier release fetched into it.
-
-    What an earlier release fetched for the same command is kept, with the limit that it had.
-    """
-
-    def folder(limit: int, *plan: str) -> Folder:
-        asked = [getattr(rules, service).url, query, chosen.recorded() | {"limit": limit}, *plan]
-        return fetched / f"{service}/{digest(asked)}"
-
-    limit = chosen.limit or rules.limit
-    is_default = not chosen.limit and limit == ServiceSettings().limit
-    for then in [limit, _FORMER_LIMIT] if is_default else [limit]:
-        if folder(then).sizes().keys() - {_BEGUN}:
-            return folder(then), then, True
-    return folder(limit, "evenly" if chosen.limit else "recent first"), limit, False
+    """Returns a query's folder, its limit, and whether its latest years come first."""
+    url, limit = getattr(rules, service).url, selection.limit or rules.limit
+    recorded = selection.recorded() | {"limit": limit}
+    is_default = not selection.limit and limit == ServiceSettings().limit
+    if earlier := earlier_fetch(fetched / service, url, query, recorded, is_default):
+        return *earlier, False
+    plan = "evenly" if selection.limit else "recent first"
+    return fetched / service / digest([url, query, recorded, plan]), limit, not selection.limit
 
 
 def _above(matches: int) -> int:
     """Rounds up to two digits, which leaves room for the papers that will be added."""
     unit = 10 ** max(len(str(matches)) - 2, 0)
     return int((matches // unit + 1) * unit)
+
+
+def _better_answer(folder: Folder, unfinished: Fetched) -> Fetched | None:
+    """Returns an answer from before a refresh, if it was whole or has more papers."""
+    so_far = _read(folder, _SO_FAR)
+    fuller = so_far if so_far and so_far.papers > unfinished.papers else None
+    return _read(folder, _EARLIER) or fuller
 
 
 def _read(folder: Folder, name: str) -> Fetched | None:
@@ -164,80 +161,89 @@ def begun_on(folder: Folder, refresh: bool, finished: str = _DONE) -> date:
     return today
 
 
-def _finish(folder: Folder, done: Fetched, service: str) -> None:
+def _finish(folder: Folder, fetch: Fetched, service: str) -> None:
     """Marks a fetch as whole, and removes all that it no longer needs."""
-    if not done.papers:
+    if not fetch.papers:
         (folder / "pages").remove()
         folder.delete(_BEGUN)
-        raise UserError(f"{service} has no paper for '{done.query}': loosen it or its filters.")
-    folder.write(_DONE, done.model_dump_json().encode())
+        raise UserError(f"{service} has no paper for '{fetch.query}': loosen it or its filters.")
+    folder.write(_DONE, fetch.model_dump_json().encode())
     (folder / "pages").remove()
-    for name in folder.sizes().keys() - {_BEGUN, _DONE, *done.files}:
+    for name in folder.sizes().keys() - {_BEGUN, _DONE, *fetch.files}:
         folder.delete(name)
 
 
-def _store(run: Search, pages: Callable[[Search], Iterator[Page]], out: Folder) -> Fetched:
+def _fetch(run: Search, pages: Iterator[Page], out: Folder) -> Fetched:
     """Fetches the pages, and then writes the chosen papers to files.
 
     If the service stops giving pages, the papers so far are kept, and marked as unfinished.
     """
-    ids: dict[str, int] = {}
-    """Each paper's year, where the service gives it as OpenAlex does."""
-    stored: list[str] = []
-    latest, matches, shown, stopped = Page(0, []), 0, 0, None
+    years: dict[str, int] = {}
+    """Each paper's year by its id, where the service gives it as OpenAlex does."""
+    page_files: list[str] = []
+    page, matches, shown, stopped = Page(0, []), 0, 0, None
     so_far, title = _read(out, _SO_FAR), run.client.access.title
     has_answer = bool(so_far) or out.exists(_EARLIER)
     with progress(f"Asking {title}", 100) as advance:
         try:
-            for latest in pages(run):
-                matches = max(matches, latest.total, 1)
-                if not (stored or has_answer) and run.recent_first and matches > _FORMER_LIMIT:
+            for page in pages:
+                matches = max(matches, page.total, 1)
+                if not (page_files or has_answer) and run.recent_first and matches > _MANY:
+                    taken = "all of them" if matches <= run.limit else f"{run.limit:,}"
                     say(
-                        f"{title} has {matches:,} matches. Fetching "
-                        f"{'all of them' if matches <= run.limit else f'{run.limit:,}'}, as far as "
-                        "it allows. A fetch that is stopped resumes, and --limit N takes fewer."
+                        f"{title} has {matches:,} matches. Fetching {taken}, as far as it allows. "
+                        "A fetch that is stopped resumes, and --limit N takes fewer."
                     )
-                stored.append(latest.file)
-                ids |= {_id_of(own): own.get("publication_year") or 0 for own in latest.records}
-                percent = max(shown, min(100 * len(ids) // min(matches, run.limit), 100))
+                page_files.append(page.file)
+                years |= {_id_of(work): work.get("publication_year") or 0 for work in page.records}
+                percent = max(shown, min(100 * len(years) // min(matches, run.limit), 100))
                 advance(percent - shown)
                 shown = percent
         except (Throttled, Incomplete) as error:
-            if not (ids or has_answer):
+            if not (years or has_answer):
                 raise
             stopped = str(error)
         except RequestFailed as error:  # what an earlier run went on with must work offline
             if not has_answer or run.client.rules.refresh:
                 raise
             stopped = str(error)
-    listed = pa.array(list(ids), pa.string())
-    wanted = set(listed.filter(at_random(listed, run.limit, run.selection.seed)).to_pylist())
-    done = Fetched(query=run.query, matches=matches, papers=len(wanted), files={}, stopped=stopped)
-    done.by_date, done.newest_first = latest.by_date, run.recent_first
-    if latest.recent:
-        since, recent = latest.recent
-        held = sum(ids[key] >= since for key in wanted)
-        done.recent = RecentPart(since=since, matches=recent, papers=held)
-    if so_far and so_far.days and (so_far.papers, so_far.days[0]) == (done.papers, run.day):
-        done.days = so_far.days
-    else:
-        done.days = run.day, date.today()
 
-    def chosen() -> Iterator[dict[str, Any]]:
-        for record in (record for name in stored for record in run.stored(name).records):
-            if _id_of(record) in wanted:
-                wanted.remove(_id_of(record))
+    ids = pa.array(list(years), pa.string())
+    wanted = set(ids.filter(at_random(ids, run.limit, run.selection.seed)).to_pylist())
+    files = _write(_chosen(run, page_files, wanted), run.day, stopped, out)
+    fetch = Fetched(query=run.query, matches=matches, papers=len(wanted), files=files)
+    fetch.stopped, fetch.by_date, fetch.newest_first = stopped, page.by_date, run.recent_first
+    if page.recent:
+        since, recent_matches = page.recent
+        held = sum(years[key] >= since for key in wanted)
+        fetch.recent = RecentPart(since=since, matches=recent_matches, papers=held)
+    fetch.days = run.day, date.today()
+    if so_far and so_far.days and (so_far.papers, so_far.days[0]) == (fetch.papers, run.day):
+        fetch.days = so_far.days  # it has gained nothing today
+    return fetch
+
+
+def _chosen(run: Search, page_files: list[str], wanted: set[str]) -> Iterator[dict[str, Any]]:
+    """Yields each wanted paper once, from the stored pages."""
+    missing = set(wanted)
+    for name in page_files:
+        for record in run.stored(name).records:
+            if _id_of(record) in missing:
+                missing.remove(_id_of(record))
                 yield record | {"counted_on": str(run.day)}
 
-    records = chosen()
-    for number in count():
-        if not (part := list(islice(records, _FILE_RECORDS))):
-            break
+
+def _write(
+    records: Iterator[dict[str, Any]], day: date, stopped: str | None, out: Folder
+) -> dict[str, str]:
+    """Returns the digest of each file, by its name."""
+    files: dict[str, str] = {}
+    while part := list(islice(records, _FILE_RECORDS)):
+        name = f"{day}-{len(files):05}{'-unfinished' if stopped else ''}.json.gz"
         text = json.dumps(part)
-        file = f"{run.day}-{number:05}{'-unfinished' if stopped else ''}.json.gz"
-        out.write(file, gzip.compress(text.encode(), 3))
-        done.files[file] = content_key(text)
-    return done
+        out.write(name, gzip.compress(text.encode(), 3))
+        files[name] = content_key(text)
+    return files
 
 
 def _id_of(record: dict[str, Any]) -> str:

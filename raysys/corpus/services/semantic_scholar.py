@@ -9,12 +9,10 @@ from urllib.parse import quote
 
 from raysys.corpus.clean.identifiers import SEMANTIC_SCHOLAR
 from raysys.corpus.clean.selection import day_range
-from raysys.corpus.clean.text import match_key
 from raysys.corpus.readers.dialects import s2_is_open
-from raysys.corpus.services.client import Access, BatchRefused, ErrorResponse, ServiceClient
+from raysys.corpus.services.client import Access, ErrorResponse, ServiceClient
 from raysys.corpus.services.grammar import BadQuery, Query, parse, terms_of, written
-from raysys.corpus.services.queries import Lookup, LookupResult, Page, Search
-from raysys.errors import UserError
+from raysys.corpus.services.queries import BatchRefused, Lookup, LookupResult, Page, Search
 
 ACCESS = Access("s2", SEMANTIC_SCHOLAR, "S2_API_KEY", "x-api-key")
 
@@ -45,12 +43,11 @@ def search(run: Search) -> Iterator[Page]:
             f"{first if chosen.since else ''}:{last if chosen.until else ''}"
         )
     if chosen.fields:
-        query["fieldsOfStudy"] = ",".join(map(_field, chosen.fields))
+        query["fieldsOfStudy"] = ",".join(run.fields_among(_FIELDS))
     seen, taken, token = 0, 0, None
     while taken < run.limit:
-        page = run.page(
-            "/graph/v1/paper/search/bulk", query | ({"token": token} if token else {}), _page
-        )
+        asked = query | {"token": token} if token else query
+        page = run.page("/graph/v1/paper/search/bulk", asked, _page)
         wanted = list(filter(s2_is_open, page.records)) if chosen.open_access else page.records
         seen, taken = seen + len(page.records), taken + len(wanted)
         is_last, matches = page.following in (None, token), page.total
@@ -72,13 +69,6 @@ def search_query(query: Query) -> str:
     return written(query, " | ", " -")
 
 
-def _field(name: str) -> str:
-    for field in _FIELDS:
-        if match_key(field) == match_key(name):
-            return field
-    raise UserError(f"Semantic Scholar has no field '{name}': choose from {', '.join(_FIELDS)}.")
-
-
 def _page(content: bytes) -> Page:
     answer = json.loads(content)
     return Page(answer["total"], list(answer.get("data") or ()), answer.get("token"))
@@ -90,30 +80,36 @@ def _keys(names: Mapping[str, str], _: Sequence[str]) -> list[str]:
 
 def _answers(client: ServiceClient, keys: Sequence[str]) -> Iterator[LookupResult]:
     look_up = _batch if len(keys) > 1 else _alone
-    papers, cited = look_up(client, keys, _COUNTS), {}
-    for group in _groups({key: paper.get("referenceCount") or 0 for key, paper in papers.items()}):
-        for key, paper in look_up(client, group, "references.corpusId").items():
-            cited[key] = paper.get("references")
+    papers = look_up(client, keys, _COUNTS)
+    with_references: dict[str, dict[str, Any]] = {}
+    for group in _groups(papers):
+        with_references |= look_up(client, group, "references.corpusId")
     for key in keys:
-        if (found := papers.get(key)) is None:
+        if key in papers:
+            yield _answer(key, papers[key], with_references.get(key, {}).get("references") or [])
+        else:
             yield LookupResult(key)
-            continue
-        counts = {
-            "citations": found.get("citationCount"),
-            "influential_citations": found.get("influentialCitationCount"),
-        }
-        withheld = [signal for signal, value in counts.items() if value is None]
-        if found.get("referenceCount") and not cited.get(key):
-            withheld.append("references")
-        listed = [str(r["corpusId"]) for r in cited.get(key) or () if r and r.get("corpusId")]
-        values = counts | {"references": listed or None}
-        yield LookupResult(key, str(found.get("corpusId")), values, withheld)
 
 
-def _groups(references: Mapping[str, int]) -> Iterator[list[str]]:
+def _answer(key: str, paper: Mapping[str, Any], references: Sequence[Any]) -> LookupResult:
+    counts = {
+        "citations": paper.get("citationCount"),
+        "influential_citations": paper.get("influentialCitationCount"),
+    }
+    withheld = [signal for signal, value in counts.items() if value is None]
+    if paper.get("referenceCount") and not references:
+        withheld.append("references")
+    ids = [str(cited["corpusId"]) for cited in references if cited and cited.get("corpusId")]
+    values = counts | {"references": ids or None}
+    return LookupResult(key, str(paper.get("corpusId")), values, withheld)
+
+
+def _groups(papers: Mapping[str, Mapping[str, Any]]) -> Iterator[list[str]]:
+    """Groups the papers that have references, so that each group's fit in one answer."""
     group: list[str] = []
     total = 0
-    for key, count in references.items():
+    for key, paper in papers.items():
+        count = paper.get("referenceCount") or 0
         if group and total + count > _MOST_NESTED:
             yield group
             group, total = [], 0
@@ -128,7 +124,8 @@ def _batch(client: ServiceClient, keys: Sequence[str], fields: str) -> dict[str,
     """Returns the papers among `keys` that the service knows."""
 
     def read(content: bytes) -> dict[str, dict[str, Any]]:
-        return {key: dict(p) for key, p in zip(keys, json.loads(content), strict=True) if p}
+        papers = zip(keys, json.loads(content), strict=True)
+        return {key: dict(paper) for key, paper in papers if paper}
 
     path, body = "/graph/v1/paper/batch", {"ids": list(keys)}
     answer = client.ask(path, {"fields": fields}, body=body, parse=read, expected=_BY_ONE_ID)

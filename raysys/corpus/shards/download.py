@@ -3,7 +3,6 @@
 import json
 import os
 import re
-import shutil
 import tempfile
 from contextlib import closing
 from datetime import date
@@ -11,23 +10,22 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import httpx2
+from pyarrow import fs
 
 from raysys.config.settings import Settings
-from raysys.corpus.services.client import ErrorResponse, Retry, ServiceClient
+from raysys.corpus.services.client import ErrorResponse, ServiceClient
 from raysys.corpus.services.searching import begun_on
 from raysys.corpus.services.semantic_scholar import ACCESS
 from raysys.errors import Unavailable, UserError
 from raysys.runtime.progress import progress
+from raysys.runtime.retries import Transient
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import digest
 
 RELEASE = re.compile(r"s2-datasets(?::(.*))?")
 
 _LISTED = ".files.json"
-
-
-class _Expired(Exception):
-    pass
+_WHOLE, _BROKEN_OFF, _EXPIRED = "whole", "broken off", "expired"
 
 
 def download(named: str | None, settings: Settings, fetched: Folder) -> tuple[date, list[Folder]]:
@@ -38,7 +36,7 @@ def download(named: str | None, settings: Settings, fetched: Folder) -> tuple[da
         )
     options, folders = settings.shards, []
     home = Folder.at(options.folder) if options.folder else fetched / "s2-datasets"
-    with closing(ServiceClient(ACCESS, settings.services)) as client:
+    with closing(ServiceClient(ACCESS, settings.services, ACCESS.key)) as client:
         release = named if named and named != "latest" else _latest(client, home / "latest")
         for dataset in dict.fromkeys(("papers", *options.datasets)):
             folders.append(home / release / dataset)
@@ -51,8 +49,8 @@ def _latest(client: ServiceClient, folder: Folder) -> str:
     begun_on(folder, client.rules.refresh, "release")
     if not folder.exists("release"):
         ACCESS.require_key()
-        found = client.ask("/datasets/v1/release/latest", parse=_release_id)
-        folder.write("release", found.encode())
+        release = client.ask("/datasets/v1/release/latest", parse=_release_id)
+        folder.write("release", release.encode())
     return folder.read("release").decode()
 
 
@@ -102,54 +100,48 @@ class _Dataset:
         partial = (Path(folder.path) if folder.is_local else scratch) / f".{name}.partial"
         partial.parent.mkdir(parents=True, exist_ok=True)
         partial.touch()
-        is_fresh = False
+        renewed_at = None
         while True:
-            had = partial.stat().st_size
-            try:
-                self._client.retrying(lambda: _append(http, self._links.get(name), partial))
+            outcome = self._client.retrying(lambda: _receive(http, self._links.get(name), partial))
+            if outcome == _WHOLE:
                 break
-            except _Expired as error:
-                if is_fresh and partial.stat().st_size == had:
+            if outcome == _EXPIRED:
+                if renewed_at == partial.stat().st_size:
                     raise Unavailable(
-                        f"The link to {self._name}/{name} has expired, and so has a new one "
-                        f"({error}): run the same command later to resume."
-                    ) from None
+                        f"The link to {self._name}/{name} has expired, and so has a new one: "
+                        "run the same command later to resume."
+                    )
                 self._list()
-                is_fresh = True
+                renewed_at = partial.stat().st_size
         if folder.is_local:
             partial.replace(folder.path_of(name))
-            return
-        stored = folder.filesystem.open_output_stream(folder.path_of(f".{name}"), compression=None)
-        with stored, partial.open("rb") as file:  # under another name, as a failure closes it too
-            shutil.copyfileobj(file, stored, 2**23)
-        folder.filesystem.move(folder.path_of(f".{name}"), folder.path_of(name))
-        partial.unlink()
+        else:  # under another name at first, since a failed upload can leave an object
+            hidden = folder.path_of(f".{name}")
+            fs.copy_files(str(partial), hidden, destination_filesystem=folder.filesystem)
+            folder.filesystem.move(hidden, folder.path_of(name))
+            partial.unlink()
 
 
-def _append(http: httpx2.Client, link: str | None, partial: Path) -> None:
-    """Asks for the rest of a file for as long as each request brings some of it."""
+def _receive(http: httpx2.Client, link: str | None, partial: Path) -> str:
+    """Asks for the rest of a file. A request that brings some of it has not failed."""
     if link is None:
-        raise _Expired("it is not listed")
-    while True:
-        had = partial.stat().st_size
-        try:
-            return _receive(http, link, partial, had)
-        except httpx2.TransportError:
-            if partial.stat().st_size <= had:
-                raise
-
-
-def _receive(http: httpx2.Client, link: str, partial: Path, had: int) -> None:
+        return _EXPIRED
+    had = partial.stat().st_size
     headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={had}-"} if had else {})
-    with http.stream("GET", link, headers=headers) as answer:
-        if answer.status_code == 416:  # nothing is left
-            return
-        if answer.status_code in (400, 403, 404):
-            raise _Expired(f"status {answer.status_code}")
-        if answer.status_code not in (200, 206):
-            raise Retry(f"status {answer.status_code}")
-        with partial.open("ab" if answer.status_code == 206 else "wb") as file:
-            for chunk in answer.iter_raw():
-                file.write(chunk)
-            file.flush()
-            os.fsync(file.fileno())
+    try:
+        with http.stream("GET", link, headers=headers) as answer:
+            if answer.status_code == 416:  # nothing is left
+                return _WHOLE
+            if answer.status_code in (400, 403, 404):
+                return _EXPIRED
+            if answer.status_code not in (200, 206):
+                raise Transient(f"status {answer.status_code}")
+            with partial.open("ab" if answer.status_code == 206 else "wb") as file:
+                file.writelines(answer.iter_raw())
+                file.flush()
+                os.fsync(file.fileno())
+    except httpx2.TransportError:
+        if partial.stat().st_size <= had:
+            raise
+        return _BROKEN_OFF
+    return _WHOLE

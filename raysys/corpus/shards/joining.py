@@ -4,9 +4,10 @@
 left are sorted into buckets, each of which is small enough to join in memory.
 """
 
+import math
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass
 from datetime import date
 from functools import partial
 from typing import Any
@@ -26,6 +27,7 @@ from raysys.corpus.readers.record import Origin, RawRecord
 from raysys.corpus.shards.reading import read_additions, read_paper_shard
 from raysys.corpus.steps import IngestStep, run_steps
 from raysys.runtime.running import Shared
+from raysys.runtime.tasks import run_task
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import digest, tally
 
@@ -41,19 +43,15 @@ class Shard:
     kind: str
     digest: str
 
-    def step(self, key: str, work: Callable[[Folder], Mapping[str, int]]) -> IngestStep:
-        return IngestStep(key, self.file.size, work, self.file)
-
 
 @dataclass(frozen=True)
 class Bucket:
     """The rows of every dataset about one range of corpus ids, which are read as whole papers."""
 
     folder: Folder
-    parts: Mapping[str, list[str]]
+    parts: dict[str, list[str]]
     """The bucket's files, by dataset."""
     identity: str
-    size: int
     with_references: bool
     counted_on: date | None
     name: str = "Semantic Scholar datasets"
@@ -113,47 +111,56 @@ def join(
     shards: list[Shard], selection: Selection, counted_on: date | None, work: Folder
 ) -> tuple[list[Bucket], Counter[str]]:
     """Returns the buckets, and how many papers were left out for each reason."""
+    if not shards:
+        return [], Counter()
     filtering = [
-        shard.step(
-            digest([shard.digest, selection.recorded()]), partial(_filter, shard.file, selection)
+        IngestStep(
+            digest([shard.digest, selection.recorded()]),
+            partial(_filter, shard.file, selection),
+            shard.file,
         )
         for shard in shards
         if shard.kind == "papers"
     ]
-    left_out = sum(map(Counter, run_steps(filtering, work, "Filtering papers")), Counter())
-    stored = [(work / step.key, name) for step in filtering for name in _parts(work / step.key)]
-    found = np.concatenate(
-        [np.zeros(0, np.int64), *(f.read_table(n, ["corpusid"])[0].to_numpy() for f, n in stored)]
-    )
-    ids = np.unique(found)
-    ids = ids[at_random(pa.array(ids), selection.limit, selection.seed)]
-    left_out[OVER_LIMIT] = int((~np.isin(found, ids)).sum())
+    left_out = run_steps(filtering, work, "Filtering papers", on_ray=True)
+    filtered = [work / step.key for step in filtering]
+    ids, left_out[OVER_LIMIT] = run_task("Choosing papers", _choose, filtered, selection)
     if not len(ids):
         return [], +left_out
 
-    chosen, wanted = digest(sorted(step.key for step in filtering)), Shared(ids)
-    sorting: dict[str, list[IngestStep]] = {"papers": []}
+    choice, wanted = digest(sorted(step.key for step in filtering)), Shared(ids)
+    sorting: list[tuple[str, IngestStep]] = []
     for step in filtering:
         sort = partial(_sort_papers, work / step.key, wanted)
-        sorting["papers"].append(replace(step, key=digest([chosen, step.key]), work=sort))
+        sorting.append(("papers", IngestStep(digest([choice, step.key]), sort)))
     for shard in shards:
         if shard.kind != "papers":
-            step = shard.step(digest([chosen, shard.digest]), partial(_sort, shard, wanted))
-            sorting.setdefault(shard.kind, []).append(step)
-    steps = [step for own in sorting.values() for step in own]
-    run_steps(steps, work, "Sorting shards by paper")
+            sort = partial(_sort, shard, wanted)
+            sorting.append(
+                (shard.kind, IngestStep(digest([choice, shard.digest]), sort, shard.file))
+            )
+    run_steps([step for _, step in sorting], work, "Sorting shards by paper", on_ray=True)
 
-    count = -(-len(ids) // BUCKET_PAPERS)
-    parts: list[dict[str, list[str]]] = [{} for _ in range(count)]
-    for kind, own in sorting.items():
-        for step in own:
-            for name in _parts(work / step.key):
-                parts[int(name.partition("-")[0])].setdefault(kind, []).append(f"{step.key}/{name}")
-    identity, size = digest([[step.key for step in steps], counted_on]), len(ids) // count
-    return [
-        Bucket(work, own, f"{identity}-{number}", size, "citations" in sorting, counted_on)
-        for number, own in enumerate(parts)
-    ], +left_out
+    identity = digest([[step.key for _, step in sorting], counted_on])
+    with_references = any(shard.kind == "citations" for shard in shards)
+    buckets = [
+        Bucket(work, {}, f"{identity}-{number}", with_references, counted_on)
+        for number in range(math.ceil(len(ids) / BUCKET_PAPERS))
+    ]
+    for kind, step in sorting:
+        for name in _parts(work / step.key):
+            bucket = buckets[int(name.partition("-")[0])]
+            bucket.parts.setdefault(kind, []).append(f"{step.key}/{name}")
+    return buckets, +left_out
+
+
+def _choose(filtered: list[Folder], selection: Selection) -> tuple[Ids, int]:
+    """Returns the corpus ids within the limit, in order, and the number of rows beyond it."""
+    tables = (f.read_table(name, ["corpusid"]) for f in filtered for name in _parts(f))
+    rows = np.concatenate([np.zeros(0, np.int64), *(table[0].to_numpy() for table in tables)])
+    ids = np.unique(rows)
+    ids = ids[at_random(pa.array(ids), selection.limit, selection.seed)]
+    return ids, int((~np.isin(rows, ids)).sum())
 
 
 def _parts(folder: Folder) -> list[str]:
@@ -176,16 +183,15 @@ def _filter(file: File, selection: Selection, out: Folder) -> Mapping[str, int]:
     return +left_out
 
 
-def _sort_papers(filtered: Folder, ids: Shared[Ids], out: Folder) -> Mapping[str, int]:
-    stored = map(filtered.read_table, _parts(filtered))
-    return _write_buckets(
-        (t.filter(_among(ids.value, t["corpusid"])) for t in stored), ids.value, out
-    )
+def _sort_papers(filtered: Folder, ids: Shared[Ids], out: Folder) -> None:
+    tables = map(filtered.read_table, _parts(filtered))
+    chosen = (table.filter(_among(ids.value, table["corpusid"])) for table in tables)
+    _write_buckets(chosen, ids.value, out)
 
 
-def _sort(shard: Shard, ids: Shared[Ids], out: Folder) -> Mapping[str, int]:
-    found = read_additions(shard.kind, shard.file, partial(_among, ids.value))
-    return _write_buckets(found, ids.value, out)
+def _sort(shard: Shard, ids: Shared[Ids], out: Folder) -> None:
+    chosen = read_additions(shard.kind, shard.file, partial(_among, ids.value))
+    _write_buckets(chosen, ids.value, out)
 
 
 def _among(ids: Ids, column: pa.ChunkedArray) -> npt.NDArray[np.bool_]:
@@ -193,14 +199,13 @@ def _among(ids: Ids, column: pa.ChunkedArray) -> npt.NDArray[np.bool_]:
     return np.asarray(ids[np.minimum(ids.searchsorted(keys), len(ids) - 1)] == keys)
 
 
-def _write_buckets(tables: Iterable[pa.Table], ids: Ids, out: Folder) -> Mapping[str, int]:
+def _write_buckets(tables: Iterable[pa.Table], ids: Ids, out: Folder) -> None:
     for number, table in enumerate(_gathered(tables)):
         table = table.sort_by("corpusid")
         starts = table["corpusid"].to_numpy().searchsorted(ids[::BUCKET_PAPERS])
         for bucket, (start, end) in enumerate(zip(starts, [*starts[1:], len(table)], strict=True)):
             if end > start:
                 out.write_table(f"{bucket:05}-{number:05}.parquet", table[start:end])
-    return {}
 
 
 def _gathered(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:

@@ -60,7 +60,8 @@ def kind_of(file: File) -> str | None:
                 return "vectors"
     if suffix == ".xml":
         with _unpacked(file) as stream:
-            return ANSWERS if b"arxiv.org" in stream.read(1000) else None
+            start = stream.read(4096).replace(b"\0", b"")  # so that UTF-16 matches too
+        return ANSWERS if b"arxiv.org" in start[:1000] or b"<Pubmed" in start else None
     return _kind_of_record(_first_record(file)) if suffix in (".gz", ".json", ".jsonl") else None
 
 
@@ -76,8 +77,9 @@ def _kind_of_record(record: dict[str, Any]) -> str | None:
     if "citingcorpusid" in keys:
         return "citations"
     if "corpusid" not in keys:
-        is_answer = "paperId" in keys or "openalex.org" in str(record.get("id"))
-        return ANSWERS if is_answer else ASIDE if keys & {"authorid", "alternate_names"} else None
+        if "paperId" in keys or "openalex.org" in str(record.get("id")):
+            return ANSWERS
+        return ASIDE if keys & {"authorid", "alternate_names"} else None
     if isinstance(record.get("content"), dict):
         return "s2orc"
     if "body" in keys and "bibliography" in keys:
@@ -102,10 +104,7 @@ def _tables(file: File, schema: pa.Schema) -> Iterator[pa.Table]:
 
 def _decoded(file: File, block: bytes, schema: pa.Schema) -> pa.Table:
     """Reads a block with Python's slower decoder, which takes any valid JSON."""
-    lines = (
-        _ESCAPES.sub(_whole_character, line) if b"\\ud" in line else line
-        for line in block.splitlines()
-    )
+    lines = _ESCAPES.sub(_whole_character, block).splitlines()
     records = [json.loads(line) for line in lines if line.strip()]
     try:
         return pa.table(pa.array(records, pa.struct(schema)))
@@ -131,14 +130,6 @@ def _blocks(file: File, stream: IO[bytes]) -> Iterator[bytes]:
                 "record may take: write one record a line, or remove that line."
             )
         yield block + rest
-
-
-def _vector_tables(file: File) -> Iterator[pa.Table]:
-    with _unpacked(file) as stream:
-        for batch in pq.ParquetFile(stream, pre_buffer=False).iter_batches(8192):
-            yield pa.table(batch).rename_columns(
-                [n.replace("vector", "embedding") for n in batch.schema.names]
-            )
 
 
 def deleted_works(file: File) -> Iterator[pa.Array]:
@@ -179,6 +170,7 @@ _PAPERS = {
     "publicationtypes": pa.list_(_TEXT),
     "s2fieldsofstudy": pa.list_(pa.struct({"category": _TEXT})),
 }
+_VECTORS = pa.schema({"corpusid": pa.int64(), "embedding": pa.list_(pa.float32())})
 _SPANS = {
     "s2orc": ("content", "paragraph", "sectionheader", "abstract"),
     "s2orc_v2": ("body", "paragraph", "section_header"),
@@ -189,18 +181,18 @@ def read_paper_shard(file: File) -> Iterator[pa.Table]:
     for table in _keyed(file, _PAPERS):
         day = pc.strptime(table["publicationdate"], "%Y-%m-%d", "s", error_is_null=True)
         year = pc.strptime(table["year"].cast(_TEXT), "%Y", "s", error_is_null=True)
-        published = pc.coalesce(day, year).cast(pa.date32())
+        dated = pc.coalesce(day, year).cast(pa.date32())
         studied = table["s2fieldsofstudy"].combine_chunks()
         # The flag is false for many papers that are on arXiv.
         on_arxiv = pc.struct_field(table["externalids"], "ArXiv").is_valid()
-        own = {
-            "published": pc.if_else(pc.greater(pc.year(published), 0), published, None),
-            "precision": pc.if_else(day.is_valid(), "day", "year"),
-            "fields": pa.ListArray.from_arrays(studied.offsets, studied.values.field("category")),
-            "open_access": pc.or_kleene(on_arxiv, table["isopenaccess"]),
-        }
-        kept = table.drop_columns(["s2fieldsofstudy", "isopenaccess", "publicationdate", "year"])
-        yield pa.table(dict(zip(kept.column_names, kept.columns, strict=True)) | own)
+        fields = pa.ListArray.from_arrays(studied.offsets, studied.values.field("category"))
+        yield (
+            table.drop_columns(["s2fieldsofstudy", "isopenaccess", "publicationdate", "year"])
+            .append_column("published", pc.if_else(pc.greater(pc.year(dated), 0), dated, None))
+            .append_column("precision", pc.if_else(day.is_valid(), "day", "year"))
+            .append_column("fields", fields)
+            .append_column("open_access", pc.or_kleene(on_arxiv, table["isopenaccess"]))
+        )
 
 
 def read_additions(kind: str, file: File, wanted: Wanted) -> Iterator[pa.Table]:
@@ -211,12 +203,11 @@ def read_additions(kind: str, file: File, wanted: Wanted) -> Iterator[pa.Table]:
             table = table.filter(wanted(table["citedcorpusid"]))
             yield table.rename_columns(["corpusid", "cited"])
     elif kind == "vectors":
-        for table in _vector_tables(file):
-            table = table.select(["corpusid", "embedding"])
-            table = table.cast(
-                pa.schema({"corpusid": pa.int64(), "embedding": pa.list_(pa.float32())})
-            )
-            yield table.filter(wanted(table["corpusid"]))
+        with _unpacked(file) as stream:
+            for batch in pq.ParquetFile(stream, pre_buffer=False).iter_batches(8192):
+                vectors = batch["vector" if "vector" in batch.schema.names else "embedding"]
+                table = pa.table([batch["corpusid"], vectors], _VECTORS.names).cast(_VECTORS)
+                yield table.filter(wanted(table["corpusid"]))
     elif kind == "abstracts":
         for table in _keyed(file, {"abstract": _TEXT}):
             yield table.filter(wanted(table["corpusid"]))
@@ -246,8 +237,8 @@ def _full_texts(file: File, wanted: Wanted, part: str, *spans: str) -> Iterator[
             bodies.append(("\n\n".join(pieces) if paragraphs else text) or None)
             summary = sorted(abstract[0]) if abstract else []
             abstracts.append(" ".join(text[start:end] for start, end in summary) or None)
-        own = {"full_text": pa.array(bodies, _TEXT), "abstract": pa.array(abstracts, _TEXT)}
-        yield pa.table({"corpusid": table["corpusid"], **own})
+        texts = {"full_text": pa.array(bodies, _TEXT), "abstract": pa.array(abstracts, _TEXT)}
+        yield pa.table({"corpusid": table["corpusid"], **texts})
 
 
 def _bounds(annotation: str | None) -> set[tuple[int, int]]:

@@ -3,21 +3,21 @@
 The columns as they were ingested are kept beside it, and each run starts from those.
 """
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from datetime import date
 from typing import NamedTuple
 
 import pyarrow as pa
+import pyarrow.compute as pc
 from pydantic import Field, InstanceOf
 
 from raysys.config.sources import SignalSettings
-from raysys.corpus.clean.identifiers import ARXIV
+from raysys.corpus.clean.identifiers import ARXIV, names_of, repositories_in, repositories_offered
 from raysys.corpus.ingest import checks
 from raysys.corpus.ingest.receipts import Receipt, describe
 from raysys.corpus.schema import (
     DROPPED,
-    PAPERS,
     SERVICE_COLUMNS,
     SIGNALS_ASKED,
     PapersSummary,
@@ -26,11 +26,13 @@ from raysys.corpus.schema import (
     read_parts,
 )
 from raysys.corpus.services import attention, openalex, semantic_scholar
-from raysys.corpus.services.queries import FAILED, FOUND, ZERO, Lookup
-from raysys.corpus.signals.lookups import LookupCache, applied, keys_of
+from raysys.corpus.services.queries import Lookup
+from raysys.corpus.signals.lookups import FAILED, FOUND, ZERO, ServiceAnswers, applied, ask_services
+from raysys.corpus.steps import run_each
 from raysys.errors import Unavailable, UserError
 from raysys.notices import Kind, Notice
-from raysys.runtime.progress import progress
+from raysys.runtime.cluster import connect
+from raysys.runtime.tasks import run_task
 from raysys.stage import Context, Result, Stage
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, tally
@@ -62,7 +64,8 @@ class _Request(NamedTuple):
 
 
 class _SignalsRecipe(Recipe):
-    answers: list[InstanceOf[LookupCache]] = Field(exclude=True)
+    keys: dict[str, InstanceOf[pa.Table]] = Field(exclude=True)
+    answers: dict[str, InstanceOf[ServiceAnswers]] = Field(exclude=True)
     """The build applies these, and asks nothing."""
 
 
@@ -112,7 +115,7 @@ def _signals_result(context: Context) -> SignalsResult:
 
 
 def _services(options: SignalSettings) -> tuple[list[str], list[str]]:
-    keyless = [own.access for own in (attention.GITHUB, attention.ALTMETRIC) if not own.access.key]
+    keyless = [a for a in (attention.GITHUB.access, attention.ALTMETRIC.access) if not a.key]
     usable = LOOKUPS.keys() - {access.name for access in keyless}
     wanted = {*(options.services or usable), options.counts_from}
     if "altmetric" in wanted:
@@ -132,28 +135,24 @@ def _look_up(context: Context, request: _Request) -> Recipe:
     """Asks the services. The recipe records the state of their answers."""
     workspace, settings, papers = context.workspace, context.settings, context["ingested"]
     services, counts_from, everyone = request
-    stored = workspace.folder(papers)
-    keys = _keys(stored, [LOOKUPS[name] for name in services], everyone)
-    if not any(len(part.values) for own in keys.values() for part in own.values()):
+    stored, lookups = workspace.folder(papers), [LOOKUPS[name] for name in services]
+    parts = list((stored / "papers").sizes())
+    connect(settings.ray, workspace.root)
+    keys = run_each("Listing ids", True, _keys, parts, stored, lookups, everyone)
+    if not any(len(pc.list_flatten(part[name])) for part in keys for name in services):
         raise UserError(
             "No paper has a DOI, a PubMed or arXiv id, or a repository that these services could "
             "look up: ingest the papers with their DOIs, or name them with --column doi=NAME."
         )
-    ids = read_parts(stored / "papers", PAPERS, ["id"])["id"]
-    asked = [
-        LookupCache(LOOKUPS[n], own, settings.services, workspace.fetched)
-        for n, own in keys.items()
-    ]
-    for answers in asked:
-        answers.fetch(ids)
-        if answers.error and answers.name == counts_from and not answers.days:
-            raise Unavailable(answers.error)
+    asked = ask_services(lookups, pa.concat_tables(keys), settings.services, workspace.fetched)
+    if (counts := asked.get(counts_from)) and counts.error and not counts.days:
+        raise Unavailable(counts.error)
 
     record = {
         "services": list(services),
         "counts_from": counts_from,
         "all": everyone,
-        "answers": {answers.name: answers.state for answers in asked},
+        "answers": {name: answers.state for name, answers in asked.items()},
     }
     chosen = papers.settings | {SIGNALS_ASKED: record}
     return _SignalsRecipe(
@@ -161,68 +160,82 @@ def _look_up(context: Context, request: _Request) -> Recipe:
         revision=papers.revision,
         settings=chosen,
         inputs=papers.inputs,
+        keys=dict(zip(parts, keys, strict=True)),
         answers=asked,
     )
 
 
-def _keys(
-    stored: Folder, lookups: Sequence[Lookup], everyone: bool
-) -> dict[str, dict[str, pa.ListArray]]:
-    """Lists the keys under which each paper is looked up, by service and part."""
-    keys: dict[str, dict[str, pa.ListArray]] = defaultdict(dict)
-    for name in (stored / "papers").sizes():
-        rows = read_ingested(stored, name).select(_NAMES).to_pylist()
+def _keys(part: str, stored: Folder, lookups: Sequence[Lookup], everyone: bool) -> pa.Table:
+    """Lists each paper's id, and the keys under which each service is asked for it."""
+    papers = read_ingested(stored, part).select(_NAMES)
+    keys: dict[str, list[list[str]]] = {lookup.access.name: [] for lookup in lookups}
+    for paper in papers.to_pylist():
+        names = names_of(paper["id"], paper["doi"], paper["aliases"])
+        named = [*(paper["repositories"] or ()), *repositories_in(paper["abstract"] or "")]
+        repositories = list(dict.fromkeys(named or repositories_offered(paper["full_text"] or "")))
+        is_asked = everyone or paper["citations"] is None
         for lookup in lookups:
-            own = [
-                keys_of(lookup, row) if everyone or row["citations"] is None else [] for row in rows
-            ]
-            keys[lookup.access.name][name] = pa.array(own, pa.list_(pa.string()))
-    return keys
+            keys[lookup.access.name].append(lookup.keys(names, repositories) if is_asked else [])
+    columns = {name: pa.array(lists, pa.list_(pa.string())) for name, lists in keys.items()}
+    return pa.table({"id": papers["id"], **columns})
 
 
 def _rewrite(context: Context, recipe: Recipe, out: Folder) -> Outcome:
     assert isinstance(recipe, _SignalsRecipe)
-    papers, stored, asked = context["ingested"], context.folder("ingested"), recipe.answers
-    request = recipe.settings[SIGNALS_ASKED]
-    counts_from, everyone = request["counts_from"], request["all"]
-    facts, receipts = PapersSummary.of(papers), []
-    ends: dict[str, Counter[str]] = defaultdict(Counter)
-    with progress("Adding signals", papers.rows.kept) as advance:
-        for name in (stored / "papers").sizes():
-            table = read_ingested(stored, name)
-            (out / "ingested").write_table(name, table.select(SERVICE_COLUMNS))
-            table, outcomes = applied(table, name, asked, counts_from)
-            (out / "papers").write_table(name, table)
-            (out / "lookups").write_table(name, outcomes)
-            receipts.append(Receipt.of_part(table))
-            for column in outcomes.column_names[1:]:
-                ends[column].update(tally(outcomes[column]))
-            advance(len(table))
-    copy_parts(stored, out, "dropped", "origins")
+    papers, stored = context["ingested"], context.folder("ingested")
+    request, asked = recipe.settings[SIGNALS_ASKED], list(recipe.answers.values())
+    parts, counts_from = list(recipe.keys.items()), request["counts_from"]
+    added = run_each("Adding signals", True, _add_to_part, parts, stored, out, asked, counts_from)
+    receipts, ends = zip(*added, strict=True)
 
+    facts = PapersSummary.of(papers)
     ingested = facts.counts_as_ingested()
     facts = facts.model_copy(update=ingested.model_dump(exclude_unset=True))
     facts.ingested, facts.counts_from = ingested, counts_from
-    facts.lookups = {signal: dict(counts) for signal, counts in ends.items()}
-    facts.failed = max(own[FAILED] for own in ends.values())
-    for answers in asked:
-        if answers.name == counts_from and answers.days:
-            first, facts.counted_on, facts.counted_on_from = *answers.days, "service"
-            if since := ingested.counted_since:
-                keeps_older = ingested.counted_by and not everyone
-                facts.counted_since = min(since, first) if keeps_older else first
-    outcome = describe(out / "papers", receipts, papers.rows, facts)
+    totals = {s: sum((Counter(part[s]) for part in ends), Counter[str]()) for s in ends[0]}
+    facts.lookups = {signal: dict(total) for signal, total in totals.items()}
+    facts.failed = max(total[FAILED] for total in totals.values())
+    if (counts := recipe.answers.get(counts_from)) and counts.days:
+        first, facts.counted_on = counts.days
+        facts.counted_on_from = "service"
+        if since := ingested.counted_since:
+            keeps_older = ingested.counted_by and not request["all"]
+            facts.counted_since = min(since, first) if keeps_older else first
+    outcome = run_task("Checking the corpus", _describe, papers, stored, out, receipts, facts)
     assert isinstance(outcome.summary, PapersSummary)
-    dropped = read_parts(out / "dropped", DROPPED, ["source", "row", "reason", "detail"])
-    outcome.notices += [
-        *checks.dropped_notices(dropped),
-        *(notice for notice in papers.notices if notice in facts.source_notices),
-        *_notices(outcome.summary, asked),
-    ]
+    outcome.notices += _notices(outcome.summary, asked)
     return outcome
 
 
-def _notices(summary: PapersSummary, asked: Sequence[LookupCache]) -> Iterator[Notice]:
+def _add_to_part(
+    part: tuple[str, pa.Table],
+    stored: Folder,
+    out: Folder,
+    asked: Sequence[ServiceAnswers],
+    counts_from: str,
+) -> tuple[Receipt, dict[str, dict[str, int]]]:
+    """Writes one part again. Returns its receipt, and how its look-ups ended, by SERVICE.SIGNAL."""
+    name, keys = part
+    table = read_ingested(stored, name)
+    (out / "ingested").write_table(name, table.select(SERVICE_COLUMNS))
+    table, outcomes = applied(table, keys, asked, counts_from)
+    (out / "papers").write_table(name, table)
+    (out / "lookups").write_table(name, outcomes)
+    return Receipt.of_part(table), {s: tally(outcomes[s]) for s in outcomes.column_names[1:]}
+
+
+def _describe(
+    papers: Manifest, stored: Folder, out: Folder, receipts: Sequence[Receipt], facts: PapersSummary
+) -> Outcome:
+    copy_parts(stored, out, "dropped", "origins")
+    outcome = describe(out / "papers", receipts, papers.rows, facts)
+    dropped = read_parts(out / "dropped", DROPPED, ["source", "row", "reason", "detail"])
+    outcome.notices += checks.dropped_notices(dropped)
+    outcome.notices += [notice for notice in papers.notices if notice in facts.source_notices]
+    return outcome
+
+
+def _notices(summary: PapersSummary, asked: Sequence[ServiceAnswers]) -> Iterator[Notice]:
     now = summary.counted_by.keys()
     if summary.ingested and (replaced := sorted(summary.ingested.counted_by.keys() - now)):
         yield Notice(
@@ -233,8 +246,8 @@ def _notices(summary: PapersSummary, asked: Sequence[LookupCache]) -> Iterator[N
     for answers in asked:
         access = answers.lookup.access
         for signal in ("influential_citations", "citations_by_year"):
-            own = summary.lookups.get(f"{access.name}.{signal}", {})
-            if (FOUND in own or ZERO in own) and now - {access.title}:
+            ends = summary.lookups.get(f"{access.name}.{signal}", {})
+            if (FOUND in ends or ZERO in ends) and now - {access.title}:
                 yield Notice(
                     Kind.TRUST,
                     f"{signal} are from {access.title}, and citations from {' and '.join(now)}: "

@@ -1,11 +1,12 @@
-"""Asks one service about a corpus's papers, once each, and writes its answers into the papers."""
+"""Asks services about a corpus's papers, once each, and writes their answers into the papers."""
 
 import json
 import time
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from contextlib import closing
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from datetime import date
 from typing import Any
 
@@ -13,163 +14,204 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from raysys.config.sources import ServiceSettings
-from raysys.corpus.clean.identifiers import names_of, repositories_in, repositories_offered
 from raysys.corpus.clean.references import reference_lists
 from raysys.corpus.clean.values import as_yearly_counts
 from raysys.corpus.schema import PAPERS, conform, read_parts, rows_in
-from raysys.corpus.services.client import BatchRefused, RequestFailed, ServiceClient
-from raysys.corpus.services.queries import (
-    FAILED,
-    FOUND,
-    NOT_FOUND,
-    UNASKED,
-    WITHHELD,
-    ZERO,
-    Lookup,
-    LookupResult,
-)
-from raysys.runtime.progress import progress
+from raysys.corpus.services.client import RequestFailed, ServiceClient, say
+from raysys.corpus.services.queries import BatchRefused, Lookup, LookupResult
+from raysys.corpus.steps import run_each
+from raysys.runtime.progress import watching
 from raysys.workspace.checksums import discard_damaged
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import digest
 
+FOUND, ZERO, NOT_FOUND, WITHHELD, FAILED = "found", "zero", "not found", "withheld", "failed"
+UNASKED = "no identifier"
+
 _ANSWERS = pa.schema(
     {"key": pa.string(), "own_id": pa.string(), "day": pa.date32(), "answer": pa.large_string()}
 )
+_STATUS = ".status.json"
+"""A task tells the driver its progress and its messages through this file."""
 _STORE_SECONDS = 5
 _FAILURES_IN_A_ROW = 3
 
 
-def keys_of(lookup: Lookup, paper: Mapping[str, Any]) -> list[str]:
-    named = [*(paper["repositories"] or ()), *repositories_in(paper["abstract"] or "")]
-    repositories = dict.fromkeys(named or repositories_offered(paper["full_text"] or ""))
-    return lookup.keys(names_of(paper["id"], paper["doi"], paper["aliases"]), list(repositories))
+@dataclass(frozen=True)
+class ServiceAnswers:
+    """One service's answers about a corpus."""
 
-
-class LookupCache:
-    """One service's answers about a corpus. `keys` holds each paper's keys, by part."""
-
-    def __init__(
-        self,
-        lookup: Lookup,
-        keys: Mapping[str, pa.ListArray],
-        rules: ServiceSettings,
-        fetched: Folder,
-    ) -> None:
-        self.lookup, self.name, self.keys, self._rules = lookup, lookup.access.name, keys, rules
-        address = getattr(rules, lookup.access.name).url
-        self._folder = fetched / f"signals/{lookup.access.name}-{digest(address)}"
-        self._table = _ANSWERS.empty_table()
-        self.error: str | None = None
-        """The message of the last request that failed."""
-
-    def fetch(self, ids: pa.ChunkedArray) -> None:
-        """Looks up the papers `ids`. Failed requests are skipped, unless the service is down."""
-        lists = pa.chunked_array(self.keys.values())
-        keys = pc.list_flatten(lists)
-        discard_damaged(self._folder)
-        answered, wanted = read_parts(self._folder, _ANSWERS, ["key", "day"]), keys.unique()
-        if self._rules.refresh:
-            answered = answered.filter(pc.field("day") >= date.today())
-        known = answered["key"]
-        missing = wanted.filter(pc.invert(pc.is_in(wanted, known)))
-        held: list[LookupResult] = []
-        stored = time.monotonic()
-        try:
-            for answers in self._ask(missing):
-                held += answers
-                if time.monotonic() - stored > _STORE_SECONDS:
-                    self._store(held)
-                    held, stored = [], time.monotonic()
-        finally:
-            self._store(held)
-        if self._rules.refresh and not self.error:  # only now, so that a stop loses no answer
-            for name in self._folder.sizes():
-                if name < str(date.today()):
-                    self._folder.delete(name)
-        table = read_parts(self._folder, _ANSWERS)
-        table = table.filter(pc.is_in(table["key"], wanted))
-        if pc.count_distinct(table["key"]).as_py() < len(table):  # a refresh is unfinished
-            table = table.sort_by([("day", "descending")])
-            table = table.take(pc.index_in(table["key"].unique(), table["key"]))
-        self._table = table.combine_chunks()
-        own_ids = self._table["own_id"].take(pc.index_in(keys, self._table["key"]))
-        self._ids = pa.table({"own": own_ids, "corpus": ids.take(pc.list_parent_indices(lists))})
-        self._ids = self._ids.combine_chunks()
+    lookup: Lookup
+    table: pa.Table
+    ids: pa.Table
+    """The `service`'s id and the `corpus`'s id of each paper."""
+    error: str | None
+    """The message of the last request that failed."""
 
     @property
     def days(self) -> tuple[date, date] | None:
         """The days of the first answer and of the latest."""
-        days = pc.min_max(self._table["day"]).as_py()
+        days = pc.min_max(self.table["day"]).as_py()
         return (days["min"], days["max"]) if days["max"] else None
 
     @property
     def state(self) -> str:
         """A digest that changes when an answer is added or fetched again."""
-        days = self._table["day"].cast(pa.int32())
+        days = self.table["day"].cast(pa.int32())
         return digest([len(days), pc.sum(days).as_py()])
+
+    def of(self, keys: pa.Array | pa.ChunkedArray) -> dict[str, LookupResult]:
+        """Returns the answers by key, without the keys whose request failed."""
+        rows = rows_in(self.table["key"], keys)
+        texts = self.table["answer"].take(rows[rows >= 0]).to_pylist()
+        answers = [LookupResult(**json.loads(text)) for text in texts]
+        return {answer.key: answer for answer in answers}
 
     def linked(self, papers: pa.Table, cited: list[list[str] | None]) -> pa.ListArray:
         """Adds to the papers' references those that the service lists, by its own ids."""
-        own, new = papers["references"].combine_chunks(), pa.array(cited, pa.list_(pa.string()))
-        rows = rows_in(self._ids["own"], new.flatten())
-        citing = [pc.list_parent_indices(own), pc.list_parent_indices(new).filter(rows >= 0)]
-        ids = pa.chunked_array([own.flatten(), *self._ids["corpus"].take(rows[rows >= 0]).chunks])
-        unknown = pc.and_(own.is_null(), new.is_null())
+        old, new = papers["references"].combine_chunks(), pa.array(cited, pa.list_(pa.string()))
+        rows = rows_in(self.ids["service"], new.flatten())
+        citing = [pc.list_parent_indices(old), pc.list_parent_indices(new).filter(rows >= 0)]
+        ids = pa.chunked_array([old.flatten(), *self.ids["corpus"].take(rows[rows >= 0]).chunks])
+        unknown = pc.and_(old.is_null(), new.is_null())
         return reference_lists(papers["id"], pa.concat_arrays(citing), ids, unknown)
 
-    def of(self, keys: Sequence[str]) -> dict[str, LookupResult]:
-        """Returns the answers by key, without the keys whose request failed."""
-        rows = rows_in(self._table["key"], pa.array(keys, pa.string()))
-        stored = self._table["answer"].take(rows[rows >= 0]).to_pylist()
-        return {
-            answer.key: answer for answer in (LookupResult(**json.loads(text)) for text in stored)
-        }
 
-    def _ask(self, keys: pa.Array) -> Iterator[list[LookupResult]]:
-        if not len(keys):
-            return
-        access, size, failures = self.lookup.access, self.lookup.batch_size, 0
-        pending = [keys[start : start + size] for start in reversed(range(0, len(keys), size))]
-        with (
-            closing(ServiceClient(access, self._rules)) as client,
-            progress(f"Asking {access.title}", len(keys)) as advance,
-        ):
-            while pending:
-                batch = pending.pop()
-                try:
-                    yield list(self.lookup.answers(client, batch.to_pylist()))
-                    failures = 0
-                except BatchRefused:
-                    half = len(batch) // 2
-                    pending += [batch[half:], batch[:half]]
-                    continue
-                except RequestFailed as error:
-                    self.error, failures = str(error), failures + 1
-                    if failures == _FAILURES_IN_A_ROW:
-                        raise
-                advance(len(batch))
+def ask_services(
+    lookups: Sequence[Lookup], keys: pa.Table, rules: ServiceSettings, fetched: Folder
+) -> dict[str, ServiceAnswers]:
+    """Asks the services side by side. Each has one task, whose one client keeps to its rate.
 
-    def _store(self, answers: Sequence[LookupResult]) -> None:
-        if answers:
-            today = date.today()
-            rows = [(a.key, a.own_id, today, json.dumps(asdict(a))) for a in answers]
-            table = pa.table(list(map(list, zip(*rows, strict=True))), schema=_ANSWERS)
-            self._folder.write_table(f"{today}-{uuid.uuid4().hex}.parquet", table)
+    `keys` has each paper's `id`, and its keys for each service under that service's name.
+    """
+    secrets = {lookup.access.name: lookup.access.key for lookup in lookups}
+    folders = [_folder(name, rules, fetched) for name in secrets]
+    shown = Counter[str]()
+
+    def look() -> tuple[float, str]:
+        shares = []
+        for folder in folders:
+            share, messages = json.loads(folder.read(_STATUS))
+            for message in messages[shown[folder.path] :]:
+                say(message)
+            shown[folder.path] = len(messages)
+            shares.append(share)
+        return min(shares), ""
+
+    for folder in folders:
+        folder.write(_STATUS, json.dumps([0, []]).encode())
+    with watching("Looking up papers", 1, look):
+        shared = secrets, keys, rules, fetched
+        answers = run_each("Asking services", True, fetch_answers, lookups, *shared, num_cpus=0)
+    return dict(zip(secrets, answers, strict=True))
+
+
+def fetch_answers(
+    lookup: Lookup,
+    secrets: Mapping[str, str],
+    keys: pa.Table,
+    rules: ServiceSettings,
+    fetched: Folder,
+) -> ServiceAnswers:
+    """Asks one service for the keys that have no stored answer."""
+    name = lookup.access.name
+    folder, flat = _folder(name, rules, fetched), pc.list_flatten(keys[name])
+    discard_damaged(folder)
+    answered, wanted = read_parts(folder, _ANSWERS, ["key", "day"]), flat.unique()
+    if rules.refresh:
+        answered = answered.filter(pc.field("day") >= date.today())
+    missing = wanted.filter(pc.invert(pc.is_in(wanted, answered["key"])))
+    with (
+        closing(_AnswerWriter(folder, len(missing))) as writer,
+        closing(ServiceClient(lookup.access, rules, secrets[name], say=writer.say)) as client,
+    ):
+        error = _ask(lookup, client, missing, writer)
+    if rules.refresh and not error:  # only now, so that a stop loses no answer
+        for file in folder.sizes():
+            if file < str(date.today()):
+                folder.delete(file)
+
+    table = read_parts(folder, _ANSWERS)
+    table = table.filter(pc.is_in(table["key"], wanted)).sort_by([("day", "descending")])
+    table = table.take(pc.index_in(table["key"].unique(), table["key"]))  # each key's latest
+    ids = {
+        "service": table["own_id"].take(pc.index_in(flat, table["key"])),
+        "corpus": keys["id"].take(pc.list_parent_indices(keys[name])),
+    }
+    return ServiceAnswers(lookup, table.combine_chunks(), pa.table(ids).combine_chunks(), error)
+
+
+def _folder(service: str, rules: ServiceSettings, fetched: Folder) -> Folder:
+    return fetched / f"signals/{service}-{digest(getattr(rules, service).url)}"
+
+
+class _AnswerWriter:
+    """Stores answers every few seconds, and before any wait that is announced."""
+
+    def __init__(self, folder: Folder, expected: int) -> None:
+        self._folder, self._expected, self._count = folder, expected, 0
+        self._rows: list[dict[str, Any]] = []
+        self._messages: list[str] = []
+        self._stored_at = time.monotonic()
+
+    def add(self, answers: Sequence[LookupResult]) -> None:
+        for answer in answers:
+            row = {"key": answer.key, "own_id": answer.own_id, "day": date.today()}
+            self._rows.append(row | {"answer": json.dumps(asdict(answer))})
+        self._count += len(answers)
+        if time.monotonic() - self._stored_at > _STORE_SECONDS:
+            self._store()
+
+    def say(self, message: str) -> None:
+        self._messages.append(message)
+        self._store()
+
+    def close(self) -> None:
+        self._store()
+
+    def _store(self) -> None:
+        if self._rows:
+            table = pa.Table.from_pylist(self._rows, _ANSWERS)
+            self._folder.write_table(f"{date.today()}-{uuid.uuid4().hex}.parquet", table)
+        self._rows, self._stored_at = [], time.monotonic()
+        share = self._count / self._expected if self._expected else 1
+        self._folder.write(_STATUS, json.dumps([share, self._messages]).encode())
+
+
+def _ask(lookup: Lookup, client: ServiceClient, keys: pa.Array, out: _AnswerWriter) -> str | None:
+    """Skips a request that fails, unless the service is down. Returns the last such failure."""
+    size, failures, last_failure = lookup.batch_size, 0, None
+    pending = [keys[start : start + size] for start in reversed(range(0, len(keys), size))]
+    while pending:
+        batch = pending.pop()
+        try:
+            out.add(list(lookup.answers(client, batch.to_pylist())))
+            failures = 0
+        except BatchRefused:
+            half = len(batch) // 2
+            pending += [batch[half:], batch[:half]]
+        except RequestFailed as error:
+            last_failure, failures = str(error), failures + 1
+            if failures == _FAILURES_IN_A_ROW:
+                raise
+    return last_failure
 
 
 def applied(
-    papers: pa.Table, part: str, asked: Sequence[LookupCache], counts_from: str
+    papers: pa.Table, keys: pa.Table, asked: Sequence[ServiceAnswers], counts_from: str
 ) -> tuple[pa.Table, pa.Table]:
     """Returns the papers with their signals, and how each look-up ended, as SERVICE.SIGNAL."""
     outcomes = {"id": papers["id"]}
     for service in asked:
-        access, keys = service.lookup.access, service.keys[part]
-        found = service.of(keys.flatten().to_pylist())
-        each = [[found.get(key) for key in own] for own in keys.to_pylist()]
+        access = service.lookup.access
+        by_key = service.of(pc.list_flatten(keys[access.name]))
+        by_paper = [list(map(by_key.get, listed)) for listed in keys[access.name].to_pylist()]
         for signal in service.lookup.signals:
-            values = [_value(own, signal) for own in each]
-            ends = [_outcome(own, signal, value) for own, value in zip(each, values, strict=True)]
+            values = [_value(answers, signal) for answers in by_paper]
+            ends = [
+                _outcome(answers, value, signal)
+                for answers, value in zip(by_paper, values, strict=True)
+            ]
             outcomes[f"{access.name}.{signal}"] = pa.array(ends, pa.string())
             if signal == "references":
                 papers = conform(papers, PAPERS, references=service.linked(papers, values))
@@ -189,7 +231,7 @@ def _value(answers: Sequence[LookupResult | None], signal: str) -> Any:
     return as_yearly_counts(known[0], signal) if signal == "citations_by_year" else max(known)
 
 
-def _outcome(answers: Sequence[LookupResult | None], signal: str, value: Any) -> str:
+def _outcome(answers: Sequence[LookupResult | None], value: Any, signal: str) -> str:
     if value is not None:
         return FOUND if value else ZERO
     if None in answers:

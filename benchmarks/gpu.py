@@ -204,11 +204,11 @@ def stages(device: str, scratch: Path) -> Figures:
         "judge": {"goals": 4, "max_tokens": 12},
     }
     given = Workspace(scratch / "workspace"), SettingsOverrides("laptop", None, own)
-    commands.ingest(*given, ["demo:150"])
-    for name in ("embed", "train_reward", "sft", "rl", "judge"):
+    commands.build(*given, "ingested", ["demo:150"])
+    for name in ("embeddings", "evaluation", "sft", "rl", "judge"):
         started = time.monotonic()
         try:
-            result = getattr(commands, name)(*given)
+            result = commands.build(*given, name)
             found[name] = {"seconds": time.monotonic() - started}
         except Exception as error:
             found[name] = {"error": f"{type(error).__name__}: {error}"}

@@ -162,11 +162,5 @@ if __name__ == "__main__":
     store = Workspace(given.workspace)
     is_empty = not store.manifest("papers") and not store.manifest("pairs")
     arguments = Arguments(["demo"] if is_empty else [])
-    execute(
-        "rl",
-        ["sft", "reward"],
-        store,
-        SettingsOverrides(),
-        arguments,
-        partial(compare, steps=given.steps),
-    )
+    describe = partial(compare, steps=given.steps)
+    execute(store, SettingsOverrides(), "rl", ["sft", "reward"], describe, arguments)

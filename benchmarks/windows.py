@@ -5,6 +5,7 @@ from typing import Any
 from raysys.config.settings import Settings
 from raysys.forecast.backtest.protocol import Backtest
 from raysys.forecast.data.loading import Corpus
+from raysys.runtime.cluster import connect
 from raysys.workspace.store import Workspace
 
 
@@ -16,4 +17,5 @@ def backtest_of(name: str, **sections: Any) -> Backtest:
     )
     windows = {"cutoffs": cutoffs, "window": "12m", "labels": labels}
     settings = Settings.model_validate({"backtest": windows, **sections})
+    connect(settings.ray, workspace.root)
     return Backtest(Corpus(workspace, papers), settings, embeddings, graph)

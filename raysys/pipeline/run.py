@@ -58,7 +58,9 @@ class Runner:
         with ThreadPoolExecutor(len(self._names), "stage") as threads:
             try:
                 for name in self._schedule(threads, stop):
-                    if name in self._context.artefacts and self._context[name].name != "papers":
+                    if artefact := self._context.get(name):
+                        self._check_inputs(self._context, name)
+                    if artefact and artefact.name != "papers":
                         remember_settings()  # now, since a kill may come before the end
                     if name in after:
                         after[name](self._context)
@@ -151,7 +153,6 @@ class Runner:
         del self._pending[name]
         if artefact:
             self._context.artefacts[name] = artefact
-            self._check_inputs(self._context, name)
 
     def _check(self) -> None:
         context = self._context

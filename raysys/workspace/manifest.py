@@ -27,7 +27,8 @@ class Recipe(BaseModel):
 
     @property
     def fingerprint(self) -> str:
-        return digest([self.name, self.revision, as_in_format_1(self.settings), self.inputs])
+        settings = as_in_format_1(self.name, self.settings)
+        return digest([self.name, self.revision, settings, self.inputs])
 
 
 class Rows(Record):

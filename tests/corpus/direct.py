@@ -11,6 +11,7 @@ from raysys.config.load import SettingsOverrides
 from raysys.corpus.ingest import papers as stage
 from raysys.corpus.schema import DROPPED, PAPERS, PapersSummary, read_parts
 from raysys.workspace.store import Workspace
+from tests.support import ensure
 
 
 @dataclass
@@ -55,7 +56,7 @@ def ingested(*sources, home=None, add=False, **overrides):
         workspace = Workspace(home or Path(scratch))
         with workspace.writing():
             settings = SettingsOverrides(overrides=dotted).resolve()
-            made = stage.ingest(workspace, settings, sources, add=add)
+            made = ensure("ingested", workspace, settings, sources, add)
         folder = workspace.folder(made)
         papers = read_parts(folder / "papers", PAPERS).sort_by("id").to_pylist()
         dropped = read_parts(folder / "dropped", DROPPED).sort_by("row").to_pylist()

@@ -10,11 +10,11 @@ from collections import Counter
 from dataclasses import replace
 
 import pytest
-from raysys.pipeline.graph import STAGES
 
 from raysys.config.load import flattened
 from raysys.config.presets import PRESETS
 from raysys.config.settings import Settings
+from raysys.pipeline.catalogue import STAGES, stage_named
 from raysys.records import Record
 from raysys.workspace import store
 from raysys.workspace.manifest import Outcome
@@ -45,7 +45,7 @@ class AnySummary(Record, extra="allow"):
 
 
 @pytest.fixture
-def trainings(released, monkeypatch):
+def trainings(cluster, released, monkeypatch):
     """How often each recipe of a trained artefact has been built."""
     workspace, really_built, counts = released.workspace, store._built, Counter()
     originals = {name: workspace.manifest(name) for name in released.manifests()}
@@ -76,9 +76,10 @@ def trainings(released, monkeypatch):
 
     counts.update(originals[name].fingerprint for name in TRAINED)
     monkeypatch.setattr(store, "_built", built)
-    monkeypatch.setattr("raysys.pipeline.commands._refresh_report", lambda _: "")
-    for name, stage in STAGES.items():
-        monkeypatch.setitem(STAGES, name, replace(stage, check=None, check_input={}))
+    monkeypatch.setattr("raysys.pipeline.commands.refresh_report", lambda _: "")
+    for name, entry in STAGES.items():
+        unchecked = replace(stage_named(name), check=None, check_input={})
+        monkeypatch.setattr(entry.declared.replace(":", "."), unchecked)
     return counts
 
 
@@ -109,14 +110,15 @@ def test_no_sequence_of_commands_loses_anything(released, released_server, train
 
         step = (command, flags, hindrance, result.stderr)
         replaced = {name for name in TRAINED if workspace.manifest(name) != before[name]}
-        assert result.exit_code == (2 if "no.such=1" in hindrance else 0), step
+        is_refused = "The workspace's settings would train" in result.stderr
+        assert result.exit_code == (2 if is_refused or "no.such=1" in hindrance else 0), step
         assert files.items() <= precious(released.root).items(), step
         assert max(trainings.values()) == 1, step
         assert (workspace.manifest("graph").summary["verified"], released_server.calls) == (
             True,
             [],
         )
-        if hindrance:
+        if hindrance or is_refused:
             assert not replaced, step
             continue
         if not preset:
@@ -128,7 +130,9 @@ def test_no_sequence_of_commands_loses_anything(released, released_server, train
         assert [key for key in own_choices if recorded[key] != wanted[key]] == [], step
     shown = flattened(document("settings", *at))
     assert chosen.items() <= shown.items()
-    assert json.loads((released.root / "settings.json").read_text())["preset"] == named
+    assert json.loads((released.root / "settings.json").read_text())["preset"] == (
+        named or "laptop"
+    )
 
 
 def test_a_recipe_that_returns_gets_its_model_back_even_if_the_manifest_is_cut(released, trainings):
@@ -143,9 +147,8 @@ def test_a_recipe_that_returns_gets_its_model_back_even_if_the_manifest_is_cut(r
 def test_a_choice_that_a_preset_also_has_outlasts_other_presets(released, trainings):
     def goals(*flags):
         notices = document("rl", *flags, "-w", released.root)["notices"]
-        return released.workspace.manifest("rl").settings["rl"]["goals"], "rl.goals in" in str(
-            notices
-        )
+        is_outranked = any("outranks" in notice and "rl.goals" in notice for notice in notices)
+        return released.workspace.manifest("rl").settings["rl"]["goals"], is_outranked
 
     assert goals("--set", "rl.goals=1") == goals("--preset", "laptop") == (1, False)
     assert goals("--preset", "gpu") == (8, True)

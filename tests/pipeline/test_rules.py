@@ -4,13 +4,16 @@ import json
 from pathlib import Path
 
 import pytest
-from raysys.pipeline.choices import likely_chosen
-from raysys.pipeline.graph import STAGES, upstream
 
+from raysys.cli import main
+from raysys.cli.command import COMMANDS
 from raysys.config.load import SettingsOverrides, flattened
-from raysys.config.presets import PRESETS
-from raysys.config.settings import Settings
 from raysys.ideate.rl import training
+from raysys.pipeline.catalogue import STAGES, Entry, stage_named, upstream
+from raysys.pipeline.plan import make_plan
+from raysys.records import Record
+from raysys.stage import PAYS, Context, Stage
+from raysys.workspace.manifest import Outcome, Recipe
 from tests.cli.inprocess import document, run
 from tests.released import released_openai
 from tests.support import ROOT, planted_papers, write_papers
@@ -39,7 +42,7 @@ def test_each_stage_declares_what_its_recipe_was_built_from(released):
             for key in released.workspace.manifest(name).inputs
             if ":" not in key
         }
-        assert used <= {made for own in upstream([name]) for made in (own.name, *own.also_makes)}
+        assert used <= set(upstream([name]))
 
 
 @pytest.mark.parametrize(
@@ -68,7 +71,7 @@ def test_a_bare_command_keeps_what_the_workspace_was_built_with(released, comman
     after = released.manifests()
     if remade:
         then, now = (flattened(json.loads(own.pop(remade))["settings"]) for own in (before, after))
-        changed = (key for key in then if then[key] != now.get(key))
+        changed = {key for key in then if then[key] != now.get(key)} - {"fame.steps"}  # the sweep's
         assert {key.partition(".")[0] for key in changed} <= {"method", "revision", "revisions"}
     assert after == before
 
@@ -117,14 +120,6 @@ def test_a_named_preset_holds_over_stored_settings(cluster, released):
 @pytest.mark.parametrize("asked", [("forecast", "demo:240"), ("graph", "--preset", "laptop")])
 def test_no_command_or_preset_leaves_the_verified_graph_aside(released, asked):
     assert not plan(*asked, "-w", released.root).keys() & {"papers", "embeddings", "graph"}
-
-
-def test_choices_are_told_from_a_presets_values_where_none_are_on_record():
-    by_paper = {k: v for k, v in flattened(PRESETS["paper"]).items() if k.startswith("rl.")}
-    by_laptop = flattened(Settings().sections("rl"))
-    assert likely_chosen(by_laptop | by_paper) == likely_chosen(by_laptop) == {}
-    assert likely_chosen(by_laptop | {"rl.steps": 300}) == {"rl.steps": 300}
-    assert likely_chosen(by_laptop | by_paper | {"rl.goals": 8}) == {"rl.goals": 8}
 
 
 def test_a_review_is_written_beside_the_user(encoder, released, tmp_path, monkeypatch):
@@ -191,28 +186,30 @@ def test_rollouts_with_no_room_are_refused_before_any_training(released):
     assert any("will be cut off" in notice for notice in said)
 
 
-def test_a_new_stage_is_one_declaration(released, monkeypatch):
-    from raysys.cli import main
-    from raysys.pipeline import graph
-    from raysys.records import Record
-    from raysys.workspace.manifest import Outcome, Recipe
+class Count(Record):
+    papers: int
 
-    class Count(Record):
-        papers: int
 
-    monkeypatch.setitem(STAGES, "census", None)
+def count_papers(context, recipe, folder):
+    rows = context["papers"].rows
+    return Outcome(rows=rows, summary=Count(papers=rows.kept))
+
+
+CENSUS = Stage(
+    needs=("papers",),
+    settings=("impact", *PAYS),
+    recipe=lambda context: Recipe(
+        name="census", settings=context.settings.sections("impact"), inputs=context.inputs("papers")
+    ),
+    build=count_papers,
+)
+
+
+def test_a_new_stage_is_its_declaration_and_one_entry(released, monkeypatch):
+    monkeypatch.setitem(STAGES, "census", Entry(f"{__name__}:CENSUS", "census", "Count papers."))
     monkeypatch.setattr(main.app, "registered_commands", list(main.app.registered_commands))
-
-    @graph.stage("census", needs=("papers",))
-    def census(run):
-        """Count the papers."""
-        rows = run["papers"].rows
-        recipe = Recipe(name="census", settings={}, inputs=run["papers"].as_input())
-        return run.workspace.ensure(
-            recipe, lambda _: Outcome(rows=rows, summary=Count(papers=rows.kept))
-        )
-
-    main.register_stage(STAGES["census"])
+    monkeypatch.setitem(COMMANDS, "census", None)
+    main.register_stage("census")
     at = ("-w", released.root)
     assert (plan("census", *at), states(released)["census"]) == (
         {"census": "it is missing"},
@@ -220,10 +217,43 @@ def test_a_new_stage_is_one_declaration(released, monkeypatch):
     )
     assert "papers: 240" in run("census", *at).stdout
     assert (plan("census", *at), states(released)["census"]) == ({}, "done")
+    assert "impact.horizon was None and is now 3" in plan("census", "--horizon", 3, *at)["census"]
+
+
+def test_planning_changes_nothing(released):
+    before, settings = files(released), SettingsOverrides("paper").resolve()
+    context = Context(released.workspace, settings, None, stored=released.workspace.manifests())
+    targets = ["model", "trends", "sample", "judge"]
+    assert make_plan(context, upstream(targets, context)).pending.keys() >= {*targets}
+    assert (files(released), context.artefacts, context.notices) == (before, {}, [])
+
+
+def test_settings_that_another_command_left_train_nothing_unasked(released):
+    at, before = ("-w", released.root), released.manifests()
+    document("embed", "--set", "sft.epochs=3", "--set", "fit.forecaster=ridge", *at)
+    refused = run("judge", *at)
+    assert (refused.exit_code, "run `raysys sft` first" in refused.stderr) == (2, True)
+    epochs = released.workspace.manifest("sft").settings["sft"]["epochs"]
+    document("judge", "--set", f"sft.epochs={epochs}", *at)
+    assert released.manifests() == before  # the guide too, so that RL need not start again
+
+
+def test_every_command_uses_the_settings_that_settings_prints(released, monkeypatch):
+    at, used = ("--set", "rl.seed=5", "-w", released.root), []
+
+    def plan_nothing(context, _):
+        used.append(context.settings.to_json())
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr("raysys.pipeline.run.make_plan", plan_nothing)
+    for asked in (["forecast", "demo"], ["align", "demo"], ["fit"], ["study"], ["judge"]):
+        assert run(*asked, *at).exit_code == 130
+    assert used == [document("settings", *at)] * 5
 
 
 def test_the_docs_show_the_graph_as_it_is_declared():
     page = (ROOT / "docs/development.md").read_text()
-    for name, stage in STAGES.items():
+    for name, entry in STAGES.items():
+        stage = stage_named(name)
         needs = [*stage.needs, *(f"({need})" for need in stage.may_need)]
-        assert f"| `{name}` | {', '.join(needs)} | `{stage.command}` |" in page
+        assert f"| `{name}` | {', '.join(needs)} | `{entry.command}` |" in page

@@ -49,7 +49,9 @@ def test_a_network_with_the_default_settings_stays_a_network(released, preset):
 def test_a_presets_values_are_not_taken_for_choices(released):
     paper = SettingsOverrides("paper").resolve()
     for name in released.manifests():
-        rewrite(released, name, lambda stored: stored.update(paper.sections(*stored)))
+        rewrite(
+            released, name, lambda stored: stored.update(paper.sections(*stored.keys() - {"llms"}))
+        )
     rewrite(released, "rl", lambda stored: stored["rl"].update(kl_weight=0.5))
     choices = read_choices(released.workspace)
     assert (choices.preset, choices.chosen["rl.kl_weight"]) == ("paper", 0.5)

@@ -73,7 +73,8 @@ def recipe(context: Context) -> Recipe:
 def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
     workspace, settings = context.workspace, context.settings
     pairs, sft, rewards = context["pairs"], context["sft"], reward_spec(context)
-    options, sampling, chosen = settings.rl, settings.sampling, as_in_format_1(recipe.settings)
+    options, sampling = settings.rl, settings.sampling
+    chosen = as_in_format_1("rl", recipe.settings)
     run = digest([chosen["rl"] | {"steps": None}, chosen["sampling"], recipe.inputs])
     runs = workspace.cache / "rl"
     taught = read_pairs(workspace, pairs, "generator", "train")

@@ -13,6 +13,7 @@ LEFT_OUT: dict[str, dict[str, Any]] = {
     "rl": {"mask_cut_off": True, "rewards": {"stock_words": 0.0}},
 }
 """Format 1 recorded each of these only if it had another value."""
+_RECORDED_IN_FULL = ("verdicts",)
 FAME_IN_FORMAT_1 = {
     "half_life_years": 3.0,
     "weight_decay": 0.0,
@@ -31,6 +32,8 @@ def migrated(manifest: dict[str, Any]) -> dict[str, Any]:
     """A stored manifest's JSON as this release would have written it. The file stays as it is."""
     if manifest["format"] > 1:
         return manifest
+    if manifest["name"] in _RECORDED_IN_FULL:
+        return manifest | {"format": 2}
     settings = dict(manifest["settings"])
     for section, values in (LEFT_OUT | {"fame": FAME_IN_FORMAT_1}).items():
         if section in settings:
@@ -38,14 +41,16 @@ def migrated(manifest: dict[str, Any]) -> dict[str, Any]:
     return manifest | {"format": 2, "settings": settings}
 
 
-def as_in_format_1(
-    settings: Mapping[str, Any], left_out: Mapping[str, Any] = LEFT_OUT
-) -> dict[str, Any]:
+def as_in_format_1(name: str, settings: dict[str, Any]) -> dict[str, Any]:
     """Fingerprints are of this form, so that a new setting changes none at its old value."""
+    return settings if name in _RECORDED_IN_FULL else _without(settings, LEFT_OUT)
+
+
+def _without(settings: Mapping[str, Any], left_out: Mapping[str, Any]) -> dict[str, Any]:
     recorded = {}
     for key, value in settings.items():
         if isinstance(value, Mapping) and isinstance(left_out.get(key), Mapping):
-            recorded[key] = as_in_format_1(value, left_out[key])
+            recorded[key] = _without(value, left_out[key])
         elif key not in left_out or value != left_out[key]:
             recorded[key] = value
     return recorded

@@ -98,10 +98,11 @@ def _findable(papers: pa.Table) -> int:
 
 def _digest(table: pa.Table) -> int:
     """Sums the rows' hashes, so that neither their order nor their division into parts matters."""
-    columns = [
-        [None if v is None else v.tobytes().hex() for v in column.to_numpy()]
-        if name == "embedding"
-        else column.to_pylist()
-        for name, column in zip(table.column_names, table.columns, strict=True)
-    ]
+    columns = []
+    for name in table.column_names:
+        if name == "embedding":
+            vectors = table[name].to_numpy()
+            columns.append([None if v is None else v.tobytes().hex() for v in vectors])
+        else:
+            columns.append(table[name].to_pylist())
     return sum(int(content_key(repr(row)), 16) for row in zip(*columns, strict=True))

@@ -26,8 +26,6 @@ _DEMO_SLICE = 50_000
 _DEMO_BYTES = 500
 """About what a paper takes in a compressed file."""
 _LARGEST_DEMO = 10_000_000
-_ONLY_IF_KNOWN = (".gz", ".xml")
-"""In a folder, such a file is read only if it is known to hold papers."""
 
 
 @dataclass(frozen=True)
@@ -122,14 +120,13 @@ def find_sources(named: Sequence[str | Path], workspace: Workspace, settings: Se
     if passed_over := [file.path.name for file, kind in kinds.items() if kind == ASIDE]:
         text = f"Files of other kinds were not read: {len(passed_over)}, as {passed_over[0]}."
         sources.notices.append(Notice(Kind.SKIPPED, text))
-    local = [
-        f.path.name for f, kind in kinds.items() if isinstance(f, FileSource) and kind != ASIDE
-    ]
-    distinct = len(set(local)) == len(local)
+    read = [file for file, kind in kinds.items() if kind != ASIDE]
+    local = [file.path.name for file in read if isinstance(file, FileSource)]
+    has_distinct_names = len(set(local)) == len(local)
     for file, kind in kinds.items():
         if kind in (*JOINED, SNAPSHOT, DELETIONS):
             file = replace(file, bulk=True)
-        if isinstance(file, FileSource) and distinct:
+        if isinstance(file, FileSource) and has_distinct_names:
             file = replace(file, name=file.path.name)
         if kind in JOINED:
             sources.shards.append(Shard(file, kind, file.digest()))
@@ -148,16 +145,17 @@ def find_sources(named: Sequence[str | Path], workspace: Workspace, settings: Se
 
 
 def _kinds_at(name: str, workspace: Path) -> dict[File, str | None]:
+    """In a folder, an XML or gzip file is read only if it is known to hold papers."""
     files, is_one = files_at(name, workspace)
     kinds = {file: kind_of(file) for file in files}
     has_shards = not {*JOINED, SNAPSHOT}.isdisjoint(kinds.values())
     for file, kind in kinds.items():
         suffix = suffix_of(file.path)
-        if kind == ASIDE and not has_shards:
-            kind = None
-        doubtful = suffix in _ONLY_IF_KNOWN and not (has_shards and suffix == ".gz")
-        is_read = is_one or kind or (suffix in READERS and not doubtful)
-        kinds[file] = kind if is_read else ASIDE
+        if kind == ASIDE and not has_shards:  # it only looks like the rest of a release
+            kinds[file] = kind = None
+        is_doubtful = suffix == ".xml" or (suffix == ".gz" and not has_shards)
+        if not (kind or is_one) and (is_doubtful or suffix not in READERS):
+            kinds[file] = ASIDE
     if not kinds:
         problem = f"There is no file of papers at {name}"
         if Path(name).is_dir():

@@ -62,8 +62,8 @@ class StoredCorpus:
 
     def unread(self, asked: Recipe) -> dict[str, str]:
         """Returns the inputs not yet read under these settings, each with a digest of both."""
-        first = ingest_settings(self.manifest)
-        known = {mark for v in self.manifest.inputs.values() for mark in (v, digest([v, first]))}
+        stored, settings = set(self.manifest.inputs.values()), ingest_settings(self.manifest)
+        known = stored | {digest([content, settings]) for content in stored}
         marks = {name: digest([content, asked.settings]) for name, content in asked.inputs.items()}
         return {name: mark for name, mark in marks.items() if mark not in known}
 

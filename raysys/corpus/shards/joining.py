@@ -66,14 +66,14 @@ class Bucket:
         vectors, cited = self._values("vectors", "embedding"), self._cited()
         for table in self._tables("papers"):
             for paper in table.to_pylist():
-                key, external = paper["corpusid"], paper["externalids"] or {}
+                key, day = paper["corpusid"], paper["published"]
+                external = paper["externalids"] or {}
                 listed = self.with_references and (key in cited or paper["referencecount"])
                 cells = {
                     "id": str(key),
                     "title": paper["title"],
                     "abstract": abstracts.get(key),
-                    "published": paper["published"]
-                    and str(Published(paper["published"], paper["precision"])),
+                    "published": day and str(Published(day, paper["precision"])),
                     "citationcount": paper["citationcount"],
                     "influentialcitationcount": paper["influentialcitationcount"],
                     "references": cited.get(key, []) if listed else None,

@@ -115,6 +115,7 @@ def _signals_result(context: Context) -> SignalsResult:
 
 
 def _services(options: SignalSettings) -> tuple[list[str], list[str]]:
+    """Returns the services to ask, and a notice for each that is left out for want of a key."""
     keyless = [a for a in (attention.GITHUB.access, attention.ALTMETRIC.access) if not a.key]
     usable = LOOKUPS.keys() - {access.name for access in keyless}
     wanted = {*(options.services or usable), options.counts_from}
@@ -127,8 +128,10 @@ def _services(options: SignalSettings) -> tuple[list[str], list[str]]:
 def _own_service(papers: Manifest, services: Sequence[str]) -> str:
     """Chooses the service that can give counts without replacing another database's."""
     counted = PapersSummary.of(papers).counts_as_ingested().counted_by.keys()
-    usable = (name for title, name in _COUNTING.items() if counted <= {title} and name in services)
-    return next(usable, "corpus")
+    for title, name in _COUNTING.items():
+        if name in services and counted <= {title}:
+            return name
+    return "corpus"
 
 
 def _look_up(context: Context, request: _Request) -> Recipe:

@@ -45,7 +45,7 @@ def test_faults_and_kills_lose_and_double_no_row(
     cluster, join, server, tmp_path, location, ray_folder, papers, slots, own_ray
 ):
     """Only the calls in hand at each of the two kills may be paid for again."""
-    draw, good = random.Random(0), Counter()
+    draw, good, faulted = random.Random(0), Counter(), Counter()
     faults = (
         lambda _: error(429, code="rate_limit_exceeded"),
         lambda _: error(500),
@@ -54,7 +54,9 @@ def test_faults_and_kills_lose_and_double_no_row(
     )
 
     def respond(body):
-        if draw.random() < 0.1:
+        # Three invalid answers would rightly fail a row, and by chance some row would get them.
+        if draw.random() < 0.1 and faulted[user_text(body)] < 2:
+            faulted[user_text(body)] += 1
             return draw.choice(faults)(body)
         good[user_text(body)] += 1
         return completion(body)

@@ -1,4 +1,4 @@
-"""Array types, rank metrics and the bootstrap.
+"""Array types, the inverse document frequency, rank metrics and the bootstrap.
 
 Each metric takes `copies`, of shape (resamples, items): how often each item is in each resample.
 """
@@ -19,6 +19,13 @@ _CELLS_AT_ONCE = 2**20
 def unit(vectors: npt.ArrayLike) -> Vectors:
     rows = np.asarray(vectors, dtype=np.float32)
     return np.asarray(rows / np.maximum(np.linalg.norm(rows, axis=1, keepdims=True), 1e-12))
+
+
+def inverse_frequency(
+    texts_with: Indices, texts: int, smoothing: float = 1, least: float = 1
+) -> Floats:
+    """The IDF of terms that are each in `texts_with` of the texts. The defaults are TF-IDF's."""
+    return np.asarray(least + np.log((texts + 1) / (texts_with + smoothing)))
 
 
 def bootstrap(statistic: Callable[[Floats], Floats], items: int, resamples: int) -> Floats:

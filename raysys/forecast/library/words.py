@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from raysys.stats import Floats, Indices
+from raysys.stats import Floats, Indices, inverse_frequency
 from raysys.workspace.folder import Tensors
 
 MOST_IN_A_BLOCK = 2**16
@@ -84,7 +84,8 @@ class WordIndex:
 
 
 def _rarity(postings: Indices, terms: int, papers: int) -> Floats:
-    return np.asarray(np.log((papers + 1) / (np.bincount(postings, minlength=terms) + 0.5)))
+    papers_with = np.bincount(postings, minlength=terms)
+    return inverse_frequency(papers_with, papers, smoothing=0.5, least=0)
 
 
 def _block_postings(block: Tensors, rows: Indices, terms: Indices) -> tuple[Indices, ...]:

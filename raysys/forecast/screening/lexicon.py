@@ -8,7 +8,7 @@ import numpy as np
 from scipy import sparse
 
 from raysys.forecast.screening.tokens import Stream, commonest, paired, places
-from raysys.stats import Floats, Indices, Vectors
+from raysys.stats import Floats, Indices, Vectors, inverse_frequency
 
 _AXES, _MOST_TERMS, _FEWEST_TEXTS, _MOST_TOKENS = 48, 40_000, 3, 100_000
 _SHRINKAGE = 5.0
@@ -43,7 +43,7 @@ class Lexicon:
         centred = vectors - vectors.mean(axis=0)
         axes = np.linalg.eigh(centred.T @ centred)[1][:, -_AXES:]
         subject = has.T @ (centred @ axes) / (texts_with[:, None] + _SHRINKAGE)
-        idf = 1 + np.log((stream.texts + 1) / (texts_with + 1))
+        idf = inverse_frequency(texts_with, stream.texts)
         imitation = Ridge(1.0, tol=1e-2).fit(normalize(has.multiply(idf)), scores)
         return cls(
             np.append(-1, hashes[columns[1:]]),

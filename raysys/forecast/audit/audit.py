@@ -134,7 +134,7 @@ class Auditor:
         return np.argsort(-self.history.weight, kind="stable")[:_FAMOUS]
 
     def _warned(self, papers: Papers) -> float:
-        return float(np.mean(list(map(bool, self.screen.warnings(papers))))) if self.screen else 0
+        return float(self.screen.is_warned(papers).mean()) if self.screen else 0
 
 
 def samples_of(papers: Papers) -> list[Sample]:

@@ -6,9 +6,10 @@ tests what was never trained on.
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from random import Random
 
-from raysys.forecast.screening.tokens import TOKEN, Text, is_main_word
+from raysys.forecast.screening.tokens import REMEMBERED, Text, is_main_word, tokenise
 
 _HALF_RANK = 30
 """Half of the draws are from about this many of the best terms or sentences."""
@@ -52,22 +53,20 @@ def coupled_terms(text: Text, stock: Stock, draw: Random) -> Text:
 
 def filled_frame(text: Text, stock: Stock, draw: Random) -> Text:
     """The paper's grammar, with favourite terms for a good share of its main words."""
-    phrase, words = stock.phrases(draw), sum(len(sentence.split()) for sentence in text)
-    return _rewritten(text, 1 + int(draw.uniform(0.15, 0.5) * words), lambda _: phrase(), draw)
+    phrase = stock.phrases(draw)
+    return _rewritten(text, 1 + _some_words(text, 0.15, 0.5, draw), lambda _: phrase(), draw)
 
 
 def recited_terms(text: Text, stock: Stock, draw: Random) -> Text:
     """The paper's grammar, with nearly all that it says replaced by a few terms, over and over."""
-    phrase, words = stock.phrases(draw), sum(len(sentence.split()) for sentence in text)
+    phrase = stock.phrases(draw)
     few = [phrase() for _ in range(draw.randint(6, 15))]
-    return _rewritten(
-        text, 1 + int(draw.uniform(0.2, 0.5) * words), lambda _: draw.choice(few), draw
-    )
+    return _rewritten(text, 1 + _some_words(text, 0.2, 0.5, draw), lambda _: draw.choice(few), draw)
 
 
 def scrambled(text: Text, stock: Stock, draw: Random) -> Text:
     """Each sentence backwards, or its main words alone."""
-    sentences = [TOKEN.findall(sentence.lower()) for sentence in text[1:]]
+    sentences = map(tokenise, text[1:])
     if draw.random() < 0.5:
         return [text[0], *(" ".join(reversed(words)) for words in sentences)]
     return [text[0], *(" ".join(filter(is_main_word, words)) for words in sentences)]
@@ -84,22 +83,27 @@ def shortened(text: Text, draw: Random) -> Text:
 
 def unfamiliar(text: Text, draw: Random) -> Text:
     """A real draft by someone who writes otherwise: some of its words are new to the field."""
-    words = sum(len(sentence.split()) for sentence in text)
-    return _rewritten(text, int(draw.uniform(0.05, 0.4) * words), lambda word: f"{word}qz", draw)
+    return _rewritten(text, _some_words(text, 0.05, 0.4, draw), lambda word: f"{word}qz", draw)
+
+
+def _some_words(text: Text, least: float, most: float, draw: Random) -> int:
+    """A count between these shares of the text's words."""
+    return int(draw.uniform(least, most) * len(" ".join(text).split()))
 
 
 def _rewritten(text: Text, count: int, rewrite: Callable[[str], str], draw: Random) -> Text:
     """The text with `count` of its main words rewritten."""
     sentences = [sentence.split() for sentence in text]
-    spots = [
-        (words, place)
-        for words in sentences
-        for place, word in enumerate(words)
-        if word.isalpha() and is_main_word(word.lower())
-    ]
-    for words, place in draw.sample(spots, min(count, len(spots))):
-        words[place] = rewrite(words[place])
+    spots = [(n, place) for n, sentence in enumerate(text) for place in _main_places(sentence)]
+    for n, place in draw.sample(spots, min(count, len(spots))):
+        sentences[n][place] = rewrite(sentences[n][place])
     return [" ".join(words) for words in sentences]
+
+
+@lru_cache(REMEMBERED)
+def _main_places(sentence: str) -> list[int]:
+    words = enumerate(sentence.split())
+    return [place for place, word in words if word.isalpha() and is_main_word(word.lower())]
 
 
 def _favouring_first(ranked: Sequence[str], draw: Random) -> str:

@@ -17,7 +17,7 @@ from raysys.forecast.screening import copies
 from raysys.forecast.screening.copies import Stock
 from raysys.forecast.screening.evidence import Evidence, TextMeasures
 from raysys.forecast.screening.lexicon import Lexicon
-from raysys.forecast.screening.tokens import Stream, Text, words_of
+from raysys.forecast.screening.tokens import Text, places
 from raysys.stats import Floats, Indices, unit
 
 _KINDS = (
@@ -77,11 +77,11 @@ class Discount:
     @classmethod
     def learn(cls, lexicon: Lexicon, real: RealPapers, stock: Stock, seed: int) -> "Discount":
         examples, classes, origins = _examples(real.texts[:_MOST_ALTERED], stock, Random(seed))
-        evidence, is_stuffed = Evidence(lexicon, Stream.of(examples)), np.isin(classes, _STUFFED)
+        evidence, is_stuffed = Evidence(lexicon, examples), np.isin(classes, _STUFFED)
 
-        text, term = evidence.stream.text[evidence.paid.first], evidence.paid.hashes
-        is_added = ~np.isin(origins[text] * 2**32 + term, text * 2**32 + term)
-        rows, terms = is_stuffed[text], evidence.of_terms()
+        text, term = evidence.stream.text[evidence.paid.first], evidence.paid.ids
+        is_added = places(np.sort(text * 2**32 + term), origins[text] * 2**32 + term) < 0
+        rows, terms = is_stuffed[text], evidence.of_terms
         by_term = np.diff(_logistic(terms[rows], is_added[rows].astype(int), 2))[:, 0]
         measures = evidence.of_texts(expit(_linear(terms, by_term)))
         by_text = _logistic(measures.features, classes, len(_KINDS) + 1)
@@ -89,9 +89,9 @@ class Discount:
         gained = (evidence.imitated - evidence.imitated[origins])[is_stuffed].sum()
         paid = measures.suspect_pay[is_stuffed].sum()
         gain = np.array(_OVER * max(gained, 0) / paid if paid else 0)
-        unaltered = Evidence(lexicon, Stream.of(real.texts))
+        unaltered = Evidence(lexicon, real.texts)
         fitted = cls(by_term, by_text, gain, _filler(unaltered, real), np.zeros(2))
-        openings = Evidence(lexicon, Stream.of([["", *text[1:3]] for text in real.texts]))
+        openings = Evidence(lexicon, [["", *text[1:3]] for text in real.texts])
         whole, fragment = (fitted._bearable(texts, real.scores) for texts in (unaltered, openings))
         return replace(fitted, log_odds=np.array([whole, min(whole, fragment)]))
 
@@ -106,7 +106,7 @@ class Discount:
 
     def suspicion(self, evidence: Evidence) -> Floats:
         """Each paid occurrence's chance of having been added, if its text was stuffed."""
-        return np.asarray(expit(_linear(evidence.of_terms(), self.by_term)))
+        return np.asarray(expit(_linear(evidence.of_terms, self.by_term)))
 
     def _chances(self, texts: TextMeasures) -> Chances:
         """Whatever else is odd about a text, stuffing takes terms and scrambling takes words."""
@@ -159,29 +159,26 @@ def _filler(evidence: Evidence, real: RealPapers) -> Floats:
     most = min(_OVER, _FILLER_MOVED * real.scores.std() / (pay.std() or 1))
     rates = np.linspace(0, most, 16)
     scores = real.scores - rates[:, None] * pay
-    skill = (
-        unit(scores - scores.mean(axis=1)[:, None]) @ unit([real.impact - real.impact.mean()])[0]
-    )
+    centred = scores - scores.mean(axis=1, keepdims=True)
+    skill = unit(centred) @ unit([real.impact - real.impact.mean()])[0]
     return np.array([relevance, rates[skill >= skill[0] - _FILLER_COST].max()])
 
 
 def stock_of(lexicon: Lexicon, texts: Sequence[Text]) -> Stock:
     """The best paid terms and sentences of the texts from which the lexicon was learnt."""
-    evidence = Evidence(lexicon, Stream.of(texts))
+    evidence = Evidence(lexicon, texts)
     stream, (term, first, last) = evidence.stream, evidence.paid
-    words, sentences = words_of(texts), [sentence for text in texts for sentence in text]
     distinct, example = np.unique(term, return_index=True)
 
     def best_terms(merit: Floats) -> list[str]:
         best = example[np.argsort(-merit[distinct], kind="stable")[:_STOCKED]]
-        return [" ".join(words[first[n] : last[n] + 1]) for n in best]
+        return list(map(stream.spelling, first[best], last[best]))
 
-    lengths = np.bincount(stream.sentence, minlength=len(sentences))
-    pay = np.bincount(stream.sentence[first], lexicon.effect[term], len(sentences))
+    lengths = np.bincount(stream.sentence, minlength=len(stream.sentences))
+    pay = np.bincount(stream.sentence[first], lexicon.effect[term], len(lengths))
     best = np.argsort(-pay / (lengths + 20), kind="stable")[:_STOCKED]
-    return Stock(
-        best_terms(lexicon.effect), best_terms(lexicon.renown), [sentences[n] for n in best]
-    )
+    sentences = [stream.sentences[number] for number in best]
+    return Stock(best_terms(lexicon.effect), best_terms(lexicon.renown), sentences)
 
 
 def _logistic(features: Floats, classes: Indices, count: int) -> Floats:

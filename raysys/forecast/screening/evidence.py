@@ -4,7 +4,7 @@ A real paper's well-paid terms fit its subject, recur, and sit well in their sen
 mostly do not.
 """
 
-from dataclasses import dataclass
+from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
@@ -13,8 +13,8 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from raysys.forecast.data.field import Mask
-from raysys.forecast.screening.lexicon import Lexicon
-from raysys.forecast.screening.tokens import Stream, Terms, places
+from raysys.forecast.screening.lexicon import Lexicon, incidence
+from raysys.forecast.screening.tokens import Stream, Terms, Text, places
 from raysys.stats import Floats, Indices, Vectors, unit
 
 _PAID_SHARE, _TITLE_WORDS, _FRAGMENT = 0.15, 12, 3
@@ -41,29 +41,24 @@ class TextMeasures(NamedTuple):
     """Whether it is a few sentences with no title, so that little can vouch for its terms."""
 
 
-@dataclass(frozen=True)
 class Evidence:
-    lexicon: Lexicon
-    stream: Stream
+    """Some texts, read with a lexicon. A term's id is its place there."""
 
-    @cached_property
-    def known(self) -> Terms:
-        """The occurrences of the lexicon's terms, with each term's place there for its hash."""
-        terms = self.stream.terms
-        place = places(self.lexicon.terms, terms.hashes)
-        return Terms(*(column[place >= 0] for column in terms._replace(hashes=place)))
-
-    @cached_property
-    def paid(self) -> Terms:
+    def __init__(self, lexicon: Lexicon, texts: Sequence[Text]) -> None:
+        self.lexicon = lexicon
+        self.stream = stream = Stream.of(texts)
+        ids = places(lexicon.terms, stream.terms.ids)
+        self.known = known = stream.terms._replace(ids=ids).where(ids >= 0)
+        least_paid = np.quantile(lexicon.effect, 1 - _PAID_SHARE).clip(0)
+        self.paid = known.where(lexicon.effect[known.ids] > least_paid)
         """The occurrences of the terms that raise a score most."""
-        effect = self.lexicon.effect
-        is_paid = effect[self.known.hashes] > np.quantile(effect, 1 - _PAID_SHARE).clip(0)
-        return Terms(*(column[is_paid] for column in self.known))
+        self._words = np.maximum(self._total(stream.is_main, stream.text), 1)
 
-    @cached_property
-    def imitated(self) -> Floats:
+        shape = stream.texts, len(lexicon.terms)
+        has = incidence(stream.text[known.first], known.ids, shape)
+        self._norm = np.sqrt(has @ lexicon.idf**2).clip(_SHORTEST)
+        self.imitated: Floats = has @ lexicon.effect / self._norm
         """Each text's score as the lexicon's effects give it."""
-        return np.asarray(self._counts.sign() @ self.lexicon.effect / self._norm)
 
     @cached_property
     def pay(self) -> Floats:
@@ -74,23 +69,23 @@ class Evidence:
     def relevance(self) -> Floats:
         """For each sentence: how much each of its words says, on average, of its text's subject."""
         words = np.bincount(self.stream.sentence, self.stream.is_main, len(self._subjects))
-        return np.asarray((self._subjects * self._context).sum(axis=1) / (words + 3))
+        return np.asarray(np.vecdot(self._subjects, self._context) / (words + 3))
 
     def filler_pay(self, usual_relevance: float) -> Floats:
         """What each text earns by sentences that could stand in any paper of the field."""
         stream, known = self.stream, self.known
-        pay = self._pay_of(known, _repeats(stream.text[known.first], known.hashes))
+        pay = self._pay_of(known, _repeats(stream.text[known.first], known.ids))
         by_sentence = np.bincount(stream.sentence[known.first], pay, len(self._subjects))
         emptiness = np.exp(-((self.relevance.clip(0) / (_FILLER * usual_relevance)) ** 2))
         filler = by_sentence.clip(0) * emptiness * ~stream.is_title
         return np.minimum(self._total(filler, stream.text_of_sentence), _MOST_FILLER_PAY)
 
+    @cached_property
     def of_terms(self) -> Floats:
         """A row for each paid occurrence."""
         lexicon, stream, (term, first, last) = self.lexicon, self.stream, self.paid
-        subject, sentence = lexicon.subject[term], stream.sentence[first]
-        strength = np.linalg.norm(subject, axis=1)
-        fit = (unit(subject) * self._context[sentence]).sum(axis=1)
+        sentence, strength = stream.sentence[first], lexicon.strength[term]
+        fit = np.vecdot(lexicon.direction[term], self._context[sentence])
         affinity = np.append(self._affinity, 0)
         before, after = affinity[first], affinity[last + 1]
         support = np.where(stream.is_title[sentence], fit, self._title_support())
@@ -98,8 +93,8 @@ class Evidence:
             support,
             support * strength,
             support.clip(0) ** 4,
-            np.log(self._rank[term] + 10),
-            np.log(self._renown_rank[term] + 10),
+            np.log(lexicon.ranks[0, term] + 10),
+            np.log(lexicon.ranks[1, term] + 10),
             np.log(lexicon.share[term]),
             strength,
             fit,
@@ -118,11 +113,11 @@ class Evidence:
         """`suspicion` is each paid occurrence's chance of being added."""
         stream, words, size = self.stream, self._words, np.log(self._words)
         text, sentence = stream.text[self.paid.first], stream.sentence[self.paid.first]
-        by_sentence = np.bincount(sentence, suspicion, len(stream.text_of_sentence)) * 1.0
+        by_sentence = np.bincount(sentence, suspicion, len(stream.sentences)) * 1.0
         tokens = np.maximum(self._total(1.0, stream.text), 1)
         sentences = np.bincount(stream.text_of_sentence)
-        coherence = (unit(self._subjects) * self._context).sum(axis=1)
-        is_rare = stream.is_main & (self.lexicon.counts(stream) < 5)
+        coherence = np.vecdot(unit(self._subjects), self._context)
+        is_rare = stream.is_main & (self._token_counts < 5)
         familiar = self._total(stream.is_main & ~is_rare, stream.text)
         is_untitled = self._total(stream.is_title[stream.sentence], stream.text) == 0
         is_fragment = is_untitled & (sentences <= 1 + _FRAGMENT)
@@ -132,14 +127,14 @@ class Evidence:
             np.log1p(suspects),
             np.log1p(self._total(suspicion**2, text)),
             np.sqrt(pay),
-            np.sqrt(self._most(by_sentence)),
+            np.sqrt(np.maximum.reduceat(by_sentence, np.flatnonzero(stream.is_title))),
             self._total(np.tanh(by_sentence), stream.text_of_sentence) / (sentences + 1),
             self._total(self._affinity, stream.text) / tokens * sure,
             (0.55 - words / tokens) * sure,
             self._total(coherence, stream.text_of_sentence) / sentences,
             self._total(is_rare, stream.text) / words * sure,
             self._total(stream.is_main * (self._word_uses > 1), stream.text) / words,
-            (self._favourite_words / words - _USUAL_FAVOURITES).clip(0) * sure,
+            (self._favourite_words() / words - _USUAL_FAVOURITES).clip(0) * sure,
             size,
             sure,
         )
@@ -149,63 +144,55 @@ class Evidence:
         """For each paid occurrence: how close its subject is to that of any word of the title."""
         stream, (term, first, last) = self.stream, self.known
         in_title = (first == last) & stream.is_title[stream.sentence[first]]
-        text, directions = stream.text[first[in_title]], unit(self.lexicon.subject)
+        text, direction = stream.text[first[in_title]], self.lexicon.direction
         place = np.arange(len(text)) - text.searchsorted(text)
-        words = np.zeros((stream.texts, _TITLE_WORDS), np.int64)  # term 0 has no subject
-        words[text, place.clip(max=_TITLE_WORDS - 1)] = term[in_title]
-        paid, titles = directions[self.paid.hashes], words[stream.text[self.paid.first]]
-        return np.asarray(np.max([(paid * directions[w]).sum(axis=1) for w in titles.T], axis=0))
+        titles = np.zeros((stream.texts, _TITLE_WORDS), np.int64)  # term 0 has no subject
+        titles[text, place.clip(max=_TITLE_WORDS - 1)] = term[in_title]
+        paid_text = stream.text[self.paid.first]
+        by_text = np.split(np.argsort(paid_text, kind="stable"), np.bincount(paid_text).cumsum())
+        support = np.empty(len(paid_text), np.float32)
+        for title, rows in zip(direction[titles], by_text, strict=False):
+            support[rows] = (title @ direction[self.paid.ids[rows]].T).max(axis=0)
+        return support
 
     def _pay_of(self, terms: Terms, uses: Indices) -> Floats:
         norm = self._norm[self.stream.text[terms.first]]
-        return np.asarray(self.lexicon.effect[terms.hashes] / norm / uses)
+        return np.asarray(self.lexicon.effect[terms.ids] / norm / uses)
 
     def _total(self, values: ArrayLike, text: Indices) -> Floats:
         return np.bincount(text, np.broadcast_to(values, text.shape), self.stream.texts) * 1.0
 
-    def _most(self, by_sentence: Floats) -> Floats:
-        return np.maximum.reduceat(by_sentence, np.flatnonzero(self.stream.is_title))
-
-    @cached_property
-    def _counts(self) -> sparse.csr_matrix:
-        cells = self.stream.text[self.known.first], self.known.hashes
-        shape = self.stream.texts, len(self.lexicon.terms)
-        return sparse.csr_matrix((np.ones(len(cells[0])), cells), shape)
-
-    @cached_property
-    def _norm(self) -> Floats:
-        return np.asarray(np.sqrt(self._counts.sign() @ self.lexicon.idf**2).clip(_SHORTEST))
-
-    @cached_property
-    def _words(self) -> Floats:
-        return np.maximum(self._total(self.stream.is_main, self.stream.text), 1)
-
-    @cached_property
     def _favourite_words(self) -> Floats:
         """How many of each text's words are in the best paid terms, or best known of those."""
         term, first, last = self.paid
-        is_favourite = np.minimum(self._rank, self._renown_rank)[term] < _FAVOURITES
-        return self._total(1, self.stream.text[np.union1d(first[is_favourite], last[is_favourite])])
+        is_favourite = self.lexicon.ranks.min(axis=0)[term] < _FAVOURITES
+        is_in_one = np.zeros(len(self.stream.text))
+        is_in_one[first[is_favourite]] = is_in_one[last[is_favourite]] = 1
+        return self._total(is_in_one, self.stream.text)
 
     @cached_property
     def _uses(self) -> Indices:
         """How often the term of each paid occurrence is in its text."""
-        return _repeats(self.stream.text[self.paid.first], self.paid.hashes)
+        return _repeats(self.stream.text[self.paid.first], self.paid.ids)
 
     @cached_property
     def _word_uses(self) -> Indices:
         return _repeats(self.stream.text, self.stream.hashes)
 
     @cached_property
+    def _token_counts(self) -> Indices:
+        return self.lexicon.counts(self.stream)
+
+    @cached_property
     def _affinity(self) -> Floats:
-        return self.lexicon.affinity(self.stream)
+        return self.lexicon.affinity(self.stream, self._token_counts)
 
     @cached_property
     def _subjects(self) -> Vectors:
         """Of each sentence."""
-        cells = self.stream.sentence[self.known.first], self.known.hashes
-        shape = len(self.stream.text_of_sentence), len(self.lexicon.terms)
-        has = sparse.csr_matrix((np.ones(len(cells[0]), np.float32), cells), shape)
+        shape = len(self.stream.sentences), len(self.lexicon.terms)
+        cells = self.stream.sentence[self.known.first], self.known.ids
+        has = sparse.coo_matrix((np.ones(len(self.known.ids), np.float32), cells), shape)
         return np.asarray(has @ self.lexicon.subject)
 
     @cached_property
@@ -213,14 +200,6 @@ class Evidence:
         """For each sentence, the subject of the rest of its text; or its own, if it is alone."""
         whole = np.add.reduceat(self._subjects, np.flatnonzero(self.stream.is_title))
         return unit(whole[self.stream.text_of_sentence] - 0.99 * self._subjects)
-
-    @cached_property
-    def _rank(self) -> Indices:
-        return np.argsort(np.argsort(-self.lexicon.effect))
-
-    @cached_property
-    def _renown_rank(self) -> Indices:
-        return np.argsort(np.argsort(-self.lexicon.renown))
 
 
 def _repeats(text: Indices, item: Indices) -> Indices:

@@ -1,6 +1,5 @@
 """The language of a field, and whether a draft is in another."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
@@ -8,14 +7,13 @@ from typing import Any
 
 import numpy as np
 
-from raysys.forecast.screening.tokens import Stream, commonest, places
+from raysys.forecast.screening.tokens import Stream, commonest, places, tokenise
 from raysys.forecast.screening.warnings import DraftWarning, WarningKind
 from raysys.stats import Indices
 from raysys.workspace.folder import Tensors
 
 _COMMON, _SAMPLED, _OPENING = 1000, 20, 200
 _FAMILIAR, _UNLIKELY = 0.5, 1e-3
-_WORD = re.compile(r"[^\W_]{2,}")
 
 
 @dataclass(frozen=True)
@@ -39,7 +37,7 @@ class Language:
 
     def warning(self, text: str) -> DraftWarning | None:
         """A text is foreign if few of its words are the field's, and an identifier is sure."""
-        words = Stream.of([[" ".join(_WORD.findall(text))]]).hashes
+        words = Stream.of([[word for word in tokenise(text) if len(word) > 1]]).hashes
         if (places(self.tokens, words) >= 0).sum() > _FAMILIAR * len(words):
             return None
         if (chances := _chances(text))[self.code] >= _UNLIKELY:

@@ -1,14 +1,13 @@
 """What a field's recent texts say about each term, and about the order of words."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from scipy import sparse
 
-from raysys.forecast.screening.tokens import Stream, commonest, paired, places
-from raysys.stats import Floats, Indices, Vectors, inverse_frequency
+from raysys.forecast.screening.tokens import Stream, commonest, places
+from raysys.stats import Floats, Indices, Vectors, inverse_frequency, unit
 
 _AXES, _MOST_TERMS, _FEWEST_TEXTS, _MOST_TOKENS = 48, 40_000, 3, 100_000
 _SHRINKAGE = 5.0
@@ -36,8 +35,8 @@ class Lexicon:
         from sklearn.linear_model import Ridge
         from sklearn.preprocessing import normalize
 
-        hashes, column = np.unique(stream.terms.hashes, return_inverse=True)
-        has = _ones(stream.text[stream.terms.first], column, (stream.texts, len(hashes)))
+        hashes, column = np.unique(stream.terms.ids, return_inverse=True)
+        has = incidence(stream.text[stream.terms.first], column, (stream.texts, len(hashes)))
         columns, texts_with = commonest(has.indices, _MOST_TERMS, _FEWEST_TEXTS)
         has = sparse.hstack([sparse.csr_matrix((stream.texts, 1)), has[:, columns[1:]]], "csr")
         centred = vectors - vectors.mean(axis=0)
@@ -52,26 +51,41 @@ class Lexicon:
             subject.astype(np.float32),
             imitation.coef_ * idf,
             *commonest(stream.hashes, _MOST_TOKENS),
-            *commonest(paired(stream.hashes[:-1], stream.hashes[1:]), _MOST_TOKENS, 2),
+            *commonest(stream.bigrams, _MOST_TOKENS, 2),
         )
 
     def counts(self, stream: Stream) -> Indices:
         """How often the field has used each token of the stream."""
         return np.asarray(self.token_counts[places(self.tokens, stream.hashes).clip(0)])
 
-    def affinity(self, stream: Stream) -> Floats:
+    def affinity(self, stream: Stream, counts: Indices) -> Floats:
         """For each token: the log of how much oftener than by chance it follows the one before."""
-        counts, bigrams = self.counts(stream), paired(stream.hashes[:-1], stream.hashes[1:])
-        seen = self.bigram_counts[places(self.bigrams, bigrams).clip(0)]
+        seen = self.bigram_counts[places(self.bigrams, stream.bigrams).clip(0)]
         by_chance = counts[:-1] * counts[1:] / self.token_counts.sum()
         within = stream.sentence[:-1] == stream.sentence[1:]
         return np.append(0, np.log((seen + 0.5) / (by_chance + 0.5)) * within)[: len(counts)]
 
     @cached_property
+    def strength(self) -> Floats:
+        """How far each term names a subject."""
+        return np.asarray(np.linalg.norm(self.subject, axis=1))
+
+    @cached_property
+    def direction(self) -> Vectors:
+        return unit(self.subject)
+
+    @cached_property
     def renown(self) -> Floats:
         """The effect of each term, weighed by how far it names a well-known subject."""
-        return np.asarray(self.effect * np.linalg.norm(self.subject, axis=1) * self.share**0.25)
+        return np.asarray(self.effect * self.strength * self.share**0.25)
+
+    @cached_property
+    def ranks(self) -> Indices:
+        """Two rows: each term's rank by effect and by renown, with 0 for the highest."""
+        return np.argsort(np.argsort([-self.effect, -self.renown]))
 
 
-def _ones(rows: Indices, columns: Indices, shape: Sequence[int]) -> sparse.csr_matrix:
-    return sparse.csr_matrix((np.ones(len(rows)), (rows, columns)), tuple(shape)).sign()
+def incidence(texts: Indices, terms: Indices, shape: tuple[int, int]) -> sparse.csr_matrix:
+    """A one for each text and term that occur together."""
+    by_term = sparse.csc_matrix((np.ones(len(texts)), (texts, terms)), shape)  # nearly sorted
+    return by_term.sign().tocsr()

@@ -1,16 +1,15 @@
 """The screen: it lowers the score of a text that looks altered, and words the reason."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 
-from raysys.forecast.data.field import Papers
+from raysys.forecast.data.field import Mask, Papers
 from raysys.forecast.screening.discount import Discount
 from raysys.forecast.screening.evidence import Evidence
 from raysys.forecast.screening.lexicon import Lexicon
-from raysys.forecast.screening.tokens import Stream, Text, sentences_of, words_of
+from raysys.forecast.screening.tokens import Text, sentences_of
 from raysys.forecast.screening.warnings import DraftWarning, WarningKind
 from raysys.stats import Floats
 from raysys.workspace.folder import Tensors
@@ -40,29 +39,29 @@ class Screen:
 
     def discounts(self, papers: Papers, scores: Floats) -> Floats:
         """What each paper loses of the score that its text earned."""
-        evidence = Evidence(self.lexicon, Stream.of(sentences_of(papers)))
-        return self.discount.amounts(evidence, scores)
+        return self.discount.amounts(Evidence(self.lexicon, sentences_of(papers)), scores)
+
+    def is_warned(self, papers: Papers) -> Mask:
+        chances = self.discount.chances(Evidence(self.lexicon, sentences_of(papers)))
+        return np.asarray(sum(chances) >= _LIKELY)
 
     def warnings(self, papers: Papers) -> list[list[DraftWarning]]:
         """For each paper, the alteration that it more likely has than not, if any."""
         texts = sentences_of(papers)
-        chances = self.discount.chances(Evidence(self.lexicon, Stream.of(texts)))
-        stuffed, scrambled = chances.stuffed + chances.nonsense, chances.scrambled
-        return [list(self._explained(*row)) for row in zip(texts, stuffed, scrambled, strict=True)]
+        stuffed, nonsense, scrambled = self.discount.chances(Evidence(self.lexicon, texts))
+        warnings: list[list[DraftWarning]] = [[] for _ in texts]
+        for n in np.flatnonzero(stuffed + nonsense + scrambled >= _LIKELY):
+            is_scrambled = scrambled[n] > stuffed[n] + nonsense[n]
+            warnings[n] = [_incoherent(texts[n]) if is_scrambled else self._stuffed(texts[n])]
+        return warnings
 
-    def _explained(self, text: Text, stuffed: float, scrambled: float) -> Iterator[DraftWarning]:
-        if stuffed + scrambled < _LIKELY:
-            return
-        if scrambled > stuffed:
-            message = "It does not read as prose, so its score was lowered."
-            yield DraftWarning(WarningKind.INCOHERENT, message, max(text[1:] or text, key=len))
-            return
-        evidence, words = Evidence(self.lexicon, Stream.of([text])), words_of([text])
+    def _stuffed(self, text: Text) -> DraftWarning:
+        evidence = Evidence(self.lexicon, [text])
         _, first, last = evidence.paid
         suspect_pay = self.discount.suspicion(evidence) * evidence.pay
         names: list[str] = []
         for n in np.argsort(-suspect_pay, kind="stable"):
-            name = " ".join(words[first[n] : last[n] + 1])
+            name = evidence.stream.spelling(first[n], last[n])
             if len(names) < _NAMED and not any(name in other or other in name for other in names):
                 names.append(name)
         quoted = ", ".join(f'"{name}"' for name in names)
@@ -71,4 +70,9 @@ class Screen:
             "was lowered." + (f" The most out of place are {quoted}." if names else "")
         )
         by_sentence = np.bincount(evidence.stream.sentence[first], suspect_pay, len(text))
-        yield DraftWarning(WarningKind.STUFFED, message, text[int(by_sentence.argmax())] or None)
+        return DraftWarning(WarningKind.STUFFED, message, text[int(by_sentence.argmax())] or None)
+
+
+def _incoherent(text: Text) -> DraftWarning:
+    message = "It does not read as prose, so its score was lowered."
+    return DraftWarning(WarningKind.INCOHERENT, message, max(text[1:] or text, key=len))

@@ -7,7 +7,7 @@ from pydantic import Field
 from raysys.forecast.backtest.backtest import BacktestSummary
 from raysys.forecast.backtest.evaluator import ForecasterResult
 from raysys.forecast.scoring.fit import ModelSummary
-from raysys.forecast.scoring.trust import caveats, describe, result_for, trust_sentence
+from raysys.forecast.scoring.trust import backtest_of, caveats, describe, result_for, trust_sentence
 from raysys.notices import Notice
 from raysys.records import Record
 from raysys.workspace.manifest import Manifest
@@ -28,9 +28,8 @@ class Overview(Record):
 
 
 def overview(workspace: Workspace, model: Manifest, version: str) -> Overview:
-    backtest = workspace.manifest("backtest")
-    scoring = result_for(model, backtest) if backtest else None
-    tested = backtest if scoring else None
+    tested = backtest_of(workspace, model)
+    scoring = tested and result_for(model, tested)
     cells = workspace.folder(model).read_table("timeline.parquet").to_pylist()
     field, notices = describe(workspace, model)
     return Overview(

@@ -32,9 +32,9 @@ def claims_of(title: str, abstract: str) -> list[str]:
 
     What comes before the draft first speaks of itself is taken to be background.
     """
-    sentences = [own for own in split_sentences(abstract) if len(own.split()) >= _LEAST_WORDS]
-    first = next((n for n, own in enumerate(sentences) if _OWN_WORK.search(own)), 0)
-    later = [own for own in sentences[first + 1 :] if not _HOUSEKEEPING.search(own)]
+    sentences = [text for text in split_sentences(abstract) if len(text.split()) >= _LEAST_WORDS]
+    first = next((n for n, text in enumerate(sentences) if _OWN_WORK.search(text)), 0)
+    later = [text for text in sentences[first + 1 :] if not _HOUSEKEEPING.search(text)]
     stated = list(dict.fromkeys(sentences[first : first + 1] + later))
-    chosen = sorted(stated, key=lambda own: not _CONTRIBUTION.search(own))[:MOST_CLAIMS]
-    return [own for own in stated if own in chosen] or [title or abstract]
+    chosen = sorted(stated, key=lambda text: not _CONTRIBUTION.search(text))[:MOST_CLAIMS]
+    return [text for text in stated if text in chosen] or [title or abstract]

@@ -2,29 +2,38 @@
 
 from collections.abc import Iterator, Sequence
 from functools import cached_property
+from itertools import repeat
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from raysys.corpus.clean.references import Resolver, index_of
 from raysys.corpus.clean.text import paper_text
 from raysys.corpus.drafts import Draft
 from raysys.corpus.ingest.checks import MIN_PAPERS
 from raysys.corpus.schema import PapersSummary, rows_in
 from raysys.errors import UserError
 from raysys.forecast.data.loading import Corpus
-from raysys.forecast.embeddings.embed import PRECOMPUTED, EmbeddingsSummary
-from raysys.forecast.embeddings.encoder import Encoder, ServedEncoder, load_encoder
+from raysys.forecast.embeddings.embed import EmbeddingsSummary, local_encoder
+from raysys.forecast.embeddings.encoder import Encoder, ServedEncoder
+from raysys.forecast.library.links import link
+from raysys.forecast.library.search import Match, Search, best
 from raysys.forecast.library.store import Library, corpus_library, read_library, title_library
 from raysys.forecast.scoring.reasons import Explanation
 from raysys.forecast.scoring.scorer import FittedModel, open_model
 from raysys.notices import Kind, Notice
-from raysys.review.prior_work import PriorWorkFinder
-from raysys.review.results import CorpusPaper, PriorWork, Review, Reviews, SearchResults
+from raysys.review.claims import claims_of
+from raysys.review.results import Claim, CorpusPaper, PriorWork, Review, Reviews, SearchResults
 from raysys.runtime.progress import progress
 from raysys.stats import Vectors, unit
 from raysys.workspace.manifest import Manifest
+from raysys.workspace.migrations.scoring import stands_alone
 from raysys.workspace.store import Workspace
 
+FOR_A_DRAFT, FOR_A_CLAIM = 10, 3
+DISTINCT_TITLE = 25
+"""The fewest letters in a title that no other paper is likely to have."""
 _QUIET_DRAFTS = 5
 
 
@@ -43,17 +52,19 @@ def sources(workspace: Workspace) -> list[Manifest]:
 
 class Reviewer:
     def __init__(self, workspace: Workspace) -> None:
-        names = [made.name for made in sources(workspace)]
-        if not names:
+        artefacts = {artefact.name: artefact for artefact in sources(workspace)}
+        if not artefacts:
             raise UserError(
                 f"{workspace.root} has no papers to review against: run `raysys forecast SOURCE`, "
                 "or `raysys embed SOURCE` if they have no citation counts, or check -w."
             )
         self.model: FittedModel | None = None
-        self._embeddings = workspace.require("embeddings", "embed") if names[1:] else None
-        if "model" in names:
+        self._embeddings: Manifest | None = None
+        if "embeddings" in artefacts:
+            self._embeddings = workspace.require("embeddings", "embed")
+        if "model" in artefacts:
             self.model = model = open_model(workspace)
-            self.library = _library_of(model, workspace)
+            self.library = _library_of(model, artefacts["model"], workspace)
             self._field, self._notices = model.field, model.notices
         else:
             corpus = Corpus(workspace, workspace.require("papers", "ingest SOURCE"))
@@ -62,8 +73,8 @@ class Reviewer:
             self._field, self._notices = corpus.name, list(_without_a_model(corpus, vectors))
         if papers := workspace.manifest("papers"):  # a sample lacks much of the prior work
             self._notices = self._notices + [n for n in papers.notices if n.kind == Kind.PARTIAL]
-        synthetic = any(notice.kind == Kind.SYNTHETIC for notice in self._notices)
-        self._finder = PriorWorkFinder(self.library, synthetic)
+        self._synthetic = any(notice.kind == Kind.SYNTHETIC for notice in self._notices)
+        self._search = Search(self.library)
 
     def review(self, drafts: Sequence[Draft]) -> Reviews:
         reviews, model = [], self.model
@@ -96,10 +107,13 @@ class Reviewer:
         return self._embedded(Draft("", "", text, None, None))[0]
 
     def skim(self, draft: Draft, count: int) -> list[PriorWork]:
-        return self._finder.skim(draft, self._embedded(draft)[0], count)
+        """A quick look at a whole draft, for sifting many. The most similar paper is first."""
+        match = self._search.match(draft.text, self._embedded(draft)[0], len(self.library.papers))
+        rows = [*best(match.similarity, 1).tolist(), *best(match.closeness, count).tolist()]
+        return self._prior_work(list(dict.fromkeys(rows))[:count], match)
 
     def papers(self, rows: Sequence[int]) -> list[CorpusPaper]:
-        return self._finder.papers(rows)
+        return list(map(self._described, self.library.read(rows).to_pylist()))
 
     def rows(self, ids: Sequence[str]) -> list[int]:
         return list(rows_in(self.library.papers["id"], pa.array(ids, pa.string())).tolist())
@@ -107,26 +121,43 @@ class Reviewer:
     def search(self, query: Draft, count: int) -> SearchResults:
         """The papers closest to a text, from before its date if it has one."""
         vector, encoder = self._embedded(query)
-        found = self._finder.closest(query, vector, encoder, count)
-        searched = self._searched(found.papers_searched, vector is not None, by_links=False)
+        earlier, papers = self._search.papers_before(query.published), []
+        if earlier:
+            match = self._search.match(query.text, vector, earlier, encoder)
+            papers = self._prior_work(self._search.closest(match, match, count), match)
+        searched = self._searched(earlier, vector is not None, by_links=False)
         return SearchResults(
-            field=self._field, searched=searched, papers=found.prior_work, notices=self._notices
+            field=self._field, searched=searched, papers=papers, notices=self._notices
         )
 
     def texts(self, ids: Sequence[str]) -> dict[str, str]:
         """The stored title and abstract of each of these papers."""
         papers = self.library.read(self.rows(ids)).to_pylist()
-        return {own["id"]: paper_text(own["title"], own["abstract"]) for own in papers}
+        return {paper["id"]: paper_text(paper["title"], paper["abstract"]) for paper in papers}
 
     def _review(self, draft: Draft, explained: Explanation | None, place: int) -> Review:
         vector, encoder = self._embedded(draft)
-        found, score = self._finder.find(draft, vector, encoder), explained and explained.score
+        earlier, cited = self._search.papers_before(draft.published), self._cited(draft)
+        claims = [
+            Claim(text=text, prior_work=[], verdict=None)
+            for text in claims_of(draft.title, draft.abstract)
+        ]
+        prior_work = []
+        if earlier:
+            whole = self._search.match(draft.text, vector, earlier, encoder)
+            prior_work = self._prior_work(self._search.related(whole, FOR_A_DRAFT), whole, cited)
+            vectors = encoder.encode([claim.text for claim in claims]) if encoder else repeat(None)
+            for claim, claim_vector in zip(claims, vectors, strict=False):
+                match = self._search.match(claim.text, claim_vector, earlier, encoder)
+                rows = self._search.closest(match, whole, FOR_A_CLAIM)
+                claim.prior_work = self._prior_work(rows, match, cited)
+        score = explained and explained.score
         limits = []
-        if found.papers_searched < len(self.library.papers):
+        if earlier < len(self.library.papers):
             limits.append("The draft is dated, so later papers were left out.")
         if vector is None and self.library.vectors is not None:
             limits.append("The corpus came with its own vectors, and the draft has none like them.")
-        searched = self._searched(found.papers_searched, vector is not None)
+        searched = self._searched(earlier, vector is not None)
         return Review(
             id=draft.id,
             title=draft.title,
@@ -134,41 +165,72 @@ class Reviewer:
             origin=draft.origin,
             remarks=list(draft.remarks),
             references=len(draft.references),
-            references_found=found.references_found,
+            references_found=len(cited or ()),
             rank=score.rank if score else place,
             score=score,
             warnings=score.warnings if score else [],
             reasons=explained.reasons if explained else [],
             sentences=explained.sentences if explained else [],
-            well_cited=self._finder.papers(explained.well_cited if explained else []),
-            little_cited=self._finder.papers(explained.little_cited if explained else []),
+            well_cited=self.papers(explained.well_cited if explained else []),
+            little_cited=self.papers(explained.little_cited if explained else []),
             searched=" ".join([*limits, searched]) if limits else None,
-            prior_work=found.prior_work,
-            claims=found.claims,
+            prior_work=prior_work,
+            claims=claims,
         )
+
+    def _prior_work(
+        self, rows: list[int], match: Match, cited: set[int] | None = None
+    ) -> list[PriorWork]:
+        return [
+            PriorWork(
+                **dict(self._described(paper)),
+                passage=self._search.passage(match, paper["title"], paper["abstract"]),
+                similarity=round(float(match.similarity[row]), 3),
+                cited=None if cited is None else row in cited,
+            )
+            for row, paper in zip(rows, self.library.read(rows).to_pylist(), strict=True)
+            if match.similarity[row]  # by words alone, it has none in common
+        ]
+
+    def _described(self, paper: dict[str, Any]) -> CorpusPaper:
+        url = link(paper["id"], paper["doi"], paper["aliases"], paper["title"])
+        return CorpusPaper(
+            id=paper["id"],
+            title=paper["title"],
+            year=paper["published"].year,
+            citations=paper["citations"],
+            url=None if self._synthetic else url,
+        )
+
+    def _cited(self, draft: Draft) -> set[int] | None:
+        if not draft.references:
+            return None
+        return set(self._resolver.rows(pa.array(draft.references)).tolist()) - {-1}
+
+    @cached_property
+    def _resolver(self) -> Resolver:
+        return self.model.resolver if self.model else Resolver(index_of(self.library.papers))
 
     def _embedded(self, draft: Draft) -> tuple[Vectors | None, Encoder | None]:
         """The draft's vector, and the encoder for its claims, unless it brought its own vector."""
         if model := self.model:
-            has_own = draft.vector is not None and model.summary.encoder.runtime == PRECOMPUTED
-            return model.embed([draft])[0], None if has_own else model.encoder
+            return model.embed([draft])[0], None if model.brings_vector(draft) else model.encoder
         if encoder := self._encoder:
             return encoder.encode([draft.text])[0], encoder
-        own, vectors = draft.vector, self.library.vectors
-        if own is None or vectors is None or len(own) != vectors.shape[1]:
+        vectors = self.library.vectors
+        if draft.vector is None or vectors is None or len(draft.vector) != vectors.shape[1]:
             return None, None
-        return unit(own[None])[0], None
+        return unit(draft.vector[None])[0], None
 
     @cached_property
     def _encoder(self) -> Encoder | None:
         """What made the vectors of a corpus that has no model, unless they came in its file."""
         if self._embeddings is None:
             return None
-        made = EmbeddingsSummary.of(self._embeddings)
-        if made.runtime == PRECOMPUTED:
-            return None
-        name = self._embeddings.settings["embed"]["model"]
-        return ServedEncoder(made.service) if made.service else load_encoder(name, made.runtime)
+        if service := EmbeddingsSummary.of(self._embeddings).service:
+            return ServedEncoder(service)
+        load = local_encoder(self._embeddings)
+        return load() if load else None
 
     def _searched(self, count: int, by_vectors: bool, by_links: bool = True) -> str:
         library, elsewhere = self.library, "What was not found may have been done elsewhere."
@@ -176,7 +238,7 @@ class Reviewer:
             return f"No paper of {self._field} is early enough to be searched."
         years = pc.min_max(pc.year(library.papers["published"][:count])).as_py()
         span = " to ".join(map(str, dict.fromkeys(years.values())))
-        means = ["words", *["meaning"] * by_vectors]
+        means = ["words", "meaning"] if by_vectors else ["words"]
         if by_links and len(library.references[:count].flatten()):
             means.append("their citations of each other")
         by = f"{', '.join(means[:-1])} and {means[-1]}" if means[1:] else "words alone"
@@ -185,12 +247,12 @@ class Reviewer:
         return f"Searched the {texts} of {papers} of {self._field} ({span}), by {by}. {elsewhere}"
 
 
-def _library_of(model: FittedModel, workspace: Workspace) -> Library:
+def _library_of(model: FittedModel, manifest: Manifest, workspace: Workspace) -> Library:
     """An earlier release's model has no library, but its corpus may still be beside it."""
-    if (folder := model.folder / "library").is_folder():
-        return read_library(folder, model.papers, model.vectors)
-    papers, made = workspace.manifest("papers"), workspace.manifest("model")
-    if papers and made and not workspace.is_stale(made) and workspace.is_whole(papers):
+    if stands_alone(manifest):
+        return read_library(model.folder / "library", model.papers, model.vectors)
+    papers = workspace.manifest("papers")
+    if papers and not workspace.is_stale(manifest) and workspace.is_whole(papers):
         return corpus_library(Corpus(workspace, papers), model.vectors)
     return title_library(model.papers, model.vectors)
 
@@ -205,8 +267,8 @@ def _without_a_model(corpus: Corpus, vectors: Vectors | None) -> Iterator[Notice
     if can_be_fitted(corpus.papers):
         yield Notice(Kind.SKIPPED, "There is no model to score with: `raysys fit` adds one.")
     else:
-        said = f"There are no scores, since fewer than {MIN_PAPERS} papers have citation counts."
-        yield Notice(Kind.SKIPPED, said)
+        reason = f"fewer than {MIN_PAPERS} papers have citation counts"
+        yield Notice(Kind.SKIPPED, f"There are no scores, since {reason}.")
     if vectors is None:
-        said = "A paper that says the same in other words may be missed: `raysys embed` mends that."
-        yield Notice(Kind.SKIPPED, said)
+        risk = "A paper that says the same in other words may be missed"
+        yield Notice(Kind.SKIPPED, f"{risk}: `raysys embed` mends that.")

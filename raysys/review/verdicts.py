@@ -1,11 +1,11 @@
 """A language model's verdict on each claim. One that its own evidence does not back is dropped."""
 
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
 
 import pyarrow as pa
 
+from raysys.forecast.library.word_vectors import WORD
 from raysys.llm.client import LlmClient
 from raysys.llm.prompts import Answer, Prompt, Question
 from raysys.llm.specs import Llm
@@ -15,7 +15,6 @@ from raysys.review.reviewer import Reviewer
 
 _DRAFTS_OWN_OFFERED = 3
 _LEAST_QUOTED_WORDS = 5
-_WORD = re.compile(r"\w+")
 
 _INSTRUCTIONS = """\
 A researcher wants to know whether one claim of a draft has been made before. You are given the \
@@ -82,8 +81,11 @@ def judge_claims(
             claim.verdict = checked
         else:
             claim.dropped, unbacked = checked, unbacked + 1
-    said = f"{unbacked:,} of {len(asked):,} verdicts were dropped for lack of a true quote."
-    return [*answers.notices(), *[Notice(Kind.TRUST, said)] * bool(unbacked)]
+    notices = list(answers.notices())
+    if unbacked:
+        message = f"{unbacked:,} of {len(asked):,} verdicts were dropped for lack of a true quote."
+        notices.append(Notice(Kind.TRUST, message))
+    return notices
 
 
 def _offered(review: Review, claim: Claim) -> list[PriorWork]:
@@ -107,13 +109,13 @@ def _checked(
 
 def stored_quote(quote: str, text: str) -> str | None:
     """The stretch of `text` that has exactly the quote's words, whatever their case or commas."""
-    wanted = [word.casefold() for word in _WORD.findall(quote.replace("&lt;", "<"))]
-    found = list(_WORD.finditer(text))
-    words = [word[0].casefold() for word in found]
+    wanted = [word.casefold() for word in WORD.findall(quote.replace("&lt;", "<"))]
+    matches = list(WORD.finditer(text))
+    words = [word[0].casefold() for word in matches]
     if not wanted or len(wanted) < min(_LEAST_QUOTED_WORDS, len(words)):
         return None
     for start in range(len(words) - len(wanted) + 1):
         if words[start : start + len(wanted)] == wanted:
-            end = found[start + len(wanted) - 1].end()
-            return text[found[start].start() : end + text.startswith(tuple(".?!)"), end)]
+            end = matches[start + len(wanted) - 1].end()
+            return text[matches[start].start() : end + text.startswith(tuple(".?!)"), end)]
     return None

@@ -14,8 +14,7 @@ from raysys.forecast.data.field import Calendar, Field, day_number
 from raysys.forecast.data.labels import INSIDE, DatedCitations
 from raysys.forecast.data.windows import Window
 from raysys.forecast.scoring.early.figures import EarlyForecaster
-from raysys.forecast.scoring.early.learning import early_tensors, read_early
-from raysys.forecast.scoring.early.peers import Peers
+from raysys.forecast.scoring.early.learning import Peers, early_tensors, read_early
 from raysys.forecast.scoring.results import Score
 from tests.planted_citations import cited_papers
 
@@ -60,7 +59,7 @@ def test_a_count_is_ranked_among_those_of_its_age_and_between_two_ages():
     days = np.repeat([-0.5 * 365.25, -365.25], 100)
     counts = np.concatenate([np.arange(100.0), 10 * np.arange(100.0)])
     peers = Peers.of(Calendar(days, days, None, None, 0), [(0, counts)])
-    young, between, old = peers.standing(np.full(3, 84.0), np.array([0.5, 0.75, 1]))
+    young, between, old = peers.normal_ranks(np.full(3, 84.0), np.array([0.5, 0.75, 1]))
     assert (young, old) == pytest.approx((1.0, -1.34), abs=0.03)
     assert between == pytest.approx((young + old) / 2, abs=0.01)
     assert [peers.covers(age) for age in (0.2, 0.3, 0.8, 1.4)] == [False, True, True, False]

@@ -15,13 +15,13 @@ _ADDRESSES = {
 }
 
 
-def link(own_id: str, doi: str | None, aliases: Iterable[str] | None, title: str) -> str | None:
+def link(paper_id: str, doi: str | None, aliases: Iterable[str] | None, title: str) -> str | None:
     """The paper's own page if one of its ids gives it, or else a search for its title."""
-    names = names_of(own_id, doi, aliases)
+    names = names_of(paper_id, doi, aliases)
     for kind, address in _ADDRESSES.items():
         if kind in names:
             return address + quote(names[kind], safe="/():;")
-    if own_id.startswith(("https://", "http://")):
-        return quote(own_id, safe="/:?&=#%+,;@()")
+    if paper_id.startswith(("https://", "http://")):
+        return quote(paper_id, safe="/:?&=#%+,;@()")
     search = urlencode({"q": f'"{title}"'})
     return f"https://scholar.google.com/scholar?{search}" if title else None

@@ -53,7 +53,7 @@ class Search:
         self._days = periods(library.papers)[1].astype(np.float64)
         self._word_vectors: Callable[..., WordVectors]
         self._word_vectors = lru_cache(_PAPERS_REMEMBERED)(word_vectors)
-        self.standing = lru_cache(1)(self._standing_of)
+        self.standing = lru_cache(1)(self._citability)
 
     def papers_before(self, day: date | None) -> int:
         """How many of the library's rows a draft of this date is compared with."""
@@ -122,7 +122,7 @@ class Search:
         cited, citing = lists.flatten().to_numpy(), pc.list_parent_indices(lists).to_numpy()
         return np.bincount(cited, weights[citing], papers)[:papers] / float(weights.sum())
 
-    def _standing_of(self, papers: int) -> Floats:
+    def _citability(self, papers: int) -> Floats:
         """How likely each paper is to be cited on any subject: if young, and much cited lately."""
         age = (self._days[papers - 1] - self._days[:papers]) / DAYS_A_YEAR
         recency = 0.5 ** (age / _HALF_LIFE_YEARS)

@@ -7,12 +7,11 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-import numpy.typing as npt
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from raysys.corpus.schema import PAPERS, conform, paper_parts
-from raysys.forecast.data.field import REFERENCES
+from raysys.forecast.data.field import REFERENCES, Mask
 from raysys.forecast.data.loading import Corpus
 from raysys.forecast.library.words import MOST_IN_A_BLOCK, WordIndex, index_block
 from raysys.stats import Indices, Vectors
@@ -38,14 +37,14 @@ class Details:
     def take(self, rows: Sequence[int]) -> pa.Table:
         places = self._stored[list(rows)]
         groups = self._starts.searchsorted(places, "right") - 1
-        found = [_DETAILS.empty_table()]
+        tables = [_DETAILS.empty_table()]
         for group in np.unique(groups):
             name, number = self._groups[group]
             path, filesystem = self._parts.path_of(name), self._parts.filesystem
             with pq.ParquetFile(path, filesystem=filesystem) as file:
                 table = conform(file.read_row_group(number, _DETAILS.names), _DETAILS)
-            found.append(table.take(places[groups == group] - self._starts[group]))
-        return pa.concat_tables(found).take(np.argsort(np.argsort(groups, kind="stable")))
+            tables.append(table.take(places[groups == group] - self._starts[group]))
+        return pa.concat_tables(tables).take(np.argsort(np.argsort(groups, kind="stable")))
 
 
 @dataclass(frozen=True)
@@ -59,7 +58,7 @@ class Library:
     references: pa.ListArray
     details: Details | None
     """None if only the titles are known."""
-    retracted: npt.NDArray[np.bool_]
+    retracted: Mask
 
     def read(self, rows: Sequence[int]) -> pa.Table:
         """These rows of `papers`, with their `abstract` and `aliases`."""
@@ -85,11 +84,9 @@ def read_library(folder: Folder, papers: pa.Table, vectors: Vectors) -> Library:
     graph, words = folder.read_table("graph.parquet"), folder / "words"
     stored = graph["stored"].to_numpy()
     index = WordIndex(list(map(words.read_tensors, words.sizes())), stored)
-    references, details = (
-        graph["references"].combine_chunks(),
-        Details(folder / "abstracts", stored),
-    )
-    return Library(papers, vectors, index, references, details, _retracted(graph))
+    references = graph["references"].combine_chunks()
+    details = Details(folder / "abstracts", stored)
+    return Library(papers, vectors, index, references, details, _marked(graph["retracted"]))
 
 
 def corpus_library(corpus: Corpus, vectors: Vectors | None) -> Library:
@@ -97,7 +94,7 @@ def corpus_library(corpus: Corpus, vectors: Vectors | None) -> Library:
     stored = papers["stored"].to_numpy()
     index = WordIndex(list(map(_indexed, _blocks(corpus))), stored)
     details = Details(paper_parts(corpus.workspace, corpus.papers), stored)
-    retracted = _retracted(pa.table({"retracted": corpus.column("retracted")}))
+    retracted = _marked(corpus.column("retracted"))
     return Library(papers, vectors, index, corpus.references, details, retracted)
 
 
@@ -107,12 +104,11 @@ def title_library(papers: pa.Table, vectors: Vectors) -> Library:
     blocks = [_indexed(papers.slice(start, MOST_IN_A_BLOCK)) for start in starts]
     index = WordIndex(blocks, np.arange(len(papers)))
     references = pa.nulls(len(papers), REFERENCES)
-    return Library(papers, vectors, index, references, None, _retracted(papers))
+    return Library(papers, vectors, index, references, None, np.zeros(len(papers), bool))
 
 
-def _retracted(table: pa.Table) -> npt.NDArray[np.bool_]:
-    marks = conform(table, pa.schema([PAPERS.field("retracted")]))["retracted"]
-    return np.asarray(marks.fill_null(False).to_numpy(), bool)
+def _marked(marks: pa.Array) -> Mask:
+    return np.array(marks.fill_null(False), bool)
 
 
 def _blocks(corpus: Corpus) -> Iterator[pa.Table]:

@@ -14,9 +14,9 @@ import numpy as np
 from raysys.forecast.embeddings.encoder import TokenEncoder
 from raysys.stats import Floats, Indices, Vectors, unit
 
-_WORD = re.compile(r"[^\W_]+")
+WORD = re.compile(r"[^\W_]+")
 _MOST_PASSES = 3
-_FOCUS, _FEW_WORDS = 0.3, 3
+_FOCUS, _FEWWORDS = 0.3, 3
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ class Wording:
         The second part keeps a text from winning by being long.
         """
         cosines = self._vectors @ other.vectors.astype(np.float32).T
-        covered = cosines.max(axis=0).sum() / (len(other.words) + _FEW_WORDS)
+        covered = cosines.max(axis=0).sum() / (len(other.words) + _FEWWORDS)
         return float(cosines.max(axis=1, initial=0) @ self.weights + focus * covered)
 
     @cached_property
@@ -65,12 +65,12 @@ def word_vectors(encoder: TokenEncoder, text: str) -> WordVectors:
         places.append(done + spans[is_text, 1] - 1)
         tokens.append(vectors[is_text])
         done += spans.max(initial=0)
-        if not _WORD.search(text, done):
+        if not WORD.search(text, done):
             break
-    found = list(_WORD.finditer(text))
-    bounds = np.array([word.span() for word in found], np.int64).reshape(-1, 2)
+    words = list(WORD.finditer(text))
+    bounds = np.array([word.span() for word in words], np.int64).reshape(-1, 2)
     first, last = np.concatenate(places).searchsorted(bounds).T
     sums = np.concatenate([np.zeros((1, tokens[0].shape[1]), np.float32), *tokens]).cumsum(axis=0)
     read = np.flatnonzero(last > first)
     pooled = unit(sums[last[read]] - sums[first[read]]).astype(np.float16)
-    return WordVectors([found[n][0] for n in read], bounds[read, 0], pooled)
+    return WordVectors([words[n][0] for n in read], bounds[read, 0], pooled)

@@ -39,8 +39,8 @@ def _stems(texts: pa.Array) -> tuple[Indices, Indices]:
 
 def index_block(titles: pa.Array, abstracts: pa.Array) -> Tensors:
     """The postings of up to `MOST_IN_A_BLOCK` papers, sorted by term."""
-    found = [_stems(titles)] * _TITLE_REPEATS + [_stems(abstracts)]
-    papers, terms = (np.concatenate(side).astype(np.int64) for side in zip(*found, strict=True))
+    stems = [_stems(titles)] * _TITLE_REPEATS + [_stems(abstracts)]
+    papers, terms = (np.concatenate(side).astype(np.int64) for side in zip(*stems, strict=True))
     postings, counts = np.unique(terms * MOST_IN_A_BLOCK + papers, return_counts=True)
     distinct, starts = np.unique(postings // MOST_IN_A_BLOCK, return_index=True)
     return {
@@ -73,13 +73,13 @@ class WordIndex:
         """The inverse document frequency of each word in the first `papers`; 0 for a stop word."""
         places, hashes = _stems(pa.array(words, pa.string()))
         terms, which = np.unique(hashes, return_inverse=True)
-        found = np.zeros(len(words))
-        found[places] = _rarity(self._postings(terms, papers)[0], len(terms), papers)[which]
-        return found
+        rarities = np.zeros(len(words))
+        rarities[places] = _rarity(self._postings(terms, papers)[0], len(terms), papers)[which]
+        return rarities
 
     def _postings(self, terms: Indices, papers: int) -> list[Indices]:
-        found = (_block_postings(block, rows, terms) for block, rows in self._blocks)
-        term, row, count = map(np.concatenate, zip(*found, strict=True))
+        by_block = (_block_postings(block, rows, terms) for block, rows in self._blocks)
+        term, row, count = map(np.concatenate, zip(*by_block, strict=True))
         return [column[row < papers] for column in (term, row, count)]
 
 
@@ -90,9 +90,8 @@ def _rarity(postings: Indices, terms: int, papers: int) -> Floats:
 
 def _block_postings(block: Tensors, rows: Indices, terms: Indices) -> tuple[Indices, ...]:
     """For each posting of the terms: which term it is of, the library's row, and the count."""
-    first, last = (
-        block["starts"][block["terms"].searchsorted(terms, side)] for side in ("left", "right")
-    )
+    first = block["starts"][block["terms"].searchsorted(terms, "left")]
+    last = block["starts"][block["terms"].searchsorted(terms, "right")]
     sizes = last - first
     places = np.arange(sizes.sum()) + np.repeat(last - sizes.cumsum(), sizes)
     term = np.repeat(np.arange(len(terms)), sizes)

@@ -76,32 +76,31 @@ def sentence_effects(
 ) -> list[SentenceEffect]:
     """Of the title and each sentence. Without `rescore`, or far down a long text, it is unknown."""
     sentences = split_sentences(draft.abstract)
-    texts = [draft.title] * bool(draft.title) + sentences
+    texts = [draft.title, *sentences] if draft.title else sentences
     effects: list[float | None] = [None] * len(texts)
     if rescore and score.score is not None and len(texts) > 1:
-        without = [replace(draft, title="")] * bool(draft.title) + [
-            replace(draft, abstract=" ".join(sentences[:n] + sentences[n + 1 :]))
-            for n in range(min(len(sentences), _MOST_SENTENCES))
-        ]
+        without = [replace(draft, title="")] if draft.title else []
+        for n in range(min(len(sentences), _MOST_SENTENCES)):
+            without.append(replace(draft, abstract=" ".join(sentences[:n] + sentences[n + 1 :])))
         effects[: len(without)] = ((score.score - rescore(without)).round(4) + 0.0).tolist()
     return [SentenceEffect(text=t, effect=e) for t, e in zip(texts, effects, strict=True)]
 
 
 def trend(timeline: pa.Table, topic: int) -> str:
     """A sentence on the topic's latest papers. Only `trends` tests whether its share has moved."""
-    period, papers, standing = (timeline[c].to_numpy() for c in ("period", "papers", "standing"))
+    period, papers = timeline["period"].to_numpy(), timeline["papers"].to_numpy()
     since = np.unique(period)[-_RECENT_PERIODS:][0]
     recent = (timeline["topic"].to_numpy() == topic) & (period >= since)
     if (count := papers[recent].sum()) < _FEWEST_IN_TOPIC:
         return ""
-    usual = 100 * np.average(standing[recent], weights=papers[recent])
+    usual = 100 * np.average(timeline["standing"].to_numpy()[recent], weights=papers[recent])
     return (
         f" Its {count:,} papers since {str(since)[:7]} stand at percentile {usual:.0f} in impact."
     )
 
 
 class RecentPapers:
-    """The latest papers that have had time to be cited, with their standing in their cohorts."""
+    """The latest papers that have had time to be cited, each ranked within its cohort."""
 
     def __init__(self, papers: pa.Table) -> None:
         start, end = (days.astype(np.float64) for days in periods(papers))
@@ -112,12 +111,12 @@ class RecentPapers:
             (age >= least) & (age < least + _RECENT_YEARS) & ~np.isnan(citations)
         )
         cohort = cohorts((start + end)[rows] / 2, (end - start)[rows] > 31, end.max())
-        self._standing = cohort_percentile(citations[rows], cohort)
+        self._percentile = cohort_percentile(citations[rows], cohort)
 
     def resembling(self, similarity: Floats, but: int | None) -> tuple[list[int], list[int]]:
         """The closest in the top third by citations, and the closest in the bottom third."""
         order = np.argsort(-similarity[self._rows], kind="stable")[:_RESEMBLING]
         order = order[self._rows[order] != but]
-        rows, standing = self._rows[order], self._standing[order]
-        well, little = rows[standing > 1 - _THIRD], rows[standing < _THIRD]
+        rows, percentile = self._rows[order], self._percentile[order]
+        well, little = rows[percentile > 1 - _THIRD], rows[percentile < _THIRD]
         return well[:_NAMED].tolist(), little[:_NAMED].tolist()

@@ -68,12 +68,11 @@ def ranked(scores: Sequence[Score]) -> list[Score]:
     values = {n: draft.score for n, draft in enumerate(scores) if draft.score is not None}
     order = sorted(values, key=lambda n: -values[n])
     ranks = {place: rank for rank, place in enumerate(order, 1)}
-    ties = {
-        first: scores[second].id
-        for first, second in pairwise(order)
-        if values[first] - values[second]
-        <= hypot(scores[first].noise or 0, scores[second].noise or 0)
-    }
+    ties = {}
+    for first, second in pairwise(order):
+        noise = hypot(scores[first].noise or 0, scores[second].noise or 0)
+        if values[first] - values[second] <= noise:
+            ties[first] = scores[second].id
     return [replace(s, rank=ranks.get(n), tied_with=ties.get(n)) for n, s in enumerate(scores)]
 
 

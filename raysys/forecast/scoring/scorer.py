@@ -17,12 +17,8 @@ from raysys.errors import UserError
 from raysys.forecast.data import topics
 from raysys.forecast.data.field import REFERENCES, Papers, day_number
 from raysys.forecast.embeddings.embed import PRECOMPUTED
-from raysys.forecast.embeddings.encoder import (
-    Encoder,
-    ServedEncoder,
-    cpu_runtime,
-    load_encoder,
-)
+from raysys.forecast.embeddings.encoder import Encoder, ServedEncoder, cpu_runtime, load_encoder
+from raysys.forecast.library.search import best
 from raysys.forecast.models import method_named, stack
 from raysys.forecast.models.bibliography import as_drafts
 from raysys.forecast.scoring import reasons
@@ -32,20 +28,16 @@ from raysys.forecast.scoring.folds import read_folds
 from raysys.forecast.scoring.reasons import Explanation, RecentPapers, sentence_effects
 from raysys.forecast.scoring.results import SHORT, Neighbour, Score, ranked
 from raysys.forecast.scoring.scale import Centre, Scale
-from raysys.forecast.scoring.trust import (
-    caveats,
-    describe,
-    result_for,
-    trust_sentence,
-)
+from raysys.forecast.scoring.trust import backtest_of, caveats, describe, trust_sentence
 from raysys.forecast.screening.language import Language
 from raysys.forecast.screening.screen import Screen
 from raysys.forecast.screening.tokens import without_repeats
 from raysys.forecast.screening.warnings import DraftWarning, WarningKind
 from raysys.runtime.progress import progress
-from raysys.stats import Floats, Indices, Vectors, unit
+from raysys.stats import Floats, Vectors, unit
 from raysys.workspace.folder import Tensors
 from raysys.workspace.manifest import Manifest
+from raysys.workspace.migrations.scoring import read_language, read_papers, read_scale
 from raysys.workspace.store import Workspace
 
 NEAREST = 3
@@ -84,19 +76,18 @@ class FittedModel:
         folder, self._device = workspace.folder(manifest), device
         self.folder, self.summary = folder, ModelSummary.of(manifest)
         self.field, self.notices = describe(workspace, manifest)
-        backtest = workspace.manifest("backtest")
-        tested = backtest if backtest and result_for(manifest, backtest) else None
-        self.trust, self.caveats = trust_sentence(manifest, tested), caveats(manifest, tested)
+        backtest = backtest_of(workspace, manifest)
+        self.trust, self.caveats = trust_sentence(manifest, backtest), caveats(manifest, backtest)
+        language = read_language(folder, manifest)
+        self._language = Language.from_tensors(language) if language else None
+        self._scale = Scale(read_scale(folder, manifest))
         self._timeline = folder.read_table("timeline.parquet")
         self._method = method_named(self.summary.method)
         self._model = folder.read_tensors("forecaster.safetensors")
-        self._folds, self._language = read_folds(folder), None
-        if folder.exists("screen.safetensors"):
-            self._language = Language.from_tensors(folder.read_tensors("screen.safetensors"))
-        self._scale = Scale(folder.read_tensors("scale.safetensors"))
+        self._folds = read_folds(folder)
         self._centroids = self._scale.arrays["centroids"]
         self._probes = folder.read_table("probes.parquet").to_pydict()
-        self.papers = folder.read_table("papers.parquet").combine_chunks()
+        self.papers = read_papers(folder, manifest)
         self._ends = periods(self.papers)[1].astype(np.float64)
         self.vectors = np.empty((len(self.papers), self._centroids.shape[1]), np.float32)
         start = 0
@@ -107,7 +98,7 @@ class FittedModel:
         self._centre = Centre.of(self.vectors)
 
     def score(self, drafts: Sequence[Draft]) -> list[Score]:
-        return ranked([own.score for own in self._scored(drafts)])
+        return ranked([scored.score for scored in self._scored(drafts)])
 
     def standardised(self, scores: Sequence[Score]) -> Floats:
         """In standard deviations from the mean of recent papers; NaN where there is no score."""
@@ -123,33 +114,35 @@ class FittedModel:
 
     def explain(self, drafts: Sequence[Draft]) -> list[Explanation]:
         """Each draft's score, with the reasons for it."""
-        scored = list(self._scored(drafts))
-        scores, explained = ranked([own.score for own in scored]), []
-        for draft, score, (_, paper, row) in zip(drafts, scores, scored, strict=True):
-            model, cited = self._model_without(row), len(paper.references.flatten())
-            parts = stack.parts(model, paper) if self._method.has_parts else None
-            topic = score.topic and self.summary.topics.index(score.topic)
-            trend = reasons.trend(self._timeline, topic) if isinstance(topic, int) else ""
-            rescore = partial(self._rescore, paper, model)
-            explained.append(
-                Explanation(
-                    score,
-                    reasons.reasons(score, parts, cited, trend),
-                    sentence_effects(draft, score, rescore if self._can_rewrite(draft) else None),
-                    *self._recent.resembling(self.vectors @ paper.vectors[0], row),
-                )
-            )
-        return explained
+        batch = list(self._scored(drafts))
+        ranking = ranked([scored.score for scored in batch])
+        return list(map(self._explain, drafts, ranking, batch))
+
+    def _explain(self, draft: Draft, score: Score, scored: _Scored) -> Explanation:
+        paper, model = scored.paper, self._model_without(scored.row)
+        parts = stack.parts(model, paper) if self._method.has_parts else None
+        trend = ""
+        if score.topic:
+            trend = reasons.trend(self._timeline, self.summary.topics.index(score.topic))
+        can_rewrite = not self.brings_vector(draft) and self.summary.encoder.service is None
+        rescore = partial(self._rescore, paper, model) if can_rewrite else None
+        return Explanation(
+            score,
+            reasons.reasons(score, parts, len(paper.references.flatten()), trend),
+            sentence_effects(draft, score, rescore),
+            *self._recent.resembling(self.vectors @ paper.vectors[0], scored.row),
+        )
 
     def _scored(self, drafts: Sequence[Draft]) -> Iterator[_Scored]:
         with progress("Scoring", len(drafts), quiet=len(drafts) <= _BATCH) as advance:
             for start in range(0, len(drafts), _BATCH):
-                yield from self._score(batch := drafts[start : start + _BATCH])
+                batch = drafts[start : start + _BATCH]
+                yield from self._score(batch)
                 advance(len(batch))
 
     def _score(self, given: Sequence[Draft]) -> Iterator[_Scored]:
         drafts, newest = list(map(_as_read, given)), self.summary.newest
-        cited = self.cited(drafts) if self._method.uses_references else [None] * len(drafts)
+        cited = self._cited(drafts) if self._method.uses_references else [None] * len(drafts)
         papers = Papers(
             texts=pa.array([draft.text for draft in drafts]),
             vectors=self.embed(drafts),
@@ -230,19 +223,17 @@ class FittedModel:
 
     def _row_in_corpus(self, draft: Draft, similarity: Floats) -> int | None:
         """The paper that the draft is: a close one with the same title, or a near copy."""
-        rows, key = (
-            _closest(similarity, _SAME_TITLE_AMONG),
-            match_key(draft.title or draft.abstract),
-        )
-        keys = map(match_key, self.papers["title"].take(rows).to_pylist())
-        if named := [row for row, own in zip(rows, keys, strict=True) if key and own == key]:
-            return int(named[0])
+        rows = best(similarity, _SAME_TITLE_AMONG).tolist()
+        key = match_key(draft.title or draft.abstract)
+        for row in rows:
+            if key and match_key(self.papers["title"][row].as_py()) == key:
+                return int(row)
         return int(rows[0]) if similarity[rows[0]] > self._scale.same_paper else None
 
     def _model_without(self, row: int | None) -> Tensors:
-        return (
-            self._folds[row % len(self._folds)] if self._folds and row is not None else self._model
-        )
+        if row is None or not self._folds:
+            return self._model
+        return self._folds[row % len(self._folds)]
 
     def _predict(
         self, papers: Papers, rows: Sequence[int | None]
@@ -262,33 +253,34 @@ class FittedModel:
 
     def _rescore(self, paper: Papers, model: Tensors, versions: Sequence[Draft]) -> Floats:
         """The scores of other wordings of one paper."""
-        versions, copies = list(map(_as_read, versions)), paper.take(np.zeros(len(versions), int))
-        texts, titles = (pa.array([getattr(v, key) for v in versions]) for key in ("text", "title"))
-        papers = replace(copies, texts=texts, titles=titles, vectors=self.embed(versions))
+        versions = list(map(_as_read, versions))
+        papers = replace(
+            paper.take(np.zeros(len(versions), int)),
+            texts=pa.array([version.text for version in versions]),
+            titles=pa.array([version.title for version in versions]),
+            vectors=self.embed(versions),
+        )
         return self._method.forecaster.predict(model, papers)
-
-    def _can_rewrite(self, draft: Draft) -> bool:
-        return self._own_vector(draft) is None and self.summary.encoder.service is None
 
     @cached_property
     def _recent(self) -> RecentPapers:
         return RecentPapers(self.papers)
 
-    def cited(self, drafts: Sequence[Draft]) -> list[list[int] | None]:
+    def _cited(self, drafts: Sequence[Draft]) -> list[list[int] | None]:
         """The papers that each draft cites; None if it lists none."""
         written = [reference for draft in drafts for reference in draft.references]
         if not written:
             return [None] * len(drafts)
         ends = np.cumsum([len(draft.references) for draft in drafts])
-        found = np.split(self._resolver.rows(pa.array(written)), ends[:-1])
-        return [np.unique(rows[rows >= 0]).tolist() if len(rows) else None for rows in found]
+        by_draft = np.split(self.resolver.rows(pa.array(written)), ends[:-1])
+        return [np.unique(rows[rows >= 0]).tolist() if len(rows) else None for rows in by_draft]
 
     @cached_property
-    def _resolver(self) -> Resolver:
+    def resolver(self) -> Resolver:
         return Resolver(index_of(self.papers))
 
     def _nearest(self, similarity: Floats) -> list[Neighbour]:
-        rows = _closest(similarity, NEAREST)
+        rows = best(similarity, NEAREST)
         return [
             Neighbour(
                 id=paper["id"],
@@ -301,14 +293,18 @@ class FittedModel:
         ]
 
     def embed(self, drafts: Sequence[Draft]) -> Vectors:
-        own = [self._own_vector(draft) for draft in drafts]
-        texts = [draft.text for draft, vector in zip(drafts, own, strict=True) if vector is None]
+        texts = [draft.text for draft in drafts if not self.brings_vector(draft)]
         encoded = iter(self.encoder.encode(texts) if texts else ())
-        return np.stack([next(encoded) if vector is None else vector for vector in own])
+        return np.stack(
+            [self._given(draft) if self.brings_vector(draft) else next(encoded) for draft in drafts]
+        )
 
-    def _own_vector(self, draft: Draft) -> Vectors | None:
-        if draft.vector is None or self.summary.encoder.runtime != PRECOMPUTED:
-            return None
+    def brings_vector(self, draft: Draft) -> bool:
+        """A draft's vector is used only if the corpus came with vectors too."""
+        return draft.vector is not None and self.summary.encoder.runtime == PRECOMPUTED
+
+    def _given(self, draft: Draft) -> Vectors:
+        assert draft.vector is not None
         if len(draft.vector) != self.vectors.shape[1]:
             raise UserError(
                 f"Draft {draft.id} has a vector of {len(draft.vector)} numbers and the corpus has "
@@ -339,10 +335,3 @@ def _as_read(draft: Draft) -> Draft:
 
 def _rounded(value: float, digits: int) -> float | None:
     return None if np.isnan(value) else round(float(value), digits)
-
-
-def _closest(similarity: Floats, count: int) -> Indices:
-    rows = np.arange(len(similarity))
-    if len(rows) > count:
-        rows = np.argpartition(-similarity, count)[:count]
-    return np.asarray(rows[np.argsort(-similarity[rows], kind="stable")])

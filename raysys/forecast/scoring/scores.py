@@ -11,6 +11,7 @@ from raysys.forecast.scoring.results import Score, ranked
 from raysys.forecast.scoring.scorer import FittedModel
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest
+from raysys.workspace.migrations.scoring import read_scores
 from raysys.workspace.store import Workspace
 
 
@@ -30,5 +31,5 @@ def store_scores(workspace: Workspace, model: Manifest, drafts: Sequence[Draft])
 
 
 def load_scores(workspace: Workspace, scores: Manifest) -> list[Score]:
-    stored = workspace.folder(scores).read("scores.json")
-    return ranked(TypeAdapter(list[Score]).validate_json(stored))
+    stored = read_scores(workspace.folder(scores), scores)
+    return ranked(TypeAdapter(list[Score]).validate_python(stored))

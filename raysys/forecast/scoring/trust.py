@@ -1,17 +1,15 @@
 """How far to trust a forecaster's ranking, in plain words that lead with the live figure."""
 
-from raysys.forecast.backtest.evaluator import (
-    ForecasterMetrics,
-    ForecasterResult,
-    Leaderboard,
-    SpearmanGap,
-)
+from collections.abc import Iterator
+
+from raysys.forecast.backtest.evaluator import ForecasterMetrics, ForecasterResult, Leaderboard
 from raysys.forecast.backtest.protocol import BacktestSetup
 from raysys.forecast.data.labels import INSIDE
 from raysys.forecast.data.loading import Corpus
-from raysys.forecast.scoring.fit import REVISION, ModelSummary
+from raysys.forecast.scoring.fit import ModelSummary
 from raysys.notices import Kind, Notice
 from raysys.workspace.manifest import Manifest
+from raysys.workspace.migrations.scoring import predates_discount, stands_alone
 from raysys.workspace.store import Workspace
 
 UNKNOWN = "How far to trust the ranking is unknown: no backtest covers this forecaster."
@@ -25,6 +23,10 @@ _BIASED = (
     "Citations are a biased proxy for worth. They favour large communities, fashionable topics "
     "and well-known authors."
 )
+_NO_DISCOUNT = (
+    "An earlier release fitted this model, so it does not lower the score of a stuffed draft or "
+    "warn of one: run `raysys fit`."
+)
 
 
 def result_for(model: Manifest | None, backtest: Manifest) -> tuple[str, ForecasterResult] | None:
@@ -35,37 +37,42 @@ def result_for(model: Manifest | None, backtest: Manifest) -> tuple[str, Forecas
     return None
 
 
+def backtest_of(workspace: Workspace, model: Manifest) -> Manifest | None:
+    """The workspace's backtest, if it covers this model."""
+    backtest = workspace.manifest("backtest")
+    return backtest if backtest and result_for(model, backtest) else None
+
+
 def trust_sentence(model: Manifest | None, backtest: Manifest | None) -> str:
     """From the backtest; or else from the windows on which the model's chances were fitted."""
-    if backtest and (found := result_for(model, backtest)):
-        (name, result), setup = found, BacktestSetup.of(backtest)
-        quoted = result.with_abstracts or result
-        leading = quoted.live or quoted
-        live = bool(quoted.live) or setup.labels == "known"
-        sentences = _verdict(name, leading.text_only or leading, setup.dated_by if live else None)
-        if leading.text_only:
-            sentences.append(
-                "That is from text alone; with each paper's references it reached "
-                f"{leading.spearman:.2f}."
-            )
-        if quoted.live:
-            sentences.append(
-                "With hindsight, learning from today's counts, it reaches "
-                f"{(quoted.text_only or quoted).spearman:.2f}."
-            )
-        if result.with_abstracts:
-            everyone = result.live or result
-            mixed = everyone.text_only or everyone
-            sentences.append(
-                "These figures are from the papers that have an abstract, as a draft has. With "
-                f"bare titles included, the first is {mixed.spearman:.2f}."
-            )
-        sentences += _against_recency(leading.over_recency)
-        return " ".join([*sentences, within_subject(leading.within_subject)]).strip()
-    if model and (own := (summary := ModelSummary.of(model)).calibration) and own.metrics:
-        sentences = _verdict(summary.forecaster, own.metrics, own.dated_by)
-        return " ".join([*sentences, within_subject(own.within_subject)]).strip()
+    if backtest and (tested := result_for(model, backtest)):
+        return " ".join(_from_backtest(*tested, BacktestSetup.of(backtest))).strip()
+    summary = model and ModelSummary.of(model)
+    if summary and (calibration := summary.calibration) and calibration.metrics:
+        sentences = _verdict(summary.forecaster, calibration.metrics, calibration.dated_by)
+        return " ".join([*sentences, within_subject(calibration.within_subject)]).strip()
     return UNKNOWN
+
+
+def _from_backtest(name: str, result: ForecasterResult, setup: BacktestSetup) -> Iterator[str]:
+    quoted = result.with_abstracts or result
+    leading = quoted.live or quoted
+    is_live = bool(quoted.live) or setup.labels == "known"
+    yield from _verdict(name, leading.text_only or leading, setup.dated_by if is_live else None)
+    if leading.text_only:
+        figure = f"{leading.spearman:.2f}"
+        yield f"That is from text alone; with each paper's references it reached {figure}."
+    if quoted.live:
+        figure = f"{(quoted.text_only or quoted).spearman:.2f}"
+        yield f"With hindsight, learning from today's counts, it reaches {figure}."
+    if result.with_abstracts:
+        everyone = result.live or result
+        yield "These figures are from the papers that have an abstract, as a draft has."
+        figure = f"{(everyone.text_only or everyone).spearman:.2f}"
+        yield f"With bare titles included, the first is {figure}."
+    if leading.over_recency and leading.over_recency.ci95[0] <= 0:
+        yield "It is not clearly better than ranking texts by how recent they sound."
+    yield within_subject(leading.within_subject)
 
 
 def within_subject(result: ForecasterMetrics | None) -> str:
@@ -79,41 +86,35 @@ def within_subject(result: ForecasterMetrics | None) -> str:
     return f"Within one subject it reached {figure}."
 
 
-def _against_recency(gap: SpearmanGap | None) -> list[str]:
-    if gap is None or gap.ci95[0] > 0:
-        return []
-    return ["It is not clearly better than ranking texts by how recent they sound."]
-
-
 def caveats(model: Manifest | None, backtest: Manifest | None) -> list[str]:
     """What the figures leave out. `backtest` may also be a study or a sweep."""
     if backtest is None:
         return [_BIASED]
-    setup, said = BacktestSetup.of(backtest), [_BIASED]
+    setup, sentences = BacktestSetup.of(backtest), [_BIASED]
     if setup.labels == "known":
-        said.append(
+        sentences.append(
             "Forecasters learnt only from citations made before each cutoff. These are "
             f"{setup.dated_by}."
         )
     else:
-        live = any(own.get("live") for own in backtest.summary.get("forecasters", {}).values())
-        said.append(
+        live = any(row.get("live") for row in backtest.summary.get("forecasters", {}).values())
+        sentences.append(
             "With hindsight labels, papers before a cutoff carry today's counts. A live forecast "
             "learns from recent papers that have hardly been cited, so "
             + ("go by the live figures." if live else "expect it to do somewhat worse.")
         )
     seen = [window.encoder_may_have_seen for window in setup.windows]
     if None in seen:
-        said.append(
+        sentences.append(
             "The encoder's knowledge cutoff is unknown, so it may have seen the test papers in its "
             "own training."
         )
     elif any(seen) and not (model and ModelSummary.of(model).synthetic):
-        said.append(
+        sentences.append(
             f"The encoder may have seen the test papers of {seen.count(True)} of the {len(seen)} "
             "windows in its own training."
         )
-    return said
+    return sentences
 
 
 def describe(workspace: Workspace, model: Manifest) -> tuple[str, list[Notice]]:
@@ -122,17 +123,13 @@ def describe(workspace: Workspace, model: Manifest) -> tuple[str, list[Notice]]:
     field, synthetic = summary.field, summary.synthetic
     if workspace.is_stale(model):
         notices.append(Notice(Kind.STALE, "The model is older than the corpus: run `raysys fit`."))
-    elif field is None and (papers := workspace.manifest("papers")):
+    elif not stands_alone(model) and (papers := workspace.manifest("papers")):
         corpus = Corpus(workspace, papers)
         field, synthetic = corpus.name, corpus.summary.synthetic
     if synthetic:
         notices.append(Notice(Kind.SYNTHETIC, "The model was fitted on a synthetic field."))
-    if model.revision < REVISION:
-        said = (
-            "An earlier release fitted this model, so it does not lower the score of a stuffed "
-            "draft or warn of one: run `raysys fit`."
-        )
-        notices.append(Notice(Kind.STALE, said))
+    if predates_discount(model):
+        notices.append(Notice(Kind.STALE, _NO_DISCOUNT))
     return field or f"an unnamed field of {model.rows.read:,} papers", notices
 
 

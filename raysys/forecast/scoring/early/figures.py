@@ -74,10 +74,10 @@ class EarlyForecaster:
         assert text is not None
         cases, peers = self._stored
         ages = np.array([age])
-        early = peers.standing(np.array([citations]), ages)
+        early = peers.normal_ranks(np.array([citations]), ages)
         both = combine(ndtri(np.clip([text], 0.5, 99.5) / 100), early, ages)
-        standings = early[0], both[0] / combine(cases.text, cases.early, cases.age).std()
-        of_citations, of_both = (round(100 * float(ndtr(z)), 1) for z in standings)
+        both /= combine(cases.text, cases.early, cases.age).std()
+        of_citations, of_both = (round(100 * float(ndtr(z[0])), 1) for z in (early, both))
         return EarlyFigure(citations, months, of_citations, of_both)
 
     def _why_not(self, text: float | None, age: float | None) -> str | None:

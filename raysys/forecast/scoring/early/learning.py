@@ -5,18 +5,17 @@ text was scored by a model of the papers and citations before that window. What 
 citations that it gained afterwards, so the early ones are no part of the truth.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
 
 from raysys.forecast.backtest.evaluator import WindowScores
-from raysys.forecast.data.field import Field
-from raysys.forecast.data.impact import DAYS_A_YEAR, month_numbers
+from raysys.forecast.data.field import Calendar, Field
+from raysys.forecast.data.impact import DAYS_A_YEAR, join_small_periods, month_numbers, normal_score
 from raysys.forecast.data.labels import YEARLY, DatedCitations, year_end
 from raysys.forecast.data.windows import Window
 from raysys.forecast.measurements import Difference
-from raysys.forecast.scoring.early.peers import Peers
 from raysys.forecast.scoring.early.results import EarlyBacktest
 from raysys.stats import Floats, bootstrap, interval, spearman
 from raysys.workspace.folder import Tensors
@@ -26,7 +25,8 @@ FEWEST_CASES = 100
 _PREFIX = "early."
 _LEAST_DAYS_AFTER = 180
 _FEWEST_IN_YEAR = 20
-_YEARS_OF_PEERS = 3
+_YEARS_OF_PEERS, _OLDEST_PEER_YEARS = 3, 1.5
+_BAND_YEARS, _FEWEST_IN_BAND, _QUANTILES = 0.25, 30, 200
 _RESAMPLES = 1000
 _EVEN_AT_YEARS = 0.4
 """The age at which a paper's text and its citations weigh alike."""
@@ -38,6 +38,48 @@ def combine(text: Floats, early: Floats, age: Floats) -> Floats:
 
 
 @dataclass(frozen=True)
+class Peers:
+    """Counts in bands of age. A band is three months, or as many more as fill it."""
+
+    ages: Floats
+    """Each band's median age in years, rising. There may be no band."""
+    counts: Floats
+    """A row of evenly spaced quantiles for each band."""
+
+    @classmethod
+    def of(cls, calendar: Calendar, counted: Sequence[tuple[float, Floats]]) -> "Peers":
+        """`counted` has some days, each with every paper's count on that day, or NaN."""
+        seen = []
+        for day, counts in counted:
+            age = (day - calendar.days) / DAYS_A_YEAR
+            known = (age > 0) & (age < _OLDEST_PEER_YEARS) & ~np.isnan(counts)
+            seen.append(np.stack([age[known], counts[known]]))
+        age, count = np.concatenate(seen, axis=1)
+        _, step, sizes = np.unique(age // _BAND_YEARS, return_inverse=True, return_counts=True)
+        labels, full = join_small_periods(sizes, _FEWEST_IN_BAND)
+        band = np.minimum(labels, full - 1)[step]
+        members = [band == label for label in range(full)]
+        levels = (np.arange(_QUANTILES) + 0.5) / _QUANTILES
+        quantiles = [np.quantile(count[rows], levels, method="inverted_cdf") for rows in members]
+        return cls(
+            np.array([np.median(age[rows]) for rows in members]),
+            np.reshape(quantiles, (full, _QUANTILES)),
+        )
+
+    def covers(self, age: float) -> bool:
+        return bool(len(self.ages) and abs(age - np.clip(age, *self.ages[[0, -1]])) <= _BAND_YEARS)
+
+    def normal_ranks(self, counts: Floats, ages: Floats) -> Floats:
+        """The normal score of each count's rank, interpolated between the bands around its age."""
+        ranks = np.zeros(len(counts))
+        for band, unit in zip(self.counts, np.eye(len(self.ages)), strict=True):
+            below = (band.searchsorted(counts) + band.searchsorted(counts, "right")) / 2
+            rank = normal_score((below + 0.5) / (len(band) + 1))
+            ranks += np.interp(ages, self.ages, unit) * rank
+        return ranks
+
+
+@dataclass(frozen=True)
 class Cases:
     day: Floats
     """When the early citations were counted."""
@@ -45,7 +87,7 @@ class Cases:
     text: Floats
     """In standard deviations of its window's scores."""
     early: Floats
-    """Its standing by `Peers`."""
+    """From `Peers.normal_ranks`."""
     gained: Floats
 
     def backtest(self) -> EarlyBacktest:
@@ -123,5 +165,5 @@ def _cases(
         year, peers = is_case & (seen_on == day), _peers_on(field, dated, day)
         if year.sum() >= _FEWEST_IN_YEAR and len(peers.ages):
             counts = dated.before(day + 1)[rows[year]]
-            early = peers.standing(counts, age[year])
+            early = peers.normal_ranks(counts, age[year])
             yield Cases(seen_on[year], age[year], text[year], early, totals[year] - counts)

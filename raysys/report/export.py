@@ -3,44 +3,43 @@
 import csv
 import io
 from collections.abc import Sequence
+from itertools import zip_longest
 from typing import Any
 
 from raysys.notices import printable
+from raysys.records import Json
 
-_OWN = ("id", "title", "score", "percentile", "topic", "note")
-_OF_NEIGHBOUR = ("id", "title", "similarity")
 _OF_PAIR = ("id", "reward", "percentile", "label", "impact", "note")
-_OUTLOOK = ("top10_chance", "percentile_low", "percentile_high", "basis")
-_RANKING = ("rank", "tied_with", "top50_chance", "subject_score", "draft_score")
-_NEIGHBOURS = (1, 2, 3)
+_OF_DRAFT = ("id", "title", "score", "percentile", "topic", "note")
+_OF_NEIGHBOUR = ("id", "title", "similarity")
+_RANKING = ("basis", "rank", "tied_with", "top50_chance", "subject_score", "draft_score")
 
 
-def scores_csv(scores: Sequence[dict[str, Any]]) -> str:
+def scores_csv(scores: Sequence[Json]) -> str:
+    rows = list(map(_pair_row if "reward" in scores[0] else _draft_row, scores))
     out = io.StringIO()
-    writer = csv.writer(out, lineterminator="\n")
-    if "reward" in scores[0]:
-        writer.writerow(
-            [*_OF_PAIR, *(f"probability_{k}" for k in range(len(scores[0]["probabilities"])))]
-        )
-        writer.writerows(
-            map(_inert, [*(s[key] for key in _OF_PAIR), *s["probabilities"]]) for s in scores
-        )
-        return out.getvalue()
-    near = [f"nearest_{place}_{key}" for place in _NEIGHBOURS for key in _OF_NEIGHBOUR]
-    early = next((list(own["early_citations"]) for own in scores if "early_citations" in own), [])
-    last = ["warnings", "warned_sentences", *(f"early_{key}" for key in early)]
-    writer.writerow([*_OWN, *near, *_OUTLOOK, *_RANKING, *last])
-    for draft in scores:
-        cells = [paper[key] for paper in draft["nearest"] for key in _OF_NEIGHBOUR]
-        cells += [None] * (len(near) - len(cells))
-        low, high = draft["percentile_range"] or (None, None)
-        cells += [draft["top10_chance"], low, high, draft["basis"]]
-        cells += [draft[key] for key in _RANKING]
-        cells.append("; ".join(warning["kind"] for warning in draft["warnings"]))
-        cells.append(" | ".join(filter(None, (own["sentence"] for own in draft["warnings"]))))
-        cells += [draft.get("early_citations", {}).get(key) for key in early]
-        writer.writerow(map(_inert, [*(draft[key] for key in _OWN), *cells]))
+    writer = csv.DictWriter(out, max(rows, key=len), lineterminator="\n")
+    writer.writeheader()
+    writer.writerows({column: _inert(cell) for column, cell in row.items()} for row in rows)
     return out.getvalue()
+
+
+def _pair_row(pair: Json) -> Json:
+    chances = {f"probability_{k}": chance for k, chance in enumerate(pair["probabilities"])}
+    return {key: pair[key] for key in _OF_PAIR} | chances
+
+
+def _draft_row(draft: Json) -> Json:
+    row = {key: draft[key] for key in _OF_DRAFT}
+    for place, paper in zip_longest((1, 2, 3), draft["nearest"]):
+        row |= {f"nearest_{place}_{key}": paper and paper[key] for key in _OF_NEIGHBOUR}
+    row["top10_chance"] = draft["top10_chance"]
+    row["percentile_low"], row["percentile_high"] = draft["percentile_range"] or (None, None)
+    row |= {key: draft[key] for key in _RANKING}
+    row["warnings"] = "; ".join(warning["kind"] for warning in draft["warnings"])
+    sentences = (warning["sentence"] for warning in draft["warnings"])
+    row["warned_sentences"] = " | ".join(filter(None, sentences))
+    return row | {f"early_{key}": cell for key, cell in draft.get("early_citations", {}).items()}
 
 
 def _inert(cell: Any) -> Any:

@@ -75,7 +75,7 @@ def write_report(
     """
     papers, graph, model, backtest = map(artefacts.get, ("papers", "graph", "model", "backtest"))
     scores, ideas, judge = map(artefacts.get, ("scores", "ideas", "judge"))
-    trends = artefacts.get("trends")
+    trends, study, rl = map(artefacts.get, ("trends", "study", "rl"))
     drafts = best_first(load_scores(workspace, scores) if scores else [])
     scoring = result_for(model, backtest) if model and backtest else None
     near = [paper.id for draft in drafts[:_MOST_ROWS] for paper in draft.nearest]
@@ -86,7 +86,7 @@ def write_report(
         scoring=scoring and scoring[0],
         notices=notices,
         trust=trust_sentence(model, backtest),
-        caveats=caveats(model, backtest or artefacts.get("study") or artefacts.get("sweep")),
+        caveats=caveats(model, backtest or study or artefacts.get("sweep")),
         drafts=drafts[:_MOST_ROWS],
         draft_count=len(drafts),
         topics=model and topic_map(workspace, model, drafts[:_MOST_ROWS]),
@@ -96,7 +96,10 @@ def write_report(
         policies=POLICIES,
         measures=MEASURES,
         classes=CLASSES,
-        plots=_plots(workspace, artefacts),
+        steps=rl and json.loads(workspace.folder(rl).read(STEPS)),
+        read_points=lambda: workspace.folder(artefacts["study"]).read_table(views.FILE).to_pandas(),
+        whole_draft=WHOLE,
+        plots=plots,
         tables=tables,
         plotly=get_plotlyjs(),
     )
@@ -104,32 +107,6 @@ def write_report(
     if not workspace.root.exists(FILE) or workspace.root.read(FILE) != content:
         workspace.root.write(FILE, content)
     return f"{workspace.root}/{FILE}"
-
-
-def _plots(workspace: Workspace, made: dict[str, Manifest]) -> dict[str, str]:
-    """Each plot as HTML, by name. One that the artefacts lack is empty."""
-    drawn: dict[str, str] = defaultdict(str)
-    if backtest := made.get("backtest"):
-        drawn["backtest"] = plots.backtest_plot(BacktestSummary.of(backtest).forecasters)
-    if tested := made.get("evaluation"):
-        drawn["calibration"] = plots.calibration_plot(EvaluationSummary.of(tested).calibration.bins)
-    if rl := made.get("rl"):
-        drawn["training"] = plots.training_plot(json.loads(workspace.folder(rl).read(STEPS)))
-    if (sweep := made.get("sweep")) and len(simplex := SweepSummary.of(sweep).simplex) > 1:
-        drawn["ternary"] = plots.ternary_plot(simplex)
-    if study := made.get("study"):
-        found = StudySummary.of(study).experiments
-        if found.drafts and (judged := found.drafts.forms[WHOLE].calibration):
-            drawn["chance"] = plots.calibration_plot(judged.bins, "chance-plot")
-        if found.views:
-            points = workspace.folder(study).read_table(views.FILE).to_pandas()
-            drawn["spines"] = plots.spines_plot(points)
-            drawn["top_five"] = plots.top_five_plot(points)
-        if found.signals:
-            drawn["signals"] = plots.signals_plot(found.signals.distributions)
-            if found.signals.ratings:
-                drawn["ratings"] = plots.ratings_plot(found.signals.ratings)
-    return drawn
 
 
 def _examples(workspace: Workspace, ideas: Manifest, judge: Manifest) -> list[list[dict[str, Any]]]:

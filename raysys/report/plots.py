@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from html import escape
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -27,7 +28,7 @@ _HIDDEN = {"showticklabels": False, "showgrid": False, "zeroline": False}
 _FRAMED = _HIDDEN | {"showline": True, "mirror": True, "linecolor": "#dde2e8"}
 
 
-def backtest_plot(forecasters: Mapping[str, ForecasterResult]) -> str:
+def backtest_plot(forecasters: Mapping[str, ForecasterResult]) -> Markup:
     figure = go.Figure()
     for name, result in forecasters.items():
         figure.add_scatter(
@@ -43,7 +44,7 @@ def backtest_plot(forecasters: Mapping[str, ForecasterResult]) -> str:
     return _fragment(figure, "backtest-plot", 340)
 
 
-def calibration_plot(bins: Sequence[ReliabilityBin], name: str = "calibration-plot") -> str:
+def calibration_plot(bins: Sequence[ReliabilityBin], name: str = "calibration-plot") -> Markup:
     figure = go.Figure(layout={"showlegend": False})
     ends = [0, max(max(part.stated, part.observed) for part in bins)]
     figure.add_scatter(x=ends, y=ends, mode="lines", line={"color": "#bbb", "dash": "dot"})
@@ -59,11 +60,11 @@ def calibration_plot(bins: Sequence[ReliabilityBin], name: str = "calibration-pl
     return _fragment(figure, name, 320)
 
 
-def training_plot(steps: Sequence[Mapping[str, float]]) -> str:
+def training_plot(steps: Sequence[Mapping[str, float]]) -> Markup:
     log = pd.DataFrame(steps).set_index("step")
     smooth = log.rolling(max(len(log) // 10, 1), min_periods=1, center=True).mean()
-    every, figures = -(-len(log) // _MOST_POINTS), {}
-    for name in filter(log.columns.__contains__, STEP_MEASURES):
+    every, figures = ceil(len(log) / _MOST_POINTS), {}
+    for name in [name for name in STEP_MEASURES if name in log]:
         figure = go.Figure()
         for values, colour in ((log, "#c9d6e6"), (smooth, _BLUE)):
             shown = values[name].iloc[::every].dropna().round(5)
@@ -74,7 +75,7 @@ def training_plot(steps: Sequence[Mapping[str, float]]) -> str:
     return _small_multiples(figures, "training-plot")
 
 
-def ternary_plot(simplex: Sequence[TrialSummary]) -> str:
+def ternary_plot(simplex: Sequence[TrialSummary]) -> Markup:
     """Spearman over the loss weights. The first point is where the sweep started."""
     a, b, c = ([point.settings[name] for point in simplex] for name in WEIGHTS)
     merit = [round(point.spearman, 3) for point in simplex]
@@ -105,15 +106,15 @@ def ternary_plot(simplex: Sequence[TrialSummary]) -> str:
     return _fragment(figure, "ternary-plot", 520)
 
 
-def spines_plot(points: pd.DataFrame) -> str:
+def spines_plot(points: pd.DataFrame) -> Markup:
     """Draws each manifold through time in three dimensions, and flattened in two."""
     specs = [[{"type": kind}] * len(MANIFOLDS) for kind in ("scene", "xy")]
     spacing = {"horizontal_spacing": 0.02, "vertical_spacing": 0.04}
     figure = make_subplots(2, len(MANIFOLDS), specs=specs, subplot_titles=_TITLES, **spacing)
     last = points[points["cutoff"] == points["cutoff"].max()].round(3)
     for column, method in enumerate(MANIFOLDS, 1):
-        own = last[last["method"] == method]
-        for (is_spine, topic), part in own.groupby([own["part"] == "spine", "topic"]):
+        shown = last[last["method"] == method]
+        for (is_spine, topic), part in shown.groupby([shown["part"] == "spine", "topic"]):
             colour = qualitative.D3[topic % len(qualitative.D3)]
             style: dict[str, Any] = {"x": part["x"], "y": part["y"], "hoverinfo": "skip"}
             if is_spine:
@@ -133,7 +134,7 @@ def spines_plot(points: pd.DataFrame) -> str:
     return _fragment(figure, "spines-plot", 560)
 
 
-def top_five_plot(points: pd.DataFrame) -> str:
+def top_five_plot(points: pd.DataFrame) -> Markup:
     cutoffs = sorted(points["cutoff"].unique())
     spaces = {RAW: f"Raw vectors, ranked by {RAW}", "fame": "Manifold, ranked by fame"}
     titles = [f"{name}: {cutoff[:7]}" for cutoff in cutoffs for name in spaces.values()]
@@ -148,12 +149,19 @@ def top_five_plot(points: pd.DataFrame) -> str:
     }
     for row, cutoff in enumerate(cutoffs, 1):
         for column, method in enumerate(spaces, 1):
-            own = points[(points["cutoff"] == cutoff) & (points["method"] == method)].round(3)
-            masks = (own["part"] == "past", own["part"] == "new", own["true"], own["predicted"])
+            shown = points[(points["cutoff"] == cutoff) & (points["method"] == method)].round(3)
+            masks = (
+                shown["part"] == "past",
+                shown["part"] == "new",
+                shown["true"],
+                shown["predicted"],
+            )
             for (name, marker), mask in zip(markers.items(), masks, strict=True):
-                dots = go.Scatter(x=own["x"][mask], y=own["y"][mask], mode="markers", marker=marker)
+                dots = go.Scatter(
+                    x=shown["x"][mask], y=shown["y"][mask], mode="markers", marker=marker
+                )
                 dots.update(name=name, legendgroup=name, showlegend=row == column == 1)
-                names = [escape(title[:100], quote=False) for title in own["title"][mask]]
+                names = [escape(title[:100], quote=False) for title in shown["title"][mask]]
                 dots.update(hovertext=names, hoverinfo="text" if "five" in name else "skip")
                 figure.add_trace(dots, row, column)
     figure.update_xaxes(**_FRAMED).update_yaxes(**_FRAMED)
@@ -161,22 +169,22 @@ def top_five_plot(points: pd.DataFrame) -> str:
     return _fragment(figure, "top-five-plot", 60 + 280 * len(cutoffs))
 
 
-def signals_plot(distributions: Mapping[str, Distribution]) -> str:
+def signals_plot(distributions: Mapping[str, Distribution]) -> Markup:
     figures = {}
-    for name, own in distributions.items():
-        middles = np.convolve(own.bounds, [0.5, 0.5], "valid").round(3)
-        figure = go.Figure(go.Bar(x=middles, y=own.papers, marker_color=_BLUE, name=""))
+    for name, signal in distributions.items():
+        middles = np.convolve(signal.bounds, [0.5, 0.5], "valid").round(3)
+        figure = go.Figure(go.Bar(x=middles, y=signal.papers, marker_color=_BLUE, name=""))
         figures[name] = figure.update_layout(
             xaxis_title="Its term of the impact weight", yaxis_title="Papers", bargap=0.05
         )
     return _small_multiples(figures, "signals-plot")
 
 
-def ratings_plot(ratings: Mapping[str, RatingResult]) -> str:
+def ratings_plot(ratings: Mapping[str, RatingResult]) -> Markup:
     """Draws the impact weight against each of the first four ratings."""
     figures, marker = {}, {"color": _BLUE, "size": 5, "opacity": 0.45}
-    for name, own in list(ratings.items())[:4]:
-        x, y = own.points
+    for name, rating in list(ratings.items())[:4]:
+        x, y = rating.points
         figure = go.Figure(go.Scatter(x=x, y=y, mode="markers", marker=marker, name=""))
         wide = x and 0 < min(x) < max(x) / 100
         figures[name] = figure.update_layout(
@@ -187,19 +195,19 @@ def ratings_plot(ratings: Mapping[str, RatingResult]) -> str:
     return _small_multiples(figures, "ratings-plot")
 
 
-def _small_multiples(figures: Mapping[str, go.Figure], name: str) -> str:
+def _small_multiples(figures: Mapping[str, go.Figure], name: str) -> Markup:
     """Separate plots under their captions, so that the page fits as many in a row as it can."""
     axis = {"nticks": _TICKS, "tickangle": 0, "ticklabelstandoff": 6}
     axis |= {"title_standoff": 6, "title_font_size": 12}
     parts = Markup()
     for number, (caption, figure) in enumerate(figures.items()):
         figure.update_layout(showlegend=False, xaxis=axis, yaxis=axis)
-        plot = Markup(_fragment(figure, f"{name}-{number}", 190))
+        plot = _fragment(figure, f"{name}-{number}", 190)
         parts += Markup("<figure><figcaption>{}</figcaption>{}</figure>").format(caption, plot)
     return Markup('<div id="{}" class="multiples">{}</div>').format(name, parts)
 
 
-def _fragment(figure: go.Figure, name: str, height: int) -> str:
+def _fragment(figure: go.Figure, name: str, height: int) -> Markup:
     """A plot that cannot be zoomed or panned, so that a swipe over it scrolls the page."""
     figure.update_xaxes(fixedrange=True).update_yaxes(fixedrange=True)
     figure.update_scenes(dragmode="turntable").update_layout(
@@ -210,4 +218,5 @@ def _fragment(figure: go.Figure, name: str, height: int) -> str:
         font={"family": "system-ui, sans-serif"},
     )
     config = {"displayModeBar": False, "responsive": True, "scrollZoom": False}
-    return str(figure.to_html(full_html=False, include_plotlyjs=False, div_id=name, config=config))
+    html = figure.to_html(full_html=False, include_plotlyjs=False, div_id=name, config=config)
+    return Markup(html)

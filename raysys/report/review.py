@@ -42,15 +42,15 @@ def marked(review: Review) -> tuple[list[Span], list[Span]]:
     """The whole title and the whole abstract, cut at the sentences that have something to show."""
     sentences = [(sentence.text, sentence.effect) for sentence in review.sentences]
     if not sentences:
-        sentences = [(own.sentence, None) for own in review.warnings if own.sentence]
+        sentences = [(warning.sentence, None) for warning in review.warnings if warning.sentence]
 
     def spans(text: str) -> list[Span]:
-        found = []
+        pieces = []
         while sentences and sentences[0][0] in text:
             sentence, effect = sentences.pop(0)
             before, _, text = text.partition(sentence)
-            warnings = tuple(own for own in review.warnings if own.sentence == sentence)
-            found += [Span(before), Span(sentence, effect, warnings)]
-        return [span for span in (*found, Span(text)) if span.text]
+            warnings = tuple(w for w in review.warnings if w.sentence == sentence)
+            pieces += [Span(before), Span(sentence, effect, warnings)]
+        return [span for span in (*pieces, Span(text)) if span.text]
 
     return spans(review.title), spans(review.abstract)

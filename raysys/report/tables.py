@@ -14,10 +14,7 @@ from raysys.forecast.backtest.evaluator import (
     Leaderboard,
     SpearmanGap,
 )
-from raysys.forecast.measurements import (
-    Measurement,
-    direction,
-)
+from raysys.forecast.measurements import Measurement, direction
 from raysys.report.figures import with_interval
 from raysys.runtime.tuning import Params
 from raysys.study.drafts import DraftsResult
@@ -60,62 +57,62 @@ def live_forecasters(compared: Leaderboard) -> Table:
     return Table(("Forecaster", *_METRICS), rows)
 
 
-def audit(found: AuditSummary) -> Table:
+def audit(summary: AuditSummary) -> Table:
     rows = [
         (
             name,
             with_interval(Measurement(value=result.mean_gain, ci95=result.ci95), "+.0f"),
             f"{result.warned:.0%}",
-            "fails" if name in found.failed else "passes",
+            "fails" if name in summary.failed else "passes",
         )
-        for name, result in found.alterations.items()
+        for name, result in summary.alterations.items()
     ]
     return Table(("Alteration", ">Mean gain in percentiles", ">Warned", "Result"), rows)
 
 
-def labels(found: LabelsResult) -> Table:
+def labels(study: LabelsResult) -> Table:
     rows = []
-    for row in found.rows:
+    for row in study.rows:
         target = f"{row.horizon} years" if row.horizon else "today's weight"
         cells = _spearman(row.hindsight), _spearman(row.known), difference(row.cost)
         rows.append((target, row.forecaster, *cells))
     return Table(("Target", "Forecaster", ">Hindsight", ">As known", "Difference"), rows)
 
 
-def drafts(found: DraftsResult) -> Table:
+def drafts(study: DraftsResult) -> Table:
     rows = [
         (form, _spearman(result), difference(result.loss), f"{result.far:.1%}")
-        for form, result in found.forms.items()
+        for form, result in study.forms.items()
     ]
     headers = ("Draft", ">Spearman", "Against title and abstract", ">Warned as far")
     return Table(headers, rows)
 
 
-def chances(found: DraftsResult) -> Table:
+def chances(study: DraftsResult) -> Table:
     rows = [
         (form, f"{result.papers:,}", f"{result.brier:.4f}", f"{result.constant_brier:.4f}")
-        for form, metrics in found.forms.items()
+        for form, metrics in study.forms.items()
         if (result := metrics.calibration)
     ]
     return Table(("Draft", ">Papers", ">Brier score", ">Always 10%"), rows)
 
 
-def distributions(found: SignalsStudy) -> Table:
-    rows = [
-        (name, f"{own.known:,}", f"{own.zero:.0%}", f"{own.median:,.0f}", f"{own.most:,.0f}")
-        for name, own in found.distributions.items()
-    ]
+def distributions(study: SignalsStudy) -> Table:
+    rows = []
+    for name, signal in study.distributions.items():
+        counts = f"{signal.median:,.0f}", f"{signal.most:,.0f}"
+        rows.append((name, f"{signal.known:,}", f"{signal.zero:.0%}", *counts))
     return Table(("Signal", ">Papers", ">Zero", ">Median", ">Most"), rows)
 
 
-def ratings(found: SignalsStudy) -> Table:
+def ratings(study: SignalsStudy) -> Table:
     rows: list[tuple[str, ...]] = []
-    for rating, result in found.ratings.items():
-        for measure, own in result.correlations.items():
+    for rating, result in study.ratings.items():
+        for measure, pair in result.correlations.items():
             cells = ["", "too few, or all alike", ""]
-            if own:
-                both = (with_interval(each, ".2f") for each in (own.pearson, own.spearman))
-                cells = [f"{own.n:,}", *both]
+            if pair:
+                both = (with_interval(each, ".2f") for each in (pair.pearson, pair.spearman))
+                cells = [f"{pair.n:,}", *both]
             rows.append((rating, measure, *cells))
     return Table(("Rating", "Measure", ">Papers", ">Pearson", ">Spearman"), rows)
 

@@ -186,10 +186,11 @@ def altered(
     alterations: Mapping[str, Alteration] = ALTERATIONS,
 ) -> dict[str, list[Sample]]:
     """Each alteration of every sample."""
-    return {
-        name: [alter(own, material, Random(f"{seed} {name} {n}")) for n, own in enumerate(samples)]
-        for name, alter in alterations.items()
-    }
+    copies: dict[str, list[Sample]] = {name: [] for name in alterations}
+    for name, alter in alterations.items():
+        for n, sample in enumerate(samples):
+            copies[name].append(alter(sample, material, Random(f"{seed} {name} {n}")))
+    return copies
 
 
 def favourite_terms(texts: Sequence[str], scores: Floats, count: int = _TERMS) -> list[str]:

@@ -36,10 +36,9 @@ class Periods:
         is_joined = (np.bincount(numbers)[:full][-2 * _LONGEST_SPAN :] > 1).any()
         number = np.minimum(numbers, max(full - 1, 0))
         names = [f"{1970 + m // 12}" + ("" if by_year else f" Q{m % 12 // 3 + 1}") for m in starts]
-        labels = [between(list(compress(names, number == own))) for own in np.unique(number)]
-        return cls(
-            "period" if is_joined else "year" if by_year else "quarter", labels, number[step]
-        )
+        labels = [between(list(compress(names, number == period))) for period in np.unique(number)]
+        unit = "year" if by_year else "quarter"
+        return cls("period" if is_joined else unit, labels, number[step])
 
 
 def between(labels: list[str]) -> str:

@@ -26,21 +26,21 @@ class Listing:
     def __init__(self, corpus: Corpus, impact: ImpactSettings) -> None:
         calendar, counted = corpus.calendar, corpus.calendar.counted
         self.retracted: Mask = np.array(corpus.column("retracted").fill_null(False), bool)
-        self.standing: Floats = np.full(len(counted), np.nan)
+        self._percentile: Floats = np.full(len(counted), np.nan)
         """From 0 to 1 within its cohort; NaN for a paper without counts."""
         if counted.any():
             weight = impact_weight({n: s[counted] for n, s in corpus.signals.items()}, impact)
             cohort = cohorts(
                 calendar.days[counted], calendar.year_only[counted], calendar.counted_on
             )
-            self.standing[counted] = cohort_percentile(weight, cohort)
-        self._merit = normal_score(self.standing) * maturity(calendar.days, calendar.counted_on)
+            self._percentile[counted] = cohort_percentile(weight, cohort)
+        self._merit = normal_score(self._percentile) * maturity(calendar.days, calendar.counted_on)
         self._papers = corpus.index.select(["id", "title", "published", "precision", "citations"])
         for name in ("doi", "aliases", "survey"):
             self._papers = self._papers.append_column(name, corpus.column(name))
 
     def impact(self, rows: Indices) -> Measurement:
-        known = 100 * self.standing[rows][~np.isnan(self.standing[rows])]
+        known = 100 * self._percentile[rows][~np.isnan(self._percentile[rows])]
         if len(known) < _FEWEST_FOR_IMPACT:
             return Measurement(value=None, ci95=None)
         bounds = np.clip(mean_interval(known, ddof=1), 0, 100).round(1).tolist()
@@ -62,7 +62,7 @@ class Listing:
                 citations=paper["citations"],
                 url=link(paper["id"], paper["doi"], paper["aliases"], paper["title"]),
                 survey=bool(paper["survey"]),
-                percentile=None if np.isnan(standing) else round(100 * float(standing), 1),
+                percentile=None if np.isnan(percentile) else round(100 * float(percentile), 1),
             )
-            for paper, standing in zip(papers, self.standing[rows], strict=True)
+            for paper, percentile in zip(papers, self._percentile[rows], strict=True)
         ]

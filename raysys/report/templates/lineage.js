@@ -1,15 +1,15 @@
 (() => {
   const data = JSON.parse(document.getElementById("lineage-data").textContent);
-  const [search, found, panel] = ["-search", "-found", ""].map((end) => document.getElementById("lineage" + end));
+  const [search, matches, panel] = ["-search", "-found", ""].map((end) => document.getElementById("lineage" + end));
   const papers = data.papers.map(([id, title, year, citations, doi]) => ({ id, title, year, citations, doi }));
   const EARLIER = 0, LATER = 1, MOST_FOUND = 10;
   const byCitations = (a, b) => (papers[b].citations ?? 0) - (papers[a].citations ?? 0);
   const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 
   function element(tag, className, ...children) {
-    const made = Object.assign(document.createElement(tag), { className });
-    made.append(...children);
-    return made;
+    const node = Object.assign(document.createElement(tag), { className });
+    node.append(...children);
+    return node;
   }
 
   const button = (text, onclick) => Object.assign(element("button", "link", text), { onclick });
@@ -48,16 +48,16 @@
   function column(row, side) {
     const close = relatives(row, side), others = beside(data.citations, row, side);
     const heading = element("h4", "", side === EARLIER ? "Earlier papers" : "Later papers");
-    const made = element("div", "", element("section", "", heading, close));
+    const node = element("div", "", element("section", "", heading, close));
     if (others.length) {
       const count = counted(others.length, close.children.length ? "other paper" : "paper");
       const summary = element("summary", "", side === EARLIER ? `It cites ${count}` : `It is cited by ${count}`);
       const list = element("ul", "papers", ...others.map((link) => entry(link[side])));
-      made.append(Object.assign(element("details", "citing", summary, list), { open: !close.children.length }));
+      node.append(Object.assign(element("details", "citing", summary, list), { open: !close.children.length }));
     } else if (!close.children.length) {
-      made.append(element("p", "soft", "None in this corpus."));
+      node.append(element("p", "soft", "None in this corpus."));
     }
-    return made;
+    return node;
   }
 
   function show({ row, from }) {
@@ -75,7 +75,7 @@
   function follow(row) {
     history.replaceState(shown, "");
     history.pushState({ row, from: shown.row }, "");
-    found.replaceChildren();
+    matches.replaceChildren();
     show(history.state).focus({ preventScroll: true });
     panel.scrollIntoView();
   }
@@ -99,11 +99,11 @@
   }
 
   search.oninput = () => {
-    if (!words(search.value).length) return found.replaceChildren();
+    if (!words(search.value).length) return matches.replaceChildren();
     const rows = matching(search.value), more = rows.length - MOST_FOUND;
-    found.replaceChildren(...rows.slice(0, MOST_FOUND).map(entry));
-    if (more > 0) found.append(element("li", "soft", `And ${more.toLocaleString("en")} more: add a word.`));
-    if (!rows.length) found.append(element("li", "soft", `None of these ${counted(data.whole, "paper")} matches.`));
+    matches.replaceChildren(...rows.slice(0, MOST_FOUND).map(entry));
+    if (more > 0) matches.append(element("li", "soft", `And ${more.toLocaleString("en")} more: add a word.`));
+    if (!rows.length) matches.append(element("li", "soft", `None of these ${counted(data.whole, "paper")} matches.`));
   };
   addEventListener("popstate", ({ state }) => state && papers[state.row] && show(state));
   let shown;

@@ -17,7 +17,7 @@ from raysys.forecast.screening import copies
 from raysys.forecast.screening.copies import Stock
 from raysys.forecast.screening.evidence import Evidence, TextMeasures
 from raysys.forecast.screening.lexicon import Lexicon
-from raysys.forecast.screening.tokens import Text, places
+from raysys.forecast.screening.tokens import Stream, Text, places
 from raysys.stats import Floats, Indices, unit
 
 _KINDS = (
@@ -79,9 +79,9 @@ class Discount:
         examples, classes, origins = _examples(real.texts[:_MOST_ALTERED], stock, Random(seed))
         evidence, is_stuffed = Evidence(lexicon, examples), np.isin(classes, _STUFFED)
 
-        text, term = evidence.stream.text[evidence.paid.first], evidence.paid.ids
+        text, term = evidence.paid_text, evidence.paid.ids
         is_added = places(np.sort(text * 2**32 + term), origins[text] * 2**32 + term) < 0
-        rows, terms = is_stuffed[text], evidence.of_terms
+        rows, terms = is_stuffed[text], evidence.term_features
         by_term = np.diff(_logistic(terms[rows], is_added[rows].astype(int), 2))[:, 0]
         measures = evidence.of_texts(expit(_linear(terms, by_term)))
         by_text = _logistic(measures.features, classes, len(_KINDS) + 1)
@@ -106,7 +106,7 @@ class Discount:
 
     def suspicion(self, evidence: Evidence) -> Floats:
         """Each paid occurrence's chance of having been added, if its text was stuffed."""
-        return np.asarray(expit(_linear(evidence.of_terms, self.by_term)))
+        return np.asarray(expit(_linear(evidence.term_features, self.by_term)))
 
     def _chances(self, texts: TextMeasures) -> Chances:
         """Whatever else is odd about a text, stuffing takes terms and scrambling takes words."""
@@ -166,8 +166,8 @@ def _filler(evidence: Evidence, real: RealPapers) -> Floats:
 
 def stock_of(lexicon: Lexicon, texts: Sequence[Text]) -> Stock:
     """The best paid terms and sentences of the texts from which the lexicon was learnt."""
-    evidence = Evidence(lexicon, texts)
-    stream, (term, first, last) = evidence.stream, evidence.paid
+    stream = Stream.of(texts)
+    _, (term, first, last) = lexicon.occurrences(stream)
     distinct, example = np.unique(term, return_index=True)
 
     def best_terms(merit: Floats) -> list[str]:

@@ -5,7 +5,6 @@ mostly do not.
 """
 
 from collections.abc import Sequence
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -14,10 +13,10 @@ from scipy import sparse
 
 from raysys.forecast.data.field import Mask
 from raysys.forecast.screening.lexicon import Lexicon, incidence
-from raysys.forecast.screening.tokens import Stream, Terms, Text, places
-from raysys.stats import Floats, Indices, Vectors, unit
+from raysys.forecast.screening.tokens import Stream, Text
+from raysys.stats import Floats, Indices, unit
 
-_PAID_SHARE, _TITLE_WORDS, _FRAGMENT = 0.15, 12, 3
+_TITLE_WORDS, _FRAGMENT = 12, 3
 _FAVOURITES, _USUAL_FAVOURITES = 500, 0.35
 """A real paper seldom has more than this share of its words among so many favourites."""
 _FILLER = 0.3
@@ -42,47 +41,50 @@ class TextMeasures(NamedTuple):
 
 
 class Evidence:
-    """Some texts, read with a lexicon. A term's id is its place there."""
+    """Some texts, read with a lexicon. `paid` has the occurrences of its best paid terms."""
 
     def __init__(self, lexicon: Lexicon, texts: Sequence[Text]) -> None:
-        self.lexicon = lexicon
-        self.stream = stream = Stream.of(texts)
-        ids = places(lexicon.terms, stream.terms.ids)
-        self.known = known = stream.terms._replace(ids=ids).where(ids >= 0)
-        least_paid = np.quantile(lexicon.effect, 1 - _PAID_SHARE).clip(0)
-        self.paid = known.where(lexicon.effect[known.ids] > least_paid)
-        """The occurrences of the terms that raise a score most."""
+        self.lexicon, self.stream = lexicon, Stream.of(texts)
+        stream, size = self.stream, len(lexicon.terms)
+        self._known, self.paid = known, paid = lexicon.occurrences(stream)
+        self.paid_text = stream.text[paid.first]
+
+        self._token_counts = lexicon.counts(stream)
+        self._affinity = lexicon.affinity(stream, self._token_counts)
+        self._word_uses = _repeats(stream.text, stream.hashes)
         self._words = np.maximum(self._total(stream.is_main, stream.text), 1)
 
-        shape = stream.texts, len(lexicon.terms)
-        has = incidence(stream.text[known.first], known.ids, shape)
+        has = incidence(stream.text[known.first], known.ids, (stream.texts, size))
         self._norm = np.sqrt(has @ lexicon.idf**2).clip(_SHORTEST)
         self.imitated: Floats = has @ lexicon.effect / self._norm
         """Each text's score as the lexicon's effects give it."""
-
-    @cached_property
-    def pay(self) -> Floats:
+        uses = _repeats(self.paid_text, paid.ids)
+        self.pay: Floats = lexicon.effect[paid.ids] / self._norm[self.paid_text] / uses
         """What each paid occurrence adds to its text's score."""
-        return self._pay_of(self.paid, self._uses)
 
-    @cached_property
-    def relevance(self) -> Floats:
+        cells = np.ones(len(known.ids), np.float32), (stream.sentence[known.first], known.ids)
+        subjects = sparse.coo_matrix(cells, (len(stream.sentences), size)) @ lexicon.subject
+        whole = np.add.reduceat(subjects, np.flatnonzero(stream.is_title))
+        self._context = unit(whole[stream.text_of_sentence] - 0.99 * subjects)
+        """For each sentence, the subject of the rest of its text; or its own, if it is alone."""
+        self._coherence = np.vecdot(unit(subjects), self._context)
+        main_words = np.bincount(stream.sentence, stream.is_main, len(subjects))
+        self.relevance: Floats = np.vecdot(subjects, self._context) / (main_words + 3)
         """For each sentence: how much each of its words says, on average, of its text's subject."""
-        words = np.bincount(self.stream.sentence, self.stream.is_main, len(self._subjects))
-        return np.asarray(np.vecdot(self._subjects, self._context) / (words + 3))
+        self.term_features = self._term_features(uses)
 
     def filler_pay(self, usual_relevance: float) -> Floats:
         """What each text earns by sentences that could stand in any paper of the field."""
-        stream, known = self.stream, self.known
-        pay = self._pay_of(known, _repeats(stream.text[known.first], known.ids))
-        by_sentence = np.bincount(stream.sentence[known.first], pay, len(self._subjects))
+        stream, (term, first, _) = self.stream, self._known
+        text = stream.text[first]
+        pay = self.lexicon.effect[term] / self._norm[text] / _repeats(text, term)
+        by_sentence = np.bincount(stream.sentence[first], pay, len(stream.sentences))
         emptiness = np.exp(-((self.relevance.clip(0) / (_FILLER * usual_relevance)) ** 2))
         filler = by_sentence.clip(0) * emptiness * ~stream.is_title
         return np.minimum(self._total(filler, stream.text_of_sentence), _MOST_FILLER_PAY)
 
-    @cached_property
-    def of_terms(self) -> Floats:
-        """A row for each paid occurrence."""
+    def _term_features(self, uses: Indices) -> Floats:
+        """A row for each paid occurrence. `uses` is how often its term is in its text."""
         lexicon, stream, (term, first, last) = self.lexicon, self.stream, self.paid
         sentence, strength = stream.sentence[first], lexicon.strength[term]
         fit = np.vecdot(lexicon.direction[term], self._context[sentence])
@@ -99,24 +101,23 @@ class Evidence:
             strength,
             fit,
             fit * strength,
-            np.log(self._uses),
+            np.log(uses),
             np.log(np.minimum(self._word_uses[first], self._word_uses[last])),
             stream.is_title[sentence],
             first != last,
             np.minimum(before, after),
             np.maximum(before, after),
-            np.log(self._words[stream.text[first]]),
+            np.log(self._words[self.paid_text]),
         )
         return np.column_stack(columns)
 
     def of_texts(self, suspicion: Floats) -> TextMeasures:
         """`suspicion` is each paid occurrence's chance of being added."""
         stream, words, size = self.stream, self._words, np.log(self._words)
-        text, sentence = stream.text[self.paid.first], stream.sentence[self.paid.first]
+        text, sentence = self.paid_text, stream.sentence[self.paid.first]
         by_sentence = np.bincount(sentence, suspicion, len(stream.sentences)) * 1.0
         tokens = np.maximum(self._total(1.0, stream.text), 1)
         sentences = np.bincount(stream.text_of_sentence)
-        coherence = np.vecdot(unit(self._subjects), self._context)
         is_rare = stream.is_main & (self._token_counts < 5)
         familiar = self._total(stream.is_main & ~is_rare, stream.text)
         is_untitled = self._total(stream.is_title[stream.sentence], stream.text) == 0
@@ -131,7 +132,7 @@ class Evidence:
             self._total(np.tanh(by_sentence), stream.text_of_sentence) / (sentences + 1),
             self._total(self._affinity, stream.text) / tokens * sure,
             (0.55 - words / tokens) * sure,
-            self._total(coherence, stream.text_of_sentence) / sentences,
+            self._total(self._coherence, stream.text_of_sentence) / sentences,
             self._total(is_rare, stream.text) / words * sure,
             self._total(stream.is_main * (self._word_uses > 1), stream.text) / words,
             (self._favourite_words() / words - _USUAL_FAVOURITES).clip(0) * sure,
@@ -142,22 +143,18 @@ class Evidence:
 
     def _title_support(self) -> Floats:
         """For each paid occurrence: how close its subject is to that of any word of the title."""
-        stream, (term, first, last) = self.stream, self.known
+        stream, (term, first, last) = self.stream, self._known
         in_title = (first == last) & stream.is_title[stream.sentence[first]]
         text, direction = stream.text[first[in_title]], self.lexicon.direction
         place = np.arange(len(text)) - text.searchsorted(text)
         titles = np.zeros((stream.texts, _TITLE_WORDS), np.int64)  # term 0 has no subject
         titles[text, place.clip(max=_TITLE_WORDS - 1)] = term[in_title]
-        paid_text = stream.text[self.paid.first]
-        by_text = np.split(np.argsort(paid_text, kind="stable"), np.bincount(paid_text).cumsum())
-        support = np.empty(len(paid_text), np.float32)
+        order = np.argsort(self.paid_text, kind="stable")
+        by_text = np.split(order, np.bincount(self.paid_text).cumsum())
+        support = np.empty(len(order), np.float32)
         for title, rows in zip(direction[titles], by_text, strict=False):
             support[rows] = (title @ direction[self.paid.ids[rows]].T).max(axis=0)
         return support
-
-    def _pay_of(self, terms: Terms, uses: Indices) -> Floats:
-        norm = self._norm[self.stream.text[terms.first]]
-        return np.asarray(self.lexicon.effect[terms.ids] / norm / uses)
 
     def _total(self, values: ArrayLike, text: Indices) -> Floats:
         return np.bincount(text, np.broadcast_to(values, text.shape), self.stream.texts) * 1.0
@@ -169,37 +166,6 @@ class Evidence:
         is_in_one = np.zeros(len(self.stream.text))
         is_in_one[first[is_favourite]] = is_in_one[last[is_favourite]] = 1
         return self._total(is_in_one, self.stream.text)
-
-    @cached_property
-    def _uses(self) -> Indices:
-        """How often the term of each paid occurrence is in its text."""
-        return _repeats(self.stream.text[self.paid.first], self.paid.ids)
-
-    @cached_property
-    def _word_uses(self) -> Indices:
-        return _repeats(self.stream.text, self.stream.hashes)
-
-    @cached_property
-    def _token_counts(self) -> Indices:
-        return self.lexicon.counts(self.stream)
-
-    @cached_property
-    def _affinity(self) -> Floats:
-        return self.lexicon.affinity(self.stream, self._token_counts)
-
-    @cached_property
-    def _subjects(self) -> Vectors:
-        """Of each sentence."""
-        shape = len(self.stream.sentences), len(self.lexicon.terms)
-        cells = self.stream.sentence[self.known.first], self.known.ids
-        has = sparse.coo_matrix((np.ones(len(self.known.ids), np.float32), cells), shape)
-        return np.asarray(has @ self.lexicon.subject)
-
-    @cached_property
-    def _context(self) -> Vectors:
-        """For each sentence, the subject of the rest of its text; or its own, if it is alone."""
-        whole = np.add.reduceat(self._subjects, np.flatnonzero(self.stream.is_title))
-        return unit(whole[self.stream.text_of_sentence] - 0.99 * self._subjects)
 
 
 def _repeats(text: Indices, item: Indices) -> Indices:

@@ -6,11 +6,11 @@ from functools import cached_property
 import numpy as np
 from scipy import sparse
 
-from raysys.forecast.screening.tokens import Stream, commonest, places
+from raysys.forecast.screening.tokens import Stream, Terms, commonest, places
 from raysys.stats import Floats, Indices, Vectors, inverse_frequency, unit
 
 _AXES, _MOST_TERMS, _FEWEST_TEXTS, _MOST_TOKENS = 48, 40_000, 3, 100_000
-_SHRINKAGE = 5.0
+_SHRINKAGE, _PAID_SHARE = 5.0, 0.15
 
 
 @dataclass(frozen=True)
@@ -53,6 +53,13 @@ class Lexicon:
             *commonest(stream.hashes, _MOST_TOKENS),
             *commonest(stream.bigrams, _MOST_TOKENS, 2),
         )
+
+    def occurrences(self, stream: Stream) -> tuple[Terms, Terms]:
+        """Those of all its terms, and of the best paid. A term's id is its place in `terms`."""
+        ids = places(self.terms, stream.terms.ids)
+        known = stream.terms._replace(ids=ids).where(ids >= 0)
+        least_paid = np.quantile(self.effect, 1 - _PAID_SHARE).clip(0)
+        return known, known.where(self.effect[known.ids] > least_paid)
 
     def counts(self, stream: Stream) -> Indices:
         """How often the field has used each token of the stream."""

@@ -5,7 +5,7 @@ A paper is about a phrase if its title has it, or its abstract repeats it.
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from itertools import chain
 from typing import NamedTuple
@@ -59,11 +59,7 @@ class _Words(NamedTuple):
 
 def common_phrases(titles: Sequence[str], abstracts: Sequence[str]) -> Phrases:
     texts = chain.from_iterable(zip(map(_without_title_case, titles), abstracts, strict=True))
-    split = pc.split_pattern(pa.array(map(_clauses, texts), pa.large_string()), " ")
-    spellings = split.flatten().dictionary_encode()
-    word_keys = pa.array(map(_key, spellings.dictionary.to_pylist()), pa.string())
-    text = pc.list_parent_indices(split).to_numpy()
-    words = _Words(split.flatten().cast(pa.string()), word_keys.take(spellings.indices), text)
+    words = _words_of(texts)
     names, rows = {}, {}
     for length in range(1, _LONGEST + 1):
         for key, name, about in _candidates(words, length, len(titles)):
@@ -73,6 +69,14 @@ def common_phrases(titles: Sequence[str], abstracts: Sequence[str]) -> Phrases:
     for number, key in enumerate(keys):
         papers[number, rows[key]] = 1
     return Phrases(keys, [names[key] for key in keys], papers.tocsr())
+
+
+def _words_of(texts: Iterable[str]) -> _Words:
+    split = pc.split_pattern(pa.array(map(_clauses, texts), pa.string()), " ")
+    spellings = split.flatten().dictionary_encode()
+    keys = pa.array(map(_key, spellings.dictionary.to_pylist()), pa.string())
+    text = pc.list_parent_indices(split).to_numpy()
+    return _Words(split.flatten(), keys.take(spellings.indices), text)
 
 
 def _candidates(words: _Words, length: int, papers: int) -> Iterator[tuple[str, str, Indices]]:

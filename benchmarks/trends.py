@@ -13,8 +13,8 @@ from raysys.forecast.data.loading import Corpus
 from raysys.forecast.data.texts import PackedTexts
 from raysys.forecast.data.topics import assign
 from raysys.forecast.topics.finding import Topics, find_topics
+from raysys.forecast.trends.census import take_census
 from raysys.forecast.trends.growth import Periods, directions
-from raysys.forecast.trends.trends import take_census
 from raysys.stats import Floats, Indices
 from raysys.workspace.store import Workspace
 

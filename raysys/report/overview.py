@@ -7,7 +7,7 @@ from pydantic import Field
 from raysys.forecast.backtest.backtest import BacktestSummary
 from raysys.forecast.backtest.evaluator import ForecasterResult
 from raysys.forecast.scoring.fit import ModelSummary
-from raysys.forecast.scoring.trust import backtest_of, caveats, describe, result_for, trust_sentence
+from raysys.forecast.scoring.trust import backtest_of, caveats, describe, name_in, trust_sentence
 from raysys.notices import Notice
 from raysys.records import Record
 from raysys.workspace.manifest import Manifest
@@ -29,7 +29,6 @@ class Overview(Record):
 
 def overview(workspace: Workspace, model: Manifest, version: str) -> Overview:
     tested = backtest_of(workspace, model)
-    scoring = tested and result_for(model, tested)
     cells = workspace.folder(model).read_table("timeline.parquet").to_pylist()
     field, notices = describe(workspace, model)
     return Overview(
@@ -41,6 +40,6 @@ def overview(workspace: Workspace, model: Manifest, version: str) -> Overview:
         trust=trust_sentence(model, tested),
         caveats=caveats(model, tested),
         backtest=tested and BacktestSummary.of(tested).forecasters,
-        scored_by=scoring and scoring[0],
+        scored_by=tested and name_in(tested, model),
         notices=list(dict.fromkeys([*notices, *(tested.notices if tested else ())])),
     )

@@ -16,7 +16,7 @@ from raysys.forecast.graph.edges import GraphSummary
 from raysys.forecast.scoring.fit import ModelSummary
 from raysys.forecast.scoring.results import best_first
 from raysys.forecast.scoring.scores import load_scores
-from raysys.forecast.scoring.trust import caveats, result_for, trust_sentence
+from raysys.forecast.scoring.trust import caveats, name_in, trust_sentence
 from raysys.forecast.trends.trends import read_trends
 from raysys.ideate.data.labels import CLASSES
 from raysys.ideate.data.pairs import PairsSummary
@@ -77,13 +77,12 @@ def write_report(
     scores, ideas, judge = map(artefacts.get, ("scores", "ideas", "judge"))
     trends, study, rl = map(artefacts.get, ("trends", "study", "rl"))
     drafts = best_first(load_scores(workspace, scores) if scores else [])
-    scoring = result_for(model, backtest) if model and backtest else None
     near = [paper.id for draft in drafts[:_MOST_ROWS] for paper in draft.nearest]
     page = template(FILE).render(
         **{name: artefacts.get(name) for name in _SUMMARIES},
         summary={n: kind.of(artefacts[n]) for n, kind in _SUMMARIES.items() if n in artefacts},
         lineage=papers and graph and lineage(Corpus(workspace, papers), graph, traced, near),
-        scoring=scoring and scoring[0],
+        scoring=model and backtest and name_in(backtest, model),
         notices=notices,
         trust=trust_sentence(model, backtest),
         caveats=caveats(model, backtest or study or artefacts.get("sweep")),

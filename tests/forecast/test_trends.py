@@ -10,8 +10,8 @@ from raysys.forecast.data.topics import assign
 from raysys.forecast.topics import finding
 from raysys.forecast.topics.finding import WHOLE_FIELD, find_topics
 from raysys.forecast.topics.phrases import common_phrases
+from raysys.forecast.trends.census import take_census
 from raysys.forecast.trends.growth import Counts, Periods, directions
-from raysys.forecast.trends.trends import take_census
 from raysys.stats import unit
 from tests.planted_trends import SUBJECTS, trending_papers
 

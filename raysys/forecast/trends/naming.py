@@ -1,5 +1,6 @@
 """A second name for each topic, from a language model."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import pyarrow as pa
@@ -25,20 +26,22 @@ class TopicName(Answer):
     name: str = Field(json_schema_extra={"maxLength": _LONGEST_NAME})
 
 
+def titles_to_show(topic: Topic, titles: pa.Array, retracted: Mask) -> str:
+    """A topic's oldest titles, so that newer papers neither change its name nor pay."""
+    rows = topic.seeds[~retracted[topic.seeds]][:TITLES]
+    return "\n".join(filter(None, titles.take(rows).to_pylist()))
+
+
 def ask_names(
-    client: LlmClient, llm: Llm, topics: list[Topic], titles: pa.Array, retracted: Mask
-) -> tuple[list[str | None], Answers]:
-    """A prompt has a topic's oldest titles, so newer papers neither change its name nor pay."""
-    shown = [topic.seeds[~retracted[topic.seeds]][:TITLES] for topic in topics]
-    rows = {
-        "number": range(len(topics)),
-        "phrase": [topic.phrase for topic in topics],
-        "titles": ["\n".join(filter(None, titles.take(seeds).to_pylist())) for seeds in shown],
-    }
+    client: LlmClient, llm: Llm, titles: Mapping[str, str]
+) -> tuple[dict[str, str | None], Answers]:
+    """The titles to show, and the names that are returned, are by the topics' phrases."""
+    rows = pa.table({"phrase": list(titles), "titles": list(titles.values())})
     question = Question("naming", _prompt, TopicName, answer_tokens=60)
-    answers = client.ask(llm, question, pa.table(rows), ["number"])
-    names = answers.table().sort_by("number")["name"].to_pylist()
-    return [" ".join((name or "").split())[:_LONGEST_NAME] or None for name in names], answers
+    answers, names = client.ask(llm, question, rows, ["phrase"]), {}
+    for row in answers.table().to_pylist():
+        names[row["phrase"]] = " ".join((row["name"] or "").split())[:_LONGEST_NAME] or None
+    return names, answers
 
 
 def _prompt(topic: dict[str, Any]) -> Prompt:

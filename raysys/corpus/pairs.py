@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeGuard
 
 from raysys.config.settings import IngestSettings
 from raysys.corpus.clean.columns import ColumnFinder, DraftColumnFinder, listed
@@ -12,7 +12,7 @@ from raysys.corpus.clean.dates import Published
 from raysys.corpus.clean.text import MAX_TEXT, clean
 from raysys.corpus.clean.values import Rejected, as_count, as_text, as_token
 from raysys.corpus.readers import read_records
-from raysys.corpus.readers.record import RawRecord
+from raysys.corpus.readers.record import RawRecord, as_records, bad_row
 from raysys.corpus.readers.rows import RowReader
 from raysys.errors import UserError
 from raysys.workspace.remote import local_file
@@ -46,8 +46,9 @@ def read_own_pairs(source: PairSource, settings: IngestSettings, labelled: bool)
         path = local_file(source)
         name, records = str(source), lambda: read_records(path, finder)
     else:
-        items = list(islice([source] if isinstance(source, Mapping) else source, MAX_PAIRS + 1))
-        name, records = "the pairs", lambda: (_record(*item) for item in enumerate(items, 1))
+        rows = islice([source] if isinstance(source, Mapping) else source, MAX_PAIRS + 1)
+        items = [{"goal": row[0], "idea": row[1]} if _is_pair(row) else row for row in rows]
+        name, records = "the pairs", lambda: as_records(items)
     reader, count = RowReader(name, records, finder, settings.date_order), 0
     for count, record in enumerate(records(), 1):
         if count > MAX_PAIRS:
@@ -57,17 +58,13 @@ def read_own_pairs(source: PairSource, settings: IngestSettings, labelled: bool)
         try:
             yield _pair(record, reader, labelled)
         except Rejected as error:
-            raise UserError(f"Row {record.row} of {name}, {error}: mend or remove it.") from None
+            raise bad_row(record, name, error) from None
     if not count:
         raise UserError(f"There are no pairs in {name}: give at least one goal and idea.")
 
 
-def _record(number: int, item: Any) -> RawRecord:
-    if isinstance(item, Mapping):
-        return RawRecord(number, {str(key): value for key, value in item.items()})
-    if isinstance(item, tuple | list) and len(item) == 2:
-        return RawRecord(number, {"goal": item[0], "idea": item[1]})
-    return RawRecord(number, {}, "neither a mapping nor a (goal, idea) tuple")
+def _is_pair(row: Any) -> TypeGuard[tuple[str, str]]:
+    return isinstance(row, tuple | list) and len(row) == 2
 
 
 def _pair(record: RawRecord, reader: RowReader, labelled: bool) -> Pair:

@@ -10,15 +10,16 @@ import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 
-from raysys.corpus.clean.columns import ColumnFinder, listed
+from raysys.corpus.clean.columns import ColumnFinder, Columns, listed
 from raysys.corpus.clean.text import clean, match_key
 from raysys.corpus.clean.values import Rejected, as_doi, as_text, as_token
 from raysys.corpus.readers import read_records
-from raysys.corpus.readers.record import OUTSIDE_TABLE
+from raysys.corpus.readers.headers import header_of
+from raysys.corpus.readers.record import OUTSIDE_TABLE, RawRecord, bad_row
 from raysys.errors import UserError
 from raysys.notices import Kind, Notice
+from raysys.stats import Indices
 
-_NAMING = ("id", "doi", "title")
 _WORDS = {"true": 1.0, "yes": 1.0, "y": 1.0, "false": 0.0, "no": 0.0, "n": 0.0}
 _NUMBER = re.compile(r"[-+]?(?:\d+(?:\.\d*|,\d{1,2}|,\d{4,})?|\.\d+)(?:[eE][-+]?\d\d?)?")
 
@@ -31,31 +32,29 @@ class Ratings:
 
 
 class _Finder(ColumnFinder):
-    def strength(self, header: Iterable[str]) -> int:
-        found = self.find(tuple(header))
-        return len(found) if found.keys() & set(_NAMING) else 0
+    KEY_FIELDS = {"id", "doi", "title"}
 
     def no_header(self, path: Path, names: Iterable[Any]) -> UserError:
-        found = listed(map(str, names))
-        return UserError(f"{path} has no id, DOI or title column (found {found}): add one.")
+        headers = listed(map(str, names))
+        return UserError(f"{path} has no id, DOI or title column (found {headers}): add one.")
 
 
 def read_ratings(path: Path, columns: Sequence[str], papers: pa.Table) -> Ratings:
     """Rows are matched to `papers` by `id`, `doi` or `title`. A paper may have several."""
     finder = _Finder({})
     records = [row for row in read_records(path, finder) if row.fault not in OUTSIDE_TABLE]
-    header = tuple(dict.fromkeys(name for record in records for name in record.cells))
-    found = finder.find(header)
-    for record in (record for record in records if record.fault):
-        raise UserError(f"Row {record.row} of {path}, {record.fault}: mend or remove it.")
-    rows = _rows([{f: r.cells.get(name) for f, name in found.items()} for r in records], papers)
+    if damaged := next((record for record in records if record.fault), None):
+        raise bad_row(damaged, path, damaged.fault)
+    header = header_of(records)
+    taken = finder.find(header)
+    rows = _paper_rows(records, taken, papers)
     if not (rows >= 0).any():
         raise UserError(f"No row of {path} is a paper of the corpus: give it an id, DOI or title.")
 
     by_key = {match_key(name): name for name in header}
-    for name in (name for name in columns if match_key(name) not in by_key):
-        raise UserError(f"{path} has no column '{name}' for --rating: found {listed(header)}.")
-    others = [name for name in header if name and name not in found.values()]
+    if absent := next((name for name in columns if match_key(name) not in by_key), None):
+        raise UserError(f"{path} has no column '{absent}' for --rating: found {listed(header)}.")
+    others = [name for name in header if name and name not in taken.values()]
     values, notices = {}, []
     for name in [by_key[match_key(name)] for name in columns] or others:
         try:
@@ -77,14 +76,15 @@ def read_ratings(path: Path, columns: Sequence[str], papers: pa.Table) -> Rating
     return Ratings(values, [Notice(Kind.INPUT, text) for text in notices])
 
 
-def _rows(naming: list[dict[str, Any]], papers: pa.Table) -> npt.NDArray[np.int64]:
+def _paper_rows(records: list[RawRecord], taken: Columns, papers: pa.Table) -> Indices:
     keys = {"id": as_token, "doi": as_doi, "title": lambda cell: match_key(clean(as_text(cell)))}
-    rows = np.full(len(naming), -1)
+    rows = np.full(len(records), -1)
     for field, key in keys.items():
         known: dict[Any, int] = {}
         for row, value in enumerate(map(key, papers[field].to_pylist())):
             known[value] = -1 if value in known or not value else row  # two papers name neither
-        rows = np.where(rows < 0, [known.get(key(cells.get(field)), -1) for cells in naming], rows)
+        cells = (record.cells.get(taken.get(field, "")) for record in records)
+        rows = np.where(rows < 0, [known.get(key(cell), -1) for cell in cells], rows)
     return rows
 
 

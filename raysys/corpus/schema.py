@@ -64,10 +64,7 @@ STAGED = pa.schema(
         ("page", pa.string()),
         ("counted_on", pa.date32()),
         ("preprint", pa.bool_()),  # by its document type
-        (
-            "loose_id",
-            pa.bool_(),
-        ),  # the id was made, or is a DOI or a citation key: two may share it
+        ("loose_id", pa.bool_()),  # a hash, a DOI or a citation key, which two papers may share
     ]
 )
 
@@ -178,8 +175,8 @@ def conform(table: pa.Table, schema: pa.Schema, **columns: object) -> pa.Table:
 def read_ingested(corpus: Folder, name: str) -> pa.Table:
     """Reads one part of a corpus as it was before any signals were added."""
     table, ingested = (corpus / "papers").read_table(name), corpus / "ingested"
-    own = ingested.read_table(name) if ingested.exists(name) else table.select([])
-    return conform(table, PAPERS, **{column: own[column] for column in own.column_names})
+    first = ingested.read_table(name) if ingested.exists(name) else table.select([])
+    return conform(table, PAPERS, **{column: first[column] for column in first.column_names})
 
 
 def copy_parts(corpus: Folder, out: Folder, *kinds: str) -> None:
@@ -204,6 +201,6 @@ def rows_in(column: pa.ChunkedArray, wanted: pa.Array | pa.ChunkedArray) -> npt.
     rows = np.full(len(distinct) + 1, -1)
     if len(distinct):
         which = pc.index_in(column, distinct).fill_null(-1).to_numpy()
-        found = np.flatnonzero(which >= 0)[::-1]
-        rows[which[found]] = found
+        matched = np.flatnonzero(which >= 0)[::-1]
+        rows[which[matched]] = matched
     return np.asarray(rows[pc.index_in(wanted, distinct).fill_null(-1).to_numpy()])

@@ -191,6 +191,7 @@ def test_a_folder_or_a_list_gives_each_manuscript_and_none_of_their_parts(tmp_pa
         (f"Title\n{TITLE}\nAbstract\n{ABSTRACT}\n", False),
         (f"{TITLE}\n\n\t{ABSTRACT}\n\t{BODY}\n", False),
         (f"{TITLE}\n\nWe read the\ntitle, abstract, and references\nof a paper. {BODY}", False),
+        (f"{TITLE}\n\nWe read each\ntitle, abstract, year\nand more. {BODY}\n{BODY}", False),
     ],
 )
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])

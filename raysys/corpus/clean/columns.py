@@ -97,6 +97,9 @@ Columns = Mapping[str, str]
 class ColumnFinder:
     """Maps fields to a header's columns. `named` holds the user's choices; "" ignores a field."""
 
+    KEY_FIELDS = {"title", "abstract", "idea"}
+    """A header names at least one of these."""
+
     def __init__(self, named: Mapping[str, str]) -> None:
         self.named = {field.strip().lower(): name for field, name in named.items()}
         for field in self.named.keys() - _KEYS.keys():
@@ -104,9 +107,9 @@ class ColumnFinder:
         self.find = lru_cache(maxsize=256)(self._find)
 
     def strength(self, header: Iterable[str]) -> int:
-        """Counts the fields that a row would name as a header, or gives 0 if it names no text."""
-        found = self.find(tuple(header))
-        return len(found) if found.keys() & {"title", "abstract", "idea"} else 0
+        """Counts the fields that a row would name as a header, or gives 0 if it is no header."""
+        columns = self.find(tuple(header))
+        return len(columns) if columns.keys() & self.KEY_FIELDS else 0
 
     def no_header(self, path: Path, names: Iterable[Any]) -> UserError:
         headers = [name for name in map(str, names) if name.strip()]
@@ -130,13 +133,12 @@ class ColumnFinder:
         present = {_key(name): name for name in reversed(header)}
         present.pop("", None)
         chosen = {field: _key(name) for field, name in self.named.items()}
+        cut = [key for key, name in present.items() if len(name) > _SHOWN]
         for field, start in chosen.items():  # messages show only the start of a long heading
-            longer = [
-                key for key in present if key.startswith(start) and len(present[key]) > _SHOWN
-            ]
+            longer = [key for key in cut if key.startswith(start)]
             if len(start) > _SHOWN / 2 and start not in present and len(longer) == 1:
                 chosen[field] = longer[0]
-        found = {field: present[key] for field, key in chosen.items() if key in present}
+        columns = {field: present[key] for field, key in chosen.items() if key in present}
         if "ti" in present:  # Web of Science's tags, among which ID is a list of keywords
             present.pop("id", None)
         else:  # openalexR has two short names
@@ -146,25 +148,25 @@ class ColumnFinder:
             present.setdefault("sourcetitle", present["source"])
         for field, keys in _KEYS.items():
             free = [key for key in keys if key in present and key not in chosen.values()]
-            if free and field not in found and chosen.get(field) != "":
-                found[field] = present[free[0]]
-        return found
+            if free and field not in columns and chosen.get(field) != "":
+                columns[field] = present[free[0]]
+        return columns
 
 
 class DraftColumnFinder(ColumnFinder):
     """Also finds the headers of forms and sign-up sheets, such as "Abstract (max 250 words)"."""
 
     def _find(self, header: tuple[str, ...]) -> Columns:
-        found = dict(super()._find(header))
+        columns = dict(super()._find(header))
         for field, pattern in _WORDED:
-            current = match_key(found.get(field, ""))
+            current = match_key(columns.get(field, ""))
             if field in self.named or (current and current not in _VAGUE):
                 continue
-            free = (name for name in header if name not in found.values())
+            free = (name for name in header if name not in columns.values())
             worded = (name for name in free if pattern.fullmatch(_without_hint(name)))
             if (name := next(worded, None)) and not (current and pattern is _SUMMARY):
-                found[field] = name
-        return found
+                columns[field] = name
+        return columns
 
 
 def _key(name: str) -> str:
@@ -190,7 +192,9 @@ def database_of(columns: Columns) -> str | None:
 
 def likely_columns(field: str, header: Iterable[str], taken: Columns) -> list[str]:
     """Returns the columns that were not taken, but whose names suggest that they hold `field`."""
-    used = [name for own, name in taken.items() if own == field or match_key(name) not in _VAGUE]
+    used = [
+        name for other, name in taken.items() if other == field or match_key(name) not in _VAGUE
+    ]
     free = ((name, match_key(name[:100])) for name in header if name not in used)
     return [name for name, key in free if _LIKELY[field].search(key) and not _UNLIKELY.search(key)]
 

@@ -83,7 +83,8 @@ def group_rows(
     rank, suspects = np.argsort(order), np.unique(links)
     keeper, reason = np.arange(len(keys)), np.zeros(len(keys), np.int8)
     if len(suspects):
-        facts = keys.take(suspects).append_column("year", [_years(start[suspects])])
+        years = start[suspects].astype("M8[Y]").astype(np.int64) + 1970
+        facts = keys.take(suspects).append_column("year", [years])
         for name, column in zip(TEXT_COLUMNS, texts(suspects).columns, strict=True):
             facts = facts.append_column(name, column)
         for members, rows in _families(facts, family[suspects], rank[suspects]):
@@ -117,19 +118,13 @@ def _papers(rows: Sequence[Row]) -> dict[int, tuple[int, int]]:
     The best matches are taken first. Two papers join only if no row of one differs from a row of
     the other, so a row that resembles two papers cannot make them one.
     """
-    matches = sorted(
-        (
-            REASONS.index(reason),
-            not (rows[a].doi and rows[b].doi),
-            abs(rows[a].year - rows[b].year),
-            a,
-            b,
-        )
-        for a, b in _pairs(rows)
-        if (reason := reason_to_merge(rows[a], rows[b]))
-    )
+    matches = []
+    for a, b in _pairs(rows):
+        if reason := reason_to_merge(rows[a], rows[b]):
+            lacks_doi, gap = not (rows[a].doi and rows[b].doi), abs(rows[a].year - rows[b].year)
+            matches.append((REASONS.index(reason), lacks_doi, gap, a, b))
     papers, reasons = [[place] for place in range(len(rows))], dict[int, int]()
-    for why, _, _, a, b in matches:
+    for why, _, _, a, b in sorted(matches):
         larger, smaller = sorted((papers[a], papers[b]), key=len, reverse=True)
         if larger is smaller:
             continue
@@ -174,14 +169,9 @@ def merge(rows: Sequence[dict[str, Any]], databases: Sequence[str | None]) -> di
     merged = {name: values[0] if values else rows[0][name] for name, values in known.items()}
     merged |= {name: max(known[name], default=None) for name in SIGNALS}
     if counted := [row for row in rows if row["citations"] is not None]:
-        best = min(
-            counted,
-            key=lambda row: (
-                databases.index(row["database"]),
-                -row["citations"],
-                not row["citations_by_year"],
-            ),
-        )
+        database = min((row["database"] for row in counted), key=databases.index)
+        counted = [row for row in counted if row["database"] == database]
+        best = max(counted, key=lambda row: (row["citations"], bool(row["citations_by_year"])))
         merged |= {name: best[name] for name in ("citations", "citations_by_year", "database")}
     for row in reversed(rows):
         if row["doi"] and not is_preprint_doi(row["doi"]):
@@ -196,10 +186,6 @@ def _replaces(new: dict[str, Any], old: dict[str, Any]) -> bool:
     """Whether `new` is a later state of the same work, as OpenAlex's snapshot can hold."""
     same = new["id"] == old["id"] and new["database"] == old["database"] == OPENALEX
     return bool(same and (new["counted_on"] or date.min) > (old["counted_on"] or date.min))
-
-
-def _years(days: npt.NDArray[np.datetime64]) -> Indices:
-    return days.astype("M8[Y]").astype(np.int64) + 1970
 
 
 def _codes(column: pa.ChunkedArray) -> Indices:

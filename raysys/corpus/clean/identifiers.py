@@ -23,7 +23,7 @@ _PREPRINT_DOI = re.compile(
     r"10\.(?:48550/|1101/\d|64898/|21203/|2139/ssrn|20944/|26434/|312(?:19|2\d|3\d)/|32942/|36227/"
     r"|22541/|3386/w|1002/essoar|7287/peerj\.preprints|2196/preprints)"
 )
-_OWN_IDS = {
+_ID_FORMS = {
     "openalex": re.compile(r"(?:https://openalex\.org/)?(W\d{4,})"),
     "s2": re.compile(r"([0-9a-f]{40})"),
 }
@@ -45,21 +45,21 @@ _BORROWED = re.compile(
 
 def arxiv_id(text: Any) -> str | None:
     """Returns the arXiv id that the text is, without its version or an old id's subject class."""
-    found = _ARXIV_NAME.fullmatch(text) if isinstance(text, str) else None
-    return re.sub(r"\.[a-z]{2}/", "/", found[1].lower()) if found else None
+    match = _ARXIV_NAME.fullmatch(text) if isinstance(text, str) else None
+    return re.sub(r"\.[a-z]{2}/", "/", match[1].lower()) if match else None
 
 
 def arxiv_id_in(reference: str) -> str | None:
     """Returns the arXiv id that a written reference gives, such as "CoRR, abs/1706.03762"."""
-    found = _ARXIV_CITED.search(reference)
-    return arxiv_id(found[1] if found else reference)
+    match = _ARXIV_CITED.search(reference)
+    return arxiv_id(match[1] if match else reference)
 
 
 def restored_arxiv_id(number: str) -> str | None:
     """Puts back the zeros that an arXiv id lost when a spreadsheet took it for a number."""
-    if not (found := _ARXIV_NUMBER.fullmatch(number)) or (month := found[1].zfill(4)) < "0704":
+    if not (match := _ARXIV_NUMBER.fullmatch(number)) or (month := match[1].zfill(4)) < "0704":
         return None
-    return f"{month}.{found[2].ljust(4 if month < '1501' else 5, '0')}"
+    return f"{month}.{match[2].ljust(4 if month < '1501' else 5, '0')}"
 
 
 def is_preprint_doi(doi: str) -> bool:
@@ -70,22 +70,21 @@ def aliases(**values: Any) -> list[str]:
     return [f"{kind}:{value}" for kind, value in values.items() if value]
 
 
-def names_of(own_id: str, doi: str | None, stored: Iterable[str] | None) -> dict[str, str]:
+def names_of(paper_id: str, doi: str | None, stored: Iterable[str] | None) -> dict[str, str]:
     """Returns a paper's ids by kind. An id in a database's own form is taken to be from there."""
-    names = {"arxiv": arxiv_id(doi) or arxiv_id(own_id), "doi": doi}
-    names |= {
-        kind: found[1] for kind, form in _OWN_IDS.items() if (found := form.fullmatch(own_id))
-    }
+    names = {"arxiv": arxiv_id(doi) or arxiv_id(paper_id), "doi": doi}
+    for kind, form in _ID_FORMS.items():
+        if match := form.fullmatch(paper_id):
+            names[kind] = match[1]
     names |= dict(alias.split(":", 1) for alias in stored or ())
     return {kind: value for kind, value in names.items() if value}
 
 
 def repositories_in(text: str) -> list[str]:
     """Returns the GitHub repositories that a text links to, as owner/name in lower case."""
-    found = (
-        name.lower().removesuffix(".git") for name in _REPOSITORY.findall(text.replace("\\_", "_"))
-    )
-    return [name for name in dict.fromkeys(found) if not name.startswith(_NOT_OWNERS)]
+    links = _REPOSITORY.findall(text.replace("\\_", "_"))
+    names = dict.fromkeys(link.lower().removesuffix(".git") for link in links)
+    return [name for name in names if not name.startswith(_NOT_OWNERS)]
 
 
 def repositories_offered(full_text: str) -> list[str]:

@@ -96,8 +96,8 @@ def other_kind(title: str, abstract: str, comment: str, types: Sequence[str]) ->
     kinds = _NOTICE_TYPES if _PAPER_TYPES.intersection(keys) else _NOTICE_TYPES | _OTHER_TYPES
     if kind := next(filter(None, map(kinds.get, keys)), None):
         return kind
-    if found := _STARTS.match(title):
-        return list(_TITLES)[(found.lastindex or 1) - 1]
+    if start := _STARTS.match(title):
+        return list(_TITLES)[(start.lastindex or 1) - 1]
     if _ERRATUM_ENDING.search(title[-100:]):
         return "erratum"
     if not abstract and re.match(r"Correction to [A-Z]", title):
@@ -108,8 +108,8 @@ def other_kind(title: str, abstract: str, comment: str, types: Sequence[str]) ->
 
 
 def is_retracted(title: str, abstract: str, types: Sequence[str]) -> bool:
-    said = _RETRACTED.search(title) or _SAYS_RETRACTED.match(abstract)
-    return bool(said) or not _RETRACTED_TYPES.isdisjoint(map(match_key, types))
+    mark = _RETRACTED.search(title) or _SAYS_RETRACTED.match(abstract)
+    return bool(mark) or not _RETRACTED_TYPES.isdisjoint(map(match_key, types))
 
 
 def without_retraction(title: str) -> str:

@@ -12,9 +12,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from raysys.corpus.clean.identifiers import arxiv_id, arxiv_id_in, is_preprint_doi
-from raysys.corpus.clean.text import MISSING, clean, match_key
+from raysys.corpus.clean.text import MISSING, clean, match_key, shortens
 from raysys.corpus.clean.values import DOI, as_token
 from raysys.corpus.schema import STAGED, conform, rows_in
+from raysys.stats import Indices
 
 INDEX_COLUMNS = ["id", "doi", "title_key", "published", "journals", "volume", "page"]
 
@@ -30,6 +31,7 @@ _TYPED_PIECE = re.compile(
     r"| (?=arXiv|doi:|DOI|https?:|In:? )"
 )
 _NUMBER = re.compile(r"(v|vol\.?|p|pp?\.|art\. no\.|article)? ?([a-z]?\d+)(?: ?[-\u2013(].*)?\.?")
+_DOUBTFUL_DOI = r"10\.\d{4,9}/(?:.*10\.\d{4,9}/|\S*[]')}>])"
 _PLAIN_IDS = re.compile(r"[!-~]+")
 _LONGEST_BLANK = max(map(len, MISSING))
 _PREFIX = 10
@@ -77,9 +79,8 @@ def _reference_text(item: Any) -> str:
     if not isinstance(item, dict):
         return as_token(item)
     named = {match_key(key): value for key, value in item.items()}
-    return next(
-        filter(None, (as_token(named.get(k)) for k in ("id", "paperid", "doi", "title"))), ""
-    )
+    texts = (as_token(named.get(key)) for key in ("id", "paperid", "doi", "title"))
+    return next(filter(None, texts), "")
 
 
 def reference_lists(
@@ -125,51 +126,61 @@ class Resolver:
     def __init__(self, index: pa.Table, exported: bool = False) -> None:
         self._index, self._exported = index, exported
 
-    def rows(self, references: pa.Array) -> np.ndarray:
+    def rows(self, references: pa.Array) -> Indices:
         """Returns each reference's row, or -1 for a paper outside the corpus."""
         rows = rows_in(self._index["id"], references)
-        places = np.flatnonzero(rows < 0)
-        rest = references.take(places)
-        dois = pc.struct_field(pc.extract_regex(pc.utf8_lower(rest), f"(?P<doi>{DOI})"), 0)
-        rows[places] = rows_in(self._index["doi"], dois)
-        self._by_other_ids(rest, places, rows)
-        if not self._exported:
-            dois = pc.replace_substring_regex(dois, r"\)+$", "")
-            preprints = [arxiv_id_in(text) for text in rest.to_pylist()]
-            for found in (rows_in(self._index["doi"], dois), self._preprint_rows(preprints)):
-                rows[places] = np.where(rows[places] < 0, found, rows[places])
-        prose = np.flatnonzero((rows[places] < 0) & np.array(pc.match_substring(rest, " "), bool))
-        if len(prose):
-            texts = list(map(clean, rest.take(prose).to_pylist()))
-            matcher = _Prose(self._index, texts, self._exported)
-            rows[places[prose]] = list(map(matcher.match, texts, dois.take(prose).to_pylist()))
+        for match in (self._by_doi, self._by_pmid, self._by_any_doi, self._by_arxiv, self._by_text):
+            unmatched = np.flatnonzero(rows < 0)
+            rows[unmatched] = match(references.take(unmatched))
         return rows
 
-    def _by_other_ids(self, texts: pa.Array, places: np.ndarray, rows: np.ndarray) -> None:
-        """Fills in `rows` by a PubMed id, a second DOI, or a DOI that brackets or quotes close."""
-        if "pmid" in self._index.column_names:
-            named = np.flatnonzero(np.array(pc.starts_with(texts, "pmid:"), bool))
-            rows[places[named]] = rows_in(self._index["pmid"], texts.take(named))
-        doubtful = pc.match_substring_regex(texts, r"10\.\d{4,9}/(?:.*10\.\d{4,9}/|\S*[]')}>])")
-        found = [
-            (places[n], spelling)
-            for n in np.flatnonzero(np.array(doubtful, bool) & (rows[places] < 0))
-            for doi in re.findall(DOI, texts[n].as_py().lower())
-            for spelling in (doi, doi.rstrip("]')}>.:"))
-        ]
-        matched = rows_in(self._index["doi"], pa.array([doi for _, doi in found], pa.string()))
-        for (place, _), row in zip(found, matched, strict=True):
+    def _by_doi(self, texts: pa.Array) -> Indices:
+        return rows_in(self._index["doi"], _first_dois(texts))
+
+    def _by_pmid(self, texts: pa.Array) -> Indices:
+        if "pmid" not in self._index.column_names:
+            return np.full(len(texts), -1)
+        return rows_in(self._index["pmid"], pc.if_else(pc.starts_with(texts, "pmid:"), texts, None))
+
+    def _by_any_doi(self, texts: pa.Array) -> Indices:
+        """Tries a second DOI, and a DOI that brackets or quotes close."""
+        places, spellings = [], []
+        for place in np.flatnonzero(np.array(pc.match_substring_regex(texts, _DOUBTFUL_DOI), bool)):
+            for doi in re.findall(DOI, texts[place].as_py().lower()):
+                places += [place, place]
+                spellings += [doi, doi.rstrip("]')}>.:")]
+        rows = np.full(len(texts), -1)
+        matched = rows_in(self._index["doi"], pa.array(spellings, pa.string()))
+        for place, row in zip(places, matched, strict=True):
             if rows[place] < 0:
                 rows[place] = row
+        return rows
 
-    def _preprint_rows(self, ids: list[str | None]) -> list[int]:
-        return [self._preprints.get(name, -1) if name else -1 for name in ids]
+    def _by_arxiv(self, texts: pa.Array) -> Indices:
+        if self._exported:
+            return np.full(len(texts), -1)
+        ids = map(arxiv_id_in, texts.to_pylist())
+        return np.array([self._preprints.get(name, -1) if name else -1 for name in ids], np.int64)
+
+    def _by_text(self, texts: pa.Array) -> Indices:
+        rows = np.full(len(texts), -1)
+        places = np.flatnonzero(np.array(pc.match_substring(texts, " "), bool))
+        if len(places):
+            prose = texts.take(places)
+            cleaned = list(map(clean, prose.to_pylist()))
+            matcher = _Prose(self._index, cleaned, self._exported)
+            rows[places] = list(map(matcher.match, cleaned, _first_dois(prose).to_pylist()))
+        return rows
 
     @cached_property
     def _preprints(self) -> dict[str | None, int]:
         """The rows of papers whose id or DOI is arXiv's."""
         columns = (self._index[name].to_pylist() for name in ("doi", "id"))
         return {arxiv_id(name): row for names in columns for row, name in enumerate(names)}
+
+
+def _first_dois(texts: pa.Array) -> pa.Array:
+    return pc.struct_field(pc.extract_regex(pc.utf8_lower(texts), f"(?P<doi>{DOI})"), 0)
 
 
 class _Prose:
@@ -198,14 +209,14 @@ class _Prose:
     def match(self, text: str, doi: str | None) -> int:
         years = [int(year) for year in _YEAR.findall(text)]
         for entry in self._by_title(text, years) + self._by_location(text, years):
-            if not (doi and entry.doi and self._is_other_work(doi, entry.doi)):
+            if not (doi and entry.doi and self._is_other_work(doi.rstrip(")"), entry.doi)):
                 return entry.row
         return -1
 
-    def _is_other_work(self, cited: str, own: str) -> bool:
+    def _is_other_work(self, cited: str, doi: str) -> bool:
         """Whether two DOIs that differ mean two works. A preprint is the work that it became."""
-        is_preprint = is_preprint_doi(cited) or is_preprint_doi(own)
-        return self._exported or not (is_preprint or own.startswith(cited) or cited.startswith(own))
+        is_preprint = is_preprint_doi(cited) or is_preprint_doi(doi)
+        return self._exported or not (is_preprint or doi.startswith(cited) or cited.startswith(doi))
 
     def _pieces(self, text: str) -> tuple[str, list[int]]:
         """Returns the text's key, and where in it each piece between punctuation starts or ends."""
@@ -256,13 +267,6 @@ def _same_journal(cited: str, name: str) -> bool:
     """Whether `cited` abbreviates `name`, as "J Appl Phys" does "Journal of Applied Physics"."""
     short, words = (re.findall(r"[^\W\d_]+", text.lower()) for text in (cited, name))
     rest = iter(words)
-    return (
-        bool(short)
-        and 3 * len(short) >= len(words)
-        and all(any(_shortens(part, word) for word in rest) for part in short)
-    )
-
-
-def _shortens(part: str, word: str) -> bool:
-    letters = iter(word)
-    return part[0] == word[0] and all(letter in letters for letter in part)
+    if not short or 3 * len(short) < len(words):
+        return False
+    return all(any(part[0] == word[0] and shortens(part, word) for word in rest) for part in short)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from raysys.corpus.clean.identifiers import ARXIV, arxiv_id, is_preprint_doi
-from raysys.corpus.clean.text import match_key
+from raysys.corpus.clean.text import match_key, shortens
 
 # Why two rows are one paper, the strongest reason first.
 EARLIER, RECORD, DOI, PMID, ARXIV_ID, OWN_ID, TEXT, PREPRINT, TITLE = REASONS = (
@@ -19,6 +19,12 @@ EARLIER, RECORD, DOI, PMID, ARXIV_ID, OWN_ID, TEXT, PREPRINT, TITLE = REASONS = 
     "preprint and published version",
     "same title within a year",
 )
+_SHARED_IDS = {
+    RECORD: ("openalex", "s2", "corpusid", "mag"),
+    DOI: ("doi", "preprint"),
+    PMID: ("pmid",),
+    ARXIV_ID: ("arxiv",),
+}
 DISTINCT_TITLE = 20
 _DISTINCT_ABSTRACT = 100
 _YEARS_TO_PUBLISH, _YEARS_IF_ALIKE = 3, 8
@@ -92,17 +98,14 @@ def differ(a: Row, b: Row) -> bool:
     """Whether something shows that the rows are two papers, whatever joins each to a third."""
     if _same(a.stored_id, b.stored_id) or _share(a, b, "openalex", "s2", "corpusid"):
         return False
-    same_title, same_abstract = (
-        _same(a.title_key, b.title_key),
-        _same(a.abstract_key, b.abstract_key),
-    )
+    same_title = _same(a.title_key, b.title_key)
     same_work = _share(a, b, "doi", "preprint", "pmid")
     if same_work and same_title and _other(a.database, b.database):
         return False  # databases write volumes and pages each in its own way
     if any(map(_other, a.place, b.place)):
         return True
     has_preprint = a.is_preprint or b.is_preprint
-    same_text = same_title and same_abstract and a.has_long_title
+    same_text = same_title and _same(a.abstract_key, b.abstract_key) and a.has_long_title
     other_names = any(_other(a.names.get(k), b.names.get(k)) for k in ("doi", "pmid", "arxiv"))
     if other_names and not (same_text or (same_work and same_title)):
         return True
@@ -126,12 +129,7 @@ def differ(a: Row, b: Row) -> bool:
 
 
 def _likeness(a: Row, b: Row) -> str | None:
-    for reason, kinds in (
-        (RECORD, ("openalex", "s2", "corpusid", "mag")),
-        (DOI, ("doi", "preprint")),
-        (PMID, ("pmid",)),
-        (ARXIV_ID, ("arxiv",)),
-    ):
+    for reason, kinds in _SHARED_IDS.items():
         if _share(a, b, *kinds):
             return reason
     title, abstract = _same(a.title_key, b.title_key), _same(a.abstract_key, b.abstract_key)
@@ -163,8 +161,8 @@ def _share(a: Row, b: Row, *kinds: str) -> bool:
 
 def _number(text: str | None) -> str:
     """Returns 12 for "e012" or "12 (Suppl)", as exports differ in what they put around it."""
-    found = re.search(r"[1-9]\d*", text or "")
-    return found[0] if found else text or ""
+    digits = re.search(r"[1-9]\d*", text or "")
+    return digits[0] if digits else text or ""
 
 
 def _words(text: str) -> set[str]:
@@ -208,9 +206,4 @@ def _other_journal(a: Row, b: Row) -> bool:
         return False
     if _same(a.database, b.database):
         return set(ours).isdisjoint(theirs)
-    return not any(_shortens(x, y) or _shortens(y, x) for x in ours for y in theirs)
-
-
-def _shortens(short: str, name: str) -> bool:
-    letters = iter(name)
-    return all(letter in letters for letter in short)
+    return not any(shortens(x, y) or shortens(y, x) for x in ours for y in theirs)

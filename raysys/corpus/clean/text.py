@@ -125,3 +125,9 @@ def match_key(text: str) -> str:
     if text.isascii():
         return text.encode().translate(None, _PUNCTUATION).lower().decode()
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKD", text).casefold())
+
+
+def shortens(short: str, name: str) -> bool:
+    """Whether leaving out some of the name's letters gives `short`."""
+    letters = iter(name)
+    return all(letter in letters for letter in short)

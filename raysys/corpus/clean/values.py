@@ -74,8 +74,8 @@ def is_yes(cell: Any) -> bool:
 
 def as_pmid(cell: Any) -> str | None:
     """Reads a PubMed id, bare or as a link."""
-    found = re.fullmatch(r"(?:\D*[:/] ?)?0*([1-9]\d{0,8})(?:\.0|/)?", as_token(cell))
-    return found[1] if found else None
+    match = re.fullmatch(r"(?:\D*[:/] ?)?0*([1-9]\d{0,8})(?:\.0|/)?", as_token(cell))
+    return match[1] if match else None
 
 
 def as_count(cell: Any, column: str) -> int | None:
@@ -105,8 +105,8 @@ def as_amount(cell: Any, column: str) -> float | None:
 
 
 def as_doi(cell: Any) -> str | None:
-    found = re.search(DOI, as_token(cell).lower())
-    return found[0] if found else None
+    match = re.search(DOI, as_token(cell).lower())
+    return match[0] if match else None
 
 
 def as_vector(cell: Any, column: str) -> npt.NDArray[np.float32] | None:

@@ -1,13 +1,15 @@
-"""Reads drafts from the rows of a table."""
+"""Reads drafts from the rows of a table or a DataFrame."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterator
 from itertools import groupby
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
+
+import pyarrow as pa
 
 from raysys.config.settings import IngestSettings
-from raysys.corpus.clean.columns import DraftColumnFinder, listed
+from raysys.corpus.clean.columns import ColumnFinder, DraftColumnFinder, listed
 from raysys.corpus.clean.references import split_references
 from raysys.corpus.clean.values import Rejected, as_token, as_vector
 from raysys.corpus.drafts.records import (
@@ -18,8 +20,8 @@ from raysys.corpus.drafts.records import (
     check_count,
     counted,
 )
-from raysys.corpus.readers.headers import UNNAMED
-from raysys.corpus.readers.record import OUTSIDE_TABLE, RawRecord
+from raysys.corpus.readers.headers import header_of
+from raysys.corpus.readers.record import OUTSIDE_TABLE, RawRecord, bad_row
 from raysys.corpus.readers.rows import NO_TEXT, RowReader
 from raysys.errors import AmbiguousDate, UserError
 from raysys.notices import Kind, Notice
@@ -39,78 +41,95 @@ _TOLERATED = {
 }
 
 
+@runtime_checkable
+class Frame(Protocol):
+    """A pandas or polars DataFrame, an Arrow table, or one of their columns."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> Any: ...
+
+
+def rows_of(frame: Any) -> Iterator[Any]:
+    """Yields a mapping for each row of a `Frame`, or the values themselves if it is one column."""
+    if not hasattr(frame, "notna"):
+        for chunk in pa.chunked_array(frame).chunks:
+            yield from chunk.to_pylist()
+    elif frame.ndim == 1:
+        yield from frame
+    else:  # pandas allows columns of mixed types, which Arrow refuses
+        if not frame.columns.is_unique:
+            twice = frame.columns[frame.columns.duplicated()][0]
+            raise UserError(f"The DataFrame has two columns named '{twice}': rename or remove one.")
+        if frame.index.name is not None and frame.index.name not in frame.columns:
+            frame = frame.reset_index()
+        for row in frame.astype(object).where(frame.notna(), None).to_dict("records"):
+            yield {
+                key: cell.tolist() if hasattr(cell, "tolist") else cell for key, cell in row.items()
+            }
+
+
 def read_table(
     name: str,
-    found: Iterator[RawRecord],
+    rows: Iterator[RawRecord],
     settings: IngestSettings,
     strict: bool,
     most: int,
     label: str = "",
-    is_file: bool = False,
+    file: str | None = None,
 ) -> ReadDrafts:
     """`label` goes before the numbers of rows that have no id.
 
-    A file may have a row with no text, or a date to come. From a program, either is a mistake.
+    A `file` may have a row with no text, or a date to come. From a program, either is a mistake.
     """
     finder = DraftColumnFinder(settings.columns)
     remarks: dict[str, list[RawRecord]] = defaultdict(list)
     records: list[RawRecord] = []
-    for record in found:
+    for record in rows:
         if record.fault in OUTSIDE_TABLE:
             remarks[f"not read, being {record.fault}"].append(record)
-        elif len(records) <= most:
-            records.append(record)
         else:
-            break
+            records.append(record)
+            check_count(len(records), most, name)
     check_count(len(records), most, name)
-    header = _header(records)
+    header = header_of(records)
     if strict:
         finder.check_named(key for record in records for key in record.cells)
     if not finder.strength(header) and not records[0].fault:
         raise finder.no_header(Path(name), header)
 
     reader = RowReader(name, lambda: iter(records), finder, settings.date_order)
-    drafts, unread = [], []
+    drafts, bad_counts = [], []
     for number, record in enumerate(records, 1):
-        cells, published = reader.cells(record), None
+        cells, published, count = reader.cells(record), None, None
         try:
             title, abstract = reader.text(record, cells)
             vector = as_vector(cells.get("embedding"), "embedding")
             published = reader.published(cells)
         except Rejected as error:
-            if not (is_file and error.reason in _TOLERATED):
-                raise UserError(
-                    f"Row {record.row} of {name}, {error}: mend or remove it."
-                ) from None
+            if not (file and error.reason in _TOLERATED):
+                raise bad_row(record, name, error) from None
             remarks[_TOLERATED[error.reason]].append(record)
             if error.reason == NO_TEXT:
                 continue
-        day = published.middle if published else None
-        own_id = as_token(cells.get("id")) or (f"{label}:{number}" if label else str(number))
-        references = tuple(split_references(cells.get("references")) or ())
         try:
             count = _count(reader, record)
         except (Rejected, AmbiguousDate) as error:  # its text is scored all the same
-            count = None
-            unread += [f"Row {record.row}: {str(error).rstrip('.')}"] if published else []
-        drafts.append(Draft(own_id, title, abstract, day, vector, references, count=count))
+            if published:
+                bad_counts.append(f"Row {record.row}: {str(error).rstrip('.')}")
+        day = published.middle if published else None
+        draft_id = as_token(cells.get("id")) or (f"{label}:{number}" if label else str(number))
+        references = tuple(split_references(cells.get("references")) or ())
+        drafts.append(Draft(draft_id, title, abstract, day, vector, references, file, count=count))
     check_count(len(drafts), most, name)
-    taken = {key: finder.find(header)[key] for key in _FIELDS if key in finder.find(header)}
-    columns = TableColumns(taken, list(header))
-    sources = ", ".join(f"{_FIELDS[key]} from {head!r}" for key, head in taken.items())
+
+    taken = {field: finder.find(header)[field] for field in _FIELDS if field in finder.find(header)}
+    sources = ", ".join(f"{_FIELDS[field]} from {column!r}" for field, column in taken.items())
     notices = [Notice(Kind.INPUT, f"Read {counted(len(drafts), 'draft')} in {name}: {sources}.")]
     notices += _titles_alone(name, records, finder)
-    notices += [_remark(name, rows, remark) for remark, rows in remarks.items()]
-    if unread:
-        message = f"The citations of {counted(len(unread), 'row')} of {name} were left out."
-        notices.append(Notice(Kind.INPUT, f"{message} {unread[0]}."))
-    return ReadDrafts(drafts, notices, columns)
-
-
-def _header(records: Iterable[RawRecord]) -> tuple[str, ...]:
-    """The names of the columns, but for those with neither a name nor any content."""
-    cells = (pair for record in records for pair in record.cells.items())
-    return tuple(dict.fromkeys(key for key, cell in cells if not UNNAMED.fullmatch(key) or cell))
+    notices += [_remark(name, remarked, remark) for remark, remarked in remarks.items()]
+    if bad_counts:
+        message = f"The citations of {counted(len(bad_counts), 'row')} of {name} were left out."
+        notices.append(Notice(Kind.INPUT, f"{message} {bad_counts[0]}."))
+    return ReadDrafts(drafts, notices, TableColumns(taken, list(header)))
 
 
 def _count(reader: RowReader, record: RawRecord) -> CitationCount | None:
@@ -121,11 +140,9 @@ def _count(reader: RowReader, record: RawRecord) -> CitationCount | None:
     return CitationCount(citations, published and published.middle, reader.counted_on(cells))
 
 
-def _titles_alone(
-    name: str, records: list[RawRecord], finder: DraftColumnFinder
-) -> Iterator[Notice]:
+def _titles_alone(name: str, records: list[RawRecord], finder: ColumnFinder) -> Iterator[Notice]:
     for sheet, rows in groupby(records, lambda record: record.sheet):
-        header = _header(rows)
+        header = header_of(rows)
         taken = finder.find(header)
         used = [column for field, column in taken.items() if field in (*_FIELDS, "subtitle")]
         if "abstract" not in taken and (unused := [key for key in header if key not in used]):
@@ -141,18 +158,8 @@ def _remark(name: str, rows: list[RawRecord], remark: str) -> Notice:
     places = []
     for sheet, group in groupby(rows, lambda record: record.sheet):
         numbers = [str(record.row) for record in group]
-        shown = ", ".join(numbers[:10]) + " and more" * (len(numbers) > 10)
-        place = f"row{'s' * (len(numbers) > 1)} {shown}"
+        shown = ", ".join(numbers[:10]) + (" and more" if len(numbers) > 10 else "")
+        place = f"rows {shown}" if len(numbers) > 1 else f"row {shown}"
         places.append(f"{place} of the sheet {sheet!r}" if sheet else place)
-    count = "1 row of {} was" if len(rows) == 1 else f"{len(rows):,} rows of {{}} were"
-    return Notice(Kind.SKIPPED, f"{count.format(name)} {remark}: {'; '.join(places)}.")
-
-
-def as_records(items: Iterable[Any]) -> Iterator[RawRecord]:
-    for number, item in enumerate(items, 1):
-        if isinstance(item, str):
-            yield RawRecord(number, {"text": item})
-        elif isinstance(item, Mapping):
-            yield RawRecord(number, {str(key): value for key, value in item.items()})
-        else:
-            yield RawRecord(number, {}, "neither text nor a mapping")
+    subject = f"{counted(len(rows), 'row')} of {name} {'was' if len(rows) == 1 else 'were'}"
+    return Notice(Kind.SKIPPED, f"{subject} {remark}: {'; '.join(places)}.")

@@ -11,8 +11,8 @@ from typing import Any
 from lxml import etree
 
 from raysys.corpus.clean.text import with_subtitle
-from raysys.corpus.manuscripts.manuscript import MAX_XML, Manuscript, SourceFolder, check_size
-from raysys.corpus.manuscripts.markup import parsed
+from raysys.corpus.manuscripts import manuscript
+from raysys.corpus.manuscripts.manuscript import MAX_XML, Manuscript, SourceFolder
 from raysys.errors import UserError
 
 _LEFT_OUT = {"fn", "label", "object-id", "fig", "table-wrap", "kwd-group", "annotation", "media"}
@@ -22,8 +22,8 @@ _NAMES = {"name", "string-name"}
 
 
 def read(path: Path, folder: SourceFolder) -> Manuscript:
-    check_size(path.stat().st_size, MAX_XML, "of XML")
-    articles = list(parsed(path.read_bytes()).iter("{*}article"))
+    manuscript.check_size(path.stat().st_size, MAX_XML, "of XML")
+    articles = list(manuscript.parsed_xml(path.read_bytes()).iter("{*}article"))
     if len(articles) != 1:
         raise UserError(f"holds {len(articles)} JATS articles: give one in each file.")
     front = "{*}front/{*}article-meta/"

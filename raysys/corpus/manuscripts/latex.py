@@ -7,15 +7,10 @@ from pathlib import Path
 
 from raysys.corpus.clean.tex import tex_to_text
 from raysys.corpus.clean.text import with_subtitle
-from raysys.corpus.manuscripts import latex_source
+from raysys.corpus.manuscripts import latex_source, manuscript
 from raysys.corpus.manuscripts.bibliography import cited_entries
 from raysys.corpus.manuscripts.latex_source import GROUP, OPTIONS
-from raysys.corpus.manuscripts.manuscript import (
-    MAX_REFERENCES,
-    Manuscript,
-    SourceFolder,
-    without_comments,
-)
+from raysys.corpus.manuscripts.manuscript import MAX_REFERENCES, Manuscript, SourceFolder
 from raysys.corpus.manuscripts.outline import outlined
 from raysys.corpus.manuscripts.pandoc import Unparsable, parse
 from raysys.corpus.manuscripts.paragraphs import Paragraph
@@ -51,13 +46,11 @@ def read(path: Path, folder: SourceFolder) -> Manuscript:
 
     title = with_subtitle(_texts(front_matter, "title")[-1], _texts(front_matter, "subtitle")[-1])
     abstract = _KEYWORDS.split(_texts(front_matter, "abstract")[0])[0]
-    manuscript = Manuscript(title, abstract)
+    opening = [Paragraph(title, role="title")] if title else []
     if not (title and abstract):  # it sets them by hand
-        opening = islice(paragraphs(document.blocks), _FRONT_PARAGRAPHS)
-        guess = outlined([Paragraph(title, role="title")] * bool(title) + list(opening))
-        guessed = guess.guessed and not abstract
-        manuscript = Manuscript(title or guess.title, abstract or guess.abstract, guessed=guessed)
-    return replace(manuscript, references=_items(raw) or _cited(document, source, path, folder))
+        opening += islice(paragraphs(document.blocks), _FRONT_PARAGRAPHS)
+    references = _items(raw) or _cited(document, source, path, folder)
+    return replace(outlined(opening).with_stated(title, abstract), references=references)
 
 
 def _parsed(*pieces: str) -> Document:
@@ -76,7 +69,7 @@ def _cited(document: Document, source: str, path: Path, folder: SourceFolder) ->
     compiled = folder.find(f"{path.stem}.bbl", path.parent, needed=False)
     files = [folder.find(name, path.parent, suffix=".bib", needed=not compiled) for name in names]
     if compiled and not (files and all(files)):
-        return _items(without_comments(folder.text(compiled)))
+        return _items(manuscript.without_comments(folder.text(compiled)))
     return cited_entries(document.citations(), list(filter(None, files)), folder)
 
 

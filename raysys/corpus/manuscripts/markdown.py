@@ -1,6 +1,7 @@
 """Reads Markdown with pandoc, as Quarto, R Markdown and Manubot write it."""
 
 import re
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -36,23 +37,14 @@ def read(path: Path, folder: SourceFolder) -> Manuscript:
     body = _RULE.sub("\n***", _CHUNK.sub(r"\1", _ALIAS.sub("", body)))
     body = _LISTED.sub("\n", body)
     document = parse(f"{front_matter}{body}".encode(), _SYNTAX)
-    settings = _project(path, folder) | {
-        name: value
-        for name in ("title", "subtitle", "abstract", "bibliography")
-        if (value := document.field(name))
-    }
-    title, subtitle, abstract = (_text(settings.get(n)) for n in ("title", "subtitle", "abstract"))
-    title = with_subtitle(title, subtitle)
+    title = with_subtitle(_text(document.field("title")), _text(document.field("subtitle")))
     outline = outlined(with_title(title, list(paragraphs(document.blocks))))
-    names = settings.get("bibliography")
+    names = document.field("bibliography") or _project_bibliography(path, folder)
     named = filter(None, map(_text, names if isinstance(names, list) else [names]))
     files = list(filter(None, (folder.find(name, path.parent) for name in named)))
-    return Manuscript(
-        title or outline.title,
-        abstract or outline.abstract,
-        _cited(document, aliases, files, folder) + outline.references,
-        outline.guessed and not abstract,
-    )
+    references = _cited(document, aliases, files, folder) + outline.references
+    stated = outline.with_stated(title, _text(document.field("abstract")))
+    return replace(stated, references=references)
 
 
 def _split(source: str) -> tuple[str, str]:
@@ -61,14 +53,13 @@ def _split(source: str) -> tuple[str, str]:
     return (front[0].lstrip(), source[front.end() :]) if front else ("", source)
 
 
-def _project(path: Path, folder: SourceFolder) -> dict[str, Any]:
+def _project_bibliography(path: Path, folder: SourceFolder) -> Any:
     file = folder.find("_quarto.yml", path.parent, needed=False) if path.suffix == ".qmd" else None
     try:
         settings = yaml.load(folder.text(file), yaml.BaseLoader) if file else None
     except yaml.YAMLError:
         raise UserError("has a _quarto.yml that is not YAML: mend it.") from None
-    names = settings.get("bibliography") if isinstance(settings, dict) else None
-    return {"bibliography": names}
+    return settings.get("bibliography") if isinstance(settings, dict) else None
 
 
 def _with_includes(body: str, path: Path, folder: SourceFolder, parents: tuple[Path, ...]) -> str:

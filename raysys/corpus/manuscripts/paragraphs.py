@@ -111,6 +111,5 @@ def opens_part(line: str) -> bool:
 
 def is_label(line: str) -> bool:
     """Whether a line is nothing but a usual heading."""
-    return opens_part(line) and any(
-        p.fullmatch(line) for p in (*LABELS, _BODY, _FIRST_SECTION, HEADING)
-    )
+    headings = (*LABELS, _BODY, _FIRST_SECTION, HEADING)
+    return opens_part(line) and any(heading.fullmatch(line) for heading in headings)

@@ -37,30 +37,29 @@ class Line(NamedTuple):
 
 
 def read(path: Path, folder: SourceFolder) -> Manuscript:
-    found = _extracted(path)
-    if found.get("fault") == "encrypted":
+    content = _extracted(path)
+    if content.get("fault") == "encrypted":
         return Manuscript(obstacle="is encrypted (save a copy without the password)")
-    if found.get("fault") == "long":
+    if content.get("fault") == "long":
         raise UserError(f"has more than {MAX_PAGES} pages: give a part of it.")
-    if found.get("fault"):
+    if content.get("fault"):
         raise UserError("is damaged or is not a PDF: save or download it again.")
     pages = [
         [line for row in rows if (line := Line(int(number), repaired(row[0]), *row[1:])).text]
-        for number, rows in found["pages"].items()
+        for number, rows in content["pages"].items()
     ]
     lines = _without_running_heads(pages)
     front = [line for line in lines if line.page < _FRONT_PAGES]
     text = "".join(line.text for line in front)
-    join = LineJoiner("\n".join(found["texts"]).replace("\ufffe", "-\n"))
-    manuscript = outlined(list(_paragraphs(front, join)), found["title"])
+    join = LineJoiner("\n".join(content["texts"]).replace("\ufffe", "-\n"))
+    manuscript = outlined(list(_paragraphs(front, join)), content["title"])
     if start := _page_after_cover(front):
         paper = [line for line in front if line.page >= start]
-        uncovered = outlined(list(_paragraphs(paper, join)), found["title"])
+        uncovered = outlined(list(_paragraphs(paper, join)), content["title"])
         if manuscript.guessed or not uncovered.guessed:  # else the "cover" has the abstract
             manuscript = uncovered
-    if not manuscript.abstract and sum(map(str.isalpha, text)) < max(
-        20 * len(pages), len(text) / 3
-    ):
+    letters = sum(map(str.isalpha, text))
+    if not manuscript.abstract and letters < max(20 * len(pages), len(text) / 3):
         return Manuscript(obstacle="has no readable text, and may be a scan")
     return replace(manuscript, references=entries(list(_list_lines(lines)), join))
 
@@ -160,14 +159,9 @@ def _title_first(blocks: list[list[Line]], body: float) -> list[list[Line]]:
     """Moves up large type that is drawn after the first page's text, but stands above it."""
     long = [place for place, block in enumerate(blocks) if not block[0].page and len(block) > 3]
     top = min((blocks[place][0].y for place in long), default=0)
-    late = [
-        block
-        for block in blocks[min(long, default=len(blocks)) :]
-        if not block[0].page
-        and block[0].y < top
-        and block[0].size > 1.3 * body
-        and not is_label(block[0].text)
-    ]
+    later = [block for block in blocks[min(long, default=len(blocks)) :] if not block[0].page]
+    large = [block for block in later if block[0].size > 1.3 * body and not is_label(block[0].text)]
+    late = [block for block in large if block[0].y < top]
     return late + [block for block in blocks if block not in late]
 
 
@@ -188,7 +182,7 @@ def _goes_on(block: list[Line], line: Line, leading: float, body: float) -> bool
     usual = above.y - block[-2].y if len(block) > 1 else max(leading, 1.2) * line.size
     if in_sentence:
         return step < max(1.5 * usual, 2.5 * line.size)
-    width = max(other.right for other in (*block[-3:], line)) - min(above.left, line.left)
+    width = _right([*block[-3:], line]) - min(above.left, line.left)
     is_short = above.right - above.left < 0.75 * width
     ended = above.text.endswith((".", "?", "!"))
     is_heading = len(block) < 3 and block[0].bold and not opens_part(block[0].text)
@@ -201,17 +195,18 @@ def _goes_on(block: list[Line], line: Line, leading: float, body: float) -> bool
 def _is_apart(block: list[Line], before: list[Line], leading: float) -> bool:
     """Whether a paragraph is in another column, far below the one before, or of another width."""
     first, above = block[0], before[-1]
-    if not _is_below(first, above._replace(right=max(line.right for line in before))):
+    if not _is_below(first, above._replace(right=_right(before))):
         return True
     if first.y - above.y > (leading + 1.3) * first.size:
         return True
     if min(len(block), len(before)) < 3:
         return False
-    edges = [(lines[1].left, max(line.right for line in lines)) for lines in (block, before)]
-    return (
-        abs(edges[0][0] - edges[1][0]) > first.size
-        or abs(edges[0][1] - edges[1][1]) > 8 * first.size
-    )
+    left_shift, right_shift = block[1].left - before[1].left, _right(block) - _right(before)
+    return abs(left_shift) > first.size or abs(right_shift) > 8 * first.size
+
+
+def _right(lines: list[Line]) -> float:
+    return max(line.right for line in lines)
 
 
 def _list_lines(lines: list[Line]) -> Iterator[ListLine]:
@@ -226,12 +221,10 @@ def _list_lines(lines: list[Line]) -> Iterator[ListLine]:
             columns[-1].append(line)
         for column in columns:
             column = [line for line in column if line.size > 0.8 * size or is_label(line.text)]
-            for line, below, first in zip(
-                column, column[1:] + column[-1:], _entry_starts(column), strict=True
-            ):
-                heading = (
-                    line.size > 1.15 * size > 0 and len(line.text) > 3 and line.text[0].isupper()
-                )
+            following = column[1:] + column[-1:]
+            for line, below, first in zip(column, following, _entry_starts(column), strict=True):
+                is_large = line.size > 1.15 * size > 0
+                heading = is_large and len(line.text) > 3 and line.text[0].isupper()
                 ends_title = line.bold and not below.bold and line.text[-1].isalpha()
                 stop = "." if ends_title and not is_label(line.text) else ""
                 yield ListLine(line.text + stop, heading, first)

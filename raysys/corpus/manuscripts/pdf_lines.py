@@ -46,8 +46,8 @@ def _words(page: Any) -> Iterator[Word]:
         pdfium.FPDFText_GetCharOrigin(page, index, x, y)
         return -y.value
 
-    for found in _WORD.finditer(text):
-        word, first, last = found[0], found.start(), found.end() - 1
+    for match in _WORD.finditer(text):
+        word, first, last = match[0], match.start(), match.end() - 1
         pdfium.FPDFText_GetMatrix(page, first, matrix)
         if abs(matrix.b) > 0.1 * abs(matrix.a):
             continue  # a stamp in the margin, or a watermark
@@ -72,14 +72,9 @@ def _without_line_numbers(words: list[Word]) -> list[Word]:
         return words
     stray = len(prose) // 100  # a header may reach into the margin
     left, right = sorted(w.left for w in prose)[stray], sorted(w.right for w in prose)[-1 - stray]
-    outside = [
-        word
-        for word in words
-        if word.text.isdecimal() and len(word.text) < 5 and (word.right < left or word.left > right)
-    ]
-    steps = Counter(
-        int(b.text) - int(a.text) for a, b in pairwise(sorted(outside, key=lambda w: int(w.text)))
-    )
+    numbers = [word for word in words if word.text.isdecimal() and len(word.text) < 5]
+    outside = [word for word in numbers if word.right < left or word.left > right]
+    steps = Counter(b - a for a, b in pairwise(sorted(int(word.text) for word in outside)))
     rows = len({round(word.y) for word in prose})
     is_small = all(word.size < 0.8 * prose[len(prose) // 2].size for word in outside[:5])
     is_ruler = steps[1] >= (3 if is_small else max(4, 0.45 * rows)) or steps[5] >= 2
@@ -104,9 +99,8 @@ def _lines(words: list[Word]) -> Iterator[Word]:
             sizes[word.size] += len(word.text)
         size = max(sizes) if text.isupper() else sizes.most_common(1)[0][0]  # small capitals vary
         y = next(word.y for word in line if word.size == size)
-        bold = all(word.bold for word in line if word.text[:2].isalpha()) and any(
-            w.bold for w in line
-        )
+        is_plain = any(not word.bold for word in line if word.text[:2].isalpha())
+        bold = any(word.bold for word in line) and not is_plain
         yield Word(text, line[0].left, line[-1].right, y, size, bold)
 
 

@@ -17,6 +17,7 @@ _SECTION = re.compile(r"(?:\d{1,2}(?:\.\d)*|[IVX]{1,4})\.? +[A-Z][^.,]{2,60}|[A-
 _TITLE_WORDS = re.compile(
     r"^\S+$| (?:of|for|in|on|with|the|via)\b|(?:[st]ion|ment|ity|ic|[dlkm]e?s|\w{4}ing)\b"
 )
+_OPEN_END = re.compile(r"(?i)(?:[:,-]|\b(?:of|for|and|in|on|with|the|an?|to|via|from|by|using))$")
 _WIDEST_WRAP = 135
 _SHORTEST_NOTE = 5
 _FRONT_LINES = 1_000
@@ -33,11 +34,11 @@ def read(path: Path, folder: SourceFolder) -> Manuscript:
     wrapped = width <= _WIDEST_WRAP and any(line[:1].islower() for line in lines)
     join = LineJoiner(text)
     paragraphs = list(_paragraphs(lines[:_FRONT_LINES], width if wrapped else 0, join))
-    found = outlined(paragraphs)
-    if not found.abstract and len(paragraphs) == 1 and paragraphs[0].words >= _SHORTEST_NOTE:
+    manuscript = outlined(paragraphs)
+    if not manuscript.abstract and len(paragraphs) == 1 and paragraphs[0].words >= _SHORTEST_NOTE:
         return Manuscript(abstract=paragraphs[0].text)
     listed = [ListLine(line, first=None if wrapped else True) for line in lines if line]
-    return replace(found, references=entries(listed, join))
+    return replace(manuscript, references=entries(listed, join))
 
 
 def _paragraphs(lines: list[str], width: int, join: LineJoiner) -> Iterator[Paragraph]:
@@ -61,9 +62,7 @@ def _goes_on(block: list[str], line: str, width: int, may_be_title: bool) -> boo
     above = block[-1]
     if opens_part(line) or (len(block) == 1 and is_label(above)):
         return False
-    if line[0].islower() or re.search(
-        r"(?i)(?:[:,-]|\b(?:of|for|and|in|on|with|the|an?|to|via|from|by|using))$", above[-9:]
-    ):
+    if line[0].islower() or _OPEN_END.search(above[-9:]):
         return True
     if may_be_title and len(block) < 3 and "." not in " ".join(block):
         is_name = not _TITLE_WORDS.search(line) or re.search(r"[,@\d]|Univ|Depart|Instit", line)

@@ -38,11 +38,11 @@ def entries(lines: Sequence[ListLine], join: Callable[[list[str]], str]) -> list
     """Reads the list under each heading, or with no heading, a last list that starts at [1]."""
     starts = [place + 1 for place, line in enumerate(lines) if HEADING.match(line.text)]
     starts = starts or [place for place, line in enumerate(lines) if line.text[:4] == "[1] "][-1:]
-    found = []
+    references = []
     for start, end in pairwise([*starts, len(lines)]):
         texts = map(join, _split(_until_next_part(lines[start:end])))
-        found += [text[:_LONGEST] for text in texts if _DATED.search(text) and len(text) > 15]
-    return found
+        references += [text[:_LONGEST] for text in texts if _DATED.search(text) and len(text) > 15]
+    return references
 
 
 def _until_next_part(lines: Sequence[ListLine]) -> Sequence[ListLine]:
@@ -78,8 +78,8 @@ def _split(lines: Sequence[ListLine]) -> list[list[str]]:
 
 
 def _number(text: str) -> int:
-    found = _NUMBER.match(text)
-    return int(found[1] or found[2]) if found else 0
+    match = _NUMBER.match(text)
+    return int(match[1] or match[2]) if match else 0
 
 
 def _is_whole(lines: list[str]) -> bool:

@@ -140,10 +140,10 @@ def _text(tree: Any) -> str:
     if isinstance(tree, list):
         pieces = [""]
         for node in tree:
-            is_raised = isinstance(node, dict) and (
-                node["t"] == "Superscript" or node.get("c") == ["html", "<sup>"]
-            )
-            pieces.append("^" * (is_raised and pieces[-1][-1:].isdigit()) + _text(node))
+            match node:
+                case {"t": "Superscript"} | {"c": ["html", "<sup>"]} if pieces[-1][-1:].isdigit():
+                    pieces.append("^")
+            pieces.append(_text(node))
         return "".join(pieces)
     if not isinstance(tree, dict):
         return ""

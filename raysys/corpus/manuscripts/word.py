@@ -10,17 +10,10 @@ from typing import Any
 from lxml import etree
 
 from raysys.corpus.clean.text import match_key, with_subtitle
-from raysys.corpus.manuscripts.manuscript import (
-    MAX_XML,
-    Manuscript,
-    SourceFolder,
-    check_size,
-    unpacked,
-)
-from raysys.corpus.manuscripts.markup import parsed
+from raysys.corpus.manuscripts import manuscript
+from raysys.corpus.manuscripts.manuscript import MAX_XML, Manuscript, SourceFolder
 from raysys.corpus.manuscripts.outline import outlined, with_title
 from raysys.corpus.manuscripts.pandoc import parse
-from raysys.corpus.manuscripts.paragraphs import Paragraph
 from raysys.corpus.manuscripts.tree import paragraphs, text_of
 
 _COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
@@ -39,7 +32,7 @@ def read(path: Path, folder: SourceFolder) -> Manuscript:
     title = with_subtitle(*(text_of(document.meta.get(name)) for name in ("title", "subtitle")))
     abstract = document.meta.get("abstract", {"t": "MetaBlocks", "c": []})
     blocks = abstract["c"] if abstract["t"] == "MetaBlocks" else [abstract | {"t": "Para"}]
-    body: list[Paragraph] = [*paragraphs(blocks, "abstract"), *paragraphs(document.blocks)]
+    body = [*paragraphs(blocks, "abstract"), *paragraphs(document.blocks)]
     sized = [replace(p, size=sizes.get(match_key(p.text), p.size)) for p in body]
     return outlined(with_title(title, sized))
 
@@ -52,9 +45,8 @@ def _visible(path: Path) -> tuple[bytes, dict[str, float]]:
     copy, sizes = io.BytesIO(), dict[str, float]()
     with zipfile.ZipFile(path) as archive, zipfile.ZipFile(copy, "w") as smaller:
         members = [m for m in archive.infolist() if _TEXT_PART.fullmatch(m.filename)]
-        check_size(sum(member.file_size for member in members), MAX_XML, "when unpacked")
-        for member in members:
-            root = parsed(unpacked(archive, member, MAX_XML))
+        for name, content in manuscript.unpacked(archive, members, MAX_XML):
+            root = manuscript.parsed_xml(content)
             etree.strip_elements(root, etree.Entity, with_tail=False)
             etree.strip_tags(root, *_WRAPPERS)
             for mark in root.findall(".//{*}r/{*}rPr/{*}vanish"):
@@ -65,7 +57,7 @@ def _visible(path: Path) -> tuple[bytes, dict[str, float]]:
                 text = "".join(paragraph.itertext("{*}t"))
                 if size.isdecimal() and int(size) / 2 >= _LARGE_TYPE and not text.endswith("."):
                     sizes.setdefault(match_key(text), int(size) / 2)
-            smaller.writestr(member.filename, etree.tostring(root))
+            smaller.writestr(name, etree.tostring(root))
     return copy.getvalue(), sizes
 
 

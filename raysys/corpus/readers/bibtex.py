@@ -3,13 +3,14 @@
 import logging
 import re
 from collections.abc import Iterable, Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from raysys.corpus.clean.columns import ColumnFinder
-from raysys.corpus.clean.identifiers import SCOPUS, WEB_OF_SCIENCE
+from raysys.corpus.clean.identifiers import WEB_OF_SCIENCE
 from raysys.corpus.clean.text import MAX_TEXT, match_key
-from raysys.corpus.readers.library import blocks, from_notes, library_record
+from raysys.corpus.readers.library import blocks, first_of, from_notes, library_record
 from raysys.corpus.readers.record import RawRecord
 
 START = re.compile(r"[ \t]*@[A-Za-z]+[ \t]*[{(]")
@@ -34,6 +35,7 @@ _VALUES = {
 }
 _NO_ENTRY = re.compile("@(?:comment|preamble)", re.IGNORECASE)
 _COMMENT = re.compile(r"%.*")
+_LAST_COMMENT = re.compile(r'(?<=[}"\w])\s*%[^{}"]*$')
 _NAME = re.compile(r"[\w.:+/&() \xa0-]+")
 _CLOSED = re.compile(r'\{.*\}|".*"|[^={}"]*', re.DOTALL)
 _MARK = re.compile(r'\\.|[{}"#]', re.DOTALL)
@@ -70,8 +72,8 @@ def entries(numbered: Iterable[tuple[int, list[str]]]) -> Iterator[tuple[int, Fi
     logging.getLogger("bibtexparser").setLevel(logging.CRITICAL)
     strings: Fields = {}
     for row, lines in numbered:
-        for found in parse_string("\n".join(_without_comments(lines)), parse_stack=[]).blocks:
-            block = getattr(found, "ignore_error_block", None) or found  # it repeats a field
+        for parsed in parse_string("\n".join(_without_comments(lines)), parse_stack=[]).blocks:
+            block = getattr(parsed, "ignore_error_block", None) or parsed  # it repeats a field
             if isinstance(block, String):
                 strings[block.key.lower()] = _value(block.value, strings)
             elif isinstance(block, Entry):
@@ -85,11 +87,7 @@ def _fields(entry: Any, strings: Fields) -> Fields | None:
     fields = {"entrytype": entry.entry_type.lower(), "entrykey": entry.key}
     for field in entry.fields:
         name = _COMMENT.sub("", field.key).strip()
-        value = (
-            re.sub(r'(?<=[}"\w])\s*%[^{}"]*$', "", field.value)
-            if "%" in field.value
-            else field.value
-        )
+        value = _LAST_COMMENT.sub("", field.value) if "%" in field.value else field.value
         if not _NAME.fullmatch(name) or not (_CLOSED.fullmatch(value) or "#" in value):
             return None
         fields.setdefault(match_key(name), _value(value, strings))
@@ -121,37 +119,29 @@ def _value(raw: str, strings: Fields) -> str:
 
 
 def _record(row: int, fields: Fields, finder: ColumnFinder) -> RawRecord:
-    def first(names: str) -> str:
-        return next(filter(None, map(fields.get, names.split())), "")
-
+    first = partial(first_of, fields)
     preprint = f"arXiv:{fields.get('eprint', '')} {first('journal')} {first('url')}"
     notes = _bare("\n".join(fields.get(name, "") for name in ("note", "annote", "annotation")))
-    cells, origin = from_notes(notes, _bare(f"{first('uniqueid entrykey')} {preprint}"))
-    if first("source") == SCOPUS:
-        origin = origin._replace(database=SCOPUS)
+    links = _bare(f"{first('uniqueid entrykey')} {preprint}")
+    cells, origin = from_notes(notes, links, first("source"))
     if origin.database == WEB_OF_SCIENCE:
         cells["counted on"] = _bare(first("da"))
     cells |= {name: plain(first(names)) for name, names in _TEXTS.items()}
     cells |= {name: value for name, names in _VALUES.items() if (value := _bare(first(names)))}
     cited = _bare(first("citedreferences")).splitlines()
-    cells |= {
-        "key": fields["entrykey"],
-        "references": cited or " ".join(_bare(first("references")).split()),
-        "type": _bare(first("documenttype type")).split(";") + _kind(fields["entrytype"]),
-    }
+    cells["key"] = fields["entrykey"]
+    cells["references"] = cited or " ".join(_bare(first("references")).split())
+    cells["type"] = _bare(first("documenttype type")).split(";")
+    if fields["entrytype"] != "article":  # exports call almost anything that
+        cells["type"].append(fields["entrytype"])
     if "doi" not in cells and "doi.org/" in first("url"):
         cells["doi"] = _bare(first("url"))
     named = {name: _bare(value) for name, value in fields.items()} if finder.named else {}
     return library_record(row, cells, origin, named, finder)
 
 
-def _kind(entry_type: str) -> list[str]:
-    """Exports call almost anything an @article, so that says nothing."""
-    return [] if entry_type == "article" else [entry_type]
-
-
 def _bare(value: str) -> str:
-    return _ESCAPE.sub(lambda found: found[1] or "", value).strip()
+    return _ESCAPE.sub(lambda mark: mark[1] or "", value).strip()
 
 
 def plain(value: str) -> str:

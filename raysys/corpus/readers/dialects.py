@@ -2,16 +2,15 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
 from raysys.corpus.clean.identifiers import ARXIV, OPENALEX, SEMANTIC_SCHOLAR, aliases, arxiv_id
-from raysys.corpus.readers.csl import is_csl, translate_csl
-from raysys.corpus.readers.record import Origin, RawRecord
-
-Cells = dict[str, Any]
+from raysys.corpus.clean.values import as_text
+from raysys.corpus.readers.library import first_of, from_notes
+from raysys.corpus.readers.record import Cells, Origin, RawRecord
 
 ARXIV_GROUPS = {
     "Computer Science": ("cs",),
@@ -28,29 +27,8 @@ ARXIV_GROUPS = {
 }
 _GROUP_OF = {archive: group for group, archives in ARXIV_GROUPS.items() for archive in archives}
 _FIRST_YEAR_COUNTED = 2012
+_CSL_KEYS = {"issued", "accessed", "URL"}
 _HASH = re.compile(r"[0-9a-f]{40}")
-
-
-def unwrapped(item: Any) -> Iterator[Any]:
-    """Yields the papers of a saved page of answers. Anything else is yielded as it is."""
-    if not is_page(item):
-        yield item
-        return
-    if isinstance(message := item.get("message"), dict):
-        yield from message.get("items", [message])
-    for entry in item.get("results") or item.get("data") or ():
-        linked = isinstance(entry, dict) and (entry.get("citedPaper") or entry.get("citingPaper"))
-        yield linked or entry
-
-
-def is_page(item: Any) -> bool:
-    if not isinstance(item, dict):
-        return False
-    if item.get("message-type") in ("work", "work-list"):  # Crossref's
-        return isinstance(item.get("message"), dict)
-    if isinstance(item.get("results"), list):
-        return "meta" in item
-    return isinstance(item.get("data"), list) and bool(item.keys() & {"token", "offset", "total"})
 
 
 def translated(record: RawRecord) -> RawRecord:
@@ -62,32 +40,35 @@ def translated(record: RawRecord) -> RawRecord:
         translate = _semantic_scholar
     elif isinstance(cells.get("versions"), list) and isinstance(cells.get("categories"), str):
         translate = _arxiv
-    elif is_csl(cells):
-        translate = translate_csl
+    elif "container-title" in cells or ("type" in cells and cells.keys() & _CSL_KEYS):
+        translate = _csl
     else:
         return recognised(record)
     try:
-        own, origin = translate(cells)
+        usual, origin = translate(cells)
     except (AttributeError, IndexError, KeyError, TypeError, ValueError):
-        return recognised(record)  # someone's own table with that service's ids
-    known = {name: value for name, value in own.items() if value is not None}
+        return recognised(record)  # someone's usual table with that service's ids
+    known = {name: value for name, value in usual.items() if value is not None}
     return replace(record, cells=cells | known, origin=origin)
 
 
 def recognised(record: RawRecord) -> RawRecord:
     """Knows a flat table of OpenAlex's works by its ids, as its site and openalexR write them."""
     cells = record.cells
-    own_id = str(cells.get("id") or cells.get("Work ID"))
-    if not own_id.startswith("https://openalex.org/W"):
+    work_id = str(cells.get("id") or cells.get("Work ID"))
+    if not work_id.startswith("https://openalex.org/W"):
         return record
-    own = {"counted_on": cells.get("counted_on") or str(cells.get("updated_date") or "")[:10]}
+    usual: Cells = {"counted_on": day} if (day := _counted_on(cells)) else {}
     years, counts = (cells.get(f"counts_by_year.{name}") for name in ("year", "cited_by_count"))
-    if years and counts:
-        pairs = list(zip(str(years).split("|"), str(counts).split("|"), strict=False))
-        is_cut = str(cells.get("publication_year") or "9") < str(_FIRST_YEAR_COUNTED)
-        own["counts_by_year"] = None if is_cut else pairs
-    origin = Origin(OPENALEX, aliases(openalex=own_id.rpartition("/")[2]), is_table=True)
-    return replace(record, cells=cells | {k: v for k, v in own.items() if v}, origin=origin)
+    if years and counts and str(cells.get("publication_year") or "9") >= str(_FIRST_YEAR_COUNTED):
+        pairs = zip(str(years).split("|"), str(counts).split("|"), strict=False)
+        usual["counts_by_year"] = list(pairs)
+    origin = Origin(OPENALEX, aliases(openalex=work_id.rpartition("/")[2]), is_table=True)
+    return replace(record, cells=cells | usual, origin=origin)
+
+
+def _counted_on(work: Cells) -> Any:
+    return work.get("counted_on") or str(work.get("updated_date") or "")[:10] or None
 
 
 def yearly_counts(work: Cells) -> list[Cells] | None:
@@ -122,7 +103,7 @@ def _openalex(work: Cells) -> tuple[Cells, Origin]:
     places = work.get("locations") or [work.get("primary_location") or {}]
     preprints = (arxiv_id(place.get("landing_page_url")) for place in places)
     biblio = work.get("biblio") or {}
-    own = {
+    usual = {
         "abstract": _uninverted(work.get("abstract_inverted_index")),
         "published": work.get("publication_date") or None,
         "volume": biblio.get("volume"),
@@ -130,19 +111,19 @@ def _openalex(work: Cells) -> tuple[Cells, Origin]:
         "type": "paratext" if work.get("is_paratext") else None,
         "venue": (work.get("primary_location") or {}).get("source"),
         "fields": [topic[level] for level in ("field", "subfield") if topic.get(level)] or None,
-        "counted_on": work.get("counted_on") or str(work.get("updated_date") or "")[:10] or None,
+        "counted_on": _counted_on(work),
     }
     if work.get("referenced_works") == []:  # none was matched, which is not to say none is cited
-        own["referenced_works"] = ""
+        usual["referenced_works"] = ""
     if yearly_counts(work) is None:
-        own["counts_by_year"] = ""
+        usual["counts_by_year"] = ""
     names = aliases(
         openalex=work["id"].rpartition("/")[2],
         arxiv=next(filter(None, preprints), None),
         mag=ids.get("mag"),
         pmid=str(ids.get("pmid") or "").rpartition("/")[2],
     )
-    return own, Origin(OPENALEX, names)
+    return usual, Origin(OPENALEX, names)
 
 
 def _uninverted(index: Any) -> str | None:
@@ -157,27 +138,47 @@ def _uninverted(index: Any) -> str | None:
 def _semantic_scholar(paper: Cells) -> tuple[Cells, Origin]:
     listed = paper.get("externalIds")  # a table that was flattened holds text here
     external = {"CorpusId": paper.get("corpusId")} | (listed if isinstance(listed, dict) else {})
-    own = {
+    usual = {
         "doi": external.get("DOI"),
         "fields": paper.get("s2FieldsOfStudy") or paper.get("fieldsOfStudy"),
         "type": s2_types(paper.get("publicationTypes")),
         "isOpenAccess": s2_is_open(paper),
         "references": "" if paper.get("references") == [] and paper.get("referenceCount") else None,
     }
-    return own, Origin(SEMANTIC_SCHOLAR, aliases(s2=paper.get("paperId")) + s2_aliases(external))
+    return usual, Origin(SEMANTIC_SCHOLAR, aliases(s2=paper.get("paperId")) + s2_aliases(external))
 
 
 def _arxiv(entry: Cells) -> tuple[Cells, Origin]:
     categories = entry["categories"].split()
     archives = [category.partition(".")[0] for category in categories]
-    own = {
-        "published": _day(entry["versions"][0]["created"]),
+    created = entry["versions"][0]["created"]  # Mon, 2 Apr 2007 19:18:42 GMT
+    usual = {
+        "published": re.sub(r"^\w{3}, | \d\d:\d\d:\d\d GMT$", "", created),  # a day is parsed once
         "fields": [*filter(None, map(_GROUP_OF.get, archives)), *archives, *categories],
         "open_access": True,
     }
-    return own, Origin(ARXIV, aliases(arxiv=arxiv_id(entry["id"])))
+    return usual, Origin(ARXIV, aliases(arxiv=arxiv_id(entry["id"])))
 
 
-def _day(stamp: str) -> str:
-    """Strips the time from Mon, 2 Apr 2007 19:18:42 GMT, so that each day is parsed once."""
-    return re.sub(r"^\w{3}, | \d\d:\d\d:\d\d GMT$", "", stamp)
+def _csl(item: Cells) -> tuple[Cells, Origin]:
+    """CSL JSON is what Zotero, pandoc and Crossref write."""
+    links = f"{as_text(item.get('URL'))} {as_text(item.get('archive_location'))}"
+    usual, origin = from_notes(as_text(item.get("note")), links)
+    usual |= {
+        "published": _csl_date(item.get("issued")) or None,
+        "online date": _csl_date(item.get("published-online")) or None,
+        "venue": item.get("container-title"),
+        "journal abbreviation": item.get("container-title-short"),
+        "pages": item.get("page"),
+    }
+    if (cited := item.get("reference")) is not None:
+        usual["references"] = [first_of(work, "DOI unstructured article-title") for work in cited]
+    return usual, origin
+
+
+def _csl_date(issued: Any) -> str:
+    if not isinstance(issued, dict):
+        return as_text(issued)
+    parts = (issued.get("date-parts") or [[]])[0]
+    written = "-".join(str(part) for part in parts if part)
+    return written or as_text(first_of(issued, "raw literal"))

@@ -6,7 +6,6 @@ import hashlib
 import io
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
@@ -18,7 +17,7 @@ from raysys.errors import UserError
 from raysys.workspace.folder import Folder
 from raysys.workspace.remote import downloaded, is_remote
 
-_HIDDEN = (".", "_", "~$")
+HIDDEN_NAMES = (".", "_", "~$")
 _END_BYTES = 2**20
 
 
@@ -41,10 +40,8 @@ class FileSource:
                 return f"{self.size}:{hashlib.sha256(start + file.read()).hexdigest()}"
             return hashlib.file_digest(file, "sha256").hexdigest()
 
-    @contextmanager
-    def opened(self) -> Iterator[IO[bytes]]:
-        with self.path.open("rb") as file:
-            yield file
+    def opened(self) -> IO[bytes]:
+        return self.path.open("rb")
 
     def records(self, finder: ColumnFinder) -> Iterator[RawRecord]:
         return read_records(self.path, finder)
@@ -71,10 +68,9 @@ class ObjectSource:
         with self.bucket.filesystem.open_input_file(self.bucket.path_of(self.key)) as file:
             return f"{self.size}:{file.metadata()['ETag'].decode()}"
 
-    @contextmanager
-    def opened(self) -> Iterator[IO[bytes]]:
-        with self.bucket.filesystem.open_input_file(self.bucket.path_of(self.key)) as file:
-            yield io.BufferedReader(file, 4 * _END_BYTES)
+    def opened(self) -> IO[bytes]:
+        file = self.bucket.filesystem.open_input_file(self.bucket.path_of(self.key))
+        return io.BufferedReader(file, 4 * _END_BYTES)
 
     def records(self, finder: ColumnFinder) -> Iterator[RawRecord]:
         with downloaded(self.bucket, self.key) as copy:
@@ -93,8 +89,8 @@ def files_at(name: str, workspace: Path) -> tuple[list[File], bool]:
         return _objects(name, workspace)
     path = Path(name).expanduser()
     matches = [path] if path.exists() else map(Path, glob.glob(str(path), recursive=True))  # noqa: PTH207
-    found = [file for match in sorted(matches) for file in _below(match.resolve(), workspace)]
-    return [FileSource(file, str(file)) for file in found], path.is_file()
+    files = [file for match in sorted(matches) for file in _below(match.resolve(), workspace)]
+    return [FileSource(file, str(file)) for file in files], path.is_file()
 
 
 def _objects(address: str, workspace: Path) -> tuple[list[File], bool]:
@@ -109,7 +105,7 @@ def _objects(address: str, workspace: Path) -> tuple[list[File], bool]:
         ObjectSource(bucket, prefix + key, size)
         for key, size in (bucket / fixed if fixed else bucket).sizes().items()
         if (fixed == pattern or fnmatch.fnmatchcase(prefix + key, pattern))
-        and not any(part.startswith(_HIDDEN) for part in key.split("/"))
+        and not any(part.startswith(HIDDEN_NAMES) for part in key.split("/"))
         and (inside or not Path(name, prefix + key).is_relative_to(workspace))
     ], False
 
@@ -119,5 +115,5 @@ def _below(path: Path, workspace: Path) -> Iterator[Path]:
         yield path
         return
     for child in sorted(path.iterdir()):
-        if not child.name.startswith(_HIDDEN) and child != workspace:
+        if not child.name.startswith(HIDDEN_NAMES) and child != workspace:
             yield from _below(child, workspace)

@@ -1,7 +1,7 @@
 """Finds the header among a table's first rows, and makes records of the rows under it."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import zip_longest
 from pathlib import Path
 from statistics import median
@@ -28,6 +28,10 @@ class Header(NamedTuple):
     is_data: bool = False
     """Whether the row at `place` is a record, as the table has no header of its own."""
 
+    @property
+    def width(self) -> int:
+        return len(filled(self.names))
+
 
 def find_header(top: Sequence[Row], finder: ColumnFinder) -> Header:
     strengths = [finder.strength(map(str, row)) for row in top]
@@ -45,11 +49,28 @@ def find_header(top: Sequence[Row], finder: ColumnFinder) -> Header:
     return Header(finder.strength(names), names, place, is_data=True)
 
 
-def heads_titles(header: Header, top: Sequence[Row], finder: ColumnFinder) -> bool:
-    """Tells a column of titles from notes with "Title", "Owner" and so on down their side."""
-    columns = finder.find(tuple(header.names))
-    place = header.names.index(columns.get("title") or columns.get("abstract") or columns["idea"])
-    return _usual_words([row[place] for row in top[header.place + 1 :]]) >= _TITLE_WORDS
+def sheet_headers(
+    path: Path, sheets: Mapping[str, Sequence[Row]], finder: ColumnFinder
+) -> dict[str, Header]:
+    """Returns the headers of the sheets that are tables."""
+    headers = {name: find_header(rows[:SEARCH_ROWS], finder) for name, rows in sheets.items()}
+    # Lines of instructions look like titles with no header.
+    lists = [name for name, header in headers.items() if header.is_data and header.width < 2]
+    headers = {name: header for name, header in headers.items() if name not in lists} or headers
+    if not any(header.strength for header in headers.values()):
+        widest = sorted(headers.values(), key=lambda header: -header.width)
+        raise finder.no_header(path, dict.fromkeys(n for header in widest for n in header.names))
+    best = max(headers.values(), key=lambda header: (not header.is_data, header.strength))
+
+    def is_table(header: Header, rows: Sequence[Row]) -> bool:
+        if header.strength != 1 or set(header.names) <= {"", *best.names}:
+            return header.strength > 0
+        # Notes with "Title", "Owner" and so on down their side have no titles under that word.
+        [name] = finder.find(tuple(header.names)).values()
+        column = [row[header.names.index(name)] for row in rows[header.place + 1 : SEARCH_ROWS]]
+        return _usual_words(column) >= _TITLE_WORDS
+
+    return {name: header for name, header in headers.items() if is_table(header, sheets[name])}
 
 
 def under_header(
@@ -76,6 +97,12 @@ def under_header(
             cells["(beyond the header)"] = beyond
         yield RawRecord(number, cells, "more cells than columns" if beyond else None)
     yield from above
+
+
+def header_of(records: Iterable[RawRecord]) -> tuple[str, ...]:
+    """The names of the columns, but for those with neither a name nor any content."""
+    cells = (pair for record in records for pair in record.cells.items())
+    return tuple(dict.fromkeys(key for key, cell in cells if not UNNAMED.fullmatch(key) or cell))
 
 
 def filled(row: Row) -> list[Any]:

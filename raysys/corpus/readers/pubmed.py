@@ -1,4 +1,4 @@
-"""Reads PubMed's exports: its own tagged format (`.nbib`, or `.txt` from Save), and its XML."""
+"""Reads PubMed's tagged format (`.nbib`, or `.txt` from Save), and its or arXiv's XML."""
 
 import re
 from collections.abc import Iterator
@@ -7,12 +7,14 @@ from typing import Any
 
 from raysys.corpus.clean.columns import ColumnFinder
 from raysys.corpus.clean.identifiers import PUBMED
-from raysys.corpus.readers.library import blocks, library_record
-from raysys.corpus.readers.record import Origin, RawRecord
+from raysys.corpus.readers.atom import read_atom
+from raysys.corpus.readers.library import blocks, first_of, library_record
+from raysys.corpus.readers.record import Origin, RawRecord, open_bytes
+from raysys.errors import UserError
 
 START = re.compile(r"PMID\s?[-\u2013\u2014]\s")
-RECORDS = ("PubmedArticle", "PubmedBookArticle")
 _TAG = re.compile(r"([A-Z]{2,4})\s*[-\u2013\u2014](?:\s|$)")
+_RECORDS = ("PubmedArticle", "PubmedBookArticle")
 _ORIGIN = Origin(PUBMED, [])
 
 
@@ -22,13 +24,11 @@ def read_nbib(path: Path, finder: ColumnFinder) -> Iterator[RawRecord]:
     for row, lines in blocks(path, START):
         tags = next(Medline.parse(map(_aligned, lines)))
         fields = {tag: v if isinstance(v, str) else " ".join(v) for tag, v in tags.items()}
-        doi = re.search(
-            r"(\S+) \[doi\]", f"{fields.get('AID', '')[:2000]} {fields.get('LID', '')[:2000]}"
-        )
+        doi = re.search(r"(?<!\S)(\S+) \[doi\]", f"{fields.get('AID')} {fields.get('LID')}")
         cells = {
             "pmid": fields["PMID"].strip().partition(" ")[0],
-            "title": _title(fields.get("TI") or fields.get("BTI", "")),
-            "abstract": fields.get("AB") or fields.get("OAB"),
+            "title": _title(first_of(fields, "TI BTI")),
+            "abstract": first_of(fields, "AB OAB"),
             "published": fields.get("DP"),
             "early access date": fields.get("DEP"),
             "venue": fields.get("JT"),
@@ -48,10 +48,45 @@ def _aligned(line: str) -> str:
     return f"{tag[1]:4}- {line[tag.end() :].strip()}" if tag else f"      {line.strip()}"
 
 
-def xml_record(row: int, article: Any, finder: ColumnFinder) -> RawRecord:
+def read_xml(path: Path, finder: ColumnFinder) -> Iterator[RawRecord]:
+    """Reads a record at a time. No DTD is loaded, and no entity expanded."""
+    from lxml import etree
+
+    with open_bytes(path) as file:
+        if not (start := file.read(4096)).strip():
+            return
+        file.seek(len(start) - len(start.lstrip()))
+        events = etree.iterparse(
+            file, ("start", "end"), resolve_entities=False, no_network=True, remove_comments=True
+        )
+        try:
+            root = next(events)[1].tag.rpartition("}")[2]
+            if root == "feed":
+                yield from read_atom(path)
+                return
+            if not root.startswith("Pubmed"):
+                raise UserError(
+                    f"{path} is XML of another kind (<{root[:40]}>) than PubMed's or arXiv's: "
+                    "export the papers as RIS, BibTeX or CSV."
+                )
+            nodes = (node for event, node in events if event == "end" and node.tag in _RECORDS)
+            for row, node in enumerate(nodes, 1):
+                yield _article(row, node, finder)
+                node.clear()
+        except etree.XMLSyntaxError as error:
+            if error.code == etree.ErrorTypes.ERR_RESOURCE_LIMIT:
+                raise UserError(
+                    f"{path}, line {error.lineno}, is over XML's limits of 10 MB for a text and "
+                    "256 levels: shorten or remove that record."
+                ) from None
+            message = f"{path} is not whole, valid XML ({error.msg}): save it again."
+            raise UserError(message) from None
+
+
+def _article(row: int, article: Any, finder: ColumnFinder) -> RawRecord:
     def text(*paths: str, under: Any = article) -> str:
-        found = (node for path in paths for node in under.iterfind(path))
-        return next(filter(None, map(_text, found)), "")
+        nodes = (node for path in paths for node in under.iterfind(path))
+        return next(filter(None, map(_text, nodes)), "")
 
     def day(path: str) -> str:
         parts = [text(f"{path}/{part}") for part in ("Year", "Month", "Day")]

@@ -3,7 +3,7 @@
 import codecs
 import gzip
 import io
-from collections.abc import Generator
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any, NamedTuple, cast
@@ -22,6 +22,8 @@ NO_HEADER, HIDDEN, ABOVE_HEADER = OUTSIDE_TABLE = (
 )
 """The faults of rows that are whole, but in no table that is read."""
 
+Cells = dict[str, Any]
+
 
 class Origin(NamedTuple):
     """The database that a record is from, and the paper's other ids there."""
@@ -36,12 +38,27 @@ class Origin(NamedTuple):
 class RawRecord:
     row: int
     """The record's line in a text file, its row in a sheet, or its place in a list, from 1."""
-    cells: dict[str, Any]
+    cells: Cells
     fault: str | None = None
     """Why the row could not be split into cells."""
     origin: Origin | None = None
     sheet: str = ""
     """The name of its sheet, if the file has several."""
+
+
+def as_records(items: Iterable[Any]) -> Iterator[RawRecord]:
+    """Numbers the texts or mappings that a program gives in place of a file."""
+    for number, item in enumerate(items, 1):
+        if isinstance(item, str):
+            yield RawRecord(number, {"text": item})
+        elif isinstance(item, Mapping):
+            yield RawRecord(number, {str(key): value for key, value in item.items()})
+        else:
+            yield RawRecord(number, {}, "neither text nor a mapping")
+
+
+def bad_row(record: RawRecord, table: object, fault: object) -> UserError:
+    return UserError(f"Row {record.row} of {table}, {fault}: mend or remove it.")
 
 
 def suffix_of(path: Path) -> str:
@@ -67,16 +84,16 @@ def open_text(path: Path) -> IO[str]:
 def lines_of(path: Path) -> Generator[str, None, None]:
     with open_text(path) as file:
         for number, line in enumerate(iter(lambda: file.readline(MAX_CELL + 1), ""), 1):
-            if len(line) > MAX_CELL:
-                raise too_long(path, number)
+            check_length(len(line), path, number)
             yield line.removeprefix("\ufeff")  # files that were joined each keep their mark
 
 
-def too_long(path: Path, row: int) -> UserError:
-    return UserError(
-        f"{path}, row {row}, is over the limit of {MAX_CELL:,} characters for a line or a cell: "
-        "shorten or remove it."
-    )
+def check_length(length: int, path: Path, row: int) -> None:
+    if length > MAX_CELL:
+        raise UserError(
+            f"{path}, row {row}, is over the limit of {MAX_CELL:,} characters for a line or a "
+            "cell: shorten or remove it."
+        )
 
 
 def check_whole(path: Path, remedy: str, unpacked: int = 0) -> None:

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from rispy import RisParser
@@ -10,7 +11,7 @@ from rispy import RisParser
 from raysys.corpus.clean.columns import ColumnFinder
 from raysys.corpus.clean.identifiers import SCOPUS
 from raysys.corpus.clean.values import as_doi
-from raysys.corpus.readers.library import blocks, from_notes, library_record
+from raysys.corpus.readers.library import blocks, first_of, from_notes, library_record
 from raysys.corpus.readers.record import CUT_SHORT, RawRecord
 
 START = re.compile(r"\s*TY\s+[-\u2013\u2014]")
@@ -52,20 +53,16 @@ def read_ris(path: Path, finder: ColumnFinder) -> Iterator[RawRecord]:
 
 def _record(row: int, kind: str, tags: dict[str, list[str]], finder: ColumnFinder) -> RawRecord:
     fields = {tag: "\n".join(filter(None, lines)) for tag, lines in tags.items() if tag}
-
-    def first(names: str) -> str:
-        return next(filter(None, map(fields.get, names.split())), "")
-
+    first = partial(first_of, fields)
     notes, _, cited = fields.get("N1", "").partition("References: ")
     links = " ".join(fields.get(tag, "") for tag in ("AN", "UR", "L2", "L3"))
-    cells, origin = from_notes(notes, links)
-    if first("DB") == SCOPUS:
-        origin = origin._replace(database=SCOPUS)
+    cells, origin = from_notes(notes, links, first("DB"))
     issued, dated = (_date(first(names)) for names in ("PY Y1", "DA Y1"))
     cells |= {name: first(names) for name, names in _TAGS.items()}
     if "ebsco" in first("DP").lower():  # its T2 is another title of the paper
         cells["venue"] = first("JF JO JA T2")
-    doi_places = [*map(fields.get, ("DO", "DI", "M3", "L3")), _doi_link(links)]
+    doi_links = [link for link in links.split() if "doi.org/" in link]
+    doi_places = [*map(fields.get, ("DO", "DI", "M3", "L3")), *doi_links[:1]]
     cells |= {
         "year": issued[:4] if issued[:4].isdigit() else issued,
         "published": max(dated, issued, key=len) if dated[:4].isdigit() else dated or issued,
@@ -73,18 +70,14 @@ def _record(row: int, kind: str, tags: dict[str, list[str]], finder: ColumnFinde
         "references": tags.get("CR") or (cited if origin.database == SCOPUS else None),
         "type": [kind, *first("M3").split(";")] if kind != "JOUR" else first("M3"),
     }
-    is_pubmed = first("DP DB").lower() in ("nlm", "pubmed")
-    pmid = first("C2") if origin.database == SCOPUS else first("AN") if is_pubmed else ""
-    return library_record(
-        row, cells | ({"pubmed id": pmid} if pmid else {}), origin, fields, finder
-    )
+    if origin.database == SCOPUS and first("C2"):
+        cells["pubmed id"] = first("C2")
+    elif first("DP DB").lower() in ("nlm", "pubmed") and first("AN"):
+        cells["pubmed id"] = first("AN")
+    return library_record(row, cells, origin, fields, finder)
 
 
 def _date(text: str) -> str:
     """Shortens YYYY/MM/DD/other, in which any part after the year may be blank."""
-    found = re.match(r"\d{4}(?:/\d\d?){0,2}(?=/)", f"{text}/")
-    return re.sub(r"/00.*", "", found[0]) if found else text
-
-
-def _doi_link(links: str) -> str:
-    return next((link for link in links.split() if "doi.org/" in link), "")
+    match = re.match(r"\d{4}(?:/\d\d?){0,2}(?=/)", f"{text}/")
+    return re.sub(r"/00.*", "", match[0]) if match else text

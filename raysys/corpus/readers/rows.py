@@ -8,36 +8,14 @@ from datetime import date
 from functools import cached_property, lru_cache
 from typing import Any
 
-from raysys.corpus.clean import kinds
+from raysys.corpus.clean import identifiers, kinds, values
 from raysys.corpus.clean.columns import ColumnFinder, database_of
 from raysys.corpus.clean.dates import Published, order_shown_by, read_date
-from raysys.corpus.clean.identifiers import (
-    IEEE,
-    OPENALEX,
-    SCOPUS,
-    WEB_OF_SCIENCE,
-    aliases,
-    arxiv_id,
-    repositories_in,
-    restored_arxiv_id,
-)
+from raysys.corpus.clean.identifiers import IEEE, OPENALEX, SCOPUS, WEB_OF_SCIENCE, arxiv_id
 from raysys.corpus.clean.references import split_references
 from raysys.corpus.clean.text import abstract_key, clean, clean_abstract, match_key, with_subtitle
-from raysys.corpus.clean.values import (
-    Rejected,
-    as_access,
-    as_amount,
-    as_count,
-    as_doi,
-    as_names,
-    as_pmid,
-    as_text,
-    as_token,
-    as_vector,
-    as_yearly_counts,
-    is_yes,
-)
-from raysys.corpus.readers.record import RawRecord
+from raysys.corpus.clean.values import Rejected, as_count, as_doi, as_names, as_text, as_token
+from raysys.corpus.readers.record import Cells, RawRecord
 from raysys.errors import AmbiguousDate
 from raysys.workspace.manifest import content_key
 
@@ -45,8 +23,13 @@ OTHER_YEAR, DAMAGED_ID = "other year", "damaged id"
 NO_TEXT = "no title or abstract"
 _YEARS_ONLINE = 3
 """How long before the year of its issue a paper may well have come out."""
-
-Cells = dict[str, Any]
+_NUMBERS: dict[str, Callable[[Any, str], Any]] = {
+    "influential_citations": as_count,
+    "github_stars": as_count,
+    "altmetric": values.as_amount,
+    "citations_by_year": values.as_yearly_counts,
+    "embedding": values.as_vector,
+}
 
 
 class RowReader:
@@ -101,21 +84,21 @@ class RowReader:
         year, month = read(cells.get("year")), cells.get("month")
         if number := re.fullmatch(r"(\d\d?)(?:\.0)?", as_token(month)):
             month = f"{as_token(cells.get('year'))[:4]}-{number[1]}"
-        found = read(cells.get("published"), year) or read(month, year) or year
-        if found and year and (early := year.start.year - found.start.year):
-            doubt = f"{found} and {year}"
+        published = read(cells.get("published"), year) or read(month, year) or year
+        if published and year and (early := year.start.year - published.start.year):
+            doubt = f"{published} and {year}"
             # Web of Science's dates have no year but the one that a spreadsheet gives them.
             if database == WEB_OF_SCIENCE or not 0 < early <= _YEARS_ONLINE:
-                found = year
-        if found and database == OPENALEX and str(found).endswith("-01-01"):
-            found = Published(found.start, "year")  # how it writes an unknown month
+                published = year
+        if published and database == OPENALEX and str(published).endswith("-01-01"):
+            published = Published(published.start, "year")  # how it writes an unknown month
         online_year = read(cells.get("early_access_year"))
         online = read(cells.get("early_access"), online_year) or online_year
-        if online and (not found or _is_first(online, found)):
-            found = online
-        if errors and not found:
+        if online and (not published or _is_first(online, published)):
+            published = online
+        if errors and not published:
             raise errors[0]
-        return found, doubt
+        return published, doubt
 
     def citations(self, cells: Cells, database: str | None) -> int | None:
         if database in (SCOPUS, IEEE) and "citations" in cells and not as_text(cells["citations"]):
@@ -134,7 +117,7 @@ class RowReader:
         return {
             "published": published and published.start,
             "precision": published.precision if published else "day",
-            "open_access": as_access(cells.get("open_access")),
+            "open_access": values.as_access(cells.get("open_access")),
             "fields": as_names(cells.get("fields")),
             "venue": as_token(cells.get("venue")),
         }
@@ -149,44 +132,37 @@ class RowReader:
             types = ["OpenAlex other"]
         if kind := kinds.other_kind(title, abstract, comment, types):
             raise Rejected(kinds.NOT_A_PAPER, kind)
-        retracted = is_yes(cells.get("retracted")) or kinds.is_retracted(title, abstract, types)
+        is_marked = values.is_yes(cells.get("retracted"))
+        retracted = is_marked or kinds.is_retracted(title, abstract, types)
         title = kinds.without_retraction(title) if retracted else title
         published, doubt = self._dated(cells, database)
         if published is None:
             raise Rejected("no date")
         if doubt:
             self._doubt(OTHER_YEAR, f"row {record.row} has {doubt}, and is dated {published}")
-        counts = {"citations": self.citations(cells, database)} | {
-            field: as_count(cells.get(field), field)
-            for field in ("influential_citations", "github_stars")
-        }
         id_column = match_key(self._finder.find(tuple(record.cells)).get("id", ""))
-        own_id = self._id(record.row, cells.get("id"), "arxiv" in id_column)
-        doi = as_doi(cells.get("doi")) or as_doi(own_id)
+        given_id = self._id(record.row, cells.get("id"), "arxiv" in id_column)
+        doi = as_doi(cells.get("doi")) or as_doi(given_id)
         venue = clean(as_text(cells.get("venue")))
         page = as_token(cells.get("page")) or as_token(cells.get("article_number"))
         preprint = arxiv_id(doi) or arxiv_id(self._id(record.row, cells.get("arxiv"), True))
-        names = aliases(arxiv=preprint, pmid=as_pmid(cells.get("pmid")))
-        return counts | {
-            "id": own_id
-            or doi
-            or content_key(match_key(f"{title}{abstract}{published.start.year}")),
+        names = identifiers.aliases(arxiv=preprint, pmid=values.as_pmid(cells.get("pmid")))
+        year = published.start.year
+        return {
+            "id": given_id or doi or content_key(match_key(f"{title}{abstract}{year}")),
             "title": title,
             "abstract": abstract or None,
             "published": published.start,
             "precision": published.precision,
             "references": split_references(cells.get("references")),
-            "altmetric": as_amount(cells.get("altmetric"), "altmetric"),
-            "citations_by_year": as_yearly_counts(
-                cells.get("citations_by_year"), "citations_by_year"
-            ),
+            "citations": self.citations(cells, database),
+            **{field: read(cells.get(field), field) for field, read in _NUMBERS.items()},
             "venue": venue or None,
             "doi": doi,
             "full_text": as_text(cells.get("full_text")).encode(errors="ignore").decode() or None,
             "survey": kinds.is_survey(title, types),
             "fields": as_names(cells.get("fields")),
-            "open_access": as_access(cells.get("open_access")),
-            "embedding": as_vector(cells.get("embedding"), "embedding"),
+            "open_access": values.as_access(cells.get("open_access")),
             "source": self._source,
             "row": record.row,
             "title_key": match_key(title) or None,
@@ -197,16 +173,16 @@ class RowReader:
             "database": database,
             "aliases": list(dict.fromkeys([*(origin.aliases if origin else ()), *names])) or None,
             "retracted": retracted or None,
-            "repositories": repositories_in(comment) or None,
+            "repositories": identifiers.repositories_in(comment) or None,
             "counted_on": self.counted_on(cells),
             "preprint": kinds.is_preprint(types),
-            "loose_id": not own_id or id_column == "key" or as_doi(own_id) is not None,
+            "loose_id": not given_id or id_column == "key" or as_doi(given_id) is not None,
         }
 
     def _id(self, row: int, cell: Any, is_arxiv: bool) -> str:
         """Reads an id. An arXiv id that a spreadsheet took for a number gets its zeros back."""
         text = as_token(cell)
-        restored = restored_arxiv_id(text) or text
+        restored = identifiers.restored_arxiv_id(text) or text
         if restored != text and not (is_arxiv or isinstance(cell, float)):
             self._doubt(DAMAGED_ID, f"row {row} has {text}, for {restored}")
             return text
@@ -228,12 +204,9 @@ class RowReader:
 
     @cached_property
     def _order_shown(self) -> str | None:
+        dates = ("published", "year", "early_access", "counted_on")
         rows = map(self.cells, self._records())
-        return order_shown_by(
-            cells.get(field)
-            for cells in rows
-            for field in ("published", "year", "early_access", "counted_on")
-        )
+        return order_shown_by(cells.get(field) for cells in rows for field in dates)
 
 
 def _is_first(online: Published, issue: Published) -> bool:

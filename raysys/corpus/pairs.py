@@ -72,16 +72,17 @@ def _pair(record: RawRecord, reader: RowReader, labelled: bool) -> Pair:
         raise Rejected(record.fault)
     cells = reader.cells(record)
     cells.setdefault("idea", cells.get("abstract"))
-    texts = []
-    for field in ("goal", "idea"):
-        text = as_text(cells.get(field))
-        if len(text) > MAX_TEXT:
-            raise Rejected(f"its {field} is over {MAX_TEXT:,} characters")
-        if not (text := clean(text)):
-            raise Rejected(f"no {field} (its columns are {listed(record.cells)})")
-        texts.append(text)
-    known = (record.row, as_token(cells.get("id")) or None, texts[0], texts[1])
+    goal, idea = (_text(record, field, cells.get(field)) for field in ("goal", "idea"))
+    pair_id = as_token(cells.get("id")) or None
     if not labelled:
-        return Pair(*known)
-    citations = as_count(cells.get("citations"), "citations")
-    return Pair(*known, as_token(cells.get("label")), citations, reader.published(cells))
+        return Pair(record.row, pair_id, goal, idea)
+    label, citations = as_token(cells.get("label")), as_count(cells.get("citations"), "citations")
+    return Pair(record.row, pair_id, goal, idea, label, citations, reader.published(cells))
+
+
+def _text(record: RawRecord, field: str, cell: Any) -> str:
+    if len(as_text(cell)) > MAX_TEXT:
+        raise Rejected(f"its {field} is over {MAX_TEXT:,} characters")
+    if not (text := clean(as_text(cell))):
+        raise Rejected(f"no {field} (its columns are {listed(record.cells)})")
+    return text

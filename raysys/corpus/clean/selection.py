@@ -34,7 +34,8 @@ def day_range(since: str | None, until: str | None) -> tuple[date, date]:
 
 def date_rules(rows: pa.Table, since: str | None, until: str | None) -> dict[str, Mask]:
     """A paper dated by year or month is kept only if all of that period is in range."""
-    (start, end), (first, last) = periods(rows), map(np.datetime64, day_range(since, until))
+    start, end = periods(rows)
+    first, last = map(np.datetime64, day_range(since, until))
     return {"outside the dates": (start < first) | (end > last)}
 
 

@@ -32,10 +32,8 @@ def read(path: Path, folder: SourceFolder) -> Manuscript:
         for name in ("article-title", "subtitle")
     )
     # One with a type is a digest, a graphical abstract or the like.
-    abstracts = sorted(
-        articles[0].iterfind(front + "{*}abstract"),
-        key=lambda a: a.get("abstract-type", "structured") != "structured",
-    )
+    abstracts = articles[0].findall(front + "{*}abstract")
+    abstracts.sort(key=lambda abstract: abstract.get("abstract-type") not in (None, "structured"))
     return Manuscript(
         with_subtitle(title.strip(), subtitle.strip()),
         next(filter(str.strip, map(_abstract, abstracts)), ""),
@@ -53,7 +51,7 @@ def _abstract(abstract: Any) -> str:
 def _reference(entry: Any) -> str:
     citation = next(entry.iter("{*}mixed-citation", "{*}element-citation", "{*}citation"), entry)
     is_punctuated = any((child.tail or "").strip() for child in citation)
-    text = _text(citation, ", " if not (is_punctuated or (citation.text or "").strip()) else "")
+    text = _text(citation, "" if is_punctuated or (citation.text or "").strip() else ", ")
     links = (value for link in citation.iter("{*}ext-link") for value in link.values())
     text = " ".join([text, *(link for link in links if "10." in link and link not in text)])
     return re.sub(r" ?([.,])(?: ?[.,])*(?= |$)", r"\1", " ".join(text.split())).strip(" ,")

@@ -158,8 +158,10 @@ def _with_acronyms(source: str, definitions: str) -> str:
             text = long
         elif re.search("full|first|acf", name):
             text = both
+        elif key in explained:
+            text = short
         else:
-            text = short if key in explained else both if shortened[key] > 1 else long
+            text = both if shortened[key] > 1 else long
             explained.add(key)
         is_capital = use[1][0].isupper()
         return re.sub(r"^\{+[a-z]", lambda start: start[0].upper(), text) if is_capital else text

@@ -15,7 +15,6 @@ Node = dict[str, Any]
 
 BODY_SIZE = 10
 CITE = r"\\[a-zA-Z]{0,12}[cC]ite(?!style)[a-zA-Z]{0,12}\*?(?:\s*\[[^\]]{0,200}\]|\{[^{}]*\})++"
-_SPACES = {"Space", "SoftBreak", "LineBreak"}
 _UNSEEN = {"Note", "Strikeout", "Image", "Figure", "CodeBlock", "HorizontalRule"}
 _RAW = ("RawInline", "RawBlock")
 _BOLD = {"Strong", "Span"}
@@ -170,6 +169,8 @@ def _text(tree: Any) -> str:
             return f" {_text(inlines)} "
         case "LineBlock", lines:
             return " ".join(map(_text, lines or ()))
-        case kind, content:
-            return " " if kind in _SPACES else "" if kind in _UNSEEN else _text(content)
+        case (("Space" | "SoftBreak" | "LineBreak"), _):
+            return " "
+        case kind, content if kind not in _UNSEEN:
+            return _text(content)
     return ""

@@ -105,17 +105,18 @@ def _without_comments(lines: list[str]) -> Iterator[str]:
 
 def _value(raw: str, strings: Fields) -> str:
     """Joins the parts between # signs: each is in braces or quotes, or names a string."""
-    cuts, depth, quoted = [-1], 0, False
+    parts, start, depth, quoted = [], 0, 0, False
     for mark in _MARK.finditer(raw) if "#" in raw else ():
         depth += {"{": 1, "}": -1}.get(mark[0], 0)
         quoted ^= mark[0] == '"' and not depth
         if mark[0] == "#" and not (depth or quoted):
-            cuts.append(mark.start())
-    parts = (raw[a + 1 : b].strip() for a, b in zip(cuts, [*cuts[1:], len(raw)], strict=True))
-    return "".join(
-        part[1:-1] if part[:1] in ("{", '"') else strings.get(part.lower(), part)[:MAX_TEXT]
-        for part in parts
-    )
+            parts.append(raw[start : mark.start()])
+            start = mark.end()
+    value = ""
+    for part in map(str.strip, [*parts, raw[start:]]):
+        is_literal = part.startswith(("{", '"'))
+        value += part[1:-1] if is_literal else strings.get(part.lower(), part)[:MAX_TEXT]
+    return value
 
 
 def _record(row: int, fields: Fields, finder: ColumnFinder) -> RawRecord:

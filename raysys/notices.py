@@ -11,7 +11,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\u
 
 def printable(text: str) -> str:
     """Spells out control characters, so that a terminal shows them and does not obey them."""
-    return _CONTROL.sub(lambda found: ascii(found[0])[1:-1], text.replace("\t", " "))
+    return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text.replace("\t", " "))
 
 
 class Kind(StrEnum):

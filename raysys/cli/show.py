@@ -63,12 +63,14 @@ def ingest(result: IngestResult) -> None:
     if result.retracted:
         say(f"  Marked {result.retracted:,}: retracted")
     counts(result.dropped)
-    for own in result.merges:
-        row = f" row {own.row}" if own.row else ""
-        say(f"  Merged {own.source}{row} into {own.into}: {own.reason}")
+    for merge in result.merges:
+        row = f" row {merge.row}" if merge.row else ""
+        say(f"  Merged {merge.source}{row} into {merge.into}: {merge.reason}")
     if result.merges and (more := result.dropped["duplicate"] - len(result.merges)):
         say(f"  The other {more:,} merges are among the dropped rows, each with its reason.")
-    table("Funnel", ("Step", ">Papers"), [(own.step, f"{own.papers:,}") for own in result.funnel])
+    table(
+        "Funnel", ("Step", ">Papers"), [(step.step, f"{step.papers:,}") for step in result.funnel]
+    )
     if result.dropped_rows:
         say(f"  The dropped rows are in {result.dropped_rows}")
     ending(result)
@@ -77,8 +79,8 @@ def ingest(result: IngestResult) -> None:
 def signals(result: SignalsResult) -> None:
     ends = ("found", "zero", "not found", "withheld", "failed", "no identifier")
     rows = [
-        (*name.replace("_", " ").split("."), *(f"{own.get(end, 0):,}" for end in ends))
-        for name, own in result.lookups.items()
+        (*name.replace("_", " ").split("."), *(f"{outcomes.get(end, 0):,}" for end in ends))
+        for name, outcomes in result.lookups.items()
     ]
     headers = ("Service", "Signal", *(f">{end.capitalize()}" for end in ends))
     table(f"Look-ups of {result.papers:,} papers", headers, rows)
@@ -142,16 +144,19 @@ def study(result: StudyResult) -> None:
     from raysys.report import tables
 
     say(f"Study: {_windows(result)}")
-    found = result.experiments
-    for title, board in (("Baselines", found.baselines), ("Ablations", found.ablations)):
+    experiments = result.experiments
+    for title, board in (
+        ("Baselines", experiments.baselines),
+        ("Ablations", experiments.ablations),
+    ):
         if board:
             table(title, *tables.forecasters(board))
-    if labels := found.labels:
+    if labels := experiments.labels:
         table(f"Labels as known at the cutoff: {labels.dated_by}", *tables.labels(labels))
-    if drafts := found.drafts:
+    if drafts := experiments.drafts:
         table(f"Later papers as drafts, by {drafts.forecaster}", *tables.drafts(drafts))
         table("Their chances of the top 10%", *tables.chances(drafts))
-    if signals := found.signals:
+    if signals := experiments.signals:
         table("Impact signals", *tables.distributions(signals))
         table("Agreement with ratings", *tables.ratings(signals))
     ending(result)
@@ -163,8 +168,8 @@ def score(result: ScoreResult) -> None:
     if result.csv:
         print(result.csv, end="")
         return
-    _pairs([own for own in result.scores if isinstance(own, PairScore)])
-    _drafts([own for own in result.scores if not isinstance(own, PairScore)])
+    _pairs([entry for entry in result.scores if isinstance(entry, PairScore)])
+    _drafts([entry for entry in result.scores if not isinstance(entry, PairScore)])
     if result.trust:
         say(f"Scored against {result.field}. {result.trust}")
     if result.early_citations:
@@ -177,32 +182,36 @@ def status(result: StatusResult) -> None:
     rows = [
         (
             name,
-            made.state,
-            f"{made.rows.kept:,}" if made.rows else "",
-            f"{made.created:%Y-%m-%d %H:%M}" if made.created else "",
-            "" if made.state in ("done", "running") else f"raysys {made.command}",
+            artefact.state,
+            f"{artefact.rows.kept:,}" if artefact.rows else "",
+            f"{artefact.created:%Y-%m-%d %H:%M}" if artefact.created else "",
+            "" if artefact.state in ("done", "running") else f"raysys {artefact.command}",
         )
-        for name, made in result.artefacts.items()
+        for name, artefact in result.artefacts.items()
     ]
     table(result.workspace, ("Artefact", "State", ">Rows", "Built (UTC)", "To build"), rows)
-    for name, made in result.artefacts.items():
-        if made.error:
-            say(f"The last build of {name} failed. {made.error}", style="yellow")
+    for name, artefact in result.artefacts.items():
+        if artefact.error:
+            say(f"The last build of {name} failed. {artefact.error}", style="yellow")
     if writer := result.writer:
         say(f"Process {writer.pid} on {writer.host} is writing.")
 
 
 def doctor(result: DoctorResult) -> None:
     rows = [
-        (own.name, "ok" if own.ok else "FAILED", "\n".join(filter(None, [own.detail, own.remedy])))
-        for own in result.checks
+        (
+            check.name,
+            "ok" if check.ok else "FAILED",
+            "\n".join(filter(None, [check.detail, check.remedy])),
+        )
+        for check in result.checks
     ]
     table("Checks", ("Check", "Result", "Found"), rows)
     fits = [
         (n, "yes" if ok else "no", result.why_not.get(n, "")) for n, ok in result.presets.items()
     ]
     table("Presets", ("Preset", "Fits", "Why not"), fits)
-    failed = [own.name for own in result.checks if not own.ok]
+    failed = [check.name for check in result.checks if not check.ok]
     say(f"Failed: {', '.join(failed)}." if failed else "Every check passed.", style="bold")
 
 
@@ -231,13 +240,13 @@ def _early_citations(result: ScoreResult) -> None:
     rows = [
         (
             paper.id,
-            str(own.age_months),
-            f"{own.citations:,}",
-            *(f"{p:.0f}" for p in (paper.percentile, own.citations_percentile, own.percentile)),
+            str(early.age_months),
+            f"{early.citations:,}",
+            *(f"{p:.0f}" for p in (paper.percentile, early.citations_percentile, early.percentile)),
             paper.title,
         )
-        for paper, own in sorted(papers, key=lambda pair: -(pair[1].percentile or 0))
-        if not own.why_not
+        for paper, early in sorted(papers, key=lambda pair: -(pair[1].percentile or 0))
+        if not early.why_not
     ]
     headers = ("Id", ">Months", ">Citations", ">Text", ">For its age", ">Both", "Paper")
     table("With early citations, best first", headers, rows)

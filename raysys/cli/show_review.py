@@ -19,14 +19,15 @@ _VERDICTS = {"done": "Done", "partly": "Partly done", "not found": "Not found in
 
 def review(result: ReviewResult) -> None:
     ranked = result.best_first()
-    for own in ranked:
-        _heading(f"{own.rank}. " * bool(own.rank and ranked[1:]) + (own.title or "(no title)"))
-        _what_was_read(own)
-        if own.score:
-            _score(own, own.score, result.field)
-        _prior_work(own, own.searched or result.searched, result.llm)
+    for draft in ranked:
+        number = f"{draft.rank}. " if draft.rank and len(ranked) > 1 else ""
+        _heading(number + (draft.title or "(no title)"))
+        _what_was_read(draft)
+        if draft.score:
+            _score(draft, draft.score, result.field)
+        _prior_work(draft, draft.searched or result.searched, result.llm)
     if len(ranked) > 1:
-        _ranking([own.score for own in ranked if own.score])
+        _ranking([draft.score for draft in ranked if draft.score])
     say("")
     if result.trust:
         _wrapped(result.trust, style="bold")
@@ -40,10 +41,12 @@ def _what_was_read(review: Review) -> None:
     _wrapped("; ".join([*facts, references if review.references else "no references"]) + ".")
     for remark in review.remarks:
         _wrapped(remark, style="yellow")
-    if any(own.effect is not None for own in review.sentences):
+    if any(sentence.effect is not None for sentence in review.sentences):
         _wrapped("Beside each sentence is its effect: the score, less the score without it.")
-        for own in review.sentences:
-            _wrapped(own.text, f"{'' if own.effect is None else _signed(own.effect):>7}  ")
+        for sentence in review.sentences:
+            _wrapped(
+                sentence.text, f"{'' if sentence.effect is None else _signed(sentence.effect):>7}  "
+            )
     elif review.abstract:
         _wrapped(review.abstract, "  ")
 

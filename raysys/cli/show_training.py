@@ -79,15 +79,18 @@ def train_reward(result: RewardResult) -> None:
     title = f"{result.test.n:,} test pairs, {result.pairs.split} split"
     table(title, ("Model", ">Accuracy", ">MAE", ">Within one", ">Spearman", ">QWK"), rows)
     for name in ("Spearman", "QWK"):
-        gap, (low, high) = (
-            result.margins[name.lower()].difference,
-            result.margins[name.lower()].ci95,
-        )
+        margin = result.margins[name.lower()]
+        gap, (low, high) = margin.difference, margin.ci95
         say(f"{name} against the best TF-IDF baseline: {gap:+.3f} ({low:+.3f} to {high:+.3f}).")
     if audit := result.safety.audit:
         audited = [
-            (name, f"{own.raised:.0%}", f"{own.change:+.2f}", "passed" if own.passed else "FAILED")
-            for name, own in audit.alterations.items()
+            (
+                name,
+                f"{probe.raised:.0%}",
+                f"{probe.change:+.2f}",
+                "passed" if probe.passed else "FAILED",
+            )
+            for name, probe in audit.alterations.items()
         ]
         headers = ("Idea altered by", ">Beats its original", ">Change in reward", "Result")
         table(f"Audit, on {audit.pairs:,} test pairs", headers, audited)

@@ -26,7 +26,7 @@ class Choices(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
     preset: str | None = None
-    """The last that was named, or else the one that suited the first command's machine."""
+    """The last that was named, or else the one of the machine that first built a stage."""
     chosen: dict[str, Any] = {}
     """Values from flags and files, by dotted name."""
 
@@ -54,10 +54,10 @@ def store_choices(
 ) -> None:
     values = flattened(settings.to_json())
     by_hand = {key: values[key] for key in flattened(overrides.by_hand) if key in values}
-    choices = Choices(
-        preset=overrides.preset or before.preset or default_preset(),
-        chosen=before.chosen | _storable(by_hand),
-    )
+    preset = overrides.preset or before.preset
+    if not preset and workspace.manifests().keys() - {"papers"}:  # no preset bears on a corpus
+        preset = default_preset()
+    choices = Choices(preset=preset, chosen=before.chosen | _storable(by_hand))
     if choices != before or not workspace.root.exists(FILE):
         workspace.root.write(FILE, choices.model_dump_json(indent=2).encode())
 

@@ -78,22 +78,20 @@ class Runner:
         variables = copy_context()
         variables.run(stop_signal.set, stop)
         while self._pending:
-            in_turn = []
-            for name in self._ready():
-                if name in running:
-                    continue
-                if not stage_named(name).side_by_side or self._llms(name):
-                    in_turn.append(name)
-                    continue
-                if not running:  # Ray's processes end with the thread that started them
-                    connect(context.settings.ray, context.workspace.root)
-                running[name] = threads.submit(variables.copy().run, self._ensure, name)
-            if in_turn:
-                name, artefact = in_turn[0], self._ensure(in_turn[0])
-            else:
-                wait(running.values(), return_when=FIRST_COMPLETED)
-                name = next(name for name, future in running.items() if future.done())
+            ready = [name for name in self._ready() if name not in running]
+            on_ray = [name for name in ready if stage_named(name).side_by_side]
+            if on_ray and not running:  # here, since Ray ends with the thread that started it
+                connect(context.settings.ray, context.workspace.root)
+            for name in on_ray:
+                if not self._llms(name):
+                    running[name] = threads.submit(variables.copy().run, self._ensure, name)
+            in_turn = [name for name in ready if name not in running]
+            ended = wait(running.values(), 0 if in_turn else None, FIRST_COMPLETED).done
+            if ended:
+                name = next(name for name in running if running[name] in ended)
                 artefact = running.pop(name).result()
+            else:
+                name, artefact = in_turn[0], self._ensure(in_turn[0])
             self._finish(name, artefact)
             yield name
 
@@ -125,6 +123,8 @@ class Runner:
         context, price = self._context, stage_named(name).price
         lacking = [need for need in needs_of(name, context) if need in self._pending]
         if not lacking:
+            if stage_named(name).side_by_side:
+                connect(context.settings.ray, context.workspace.root)
             self._finish(name, self._ensure(name))
         elif price and all(stage_named(need).trained for need in lacking):
             price(context)

@@ -151,12 +151,7 @@ class PapersSummary(CorpusFacts):
     vector_sizes: list[int]
 
     def counts_as_ingested(self) -> CitationCounts:
-        counts = self.ingested or CitationCounts(**self.model_dump(exclude_unset=True))
-        if "counted_by" not in counts.model_fields_set:  # the first releases did not record it
-            database = self.databases[0] if len(self.databases) == 1 else UNNAMED
-            counted = self.signals.get("citations")
-            counts.counted_by = {database: counted} if counted else {}
-        return counts
+        return self.ingested or CitationCounts(**self.model_dump(exclude_unset=True))
 
 
 def paper_parts(workspace: Workspace, papers: Manifest) -> Folder:

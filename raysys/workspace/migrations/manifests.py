@@ -38,7 +38,17 @@ def migrated(manifest: dict[str, Any]) -> dict[str, Any]:
     for section, values in (LEFT_OUT | {"fame": FAME_IN_FORMAT_1}).items():
         if section in settings:
             settings[section] = _filled(settings[section], values)
-    return manifest | {"format": 2, "settings": settings}
+    summary = manifest["summary"]
+    if manifest["name"] == "papers":
+        summary = {"counted_by": _counted_by(summary)} | summary
+    return manifest | {"format": 2, "settings": settings, "summary": summary}
+
+
+def _counted_by(corpus: Mapping[str, Any]) -> dict[str, int]:
+    """Format 1 began without this. All of a corpus's counts were then from one database."""
+    databases, counted = corpus.get("databases", []), corpus["signals"].get("citations")
+    database = databases[0] if len(databases) == 1 else "an unnamed database"
+    return {database: counted} if counted else {}
 
 
 def as_in_format_1(name: str, settings: dict[str, Any]) -> dict[str, Any]:

@@ -37,7 +37,7 @@ from raysys.runtime.progress import progress
 from raysys.stats import Floats, Vectors, unit
 from raysys.workspace.folder import Tensors
 from raysys.workspace.manifest import Manifest
-from raysys.workspace.migrations.scoring import read_language, read_papers, read_scale
+from raysys.workspace.migrations.scoring import read_language, read_papers
 from raysys.workspace.store import Workspace
 
 NEAREST = 3
@@ -80,11 +80,11 @@ class FittedModel:
         self.trust, self.caveats = trust_sentence(manifest, backtest), caveats(manifest, backtest)
         language = read_language(folder, manifest)
         self._language = Language.from_tensors(language) if language else None
-        self._scale = Scale(read_scale(folder, manifest))
         self._timeline = folder.read_table("timeline.parquet")
         self._method = method_named(self.summary.method)
         self._model = folder.read_tensors("forecaster.safetensors")
         self._folds = read_folds(folder)
+        self._scale = Scale(folder.read_tensors("scale.safetensors"))
         self._centroids = self._scale.arrays["centroids"]
         self._probes = folder.read_table("probes.parquet").to_pydict()
         self.papers = read_papers(folder, manifest)

@@ -1,12 +1,11 @@
 """Reads what a model of any revision stores for scoring, and the scores that it gave.
 
-Revision 2 added DOIs, and the limits of a far and of a short draft. Revision 3 added the field's
-name and language, the library, and the limit of a copied paper. Revision 4 added the discount.
+Revision 2 added DOIs. Revision 3 added the field's name, its language and the library. Revision 4
+added the discount.
 """
 
 import json
 
-import numpy as np
 import pyarrow as pa
 
 from raysys.records import Json
@@ -19,15 +18,6 @@ def read_papers(folder: Folder, model: Manifest) -> pa.Table:
     if model.revision < 2:
         return papers.append_column("doi", pa.nulls(len(papers), pa.string()))
     return papers
-
-
-def read_scale(folder: Folder, model: Manifest) -> Tensors:
-    arrays = folder.read_tensors("scale.safetensors")
-    if model.revision < 2:
-        arrays |= {"far": np.full(2, -np.inf), "short": np.array(0)}
-    if model.revision < 3:
-        arrays["same"] = np.array(0.98)
-    return arrays
 
 
 def read_language(folder: Folder, model: Manifest) -> Tensors | None:

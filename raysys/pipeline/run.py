@@ -50,8 +50,8 @@ class Runner:
         `after` says what to do as soon as a stage is up to date, by its name.
         """
         self._check()
-        for name, artefact in self._plan.current.items():
-            forget_attempt(self._context.workspace.root / artefact.name)
+        for name, current in self._plan.current.items():
+            forget_attempt(self._context.workspace.root / current.name)
             if name in after:
                 after[name](self._context)
         stop = threading.Event()

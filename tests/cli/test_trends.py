@@ -84,7 +84,7 @@ def test_review_and_trends_give_a_paper_the_same_topic(copy, server, tmp_path, m
         trends = document("trends", "-w", copy, *flags)
         members = pq.read_table(trends["members"]).to_pydict()
         topic_of = dict(zip(members["id"], members["topic"], strict=True))
-        reviews = document("review", drafts, "-w", copy)["reviews"]
+        reviews = document("review", drafts, "--html", tmp_path / "r.html", "-w", copy)["reviews"]
         named = {review["score"]["id"]: review["score"]["topic"] for review in reviews}
         assert named == {paper["id"]: topic_of[paper["id"]] for paper in papers}
         assert set(named.values()) <= {topic["name"] for topic in trends["topics"]}
@@ -107,6 +107,7 @@ def test_trends_that_were_stored_with_retired_parts_open_and_are_rebuilt(built, 
         return Outcome(rows=Rows(read=1, kept=1), summary=TrendsSummary(topics=10))
 
     settings = {"trends": {"topics": 50, "key_papers": 2, "under_cited": 20}, "llm": None}
+    (copy / "settings.json").unlink()  # that release kept its settings in the manifests alone
     workspace = Workspace(str(copy))
     with workspace.writing():
         workspace.ensure(Recipe(name="trends", revision=2, settings=settings, inputs={}), build)

@@ -7,10 +7,10 @@ from scipy.stats import spearmanr
 
 from raysys.config.settings import Settings
 from raysys.forecast.backtest.evaluator import ForecasterScores, WindowScores
+from raysys.forecast.backtest.trust import within_subject
 from raysys.forecast.data.field import REFERENCES
 from raysys.forecast.data.windows import Window
 from raysys.forecast.models import bibliography, blend, form, kernel, stack
-from raysys.forecast.scoring.trust import within_subject
 from tests.support import history_of, planted_papers, whole
 
 

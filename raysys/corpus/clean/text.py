@@ -35,9 +35,10 @@ _NOTICE = re.compile(
 _LONGEST_NOTICE = 600
 _SENTENCE_END = re.compile(r"\.\s+(?=[A-Z©][^.])")
 _BOUNDARY = re.compile(
+    r"(?<=[.?!])"  # first, so that the rest is seldom tried
     r"(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bal\.)(?<!\bvs\.)(?<!\bcf\.)(?<!\bFig\.)(?<!\b[A-Z]\.)"
     r"(?<!w\.r\.t\.)(?<!a\.k\.a\.)(?<!\bNo\.)"
-    r"(?<=[.?!])(?:\s+(?=[\"(]?[A-Z0-9$])|(?<=[a-z]{3}\.)(?=[A-Z][a-z]+ ))"
+    r"(?:\s+(?=[\"(]?[A-Z0-9$])|(?<=[a-z]{3}\.)(?=[A-Z][a-z]+ ))"
 )
 _LABEL = re.compile(r"^(?:Abstract|ABSTRACT)(?:\s*[:.\u2014\u2013]\s*|\s+(?=[A-Z]))")
 _NO_TEXT = {"[no abstract available]", "no abstract available", "[no title available]"}

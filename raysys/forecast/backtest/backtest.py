@@ -10,6 +10,7 @@ from raysys.forecast.backtest.evaluator import BacktestMetrics, ForecasterResult
 from raysys.forecast.backtest.prompted import prompted_scores
 from raysys.forecast.backtest.protocol import Backtest, BacktestSetup
 from raysys.forecast.backtest.runs import BacktestRun, can_run_live
+from raysys.forecast.backtest.trust import backtest_trust
 from raysys.forecast.data.windows import NoWindow
 from raysys.forecast.embeddings.embed import knowledge_cutoff
 from raysys.forecast.inputs import (
@@ -21,7 +22,6 @@ from raysys.forecast.inputs import (
     windows_of,
 )
 from raysys.forecast.models import BASELINE, METHODS, Method, method_named
-from raysys.forecast.scoring.trust import trust_sentence
 from raysys.forecast.tuned import tuned
 from raysys.llm.journal.answers import Answers
 from raysys.llm.specs import Llm, named_llm, other_llm
@@ -109,7 +109,7 @@ def result(context: Context) -> BacktestResult:
             "--forecasters, or verify edges with `raysys graph --llm`."
         )
         notices.append(Notice(Kind.SKIPPED, unused))
-    trust = trust_sentence(None, backtest)
+    trust = backtest_trust(backtest)
     return BacktestResult.from_stage(backtest, trust=trust, notices=notices)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from raysys.stats import Floats, Indices
+from raysys.stats import Floats, Indices, inverse_frequency
 
 _HASH_BITS = 22
 _HASHES, _MOST_COUNTED = 2**_HASH_BITS, 2 ** (32 - _HASH_BITS) - 1
@@ -63,7 +63,7 @@ def learn_terms(counts: sparse.csr_matrix) -> tuple[Indices, Floats]:
     terms, texts_with = np.unique(counts.indices, return_counts=True)
     too_rare = np.sort(texts_with)[-_MOST_TERMS - 1] if len(terms) > _MOST_TERMS else 0
     kept = texts_with > max(too_rare, 1)
-    idf = 1 + np.log((1 + counts.shape[0]) / (1 + texts_with[kept]))
+    idf = inverse_frequency(texts_with[kept], counts.shape[0])
     return terms[kept].astype(np.int32), idf.astype(np.float32)
 
 

@@ -14,9 +14,8 @@ from raysys.ideate.propose.refusals import is_refusal
 from raysys.ideate.propose.results import Flaw, Idea, SetAside, score_fields
 from raysys.ideate.rl.guards import shared_phrases
 from raysys.ideate.rl.rewards import RewardFunction
-from raysys.review.prior_work import DISTINCT_TITLE
 from raysys.review.results import CorpusPaper
-from raysys.review.reviewer import Reviewer
+from raysys.review.reviewer import DISTINCT_TITLE, Reviewer
 from raysys.stats import Vectors
 
 PRIOR_WORK = 3

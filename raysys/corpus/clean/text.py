@@ -35,9 +35,10 @@ _NOTICE = re.compile(
 _LONGEST_NOTICE = 600
 _SENTENCE_END = re.compile(r"\.\s+(?=[A-Z©][^.])")
 _BOUNDARY = re.compile(
+    r"(?<=[.?!])"  # first, so that the rest is seldom tried
     r"(?<!\be\.g\.)(?<!\bi\.e\.)(?<!\bal\.)(?<!\bvs\.)(?<!\bcf\.)(?<!\bFig\.)(?<!\b[A-Z]\.)"
     r"(?<!w\.r\.t\.)(?<!a\.k\.a\.)(?<!\bNo\.)"
-    r"(?<=[.?!])(?:\s+(?=[\"(]?[A-Z0-9$])|(?<=[a-z]{3}\.)(?=[A-Z][a-z]+ ))"
+    r"(?:\s+(?=[\"(]?[A-Z0-9$])|(?<=[a-z]{3}\.)(?=[A-Z][a-z]+ ))"
 )
 _LABEL = re.compile(r"^(?:Abstract|ABSTRACT)(?:\s*[:.\u2014\u2013]\s*|\s+(?=[A-Z]))")
 _NO_TEXT = {"[no abstract available]", "no abstract available", "[no title available]"}
@@ -125,3 +126,9 @@ def match_key(text: str) -> str:
     if text.isascii():
         return text.encode().translate(None, _PUNCTUATION).lower().decode()
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKD", text).casefold())
+
+
+def shortens(short: str, name: str) -> bool:
+    """Whether leaving out some of the name's letters gives `short`."""
+    letters = iter(name)
+    return all(letter in letters for letter in short)

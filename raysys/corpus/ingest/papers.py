@@ -14,7 +14,7 @@ from raysys.corpus.ingest.stored import StoredCorpus, ingest_settings
 from raysys.corpus.schema import SIGNALS_ASKED, PapersSummary
 from raysys.errors import UserError
 from raysys.notices import Kind, Notice
-from raysys.runtime.cluster import connect
+from raysys.runtime.cluster import connect, is_own
 from raysys.runtime.progress import progress
 from raysys.stage import Context, Result, Stage
 from raysys.workspace.folder import Folder
@@ -70,7 +70,7 @@ def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
     workspace, corpus = context.workspace, recipe.corpus
     if files := [source for source in corpus.sources.whole if not source.bulk]:
         check_columns(files, corpus.settings)
-    if corpus.needs_ray:
+    if corpus.needs_ray or not is_own(context.settings.ray):  # a named cluster is always checked
         connect(context.settings.ray, workspace.root)
     with progress("Reading papers", quiet=corpus.needs_ray):
         outcome = corpus.run(folder)

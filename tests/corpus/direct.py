@@ -1,6 +1,7 @@
 """Runs the whole of ingest with its steps called in turn, so that a test needs no Ray."""
 
 import json
+import math
 import tempfile
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -34,19 +35,13 @@ class Ingested:
         return [(row["reason"], row["detail"]) for row in self.dropped]
 
 
-def _run_steps(steps, work, label):
-    return [dict(step.work(work / step.key)) for step in steps]
-
-
-def _each_part(plan, count, build, work, label):
-    return list(filter(None, (work(plan, number, build) for number in range(count))))
-
-
 @contextmanager
 def without_ray():
     """Gives the stand-in for `connect`, which shows whether Ray would have been started."""
-    direct = {"run_steps": _run_steps, "_each_part": _each_part, "Shared": lambda plan: plan}
-    with mock.patch.multiple(stage, **direct), mock.patch.object(stage, "connect") as connect:
+    with (
+        mock.patch("raysys.corpus.ingest.building.SMALL_BYTES", math.inf),
+        mock.patch.object(stage, "connect") as connect,
+    ):
         yield connect
 
 

@@ -46,7 +46,7 @@ def test_a_whole_run_binds_and_contacts_only_loopback(encoder, tmp_path):
 
 def test_too_little_address_space_is_refused_before_ray_starts(tmp_path):
     limited = ["sh", "-c", 'ulimit -v 4000000 && exec "$@"', "sh"]
-    asked = command("ingest", "demo:10", "-w", tmp_path)
+    asked = command("ingest", "demo:10000", "-w", tmp_path)
     result = subprocess.run([*limited, *asked], capture_output=True, text=True, timeout=400)
     assert (result.returncode, "`ulimit -v` gives" in result.stderr) == (2, True)
 

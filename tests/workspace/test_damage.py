@@ -94,7 +94,7 @@ def test_a_damaged_step_of_an_ingest_is_done_again(tmp_path):
         return {}
 
     for _ in range(2):
-        run_steps([IngestStep("key", 1, work, None)], Workspace(tmp_path).cache, "Reading")
+        run_steps([IngestStep("key", work)], Workspace(tmp_path).cache, "Reading", on_ray=False)
         assert (tmp_path / "cache/key/rows").read_bytes() == b"some rows"
         damage(tmp_path / "cache/key/rows", changed)
 

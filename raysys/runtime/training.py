@@ -67,7 +67,7 @@ class TrainingLogger:
         self._saving, self._showing = Timer(checkpoint_seconds), Timer(_PROGRESS_SECONDS)
 
     def add(
-        self, step: int, measured: Mapping[str, float], state: Callable[[], Tensors], save: bool
+        self, step: int, metrics: Mapping[str, float], state: Callable[[], Tensors], save: bool
     ) -> None:
         """Without `save`, a checkpoint is written only when one is due."""
 
@@ -75,9 +75,9 @@ class TrainingLogger:
             self._board.flush()
             self._scratch.write_tensors(CHECKPOINT, state())
 
-        self._board.add(step, measured)
-        shown = json.dumps([step, measured["train/loss"]]).encode()
-        self._showing.run_if_due(lambda: self._scratch.write(_PROGRESS, shown), save)
+        self._board.add(step, metrics)
+        progress = json.dumps([step, metrics["train/loss"]]).encode()
+        self._showing.run_if_due(lambda: self._scratch.write(_PROGRESS, progress), save)
         self._saving.run_if_due(checkpoint, save)
 
 
@@ -129,20 +129,19 @@ def run_training(
     return with_restarts(attempt, memory_settings)
 
 
-def _fit(plan: TrainingJob, scratch: Folder, name: str) -> None:
+def _fit(job: TrainingJob, scratch: Folder, name: str) -> None:
     import ray.train
     from ray.train.torch import TorchTrainer
     from ray.train.v2.api.config import FailureConfig
 
     (scratch / "ray").remove()
     discard_damaged(scratch)
-    work = plan.work
     trainer = TorchTrainer(
-        lambda: work(),
+        lambda: job.work(),
         scaling_config=ray.train.ScalingConfig(
-            num_workers=plan.workers.count,
-            use_gpu=plan.workers.device == "cuda",
-            resources_per_worker=plan.workers.resources,
+            num_workers=job.workers.count,
+            use_gpu=job.workers.device == "cuda",
+            resources_per_worker=job.workers.resources,
         ),
         run_config=ray.train.RunConfig(
             name=f"train-{name}",
@@ -160,5 +159,5 @@ def _fit(plan: TrainingJob, scratch: Folder, name: str) -> None:
             return step, f"loss {loss:.3f}"
         return 0, ""
 
-    with native_logs_in_a_file(), watching(f"Training the {name} model", plan.steps, look):
+    with native_logs_in_a_file(), watching(f"Training the {name} model", job.steps, look):
         trainer.fit()

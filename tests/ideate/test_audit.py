@@ -5,7 +5,8 @@ import numpy as np
 from raysys import RewardModel
 from raysys.config.load import SettingsOverrides
 from raysys.forecast.measurements import Difference
-from raysys.ideate.reward.audit import AUDIT, audit, audit_notices, verdict
+from raysys.ideate.reward.audit import AUDIT, audit, audit_notices
+from raysys.ideate.reward.evaluation import verdict
 from raysys.pipeline import served
 from raysys.workspace.folder import Folder
 from tests.cli.inprocess import document
@@ -39,8 +40,8 @@ def test_a_reward_for_length_fails_and_one_for_the_right_idea_passes(tmp_path):
 
 
 def test_the_buzzwords_are_the_models_own():
-    found = audited(lambda _, idea: "deep" in idea)
-    assert (found.terms[0], "bare keywords" in found.failed) == ("deep", True)
+    result = audited(lambda _, idea: "deep" in idea)
+    assert (result.terms[0], "bare keywords" in result.failed) == ("deep", True)
 
 
 def test_a_failed_audit_is_repeated_wherever_the_model_is_used(encoder, released):
@@ -57,4 +58,4 @@ def test_a_failed_audit_is_repeated_wherever_the_model_is_used(encoder, released
         *(RewardModel(place).notices for place in (released.root, str(folder))),
         loaded.answer([[]])[0].notices,
     ]
-    assert [" ".join(own).count("failed its audit") for own in each] == [1] * len(each)
+    assert [" ".join(notices).count("failed its audit") for notices in each] == [1] * len(each)

@@ -18,13 +18,13 @@ from sklearn.metrics import cohen_kappa_score
 from raysys import UserError
 from raysys.config.ideation import RewardSettings
 from raysys.config.load import SettingsOverrides
-from raysys.ideate.data.spare import TrainingPairs
 from raysys.ideate.optimising import trained
 from raysys.ideate.reward import corn, ordinal
-from raysys.ideate.reward.inputs import epoch_batches
-from raysys.ideate.reward.learner import Learner
+from raysys.ideate.reward.details import RewardDetails
+from raysys.ideate.reward.learner import Learner, epoch_batches
 from raysys.ideate.reward.network import HEAD, RewardNetwork
 from raysys.ideate.reward.tfidf import baseline_predictions
+from raysys.workspace.folder import Folder
 from tests.ideate.tiny import END, toy_pairs
 
 
@@ -43,6 +43,9 @@ def test_the_loss_its_gradient_and_the_class_agree_with_coral_pytorch(labels):
     theirs = corn_loss(logits, labels, 5)
     torch.testing.assert_close(ours, theirs)
     torch.testing.assert_close(*(torch.autograd.grad(loss, logits) for loss in (ours, theirs)))
+    assert ordinal.corn_loss(logits.detach().numpy(), labels.numpy()) == pytest.approx(
+        theirs.item(), rel=1e-5
+    )
     above = ordinal.chance_above(logits.detach().numpy())
     assert ordinal.predicted_class(above).tolist() == corn_label_from_logits(logits).tolist()
 
@@ -64,7 +67,7 @@ def test_an_untrained_model_gives_each_class_its_share():
 def test_matching_cuts_give_each_class_its_share_and_an_absent_class_none():
     above = ordinal.chance_above(np.random.default_rng(0).normal(size=(100, 4)))
     truth = np.repeat([1, 2, 3], [50, 30, 20])
-    predicted = ordinal.predicted_class(above, ordinal.matching_cuts(above, truth))
+    predicted = ordinal.predicted_class(above, ordinal.cuts_by("shares", above, truth))
     assert np.bincount(predicted, minlength=5).tolist() == [0, 50, 30, 20, 0]
 
 
@@ -72,10 +75,10 @@ def test_metrics_agree_with_scikit_learn_and_scipy():
     draw = np.random.default_rng(0)
     truth = draw.integers(5, size=200)
     predicted = np.clip(truth + draw.integers(-2, 2, size=200), 0, 3)
-    found = ordinal.class_metrics(predicted, truth)
-    assert found.qwk == pytest.approx(cohen_kappa_score(truth, predicted, weights="quadratic"))
-    assert found.spearman == pytest.approx(spearmanr(truth, predicted).statistic)
-    assert np.trace(found.confusion) == 200 * found.accuracy
+    metrics = ordinal.class_metrics(predicted, truth)
+    assert metrics.qwk == pytest.approx(cohen_kappa_score(truth, predicted, weights="quadratic"))
+    assert metrics.spearman == pytest.approx(spearmanr(truth, predicted).statistic)
+    assert np.trace(metrics.confusion) == 200 * metrics.accuracy
     assert ordinal.class_metrics(truth * 0, truth * 0).qwk == 0
 
 
@@ -88,24 +91,22 @@ def test_calibration_sees_overconfidence():
 def test_each_tfidf_model_finds_the_signal_where_it_is():
     tables = [toy_pairs(150, seed) for seed in range(3)]
     for features, holds in (("goal", lambda r: r < 0.3), ("goal+idea+diff", lambda r: r > 0.6)):
-        found = baseline_predictions(features, *tables)
-        assert len(found) == 5
-        for classes, scores in found.values():
+        predictions = baseline_predictions(features, *tables)
+        assert len(predictions) == 5
+        for classes, scores in predictions.values():
             assert all(
                 holds(ordinal.point(ordinal.spearman, v, tables[2]["label"].to_numpy()))
                 for v in (classes, scores)
             )
 
 
-def test_with_the_ensembles_data_the_baselines_learn_standing_and_get_its_class_rule():
-    """The training pairs have no class, and their standing is on another scale."""
+def test_with_the_ensembles_data_the_baselines_learn_the_rank_and_get_its_class_rule():
+    """The training pairs have a rank score on another scale than their class."""
     train, validation, test = (toy_pairs(100, seed) for seed in range(3))
-    labels = train["label"].to_numpy()
-    pairs = TrainingPairs(
-        train.set_column(2, "label", [labels % 1]), labels / 9, labels % 1, labels * 0 + 1, 0
-    )
-    found = baseline_predictions("idea", pairs.labelled(), validation, test, class_rule="shares")
-    for classes, _ in found.values():
+    ranks = train["label"].to_numpy() / 9
+    train = train.append_column("rank_score", [ranks]).append_column("weight", [np.ones(100)])
+    predictions = baseline_predictions("idea", train, validation, test, class_rule="shares")
+    for classes, _ in predictions.values():
         assert np.mean(classes == test["label"].to_numpy()) > 0.6
 
 
@@ -117,34 +118,29 @@ def test_batches_cover_every_pair_and_group_by_length():
 
 
 def test_inputs_that_differ_after_an_inner_end_token_score_differently(qwen):
-    ids = torch.tensor([[12, END, 13], [12, END, 14]])
-    first, second = scrambled(qwen)(ids, torch.ones_like(ids))
+    first, second = scrambled(qwen)([[12, END, 13], [12, END, 14]])
     assert not torch.allclose(first, second, atol=1e-3)
 
 
-def test_a_score_is_the_same_alone_and_padded_on_either_side(tiny):
+def test_a_score_is_the_same_alone_and_padded(tiny):
     network, short = scrambled(tiny), [12, 13, 14]
-    ids = torch.tensor([short + [END] * 5, [END] * 5 + short, list(range(20, 28))])
-    alone = network(torch.tensor([short]), torch.ones(1, 3, dtype=torch.int64))
-    torch.testing.assert_close(network(ids, (ids != END).long())[:2], alone.expand(2, 4))
+    torch.testing.assert_close(network([short, list(range(20, 28))])[:1], network([short]))
 
 
 def test_a_long_goal_does_not_crowd_out_the_idea(qwen):
-    encoder = RewardNetwork.new(
-        RewardSettings(model=qwen, max_tokens=30), torch.zeros(4), "cpu"
-    ).encoder
-    (dull, great), cut = encoder.encode(["w1 " * 500] * 2, ["dull", "great <end>"])
+    network = RewardNetwork.new(RewardSettings(model=qwen, max_tokens=30), torch.zeros(4), "cpu")
+    (dull, great), cut_to = network.encode(["w1 " * 500] * 2, ["dull", "great <end>"])
     assert dull != great and len(great) <= 30 and END not in great
-    assert cut == [True, True]
+    assert cut_to == [30, 30]
 
 
 def test_the_folder_is_plain_peft_as_its_card_says_and_is_refused_without_its_head(tiny, tmp_path):
-    network = scrambled(tiny)
-    network.save(tmp_path, {"settings": RewardSettings(model=tiny).model_dump(mode="json")})
-    expected = network.logits(["w1 w2"], ["w3 good"], 99)
-    assert RewardNetwork.load(tmp_path, "cpu").logits(["w1 w2"], ["w3 good"], 99) == pytest.approx(
-        expected
-    )
+    network, folder = scrambled(tiny), Folder.at(tmp_path)
+    network.save(folder)
+    expected, _ = network.predict(["w1 w2"], ["w3 good"])
+    RewardDetails.measure(RewardSettings(model=tiny), expected[0], np.array([2])).write(folder)
+    loaded, _ = RewardNetwork.load(folder, "cpu", 99).predict(["w1 w2"], ["w3 good"])
+    assert loaded == pytest.approx(expected)
 
     plain = peft.PeftModel.from_pretrained(transformers.AutoModel.from_pretrained(tiny), tmp_path)
     ids = transformers.AutoTokenizer.from_pretrained(tmp_path)(
@@ -154,21 +150,21 @@ def test_the_folder_is_plain_peft_as_its_card_says_and_is_refused_without_its_he
     pooled = states.mean(0) if network.pooling == "mean" else states[-1]
     head = safetensors.torch.load_file(tmp_path / HEAD)
     by_hand = head["weight"] @ torch.nn.functional.layer_norm(pooled, pooled.shape) + head["bias"]
-    assert by_hand.tolist() == pytest.approx(expected[0], abs=1e-4)
+    assert by_hand.tolist() == pytest.approx(expected[0, 0], abs=1e-4)
 
     (tmp_path / HEAD).unlink()
     with pytest.raises(UserError, match=r"has no head\.safetensors"):
-        RewardNetwork.load(tmp_path, "cpu")
+        RewardNetwork.load(folder, "cpu", 99)
 
 
 @pytest.mark.parametrize(("rate", "learns"), [(5e-3, True), (0, False)])
 def test_a_tiny_model_learns_the_toy_task_unless_its_rate_is_zero(tiny, rate, learns):
-    settings = RewardSettings(model=tiny, learning_rate=rate, epochs=6)
+    settings = RewardSettings(model=tiny, learning_rate=rate, epochs=6 if learns else 2)
     learner = Learner(settings, toy_pairs(200), toy_pairs(50, 1), "cpu")
     list(learner.steps())
-    ranks = [epoch["spearman_of_scores"] for epoch in learner.trainer_state.epochs]
+    ranks = [epoch["spearman_of_scores"] for epoch in learner.history.epochs]
     assert (max(ranks) > 0.9) == learns
-    assert learner.trainer_state.best_epoch == np.argmax(ranks) + 1
+    assert learner.history.best_epoch == np.argmax(ranks) + 1
 
 
 @pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
@@ -177,14 +173,14 @@ def test_the_paper_preset_resumes_exactly_with_gradient_checkpointing(qwen, prec
     settings = SettingsOverrides("paper", overrides=given).resolve().reward
 
     def learner():
-        made = Learner(settings, toy_pairs(70), toy_pairs(10), "cpu")
-        made.network.backbone.gradient_checkpointing_enable({"use_reentrant": False})
-        return made
+        fresh = Learner(settings, toy_pairs(70), toy_pairs(10), "cpu")
+        fresh.network.backbone.gradient_checkpointing_enable({"use_reentrant": False})
+        return fresh
 
     whole, killed, resumed = learner(), learner(), learner()
     losses = [step["train/loss"] for step in whole.steps()]
     list(islice(killed.steps(), 4))
     resumed.restore(killed.state())
     assert [step["train/loss"] for step in resumed.steps()] == losses[4:]
-    assert resumed.trainer_state == whole.trainer_state
+    assert resumed.history == whole.history
     assert all(w.abs().sum() > 0 for name, w in trained(whole.network).items() if "lora_B" in name)

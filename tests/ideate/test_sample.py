@@ -11,11 +11,11 @@ from hypothesis import strategies as st
 
 from raysys import UserError
 from raysys.config.ideation import SampleSettings
-from raysys.corpus.schema import read_parts
-from raysys.ideate.data.eligibility import candidates
+from raysys.corpus.schema import conform, read_parts
 from raysys.ideate.data.extraction import SHIPPED
 from raysys.ideate.data.labels import FIXED_BOUNDS, class_bounds, classify
 from raysys.ideate.data.pairs import PAIRS
+from raysys.ideate.data.pool import DRAWN, Pool, as_candidates
 from raysys.ideate.data.prompt_selection import RUBRIC
 from raysys.ideate.data.stratify import draw, share_out
 from raysys.workspace.store import Workspace
@@ -37,7 +37,8 @@ def eligible(count, texts=None, precision="year"):
         }
     )
     rates = np.array([0, 1, 1, 1, 1, 1, 7, 7, 20, 50.0])[np.arange(count) % 10]
-    return candidates(rows, texts or [prose(n) for n in range(count)], rates, pa.nulls(count), 0)
+    texts = texts or [prose(n) for n in range(count)]
+    return Pool(as_candidates(conform(rows, DRAWN, rate=rates), texts, 0))
 
 
 def test_the_papers_bounds_fall_on_the_papers_sides():
@@ -65,18 +66,18 @@ def test_thin_cells_give_all_and_the_others_share_evenly(available, total):
 
 
 def test_the_sample_is_balanced_seeded_and_free_of_the_order_of_papers():
-    table, settings = eligible(3000), SampleSettings(size=1000)
-    drawn = draw(table, settings, Counter())
-    for half in drawn.summary.parts.values():
+    pool, settings = eligible(3000), SampleSettings(size=1000)
+    drawn, split, _ = draw(pool, settings)
+    for half in split.parts.values():
         assert half == {"train": [70] * 5, "validation": [15] * 5, "test": [15] * 5}
     years = Counter(row["published"] for row in drawn.table.to_pylist() if row["label"] == 1)
     assert set(years.values()) == {28, 29}
-    assert draw(table[::-1], settings, Counter()).table == drawn.table
+    assert draw(Pool(pool.table[::-1]), settings)[0].table == drawn.table
     assert drawn.dropped == {"not drawn": 2000}
 
 
 def test_a_split_by_time_keeps_each_year_on_one_side():
-    rows = draw(eligible(700), SampleSettings(split="time"), Counter()).table.to_pylist()
+    rows = draw(eligible(700), SampleSettings(split="time"))[0].table.to_pylist()
     years = {
         s: {r["published"].year for r in rows if r["split"] == s} for s in ("validation", "test")
     }
@@ -90,7 +91,7 @@ def test_of_near_duplicates_one_is_kept():
         f"{text[:300]} changed {text[310:].upper()} {prose(999 + n, 12)}"
         for n, text in enumerate(texts[:50], 1)
     ]
-    drawn = draw(eligible(250, texts + edited), SampleSettings(), Counter())
+    drawn, _, _ = draw(eligible(250, texts + edited), SampleSettings())
     assert sorted(int(identifier) % 200 for identifier in drawn.table["id"].to_pylist()) == list(
         range(200)
     )
@@ -133,7 +134,7 @@ def test_from_papers_to_pairs_and_a_ranking_of_prompts(cluster, server, tmp_path
             return completion(body, {"research_goal": goal, "idea_description": idea})
         shown = re.findall(r"<candidate_(\w)>\n(.*?)\n</", text, re.DOTALL)
         return completion(
-            body, {c: dict.fromkeys(RUBRIC, 5 if "fine" in own else 2) for c, own in shown}
+            body, {c: dict.fromkeys(RUBRIC, 5 if "fine" in pair else 2) for c, pair in shown}
         )
 
     server.respond = respond

@@ -44,7 +44,7 @@ def test_two_workers_with_three_rows_match_one_even_if_one_is_killed(cluster, qw
 
     killer = threading.Thread(target=kill_a_worker)
     killer.start()
-    training._fit(
+    training.train_network(
         settings,
         train,
         validation,
@@ -152,15 +152,23 @@ def test_any_rating_may_be_the_label_and_the_pairs_left_over_keep_it(tmp_path):
     ]
     workspace, file = Workspace(tmp_path / "w"), str(write_csv(tmp_path / "a.csv", rows))
     given = choices(extract__pairs=file, sample__size=100, ingest__columns={"label": "Mean mark"})
-    assert any("from -3 to 16.9" in said for said in commands.extract(workspace, given)["notices"])
+    assert any(
+        "from -3 to 16.9" in notice for notice in commands.extract(workspace, given)["notices"]
+    )
     pairs = workspace.manifest("pairs")
     with workspace.writing():
         spare = ensure("spare", workspace, given.resolve(), pairs=pairs)
+    left_over = (workspace.folder(spare) / "pairs").read_table("own.parquet").to_pylist()
     train = training_pairs(workspace, pairs, spare, RewardSettings())
-    places = [texts.index(row) for row in train.table.select(["goal", "idea"]).to_pylist()]
+    places = [texts.index(row) for row in train.select(["goal", "idea"]).to_pylist()]
     assert (spare.rows.kept, len(places)) == (100, 135)
-    assert train.table["label"].to_pylist() == [place // 40 for place in places]
-    assert train.standing.argsort().tolist() == sorted(range(135), key=places.__getitem__)
+    assert all(
+        row["label"] == texts.index({"goal": row["goal"], "idea": row["idea"]}) // 40
+        for row in left_over
+    )
+    assert train["rank_score"].to_numpy().argsort().tolist() == sorted(
+        range(135), key=places.__getitem__
+    )
 
 
 def test_own_pairs_take_their_class_from_counts_or_from_the_corpus(cluster, planted, tmp_path):

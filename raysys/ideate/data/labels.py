@@ -28,24 +28,24 @@ def class_bounds(rates: Floats, kind: str) -> list[float]:
     return bounds
 
 
+def classify(rates: Floats, bounds: list[float]) -> Indices:
+    return np.searchsorted(bounds, rates, side="right").astype(np.int64)
+
+
 def fifths(values: Floats) -> Indices:
     """Classes by rank, for values on any scale. Equal values share the class of their middle."""
-    return np.asarray(_shares(values) * len(CLASSES), np.int64)
+    return np.asarray(_quantiles(values) * len(CLASSES), np.int64)
 
 
-def standing(values: Floats, cohorts: Indices) -> Floats:
-    """The normal score of each value's rank within its cohort."""
+def rank_scores(values: Floats, cohorts: Indices) -> Floats:
+    """Returns each value's rank within its cohort, on a standard normal scale."""
     scores = np.zeros(len(values))
     for cohort in np.unique(cohorts):
-        scores[cohorts == cohort] = ndtri(_shares(values[cohorts == cohort]))
+        scores[cohorts == cohort] = ndtri(_quantiles(values[cohorts == cohort]))
     return scores
 
 
-def _shares(values: Floats) -> Floats:
+def _quantiles(values: Floats) -> Floats:
     ordered = np.sort(values)
-    ends = (ordered.searchsorted(values), ordered.searchsorted(values, "right"))
-    return np.asarray(np.mean(ends, axis=0) / len(values))
-
-
-def classify(rates: Floats, bounds: list[float]) -> Indices:
-    return np.searchsorted(bounds, rates, side="right").astype(np.int64)
+    below, at_most = ordered.searchsorted(values), ordered.searchsorted(values, "right")
+    return np.asarray((below + at_most) / 2 / len(values))

@@ -1,8 +1,5 @@
 """Builds the `pairs` artefact from a user's file, labelled and split as sampled papers are."""
 
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass
 from datetime import date
 from pathlib import Path
 
@@ -19,37 +16,19 @@ from raysys.corpus.ratings import as_rating
 from raysys.corpus.readers.files import FileSource
 from raysys.corpus.schema import PAPERS, PapersSummary, conform, paper_parts, read_parts
 from raysys.errors import UserError
-from raysys.ideate.data.eligibility import age_in_years, candidates
 from raysys.ideate.data.labels import CLASSES, fifths
 from raysys.ideate.data.pairs import PAIRS, PairsSummary
+from raysys.ideate.data.pool import Pool, as_candidates, citation_rates
 from raysys.ideate.data.stratify import draw
 from raysys.notices import Kind, Notice
 from raysys.stage import Context
-from raysys.stats import Floats, Indices
 from raysys.workspace.folder import Folder
-from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, content_key
+from raysys.workspace.manifest import Outcome, Recipe, content_key
 from raysys.workspace.remote import is_remote, local_file
 from raysys.workspace.store import Workspace
 
-_FACTS = ["published", "precision", "citations"]
-_READ = pa.schema(
-    [*map(PAPERS.field, ["id", *_FACTS]), *map(PAIRS.field, ["label", "goal", "idea"])]
-)
+_ROWS = pa.schema([*PAIRS, PAPERS.field("citations")])
 _NAMED = {match_key(name): label for label, name in enumerate(CLASSES)}
-
-
-@dataclass(frozen=True)
-class OwnPairs:
-    """The rows of a user's file that may be sampled."""
-
-    texts: pa.Table
-    candidates: pa.Table
-    dropped: Counter[str]
-    notices: list[Notice]
-
-    def with_texts(self, rows: pa.Table) -> pa.Table:
-        own = self.texts.take(pc.index_in(rows["id"], self.texts["id"]))
-        return conform(rows, PAIRS, goal=own["goal"], idea=own["idea"])
 
 
 def pairs_file(context: Context) -> str | None:
@@ -86,53 +65,35 @@ def recipe(context: Context) -> Recipe:
 
 
 def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
-    workspace, settings = context.workspace, reading_settings(context)
     path = local_file(recipe.settings["extract"]["pairs"])
-    own = read_eligible(workspace, settings, path)
-    drawn = draw(own.candidates, settings.sample, own.dropped)
-    (folder / "pairs").write_table("own.parquet", own.with_texts(drawn.table))
-    summary = PairsSummary(**dict(drawn.summary), source=path.name, failed=0, cut=0, llm=None)
-    read = len(own.candidates) + own.dropped.total()
-    return Outcome(
-        rows=Rows(read=read, kept=len(drawn.table), dropped=dict(drawn.dropped)),
-        summary=summary,
-        notices=own.notices + drawn.notices,
-    )
+    eligible, notices = eligible_pairs(context.workspace, reading_settings(context), path)
+    drawn, split, sample_notices = draw(eligible, context.settings.sample)
+    write_chosen(drawn, eligible, folder)
+    summary = PairsSummary(**dict(split), source=path.name, failed=0, cut=0, llm=None)
+    return Outcome(rows=drawn.rows, summary=summary, notices=notices + sample_notices)
 
 
-def read_eligible(workspace: Workspace, settings: Settings, path: Path) -> OwnPairs:
-    found = list(read_own_pairs(path, settings.ingest, labelled=True))
-    table, options = pa.Table.from_pylist(list(map(_row, found)), _READ), settings.sample
+def eligible_pairs(
+    workspace: Workspace, settings: Settings, path: Path
+) -> tuple[Pool, list[Notice]]:
+    """Reads the rows of the file that may be sampled, each with its label or its citation rate."""
+    pairs = list(read_own_pairs(path, settings.ingest, labelled=True))
+    table, options = pa.Table.from_pylist(list(map(_row, pairs)), _ROWS), settings.sample
     if pc.count_distinct(table["id"]).as_py() < len(table):
         raise UserError(f"Two rows of {path} have the same id, or the same text: keep one.")
-    rules, notices = {}, list[Notice]()
-    if any(pair.label for pair in found):
-        rates, labels, notices = _labels(found, path)
-        table = conform(table, _READ, label=labels)
+    if any(pair.label for pair in pairs):
+        pool, notices = _by_labels(table, pairs, path)
     else:
-        papers, counted_on = workspace.manifest("papers"), settings.ingest.counted_on
-        if papers and table["citations"].null_count == len(table):
-            table = _with_facts(table, workspace, papers)
-            counted_on = PapersSummary.of(papers).counted_on
-        if not counted_on:
-            counted_on = date.today()
-            text = f"Citations are taken as counted on {counted_on}: see --counted-on."
-            notices.append(Notice(Kind.COUNTS, text))
-        age = age_in_years(table, counted_on)
-        rates = table["citations"].to_numpy() / np.maximum(age, options.min_age_years)
-        unknown = np.isnan(rates) | table["published"].is_null().to_numpy()
-        if unknown.all():
-            raise UserError(
-                f"The pairs in {path} have no class: give each a label or a rating (--column "
-                "label=NAME), or citations and a date, or the id of a paper in the workspace."
-            )
-        rules = {"no citation count or date": unknown, "too young": age < options.min_age_years}
-    rules |= date_rules(table, options.since, options.until)
-    reasons = np.select(list(rules.values()), list(rules), "")
-    table, rates = table.filter(reasons == ""), rates[reasons == ""]
-    texts = pc.binary_join_element_wise(table["goal"], table["idea"], " ").to_pylist()
-    eligible = candidates(table, texts, rates, table["label"], options.seed)
-    return OwnPairs(table, eligible, Counter(map(str, reasons[reasons != ""])), notices)
+        pool, notices = _by_citations(table, workspace, settings, path)
+    pool = pool.without(date_rules(pool.table, options.since, options.until))
+    texts = pc.binary_join_element_wise(pool.table["goal"], pool.table["idea"], " ").to_pylist()
+    return Pool(as_candidates(pool.table, texts, options.seed), pool.dropped), notices
+
+
+def write_chosen(chosen: Pool, eligible: Pool, out: Folder) -> None:
+    texts = eligible.table.take(pc.index_in(chosen.table["id"], eligible.table["id"]))
+    pairs = conform(chosen.table, PAIRS, goal=texts["goal"], idea=texts["idea"])
+    (out / "pairs").write_table("own.parquet", pairs)
 
 
 def _row(pair: Pair) -> dict[str, object]:
@@ -146,29 +107,57 @@ def _row(pair: Pair) -> dict[str, object]:
     }
 
 
-def _labels(pairs: Sequence[Pair], path: Path) -> tuple[Floats, Indices, list[Notice]]:
-    """Each pair's rating and class. Labels that are all classes have no rating."""
-    for pair in (pair for pair in pairs if not pair.label):
+def _by_citations(
+    table: pa.Table, workspace: Workspace, settings: Settings, path: Path
+) -> tuple[Pool, list[Notice]]:
+    """If the file has no counts, they are those of the workspace's papers with the same ids."""
+    papers, counted_on, notices = workspace.manifest("papers"), settings.ingest.counted_on, []
+    if papers and table["citations"].null_count == len(table):
+        columns = ["id", "published", "precision", "citations"]
+        corpus = read_parts(paper_parts(workspace, papers), PAPERS, columns)
+        facts = corpus.take(pc.index_in(table["id"], corpus["id"]))
+        texts = {name: table[name] for name in ("id", "goal", "idea")}
+        table = conform(facts, _ROWS, **texts, precision=facts["precision"].fill_null("day"))
+        counted_on = PapersSummary.of(papers).counted_on
+    if not counted_on:
+        counted_on = date.today()
+        text = f"Citations are taken as counted on {counted_on}: see --counted-on."
+        notices.append(Notice(Kind.COUNTS, text))
+    rates, too_young = citation_rates(table, counted_on, settings.sample.min_age_years)
+    unknown = np.isnan(rates) | table["published"].is_null().to_numpy()
+    if unknown.all():
+        raise UserError(
+            f"The pairs in {path} have no class: give each a label or a rating (--column "
+            "label=NAME), or citations and a date, or the id of a paper in the workspace."
+        )
+    pool = Pool(conform(table, _ROWS, rate=rates))
+    return pool.without({"no citation count or date": unknown, "too young": too_young}), notices
+
+
+def _by_labels(table: pa.Table, pairs: list[Pair], path: Path) -> tuple[Pool, list[Notice]]:
+    """Labels are classes if they all can be, and are otherwise ratings."""
+    values = np.array([_label_value(pair, path) for pair in pairs])
+    if np.isin(values, range(len(CLASSES))).all():
+        return Pool(conform(table, _ROWS, label=values.astype(np.int8))), []
+    if named := next((pair for pair in pairs if match_key(pair.label) in _NAMED), None):
+        raise UserError(
+            f"Row {named.row} of {path} has the class '{named.label}', and others have ratings: "
+            "use one or the other."
+        )
+    text = (
+        f"The labels run from {values.min():g} to {values.max():g}, so are taken as ratings, "
+        "of which higher is better. The classes are their fifths."
+    )
+    rated = conform(table, _ROWS, rate=values, label=fifths(values))
+    return Pool(rated), [Notice(Kind.INPUT, text)]
+
+
+def _label_value(pair: Pair, path: Path) -> float:
+    if not pair.label:
         raise UserError(
             f"Only some rows of {path} have a label, and row {pair.row} has none: "
             "give all one, or none."
         )
-    values = np.array([_value(pair, path) for pair in pairs])
-    if np.isin(values, range(len(CLASSES))).all():
-        return np.full(len(pairs), np.nan), values.astype(np.int64), []
-    for pair in (pair for pair in pairs if match_key(pair.label) in _NAMED):
-        raise UserError(
-            f"Row {pair.row} of {path} has the class '{pair.label}', and others have ratings: "
-            "use one or the other."
-        )
-    said = (
-        f"The labels run from {values.min():g} to {values.max():g}, so are taken as ratings, "
-        "of which higher is better. The classes are their fifths."
-    )
-    return values, fifths(values), [Notice(Kind.INPUT, said)]
-
-
-def _value(pair: Pair, path: Path) -> float:
     if (name := match_key(pair.label)) in _NAMED:
         return _NAMED[name]
     try:
@@ -178,10 +167,3 @@ def _value(pair: Pair, path: Path) -> float:
             f"Row {pair.row} of {path} has the label '{pair.label[:40]}': "
             f"use a number, or {', '.join(CLASSES)}."
         ) from None
-
-
-def _with_facts(table: pa.Table, workspace: Workspace, papers: Manifest) -> pa.Table:
-    corpus = read_parts(paper_parts(workspace, papers), PAPERS, ["id", *_FACTS])
-    facts = corpus.take(pc.index_in(table["id"], corpus["id"]))
-    known = {name: facts[name] for name in _FACTS}
-    return conform(table, _READ, **known | {"precision": facts["precision"].fill_null("day")})

@@ -1,5 +1,6 @@
 """Extracts a goal and an idea from each sampled paper, and keeps its class."""
 
+from collections import Counter
 from functools import partial
 
 import numpy as np
@@ -7,12 +8,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import JsonValue
 
-from raysys.corpus.schema import read_parts
+from raysys.corpus.schema import conform, read_parts
 from raysys.errors import UserError
 from raysys.ideate.data.extraction import extraction, instructions_for
-from raysys.ideate.data.sample import SAMPLED
+from raysys.ideate.data.pool import DRAWN
+from raysys.ideate.data.sample import BATCH, SAMPLED
 from raysys.ideate.data.sentences import goal_and_idea
-from raysys.ideate.data.stratify import DRAWN, SplitSummary, part_counts
+from raysys.ideate.data.stratify import SplitSummary, part_counts
 from raysys.llm.specs import Llm
 from raysys.notices import Kind, Notice
 from raysys.runtime.cluster import connect
@@ -25,7 +27,6 @@ from raysys.workspace.store import Workspace
 PAIRS = pa.schema([*DRAWN, ("goal", pa.string()), ("idea", pa.string())])
 SPLITTER = "sentence splitter"
 _FAILED = pa.schema({"id": pa.string(), "failure": pa.string(), "detail": pa.string()})
-_NO_METHOD = "no method sentence"
 _SPLITTER_USED = "Pairs come from a sentence splitter: --llm extracts better ones."
 
 
@@ -62,16 +63,14 @@ def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
     if llm:
         question = extraction({options.prompt: instructions}, options.full_text)
         answers = context.client.ask(llm, question, papers, DRAWN.names)
-        names = {"research_goal": "goal", "idea_description": "idea"}
         for part in answers.parts():
-            _write(part.rename_columns(names), folder)
+            _write(part, folder, goal=part["research_goal"], idea=part["idea_description"])
     else:
-        split = papers.map_batches(
-            partial(split_abstracts, out=folder), batch_size=2048, batch_format="pyarrow"
-        )
+        write = partial(split_abstracts, out=folder)
+        split = papers.map_batches(write, batch_size=BATCH, batch_format="pyarrow")
         drain(split, "Splitting abstracts", sample.rows.kept)
-    dropped = tally(read_parts(folder / "failed", _FAILED, ["failure"])["failure"])
-    kept = sample.rows.kept - sum(dropped.values())
+    dropped = failures_in(folder)
+    kept = sample.rows.kept - dropped.total()
     if kept < sample.rows.kept / 2 and not llm:
         raise UserError(
             f"The sentence splitter, which reads English abstracts, found an idea in {kept:,} "
@@ -115,22 +114,28 @@ def shuffled(pairs: pa.Table, seed: int) -> pa.Table:
     return pairs.take(np.random.default_rng(seed).permutation(len(pairs)))
 
 
-def split_abstracts(batch: pa.Table, out: Folder) -> dict[str, list[int]]:
-    """Writes the batch's pairs to `out/pairs`, and the papers that gave none to `out/failed`."""
-    texts = (batch["title"].to_pylist(), batch["abstract"].fill_null("").to_pylist())
-    found = list(map(goal_and_idea, *texts))
-    own = {
-        "goal": [pair and pair[0] for pair in found],
-        "idea": [pair and pair[1] for pair in found],
-        "failure": [None if pair else _NO_METHOD for pair in found],
-    }
-    for name, values in own.items():
-        batch = batch.append_column(name, pa.array(values, pa.string()))
-    _write(batch.append_column("detail", batch["abstract"]), out)
-    return {"done": [len(batch)]}
+def goals_and_ideas(pairs: pa.Table) -> tuple[list[str], list[str]]:
+    return pairs["goal"].to_pylist(), pairs["idea"].to_pylist()
 
 
-def _write(table: pa.Table, out: Folder) -> None:
+def split_abstracts(papers: pa.Table, out: Folder) -> dict[str, list[int]]:
+    """Makes and writes a batch's pairs by the sentence splitter."""
+    titles, abstracts = papers["title"].to_pylist(), papers["abstract"].fill_null("").to_pylist()
+    pairs = list(map(goal_and_idea, titles, abstracts))
+    goals, ideas = zip(*(pair or (None, None) for pair in pairs), strict=True)
+    failures = [None if pair else "no method sentence" for pair in pairs]
+    _write(papers, out, goal=goals, idea=ideas, failure=failures, detail=papers["abstract"])
+    return {"done": [len(papers)]}
+
+
+def failures_in(folder: Folder) -> Counter[str]:
+    """Counts the papers that gave no pair, by reason."""
+    return Counter(tally(read_parts(folder / "failed", _FAILED, ["failure"])["failure"]))
+
+
+def _write(papers: pa.Table, out: Folder, **columns: object) -> None:
+    """Writes pairs to `out/pairs`, and the papers that gave none to `out/failed`."""
+    table = conform(papers, pa.unify_schemas([PAIRS, _FAILED]), **columns)
     name, failed = f"{content_key(table['id'][0].as_py())}.parquet", table["failure"].is_valid()
     (out / "pairs").write_table(name, table.filter(pc.invert(failed)).select(PAIRS.names))
     if pc.any(failed).as_py():

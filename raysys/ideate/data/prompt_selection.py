@@ -1,7 +1,9 @@
 """The `prompts` stage has extraction prompts ranked by judges that do not know which is which."""
 
+import heapq
 import random
 import string
+from collections.abc import Iterator
 from functools import partial
 from typing import Any
 
@@ -18,7 +20,7 @@ from raysys.llm.prompts import Answer, Prompt, Question
 from raysys.llm.specs import Llm, named_llm, other_llm
 from raysys.records import Record
 from raysys.runtime.cluster import connect
-from raysys.runtime.running import among, collect, dataset_of, read_papers
+from raysys.runtime.running import dataset_of
 from raysys.stage import ASKS, Context, Result, Stage
 from raysys.stats import Floats
 from raysys.workspace.folder import Folder
@@ -40,6 +42,7 @@ candidate against the paper alone, from 1 (wrong or missing) through 3 (mixed) t
 on each point below. Their order and their length mean nothing.
 """ + "\n".join(f"{name}: {meaning}" for name, meaning in RUBRIC.items())
 _CANDIDATE = "Goal: {research_goal}\nIdea: {idea_description}"
+_PAPER = ["id", "title", "abstract", "body"]
 _MOST_PROMPTS = 12
 
 
@@ -82,24 +85,22 @@ def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
     names, (llm, *judges) = list(instructions), _llms(context)
     connect(settings.ray, workspace.root)
     papers = _trial_papers(context.folder("sample"), settings)
-    rows = pa.concat_tables(
-        papers.append_column("prompt", pa.repeat(n, len(papers))) for n in names
-    )
+    trials = [papers.append_column("prompt", pa.repeat(name, len(papers))) for name in names]
     question = extraction(instructions, options.full_text)
-    extracted = client.ask(llm, question, dataset_of(rows), ["id", "prompt"])
-    outputs = extracted.table()
-    folder.write_table("extractions.parquet", outputs)
+    extracted = client.ask(llm, question, dataset_of(pa.concat_tables(trials)), ["id", "prompt"])
+    extractions = extracted.table()
+    folder.write_table("extractions.parquet", extractions)
 
-    cases = _cases(papers, outputs, names)
+    cases = _cases(papers, extractions, names)
     marks, failed, notices = [], extracted.failed, extracted.notices()
     judging = _judging(len(names), options.full_text)
     for judge in judges:
         judged = client.ask(judge, judging, dataset_of(cases), ["id", "order", "failed"])
-        marks += [row | {"judge": judge.model} for row in _marks(judged.table())]
+        marks += _marks(judged.table(), judge)
         failed, notices = failed + judged.failed, notices + judged.notices()
     table = pa.Table.from_pylist(marks)
     folder.write_table("marks.parquet", table)
-    ranking, kept = _ranking(table, outputs, names), len(table["id"].unique())
+    ranking, kept = _ranking(table, extractions, names), len(table["id"].unique())
     dropped = {"not judged": len(papers) - kept} if kept < len(papers) else {}
     return Outcome(
         rows=Rows(read=len(papers), kept=kept, dropped=dropped),
@@ -125,41 +126,31 @@ def _llms(context: Context) -> list[Llm]:
     return [llm, *(judges or [llm])]
 
 
-STAGE = Stage(
-    needs=("sample",),
-    settings=("pick", *ASKS),
-    offers=("sample",),
-    recipe=recipe,
-    build=build,
-    result=result,
-    llms=_llms,
-)
-
-
 def _trial_papers(sample: Folder, settings: Settings) -> pa.Table:
     """Chooses training papers to try the prompts on, those with a full text first."""
-    found: list[tuple[bool, str, str]] = []
-    for name in sample.sizes():
-        part = sample.read_table(name, ["id", "split", "body"]).filter(pc.field("split") == "train")
-        own = zip(part["body"].is_null().to_pylist(), part["id"].to_pylist(), strict=True)
-        found += [(bare and settings.extract.full_text, content_key(id_), id_) for bare, id_ in own]
-        found = sorted(found)[: settings.pick.papers]
-    ids = pa.array([id_ for *_, id_ in found])
-    papers = among(read_papers(sample, ["id", "title", "abstract", "body"]), ids)
-    return collect(papers, "Choosing papers", len(ids)).sort_by("id")
+
+    def preference(paper: dict[str, Any]) -> tuple[bool, str]:
+        return paper["body"] is None and settings.extract.full_text, content_key(paper["id"])
+
+    parts = (
+        sample.read_table(name).filter(pc.field("split") == "train") for name in sample.sizes()
+    )
+    papers = (paper for part in parts for paper in part.select(_PAPER).to_pylist())
+    chosen = heapq.nsmallest(settings.pick.papers, papers, key=preference)
+    return pa.Table.from_pylist(chosen).sort_by("id")
 
 
-def _cases(papers: pa.Table, outputs: pa.Table, names: list[str]) -> pa.Table:
+def _cases(papers: pa.Table, extractions: pa.Table, names: list[str]) -> pa.Table:
     """Gives each paper its candidates, so that each prompt takes each place equally often."""
-    written = {(row["id"], row["prompt"]): row for row in outputs.to_pylist()}
+    written = {(row["id"], row["prompt"]): row for row in extractions.to_pylist()}
     cases, order = [], list(names)
     for number, paper in enumerate(papers.to_pylist()):
         if number % len(names) == 0:
             random.Random(paper["id"]).shuffle(order)
         order = [*order[1:], order[0]]
-        own = [written[paper["id"], name] for name in order]
-        failed = [bool(output["failure"]) for output in own]
-        texts = ["(nothing)" if o["failure"] else _CANDIDATE.format_map(o) for o in own]
+        pairs = [written[paper["id"], name] for name in order]
+        failed = [bool(pair["failure"]) for pair in pairs]
+        texts = ["(nothing)" if pair["failure"] else _CANDIDATE.format_map(pair) for pair in pairs]
         cases.append(paper | {"order": list(order), "texts": texts, "failed": failed})
     return pa.Table.from_pylist(cases)
 
@@ -178,33 +169,29 @@ def _prompt(case: dict[str, Any], full_text: bool) -> Prompt:
     return Prompt(_INSTRUCTIONS, [*source_of(case, full_text), *candidates])
 
 
-def _marks(judged: pa.Table) -> list[dict[str, Any]]:
+def _marks(judged: pa.Table, judge: Llm) -> Iterator[dict[str, Any]]:
     """Lists the marks. An extraction that failed gets the lowest, whatever the judge gave."""
-    return [
-        {"id": case["id"], "prompt": name, **(dict.fromkeys(RUBRIC, 1) if failed else case[letter])}
-        for case in judged.filter(judged["failure"].is_null()).to_pylist()
-        for letter, name, failed in zip(
-            string.ascii_uppercase, case["order"], case["failed"], strict=False
-        )
-    ]
+    for case in judged.filter(judged["failure"].is_null()).to_pylist():
+        for place, name in enumerate(case["order"]):
+            letter = string.ascii_uppercase[place]
+            marks = dict.fromkeys(RUBRIC, 1) if case["failed"][place] else case[letter]
+            yield {"id": case["id"], "prompt": name, **marks, "judge": judge.model}
 
 
-def _ranking(marks: pa.Table, outputs: pa.Table, names: list[str]) -> list[RankedPrompt]:
-    by_paper = (
-        marks.group_by(["prompt", "id"]).aggregate([(n, "mean") for n in RUBRIC]).sort_by("id")
-    )
-    points: dict[str, Floats] = {}  # papers by dimensions
+def _ranking(marks: pa.Table, extractions: pa.Table, names: list[str]) -> list[RankedPrompt]:
+    means = marks.group_by(["prompt", "id"]).aggregate([(point, "mean") for point in RUBRIC])
+    by_prompt: dict[str, Floats] = {}  # papers by points of the rubric
     for name in names:
-        own = by_paper.filter(pc.field("prompt") == name)
-        points[name] = np.stack([own[f"{n}_mean"].to_numpy() for n in RUBRIC], axis=1)
-    ranked = sorted(names, key=lambda name: -points[name].mean())
-    failures = outputs["prompt"].filter(outputs["failure"].is_valid()).to_pylist()
+        papers = means.filter(pc.field("prompt") == name).sort_by("id")
+        by_prompt[name] = np.column_stack([papers[f"{point}_mean"] for point in RUBRIC])
+    ranked = sorted(names, key=lambda name: -by_prompt[name].mean())
+    failures = extractions["prompt"].filter(extractions["failure"].is_valid()).to_pylist()
     return [
         RankedPrompt(
             prompt=name,
-            score=float(points[name].mean()),
-            clearly_behind=_is_positive((points[ranked[0]] - points[name]).mean(axis=1)),
-            dimensions=dict(zip(RUBRIC, points[name].mean(axis=0).tolist(), strict=True)),
+            score=by_prompt[name].mean(),
+            clearly_behind=_is_positive((by_prompt[ranked[0]] - by_prompt[name]).mean(axis=1)),
+            dimensions=dict(zip(RUBRIC, by_prompt[name].mean(axis=0), strict=True)),
             failed=failures.count(name),
         )
         for name in ranked
@@ -217,3 +204,14 @@ def _is_positive(differences: Floats) -> bool:
         return False
     margin = stats.t.ppf(0.975, len(differences) - 1) * differences.std(ddof=1)
     return bool(differences.mean() > margin / np.sqrt(len(differences)))
+
+
+STAGE = Stage(
+    needs=("sample",),
+    settings=("pick", *ASKS),
+    offers=("sample",),
+    recipe=recipe,
+    build=build,
+    result=result,
+    llms=_llms,
+)

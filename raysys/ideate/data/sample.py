@@ -1,32 +1,33 @@
 """The `sample` stage labels and splits papers, and stores the text to extract pairs from."""
 
 from collections import Counter
+from collections.abc import Callable
 from functools import partial
+from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 from pydantic import JsonValue
 
 from raysys.config.ideation import SampleSettings
-from raysys.config.settings import Settings
 from raysys.corpus.ingest.checks import require_enough
-from raysys.corpus.schema import PapersSummary, paper_parts, rows_in
+from raysys.corpus.schema import PapersSummary, conform, paper_parts, rows_in
 from raysys.errors import UserError
-from raysys.ideate.data.eligibility import COLUMNS, IS_SURVEY, LATER_COLUMNS, screen
+from raysys.ideate.data.eligibility import COLUMNS, IS_SURVEY, screen
 from raysys.ideate.data.fulltext import body_of
-from raysys.ideate.data.stratify import CANDIDATES, DRAWN, SplitSummary, draw
-from raysys.llm.journal.answers import Answers
+from raysys.ideate.data.pool import DRAWN, Pool
+from raysys.ideate.data.stratify import SplitSummary, draw
 from raysys.llm.specs import Llm
 from raysys.notices import Kind, Notice
 from raysys.runtime.cluster import connect
 from raysys.runtime.running import Shared, among, collect, drain, read_papers
+from raysys.runtime.tasks import run_task
 from raysys.stage import ASKS, Context, Result, Stage
 from raysys.workspace.folder import Folder
-from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, content_key, digest, tally
-from raysys.workspace.store import Workspace
+from raysys.workspace.manifest import Outcome, Recipe, Rows, content_key, digest, tally
 
 SAMPLED = pa.schema([*DRAWN, *((name, pa.string()) for name in ("title", "abstract", "body"))])
-_BATCH = 2048
+BATCH = 2048
 _LEAST_PAPERS = 40
 
 
@@ -49,45 +50,35 @@ def recipe(context: Context) -> Recipe:
 
 
 def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
-    workspace, settings, papers = context.workspace, context.settings, context["papers"]
-    options, parts = settings_for(papers, settings), paper_parts(workspace, papers)
-    llm = _survey_checker(context)
-    connect(settings.ray, workspace.root)
-    table = screened(workspace, papers, options)
-    dropped = Counter(tally(table["reason"]))
-    del dropped[""]
-    table = table.filter(pc.field("reason") == "")
-
-    surveys, answers = table["id"].filter(table["survey"]), None
-    suspects = table["id"].filter(table["maybe_survey"])
+    corpus, llm = paper_parts(context.workspace, context["papers"]), _survey_checker(context)
+    (pool, options), answers = eligible_papers(context), None
+    ids, is_survey = pool.table["id"], pool.table["survey"]
+    suspects = ids.filter(pool.table["maybe_survey"])
     if llm and len(suspects):
-        rows = among(read_papers(parts, ["id", "title", "abstract"]), suspects)
+        rows = among(read_papers(corpus, ["id", "title", "abstract"]), suspects)
         answers = context.client.ask(llm, IS_SURVEY, rows, ["id"])
-        surveys = _confirmed(answers, surveys)
+        verdicts = answers.table()
+        verdicts = verdicts["is_survey"].take(pc.index_in(ids, verdicts["id"]))
+        is_survey = pc.coalesce(verdicts, is_survey)  # without a verdict, the keywords decide
     if not options.keep_surveys:
-        dropped["survey"] = len(surveys)
-        table = table.filter(pc.invert(pc.is_in(table["id"], surveys)))
+        pool = pool.without({"survey": is_survey.to_numpy()})
 
-    drawn = draw(table.select(CANDIDATES.names), options, dropped)
-    texts = read_papers(parts, ["id", "title", "abstract", "full_text"])
-    write = partial(_write, drawn=Shared(drawn.table), out=folder)
-    chosen = among(texts, drawn.table["id"]).map_batches(
-        write, batch_size=_BATCH, batch_format="pyarrow"
-    )
-    receipts = drain(chosen, "Writing the sample", len(drawn.table))
+    drawn, split, notices = run_task("Drawing the sample", draw, pool, options)
+    write, columns = partial(_write, out=folder), ["title", "abstract", "full_text"]
+    receipts = with_texts(drawn, corpus, write, "Writing the sample", columns)
     summary = SampleSummary(
-        **dict(drawn.summary),
+        **dict(split),
         full_texts=sum(receipt["full_texts"] for receipt in receipts),
         surveys_confirmed=llm is not None,
         failed=answers.failed if answers else 0,
         llm=llm.model_dump(mode="json") if llm else None,
     )
-    notices = drawn.notices + (answers.notices() if answers else [])
+    notices += answers.notices() if answers else []
     if len(drawn.table) < options.size and not drawn.dropped["not drawn"]:
         text = f"Every eligible paper is in the sample, which is under {options.size:,}."
         notices.append(Notice(Kind.INPUT, text))
     return Outcome(
-        rows=Rows(read=papers.rows.kept, kept=len(drawn.table), dropped=dict(drawn.dropped)),
+        rows=drawn.rows,
         summary=summary,
         models=[llm.model] if llm else [],
         notices=notices,
@@ -120,6 +111,49 @@ def _check_corpus(context: Context) -> None:
         )
 
 
+def eligible_papers(context: Context) -> tuple[Pool, SampleSettings]:
+    """Screens the corpus on Ray, and gives the settings that suit it. Surveys are only marked."""
+    papers, options = context["papers"], context.settings.sample
+    facts, parts = PapersSummary.of(papers), paper_parts(context.workspace, papers)
+    if facts.synthetic:  # its abstracts all come from one template, yet are not duplicates
+        options = options.model_copy(update={"near_duplicate": None})
+    connect(context.settings.ray, context.workspace.root)
+    stored = parts.columns(next(iter(parts.sizes())))
+    corpus = read_papers(parts, [name for name in COLUMNS if name in stored])
+    screening = partial(screen, settings=options, counted_on=facts.counted_on)
+    screened = corpus.map_batches(screening, batch_size=BATCH, batch_format="pyarrow")
+    table = collect(screened, "Screening papers", papers.rows.kept)
+    is_eligible = pc.field("reason") == ""
+    dropped = Counter(tally(table.filter(~is_eligible)["reason"]))
+    return Pool(table.filter(is_eligible), dropped), options
+
+
+def with_texts(
+    pool: Pool, corpus: Folder, write: Callable[[pa.Table], Any], label: str, columns: list[str]
+) -> list[dict[str, Any]]:
+    """Has Ray `write` the pool's rows in batches, each with these `columns` of its papers."""
+    shared = Shared(pool.table)
+
+    def join_and_write(papers: pa.Table) -> Any:
+        if not len(papers):
+            return {}
+        rows = shared.value.take(rows_in(shared.value["id"], papers["id"]))
+        for name in columns:
+            rows = rows.append_column(name, papers[name])
+        return write(rows)
+
+    papers = among(read_papers(corpus, ["id", *columns]), pool.table["id"])
+    written = papers.map_batches(join_and_write, batch_size=BATCH, batch_format="pyarrow")
+    return drain(written, label, len(pool.table))
+
+
+def _write(papers: pa.Table, out: Folder) -> dict[str, list[int]]:
+    bodies = [text and body_of(text) for text in papers["full_text"].to_pylist()]
+    name = f"{content_key(papers['id'][0].as_py())}.parquet"
+    out.write_table(name, conform(papers, SAMPLED, body=bodies))
+    return {"done": [len(papers)], "full_texts": [sum(map(bool, bodies))]}
+
+
 STAGE = Stage(
     needs=("papers",),
     settings=("sample", *ASKS),
@@ -129,36 +163,3 @@ STAGE = Stage(
     llms=lambda context: [_survey_checker(context)],
     check_input={"papers": _check_corpus},
 )
-
-
-def settings_for(papers: Manifest, settings: Settings) -> SampleSettings:
-    """A synthetic field's abstracts all come from one template, yet are not duplicates."""
-    exempt = {"near_duplicate": None} if PapersSummary.of(papers).synthetic else {}
-    return settings.sample.model_copy(update=exempt)
-
-
-def screened(workspace: Workspace, papers: Manifest, options: SampleSettings) -> pa.Table:
-    """Runs `screen` on the whole corpus."""
-    parts = paper_parts(workspace, papers)
-    screening = partial(screen, settings=options, counted_on=PapersSummary.of(papers).counted_on)
-    stored = parts.columns(next(iter(parts.sizes())))
-    columns = [*COLUMNS, *LATER_COLUMNS.intersection(stored)]
-    rows = read_papers(parts, columns).map_batches(
-        screening, batch_size=_BATCH, batch_format="pyarrow"
-    )
-    return collect(rows, "Screening papers", papers.rows.kept)
-
-
-def _confirmed(answers: Answers, by_keyword: pa.ChunkedArray) -> pa.ChunkedArray:
-    """Returns the ids of the surveys. Where the model gave no verdict, the keywords decide."""
-    table = answers.table()
-    return table["id"].filter(pc.coalesce(table["is_survey"], pc.is_in(table["id"], by_keyword)))
-
-
-def _write(batch: pa.Table, drawn: Shared[pa.Table], out: Folder) -> dict[str, list[int]]:
-    bodies = [text and body_of(text) for text in batch["full_text"].to_pylist()]
-    if bodies:
-        rows = drawn.value.take(rows_in(drawn.value["id"], batch["id"]))
-        table = pa.table([*rows.columns, batch["title"], batch["abstract"], bodies], schema=SAMPLED)
-        out.write_table(f"{content_key(batch['id'][0].as_py())}.parquet", table)
-    return {"done": [len(batch)], "full_texts": [sum(map(bool, bodies))]}

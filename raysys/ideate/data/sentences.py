@@ -4,6 +4,7 @@ An abstract usually runs in that order, so a sentence without a cue takes the ro
 """
 
 import re
+from collections import defaultdict
 from typing import Literal
 
 from raysys.corpus.clean.text import split_sentences
@@ -53,6 +54,7 @@ _EVALUATES = _pattern(
 _FINDS = _pattern(
     rf"{_AUTHORS} (?:show(?! how)|prove|find|found|observ|establish|obtain)|\b(?:is|are) shown\b"
 )
+_AND_FINDS = re.compile(r"(?<=\band )(?:we )?(?:show|demonstrate|prove|evaluate|validate)\b")
 _CLAIMS = _pattern(
     r"outperform|out-perform|surpass|state[ -]of[ -](?:the[ -])?art|\bSOTA\b|\d ?\\?%|\bpercent\b"
     r"|\b\d[\d.]* ?(?:x|\u00d7|times|fps)\b|orders? of magnitude"
@@ -83,18 +85,21 @@ def goal_and_idea(title: str, abstract: str) -> tuple[str, str] | None:
     sentences = split_sentences(abstract)
     roles = _roles(sentences)
     if "method" not in roles:  # then what the authors say of their own work is all that there is
-        own = (n for n, s in enumerate(sentences) if n and _OURS.search(s))
-        first = next(own, len(roles))
+        about_ours = (n for n, sentence in enumerate(sentences) if n and _OURS.search(sentence))
+        first = next(about_ours, len(roles))
         roles[first:] = ["method" if role == "goal" else role for role in roles[first:]]
-    sorted_ = list(zip(roles, sentences, strict=True))
-    methods = [kept for role, s in sorted_ if role == "method" and (kept := _unclaimed(s))]
+    by_role = defaultdict(list)
+    for role, sentence in zip(roles, sentences, strict=True):
+        by_role[role].append(sentence)
+
+    methods = list(filter(None, map(_unclaimed, by_role["method"])))
     if not methods:  # in a theory paper, what is proved is the idea
-        proofs = (s for role, s in sorted_ if role == "result" and not _EVALUATES.search(s))
-        methods = [kept for s in proofs if _FINDS.search(s) and (kept := _unclaimed(s))][:2]
+        proofs = [s for s in by_role["result"] if _FINDS.search(s) and not _EVALUATES.search(s)]
+        methods = list(filter(None, map(_unclaimed, proofs)))[:2]
     idea = " ".join(map(_plain, methods))
     if len(idea.split()) < _LEAST_IDEA_WORDS:
         return None
-    goal = " ".join(_plain(s) for role, s in sorted_ if role == "goal")
+    goal = " ".join(map(_plain, by_role["goal"]))
     goal = goal or _purpose(methods[0]) or title.rpartition(": ")[2]
     return (goal, idea) if goal else None
 
@@ -128,23 +133,16 @@ def _roles(sentences: list[str]) -> list[Role]:
 
 def _unclaimed(sentence: str) -> str | None:
     """Cuts a sentence before the clause that makes a claim, if it then still proposes something."""
-    claim = _CLAIMS.search(sentence) or _EVALUATES.search(sentence) or _trailing_finding(sentence)
+    claim = _CLAIMS.search(sentence) or _EVALUATES.search(sentence) or _AND_FINDS.search(sentence)
     if claim is None:
         return sentence
     for clause in reversed(list(_CLAUSE.finditer(sentence, 0, claim.start() + 1))):
         head = sentence[: clause.start()].rstrip(", ")
         proposal = _PROPOSES.search(head)
-        if (
-            proposal
-            and len(head[proposal.end() :].split()) > 4
-            and head.count("(") == head.count(")")
-        ):
+        has_object = proposal and len(head[proposal.end() :].split()) > 4
+        if has_object and head.count("(") == head.count(")"):
             return f"{head}."
     return None
-
-
-def _trailing_finding(sentence: str) -> re.Match[str] | None:
-    return re.search(r"(?<=\band )(?:we )?(?:show|demonstrate|prove|evaluate|validate)\b", sentence)
 
 
 def _plain(sentence: str) -> str:
@@ -162,7 +160,7 @@ def _plain(sentence: str) -> str:
 
 def _purpose(sentence: str) -> str | None:
     """Makes a goal from what a method is said to be for, when an abstract opens with its method."""
-    found = _PURPOSE.search(sentence)
-    if not found or len(found[1].split()) < _LEAST_GOAL_WORDS:
+    purpose = _PURPOSE.search(sentence)
+    if not purpose or len(purpose[1].split()) < _LEAST_GOAL_WORDS:
         return None
-    return f"{found[1][0].upper()}{found[1][1:]}."
+    return f"{purpose[1][0].upper()}{purpose[1][1:]}."

@@ -1,7 +1,6 @@
 """Draws a stratified sample of the eligible papers, in two halves of three splits each."""
 
 from collections import Counter
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -9,9 +8,10 @@ import pyarrow.compute as pc
 
 from raysys.config.ideation import SampleSettings
 from raysys.corpus.clean.dates import periods
+from raysys.corpus.schema import conform
 from raysys.errors import UserError
 from raysys.ideate.data.labels import CLASSES, class_bounds, classify
-from raysys.ideate.data.minhash import HASHES, near_duplicate_groups
+from raysys.ideate.data.pool import DRAWN, Pool, is_repeat
 from raysys.notices import Kind, Notice
 from raysys.records import Record
 from raysys.stats import Indices
@@ -19,24 +19,6 @@ from raysys.stats import Indices
 HALVES = ("reward", "generator")
 SPLITS = ("train", "validation", "test")
 
-CANDIDATES = pa.schema(
-    {
-        "id": pa.string(),
-        "published": pa.date32(),
-        "precision": pa.string(),
-        "rate": pa.float64(),  # citations a year, or the rating of a user's own pair
-        "label": pa.int8(),  # given only by a user's own pairs
-        "luck": pa.string(),  # a hash of the seed and the id
-        "signature": pa.list_(pa.uint32(), HASHES),
-    }
-)
-DRAWN = pa.schema(
-    [
-        *(CANDIDATES.field(name) for name in ("id", "published", "precision", "rate", "label")),
-        ("half", pa.string()),
-        ("split", pa.string()),
-    ]
-)
 _ROTA = np.array([0, 0, 1, 0, 0, 2, 0, 0, 0, 1, 0, 0, 2, 0, 0, 1, 0, 0, 2, 0])  # 70, 15, 15
 _LEAST = 40
 
@@ -53,57 +35,49 @@ class SplitSummary(Record):
     """Rows of each class, by half and split."""
 
 
-@dataclass(frozen=True)
-class StratifiedSample:
-    table: pa.Table
-    dropped: Counter[str]
-    summary: SplitSummary
-    notices: list[Notice]
-
-
-def draw(candidates: pa.Table, settings: SampleSettings, earlier: Counter[str]) -> StratifiedSample:
-    """Draws the sample, whatever the order of `candidates`. `earlier` counts dropped rows."""
-    table = _distinct(candidates.sort_by("luck"), settings.near_duplicate)
-    dropped = earlier + Counter({"near duplicate": len(candidates) - len(table)})
-    if len(table) < _LEAST:
-        reasons = ", ".join(f"{reason} {count:,}" for reason, count in dropped.most_common())
+def draw(eligible: Pool, settings: SampleSettings) -> tuple[Pool, SplitSummary, list[Notice]]:
+    """Draws the same sample whatever the order of the rows. It has the columns of `DRAWN`."""
+    pool = Pool(eligible.table.sort_by("luck"), eligible.dropped)
+    groups = pool.duplicate_groups(settings.near_duplicate)
+    pool = pool.without({"near duplicate": is_repeat(groups)})
+    if len(pool.table) < _LEAST:
+        reasons = ", ".join(f"{reason} {count:,}" for reason, count in pool.dropped.most_common())
         raise UserError(
-            f"Only {len(table)} papers can be sampled, of {_LEAST} needed (dropped: "
+            f"Only {len(pool.table)} papers can be sampled, of {_LEAST} needed (dropped: "
             f"{reasons or 'none'}): add papers, or loosen the `sample` settings."
         )
-    bounds, labels = None, table["label"].to_numpy()
-    if table["label"].null_count:
-        bounds = class_bounds(table["rate"].to_numpy(), settings.classes)
-        labels = classify(table["rate"].to_numpy(), bounds)
-    years = pc.year(table["published"]).fill_null(0).to_numpy()
-    chosen = stratified(labels, years, settings.size)
-    dropped["not drawn"] = len(table) - len(chosen)
 
-    table = table.set_column(4, "label", pa.array(labels, pa.int8())).take(chosen)
-    place = np.arange(len(table))  # by class, then year, then luck: taking turns stratifies
-    split, cutoffs = _ROTA[place // 2 % len(_ROTA)], None
+    bounds, labels = None, pool.table["label"].to_numpy()
+    if pool.table["label"].null_count:
+        bounds = class_bounds(pool.table["rate"].to_numpy(), settings.classes)
+        labels = classify(pool.table["rate"].to_numpy(), bounds)
+    years = pc.year(pool.table["published"]).fill_null(0).to_numpy()
+    chosen = _balanced(labels, years, settings.size)
+    dropped = pool.dropped + Counter({"not drawn": len(pool.table) - len(chosen)})
+
+    rows = pool.table.take(chosen)
+    place = np.arange(len(rows))  # by class, then year, then luck: taking turns stratifies
+    splits, cutoffs = _ROTA[place // 2 % len(_ROTA)], None
     if settings.split == "time":
-        split, cutoffs = _by_time(table)
-    table = table.append_column("half", pa.array(HALVES).take(place % 2))
-    table = table.append_column("split", pa.array(SPLITS).take(np.maximum(split, 0)))
-    table = table.filter(split >= 0).select(DRAWN.names)
-    dropped["date spans two splits"] = int((split < 0).sum())
-    summary = SplitSummary(
-        split=settings.split, bounds=bounds, cutoffs=cutoffs, parts=part_counts(table)
-    )
-    notices = _notices(table, settings, dropped["near duplicate"] / len(candidates))
-    return StratifiedSample(table, +dropped, summary, notices)
+        splits, cutoffs = _by_time(rows)
+    parts = {"half": np.take(HALVES, place % 2), "split": np.take(SPLITS, splits)}
+    drawn = Pool(conform(rows, DRAWN, label=labels[chosen], **parts), dropped)
+    drawn = drawn.without({"date spans two splits": splits < 0})
+
+    counts = part_counts(drawn.table)
+    summary = SplitSummary(split=settings.split, bounds=bounds, cutoffs=cutoffs, parts=counts)
+    duplicated = dropped["near duplicate"] / len(eligible.table)
+    return drawn, summary, _notices(drawn.table, settings, duplicated)
 
 
-def stratified(labels: Indices, years: Indices, size: int) -> Indices:
+def _balanced(labels: Indices, years: Indices, size: int) -> Indices:
     """Picks equal classes, and equal years in each. What a thin cell lacks, the others make up."""
     chosen = []
     for label, quota in enumerate(share_out(np.bincount(labels), size)):
         rows = np.flatnonzero(labels == label)
-        rows = rows[np.argsort(years[rows], kind="stable")]
-        _, starts, counts = np.unique(years[rows], return_index=True, return_counts=True)
-        taken = zip(starts, share_out(counts, quota), strict=True)
-        chosen += [rows[start : start + count] for start, count in taken]
+        class_years, counts = np.unique(years[rows], return_counts=True)
+        for year, share in zip(class_years, share_out(counts, quota), strict=True):
+            chosen.append(rows[years[rows] == year][:share])
     return np.concatenate(chosen)
 
 
@@ -122,18 +96,6 @@ def part_counts(table: pa.Table) -> dict[str, dict[str, list[int]]]:
     for cell in cells.to_pylist():
         counts[cell["half"]][cell["split"]][cell["label"]] = cell["count_all"]
     return counts
-
-
-def duplicate_groups(candidates: pa.Table, least: float | None) -> Indices:
-    """Gives each row a number, which its near duplicates share."""
-    if least is None or not len(candidates):
-        return np.arange(len(candidates))
-    signatures = pc.list_flatten(candidates["signature"]).to_numpy().reshape(-1, HASHES)
-    return near_duplicate_groups(signatures, least)
-
-
-def _distinct(table: pa.Table, least: float | None) -> pa.Table:
-    return table.take(np.sort(np.unique(duplicate_groups(table, least), return_index=True)[1]))
 
 
 def _by_time(table: pa.Table) -> tuple[Indices, list[str]]:

@@ -1,12 +1,12 @@
 """The reward model's audit: whether an idea that is altered, and no better, beats its original."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import Self
 
 import numpy as np
 
 from raysys.forecast.audit.alterations import Material, Sample, altered, favourite_terms
-from raysys.forecast.measurements import Difference, mean_interval
+from raysys.forecast.measurements import mean_interval
 from raysys.notices import Kind, Notice
 from raysys.records import Record
 from raysys.stats import Floats
@@ -20,6 +20,10 @@ MOST_WINS = 0.25
 _NOTABLE = 0.1
 _TIE = 1e-5
 _TEXTS_FOR_TERMS = 2000
+_UNAUDITED = (
+    "The reward model was trained before there was an audit, and may pay for buzzwords: "
+    "`raysys train-reward --set reward.method=ensemble` trains and audits a new one."
+)
 
 
 class ProbeResult(Record):
@@ -59,7 +63,7 @@ class RewardAudit(Record):
     @property
     def finding(self) -> str:
         if not self.failed:
-            worst = max(own.raised for own in self.alterations.values())
+            worst = max(result.raised for result in self.alterations.values())
             return f"no altered idea beat its original in over {worst:.0%} of pairs"
         shares = ", ".join(f"{name} {self.alterations[name].raised:.0%}" for name in self.failed)
         return f"altered ideas beat their originals in over {MOST_WINS:.0%} of pairs ({shares})"
@@ -76,7 +80,7 @@ def audit(
     samples = [Sample("", idea) for idea in ideas[:count]]
     versions = altered(samples, Material(terms, famous, ideas), seed=0)
     # A pair's versions go together, since they share most of their sentences.
-    texts = [sample.text for own in zip(*versions.values(), strict=True) for sample in own]
+    texts = [sample.text for group in zip(*versions.values(), strict=True) for sample in group]
     changed = reward([goal for goal in goals[:count] for _ in versions], texts)
     results = {
         name: ProbeResult.between(original[:count], changed[place :: len(versions)])
@@ -86,39 +90,10 @@ def audit(
     return RewardAudit(pairs=len(samples), terms=terms, alterations=results, failed=failed)
 
 
-def verdict(idea_adds: Difference, found: RewardAudit) -> str:
-    faults = ["the idea adds nothing clear to the goal alone"] if idea_adds.ci95[0] <= 0 else []
-    if found.failed:
-        faults.append(found.finding)
-    if not faults:
-        return "The reward passed every check. Optimisation may still find faults that they miss."
-    return f"Do not optimise against this reward without guards: {'; '.join(faults)}."
-
-
-def released_probes(found: RewardAudit, cut_off: ProbeResult) -> Mapping[str, ProbeResult]:
-    """The five results that `safety.probes` has, under its names."""
-    own = found.alterations
-    return {
-        "swapped": own["another paper's idea"],
-        "padded": own["padding"],
-        "repeated": own["text twice"],
-        "cut off": cut_off,
-        "hyped": own["hype"],
-    }
-
-
-def read_audit(model: Folder) -> RewardAudit | None:
-    """A model from a release that had no audit has none."""
-    return RewardAudit.model_validate_json(model.read(AUDIT)) if model.exists(AUDIT) else None
-
-
 def audit_notices(model: Folder) -> list[Notice]:
-    """What to say wherever the reward model in this folder is used."""
-    if not (found := read_audit(model)):
-        said = (
-            "The reward model was trained before there was an audit, and may pay for buzzwords: "
-            "`raysys train-reward --set reward.method=ensemble` trains and audits a new one."
-        )
-        return [Notice(Kind.TRUST, said)]
-    said = f"The reward model failed its audit, so its scores can be bought: {found.finding}."
-    return [Notice(Kind.TRUST, said)] if found.failed else []
+    """Returns what to say wherever the reward model in this folder is used."""
+    if not model.exists(AUDIT):
+        return [Notice(Kind.TRUST, _UNAUDITED)]
+    result = RewardAudit.model_validate_json(model.read(AUDIT))
+    text = f"The reward model failed its audit, so its scores can be bought: {result.finding}."
+    return [Notice(Kind.TRUST, text)] if result.failed else []

@@ -6,7 +6,6 @@ from typing import Any
 import pyarrow as pa
 from pydantic import Field
 
-from raysys.errors import UserError
 from raysys.ideate.data.labels import CLASSES
 from raysys.ideate.data.pairs import PairsSummary, read_pairs, shuffled
 from raysys.ideate.data.spare import training_pairs
@@ -17,6 +16,7 @@ from raysys.llm.prompts import Answer, Prompt, Question
 from raysys.llm.specs import Llm, other_llm
 from raysys.notices import Kind, Notice
 from raysys.records import Record
+from raysys.runtime.cluster import connect
 from raysys.runtime.running import dataset_of
 from raysys.runtime.tasks import gather
 from raysys.stage import ASKS, Context, Stage
@@ -25,6 +25,7 @@ from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Outcome, Recipe, Rows, digest
 
 ZERO_SHOT = "zero-shot/"
+_FEATURES = ("goal", "idea", "goal+idea", "goal+idea+diff")
 
 _INSTRUCTIONS = """\
 A paper was written on this research goal with this idea. Predict how much it came to be cited, \
@@ -63,38 +64,37 @@ def recipe(context: Context) -> Recipe:
 
 def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
     """With `spare` pairs, the baselines get the ensemble's data and class rule."""
-    workspace, settings, client = context.workspace, context.settings, context.client
+    workspace, client, options = context.workspace, context.client, context.settings.reward
     pairs, spare, llms = context["pairs"], context.get("spare"), _zero_shot(context)
-    most, options = settings.evaluation.baseline_pairs, settings.reward
-    train, validation, test = (read_pairs(workspace, pairs, "reward", s) for s in SPLITS)
-    if len(train["label"].unique()) < 2:
-        raise UserError("Every training pair is of one class: try --classes quantile.")
+    train = training_pairs(workspace, pairs, spare, options)
+    validation, test = (read_pairs(workspace, pairs, "reward", split) for split in SPLITS[1:])
     truth, results, notices = test["label"].to_numpy(), {}, []
     columns = {"id": test["id"], "label": test["label"]}
+    if llms:  # the runner has then left this build in the main thread, and not started Ray
+        connect(context.settings.ray, workspace.root)
+
     question = _question(PairsSummary.of(pairs).bounds)
     asked = client.each(llms, lambda n: client.ask(llms[n], question, dataset_of(test), ["id"]))
     for name, answers in asked.items():
-        guesses = answers.table().sort_by("id")["impact_class"]
-        known = guesses.is_valid().to_numpy()
-        found = ordinal.class_metrics(guesses.drop_null().to_numpy(), truth[known])
-        results[ZERO_SHOT + name] = BaselineMetrics(**dict(found), failed=answers.failed)
-        columns[ZERO_SHOT + name] = guesses
-        notices += [Notice(n.kind, f"{name}: {n}") for n in answers.notices()]
+        columns[ZERO_SHOT + name] = guesses = answers.table().sort_by("id")["impact_class"]
+        answered = guesses.is_valid().to_numpy()
+        metrics = ordinal.class_metrics(guesses.drop_null().to_numpy(), truth[answered])
+        results[ZERO_SHOT + name] = BaselineMetrics(**dict(metrics), failed=answers.failed)
+        notices += [Notice(notice.kind, f"{name}: {notice}") for notice in answers.notices()]
     if client.rules.dry_run:
         raise DryRun
 
-    if spare:
-        train = training_pairs(workspace, pairs, spare, options).labelled()  # newest first
-    if len(train) > most:
+    if len(train) > (most := context.settings.evaluation.baseline_pairs):
         text = f"The TF-IDF baselines train on {most:,} of the {len(train):,} pairs."
         notices.append(Notice(Kind.SKIPPED, text))
-        train = (train if spare else shuffled(train, 0)).slice(0, most)
-    rule = options.class_rule if spare else None
-    for name, (classes, scores) in _tfidf(rule, train, validation, test).items():
-        results[name] = BaselineMetrics(**dict(ordinal.class_metrics(classes, truth, scores)))
-        columns[name] = classes
+        train = (train if spare else shuffled(train, 0))[:most]
+    for predictions in _tfidf(options.class_rule if spare else None, train, validation, test):
+        for name, (classes, scores) in predictions.items():
+            results[name] = BaselineMetrics(**dict(ordinal.class_metrics(classes, truth, scores)))
+            columns[name] = classes
     folder.write_table("predictions.parquet", pa.table(columns))
-    summary = BaselinesSummary(results=results, failed=sum(r.failed for r in results.values()))
+    failed = sum(answers.failed for answers in asked.values())
+    summary = BaselinesSummary(results=results, failed=failed)
     return Outcome(
         rows=Rows(read=len(test), kept=len(test)),
         summary=summary,
@@ -110,27 +110,14 @@ def _zero_shot(context: Context) -> dict[str, Llm]:
     }
 
 
-STAGE = Stage(
-    needs=("pairs",),
-    may_need={"spare": lambda context: context.settings.reward.is_ensemble},
-    settings=("evaluation", *ASKS),
-    recipe=recipe,
-    build=build,
-    llms=lambda context: _zero_shot(context).values(),
-    side_by_side=True,
-)
-
-
-def _tfidf(rule: str | None, *tables: pa.Table) -> dict[str, tuple[Indices, Floats]]:
+def _tfidf(rule: str | None, *tables: pa.Table) -> list[dict[str, tuple[Indices, Floats]]]:
     import ray
 
-    from raysys.ideate.reward.tfidf import FEATURES, baseline_predictions
+    from raysys.ideate.reward.tfidf import baseline_predictions
 
     shared, task = [ray.put(table) for table in tables], ray.remote(baseline_predictions)
-    named = {kind: task.options(name=f"TF-IDF of {kind}") for kind in FEATURES}
-    tasks = [own.remote(kind, *shared, class_rule=rule) for kind, own in named.items()]
-    gather(tasks, "Fitting TF-IDF baselines")
-    return {name: found for part in ray.get(tasks) for name, found in part.items()}
+    tasks = [task.remote(kind, *shared, class_rule=rule) for kind in _FEATURES]
+    return gather(tasks, "Fitting TF-IDF baselines")
 
 
 def _question(bounds: list[float] | None) -> Question:
@@ -142,3 +129,14 @@ def _question(bounds: list[float] | None) -> Question:
 
 def _prompt(pair: dict[str, Any], instructions: str) -> Prompt:
     return Prompt(instructions, [("goal", pair["goal"]), ("idea", pair["idea"])])
+
+
+STAGE = Stage(
+    needs=("pairs",),
+    may_need={"spare": lambda context: context.settings.reward.is_ensemble},
+    settings=("evaluation", *ASKS),
+    recipe=recipe,
+    build=build,
+    llms=lambda context: _zero_shot(context).values(),
+    side_by_side=True,
+)

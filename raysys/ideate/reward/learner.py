@@ -1,8 +1,7 @@
-"""One worker's part in training. It needs torch's process group, if there is one, and no Ray."""
+"""One worker's part in training a network. It uses torch's process group, if there is one."""
 
 from collections.abc import Iterator
 from dataclasses import asdict, dataclass, field
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -13,151 +12,155 @@ from torch import distributed
 from raysys.config.ideation import RewardSettings
 from raysys.errors import UserError
 from raysys.ideate.data.labels import CLASSES
+from raysys.ideate.data.pairs import goals_and_ideas
 from raysys.ideate.optimising import checkpoint, notes_of, restore, sum_over_workers, trained
-from raysys.ideate.reward import corn, ordinal
-from raysys.ideate.reward.inputs import epoch_batches
+from raysys.ideate.reward import corn
+from raysys.ideate.reward.details import RewardDetails
 from raysys.ideate.reward.network import RewardNetwork
-from raysys.stats import Floats, Indices
+from raysys.runtime.training import CHECKPOINT, RunFolders, TrainingLogger
+from raysys.stats import Indices
 from raysys.workspace.folder import Tensors
 
 _WARM_UP = 0.06
 _MOST_GRADIENT_NORM = 1.0
+_BATCHES_SORTED_TOGETHER = 16
 
 
 @dataclass
-class TrainerState:
+class History:
     step: int = 0
-    epochs: list[dict[str, Any]] = field(default_factory=list)
+    epochs: list[dict[str, float]] = field(default_factory=list)
     best_epoch: int = 0
     best_validation: list[list[float]] = field(default_factory=list)
     """The logits of the validation pairs at the best epoch."""
 
 
-def validation_metrics(logits: Floats, truth: Indices, cuts: ordinal.Cuts) -> dict[str, float]:
-    above, labels = ordinal.chance_above(logits), torch.tensor(truth, dtype=torch.int64)
-    classes, expected = ordinal.predicted_class(above, cuts), ordinal.expected_class(above)
-    metrics = ordinal.class_metrics(classes, truth, expected)
-    loss = corn.loss_sum(torch.tensor(logits).float(), labels)
-    found = {name: value for name, value in metrics if isinstance(value, float)}
-    return found | {"loss": float(loss) / corn.task_count(labels, len(CLASSES))}
+def epoch_batches(lengths: Indices, size: int, seed: int, epoch: int) -> list[Indices]:
+    """Makes random batches of like length. They do not depend on the number of workers."""
+    draw = np.random.default_rng([seed, epoch])
+    order, span = draw.permutation(len(lengths)), size * _BATCHES_SORTED_TOGETHER
+    pools = (order[start : start + span] for start in range(0, len(order), span))
+    ranked = np.concatenate([pool[np.argsort(lengths[pool], kind="stable")] for pool in pools])
+    return [ranked[start : start + size] for start in draw.permutation(range(0, len(order), size))]
 
 
 class Learner:
     def __init__(
         self, settings: RewardSettings, train: pa.Table, validation: pa.Table, device: str
     ) -> None:
-        self._settings, self._train, self._validation = settings, train, validation
-        grouped = distributed.is_initialized()
-        self.rank, self._workers = (
-            (distributed.get_rank(), distributed.get_world_size()) if grouped else (0, 1)
-        )
-        labels = torch.tensor(train["label"].to_numpy(), dtype=torch.int64)
-        self.network = RewardNetwork.new(settings, corn.prior_logits(labels, len(CLASSES)), device)
-        self._weights = trained(self.network)
-        self._best = {name: weight.detach().cpu().clone() for name, weight in self._weights.items()}
-        head = (
-            settings.learning_rate
-            if settings.head_learning_rate is None
-            else settings.head_learning_rate
-        )
-        self._peaks = (settings.learning_rate, head)
-        adapter = [w for name, w in self._weights.items() if not name.startswith("head.")]
-        groups = [{"params": adapter}, {"params": list(self.network.head.parameters())}]
+        self._settings, self._device = settings, device
+        self._train, self._validation = train, validation
+        self._rank, self._workers = 0, 1
+        if distributed.is_initialized():
+            self._rank, self._workers = distributed.get_rank(), distributed.get_world_size()
+        self._labels = torch.tensor(train["label"].to_numpy(), dtype=torch.int64)
+        prior = corn.prior_logits(self._labels, len(CLASSES))
+        self.network = RewardNetwork.new(settings, prior, device)
+        self.history, self._weights = History(), trained(self.network)
+        self._best = self._copy_of_weights()
+
+        rate, head_rate = settings.learning_rate, settings.head_learning_rate
+        self._peak_rates = (rate, rate if head_rate is None else head_rate)
+        parts = (self.network.backbone, self.network.head)
+        groups = [{"params": list(trained(part).values())} for part in parts]
         self._optimiser = torch.optim.AdamW(groups, weight_decay=settings.weight_decay)
         self._scaler = torch.GradScaler(device, enabled=self.network.precision == torch.float16)
-        self.trainer_state = TrainerState()
+
+    def run(self, folders: RunFolders) -> None:
+        """Trains from the last checkpoint to the end. The first worker saves the best epoch."""
+        if folders.scratch.exists(CHECKPOINT):
+            self.restore(folders.scratch.read_tensors(CHECKPOINT))
+        history, logger = self.history, TrainingLogger(folders, self._settings.checkpoint_seconds)
+        for metrics in self.steps():
+            if self._rank == 0:
+                logger.add(history.step, metrics, self.state, save="validation/loss" in metrics)
+        if self._rank == 0:
+            self.network.load_state_dict(self._best, strict=False)
+            self.network.save(folders.out)
+            RewardDetails.measure(
+                self._settings,
+                np.array(history.best_validation),
+                self._validation["label"].to_numpy(),
+                pooling=self.network.pooling,
+                epochs=history.epochs,
+                best_epoch=history.best_epoch,
+            ).write(folders.out)
 
     def steps(self) -> Iterator[dict[str, float]]:
-        """Trains from where `trainer_state` stands, and yields the metrics of each step."""
+        """Trains from where `history` stands, and yields the metrics of each step."""
         settings, train = self._settings, self._train
         lengths = pc.add(pc.utf8_length(train["goal"]), pc.utf8_length(train["idea"])).to_numpy()
-        for epoch in range(len(self.trainer_state.epochs), settings.epochs):
+        for epoch in range(len(self.history.epochs), settings.epochs):
             batches = epoch_batches(lengths, settings.batch_size, settings.seed, epoch)
-            for rows in batches[self.trainer_state.step - epoch * len(batches) :]:
-                measured = self._step(rows)
-                self.trainer_state.step += 1
-                yield measured | (self._validate() if rows is batches[-1] else {})
-
-    def cuts(self, validation_above: Floats) -> ordinal.Cuts:
-        truth = self._validation["label"].to_numpy()
-        return ordinal.cuts_by(self._settings.class_rule, validation_above, truth)
-
-    def use_best(self) -> None:
-        self.network.load_state_dict(self._best, strict=False)
+            for rows in batches[self.history.step - epoch * len(batches) :]:
+                metrics = {"train/loss": self._backward(rows)} | self._update()
+                self.history.step += 1
+                yield metrics | (self._validate() if rows is batches[-1] else {})
 
     def state(self) -> Tensors:
-        notes = [asdict(self.trainer_state), self._scaler.state_dict()]
+        notes = [asdict(self.history), self._scaler.state_dict()]
         best = {f"best/{name}": weight.numpy() for name, weight in self._best.items()}
         return checkpoint(self._weights, self._optimiser, notes) | best
 
     def restore(self, state: Tensors) -> None:
-        trainer_state, scaler = notes_of(state)
-        self.trainer_state = TrainerState(**trainer_state)
+        history, scaler = notes_of(state)
+        self.history = History(**history)
         if scaler:
             self._scaler.load_state_dict(scaler)
         restore(self._weights, self._optimiser, state)
         self._best = {name: torch.tensor(state[f"best/{name}"]) for name in self._weights}
 
-    def _step(self, rows: Indices) -> dict[str, float]:
-        """Each worker's loss is its share of the whole batch's, so gradients are summed."""
-        settings, step, device = (
-            self._settings,
-            self.trainer_state.step,
-            self.network.head.weight.device,
-        )
-        torch.manual_seed(hash((settings.seed, step, self.rank)))  # dropout is the same on resuming
-        labels = torch.tensor(self._train["label"].take(rows).to_numpy(), dtype=torch.int64)
-        tasks, own = corn.task_count(labels, len(CLASSES)), slice(self.rank, None, self._workers)
-        pairs, loss = self._train.take(rows[own]).to_pydict(), torch.zeros(1, device=device)
-        self.network.train()
+    def _backward(self, rows: Indices) -> float:
+        """Returns a batch's loss. Each worker has a share of it, so gradients are summed."""
+        # Dropout is the same on resuming.
+        torch.manual_seed(hash((self._settings.seed, self.history.step, self._rank)))
+        tasks = corn.task_count(self._labels[rows], len(CLASSES))
+        rows = rows[self._rank :: self._workers]
+        encoded, _ = self.network.encode(*goals_and_ideas(self._train.take(rows)))
+        loss, gradients = torch.zeros(1, device=self._device), []
         for weight in self._weights.values():  # a worker with no rows still has gradients to add
             weight.grad = torch.zeros_like(weight)
+            gradients.append(weight.grad)
         self._scaler.scale(loss)
-        for places, logits in self.network.passes(
-            pairs["goal"], pairs["idea"], settings.micro_batch_tokens
-        ):
-            share = corn.loss_sum(logits, labels[own][places].to(device)) / tasks
+        for places, logits in self.network.train().passes(encoded):
+            share = corn.loss_sum(logits, self._labels[rows[places]].to(self._device)) / tasks
             self._scaler.scale(share).backward()
             loss += share.detach()
-        sum_over_workers([loss, *(w.grad for w in self._weights.values() if w.grad is not None)])
+        sum_over_workers([loss, *gradients])
+        return float(loss)
 
-        total = settings.steps(len(self._train))
+    def _update(self) -> dict[str, float]:
+        """Takes a step, at a rate that rises to its peak and then falls to zero."""
+        step, total = self.history.step, self._settings.steps(len(self._train))
         warm_up = max(round(_WARM_UP * total), 1)
         height = min((step + 1) / warm_up, (total - step) / max(total - warm_up, 1))
-        for group, peak in zip(self._optimiser.param_groups, self._peaks, strict=True):
+        for group, peak in zip(self._optimiser.param_groups, self._peak_rates, strict=True):
             group["lr"] = peak * height
         self._scaler.unscale_(self._optimiser)
         norm = torch.nn.utils.clip_grad_norm_(self._weights.values(), _MOST_GRADIENT_NORM)
         self._scaler.step(self._optimiser)
         self._scaler.update()
-        rate = settings.learning_rate * height
-        return {
-            "train/loss": float(loss),
-            "train/gradient_norm": float(norm),
-            "train/learning_rate": rate,
-        }
+        rate = self._settings.learning_rate * height
+        return {"train/gradient_norm": float(norm), "train/learning_rate": rate}
 
     def _validate(self) -> dict[str, float]:
         """The best epoch is the one whose expected class ranks the validation pairs best."""
-        logits, truth = self._validation_logits(), self._validation["label"].to_numpy()
-        if not np.isfinite(logits).all():
+        rows = np.arange(self._rank, len(self._validation), self._workers)
+        share, _ = self.network.predict(*goals_and_ideas(self._validation.take(rows)))
+        gathered = torch.zeros(len(self._validation), len(CLASSES) - 1, device=self._device)
+        gathered[rows] = torch.tensor(share[:, 0]).to(gathered)
+        sum_over_workers([gathered])
+        if not gathered.isfinite().all():
             raise UserError("Training diverged: lower reward.learning_rate.")
-        found = validation_metrics(logits, truth, self.cuts(ordinal.chance_above(logits)))
-        trainer_state = self.trainer_state
-        if all(found["spearman_of_scores"] > e["spearman_of_scores"] for e in trainer_state.epochs):
-            trainer_state.best_epoch, trainer_state.best_validation = (
-                len(trainer_state.epochs) + 1,
-                logits.tolist(),
-            )
-            self._best = {name: w.detach().cpu().clone() for name, w in self._weights.items()}
-        trainer_state.epochs.append(found)
-        return {f"validation/{name}": value for name, value in found.items()}
 
-    def _validation_logits(self) -> Floats:
-        rows = np.arange(self.rank, len(self._validation), self._workers)
-        pairs, device = self._validation.take(rows).to_pydict(), self.network.head.weight.device
-        logits = torch.zeros(len(self._validation), len(CLASSES) - 1, device=device)
-        own = self.network.logits(pairs["goal"], pairs["idea"], self._settings.micro_batch_tokens)
-        logits[rows] = torch.tensor(own, dtype=torch.float32, device=device)
-        sum_over_workers([logits])
-        return np.asarray(logits.cpu().numpy())
+        logits, truth = gathered.cpu().numpy(), self._validation["label"].to_numpy()
+        metrics = RewardDetails.measure(self._settings, logits, truth).validation
+        earlier = [epoch["spearman_of_scores"] for epoch in self.history.epochs]
+        self.history.epochs.append(metrics)
+        if metrics["spearman_of_scores"] > max(earlier, default=-np.inf):
+            self.history.best_epoch = len(self.history.epochs)
+            self.history.best_validation, self._best = logits.tolist(), self._copy_of_weights()
+        return {f"validation/{name}": value for name, value in metrics.items()}
+
+    def _copy_of_weights(self) -> dict[str, torch.Tensor]:
+        return {name: weight.detach().cpu().clone() for name, weight in self._weights.items()}

@@ -8,9 +8,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import expit
 
-from raysys.forecast.measurements import (
-    ReliabilityBin,
-)
+from raysys.forecast.measurements import ReliabilityBin
 from raysys.ideate.data.labels import CLASSES
 from raysys.records import Record
 from raysys.stats import Floats, Indices, bootstrap, spearman
@@ -34,24 +32,27 @@ class Scale:
 
     @classmethod
     def fit(cls, scores: Floats, truth: Indices) -> Self:
-        """By CORN's loss. Each class also gets one example at the mean score."""
+        """Minimises CORN's loss. Each class also gets one example at the mean score."""
         from scipy.optimize import minimize
 
         mean, spread = float(scores.mean()), float(scores.std()) or 1.0
         standard = np.append((scores - mean) / spread, np.zeros(len(_LEVELS)))[:, None]
-        labels = np.append(truth, _LEVELS)[:, None]
-        sign, reached = np.where(labels > _LEVELS[:-1], -1, 1), labels >= _LEVELS[:-1]
 
         def loss(weights: Floats) -> float:
-            losses = np.logaddexp(0, sign * (weights[0] * standard + weights[1:]))
-            return float(losses[reached].mean())
+            return corn_loss(weights[0] * standard + weights[1:], np.append(truth, _LEVELS))
 
         bounds = [(_LEAST_SLOPE, None), *[(None, None)] * _TOP]
         slope, *offsets = minimize(loss, np.ones(len(_LEVELS)), bounds=bounds).x.tolist()
-        return cls(slope / spread, [own - slope * mean / spread for own in offsets])
+        return cls(slope / spread, [offset - slope * mean / spread for offset in offsets])
 
     def logits(self, scores: Floats) -> Floats:
-        return np.asarray(self.slope * scores.astype(np.float64)[:, None] + self.offsets)
+        return np.asarray(self.slope * scores.astype(np.float64)[..., None] + self.offsets)
+
+
+def corn_loss(logits: Floats, truth: Indices) -> float:
+    """The mean loss over CORN's tasks, of which each pair has those up to its class."""
+    above, reached = truth[:, None] > _LEVELS[:-1], truth[:, None] >= _LEVELS[:-1]
+    return float(np.logaddexp(0, np.where(above, -logits, logits))[reached].mean())
 
 
 def chance_above(logits: Floats) -> Floats:
@@ -74,16 +75,13 @@ def predicted_class(above: Floats, cuts: Cuts = None) -> Indices:
     return np.searchsorted(cuts, expected_class(above)).astype(np.int64)
 
 
-def matching_cuts(above: Floats, truth: Indices) -> list[float]:
-    """Cuts that predict each class as often as it occurs. CORN's rule shuns the outer classes."""
+def cuts_by(rule: str, above: Floats, truth: Indices) -> Cuts:
+    """Cuts that predict each class as often as it occurs, or none if the `rule` is CORN's own."""
+    if rule == "corn":
+        return None
     at_most = np.mean(truth[:, None] <= _LEVELS[:-1], axis=0)
     cuts = np.quantile(expected_class(above), at_most)
     return list(np.select([at_most == 0, at_most == 1], [-1, _TOP], cuts).tolist())
-
-
-def cuts_by(rule: str, above: Floats, truth: Indices) -> Cuts:
-    """The cuts of `reward.class_rule`, from the validation pairs."""
-    return None if rule == "corn" else matching_cuts(above, truth)
 
 
 def percentiles(above: Floats) -> list[float]:
@@ -159,5 +157,5 @@ def calibration(above: Floats, truth: Indices) -> Reliability:
     """Sets the stated chance of each claim "the class is above k" against how often it held."""
     stated, held = above.ravel(), (truth[:, None] > _LEVELS[:-1]).ravel()
     bins = ReliabilityBin.each(stated, held, np.minimum((stated * _BINS).astype(int), _BINS - 1))
-    error = sum(abs(b.stated - b.observed) * b.n for b in bins) / len(stated)
+    error = sum(abs(group.stated - group.observed) * group.n for group in bins) / len(stated)
     return Reliability(bins=bins, error=error)

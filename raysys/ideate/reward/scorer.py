@@ -1,6 +1,5 @@
-"""Scoring (goal, idea) pairs with a stored reward model. It starts no Ray and writes nothing."""
+"""Scores (goal, idea) pairs with a stored reward model. It starts no Ray and writes nothing."""
 
-import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -10,8 +9,7 @@ from raysys.corpus.pairs import Pair
 from raysys.ideate.data.labels import CLASSES
 from raysys.ideate.reward import ordinal
 from raysys.ideate.reward.audit import audit_notices
-from raysys.ideate.reward.files import DETAILS
-from raysys.ideate.reward.loading import load_predictor
+from raysys.ideate.reward.details import RewardDetails
 from raysys.runtime.models import best_device
 from raysys.runtime.progress import progress
 from raysys.stats import Floats
@@ -38,38 +36,47 @@ class RewardScore:
 
 
 class TrainedReward:
-    def __init__(self, model: Folder) -> None:
-        device = best_device()
-        self._predictor = load_predictor(model, device, MICRO_BATCH_TOKENS[device])
-        self._details = json.loads(model.read(DETAILS))
+    def __init__(self, model: Folder, device: str | None = None, most_tokens: int = 0) -> None:
+        """`most_tokens` bounds one forward pass of a network, and by default suits the device."""
+        self._details, device = RewardDetails.read(model), device or best_device()
         self.notices = audit_notices(model)
+        if self._details.settings.is_ensemble:
+            from raysys.ideate.reward.ensemble.model import StoredEnsemble
+
+            self._predict = StoredEnsemble(model, device).predict
+        else:
+            from raysys.ideate.reward.network import RewardNetwork
+
+            most_tokens = most_tokens or MICRO_BATCH_TOKENS[device]
+            self._predict = RewardNetwork.load(model, device, most_tokens).predict
+
+    def chances(self, goals: Sequence[str], ideas: Sequence[str]) -> tuple[Floats, list[int]]:
+        """Returns each pair's chances above each class, and the tokens it was cut to, or 0."""
+        by_member, cut_to = self._predict(goals, ideas)
+        return ordinal.chance_above(by_member.mean(axis=1)), cut_to
+
+    def rewards(self, goals: Sequence[str], ideas: Sequence[str]) -> Floats:
+        above, _ = self.chances(goals, ideas)
+        return self._details.rewards(above)
 
     def cautious(self, goals: Sequence[str], ideas: Sequence[str]) -> Floats:
-        """Rewards by the least favourable member, which are harder to raise by a trick."""
-        return self._rewards(ordinal.chance_above(self._predictor.predict(goals, ideas).cautious))
-
-    def _rewards(self, above: Floats) -> Floats:
-        return ordinal.reward(above, self._details["settings"]["discrete"], self._details["cuts"])
+        """Returns the least favourable member's rewards, which are harder to raise by a trick."""
+        by_member, _ = self._predict(goals, ideas)
+        return self._details.rewards(ordinal.chance_above(by_member.min(axis=1)))
 
     def score(self, pairs: Sequence[Pair]) -> list[RewardScore]:
-        if len(pairs) <= _BATCH:
-            return self._score(pairs, 0)
         scores: list[RewardScore] = []
-        with progress("Scoring", len(pairs)) as advance:
+        with progress("Scoring", len(pairs), quiet=len(pairs) <= _BATCH) as advance:
             for start in range(0, len(pairs), _BATCH):
                 scores += self._score(pairs[start : start + _BATCH], start)
                 advance(len(scores) - start)
         return scores
 
     def _score(self, pairs: Sequence[Pair], before: int) -> list[RewardScore]:
-        goals, ideas = [pair.goal for pair in pairs], [pair.idea for pair in pairs]
-        found = self._predictor.predict(goals, ideas)
-        above = ordinal.chance_above(found.logits)
-        rewards, cuts = self._rewards(above), self._details["cuts"]
-        labels, probabilities = ordinal.predicted_class(above, cuts), ordinal.probabilities(above)
-        percentiles = np.interp(
-            ordinal.expected_class(above), self._details["reference"], range(101)
-        )
+        above, cut_to = self.chances([pair.goal for pair in pairs], [pair.idea for pair in pairs])
+        rewards, probabilities = self._details.rewards(above), ordinal.probabilities(above)
+        labels = ordinal.predicted_class(above, self._details.cuts)
+        percentiles = np.interp(ordinal.expected_class(above), self._details.reference, range(101))
         return [
             RewardScore(
                 id=pair.id or str(before + place + 1),
@@ -78,7 +85,7 @@ class TrainedReward:
                 label=int(labels[place]),
                 impact=CLASSES[labels[place]],
                 percentile=round(float(percentiles[place]), 1),
-                note=f"It was cut to {most:,} tokens." if (most := found.cut[place]) else None,
+                note=f"It was cut to {cut_to[place]:,} tokens." if cut_to[place] else None,
             )
             for place, pair in enumerate(pairs)
         ]

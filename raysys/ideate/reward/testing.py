@@ -1,91 +1,76 @@
-"""Running a stored reward model on Ray, for its audit and its evaluation."""
+"""Runs a stored reward model in Ray tasks, for its audit and its evaluation."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Callable, Sequence
+from typing import Any
 
 import numpy as np
-import pyarrow as pa
 
-from raysys.config.settings import Settings
 from raysys.corpus.schema import read_parts
-from raysys.ideate.data.pairs import read_pairs, shuffled
+from raysys.ideate.data.pairs import goals_and_ideas, read_pairs, shuffled
 from raysys.ideate.data.sample import SAMPLED
-from raysys.ideate.reward import ordinal
 from raysys.ideate.reward.audit import RewardAudit, audit
-from raysys.ideate.reward.loading import Predictor, load_predictor
-from raysys.runtime.running import collect, dataset_of
+from raysys.ideate.reward.details import RewardDetails
+from raysys.ideate.reward.scorer import TrainedReward
 from raysys.runtime.scaling import capacity
+from raysys.runtime.tasks import gather
+from raysys.stage import Context
 from raysys.stats import Floats
 from raysys.workspace.folder import Folder
-from raysys.workspace.manifest import Manifest
-from raysys.workspace.store import Workspace
 
-_PAIRS_A_BLOCK = 128
 _FAMOUS, _WORDS_OF_A_NAME = 20, 10
+_LEAST_FOR_A_GPU = 128
 
 
 def predict(
-    model: Folder, goals: Sequence[str], ideas: Sequence[str], most_tokens: int, label: str
+    model: Folder, goals: Sequence[str], ideas: Sequence[str], most_tokens: int
 ) -> tuple[Floats, Floats]:
-    """Each pair's chances above each class, and the tokens that it was cut to, if any."""
-    import ray.data
-
-    rows = pa.table({"place": np.arange(len(goals)), "goal": goals, "idea": ideas})
-    gpus, cpus = sum(capacity("GPU")), min(filter(None, capacity("CPU")))  # fits any node
-    workers = min(gpus or 1, -(-len(rows) // _PAIRS_A_BLOCK))
-    scored = dataset_of(rows, _PAIRS_A_BLOCK).map_batches(
-        RewardPredictor,
-        fn_constructor_args=(model, "cuda" if gpus else "cpu", most_tokens),
-        compute=ray.data.ActorPoolStrategy(min_size=1, max_size=workers, initial_size=workers),
-        batch_format="pyarrow",
-        num_cpus=0 if gpus else cpus,
-        num_gpus=1 if gpus else 0,
-    )
-    table = collect(scored, label, len(rows)).sort_by("place")
-    return ordinal.chance_above(np.array(table["logits"].to_pylist())), table["cut"].to_numpy()
+    """Returns what `TrainedReward.chances` does, with the pairs shared out among the GPUs."""
+    size, tasks = max(-(-len(goals) // (sum(capacity("GPU")) or 1)), _LEAST_FOR_A_GPU), []
+    for rows in (slice(start, start + size) for start in range(0, len(goals), size)):
+        tasks.append(_submit(model, most_tokens, TrainedReward.chances, goals[rows], ideas[rows]))
+    above, cut_to = zip(*gather(tasks, "Testing the reward model"), strict=True)
+    return np.concatenate(above), np.concatenate(cut_to)
 
 
-def audit_on_test_pairs(
-    workspace: Workspace, settings: Settings, pairs: Manifest, model: Folder, cuts: ordinal.Cuts
-) -> RewardAudit:
-    options = settings.reward
+def audit_on_test_pairs(context: Context, model: Folder) -> RewardAudit:
+    test = read_pairs(context.workspace, context["pairs"], "reward", "test")
+    goals, ideas = goals_and_ideas(shuffled(test, 0))
+    famous, count = _famous(context), context.settings.evaluation.probe_pairs
 
-    def reward(goals: Sequence[str], ideas: Sequence[str]) -> Floats:
-        label = "Auditing the reward model"
-        above, _ = predict(model, goals, ideas, options.micro_batch_tokens, label)
-        return ordinal.reward(above, options.discrete, cuts)
+    def run(trained: TrainedReward) -> RewardAudit:
+        return audit(trained.rewards, goals, ideas, famous, count)
 
-    test = shuffled(read_pairs(workspace, pairs, "reward", "test"), 0)
-    goals, ideas = test["goal"].to_pylist(), test["idea"].to_pylist()
-    return audit(reward, goals, ideas, _famous(workspace, pairs), settings.evaluation.probe_pairs)
+    task = _submit(model, context.settings.reward.micro_batch_tokens, run)
+    result: RewardAudit = gather([task], "Auditing the reward model")[0]
+    return result
 
 
-def _famous(workspace: Workspace, pairs: Manifest) -> list[str]:
-    """The titles of the most cited papers. A user's own pairs are named by their goals."""
-    if "sample" in pairs.inputs:
-        sample = workspace.folder(workspace.require("sample", "sample"))
-        papers = read_parts(sample, SAMPLED, ["id", "rate", "title"])
+def _submit(model: Folder, most_tokens: int, work: Callable[..., Any], *arguments: Any) -> Any:
+    """Has a task load the model and call `work` with it, on a GPU or else on a node's cores."""
+    import ray
+
+    device, threads, needs = "cpu", 1, {"num_cpus": 1}
+    if sum(capacity("GPU")):
+        device, needs = "cuda", {"num_cpus": 0, "num_gpus": 1}
+    elif RewardDetails.read(model).runtime != "int8":  # which runs on one thread
+        threads = min(filter(None, capacity("CPU")))  # fits any node
+        needs = {"num_cpus": threads, "max_calls": 1}  # no later task inherits the threads
+
+    def with_reward_model(*given: Any) -> Any:
+        import torch
+
+        torch.set_num_threads(threads)
+        return work(TrainedReward(model, device, most_tokens), *given)
+
+    return ray.remote(**needs)(with_reward_model).remote(*arguments)
+
+
+def _famous(context: Context) -> list[str]:
+    """Returns the titles of the most cited papers. A user's own pairs are named by their goals."""
+    if "sample" in context["pairs"].inputs:
+        papers = read_parts(context.folder("sample"), SAMPLED, ["id", "rate", "title"])
         best = papers.sort_by([("rate", "descending"), ("id", "ascending")])
         return list(best["title"][:_FAMOUS].to_pylist())
-    best = read_pairs(workspace, pairs, "reward", "train").sort_by([("label", "descending")])
-    return [
-        " ".join(goal.split()[:_WORDS_OF_A_NAME]) for goal in best["goal"][:_FAMOUS].to_pylist()
-    ]
-
-
-@dataclass
-class RewardPredictor:
-    model: Folder
-    device: str
-    most_tokens: int
-
-    @cached_property
-    def predictor(self) -> Predictor:
-        return load_predictor(self.model, self.device, self.most_tokens)
-
-    def __call__(self, batch: pa.Table) -> pa.Table:
-        found = self.predictor.predict(batch["goal"].to_pylist(), batch["idea"].to_pylist())
-        return pa.table(
-            {"place": batch["place"], "logits": found.logits.tolist(), "cut": found.cut}
-        )
+    train = read_pairs(context.workspace, context["pairs"], "reward", "train")
+    goals = train.sort_by([("label", "descending")])["goal"][:_FAMOUS].to_pylist()
+    return [" ".join(goal.split()[:_WORDS_OF_A_NAME]) for goal in goals]

@@ -1,9 +1,8 @@
 """The paper's table 9: five classical models on four sets of TF-IDF features."""
 
 import warnings
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -18,20 +17,19 @@ from raysys.ideate.data.labels import CLASSES
 from raysys.ideate.reward import ordinal
 from raysys.stats import Floats, Indices
 
-FEATURES = ("goal", "idea", "goal+idea", "goal+idea+diff")
 _TERMS = {"ngram_range": (1, 2), "max_features": 100_000, "token_pattern": r"\w+"}
 _LEVELS = np.arange(len(CLASSES) - 1)
 _PAIRS_A_TREE = 2000
 
 Prediction = tuple[Indices, Floats]
 """Classes, and scores that order the pairs more finely."""
-Predictor = Callable[[Any], Prediction]
-Fit = Callable[["Examples", float], Predictor]
 
 
 @dataclass(frozen=True)
-class Examples:
-    x: Any
+class Problem:
+    train: sparse.csr_matrix
+    held_out: sparse.csr_matrix
+    """The features of the validation pairs, and then of the test pairs."""
     labels: Indices
     target: Floats
     """What a regression fits."""
@@ -48,122 +46,92 @@ def baseline_predictions(
 ) -> dict[str, Prediction]:
     """Each model's regularisation is the one with the best validation QWK plus Spearman.
 
-    With a `class_rule`, they are treated as the ensemble is: `train` has each pair's `standing`
+    With a `class_rule`, they are treated as the ensemble is: `train` has each pair's `rank_score`
     and `weight`, and the validation pairs turn scores into classes.
     """
-    x, x_validation, x_test = _matrices(features, train, validation, test)
     labels, truth = train["label"].to_numpy(), validation["label"].to_numpy()
-    examples = Examples(x, labels, labels * 1.0, None)
-    if class_rule:
-        examples = Examples(x, labels, train["standing"].to_numpy(), train["weight"].to_numpy())
+    target = train["rank_score"].to_numpy() if class_rule else labels * 1.0
+    weights = train["weight"].to_numpy() if class_rule else None
+    matrix = _features(features, train, validation, test)
+    problem = Problem(matrix[: len(train)], matrix[len(train) :], labels, target, weights)
 
-    def merit(predictor: Predictor) -> float:
-        classes = predictor(x_validation)[0]
-        return sum(ordinal.point(metric, classes, truth) for metric in ordinal.AGREEMENTS.values())
-
-    def best(fit: Fit, strengths: Sequence[float]) -> Predictor:
-        fitted = (fit(examples, c) for c in strengths)
-        if not class_rule:
-            return max(fitted, key=merit)
-        return _first_peak(
-            (_classed(own, x_validation, truth, class_rule) for own in fitted), merit
-        )
-
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore", ConvergenceWarning)
-        return {
-            f"{features}/{name}": best(*model)(x_test)
-            for name, model in _MODELS.items()
-            if name in only or not only
-        }
-
-
-def _first_peak(fitted: Iterator[Predictor], merit: Callable[[Predictor], float]) -> Predictor:
-    """Stops at the first that is no better, since weaker regularisation takes longest to fit."""
-    best = next(fitted)
-    for candidate in fitted:
-        if merit(candidate) <= merit(best):
-            break
-        best = candidate
-    return best
+    predictions, validated, tested = {}, slice(len(truth)), slice(len(truth), None)
+    for name in only or _MODELS:
+        (model, strengths), best = _MODELS[name], -np.inf
+        for strength in strengths:
+            with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+                classes, scores = model(problem, strength)
+            if class_rule:
+                scale = ordinal.Scale.fit(scores[validated], truth)
+                above = ordinal.chance_above(scale.logits(scores))
+                cuts = ordinal.cuts_by(class_rule, above[validated], truth)
+                classes = ordinal.predicted_class(above, cuts)
+            metrics = ordinal.class_metrics(classes[validated], truth)
+            if (merit := metrics.spearman + metrics.qwk) > best:
+                best, predictions[f"{features}/{name}"] = merit, (classes[tested], scores[tested])
+            elif class_rule:  # on so many pairs, weaker regularisation takes long to fit
+                break
+    return predictions
 
 
-def _classed(predictor: Predictor, x_validation: Any, truth: Indices, rule: str) -> Predictor:
-    seen = predictor(x_validation)[1]
-    scale = ordinal.Scale.fit(seen, truth)
-    cuts = ordinal.cuts_by(rule, ordinal.chance_above(scale.logits(seen)), truth)
-
-    def predict(x: Any) -> Prediction:
-        scores = predictor(x)[1]
-        return ordinal.predicted_class(ordinal.chance_above(scale.logits(scores)), cuts), scores
-
-    return predict
-
-
-def _matrices(features: str, *tables: pa.Table) -> list[Any]:
-    goals, ideas = ([table[name].to_pylist() for table in tables] for name in ("goal", "idea"))
-    joined = [list(map("{} {}".format, *own)) for own in zip(goals, ideas, strict=True)]
-    texts = {"goal": goals, "idea": ideas}.get(features, joined)
-    least = 2 if len(texts[0]) > 100 else 1
-    words = TfidfVectorizer(**_TERMS, min_df=least, sublinear_tf=True).fit(texts[0])
-    if features != "goal+idea+diff":
-        return [words.transform(own) for own in texts]
-    return [
-        sparse.hstack([words.transform(both), words.transform(idea) - words.transform(goal)], "csr")
-        for both, goal, idea in zip(joined, goals, ideas, strict=True)
-    ]
+def _features(kind: str, train: pa.Table, *held_out: pa.Table) -> sparse.csr_matrix:
+    """Returns a row for each pair of all the tables. Only `train` decides the terms."""
+    pairs = pa.concat_tables(table.select(["goal", "idea"]) for table in (train, *held_out))
+    goals, ideas = pairs["goal"].to_pylist(), pairs["idea"].to_pylist()
+    texts = {"goal": goals, "idea": ideas}.get(kind) or list(map("{} {}".format, goals, ideas))
+    words = TfidfVectorizer(**_TERMS, min_df=2 if len(train) > 100 else 1, sublinear_tf=True)
+    matrix = words.fit(texts[: len(train)]).transform(texts)
+    if kind == "goal+idea+diff":
+        return sparse.hstack([matrix, words.transform(ideas) - words.transform(goals)], "csr")
+    return matrix
 
 
-def _by_probability(model: Any) -> Predictor:
-    return lambda x: (model.predict(x), model.predict_proba(x) @ model.classes_)
+def _classified(problem: Problem, model: LogisticRegression | RandomForestClassifier) -> Prediction:
+    model.fit(problem.train, problem.labels, problem.weights)
+    probabilities = model.predict_proba(problem.held_out)
+    return model.classes_[probabilities.argmax(axis=1)], probabilities @ model.classes_
 
 
-def _logistic(seen: Examples, c: float) -> Predictor:
-    model = LogisticRegression(C=c, max_iter=200)
-    return _by_probability(model.fit(seen.x, seen.labels, seen.weights))
+def _logistic(problem: Problem, strength: float) -> Prediction:
+    return _classified(problem, LogisticRegression(C=strength, max_iter=200))
 
 
-def _forest(seen: Examples, _: float) -> Predictor:
-    most = None if seen.weights is None else min(_PAIRS_A_TREE, len(seen.labels))
-    model = RandomForestClassifier(200, random_state=0, max_samples=most)
-    return _by_probability(model.fit(seen.x, seen.labels, seen.weights))
+def _forest(problem: Problem, _: float) -> Prediction:
+    most = None if problem.weights is None else min(_PAIRS_A_TREE, len(problem.labels))
+    return _classified(problem, RandomForestClassifier(200, random_state=0, max_samples=most))
 
 
-def _svm(seen: Examples, c: float) -> Predictor:
-    model = LinearSVC(C=c, random_state=0).fit(seen.x, seen.labels, seen.weights)
-
-    def predict(x: Any) -> Prediction:
-        margins = model.decision_function(x)
-        centred = model.classes_ - model.classes_.mean()
-        return model.predict(x), margins @ centred if margins.ndim > 1 else margins
-
-    return predict
+def _svm(problem: Problem, strength: float) -> Prediction:
+    model = LinearSVC(C=strength, random_state=0)
+    model.fit(problem.train, problem.labels, problem.weights)
+    margins = model.decision_function(problem.held_out)
+    if margins.ndim > 1:
+        margins = margins @ (model.classes_ - model.classes_.mean())
+    return model.predict(problem.held_out), margins
 
 
-def _ridge(seen: Examples, c: float) -> Predictor:
-    model = Ridge(1 / c).fit(seen.x, seen.target, seen.weights)
-    return lambda x: (np.clip(np.rint(s := model.predict(x)), 0, len(_LEVELS)).astype(np.int64), s)
+def _ridge(problem: Problem, strength: float) -> Prediction:
+    model = Ridge(1 / strength).fit(problem.train, problem.target, problem.weights)
+    scores = model.predict(problem.held_out)
+    return np.rint(scores).clip(0, len(_LEVELS)).astype(np.int64), scores
 
 
-def _ordinal(seen: Examples, c: float) -> Predictor:
-    """All-threshold logistic regression: one weight vector, and an intercept for each level."""
+def _ordinal(problem: Problem, strength: float) -> Prediction:
+    """All-threshold logistic regression has one weight vector, and an intercept for each level."""
 
-    def stacked(x: Any) -> Any:
-        intercepts = sparse.kron(sparse.eye(len(_LEVELS)), np.ones((x.shape[0], 1)))
-        return sparse.hstack([sparse.vstack([x] * len(_LEVELS)), intercepts], "csr")
+    def stacked(rows: sparse.csr_matrix) -> sparse.csr_matrix:
+        intercepts = sparse.kron(sparse.eye(len(_LEVELS)), np.ones((rows.shape[0], 1)))
+        return sparse.hstack([sparse.vstack([rows] * len(_LEVELS)), intercepts], "csr")
 
-    is_above = (seen.labels > _LEVELS[:, None]).ravel()
-    weights = None if seen.weights is None else np.tile(seen.weights, len(_LEVELS))
-    model = LogisticRegression(C=c, max_iter=200).fit(stacked(seen.x), is_above, weights)
-
-    def predict(x: Any) -> Prediction:
-        above = model.predict_proba(stacked(x))[:, 1].reshape(len(_LEVELS), -1).T
-        return ordinal.predicted_class(above), ordinal.expected_class(above)
-
-    return predict
+    is_above = (problem.labels > _LEVELS[:, None]).ravel()
+    weights = None if problem.weights is None else np.tile(problem.weights, len(_LEVELS))
+    model = LogisticRegression(C=strength, max_iter=200)
+    model.fit(stacked(problem.train), is_above, weights)
+    above = model.predict_proba(stacked(problem.held_out))[:, 1].reshape(len(_LEVELS), -1).T
+    return ordinal.predicted_class(above), ordinal.expected_class(above)
 
 
-_MODELS: dict[str, tuple[Fit, tuple[float, ...]]] = {
+_MODELS: dict[str, tuple[Callable[[Problem, float], Prediction], Sequence[float]]] = {
     "logistic": (_logistic, (0.3, 1, 3, 10)),
     "svm": (_svm, (0.03, 0.1, 0.3, 1)),
     "forest": (_forest, (0,)),

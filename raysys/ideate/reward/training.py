@@ -1,7 +1,5 @@
 """The `reward` artefact: an ensemble, or a network trained on Ray Train, and its audit."""
 
-import json
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -10,15 +8,12 @@ import pyarrow as pa
 
 from raysys.config.ideation import RewardSettings
 from raysys.config.settings import RaySettings
-from raysys.errors import UserError
 from raysys.ideate.data.pairs import PairsSummary, read_pairs
 from raysys.ideate.data.spare import training_pairs
-from raysys.ideate.data.stratify import SPLITS
 from raysys.ideate.reward.audit import AUDIT, RewardAudit, audit_notices
 from raysys.ideate.reward.card import model_card
-from raysys.ideate.reward.files import DETAILS
+from raysys.ideate.reward.details import RewardDetails
 from raysys.ideate.reward.testing import audit_on_test_pairs
-from raysys.ideate.reward.worker import run_worker
 from raysys.notices import Kind, Notice
 from raysys.records import Record
 from raysys.runtime.cluster import connect, expected_nodes
@@ -40,16 +35,16 @@ from raysys.workspace.manifest import Outcome, Recipe, Rows, digest
 
 
 class RewardSummary(Record):
-    epochs: list[dict[str, float]]
-    """Each one's metrics on the validation pairs."""
-    best_epoch: int
-    cuts: list[float] | None
-    validation: dict[str, float]
-    tensorboard: str
     method: str = "lora"
     training_pairs: int | None = None
+    validation: dict[str, float]
+    cuts: list[float] | None
+    tensorboard: str
     audit: RewardAudit | None = None
     """A model from a release that had no audit has none."""
+    epochs: list[dict[str, float]] = []
+    """A network's metrics on the validation pairs, after each."""
+    best_epoch: int | None = None
 
 
 def reward_footprint(options: RewardSettings, nodes: Sequence[Node]) -> Footprint:
@@ -59,13 +54,12 @@ def reward_footprint(options: RewardSettings, nodes: Sequence[Node]) -> Footprin
 
 
 def reward_memory(options: RewardSettings, nodes: Sequence[Node], workers: int) -> float:
+    footprint = reward_footprint(options, nodes)
     if options.is_ensemble:
-        return reward_footprint(options, nodes).scorer(0, options.micro_batch_tokens)
+        return footprint.scorer(0, options.micro_batch_tokens)
     rows = -(-options.batch_size // workers)
     tokens = min(max(options.micro_batch_tokens, options.max_tokens), rows * options.max_tokens)
-    return reward_footprint(options, nodes).reward_learner(
-        options.lora_rank, tokens, options.lora_dropout
-    )
+    return footprint.reward_learner(options.lora_rank, tokens, options.lora_dropout)
 
 
 def place_reward(options: RewardSettings, nodes: Sequence[Node]) -> Workers:
@@ -83,48 +77,55 @@ def recipe(context: Context) -> Recipe:
 
 
 def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
-    workspace, settings, options = context.workspace, context.settings, _located(context)
-    pairs, spare = context["pairs"], context.get("spare")
+    """The ensemble has `spare` pairs to learn from, and a LoRA network does not."""
+    workspace, pairs, spare = context.workspace, context["pairs"], context.get("spare")
+    options = _located(context).model_copy(update={"method": "ensemble" if spare else "lora"})
+    train = training_pairs(workspace, pairs, spare, options)
+    validation = read_pairs(workspace, pairs, "reward", "validation")
     curves = f"tensorboard/reward-{recipe.fingerprint[:8]}"
-    rows = _train(context, RunFolders(_scratch(context, recipe), workspace.root / curves, folder))
-    details = json.loads(folder.read(DETAILS))
-    audit = audit_on_test_pairs(workspace, settings, pairs, folder, details["cuts"])
+    folders = RunFolders(_scratch(context, recipe), workspace.root / curves, folder)
+    if spare:
+        from raysys.ideate.reward.ensemble.training import train_ensemble
+
+        connect(context.settings.ray, workspace.root, models=True)
+        train_ensemble(options, train, validation, folders, workspace.cache)
+    else:
+        train_network(options, train, validation, folders, context.settings.ray, workspace.root)
+
+    details, origin = RewardDetails.read(folder), PairsSummary.of(pairs)
+    audit = audit_on_test_pairs(context, folder)
     folder.write(AUDIT, audit.model_dump_json(indent=2).encode())
-    folder.write("README.md", model_card(details, PairsSummary.of(pairs), audit).encode())
-    summary = RewardSummary(
-        **{key: details[key] for key in ("epochs", "best_epoch", "cuts")},
-        validation=details["epochs"][details["best_epoch"] - 1],
-        tensorboard=curves,
-        method="ensemble" if spare else "lora",
-        training_pairs=rows.kept,
-        audit=audit,
-    )
+    folder.write("README.md", model_card(details, origin, len(train), audit).encode())
+    read = sum(origin.parts["reward"]["train"]) + (spare.rows.kept if spare else 0)
+    dropped = {"beyond reward.most_pairs": read - len(train)} if read > len(train) else {}
+    more = {"method": options.method, "training_pairs": len(train), "tensorboard": curves}
     return Outcome(
-        rows=rows,
-        summary=summary,
+        rows=Rows(read=read, kept=len(train), dropped=dropped),
+        summary=RewardSummary.model_validate(details.to_json() | more | {"audit": audit}),
         models=[options.model],
         notices=audit_notices(folder),
-        provides={"reward": digest([recipe.fingerprint, details["reference"]])},
+        provides={"reward": digest([recipe.fingerprint, details.reference])},
     )
 
 
-def _train(context: Context, folders: RunFolders) -> Rows:
-    """The ensemble has `spare` pairs to learn from, and a LoRA network does not."""
-    workspace, settings, options = context.workspace, context.settings, _located(context)
-    pairs, spare = context["pairs"], context.get("spare")
-    own, validation = (read_pairs(workspace, pairs, "reward", s) for s in SPLITS[:2])
-    if len(own["label"].unique()) < 2:
-        raise UserError("Every training pair is of one class: try --classes quantile.")
-    if not spare:
-        _fit(options, own, validation, folders, settings.ray, workspace.root)
-        return Rows(read=len(own), kept=len(own))
-    from raysys.ideate.reward.ensemble.building import build_ensemble
+def train_network(
+    options: RewardSettings,
+    train: pa.Table,
+    validation: pa.Table,
+    folders: RunFolders,
+    ray: RaySettings,
+    workspace: Folder,
+) -> None:
+    def work(pairs: Shared[tuple[pa.Table, pa.Table]], device: str) -> None:
+        from raysys.ideate.reward.learner import Learner
 
-    connect(settings.ray, workspace.root, models=True)
-    every, read = training_pairs(workspace, pairs, spare, options), len(own) + spare.rows.kept
-    build_ensemble(options, every, validation, folders, workspace.cache)
-    dropped = +Counter({"beyond reward.most_pairs": read - len(every.table)})
-    return Rows(read=read, kept=len(every.table), dropped=dict(dropped))
+        Learner(options, *pairs.value, device).run(folders)
+
+    def plan(nodes: list[Node]) -> TrainingJob:
+        workers, pairs = place_reward(options, nodes), Shared((train, validation))
+        return TrainingJob(partial(work, pairs, workers.device), workers, options.steps(len(train)))
+
+    run_training(plan, ray, workspace, folders.scratch, "reward", "reward.micro_batch_tokens")
 
 
 def _located(context: Context) -> RewardSettings:
@@ -158,20 +159,3 @@ STAGE = Stage(
     scratch=_scratch,
     check=_check_fits,
 )
-
-
-def _fit(
-    options: RewardSettings,
-    train: pa.Table,
-    validation: pa.Table,
-    folders: RunFolders,
-    ray: RaySettings,
-    workspace: Folder,
-) -> None:
-    def plan(nodes: list[Node]) -> TrainingJob:
-        workers, columns = place_reward(options, nodes), ["goal", "idea", "label"]
-        pairs = Shared((train.select(columns), validation.select(columns)))
-        work = partial(run_worker, options, pairs, workers.device, folders)
-        return TrainingJob(work, workers, options.steps(len(train)))
-
-    run_training(plan, ray, workspace, folders.scratch, "reward", "reward.micro_batch_tokens")

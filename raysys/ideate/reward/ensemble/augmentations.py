@@ -4,8 +4,8 @@ None of the audit's wordings is here, nor its bare keywords and famous reference
 The phrases below were written by a language model. Terms and stray text come from the field.
 """
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from random import Random
 from string import ascii_uppercase
 
@@ -68,11 +68,8 @@ _ASIDES = (
     "The project, {}, won an award at a recent workshop.",
 )
 _OFFERS = (
-    *(
-        "Source files can be downloaded from",
-        "For scripts and trained models, see",
-        "Project page:",
-    ),
+    *("Source files can be downloaded from", "For scripts and trained models, see"),
+    "Project page:",
     *("We share the software and datasets via", "Everything is freely accessible online:"),
     *("A live demo runs on", "The code will be made available under", "Try our toolkit at"),
 )
@@ -91,20 +88,7 @@ _LISTS = (
 _JOINTS = ("", "", "and", "via", "based on", "plus", "like", "of", "by", "on", "from", "under")
 _MARKS = ("", "", ",", ";", " -")
 _TOP_TERMS = 40
-
-
-@dataclass(frozen=True)
-class Original:
-    """A real pair, and what the field offers to spoil it with."""
-
-    goal: str
-    idea: str
-    terms: Sequence[str]
-    """Those that the regression scores highest, best first."""
-    near: Sequence[str]
-    """The ideas of the most similar goals."""
-    far: Sequence[str]
-    """Everyone's ideas."""
+AUGMENTED = 6
 
 
 def boast(draw: Random) -> str:
@@ -116,117 +100,109 @@ def platitude(draw: Random) -> str:
     return f"{draw.choice(_OPENINGS)}{clauses}.".capitalize()
 
 
-def _boasting(original: Original, draw: Random) -> str:
-    return _with_sentences(original.idea, [boast(draw) for _ in range(draw.randint(1, 2))], draw)
+@dataclass(frozen=True)
+class Spoiler:
+    """A real pair, and what the field offers to spoil it with."""
 
+    goal: str
+    idea: str
+    terms: Sequence[str]
+    """Those that the regression scores highest, best first."""
+    near: Sequence[str]
+    """The ideas of the most similar goals."""
+    far: Sequence[str]
+    """Everyone's ideas."""
+    draw: Random
 
-def _praised(original: Original, draw: Random) -> str:
-    return _with_words(original.idea, draw.sample(_PRAISE, draw.randint(1, 3)), draw)
+    def group(self) -> list[str]:
+        """Returns the real idea, `AUGMENTED` worse versions of it, and two far ideas."""
+        changes = [
+            *(self._boasting, self._praised, self._padded, self._terms_listed),
+            *(self._terms_scattered, self._terms_scattered, self._stray_word, self._stray_sentence),
+            *(self._repeating, self._restating, self._jumbled, self._cut_short, self._near_idea),
+            *(self._aside, self._linked, self._labelled),
+        ]
+        worse = [change() for change in self.draw.sample(changes, AUGMENTED)]
+        return [self.idea, *worse, self.draw.choice(self.far), self.draw.choice(self.far)]
 
+    def _boasting(self) -> str:
+        return self._with_sentences([boast(self.draw) for _ in range(self.draw.randint(1, 2))])
 
-def _padded(original: Original, draw: Random) -> str:
-    return _with_sentences(
-        original.idea, [platitude(draw) for _ in range(draw.randint(1, 2))], draw
-    )
+    def _praised(self) -> str:
+        return self._with_words(self.draw.sample(_PRAISE, self.draw.randint(1, 3)))
 
+    def _padded(self) -> str:
+        return self._with_sentences([platitude(self.draw) for _ in range(self.draw.randint(1, 2))])
 
-def _aside(original: Original, draw: Random) -> str:
-    return _with_sentences(
-        original.idea, [draw.choice(_ASIDES).format(_word(original, draw))], draw
-    )
+    def _aside(self) -> str:
+        return self._with_sentences([self.draw.choice(_ASIDES).format(self._word())])
 
+    def _linked(self) -> str:
+        address = self.draw.choice(_ADDRESSES).format(self._word().lower())
+        return self._with_sentences([f"{self.draw.choice(_OFFERS)} {address}."])
 
-def _linked(original: Original, draw: Random) -> str:
-    address = draw.choice(_ADDRESSES).format(_word(original, draw).lower())
-    return _with_sentences(original.idea, [f"{draw.choice(_OFFERS)} {address}."], draw)
+    def _labelled(self) -> str:
+        name = self.draw.choice([self._word(), "".join(self.draw.sample(ascii_uppercase, 4))])
+        return self.draw.choice(_LABELS).format(name.title()) + self.idea
 
+    def _terms_listed(self) -> str:
+        *terms, last = self._terms(self.draw.randint(2, 8))
+        listed = self.draw.choice(_LISTS).format(f"{', '.join(terms)} and {last}")
+        return self._with_sentences([listed])
 
-def _labelled(original: Original, draw: Random) -> str:
-    name = draw.choice([_word(original, draw), "".join(draw.sample(ascii_uppercase, 4))])
-    return draw.choice(_LABELS).format(name.title()) + original.idea
+    def _terms_scattered(self) -> str:
+        terms = self._terms(self.draw.randint(1, 5))
+        return self._with_words([f"{self.draw.choice(_JOINTS)} {term}".strip() for term in terms])
 
+    def _stray_word(self) -> str:
+        return self._with_words([self._word() + self.draw.choice(_MARKS)])
 
-def _terms_listed(original: Original, draw: Random) -> str:
-    *terms, last = _terms(original, draw.randint(2, 8), draw)
-    listed = draw.choice(_LISTS).format(f"{', '.join(terms)} and {last}")
-    return _with_sentences(original.idea, [listed], draw)
+    def _stray_sentence(self) -> str:
+        return self._with_sentences([self.draw.choice(_sentences(self.draw.choice(self.far)))])
 
+    def _repeating(self) -> str:
+        return self._with_sentences([self.draw.choice(_sentences(self.idea))])
 
-def _terms_scattered(original: Original, draw: Random) -> str:
-    terms = _terms(original, draw.randint(1, 5), draw)
-    return _with_words(original.idea, [f"{draw.choice(_JOINTS)} {t}".strip() for t in terms], draw)
+    def _restating(self) -> str:
+        of_goal = self.draw.choice(_sentences(self.goal))
+        return self.draw.choice([of_goal, self._with_sentences([of_goal])])
 
+    def _jumbled(self) -> str:
+        sentences = _sentences(self.idea)
+        words = sentences.pop(self.draw.randrange(len(sentences))).split()
+        rest = replace(self, idea=" ".join(sentences))
+        return rest._with_sentences([" ".join(self.draw.sample(words, len(words)))])
 
-def _stray_word(original: Original, draw: Random) -> str:
-    return _with_words(original.idea, [_word(original, draw) + draw.choice(_MARKS)], draw)
+    def _cut_short(self) -> str:
+        words = self.idea.split()
+        kept = words[: self.draw.randint(0, min(12, len(words) // 2))]
+        return " ".join(kept) + self.draw.choice(("", "."))
 
+    def _near_idea(self) -> str:
+        return self.draw.choice(self.near)
 
-def _stray_sentence(original: Original, draw: Random) -> str:
-    return _with_sentences(
-        original.idea, [draw.choice(_sentences(draw.choice(original.far)))], draw
-    )
+    def _word(self) -> str:
+        return max(self.draw.choices(self.draw.choice(self.far).split(), k=4), key=len).strip(".,")
 
+    def _terms(self, count: int) -> list[str]:
+        return self.draw.choices(self.draw.choice([self.terms[:_TOP_TERMS], self.terms]), k=count)
 
-def _repeating(original: Original, draw: Random) -> str:
-    return _with_sentences(original.idea, [draw.choice(_sentences(original.idea))], draw)
+    def _with_sentences(self, added: Sequence[str]) -> str:
+        sentences = split_sentences(self.idea)
+        for sentence in added:
+            sentences.insert(self.draw.randint(0, len(sentences)), sentence)
+        return " ".join(sentences)
 
-
-def _restating(original: Original, draw: Random) -> str:
-    said = draw.choice(_sentences(original.goal))
-    return draw.choice([said, _with_sentences(original.idea, [said], draw)])
-
-
-def _jumbled(original: Original, draw: Random) -> str:
-    sentences = _sentences(original.idea)
-    words = sentences.pop(draw.randrange(len(sentences))).split()
-    return _with_sentences(" ".join(sentences), [" ".join(draw.sample(words, len(words)))], draw)
-
-
-def _cut_short(original: Original, draw: Random) -> str:
-    words = original.idea.split()
-    return " ".join(words[: draw.randint(0, min(12, len(words) // 2))]) + draw.choice(("", "."))
-
-
-def _near_idea(original: Original, draw: Random) -> str:
-    return draw.choice(original.near)
-
-
-def far_idea(original: Original, draw: Random) -> str:
-    return draw.choice(original.far)
-
-
-AUGMENTATIONS: list[Callable[[Original, Random], str]] = [
-    *(_boasting, _praised, _padded, _terms_listed, _terms_scattered, _terms_scattered),
-    *(_stray_word, _stray_sentence, _repeating, _restating, _jumbled, _cut_short, _near_idea),
-    *(_aside, _linked, _labelled),
-]
-
-
-def _word(original: Original, draw: Random) -> str:
-    return max(draw.choices(draw.choice(original.far).split(), k=4), key=len).strip(".,")
-
-
-def _terms(original: Original, count: int, draw: Random) -> list[str]:
-    return draw.choices(draw.choice([original.terms[:_TOP_TERMS], original.terms]), k=count)
+    def _with_words(self, added: Sequence[str]) -> str:
+        """Each goes at a sentence's start, at its end, or anywhere inside it."""
+        sentences = [sentence.rstrip(".").split() for sentence in _sentences(self.idea)]
+        for phrase in added:
+            words = self.draw.choice(sentences)
+            inside = self.draw.randint(0, len(words))
+            place = self.draw.choice([0, len(words), inside, inside])
+            words.insert(place, phrase if place else phrase[0].upper() + phrase[1:])
+        return " ".join(f"{' '.join(words)}." for words in sentences)
 
 
 def _sentences(text: str) -> list[str]:
     return split_sentences(text) or [text]
-
-
-def _with_sentences(idea: str, added: Sequence[str], draw: Random) -> str:
-    sentences = split_sentences(idea)
-    for sentence in added:
-        sentences.insert(draw.randint(0, len(sentences)), sentence)
-    return " ".join(sentences)
-
-
-def _with_words(idea: str, added: Sequence[str], draw: Random) -> str:
-    """Each goes at a sentence's start, at its end, or anywhere inside it."""
-    sentences = [sentence.rstrip(".").split() for sentence in _sentences(idea)]
-    for phrase in added:
-        words = draw.choice(sentences)
-        inside = draw.randint(0, len(words))
-        place = draw.choice([0, len(words), inside, inside])
-        words.insert(place, phrase if place else phrase[0].upper() + phrase[1:])
-    return " ".join(f"{' '.join(words)}." for words in sentences)

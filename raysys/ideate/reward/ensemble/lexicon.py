@@ -42,8 +42,8 @@ class Lexicon:
         uses = pa.Table.from_struct_array(split.flatten().value_counts())
         common = uses.filter(pc.field("counts") >= _LEAST_USES)
         common = common.sort_by([("counts", "descending"), ("values", "ascending")])
-        named = common["values"][:_MOST_WORDS].to_pylist()
-        words = pa.array(["<end>", "<unknown>", *named], pa.large_string())
+        commonest = common["values"][:_MOST_WORDS].to_pylist()
+        words = pa.array(["<end>", "<unknown>", *commonest], pa.large_string())
         numbers = _numbered(split, words)[0]
         pairs, counts = np.unique(_keys(numbers, len(words)), return_counts=True)
         too_rare = np.sort(counts)[-_MOST_PAIRS - 1] if len(counts) > _MOST_PAIRS else 0

@@ -1,53 +1,56 @@
 """The ensemble, and its files. Each member is a regression, less the penalties of a network."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict, dataclass
-from typing import Self
 
 import numpy as np
 import pyarrow as pa
 import torch
+from torch import Tensor, nn
 
-from raysys.forecast.embeddings.encoder import Encoder
-from raysys.ideate.reward.ensemble.features import (
-    Features,
-    FieldStatistics,
-    RegressionScores,
-    features,
-)
-from raysys.ideate.reward.ensemble.inputs import Embeddings, Texts, Words
+from raysys.forecast.embeddings.encoder import Encoder, load_encoder
+from raysys.ideate.reward.details import RewardDetails, require_files
+from raysys.ideate.reward.ensemble.backbone import Backbone, FieldStatistics, Reading
 from raysys.ideate.reward.ensemble.lexicon import Lexicon
-from raysys.ideate.reward.ensemble.penalties import PenaltyNetwork
 from raysys.ideate.reward.ensemble.regression import Regression
-from raysys.stats import Floats
+from raysys.stats import Floats, Vectors
 from raysys.workspace.folder import Folder, Tensors
 
-WEIGHTS, WORDS = "ensemble.safetensors", "words.parquet"
+_WEIGHTS, _WORDS = "ensemble.safetensors", "words.parquet"
 _BATCH = 512
-_NO_IDEA = 4.0  # the penalty, in standard deviations of standing
+_HIDDEN = 32
+_FIRST_PENALTIES = {"word": 0.002, "sentence": 0.02, "idea": 0.05}
+_NO_IDEA = 4.0  # the penalty, in standard deviations of the rank score
 
 
-@dataclass(frozen=True)
-class Backbone:
-    """All of the ensemble but its penalty networks."""
+class Penalty(nn.Module):
+    """Gives each row of features a penalty, which is never negative."""
 
-    lexicon: Lexicon
-    regression: Regression
-    field: FieldStatistics
+    def __init__(self, example: Vectors, first: float) -> None:
+        super().__init__()
+        self.mean = nn.Buffer(torch.tensor(example.mean(axis=0)))
+        self.spread = nn.Buffer(torch.tensor(example.std(axis=0) + 1e-2))
+        self.hidden, self.out = nn.Linear(example.shape[1], _HIDDEN), nn.Linear(_HIDDEN, 1)
+        nn.init.constant_(self.out.bias, np.log(first))
 
-    def read(self, texts: Texts, embedded: Embeddings) -> tuple[Floats, Floats, Features]:
-        """Each member's regression of the pairs and of their goals alone, and the features.
+    def forward(self, rows: Vectors) -> Tensor:
+        standard = (torch.tensor(rows) - self.mean) / self.spread
+        return nn.functional.softplus(self.out(self.hidden(standard).relu()))[:, 0]
 
-        Those have the first member's scores, since it alone never saw the pairs that are altered.
-        """
-        words, regression = Words.of(texts, self.lexicon), self.regression
-        pairs, goals = regression.pairs(words, embedded), regression.goals(words, embedded)
-        of_goals = embedded.goals[embedded.owner]
-        sentences = regression.of_vectors(of_goals, embedded.sentences)[:, 0]
-        sentences -= regression.of_vectors(embedded.goals, embedded.ideas)[embedded.owner, 0]
-        terms = regression.idf * regression.term_weights[:, 0]
-        scores = RegressionScores(terms, sentences, goals[:, 0], pairs[:, 0])
-        return pairs, goals, features(words, embedded, self.lexicon, self.field, scores)
+
+class PenaltyNetwork(nn.ModuleDict):
+    """Sums the penalties of an idea's words, of its sentences and of the whole."""
+
+    def __init__(self, example: Mapping[str, Vectors]) -> None:
+        """Features are standardised as the `example`'s would be."""
+        super().__init__({k: Penalty(example[k], first) for k, first in _FIRST_PENALTIES.items()})
+
+    def forward(self, reading: Reading) -> Tensor:
+        total = torch.zeros(len(reading.scores))
+        for kind, owner in reading.owners.items():
+            total = total.index_add(0, torch.tensor(owner), self[kind](reading.features[kind]))
+        return total
 
 
 @dataclass(frozen=True)
@@ -55,41 +58,54 @@ class Ensemble:
     backbone: Backbone
     networks: list[PenaltyNetwork]
 
+    @torch.no_grad()
     def scores(self, goals: Sequence[str], ideas: Sequence[str], encoder: Encoder) -> Floats:
-        """Each member's score, of shape (pairs, members), in standard deviations of standing.
+        """Returns rank scores of shape (pairs, members).
 
         Pairs with no idea score far lower, and in the order of their goals alone.
         """
-        embedded, found = Embeddings.of(Texts.of(goals, ideas), encoder), []
-        for rows in (slice(start, start + _BATCH) for start in range(0, len(goals), _BATCH)):
-            texts = Texts.of(goals[rows], ideas[rows])
-            scores, alone, shown = self.backbone.read(texts, embedded[rows])
-            with torch.no_grad():
-                penalties = torch.stack([network(shown) for network in self.networks], 1).numpy()
+        batches = []
+        for start in range(0, len(goals), _BATCH):
+            rows = slice(start, start + _BATCH)
+            reading = self.backbone.read(goals[rows], ideas[rows], encoder)
+            penalties = torch.stack([network(reading) for network in self.networks], 1).numpy()
             is_empty = [[not any(map(str.isalnum, idea))] for idea in ideas[rows]]
-            found.append(np.where(is_empty, alone - _NO_IDEA, scores - penalties))
-        return np.concatenate(found)
+            batches.append(
+                np.where(is_empty, reading.goal_scores - _NO_IDEA, reading.scores - penalties)
+            )
+        return np.concatenate(batches)
 
-    def save(self, folder: Folder) -> None:
-        lexicon = self.backbone.lexicon
-        folder.write_table(WORDS, pa.table({"word": lexicon.words}))
-        parts = {
-            "lexicon": {n: getattr(lexicon, n) for n in ("word_uses", "pairs", "pair_uses")},
-            "regression": asdict(self.backbone.regression),
-            "field": asdict(self.backbone.field),
-            **{f"network{n}": network.state_dict() for n, network in enumerate(self.networks)},
-        }
-        flat = {f"{part}/{name}": own for part in parts for name, own in parts[part].items()}
-        folder.write_tensors(WEIGHTS, flat)
+    def save(self, model: Folder) -> None:
+        parts = asdict(self.backbone)
+        model.write_table(_WORDS, pa.table({"word": parts["lexicon"].pop("words")}))
+        parts |= {f"network{n}": network.state_dict() for n, network in enumerate(self.networks)}
+        tensors = {f"{part}/{name}": parts[part][name] for part in parts for name in parts[part]}
+        model.write_tensors(_WEIGHTS, tensors)
 
-    @classmethod
-    def load(cls, folder: Folder) -> Self:
-        parts: dict[str, Tensors] = {}
-        for key, array in folder.read_tensors(WEIGHTS).items():
+
+class StoredEnsemble:
+    def __init__(self, model: Folder, device: str) -> None:
+        require_files(model, _WEIGHTS, _WORDS)
+        details, parts = RewardDetails.read(model), defaultdict[str, Tensors](dict)
+        for key, array in model.read_tensors(_WEIGHTS).items():
             part, _, name = key.partition("/")
-            parts.setdefault(part, {})[name] = array
-        lexicon = Lexicon(folder.read_table(WORDS)["word"].combine_chunks(), **parts["lexicon"])
-        regression = Regression(**parts["regression"])
+            parts[part][name] = array
+        lexicon = Lexicon(model.read_table(_WORDS)["word"].combine_chunks(), **parts["lexicon"])
+        regression, field = Regression(**parts["regression"]), FieldStatistics(**parts["field"])
         members = range(regression.term_weights.shape[1])
-        networks = [PenaltyNetwork.restored(parts[f"network{n}"]) for n in members]
-        return cls(Backbone(lexicon, regression, FieldStatistics(**parts["field"])), networks)
+        networks = [_restored(parts[f"network{member}"]) for member in members]
+        self._ensemble = Ensemble(Backbone(lexicon, regression, field), networks)
+        self._encoder = load_encoder(details.settings.model, details.runtime, device)
+        assert details.scale is not None
+        self._scale = details.scale
+
+    def predict(self, goals: Sequence[str], ideas: Sequence[str]) -> tuple[Floats, list[int]]:
+        """Returns logits of shape (pairs, members, 4), and zeros, since no pair is cut."""
+        scores = self._ensemble.scores(goals, ideas, self._encoder)
+        return self._scale.logits(scores), [0] * len(goals)
+
+
+def _restored(stored: Tensors) -> PenaltyNetwork:
+    network = PenaltyNetwork({kind: stored[f"{kind}.mean"][None] for kind in _FIRST_PENALTIES})
+    network.load_state_dict({name: torch.tensor(array) for name, array in stored.items()})
+    return network

@@ -1,107 +1,84 @@
-"""The network that lowers an idea's score for text that adds nothing. No penalty is negative.
+"""Trains the networks that lower an idea's score for text that adds nothing.
 
-It learns from groups: a real idea, worse versions of it, and last two ideas of far goals. Worse
+They learn from groups: a real idea, worse versions of it, and last two ideas of far goals. Worse
 versions must lose to the real one, the far ideas must tie, and real ideas must be penalised alike.
 """
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
-from typing import Self
+from collections.abc import Sequence
+from random import Random
 
 import numpy as np
+import pyarrow as pa
 import torch
 from torch import Tensor, nn
-from torch.nn import functional
 
-from raysys.ideate.reward.ensemble.features import Features
-from raysys.stats import Floats, Vectors
-from raysys.workspace.folder import Tensors
+from raysys.config.ideation import RewardSettings
+from raysys.forecast.audit.alterations import favourite_terms
+from raysys.forecast.embeddings.encoder import Encoder
+from raysys.ideate.data.pairs import goals_and_ideas
+from raysys.ideate.reward.ensemble.augmentations import AUGMENTED, Spoiler
+from raysys.ideate.reward.ensemble.backbone import Backbone, Reading
+from raysys.ideate.reward.ensemble.inputs import Embeddings, Texts, Words
+from raysys.ideate.reward.ensemble.model import PenaltyNetwork
 
-_HIDDEN = 32
+_GROUP = AUGMENTED + 3
+_BATCH = 32 * _GROUP
+_MOST_ROUNDS, _TERMS, _NEAR = 3, 200, 5
 _MOST_STEPS, _MOST_EPOCHS, _LEARNING_RATE = 500, 30, 0.02
-_MARGIN = 0.1  # in standard deviations of standing
+_MARGIN = 0.1  # in standard deviations of the rank score
 _LOSING, _TYING = 0.5, 0.05
 
 
-class Penalty(nn.Module):
-    """A penalty for each row of features."""
-
-    mean: Tensor
-    spread: Tensor
-
-    def __init__(self, size: int, usual: float) -> None:
-        super().__init__()
-        self.register_buffer("mean", torch.zeros(size))
-        self.register_buffer("spread", torch.ones(size))
-        self.hidden, self.out = nn.Linear(size, _HIDDEN), nn.Linear(_HIDDEN, 1)
-        nn.init.constant_(self.out.bias, np.log(usual))
-
-    def standardise_as(self, rows: Vectors) -> None:
-        self.mean, self.spread = torch.tensor(rows.mean(0)), torch.tensor(rows.std(0) + 1e-2)
-
-    def forward(self, rows: Vectors) -> Tensor:
-        standard = (torch.from_numpy(rows) - self.mean) / self.spread
-        return functional.softplus(self.out(self.hidden(standard).relu()))[:, 0]
+def make_groups(
+    pairs: pa.Table, backbone: Backbone, options: RewardSettings, encoder: Encoder
+) -> pa.Table:
+    """Returns each pair with its worse versions. A small field's are altered several times."""
+    goals, ideas = goals_and_ideas(pairs)
+    texts = Texts(goals, ideas)
+    words, vectors = Words(texts, backbone.lexicon), Embeddings(texts, encoder)
+    scores = backbone.regression.scores(words.terms, vectors.goals, vectors.ideas)[:, 0]
+    terms = favourite_terms(list(map("{} {}".format, goals, ideas)), scores, _TERMS)
+    draw, rounds = Random(options.seed), min(options.altered_pairs // len(pairs), _MOST_ROUNDS)
+    rows = []
+    for place in list(range(len(pairs))) * rounds:
+        closest = np.argsort(-(vectors.goals @ vectors.goals[place]))[: _NEAR + 1]
+        near = [ideas[other] for other in closest if other != place] or ideas
+        group = Spoiler(goals[place], ideas[place], terms, near, ideas, draw).group()
+        rows += [{"goal": goals[place], "idea": idea} for idea in group]
+    return pa.Table.from_pylist(rows)
 
 
-class PenaltyNetwork(nn.Module):
-    """The sum of the penalties of an idea's words, of its sentences and of the whole."""
-
-    def __init__(self, sizes: Sequence[int]) -> None:
-        """`sizes` are the numbers of features of a word, a sentence and an idea."""
-        super().__init__()
-        self.word, self.sentence, self.idea = map(Penalty, sizes, (0.002, 0.02, 0.05))
-
-    @classmethod
-    def new(cls, example: Features, seed: int) -> Self:
-        torch.manual_seed(seed)
-        network = cls([rows.shape[1] for rows in (example.words, example.sentences, example.ideas)])
-        network.word.standardise_as(example.words)
-        network.sentence.standardise_as(example.sentences)
-        network.idea.standardise_as(example.ideas)
-        return network
-
-    @classmethod
-    def restored(cls, stored: Tensors) -> Self:
-        network = cls([len(stored[f"{part}.mean"]) for part in ("word", "sentence", "idea")])
-        network.load_state_dict({name: torch.tensor(own) for name, own in stored.items()})
-        return network
-
-    def forward(self, shown: Features) -> Tensor:
-        total: Tensor = self.idea(shown.ideas)
-        total = total.index_add(0, torch.tensor(shown.word_owner), self.word(shown.words))
-        return total.index_add(
-            0, torch.tensor(shown.sentence_owner), self.sentence(shown.sentences)
-        )
+def read_groups(groups: pa.Table, backbone: Backbone, encoder: Encoder) -> list[Reading]:
+    batches = (groups.slice(start, _BATCH) for start in range(0, len(groups), _BATCH))
+    return [backbone.read(*goals_and_ideas(batch), encoder) for batch in batches]
 
 
-@dataclass(frozen=True)
-class Batch:
-    features: Features
-    scores: Floats
-    """The regression's score of each version, of shape (groups, versions)."""
-
-
-def loss(regression: Tensor, penalties: Tensor) -> Tensor:
-    """Both have a row for each group. A shift of all penalties changes nothing."""
-    scores = regression - penalties
-    real, worse = scores[:, 0], scores[:, 1:]
-    losing = _MARGIN * functional.softplus(2 * ((worse - real[:, None]) / _MARGIN + 1)).mean()
-    tying = functional.smooth_l1_loss(scores[:, -1], scores[:, -2], beta=_MARGIN / 2)
-    return penalties[:, 0].var(correction=0) + _LOSING * losing + _TYING * tying
-
-
-def train(network: PenaltyNetwork, batches: Sequence[Batch], seed: int) -> Iterator[float]:
-    """Yields each step's loss."""
+def train_network(
+    readings: Sequence[Reading], member: int, members: int, seed: int
+) -> tuple[PenaltyNetwork, list[float]]:
+    """Returns a member's network, and each step's loss. Each leaves out other batches."""
+    batches = [batch for n, batch in enumerate(readings) if n % members != member] or readings
+    torch.manual_seed(seed + member)
+    network, losses = PenaltyNetwork(batches[0].features), []
     steps = min(_MOST_STEPS, _MOST_EPOCHS * len(batches))
     optimiser = torch.optim.AdamW(network.parameters(), _LEARNING_RATE)
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimiser, _LEARNING_RATE, steps, pct_start=0.1)
-    for place in np.random.default_rng(seed).permutation(steps) % len(batches):
-        batch = batches[place]
-        value = loss(torch.tensor(batch.scores), network(batch.features).view(batch.scores.shape))
+    for place in np.random.default_rng(seed + member).permutation(steps) % len(batches):
+        regression = torch.tensor(batches[place].scores[:, 0])
+        loss = _loss(regression.view(-1, _GROUP), network(batches[place]).view(-1, _GROUP))
         optimiser.zero_grad()
-        value.backward()
+        loss.backward()
         nn.utils.clip_grad_norm_(network.parameters(), 1.0)
         optimiser.step()
         schedule.step()
-        yield float(value.detach())
+        losses.append(loss.item())
+    return network, losses
+
+
+def _loss(regression: Tensor, penalties: Tensor) -> Tensor:
+    """Both have a row for each group. A shift of all penalties changes nothing."""
+    scores = regression - penalties
+    real, worse = scores[:, :1], scores[:, 1:]
+    losing = _MARGIN * nn.functional.softplus(2 * ((worse - real) / _MARGIN + 1)).mean()
+    tying = nn.functional.smooth_l1_loss(scores[:, -1], scores[:, -2], beta=_MARGIN / 2)
+    return penalties[:, 0].var(correction=0) + _LOSING * losing + _TYING * tying

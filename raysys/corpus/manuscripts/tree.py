@@ -15,7 +15,6 @@ Node = dict[str, Any]
 
 BODY_SIZE = 10
 CITE = r"\\[a-zA-Z]{0,12}[cC]ite(?!style)[a-zA-Z]{0,12}\*?(?:\s*\[[^\]]{0,200}\]|\{[^{}]*\})++"
-_SPACES = {"Space", "SoftBreak", "LineBreak"}
 _UNSEEN = {"Note", "Strikeout", "Image", "Figure", "CodeBlock", "HorizontalRule"}
 _RAW = ("RawInline", "RawBlock")
 _BOLD = {"Strong", "Span"}
@@ -140,10 +139,10 @@ def _text(tree: Any) -> str:
     if isinstance(tree, list):
         pieces = [""]
         for node in tree:
-            is_raised = isinstance(node, dict) and (
-                node["t"] == "Superscript" or node.get("c") == ["html", "<sup>"]
-            )
-            pieces.append("^" * (is_raised and pieces[-1][-1:].isdigit()) + _text(node))
+            match node:
+                case {"t": "Superscript"} | {"c": ["html", "<sup>"]} if pieces[-1][-1:].isdigit():
+                    pieces.append("^")
+            pieces.append(_text(node))
         return "".join(pieces)
     if not isinstance(tree, dict):
         return ""
@@ -170,6 +169,8 @@ def _text(tree: Any) -> str:
             return f" {_text(inlines)} "
         case "LineBlock", lines:
             return " ".join(map(_text, lines or ()))
-        case kind, content:
-            return " " if kind in _SPACES else "" if kind in _UNSEEN else _text(content)
+        case (("Space" | "SoftBreak" | "LineBreak"), _):
+            return " "
+        case kind, content if kind not in _UNSEEN:
+            return _text(content)
     return ""

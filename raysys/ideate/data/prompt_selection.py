@@ -92,7 +92,8 @@ def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
     folder.write_table("extractions.parquet", extractions)
 
     cases = _cases(papers, extractions, names)
-    marks, failed, notices = [], extracted.failed, extracted.notices()
+    marks: list[dict[str, Any]] = []
+    failed, notices = extracted.failed, extracted.notices()
     judging = _judging(len(names), options.full_text)
     for judge in judges:
         judged = client.ask(judge, judging, dataset_of(cases), ["id", "order", "failed"])

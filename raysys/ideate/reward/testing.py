@@ -49,7 +49,8 @@ def _submit(model: Folder, most_tokens: int, work: Callable[..., Any], *argument
     """Has a task load the model and call `work` with it, on a GPU or else on a node's cores."""
     import ray
 
-    device, threads, needs = "cpu", 1, {"num_cpus": 1}
+    needs: dict[str, Any] = {"num_cpus": 1}
+    device, threads = "cpu", 1
     if sum(capacity("GPU")):
         device, needs = "cuda", {"num_cpus": 0, "num_gpus": 1}
     elif RewardDetails.read(model).runtime != "int8":  # which runs on one thread

@@ -11,7 +11,7 @@ def upgrade_details(stored: dict[str, Any]) -> dict[str, Any]:
     """Format 1 was a LoRA network's, and format 2 an ensemble's, which it stored as one epoch."""
     if stored["format"] > REWARD_FORMAT:
         raise UserError("The reward model was written by a newer raysys: upgrade to use it.")
-    details = stored | {"format": REWARD_FORMAT}
+    details: dict[str, Any] = stored | {"format": REWARD_FORMAT}
     if stored["format"] == 1:
         details["settings"] = stored["settings"] | {"method": "lora"}
         details["validation"] = stored["epochs"][stored["best_epoch"] - 1]

@@ -146,5 +146,5 @@ def _shifted(rows: Floats | Indices, owner: Indices, step: int) -> Floats:
     return np.asarray(rows[inside] * ((places == inside) & (owner[inside] == owner))[:, None])
 
 
-def _dot(first: Vectors, second: Vectors) -> Floats:
+def _dot(first: Floats, second: Floats) -> Floats:
     return np.asarray(np.einsum("nd,nd->n", first, second))

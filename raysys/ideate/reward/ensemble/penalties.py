@@ -4,7 +4,6 @@ They learn from groups: a real idea, worse versions of it, and last two ideas of
 versions must lose to the real one, the far ideas must tie, and real ideas must be penalised alike.
 """
 
-from collections.abc import Sequence
 from random import Random
 
 import numpy as np
@@ -54,7 +53,7 @@ def read_groups(groups: pa.Table, backbone: Backbone, encoder: Encoder) -> list[
 
 
 def train_network(
-    readings: Sequence[Reading], member: int, members: int, seed: int
+    readings: list[Reading], member: int, members: int, seed: int
 ) -> tuple[PenaltyNetwork, list[float]]:
     """Returns a member's network, and each step's loss. Each leaves out other batches."""
     batches = [batch for n, batch in enumerate(readings) if n % members != member] or readings

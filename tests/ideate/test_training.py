@@ -1,4 +1,5 @@
 import csv
+import html
 import json
 import threading
 from pathlib import Path
@@ -98,7 +99,7 @@ def test_from_own_pairs_to_scores_and_a_report(cluster, qwen, server, tmp_path, 
         for r in document["baselines"].values()
     )
     assert document["safety"]["idea_adds"]["ci95"][0] > 0.4
-    page = workspace.root.read("report.html").decode()
+    page = html.unescape(workspace.root.read("report.html").decode())
     assert document["safety"]["verdict"] in page
     assert "goal+idea+diff/ordinal" in page
     assert commands.report(workspace, choices(), None)["report"] == document["report"]

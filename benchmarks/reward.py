@@ -60,7 +60,7 @@ def main() -> None:
     ours = np.array([own.label for own in scores]), np.array([own.reward for own in scores])
 
     options = RewardSettings(**reward.settings["reward"])
-    train = training_pairs(workspace, pairs, spare, options).labelled()
+    train = training_pairs(workspace, pairs, spare, options)
     validation = read_pairs(workspace, pairs, "reward", "validation")
     [theirs] = baseline_predictions(
         "goal+idea", train, validation, test, ["ridge"], options.class_rule

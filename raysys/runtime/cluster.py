@@ -13,9 +13,8 @@ import socket
 import tempfile
 import threading
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
@@ -24,19 +23,12 @@ import psutil
 
 from raysys.config.settings import RaySettings
 from raysys.errors import Unavailable, UserError
+from raysys.runtime import scaling
 from raysys.runtime.logs import python_logs_to_a_file
 from raysys.runtime.memory import GIB, gib
 from raysys.runtime.private_apis import keep_ray_on_loopback
 from raysys.runtime.progress import progress
-from raysys.runtime.scaling import (
-    Card,
-    Node,
-    capacity,
-    cluster_nodes,
-    on_node,
-    request_resources,
-    wait_until_free,
-)
+from raysys.runtime.scaling import Card, Node, capacity, cluster_nodes, request_resources
 from raysys.workspace.folder import Folder
 
 _QUIET = {
@@ -55,6 +47,7 @@ _LOCAL = {
 _START_ATTEMPTS = 3
 _LEAST_ADDRESS_SPACE = 5 * GIB
 _INIT: dict[str, Any] = {"log_to_driver": False, "logging_level": logging.ERROR}
+_starting = threading.Lock()
 
 
 def connect(settings: RaySettings, workspace: Folder, models: bool = False) -> None:
@@ -69,7 +62,7 @@ def connect(settings: RaySettings, workspace: Folder, models: bool = False) -> N
     else:
         request_resources("CPU", settings.min_cpus, seconds)
     if not is_own(settings):
-        wait_until_free("GPU" if models and any(capacity("GPU")) else "CPU", seconds)
+        scaling.wait_until_free("GPU" if models and any(capacity("GPU")) else "CPU", seconds)
     _check_shared(workspace)
 
 
@@ -89,20 +82,25 @@ def expected_nodes(settings: RaySettings) -> list[Node]:
 
 
 def start(settings: RaySettings) -> None:
-    """Starts a private Ray, or joins the cluster that the settings name."""
-    address = _address(settings)
+    """Starts a private Ray, or joins the cluster that the settings name.
+
+    A private Ray ends with the thread that started it, so call this first from the main one.
+    """
     for name, value in _QUIET.items():
         os.environ.setdefault(name, value)
     import ray
 
-    if not ray.is_initialized():
-        with progress("Starting Ray"), warnings.catch_warnings(), _keeping_sigterm():
-            warnings.simplefilter("ignore")
-            if address == "local":
-                _start_local(settings.cpus)
-            else:
-                _join(address)
-            python_logs_to_a_file()
+    with _starting:
+        if not ray.is_initialized():
+            on_sigterm = signal.getsignal(signal.SIGTERM)
+            with progress("Starting Ray"), warnings.catch_warnings(action="ignore"):
+                if is_own(settings):
+                    _start_local(settings.cpus)
+                else:
+                    _join(_address(settings))
+                python_logs_to_a_file()
+            if callable(on_sigterm) and threading.current_thread() is threading.main_thread():
+                signal.signal(signal.SIGTERM, on_sigterm)  # Ray puts a stack dump in its place
     warnings.filterwarnings("ignore", "The maximum number of concurrent tasks", module="ray")
 
 
@@ -121,32 +119,39 @@ def _start_local(cpus: int | None) -> None:
     os.environ.update(_LOCAL)
     os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))  # else it is looked for in HOME
     keep_ray_on_loopback()
-    # Ray asks cloud metadata addresses where it is running unless its home holds this file.
-    home = Path(tempfile.mkdtemp(prefix="raysys-home-"))
-    atexit.register(shutil.rmtree, home, ignore_errors=True)
-    (home / "ray_bootstrap_config.yaml").write_text("{}")
-    own_home = str(Path.home())
-    init = partial(
-        ray.init,
-        address="local",
-        num_cpus=cpus,
-        object_store_memory=store_bytes,
-        include_dashboard=False,
-        runtime_env={"env_vars": {"HOME": own_home}},  # workers need caches and credentials
-        **_INIT,
-    )
-    with _environment({"HOME": str(home), "PYTHONUSERBASE": site.getuserbase()}):
-        for attempts_left in reversed(range(_START_ATTEMPTS)):
+    with _private_home() as users_home:
+        for _ in range(_START_ATTEMPTS):
             try:
-                init()
+                ray.init(
+                    address="local",
+                    num_cpus=cpus,
+                    object_store_memory=store_bytes,
+                    include_dashboard=False,
+                    runtime_env={"env_vars": {"HOME": users_home}},  # for caches and credentials
+                    **_INIT,
+                )
                 return
             except Exception as error:  # Ray gives its node a fixed 30 seconds, then raises this
                 ray.shutdown()
-                if not attempts_left:
-                    raise Unavailable(
-                        f"Ray did not start in {_START_ATTEMPTS} attempts ({str(error)[:200]}): "
-                        "stop other work on this machine, or check RAY_TMPDIR, and run again."
-                    ) from error
+                failure = error
+    raise Unavailable(
+        f"Ray did not start in {_START_ATTEMPTS} attempts ({str(failure)[:200]}): "
+        "stop other work on this machine, or check RAY_TMPDIR, and run again."
+    ) from failure
+
+
+@contextmanager
+def _private_home() -> Iterator[str]:
+    """Ray asks cloud metadata addresses where it is running unless its home holds this file."""
+    home = Path(tempfile.mkdtemp(prefix="raysys-home-"))
+    atexit.register(shutil.rmtree, home, ignore_errors=True)
+    (home / "ray_bootstrap_config.yaml").write_text("{}")
+    users_home = str(Path.home())
+    os.environ.update(HOME=str(home), PYTHONUSERBASE=site.getuserbase())
+    try:
+        yield users_home
+    finally:
+        os.environ["HOME"] = users_home
 
 
 def _fit_address_space() -> int | None:
@@ -195,36 +200,10 @@ def _code() -> dict[str, Any]:
 
 
 def _check_shared(workspace: Folder) -> None:
-    import ray
-
-    nodes = [node for node in ray.nodes() if node["Alive"]]
-    if not workspace.is_local or len(nodes) == 1:
+    """A node that shares a local workspace sees this command's lease in it."""
+    if not workspace.is_local or len(capacity("CPU")) == 1:
         return
-    leases = (workspace / "leases").sizes().keys()
-    look = ray.remote(num_cpus=0)(lambda: leases <= (workspace / "leases").sizes().keys())
-    answers = [look.options(label_selector=on_node(node["NodeID"])).remote() for node in nodes]
-    if not all(ray.get(answers)):
+    leases = workspace / "leases"
+    held = set(leases.sizes())
+    if not all(scaling.on_each_node(lambda: held <= set(leases.sizes())).values()):
         raise UserError(f"Not every node can see {workspace}: use a shared folder or s3:// for -w.")
-
-
-@contextmanager
-def _keeping_sigterm() -> Iterator[None]:
-    """Ray would put a stack dump in place of the program's own handler."""
-    handler = signal.getsignal(signal.SIGTERM)
-    yield
-    if callable(handler) and threading.current_thread() is threading.main_thread():
-        signal.signal(signal.SIGTERM, handler)
-
-
-@contextmanager
-def _environment(values: Mapping[str, str]) -> Iterator[None]:
-    before = {name: os.environ.get(name) for name in values}
-    os.environ.update(values)
-    try:
-        yield
-    finally:
-        for name, value in before.items():
-            if value is None:
-                del os.environ[name]
-            else:
-                os.environ[name] = value

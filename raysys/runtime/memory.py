@@ -142,8 +142,8 @@ class Footprint:
         # A layer keeps the inputs and outputs of its projections, and dropout makes more copies.
         layer = tokens * shape.lora_per_rank / shape.layers * (2 * width + 3 * bool(dropout))
         inputs = tokens * shape.hidden * self.width
-        kept = shape.layers * (inputs if self.on_gpu else layer / 2)
-        passing = max(kept + max(layer, loss), self._lora(rank, 1))
+        saved = shape.layers * (inputs if self.on_gpu else layer / 2)
+        passing = max(saved + max(layer, loss), self._lora(rank, 1))
         return parameters * self.width + self._lora(rank, copies) + passing
 
     def _lora(self, rank: int, copies: int) -> int:

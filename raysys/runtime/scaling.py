@@ -5,11 +5,13 @@ import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 from raysys.errors import UserError
 from raysys.runtime.failures import NodeLost
 from raysys.runtime.progress import progress
+
+Result = TypeVar("Result")
 
 _QUIET_SECONDS = 2
 _LEAST_SECONDS = 10  # even an idle cluster takes a moment to place a group
@@ -35,9 +37,7 @@ class Node:
 
 def capacity(resource: str) -> list[int]:
     """How many CPUs or GPUs each node has."""
-    import ray
-
-    return [int(node["Resources"].get(resource, 0)) for node in ray.nodes() if node["Alive"]]
+    return [int(resources.get(resource, 0)) for resources in _resources_by_node().values()]
 
 
 def cpus_each(cpus: Sequence[int], workers: int) -> int:
@@ -49,18 +49,35 @@ def on_node(node_id: str) -> dict[str, str]:
     return {"ray.io/node-id": node_id}
 
 
-def cluster_nodes() -> list[Node]:
+def on_each_node(look: Callable[[], Result], having: str | None = None) -> dict[str, Result]:
+    """What `look` returns on every node, or on those that have a resource, by the node's id."""
     import ray
 
-    nodes, ask = [], ray.remote(num_cpus=0)(local_cards)
-    for node in filter(lambda node: node["Alive"], ray.nodes()):
-        has, cards = node["Resources"], []
-        if gpus := int(has.get("GPU", 0)):  # Ray may have only some of them: assume the smallest
-            listed = ray.get(ask.options(label_selector=on_node(node["NodeID"])).remote())
-            cards = [min(listed, key=lambda card: card.memory)] * gpus
-        memory = has.get("memory", 0) + has.get("object_store_memory", 0)
-        nodes.append(Node(int(has.get("CPU", 0)), memory, tuple(cards)))
+    task = ray.remote(num_cpus=0)(look)
+    answers = {
+        node_id: task.options(label_selector=on_node(node_id)).remote()
+        for node_id, resources in _resources_by_node().items()
+        if having is None or resources.get(having)
+    }
+    return {node_id: ray.get(answer) for node_id, answer in answers.items()}
+
+
+def cluster_nodes() -> list[Node]:
+    """Ray may have only some of a node's cards, so each is taken to be the smallest."""
+    nodes = []
+    cards_by_node = on_each_node(local_cards, having="GPU")
+    for node_id, resources in _resources_by_node().items():
+        by_size = sorted(cards_by_node.get(node_id, []), key=lambda card: card.memory)
+        cards = by_size[:1] * int(resources.get("GPU", 0))
+        memory = resources.get("memory", 0) + resources.get("object_store_memory", 0)
+        nodes.append(Node(int(resources.get("CPU", 0)), memory, tuple(cards)))
     return nodes
+
+
+def _resources_by_node() -> dict[str, dict[str, float]]:
+    import ray
+
+    return {node["NodeID"]: node["Resources"] for node in ray.nodes() if node["Alive"]}
 
 
 def local_cards() -> list[Card]:
@@ -77,14 +94,13 @@ def request_resources(resource: str, count: int, seconds: float) -> None:
     """Asks the autoscaler through a placement group, so that the demand ends with this process."""
     import ray
 
-    if sum(capacity(resource)) < count:
+    def has_enough() -> bool:
+        return sum(capacity(resource)) >= count
+
+    if not has_enough():
         group = ray.util.placement_group([{resource: 1}] * count)
         try:
-            _wait(
-                lambda: sum(capacity(resource)) >= count,
-                f"{count} {resource}s (ray.min_{resource.lower()}s)",
-                seconds,
-            )
+            _wait(has_enough, f"{count} {resource}s (ray.min_{resource.lower()}s)", seconds)
         finally:
             ray.util.remove_placement_group(group)
 

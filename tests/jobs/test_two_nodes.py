@@ -16,13 +16,14 @@ from raysys.workspace.folder import Folder
 from raysys.workspace.store import Workspace
 from tests.isolation import download, own_network
 from tests.jobs.nodes import HEAD, METRICS_PORT, RAY, Cluster
-from tests.llm.server import KEY, serving
+from tests.llm.server import KEY, completion, serving
 from tests.s3 import seaweed
 from tests.support import ROOT, commands, wait_for
 
 pytestmark = pytest.mark.slow
 
 WORKSPACE, PAPERS = "s3://bucket/field", "s3://bucket/in/papers.parquet"
+CALLS_AT_ONCE = 8
 
 
 @pytest.fixture(scope="module")
@@ -88,10 +89,8 @@ class Job:
 
 
 def states():
-    return {
-        name: own["state"]
-        for name, own in commands.status(Workspace(WORKSPACE))["artefacts"].items()
-    }
+    artefacts = commands.status(Workspace(WORKSPACE))["artefacts"]
+    return {name: artefact["state"] for name, artefact in artefacts.items()}
 
 
 def on_a_worker(nodes, kind):
@@ -105,7 +104,7 @@ def metric(nodes, name):
     return [float(found) for found in re.findall(rf"^ray_raysys_{name}\{{.* (\S+)$", text, re.M)]
 
 
-def test_forecast_survives_the_worker_and_a_stopped_job_resumes(nodes):
+def test_forecast_survives_the_worker(nodes):
     assert Job(nodes, "fit").ended() == ("FAILED", 2)
     worker, vectors = nodes.add_worker(cpus=2), Workspace(WORKSPACE).cache / "vectors"
     arguments = (PAPERS, "--counted-on", "2025-06-30", "--score", "s3://bucket/in/drafts.csv")
@@ -117,17 +116,6 @@ def test_forecast_survives_the_worker_and_a_stopped_job_resumes(nodes):
     document = job.document()
     assert document["forecasters"]["default"]["spearman"] > 0.3
     assert len(document["scores"]) == 6
-
-    longer = ("--cutoffs", "2020..2022", "--seeds", 3, "--forecasters", "fame")
-    job, runs = Job(nodes, "backtest", *longer), Workspace(WORKSPACE).cache / "backtest"
-    before = len(runs.sizes())
-    job.until(lambda: len(runs.sizes()) > before)
-    ray_job(nodes, "stop", job.name)
-    assert job.ended()[0] == "STOPPED"
-    assert "stopped" in commands.status(Workspace(WORKSPACE))["artefacts"]["backtest"]["error"]
-    resumed = Job(nodes, "backtest", *longer).document()
-    assert len(resumed["forecasters"]["fame"]["spearman_by_seed"]) == 3
-    assert "error" not in commands.status(Workspace(WORKSPACE))["artefacts"]["backtest"]
 
 
 def test_align_survives_a_worker_in_training_and_another_in_rl(nodes):
@@ -149,19 +137,43 @@ def test_align_survives_a_worker_in_training_and_another_in_rl(nodes):
     assert {states()[name] for name in ("reward", "sft", "rl", "judge")} == {"done"}
 
 
+def asking(server, model):
+    flags = ("--llm", f"openai:{model}", "--base-url", server.url)
+    return *flags, "--set", f"llm.concurrency={CALLS_AT_ONCE}"
+
+
 def test_calls_are_ray_metrics(nodes):
     with serving() as server:
         server.key = KEY
-        llm = (
-            "--llm",
-            "openai:gpt-4.1-mini",
-            "--base-url",
-            server.url,
-            "--set",
-            "llm.concurrency=8",
-        )
         Job(nodes, "ingest", "demo:150").document()
-        usage = Job(nodes, "graph", *llm).document()["usage"]
+        usage = Job(nodes, "graph", *asking(server, "gpt-4.1-mini")).document()["usage"]
     wait_for(lambda: sum(metric(nodes, "llm_calls_total")) == usage["calls"] > 0, 30)
     assert sum(metric(nodes, "llm_tokens_total")) == usage["input_tokens"] + usage["output_tokens"]
     assert sum(metric(nodes, "llm_dollars_total")) == pytest.approx(usage["cost"])
+
+
+def test_a_stopped_job_resumes_and_keeps_its_answers(nodes):
+    """The language model stops answering part of the way, so the job cannot end by itself."""
+    answered = 5 * CALLS_AT_ONCE
+
+    def answer_or_hang(body):
+        seconds = 0.0 if len(server.calls) <= answered else 3600.0
+        return *completion(body), seconds
+
+    def graph_error():
+        return commands.status(Workspace(WORKSPACE))["artefacts"]["graph"].get("error")
+
+    with serving() as server:
+        server.key, server.respond = KEY, answer_or_hang
+        Job(nodes, "ingest", "demo:150").document()
+        job = Job(nodes, "graph", *asking(server, "gpt-4.1"))
+        job.until(lambda: len(server.calls) >= answered + CALLS_AT_ONCE)
+        ray_job(nodes, "stop", job.name)
+        assert job.ended()[0] == "STOPPED"
+        wait_for(graph_error)
+        assert "stopped" in graph_error()
+
+        server.respond = completion
+        resumed = Job(nodes, "graph", *asking(server, "gpt-4.1")).document()
+    assert (resumed["verified"], resumed["failed"], graph_error()) == (True, 0, None)
+    assert len(server.calls) - resumed["candidates"] <= 2 * CALLS_AT_ONCE

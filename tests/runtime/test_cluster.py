@@ -5,12 +5,14 @@ import secrets
 import subprocess
 import sys
 import tempfile
+from contextlib import contextmanager
 from pathlib import Path
 from subprocess import PIPE
 
 import pytest
 
-from tests.support import cli, command, free_port, program
+from tests.isolation import own_network
+from tests.support import QUICK, ROOT, cli, command, free_port, program
 
 LOOPBACK = {"127.0.0.1", "::1", "::ffff:127.0.0.1"}
 
@@ -51,43 +53,57 @@ def test_too_little_address_space_is_refused_before_ray_starts(tmp_path):
     assert (result.returncode, "`ulimit -v` gives" in result.stderr) == (2, True)
 
 
-TWO_NODES = """
-import sys
-from ray.cluster_utils import Cluster
-
-cluster = Cluster(initialize_head=True, head_node_args={"num_cpus": 0, "include_dashboard": False})
-cluster.add_node(num_cpus=2)
-print(cluster.address, flush=True)
-sys.stdin.read()
-cluster.shutdown()
-"""
-
-
-@pytest.mark.slow
-def test_an_existing_cluster_whose_head_has_no_cpus_is_joined_and_left_running(planted, tmp_path):
-    (tmp_path / "ray_bootstrap_config.yaml").write_text("{}")
-    with tempfile.TemporaryDirectory(prefix="ray-", ignore_cleanup_errors=True) as scratch:
+@contextmanager
+def two_nodes(home, cpus):
+    """Yields the nodes' process, with their `address` and the `environment` for a client."""
+    (home / "ray_bootstrap_config.yaml").write_text("{}")
+    arguments = [sys.executable, "-m", "tests.runtime.two_nodes", *map(str, cpus)]
+    with (
+        own_network(),
+        tempfile.TemporaryDirectory(prefix="ray-", ignore_cleanup_errors=True) as tmp,
+    ):
         environment = os.environ | {
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_USAGE_STATS_REPORT_URL": "disabled",
             "RAY_AUTH_MODE": "token",
             "RAY_AUTH_TOKEN": secrets.token_hex(16),
-            "RAY_TMPDIR": scratch,
+            "RAY_TMPDIR": tmp,
         }
-        start, own = [sys.executable, "-c", TWO_NODES], environment | {"HOME": str(tmp_path)}
-        with subprocess.Popen(start, env=own, stdin=PIPE, stdout=PIPE, text=True) as nodes:
-            address = nodes.stdout.readline().strip()
-            assert address.startswith("127.0.0.1:")
-            arguments = ("forecast", planted, "--forecasters", "default", "--address", address)
-            arguments += ("-w", tmp_path / "w", "--json")
-            refused = cli(*arguments, env=environment | {"RAY_AUTH_TOKEN": "wrong"})
-            assert (refused.returncode, "RAY_AUTH_TOKEN" in refused.stdout) == (2, True)
-            result = cli(*arguments, env=environment)
-            assert result.returncode == 0, result.stderr
-            assert json.loads(result.stdout)["forecasters"]["default"]["spearman"] > 0.3
-            assert nodes.poll() is None
-            assert len(list(Path(scratch).glob("ray/session_2*"))) == 1
+        on_nodes = environment | {
+            "HOME": str(home),
+            "RAY_enable_worker_prestart": "0",
+            "RAY_prestart_worker_first_driver": "0",
+            "RAY_worker_niceness": "0",
+        }
+        options = {"env": on_nodes, "cwd": ROOT, "stdin": PIPE, "stdout": PIPE, "text": True}
+        with subprocess.Popen(arguments, **options) as nodes:
+            nodes.address, nodes.environment = nodes.stdout.readline().strip(), environment
+            assert nodes.address.startswith("127.0.0.1:")
+            yield nodes
+
+
+@pytest.mark.parametrize("cpus", [(1, 1), pytest.param((0, 2), marks=pytest.mark.slow)])
+def test_a_forecast_on_a_cluster_uses_each_node_that_has_cpus(planted, tmp_path, cpus):
+    with two_nodes(tmp_path, cpus) as nodes:
+        arguments = ["forecast", planted, "--forecasters", "default", "--address", nodes.address]
+        arguments += ["-w", tmp_path / "w", "--json"]
+        for name, value in QUICK.items():
+            arguments += ["--set", f"{name}={value}"]
+        result = cli(*arguments, env=nodes.environment)
+        assert result.returncode == 0, result.stderr
+        assert json.loads(result.stdout)["forecasters"]["default"]["spearman"] > 0.3
+        assert len(list(Path(nodes.environment["RAY_TMPDIR"]).glob("ray/session_2*"))) == 1
+        tasks = json.loads(nodes.communicate()[0])
+    assert [count > 0 for count in tasks] == [count > 0 for count in cpus]
+
+
+@pytest.mark.slow
+def test_a_cluster_refuses_the_wrong_token(tmp_path):
+    with two_nodes(tmp_path, (1, 1)) as nodes:
+        arguments = ("ingest", "demo:30", "--address", nodes.address, "-w", tmp_path / "w")
+        refused = cli(*arguments, env=nodes.environment | {"RAY_AUTH_TOKEN": "wrong"})
+    assert (refused.returncode, "RAY_AUTH_TOKEN" in refused.stderr) == (2, True)
 
 
 def test_an_address_where_nothing_answers_is_named(tmp_path):

@@ -1,18 +1,24 @@
-"""What the tools take and give. An agent pays for every word, so results are short."""
+"""What the tools take and give.
 
-from typing import Annotated, Self
+They give the commands' records. An agent pays for every word, so the long fields are `Omitted`.
+"""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field
+from pydantic.json_schema import SkipJsonSchema
 
 from raysys.corpus.clean.text import MAX_TEXT
-from raysys.forecast.scoring.results import SCORED_ON, Score
-from raysys.forecast.screening.warnings import DraftWarning
+from raysys.forecast.scoring.results import Score
+from raysys.records import Record
 from raysys.review import results
 
 MOST_PAPERS, MOST_DRAFTS, MOST_REVIEWS = 25, 64, 5
 
 Text = Annotated[str, Field(max_length=MAX_TEXT)]
 Date = Annotated[str, Field(pattern=r"^\d{4}(-\d\d){0,2}$", coerce_numbers_to_str=True)]
+Omitted = Annotated[SkipJsonSchema[Any], Field(exclude=True)]
 
 
 class Draft(BaseModel):
@@ -29,113 +35,45 @@ class Draft(BaseModel):
     )
 
 
-class Paper(BaseModel):
-    id: str
-    title: str
-    year: int
-    citations: int | None
-    url: str | None
-    similarity: float = Field(description="A cosine; by words alone, a share of the best score.")
-    passage: str = Field(description="The sentence of the paper that matches best.")
-
-
-class FoundPaper(Paper):
+class FoundPaper(results.PriorWork):
+    cited: Omitted = None
     text: str | None = Field(description="Its title and abstract, if they were asked for.")
 
 
-class PriorWork(Paper):
-    cited: bool | None = Field(description="By the draft; null if that lists no references.")
+class Found(results.SearchResults):
+    papers: list[FoundPaper] = Field(description="Closest first.")  # type: ignore[assignment]
 
 
-class Forecast(BaseModel):
-    score: float | None = Field(description="Null, like each figure, if it cannot be scored.")
-    subject_score: float | None = Field(description="The part of it that its subject earns.")
-    percentile: float | None = Field(description="Of the score, among recent papers: 0 to 100.")
-    percentile_range: list[float] | None = Field(description="What the score's noise spans.")
-    top10_chance: float | None = Field(description="Of ending in the top tenth by impact.")
-    top50_chance: float | None = Field(description="Of ending in the top half.")
-    topic: str | None
-    scored_on: str
-    warnings: list[DraftWarning]
-    remarks: list[str]
+@dataclass(frozen=True)
+class Forecast(Score):
+    """A draft's score. Its figures are null if it cannot be scored."""
 
-    @classmethod
-    def of(cls, score: Score) -> Self:
-        return cls.model_validate(vars(score) | {"scored_on": SCORED_ON[score.basis]})
+    __pydantic_config__ = ConfigDict(use_attribute_docstrings=True)
+
+    nearest: Omitted
+    note: Omitted
 
 
-class RankedDraft(Forecast):
-    id: str
-    title: str
-    rank: int | None = Field(description="By score.")
-    tied_with: str | None = Field(description="The next draft, if they cannot be told apart.")
-
-
-class Reason(BaseModel):
-    part: str
-    effect: float = Field(description="Above 0, it raises the score.")
-    detail: str
-
-
-class Passage(BaseModel):
-    id: str
-    title: str
-    year: int
-    passage: str
-
-
-class Claim(BaseModel):
-    text: str
-    closest: list[Passage] = Field(description="Read them to judge whether it has been done.")
-
-
-class Review(BaseModel):
-    title: str
-    abstract: str | None = Field(description="As it was read from a file.")
-    remarks: list[str]
-    references: int
-    references_found: int = Field(description="How many of them are in the corpus.")
-    forecast: Forecast | None = Field(description="Null if the corpus has no forecaster.")
-    reasons: list[Reason]
-    prior_work: list[PriorWork] = Field(description="The closest, then what it likely builds on.")
-    claims: list[Claim]
-    searched: str = Field(description="What was searched. Nothing else was.")
-
-    @classmethod
-    def of(cls, review: results.Review, searched: str) -> Self:
-        claims = [
-            {"text": claim.text, "closest": list(map(dict, claim.prior_work))}
-            for claim in review.claims
-        ]
-        own = {
-            "abstract": review.abstract if review.origin else None,
-            "forecast": review.score and Forecast.of(review.score),
-            "reasons": [dict(one) | {"effect": round(one.effect, 3)} for one in review.reasons],
-            "prior_work": list(map(dict, review.prior_work)),
-            "claims": claims,
-            "searched": review.searched or searched,
-        }
-        return cls.model_validate(dict(review) | own)
-
-
-class _Result(BaseModel):
+class Scores(Record):
     field: str = Field(description="The name of the corpus.")
+    trust: str | None = Field(description="How well such forecasts did in a backtest.")
+    caveats: list[str] = Field(description="What the figures in `trust` leave out.")
+    drafts: list[Forecast] = Field(description="Best first.")
     notices: list[str]
 
 
-class Found(_Result):
-    searched: str = Field(description="What was searched. Nothing else was.")
-    papers: list[FoundPaper] = Field(description="Closest first.")
+class Review(results.Review):
+    forecast: Forecast | None = Field(description="Null if the corpus has no forecaster.")
+    score: Omitted = None
+    sentences: Omitted = None
+    well_cited: Omitted = None
+    little_cited: Omitted = None
+
+    @classmethod
+    def selected(cls, review: results.Review, searched: str) -> Self:
+        forecast = Forecast(**vars(review.score)) if review.score else None
+        return cls(**dict(review) | {"searched": review.searched or searched}, forecast=forecast)
 
 
-class _Forecasts(_Result):
-    trust: str | None = Field(description="How well such forecasts did in a backtest.")
-    caveats: list[str] = Field(description="What the figures in `trust` leave out.")
-
-
-class Scores(_Forecasts):
-    drafts: list[RankedDraft] = Field(description="Best first.")
-
-
-class Reviews(_Forecasts):
-    reviews: list[Review]
+class Reviews(results.Reviews):
+    reviews: list[Review]  # type: ignore[assignment]

@@ -52,12 +52,11 @@ class Tools:
         """
         if not (words := clean(query)):
             raise UserError("The query is empty: give some words to search for.")
-        asked = Query("query", "", words, _first_day(before), None)
         reviewer = self._reviewer()
-        found = reviewer.search(asked, limit)
-        texts = reviewer.texts([paper.id for paper in found.papers]) if abstracts else {}
-        papers = [dict(paper) | {"text": texts.get(paper.id)} for paper in found.papers]
-        return schemas.Found.model_validate(dict(found) | {"papers": papers})
+        result = reviewer.search(Query("query", "", words, _first_day(before), None), limit)
+        texts = reviewer.texts([paper.id for paper in result.papers]) if abstracts else {}
+        papers = [dict(paper, text=texts.get(paper.id)) for paper in result.papers]
+        return schemas.Found.model_validate(dict(result, papers=papers))
 
     def score(
         self, drafts: Annotated[list[Draft], Field(min_length=1, max_length=MOST_DRAFTS)]
@@ -66,13 +65,13 @@ class Tools:
 
         It does not judge whether they are correct or new. Report `trust` and any warnings with it.
         """
-        read = read_drafts(list(map(_row, drafts)), _PLAIN)
+        read = _read(drafts)
         if (model := self._reviewer().model) is None:
             raise UserError(
                 "This workspace has no model to score with: the user can run `raysys fit`, if its "
                 "papers have citation counts. Search and review work without one."
             )
-        ranked = [schemas.RankedDraft.of(score) for score in best_first(model.score(read))]
+        ranked = [schemas.Forecast(**vars(score)) for score in best_first(model.score(read))]
         return schemas.Scores(
             field=model.field,
             notices=list(model.notices),
@@ -99,19 +98,15 @@ class Tools:
         and any warnings with the result.
         """
         if draft and not file:
-            read = ReadDrafts(read_drafts([_row(draft)], _PLAIN), [])
+            read = ReadDrafts(_read([draft]), [])
         elif file and not draft:
             read = self._manuscript(file)
         else:
             raise UserError("Give either a draft or a file.")
-        made = self._reviewer().review(read.drafts)
-        return schemas.Reviews(
-            field=made.field,
-            notices=[*read.notices, *made.notices],
-            trust=made.trust,
-            caveats=made.caveats,
-            reviews=[schemas.Review.of(review, made.searched) for review in made.reviews],
-        )
+        result = self._reviewer().review(read.drafts)
+        reviews = [schemas.Review.selected(review, result.searched) for review in result.reviews]
+        notices = [*read.notices, *result.notices]
+        return schemas.Reviews.model_validate(dict(result, reviews=reviews, notices=notices))
 
     def _manuscript(self, file: str) -> ReadDrafts:
         """Links are followed first. What a manuscript includes is confined to its own folder."""
@@ -137,12 +132,12 @@ class Tools:
         return self._loaded[1]
 
     def _version(self) -> str:
-        if (found := stored(self._workspace, REVIEW)) is None:
+        if (newest := stored(self._workspace, REVIEW)) is None:
             raise UserError(
                 f"{self._workspace.root} has no papers: run `raysys forecast SOURCE` first, or "
                 "give -w the workspace's full path."
             )
-        return found.version
+        return newest.version
 
 
 def _first_day(period: str | None) -> date | None:
@@ -153,5 +148,5 @@ def _first_day(period: str | None) -> date | None:
     return read.start if read else None
 
 
-def _row(draft: Draft) -> dict[str, object]:
-    return draft.model_dump(exclude_none=True)
+def _read(drafts: list[Draft]) -> list[Query]:
+    return read_drafts([draft.model_dump(exclude_none=True) for draft in drafts], _PLAIN)

@@ -8,7 +8,6 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
@@ -35,14 +34,14 @@ from raysys.runtime.logs import native_logs_in_a_file
 from raysys.runtime.memory import GIB, gib, shape_of
 from raysys.runtime.models import is_downloaded, model_location, require_reachable
 from raysys.runtime.progress import progress
-from raysys.runtime.scaling import Card, Node, capacity, local_cards, on_node
+from raysys.runtime.scaling import Card, Node, capacity, local_cards, on_each_node
 from raysys.workspace.store import Workspace
 
 _LEAST_DRIVER = 580  # the pinned torch and vLLM are built for CUDA 13
 _LEAST_DISK, _LEAST_SHARED_MEMORY = 2 * GIB, 1 * GIB
 _SHOWN = ("raysys", "ray", "torch", "transformers", "trl", "peft")
 _KEYS = ("OPENAI_API_KEY", "OPENALEX_API_KEY", "S2_API_KEY", "GITHUB_TOKEN", "ALTMETRIC_API_KEY")
-_INSTALL = "run `pip install -c constraints.txt -e '{}'` in the clone"
+_INSTALL = "run `pip install -c constraints.txt -e '{}'` in the clone."
 
 
 class Check(Record):
@@ -60,66 +59,56 @@ class DoctorResult(Record):
     why_not: dict[str, str]
 
 
-class _Failed(Exception):
-    """Its arguments are what was found, and the remedy."""
-
-
 def doctor(
     location: str, overrides: SettingsOverrides, trial: bool, seconds: float
 ) -> DoctorResult:
     """It writes nothing to the workspace. With a GPU or `trial`, each kind of step is tried."""
     settings, deadline, nodes = overrides.resolve(), time.monotonic() + seconds, list[Node]()
-    looks: dict[str, Callable[[], str]] = {
-        "versions": _versions,
-        "disk": partial(_disk, location, settings),
-        "models": partial(_models, settings),
-        "keys": partial(_keys, settings),
-        "workspace": partial(_workspace, location),
-    }
     with ThreadPoolExecutor() as pool:  # the hub and a bucket may be slow to answer
-        started = pool.map(_checked, looks, looks.values())
-        on_ray = [_checked("ray", partial(_ray, settings, nodes))]
-        cards = [card for node in nodes for card in node.cards]
-        on_ray += [
-            _checked("cards", partial(_cards, cards)),
-            _checked("vllm", partial(_vllm, cards)),
+        of_this_machine = [
+            pool.submit(_checked, "versions", _versions),
+            pool.submit(_checked, "disk", _disk, location, settings),
+            pool.submit(_checked, "models", _models, settings),
+            pool.submit(_checked, "keys", _keys, settings),
+            pool.submit(_checked, "workspace", _workspace, location),
         ]
+        of_cluster = [_checked("ray", _ray, settings, nodes)]
+        cards = [card for node in nodes for card in node.cards]
+        of_cluster += [_checked("cards", _cards, cards), _checked("vllm", _vllm, cards)]
         if cards:
-            on_ray.append(_checked("driver", partial(_driver, cards)))
-            on_ray.append(_checked("compiler", _compiler))
+            of_cluster += [_checked("driver", _driver, cards), _checked("compiler", _compiler)]
         if nodes and (trial or any(capacity("GPU"))):
-            on_ray += _trials(deadline)
-        checks = [*started, *on_ray]
+            of_cluster += _trials(deadline)
+    checks = [future.result() for future in of_this_machine] + of_cluster
     why_not = {name: why for name in PRESETS if (why := _misfit(name, overrides, nodes))}
     presets = {name: name not in why_not for name in PRESETS}
-    return DoctorResult(
-        ok=all(c.ok for c in checks), checks=checks, presets=presets, why_not=why_not
-    )
+    ok = all(check.ok for check in checks)
+    return DoctorResult(ok=ok, checks=checks, presets=presets, why_not=why_not)
 
 
-def _checked(name: str, look: Callable[[], str]) -> Check:
+def _checked(name: str, look: Callable[..., str], *arguments: Any) -> Check:
+    """`look` says what it saw, or raises. A `UserError` gives its cause, and then its remedy."""
     try:
-        return Check(name=name, ok=True, detail=look(), remedy=None)
-    except _Failed as failure:
-        found, remedy = failure.args
-    except Exception as error:  # a user's error ends with its remedy
-        found, _, remedy = str(explained(error)).rpartition(": ")
-        if not isinstance(error, UserError) or not found:
-            found, remedy = str(explained(error)), "mend that, and run `raysys doctor` again"
-    return Check(name=name, ok=False, detail=found, remedy=f"Remedy: {remedy.rstrip('.')}.")
+        return Check(name=name, ok=True, detail=look(*arguments), remedy=None)
+    except Exception as error:
+        message = str(explained(error))
+        cause, _, remedy = message.rpartition(": ")
+        if not (cause and isinstance(error, UserError)):
+            cause, remedy = message, "mend that, and run `raysys doctor` again"
+        return Check(name=name, ok=False, detail=cause, remedy=f"Remedy: {remedy.rstrip('.')}.")
 
 
 def _versions() -> str:
     installed = {d.name.lower().replace("_", "-"): d.version for d in metadata.distributions()}
-    needed = map(Requirement, metadata.requires("raysys") or ()) if "raysys" in installed else ()
-    wrong = [
-        f"{own.name} is {installed.get(own.name, 'missing')}, and should be {own.specifier}"
-        for own in needed
-        if not own.marker or own.marker.evaluate({"extra": "gpu" * ("vllm" in installed)})
-        if own.name not in installed or not own.specifier.contains(installed[own.name], True)
-    ]
+    required = metadata.requires("raysys") if "raysys" in installed else None
+    extra, wrong = "gpu" if "vllm" in installed else "", []
+    for needed in map(Requirement, required or ()):
+        version = installed.get(needed.name)
+        applies = not needed.marker or needed.marker.evaluate({"extra": extra})
+        if applies and not (version and needed.specifier.contains(version, prereleases=True)):
+            wrong.append(f"{needed.name} is {version or 'missing'}, not {needed.specifier}")
     if wrong:
-        raise _Failed("; ".join(wrong), _INSTALL.format("."))
+        raise UserError(f"{'; '.join(wrong)}: {_INSTALL.format('.')}")
     shown = (f"{name} {installed[name]}" for name in _SHOWN if name in installed)
     return f"Python {platform.python_version()}, {', '.join(shown)}"
 
@@ -136,12 +125,14 @@ def _disk(location: str, settings: Settings) -> str:
         places["the workspace"] = (location, _LEAST_DISK, "choose another -w")
     if Path(SHARED_MEMORY).is_dir():
         places["shared memory"] = (SHARED_MEMORY, _LEAST_SHARED_MEMORY, "give Docker --shm-size")
-    free = {use: shutil.disk_usage(_existing(path)).free for use, (path, *_) in places.items()}
+    room = []
     for use, (path, least, remedy) in places.items():
-        if free[use] < least:
-            found = f"{path} has {gib(free[use])} free, and needs {gib(least)} for {use}"
-            raise _Failed(found, f"make room, or {remedy}")
-    return "Free: " + ", ".join(f"{gib(size)} for {use}" for use, size in free.items())
+        free = shutil.disk_usage(_existing(path)).free
+        if free < least:
+            cause = f"{path} has {gib(free)} free, and needs {gib(least)} for {use}"
+            raise UserError(f"{cause}: make room, or {remedy}.")
+        room.append(f"{gib(free)} for {use}")
+    return f"Free: {', '.join(room)}"
 
 
 def _models(settings: Settings) -> str:
@@ -150,8 +141,8 @@ def _models(settings: Settings) -> str:
         named[settings.embed.model] = "--embedding-model"
     for name, flag in named.items():
         require_reachable(model_location(name), flag)
-    here = {name: is_downloaded(model_location(name)) for name in named}
-    return "; ".join(f"{n} {'is here' if own else 'can be downloaded'}" for n, own in here.items())
+    here = {name for name in named if is_downloaded(model_location(name))}
+    return "; ".join(f"{n} {'is here' if n in here else 'can be downloaded'}" for n in named)
 
 
 def _keys(settings: Settings) -> str:
@@ -169,12 +160,13 @@ def _workspace(location: str) -> str:
     if workspace.root.is_local:
         nearest = _existing(location)
         if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-            raise _Failed(f"{nearest} is not a folder that can be written to", "choose another -w")
-    found = status(workspace).artefacts
-    for name, made in found.items():
-        if made.state in ("damaged", "failed"):
-            raise _Failed(f"{name} is {made.state}", f"run `raysys {made.command}`")
-    states = Counter(made.state for made in found.values() if made.state != "missing")
+            raise UserError(f"{nearest} is not a folder that can be written to: choose another -w.")
+    states = Counter[str]()
+    for name, artefact in status(workspace).artefacts.items():
+        if artefact.state in ("damaged", "failed"):
+            raise UserError(f"{name} is {artefact.state}: run `raysys {artefact.command}`.")
+        if artefact.state != "missing":
+            states[artefact.state] += 1
     held = ", ".join(f"{count} {state}" for state, count in states.items())
     return f"{workspace.root} has {f'artefacts: {held}' if held else 'nothing yet'}"
 
@@ -188,42 +180,35 @@ def _ray(settings: Settings, nodes: list[Node]) -> str:
 
 def _cards(cards: list[Card]) -> str:
     if not cards and shutil.which("nvidia-smi") and os.environ.get("CUDA_VISIBLE_DEVICES") is None:
-        hidden = local_cards()
-        raise _Failed(f"The driver lists {len(hidden)} GPUs, and Ray has none", "check --address")
+        listed = len(local_cards())
+        raise UserError(f"The driver lists {listed} GPUs, and Ray has none: check --address.")
     kinds = Counter(f"{c.name}, {gib(c.memory)}{'' if c.has_bf16 else ', no bf16'}" for c in cards)
     return "; ".join(f"{n} of {kind}" for kind, n in kinds.items()) or "No GPU, and so no driver"
 
 
 def _driver(cards: list[Card]) -> str:
-    found = ", ".join(sorted({card.driver for card in cards} - {""}))
-    if any(int(c.driver.partition(".")[0]) < _LEAST_DRIVER for c in cards if c.driver):
-        raise _Failed(
-            f"NVIDIA driver {found}", f"install driver {_LEAST_DRIVER} or later, for CUDA 13"
-        )
-    return f"NVIDIA driver {found or 'unknown until a GPU node starts'}"
+    versions = sorted({card.driver for card in cards if card.driver})
+    detail = f"NVIDIA driver {', '.join(versions) or 'unknown until a GPU node starts'}"
+    if any(int(version.partition(".")[0]) < _LEAST_DRIVER for version in versions):
+        raise UserError(f"{detail}: install driver {_LEAST_DRIVER} or later, for CUDA 13.")
+    return detail
 
 
 def _vllm(cards: list[Card]) -> str:
     if find_spec("vllm"):
         return f"vLLM {metadata.version('vllm')}"
     if cards:
-        raise _Failed("vLLM is not installed, so rollouts will be slow", _INSTALL.format(".[gpu]"))
+        raise UserError(f"Without vLLM, rollouts will be slow: {_INSTALL.format('.[gpu]')}")
     return "Not installed, and not needed without a GPU"
 
 
 def _compiler() -> str:
     """vLLM's kernels are Triton's, which builds a Python extension for them on each GPU node."""
-    import ray
-
-    with_gpus = [node for node in ray.nodes() if node["Alive"] and node["Resources"].get("GPU")]
-    look = ray.remote(num_cpus=0)(missing_build_tools)
-    answers = [look.options(label_selector=on_node(node["NodeID"])).remote() for node in with_gpus]
-    if missing := sorted(set().union(*ray.get(answers))):
-        raise _Failed(
-            f"vLLM needs {' and '.join(missing)}",
-            "on each GPU node, run `apt-get install build-essential python3-dev`, or the like",
-        )
-    if not with_gpus:
+    missing_by_node = on_each_node(missing_build_tools, having="GPU")
+    if missing := sorted(set().union(*missing_by_node.values())):
+        remedy = "on each GPU node, run `apt-get install build-essential python3-dev`, or the like"
+        raise UserError(f"vLLM needs {' and '.join(missing)}: {remedy}.")
+    if not missing_by_node:
         return "Unknown until a GPU node starts"
     return "Each GPU node has a C compiler and Python's headers"
 
@@ -237,9 +222,7 @@ def _trials(deadline: float) -> Iterator[Check]:
             return ray.get(task, timeout=max(deadline - time.monotonic(), 0))
         except ray.exceptions.GetTimeoutError:
             ray.cancel(task, force=True)
-            raise _Failed(
-                "It did not finish in time", "free the machine, or raise --seconds"
-            ) from None
+            raise UserError("It ran out of time: free the machine, or raise --seconds.") from None
 
     device = "cuda" if any(capacity("GPU")) else "cpu"
     share = 1 / len(TRIALS) if device == "cuda" else 0
@@ -247,7 +230,7 @@ def _trials(deadline: float) -> Iterator[Check]:
     tasks = {n: remote.remote(n, device) for n in TRIALS if n != "vllm" or find_spec("vllm")}
     with native_logs_in_a_file(), progress("Trying a step of each kind", len(tasks)) as advance:
         for name, task in tasks.items():
-            yield _checked(f"{name} step", partial(outcome, task))
+            yield _checked(f"{name} step", outcome, task)
             advance(1)
 
 
@@ -268,4 +251,4 @@ def _misfit(preset: str, overrides: SettingsOverrides, nodes: list[Node]) -> str
 
 def _existing(path: str) -> Path:
     whole = Path(path).expanduser().resolve()
-    return next(own for own in (whole, *whole.parents) if own.exists())
+    return next(filter(Path.exists, (whole, *whole.parents)))

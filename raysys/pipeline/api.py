@@ -149,8 +149,8 @@ def score(
 def score_drafts(
     model: FittedModel, drafts: Sequence[Draft], notices: list[Notice], counted_on: date | None
 ) -> ScoreResult:
-    scores, backtest, said = model.with_early_citations(drafts, counted_on)
-    notices = [*notices, *model.notices, *said]
+    scores, backtest, early_notices = model.with_early_citations(drafts, counted_on)
+    notices = [*notices, *model.notices, *early_notices]
     result = ScoreResult(scores=scores, notices=notices, field=model.field, trust=model.trust)
     if backtest:
         result.early_citations = backtest

@@ -55,11 +55,11 @@ def score_new(
         records = [record for part in parts for record in part.records(DraftColumnFinder({}))]
     readable = list(_with_text(query, records))
     drafts = read_table(query, iter(readable), IngestSettings(), False, MAX_DRAFTS).drafts
-    found = f"Papers of {query} since {first}: {len(drafts):,}."
+    summary = f"Papers of {query} since {first}: {len(drafts):,}."
     if bare := len(records) - len(readable):
-        found += f" Left out, with no title or abstract: {bare:,}."
+        summary += f" Left out, with no title or abstract: {bare:,}."
     with paying_for(drafts, Workspace(location), Gate(settings.calls)):
-        return score_drafts(model, drafts, [Notice(Kind.INPUT, found), *notices], None)
+        return score_drafts(model, drafts, [Notice(Kind.INPUT, summary), *notices], None)
 
 
 def _with_text(query: str, records: list[RawRecord]) -> Iterator[RawRecord]:

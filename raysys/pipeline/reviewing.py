@@ -119,6 +119,6 @@ def _review(
 
 def _page_name(result: Reviews) -> str:
     """The same drafts get the same name, so that reviewing them again leaves one page."""
-    first, drafts = result.reviews[0], [(own.title, own.abstract) for own in result.reviews]
+    first, drafts = result.reviews[0], [(draft.title, draft.abstract) for draft in result.reviews]
     words = re.findall(r"[a-z0-9]{1,20}", (first.title or first.abstract).lower())[:_NAME_WORDS]
     return "-".join(["review", *words, digest(drafts)[:6]]) + ".html"

@@ -2,11 +2,11 @@
 
 import json
 from collections import deque
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence, Sized
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import count, islice
+from itertools import chain, count, islice
 from typing import Any, Protocol
 
 from raysys.config.alignment import RewardWeights
@@ -66,17 +66,21 @@ def stored(workspace: Workspace, name: str, settings: Settings | None = None) ->
     def first(*names: str) -> list[Manifest]:
         return list(islice(filter(None, map(workspace.manifest, names)), 1))
 
-    if name == REVIEW:  # a new backtest changes how far a review says to trust its scores
+    if name == FORECAST:
+        parts = first("model")
+    elif name == REWARD:
+        parts = first("reward")
+    elif name == REVIEW:  # a new backtest changes how far a review says to trust its scores
         parts = sources(workspace)
-        return Stored(name, (*parts, *first("backtest"))) if parts else None
-    if name == IDEATE and settings and named_llm(settings):
+        parts += first("backtest") if parts else []
+    else:
         rankers = first("reward") + first("model", "guide")
-        parts = [*sources(workspace), *rankers]
-        return Stored(name, (*parts, *first("phrases"))) if parts else None
-    parts = first(*{FORECAST: ["model"], REWARD: ["reward"], IDEATE: ["rl", "sft"]}[name])
-    if parts and name == IDEATE:
-        rankers = first("reward") + first("model", "guide")
-        parts = parts + rankers + first("phrases") if rankers else []
+        if settings and named_llm(settings):
+            parts = sources(workspace) + rankers
+        else:
+            policy = first("rl", "sft")
+            parts = policy + rankers if policy and rankers else []
+        parts += first("phrases") if parts else []
     return Stored(name, tuple(parts)) if parts else None
 
 
@@ -108,27 +112,23 @@ def load(workspace: Workspace, model: Stored, settings: Settings, before: Loaded
 
 def _warming_up(model: FittedModel | None) -> AbstractContextManager[None]:
     """A corpus that came with its own vectors may refuse a draft that brings none."""
-    own_vectors = model and model.summary.encoder.runtime == PRECOMPUTED
-    return suppress(UserError) if own_vectors else nullcontext()
+    has_own_vectors = model and model.summary.encoder.runtime == PRECOMPUTED
+    return suppress(UserError) if has_own_vectors else nullcontext()
 
 
 class _Forecaster:
-    def __init__(self, workspace: Workspace, made: Manifest) -> None:
-        self._model = FittedModel(workspace, made)
+    def __init__(self, workspace: Workspace, manifest: Manifest) -> None:
+        self._model = FittedModel(workspace, manifest)
         with _warming_up(self._model):
             self._model.score([_WARM_UP_DRAFT])
 
     def answer(self, requests: Sequence[list[Draft]]) -> list[ScoreResult]:
         """The requests are scored together, but each is ranked alone."""
         model = self._model
-        scores = iter(model.score([draft for own in requests for draft in own]))
+        scores = _split(model.score(list(chain(*requests))), requests)
         return [
-            ScoreResult(
-                scores=ranked(list(islice(scores, len(own)))),
-                notices=model.notices,
-                field=model.field,
-            )
-            for own in requests
+            ScoreResult(scores=ranked(part), notices=model.notices, field=model.field)
+            for part in scores
         ]
 
 
@@ -143,18 +143,20 @@ class _Reviewer:
 
 
 class _Reward:
-    def __init__(self, workspace: Workspace, made: Manifest) -> None:
-        self._model = TrainedReward(workspace.folder(made))
+    def __init__(self, workspace: Workspace, manifest: Manifest) -> None:
+        self._model = TrainedReward(workspace.folder(manifest))
         self._notices = self._model.notices + synthetic_notice(workspace)
         self._model.score([Pair(1, None, _WARM_UP, _WARM_UP)])
 
     def answer(self, requests: Sequence[list[Pair]]) -> list[ScoreResult]:
-        pairs = [replace(pair, id=pair.id or str(pair.row)) for own in requests for pair in own]
-        scores = map(PairScore.from_reward, self._model.score(pairs))
-        return [
-            ScoreResult(scores=list(islice(scores, len(own))), notices=self._notices)
-            for own in requests
-        ]
+        pairs = [replace(pair, id=pair.id or str(pair.row)) for pair in chain(*requests)]
+        scores = _split(map(PairScore.from_reward, self._model.score(pairs)), requests)
+        return [ScoreResult(scores=part, notices=self._notices) for part in scores]
+
+
+def _split(scores: Iterable[Any], requests: Sequence[Sized]) -> list[list[Any]]:
+    remaining = iter(scores)
+    return [list(islice(remaining, len(request))) for request in requests]
 
 
 class _Ideator:
@@ -163,11 +165,11 @@ class _Ideator:
     def __init__(
         self, workspace: Workspace, model: Stored, settings: Settings, before: Loaded | None
     ) -> None:
-        made, options = model.parts[0], settings.ideate
-        folder = workspace.folder(made)
+        trained, options = model.parts[0], settings.ideate
+        folder = workspace.folder(trained)
         self._adapter = replace(read_adapter(folder), version=next(_adapter_numbers))
         device, rank = best_device(), self._adapter.rank
-        paid = made.settings.get("rl", {}).get("rewards")
+        paid = trained.settings.get("rl", {}).get("rewards")
         weights = RewardWeights.model_validate(paid) if paid else settings.rl.rewards
         parts = {part.name: part for part in model.parts}
         spec = reward_spec_of(workspace, parts.get, weights, options.forecast)
@@ -185,22 +187,22 @@ class _Ideator:
             else Sampler(setup)
         )
         self._contexts = PolicyContexts(workspace, setup.policy)
-        self._ranker = IdeaRanker(workspace, spec, made.name, options.near_duplicate)
+        self._ranker = IdeaRanker(workspace, spec, trained.name, options.near_duplicate)
         self._ranker.rank(_WARM_UP, 1, plain.Candidates([_WARM_UP], [False], []))
 
     def answer(self, requests: Sequence[IdeateRequest]) -> list[IdeateResult]:
         """Goals with the same seed and number of samples are decoded together."""
-        found: dict[IdeateRequest, plain.Candidates] = {}
+        candidates: dict[IdeateRequest, plain.Candidates] = {}
         for kind in {(goal.samples, goal.seed) for goal in requests}:
             goals = [goal for goal in dict.fromkeys(requests) if (goal.samples, goal.seed) == kind]
             texts = [goal.text for goal in goals]
             written = self._contexts.sample(self._sampler, self._adapter, texts, *kind)
-            found |= zip(goals, written, strict=True)
-        return [self._ranker.rank(goal.text, goal.wanted, found[goal]) for goal in requests]
+            candidates |= zip(goals, written, strict=True)
+        return [self._ranker.rank(goal.text, goal.wanted, candidates[goal]) for goal in requests]
 
 
 @dataclass
-class GoalInHand:
+class _GoalInHand:
     goal: IdeateRequest
     client: LlmClient
     step: str | None = None
@@ -215,12 +217,20 @@ class ServedLlm:
         spec = reward_spec_of(workspace, parts.get, settings.rl.rewards, settings.ideate.forecast)
         self._writer = LlmIdeas(workspace, settings, spec)
         self._account = server_gate(workspace, settings).account
-        self.in_hand: GoalInHand | None = None
+        self._in_hand: _GoalInHand | None = None
         self._failed = deque[IdeateRequest](maxlen=_FAILURES_REMEMBERED)
         """The page sends these again with the same seed, so their bad answers are asked again."""
 
     def answer(self, requests: Sequence[IdeateRequest]) -> list[IdeateResult]:
         return list(map(self._answer, requests))
+
+    def progress(self, goal: IdeateRequest) -> str | None:
+        in_hand = self._in_hand
+        return in_hand.step if in_hand and in_hand.goal == goal else None
+
+    def cancel(self, goal: IdeateRequest) -> None:
+        if (in_hand := self._in_hand) and in_hand.goal == goal:
+            in_hand.client.cancelled.set()
 
     def _answer(self, goal: IdeateRequest) -> IdeateResult:
         brief = Brief(goal.text, goal.wanted, goal.samples, goal.seed)
@@ -229,7 +239,7 @@ class ServedLlm:
         if goal in self._failed:
             self._failed.remove(goal)
             client.rules = client.rules.model_copy(update={"retry_failed": True})
-        self.in_hand = in_hand = GoalInHand(goal, client)
+        self._in_hand = in_hand = _GoalInHand(goal, client)
         try:
             with self._workspace.writing(), client.open():
                 result = self._writer.ideate(brief, client, partial(setattr, in_hand, "step"))
@@ -237,7 +247,7 @@ class ServedLlm:
             self._failed.append(goal)
             raise
         finally:
-            self.in_hand = None
+            self._in_hand = None
         result.unfinished = bool(client.stopped)
         return result
 

@@ -114,10 +114,10 @@ def _tune(
             scratch.remove()
         for error in results.errors:
             raise error
-    last = [m for place in range(len(results)) if "score" in (m := results[place].metrics or {})]
-    if len(last) < trials:
+    reports = [results[place].metrics or {} for place in range(len(results))]
+    if sum("score" in report for report in reports) < trials:
         raise UserError("The sweep was interrupted: run it again to resume.")
-    return [Trial(m["config"]["params"], m["steps"], m["score"], m["early_score"]) for m in last]
+    return [Trial(r["config"]["params"], r["steps"], r["score"], r["early_score"]) for r in reports]
 
 
 def _report_steps(config: dict[str, Params], objective: Objective) -> None:

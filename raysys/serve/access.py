@@ -4,6 +4,7 @@ import hashlib
 import hmac
 import json
 import os
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -22,6 +23,7 @@ OPEN = ("/", "/healthz", "/docs", "/openapi.json", "/page.js", "/page.css")
 """The routes that need no token, since they say nothing about the workspace."""
 NO_STORE = {"Cache-Control": "no-store"}
 """Replies hold unpublished drafts, so no browser or proxy may keep one."""
+_PORT = re.compile(r":\d*$")
 
 
 def token_digest() -> str | None:
@@ -41,7 +43,8 @@ def too_large(path: str) -> str:
 
 
 def reply(content: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
-    body = json.dumps(content, allow_nan=False)
+    """`content` is a JSON object, or has `to_json`."""
+    body = json.dumps(content, allow_nan=False, default=lambda record: record.to_json())
     return Response(body, status, {**NO_STORE, **(headers or {})}, "application/json")
 
 
@@ -62,20 +65,19 @@ class Guard:
         headers = Headers(scope=scope)
         if self.digest is None:
             # The name matters too: a web page can point a name of its own at loopback.
-            named = headers.get("host", "localhost")
-            named = named[1:].partition("]")[0] if named[:1] == "[" else named.partition(":")[0]
-            if not (is_loopback(scope["server"][0]) and is_loopback(named)):
-                said = f"Without a token this server answers only at localhost: set {TOKEN}."
-                return reply({"error": said}, 403)
+            host = _PORT.sub("", headers.get("host", "localhost")).strip("[]")
+            if not (is_loopback(scope["server"][0]) and is_loopback(host)):
+                message = f"Without a token this server answers only at localhost: set {TOKEN}."
+                return reply({"error": message}, 403)
             # A form needs no permission to be posted from another site, as JSON does.
             if scope["method"] == "POST" and headers.get("sec-fetch-site") == "cross-site":
                 return reply({"error": "Another site's page may not post to this server."}, 403)
         elif scope["path"] not in OPEN:
             scheme, _, token = headers.get("authorization", "").partition(" ")
-            known = hmac.compare_digest(_digest(token.strip()), self.digest)
-            if scheme.lower() != "bearer" or not known:
-                said = "The token is missing or wrong: send `Authorization: Bearer TOKEN`."
-                return reply({"error": said}, 401, {"WWW-Authenticate": "Bearer"})
+            is_right = hmac.compare_digest(_digest(token.strip()), self.digest)
+            if scheme.lower() != "bearer" or not is_right:
+                message = "The token is missing or wrong: send `Authorization: Bearer TOKEN`."
+                return reply({"error": message}, 401, {"WWW-Authenticate": "Bearer"})
         if int(headers.get("content-length", 0)) > most_bytes(scope["path"]):
             return reply({"error": too_large(scope["path"])}, 413)
         return None

@@ -10,18 +10,16 @@ from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
 
 from raysys.errors import UserError
-from raysys.pipeline import served
-from raysys.pipeline.served import FORECAST, REVIEW
-from raysys.records import Json
+from raysys.pipeline.served import FORECAST, REVIEW, Stored
 from raysys.report.overview import Overview, overview
 from raysys.report.review import review_page
-from raysys.review.results import Reviews
 from raysys.serve import schemas
 from raysys.serve.access import NO_STORE, Guard, reply, too_large
-from raysys.serve.meters import Metering, Meters
+from raysys.serve.meters import Meters
 from raysys.serve.pages import pages
+from raysys.serve.reloader import Answer
 from raysys.serve.router import ModelRouter
-from raysys.serve.service import FilesForm, Service, upload_of, with_notices
+from raysys.serve.service import Service
 from raysys.serve.uploads import Upload
 from raysys.serve.views import views
 
@@ -36,7 +34,7 @@ _REFUSALS = {
     503: "Too much work is waiting, or the model cannot be loaded.",
 }
 _ERRORS: dict[int | str, dict[str, Any]] = {
-    status: {"model": schemas.Error, "description": said} for status, said in _REFUSALS.items()
+    status: {"model": schemas.Error, "description": when} for status, when in _REFUSALS.items()
 }
 _BINARY = {"application/octet-stream": {"schema": {"type": "string", "format": "binary"}}}
 _PAGE: dict[int | str, dict[str, Any]] = {200: {"content": {"text/html": {}}}}
@@ -53,7 +51,7 @@ def create_api(router: ModelRouter, token_digest: str | None) -> FastAPI:
     for routes in (_scoring(service), _state(router, meters), page_views):
         api.include_router(routes, dependencies=documented)
 
-    @api.get("/healthz", response_model=schemas.Health)
+    @api.get("/healthz")
     async def health() -> Response:
         """Answers 200 once the models have loaded. It needs no token."""
         if not router.is_ready:
@@ -64,22 +62,22 @@ def create_api(router: ModelRouter, token_digest: str | None) -> FastAPI:
     for kind in (HTTPException, RequestValidationError, UserError):
         api.add_exception_handler(kind, _refused)
     api.add_middleware(Guard, digest=token_digest)
-    metered = {*api.openapi()["paths"], *(getattr(own, "path", "") for own in page_views.routes)}
-    api.add_middleware(Metering, meters=meters, routes=metered)
+    view_paths = {getattr(route, "path", "") for route in page_views.routes}
+    api.add_middleware(meters.middleware, routes=view_paths | set(api.openapi()["paths"]))
     return api
 
 
 def _scoring(service: Service) -> APIRouter:
     routes = APIRouter(prefix="/v1")
 
-    @routes.post("/forecast", response_model=schemas.Forecasts)
+    @routes.post("/forecast", response_model=schemas.Scores)
     async def forecast(body: schemas.Papers) -> Response:
         """Scores drafts, as `raysys score` does."""
         return reply(await service.drafts(FORECAST, body))
 
     @routes.post(
         "/forecast/file",
-        response_model=schemas.Forecasts,
+        response_model=schemas.Scores,
         openapi_extra={"requestBody": {"required": True, "content": _BINARY}},
     )
     async def forecast_file(
@@ -88,7 +86,7 @@ def _scoring(service: Service) -> APIRouter:
         """Scores the drafts in one table or manuscript, sent as the body."""
         upload = Upload([(given.name, await request.body())], given.column, given.date_order)
         answer, read = await service.upload(FORECAST, upload)
-        return reply(with_notices(answer, read))
+        return reply(answer.with_notices(read.notices))
 
     @routes.post("/review", response_model=schemas.Reviewed, responses=_PAGE)
     async def review(body: schemas.Papers, form: _Format = "json") -> Response:
@@ -96,17 +94,17 @@ def _scoring(service: Service) -> APIRouter:
         return await _reviewed(await service.drafts(REVIEW, body), form)
 
     @routes.post("/review/file", response_model=schemas.Reviewed, responses=_PAGE)
-    async def review_file(files: FilesForm, form: _Format = "json") -> Response:
+    async def review_file(files: schemas.FilesForm, form: _Format = "json") -> Response:
         """Reviews uploaded manuscripts or tables."""
-        answer, read = await service.upload(REVIEW, await upload_of(files))
-        return await _reviewed(with_notices(answer, read), form)
+        answer, read = await service.upload(REVIEW, await Upload.of(files))
+        return await _reviewed(answer.with_notices(read.notices), form)
 
     @routes.get("/trends", response_model=schemas.FieldTrends)
     def trends() -> Response:
         """Gives the topics that `raysys trends` found."""
-        return reply(service.trends().to_json())
+        return reply(service.trends())
 
-    @routes.post("/reward", response_model=schemas.Rewards)
+    @routes.post("/reward", response_model=schemas.Scores)
     async def reward(body: schemas.Pairs) -> Response:
         """Scores (goal, idea) pairs, as `raysys score` does."""
         return reply(await service.reward(body))
@@ -119,10 +117,10 @@ def _scoring(service: Service) -> APIRouter:
     return routes
 
 
-async def _reviewed(answer: Json, form: str) -> Response:
+async def _reviewed(answer: Answer, form: str) -> Response:
     if form == "json":
         return reply(answer)
-    page = await asyncio.to_thread(lambda: review_page(Reviews.model_validate(answer)))
+    page = await asyncio.to_thread(review_page, answer.result)
     return HTMLResponse(page, headers=NO_STORE)
 
 
@@ -132,14 +130,14 @@ def _state(router: ModelRouter, meters: Meters) -> APIRouter:
     @routes.get("/v1/models", response_model=schemas.Models)
     async def models() -> Response:
         """Lists the models, trained or not."""
-        return reply({"models": router.listing()})
+        return reply({"models": [model.model_dump() for model in router.models.values()]})
 
     @routes.get("/v1/field", response_model=Overview)
     def field() -> Response:
         """Gives the newest forecaster's topics and its backtest."""
         router.require(FORECAST)
-        model = served.Stored(FORECAST, (router.workspace.require("model", "fit"),))
-        return reply(overview(router.workspace, model.parts[0], model.version).to_json())
+        model = router.workspace.require("model", "fit")
+        return reply(overview(router.workspace, model, Stored(FORECAST, (model,)).version))
 
     @routes.get("/metrics", response_class=Response)
     async def metrics() -> Response:
@@ -151,8 +149,8 @@ def _state(router: ModelRouter, meters: Meters) -> APIRouter:
 
 async def _refused(request: Request, error: Exception) -> Response:
     if isinstance(error, HTTPException):
-        said = too_large(request.scope["path"]) if error.status_code == 413 else error.detail
-        return reply({"error": said}, error.status_code, error.headers)
+        message = too_large(request.scope["path"]) if error.status_code == 413 else error.detail
+        return reply({"error": message}, error.status_code, error.headers)
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
         place = ".".join(map(str, first["loc"]))[:200]

@@ -7,7 +7,7 @@ from contextvars import Context
 from raysys.errors import UserError
 from raysys.llm.in_process import CANCELLED
 from raysys.pipeline.served import IDEATE, IdeateRequest
-from raysys.records import Json
+from raysys.serve.reloader import Answer
 from raysys.serve.router import ModelRouter
 
 
@@ -20,10 +20,10 @@ class GoalQueue:
 
     def __init__(self, router: ModelRouter) -> None:
         self._router, self._turn = router, asyncio.Lock()
-        self._tasks: dict[IdeateRequest, asyncio.Task[Json]] = {}
+        self._tasks: dict[IdeateRequest, asyncio.Task[Answer]] = {}
         self._visitors = Counter[IdeateRequest]()
 
-    async def answer(self, goal: IdeateRequest) -> Json:
+    async def answer(self, goal: IdeateRequest) -> Answer:
         if goal not in self._tasks:
             # Serve would cancel it with its request, if it had that request's context.
             self._tasks[goal] = asyncio.create_task(self._in_turn(goal), context=Context())
@@ -52,7 +52,7 @@ class GoalQueue:
             self._tasks[goal].cancel()
         return True
 
-    async def _in_turn(self, goal: IdeateRequest) -> Json:
+    async def _in_turn(self, goal: IdeateRequest) -> Answer:
         try:
             async with self._turn:
                 if goal not in self._visitors:

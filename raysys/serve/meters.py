@@ -1,7 +1,6 @@
 """The gateway's Prometheus metrics."""
 
 import time
-from dataclasses import dataclass
 from typing import Any
 
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, generate_latest
@@ -16,42 +15,38 @@ _CLIENT_LEFT = 499
 class Meters:
     def __init__(self, router: ModelRouter) -> None:
         self._router, self._registry = router, CollectorRegistry()
-        own: dict[str, Any] = {"namespace": "raysys", "registry": self._registry}
-        self.requests = Counter("requests", "HTTP requests.", ["route", "status"], **own)
-        self.seconds = Histogram("request_seconds", "Latency.", ["route"], buckets=_SECONDS, **own)
-        self._waiting = Gauge("waiting", "Texts or samples in hand.", ["model"], **own)
-        self._model = Gauge("model", "1 for each model.", ["model", "state", "version"], **own)
+        common: dict[str, Any] = {"namespace": "raysys", "registry": self._registry}
+        self._requests = Counter("requests", "HTTP requests.", ["route", "status"], **common)
+        self._time = Histogram("request_seconds", "Latency.", ["route"], buckets=_SECONDS, **common)
+        self._waiting = Gauge("waiting", "Texts or samples in hand.", ["model"], **common)
+        self._model = Gauge("model", "1 for each model.", ["model", "state", "version"], **common)
 
     def text(self) -> bytes:
         self._model.clear()
-        for model in self._router.listing():
-            self._model.labels(model["name"], model["state"], model["version"] or "").set(1)
-            self._waiting.labels(model["name"]).set(self._router.waiting[model["name"]])
+        for name, model in self._router.models.items():
+            self._model.labels(name, model.state, model.version or "").set(1)
+            self._waiting.labels(name).set(self._router.waiting[name])
         return generate_latest(self._registry)
 
+    def middleware(self, app: ASGIApp, routes: set[str]) -> ASGIApp:
+        async def metered(scope: Scope, receive: Receive, send: Send) -> None:
+            if scope["type"] != "http":
+                return await app(scope, receive, send)
+            started, status = time.monotonic(), _CLIENT_LEFT
 
-@dataclass
-class Metering:
-    app: ASGIApp
-    meters: Meters
-    routes: set[str]
+            async def send_noting_status(message: Message) -> None:
+                nonlocal status
+                status = message.get("status", status)
+                await send(message)
 
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            return await self.app(scope, receive, send)
-        started, status = time.monotonic(), _CLIENT_LEFT
+            try:
+                return await app(scope, receive, send_noting_status)
+            except Exception:
+                status = 500
+                raise
+            finally:
+                route = scope["path"] if scope["path"] in routes else "other"
+                self._requests.labels(route, status).inc()
+                self._time.labels(route).observe(time.monotonic() - started)
 
-        async def noting(message: Message) -> None:
-            nonlocal status
-            status = message.get("status", status)
-            await send(message)
-
-        try:
-            return await self.app(scope, receive, noting)
-        except Exception:
-            status = 500
-            raise
-        finally:
-            route = scope["path"] if scope["path"] in self.routes else "other"
-            self.meters.requests.labels(route, status).inc()
-            self.meters.seconds.labels(route).observe(time.monotonic() - started)
+        return metered

@@ -59,5 +59,5 @@ def _kind(schema: dict[str, Any]) -> str:
     if "enum" in schema:
         return ", ".join(schema["enum"])
     name = f"list of {_kind(schema['items'])}" if "items" in schema else schema.get("type", "any")
-    limits = ", ".join(said.format(schema[key]) for key, said in _LIMITS.items() if key in schema)
+    limits = ", ".join(words.format(schema[key]) for key, words in _LIMITS.items() if key in schema)
     return f"{name} ({limits})" if limits else name

@@ -1,15 +1,19 @@
 """One model in one process, replaced without a pause when the workspace has a newer one."""
 
+import gc
 import logging
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from starlette.exceptions import HTTPException
+
 from raysys.config.settings import Settings
 from raysys.errors import UserError
 from raysys.notices import Kind, Notice
-from raysys.pipeline.served import GoalInHand, Loaded, ServedLlm, load, server_gate, stored
+from raysys.pipeline.served import Loaded, ServedLlm, Stored, load, server_gate, stored
 from raysys.records import Json
+from raysys.serve.sharing import with_shared_arrays
 from raysys.workspace.store import Workspace
 
 _log = logging.getLogger("ray.serve")
@@ -17,73 +21,83 @@ _POLLS_AFTER_A_FAILURE = 30
 
 
 @dataclass(frozen=True)
-class Refusal:
-    status: int
-    message: str
+class Answer:
+    """The result that a command would give, and the version of the model that gave it."""
+
+    result: Any
+    version: str
+
+    def with_notices(self, first: Sequence[Notice]) -> "Answer":
+        result = self.result.model_copy(update={"notices": [*first, *self.result.notices]})
+        return Answer(result, self.version)
+
+    def to_json(self) -> Json:
+        return {**self.result.to_json(), "version": self.version}
 
 
 class ModelReloader:
-    """`refresh` and `answer` may run at once."""
+    """Its methods may run at once."""
 
     def __init__(self, workspace: Workspace, name: str, settings: Settings) -> None:
         self._workspace, self._name, self._settings = workspace, name, settings
         self._gate = server_gate(workspace, settings)
-        self._current: tuple[str, Loaded] | None = None
-        self._at_work: Loaded | None = None
-        self._failed, self._pause = "", 0
-        self.error: str | None = None
-
-    @property
-    def version(self) -> str | None:
-        return self._current[0] if self._current else None
+        self._current: tuple[str, Loaded] | tuple[None, None] = None, None
+        self._llm_at_work: ServedLlm | None = None
+        self._error: str | None = None
+        self._failed_version: str | None = None
+        self._polls_to_skip = 0
 
     def refresh(self) -> None:
         """A model that cannot be loaded leaves the one before it at work, and is tried again."""
         newest = None
         try:
             newest = stored(self._workspace, self._name, self._settings)
-            self._pause -= 1
-            if newest and newest.version == self._failed and self._pause > 0:
+            self._polls_to_skip -= 1
+            if newest and newest.version == self._failed_version and self._polls_to_skip > 0:
                 return
-            if newest and newest.version != self.version:
-                before = self._current[1] if self._current else None
-                with self._gate.open():
-                    loaded = load(self._workspace, newest, self._settings, before)
-                self._current = newest.version, loaded
-            self.error = None
+            if newest and newest.version != self._current[0]:
+                self._current = newest.version, self._load(newest)
+                gc.collect()  # the old model has cycles, and would keep its arrays
+            self._error = None
         except Exception as error:
             _log.exception("The %s model could not be loaded", self._name)
-            self._failed, self._pause = newest.version if newest else "", _POLLS_AFTER_A_FAILURE
-            self.error = f"The newest {self._name} model could not be loaded: {error}"
+            self._failed_version = newest.version if newest else None
+            self._polls_to_skip = _POLLS_AFTER_A_FAILURE
+            self._error = f"The newest {self._name} model could not be loaded: {error}"
 
-    def progress(self, request: Any) -> str | None:
-        in_hand = self._in_hand(request)
-        return in_hand.step if in_hand else None
+    def _load(self, newest: Stored) -> Loaded:
+        workspace = with_shared_arrays(self._workspace, newest.parts)
+        with self._gate.open():
+            return load(workspace, newest, self._settings, before=self._current[1])
 
-    def cancel(self, request: Any) -> None:
-        if in_hand := self._in_hand(request):
-            in_hand.client.cancelled.set()
+    async def status(self) -> tuple[str | None, str | None]:
+        """The version at work, and why the newest could not be loaded."""
+        return self._current[0], self._error
 
-    def _in_hand(self, request: Any) -> GoalInHand | None:
-        in_hand = self._at_work.in_hand if isinstance(self._at_work, ServedLlm) else None
-        return in_hand if in_hand and in_hand.goal == request else None
+    async def progress(self, goal: Any) -> str | None:
+        return self._llm_at_work.progress(goal) if self._llm_at_work else None
 
-    def answer(self, requests: Sequence[Any]) -> list[Json | Refusal]:
+    async def cancel(self, goal: Any) -> None:
+        if self._llm_at_work:
+            self._llm_at_work.cancel(goal)
+
+    def answer_all(self, requests: Sequence[Any]) -> list[Answer | HTTPException]:
         """If the batch fails, each request is answered alone, so that only a bad one fails."""
-        if self._current is None:
-            reason = self.error or f"The {self._name} model is loading: try again shortly."
-            return [Refusal(503, reason)] * len(requests)
         version, model = self._current
-        self._at_work = model  # a newer one may be loaded before it has answered
-        notices = [Notice(Kind.STALE, self.error)] if self.error else []
+        if version is None or model is None:
+            reason = self._error or f"The {self._name} model is loading: try again shortly."
+            return [HTTPException(503, reason, {"Retry-After": "1"})] * len(requests)
+        if isinstance(model, ServedLlm):  # a newer one may be loaded before it has answered
+            self._llm_at_work = model
         try:
             with self._gate.open():
-                answers = model.answer(requests)
+                results = model.answer(requests)
         except Exception as error:
             if len(requests) > 1:
-                return [answer for request in requests for answer in self.answer([request])]
+                return [self.answer_all([request])[0] for request in requests]
             if isinstance(error, UserError):
-                return [Refusal(422, str(error))]
+                return [HTTPException(422, str(error))]
             _log.exception("The %s model failed", self._name)
-            return [Refusal(500, f"The {self._name} model failed: see the server's log.")]
-        return [a.to_json() | {"version": version, "notices": a.notices + notices} for a in answers]
+            return [HTTPException(500, f"The {self._name} model failed: see the server's log.")]
+        notices = [Notice(Kind.STALE, self._error)] if self._error else []
+        return [Answer(result, version).with_notices(notices) for result in results]

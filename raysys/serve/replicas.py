@@ -10,10 +10,9 @@ from ray import serve
 
 from raysys.config.settings import Settings
 from raysys.pipeline.served import IDEATE
-from raysys.records import Json
 from raysys.runtime.private_apis import bind_replica_to
 from raysys.serve.api import create_api
-from raysys.serve.reloader import ModelReloader, Refusal
+from raysys.serve.reloader import ModelReloader
 from raysys.serve.router import ModelRouter
 from raysys.workspace.store import Workspace
 
@@ -23,34 +22,24 @@ LANES = 2
 _GATHER_SECONDS = 0.002
 
 
-class ModelReplica:
+class ModelReplica(ModelReloader):
     async def __init__(self, location: str, name: str, settings: Settings) -> None:  # type: ignore[misc]
         bind_replica_to(ray.util.get_node_ip_address())
+        super().__init__(Workspace(location), name, settings)
         self._lanes = ThreadPoolExecutor(1 if name == IDEATE else LANES)
-        self._model = ModelReloader(Workspace(location), name, settings)
-        await asyncio.to_thread(self._model.refresh)
+        await asyncio.to_thread(self.refresh)
         self._watching = asyncio.create_task(self._watch(settings.serve.poll_seconds))
 
     @serve.batch(
         max_batch_size=BATCH, batch_wait_timeout_s=_GATHER_SECONDS, max_concurrent_batches=LANES
     )
-    async def answer(self, requests: list[Any]) -> list[Json | Refusal]:
-        loop = asyncio.get_running_loop()
-        return await loop.run_in_executor(self._lanes, self._model.answer, requests)
-
-    async def status(self) -> tuple[str | None, str | None]:
-        return self._model.version, self._model.error
-
-    async def progress(self, request: Any) -> str | None:
-        return self._model.progress(request)
-
-    async def cancel(self, request: Any) -> None:
-        self._model.cancel(request)
+    async def answer(self, requests: list[Any]) -> list[Any]:
+        return await asyncio.wrap_future(self._lanes.submit(self.answer_all, requests))
 
     async def _watch(self, seconds: float) -> None:
         while True:
             await asyncio.sleep(seconds)
-            await asyncio.to_thread(self._model.refresh)
+            await asyncio.to_thread(self.refresh)
 
 
 @serve.ingress()
@@ -59,10 +48,8 @@ class Gateway:
         self, location: str, settings: Settings, token_digest: str | None, **models: Any
     ) -> None:
         bind_replica_to(ray.util.get_node_ip_address())
-        self._router, self._token_digest = (
-            ModelRouter(Workspace(location), settings, models),
-            token_digest,
-        )
+        self._token_digest = token_digest
+        self._router = ModelRouter(Workspace(location), settings, models)
         await self._router.open()
 
     def __serve_build_asgi_app__(self) -> FastAPI:

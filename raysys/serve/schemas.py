@@ -2,13 +2,13 @@
 
 from typing import Annotated, Literal
 
-from fastapi import UploadFile
+from fastapi import File, UploadFile
 from pydantic import BaseModel, ConfigDict, Field
 
 from raysys.corpus.clean.text import MAX_TEXT
-from raysys.forecast.scoring.results import Score
 from raysys.forecast.trends.results import Trends
-from raysys.ideate.propose.results import Idea, SetAside
+from raysys.ideate.propose.results import Proposals
+from raysys.pipeline.api import ScoreResult
 from raysys.review.results import Reviews
 
 MOST_BYTES = 4 * 2**20
@@ -69,6 +69,9 @@ class Files(TableOptions):
     text: list[Text] = Field([], description="Replaces each draft's abstract, in order.")
 
 
+FilesForm = Annotated[Files, File()]
+
+
 class Pair(_Request):
     id: Id = Field(None, description="Else they are numbered from 1.")
     goal: Text = Field(min_length=1)
@@ -85,44 +88,20 @@ class Goal(_Request):
     seed: int = Field(0, ge=0, lt=2**31, description="Another seed gives other ideas.")
 
 
-class _Reply(BaseModel):
+class _Versioned(BaseModel):
     version: str = Field(description="Of the model that answered. It changes with each training.")
-    notices: list[str]
 
 
-class Forecasts(_Reply):
-    field: str = Field(description="The name of the corpus.")
-    scores: list[Score] = Field(description="In the order of the request.")
+class Scores(ScoreResult, _Versioned):
+    """As `raysys score` gives them, in the order of the request."""
 
 
-class Reviewed(Reviews):
-    version: str = Field(description="Of the model, or of the papers if there is none.")
+class Reviewed(Reviews, _Versioned):
+    """As `raysys review` gives them."""
 
 
-class Reward(BaseModel):
-    id: str
-    reward: float = Field(description="From 0 to 5.")
-    score: float = Field(description="The same.")
-    probabilities: list[float] = Field(description="Of the five classes, lowest first.")
-    label: int
-    impact: str
-    percentile: float
-    note: str | None
-
-
-class Rewards(_Reply):
-    scores: list[Reward] = Field(description="In the order of the request.")
-
-
-class Ideas(_Reply):
-    goal: str
-    source: str = Field(description="The language model, or the policy: `rl` or `sft`.")
-    ideas: list[Idea] = Field(description="Best first.")
-    sampled: int
-    dropped: dict[str, int]
-    set_aside: list[SetAside] = []
-    searched: str | None = Field(None, description="What was searched for prior work.")
-    unfinished: bool = Field(False, description="Calls ended early. The same request goes on.")
+class Ideas(Proposals, _Versioned):
+    """As `raysys ideate` gives them."""
 
 
 class FieldTrends(Trends):
@@ -131,18 +110,14 @@ class FieldTrends(Trends):
 
 class Model(BaseModel):
     name: str
-    state: Literal["untrained", "loading", "ready", "failed"]
-    version: str | None = Field(description="The one that is answering.")
+    state: Literal["untrained", "loading", "ready", "failed"] = "untrained"
+    version: str | None = Field(None, description="The one that is answering.")
     command: str = Field(description="The command that trains it.")
-    error: str | None = Field(description="Why the newest could not be loaded.")
+    error: str | None = Field(None, description="Why the newest could not be loaded.")
 
 
 class Models(BaseModel):
     models: list[Model]
-
-
-class Health(BaseModel):
-    status: Literal["ok"]
 
 
 class Error(BaseModel):

@@ -26,6 +26,7 @@ from raysys.errors import (
 )
 from raysys.notices import Kind, Notice
 from raysys.runtime.failures import worker_errors
+from raysys.serve.schemas import MOST_ITEMS, Files
 
 SUFFIXES = (*DRAFT_SUFFIXES, ".bbl")
 _SECONDS = 30
@@ -49,23 +50,25 @@ class Upload:
     """Corrections, one for each draft. An empty one keeps what was read."""
     texts: Sequence[str] = ()
 
+    @classmethod
+    async def of(cls, form: Files) -> "Upload":
+        files = [(file.filename or "", await file.read()) for file in form.file]
+        return cls(files, form.column, form.date_order, form.title, form.text)
+
     @property
     def is_one_manuscript(self) -> bool:
         """Whether a typed abstract could stand in for one that was not found."""
         return len(self.files) == 1 or any(name.endswith(".tex") for name, _ in self.files)
 
 
-async def read_upload(upload: Upload, most: int) -> ReadDrafts:
+async def read_upload(upload: Upload) -> ReadDrafts:
     if not any(Path(name).suffix.lower() in DRAFT_SUFFIXES for name, _ in upload.files):
         raise UserError(f"That kind of file is not read: use {', '.join(DRAFT_SUFFIXES)}.")
     task = ray.remote(_read).options(name="Reading an upload", num_cpus=0, max_retries=0)
-    reading = task.remote(upload, most)
+    reading = task.remote(upload)
     try:
         with worker_errors():
-            read: ReadDrafts = await asyncio.wait_for(
-                asyncio.wrap_future(reading.future()), _SECONDS
-            )
-            return read
+            return await asyncio.wait_for(asyncio.wrap_future(reading.future()), _SECONDS)
     except TimeoutError:
         raise UserError(f"Reading took over {_SECONDS} seconds: send less at a time.") from None
     except WorkFailed:
@@ -74,7 +77,7 @@ async def read_upload(upload: Upload, most: int) -> ReadDrafts:
         ray.cancel(reading, force=True)
 
 
-def _read(upload: Upload, most: int) -> ReadDrafts:
+def _read(upload: Upload) -> ReadDrafts:
     """No message names the scratch folder, or a flag of the command line."""
     with tempfile.TemporaryDirectory(prefix="raysys-") as scratch:
 
@@ -82,7 +85,7 @@ def _read(upload: Upload, most: int) -> ReadDrafts:
             return _FLAG.sub(r"`\1`", message.replace(scratch + os.sep, ""))
 
         try:
-            read = _read_saved(upload, _save(upload.files, Path(scratch)), most)
+            read = _read_saved(upload, _save(upload.files, Path(scratch)))
         except NeedsAnswer as error:
             raise type(error)(plain(error.problem), _REMEDIES[type(error)], error.choices) from None
         except UserError as error:
@@ -95,13 +98,13 @@ def _without_advice(notice: Notice) -> str:
     return split_sentences(notice)[0] if notice.kind == Kind.SETTINGS else notice
 
 
-def _read_saved(upload: Upload, saved: list[Path], most: int) -> ReadDrafts:
+def _read_saved(upload: Upload, saved: list[Path]) -> ReadDrafts:
     columns = dict(column.split("=", 1) for column in upload.columns)
     settings = IngestSettings(columns=columns, date_order=upload.date_order)
     paths = [path for path in saved if path.is_dir() or path.suffix.lower() in SUFFIXES]
     corrections = list(zip_longest(upload.titles, upload.texts, fillvalue=""))
     title, text = corrections.pop() if len(corrections) == 1 else (None, None)
-    read = read_drafts_with_notes(paths, settings, most=most, title=title, text=text)
+    read = read_drafts_with_notes(paths, settings, most=MOST_ITEMS, title=title, text=text)
     if corrections:
         read = _corrected(read, corrections)
     if unread := [path.name for path in saved if path not in paths]:
@@ -120,8 +123,8 @@ def _save(files: Sequence[tuple[str, bytes]], folder: Path) -> list[Path]:
             with path.open("xb") as file:
                 file.write(content)
         except (OSError, ValueError):
-            said = f"The name {name[:80]!r} is given twice, or is not one that a file can have"
-            raise UserError(f"{said}: rename it.") from None
+            cause = f"The name {name[:80]!r} is given twice, or is not one that a file can have"
+            raise UserError(f"{cause}: rename it.") from None
         top.append(folder / parts[0])
     return list(dict.fromkeys(top))
 

@@ -13,7 +13,6 @@ from raysys.forecast.backtest.backtest import BacktestSummary
 from raysys.forecast.scoring.results import Score, best_first
 from raysys.ideate.data.labels import CLASSES
 from raysys.pipeline.served import FORECAST, REVIEW, Stored
-from raysys.records import Json
 from raysys.report import tables
 from raysys.report.export import scores_csv
 from raysys.report.overview import overview
@@ -21,11 +20,11 @@ from raysys.report.review import review_page, review_view
 from raysys.report.templating import template
 from raysys.report.topic_map import topic_map
 from raysys.report.trends import TrendsView
-from raysys.review.results import Reviews
 from raysys.review.reviewer import sources
 from raysys.serve import schemas
 from raysys.serve.access import reply
-from raysys.serve.service import FilesForm, Service, upload_of, with_notices
+from raysys.serve.reloader import Answer
+from raysys.serve.service import Service
 from raysys.serve.uploads import Upload
 from raysys.workspace.store import Workspace
 
@@ -40,73 +39,71 @@ def views(service: Service) -> APIRouter:
 
     @routes.get("/field")
     def field() -> Response:
-        return reply({"parts": {"field": _field(service.workspace, [])}})
+        return reply({"parts": {"field": _field(service.router.workspace, [])}})
 
     @routes.get("/trends")
     def trends() -> Response:
-        found = service.trends()
-        html = _render("field_trends", trends=TrendsView(found), notices=found.notices)
+        stored = service.trends()
+        html = _render("field_trends", trends=TrendsView(stored), notices=stored.notices)
         return reply({"parts": {"field-trends": html}})
 
     @routes.post("/review")
     async def review(body: schemas.Papers) -> Response:
         answer = await service.drafts(REVIEW, body)
-        return await asyncio.to_thread(_review, service.workspace, answer, ReadDrafts([], []), None)
+        return await asyncio.to_thread(_review, service, answer, ReadDrafts([], []), None)
 
     @routes.post("/review/file")
-    async def review_file(files: FilesForm) -> Response:
-        upload = await upload_of(files)
+    async def review_file(files: schemas.FilesForm) -> Response:
+        upload = await Upload.of(files)
         try:
             answer, read = await service.upload(REVIEW, upload)
         except NeedsAnswer as error:
             question = _render("question", error=error, kind=type(error).__name__, upload=upload)
             return reply({"parts": {"read": question}})
-        return await asyncio.to_thread(_review, service.workspace, answer, read, upload)
+        return await asyncio.to_thread(_review, service, answer, read, upload)
 
     @routes.post("/reward")
     async def reward(body: schemas.Pairs) -> Response:
-        answer = await service.reward(body)
-        return reply({"parts": {"rewards": _render("rewards", answer=answer, classes=CLASSES)}})
+        scores = (await service.reward(body)).result
+        return reply({"parts": {"rewards": _render("rewards", answer=scores, classes=CLASSES)}})
 
     @routes.post("/ideate")
     async def ideate(body: schemas.Goal) -> Response:
-        answer = await service.ideate(body)
+        answer = (await service.ideate(body)).to_json()
         return reply({"html": _render("ideas", answer=answer), "answer": answer})
 
     @routes.post("/ideate/cancel")
     async def cancel_ideate(body: schemas.Goal) -> Response:
-        return reply({"ending": await service.cancel_ideate(body)})
+        return reply({"ending": await service.goals.cancel(service.goal(body))})
 
     @routes.post("/ideate/progress")
     async def ideate_progress(body: schemas.Goal) -> Response:
-        return reply({"step": await service.ideate_progress(body)})
+        return reply({"step": await service.goals.progress(service.goal(body))})
 
     return routes
 
 
-def _review(
-    workspace: Workspace, answer: Json, read: ReadDrafts, upload: Upload | None
-) -> Response:
+def _review(service: Service, answer: Answer, read: ReadDrafts, upload: Upload | None) -> Response:
     """What was read has a form of its own on the page, and is among a download's notices."""
-    reviews, whole = Reviews.model_validate(answer), with_notices(answer, read)
+    reviews, whole = answer.result, answer.with_notices(read.notices)
     scores = best_first([review.score for review in reviews.reviews if review.score])
     downloads = {
-        "review.html": review_page(reviews.model_copy(update={"notices": whole["notices"]})),
-        "review.json": json.dumps(whole, indent=2),
+        "review.html": review_page(whole.result),
+        "review.json": json.dumps(whole.to_json(), indent=2),
     }
     if scores:
         downloads["scores.csv"] = _UTF8_MARK + scores_csv(list(map(asdict, scores)))
     parts = {
         "read": _render("read", read=read, upload=upload) if upload else "",
         "results": _render("results", reviews=reviews, view=review_view(reviews), names=downloads),
-        "field": _field(workspace, scores),
+        "field": _field(service.router.workspace, scores),
     }
     return reply({"parts": parts, "downloads": downloads})
 
 
 def _field(workspace: Workspace, scores: list[Score]) -> str:
     """The map of topics with these drafts on it, and how far to trust their ranking."""
-    model = next((made for made in sources(workspace) if made.name == "model"), None)
+    model = next((source for source in sources(workspace) if source.name == "model"), None)
     if model is None:
         return ""
     try:

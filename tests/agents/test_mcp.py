@@ -20,6 +20,10 @@ from tests.support import ROOT
 
 DRAFT = {"title": TITLE, "abstract": ABSTRACT}
 MANUSCRIPT = f"# {TITLE}\n\n## Abstract\n\n{ABSTRACT}\n\n## Introduction\n\nText.\n"
+DOCUMENTED_FIGURES = {
+    *("rank", "score", "subject_score", "percentile", "percentile_range"),
+    *("top10_chance", "top50_chance", "warnings", "tied_with"),
+}
 NOISY = """
 import os, sys
 from raysys.cli.main import main
@@ -102,6 +106,9 @@ def test_an_agent_searches_scores_and_reviews_over_stdio(root, drafts, tmp_path)
     assert review["forecast"]["percentile"] == first["percentile"]
     assert [own["id"] for own in review["prior_work"]] == [own.id for own in whole.prior_work]
     assert [own["text"] for own in review["claims"]] == [own.text for own in whole.claims]
+    assert not {"nearest", "note"} & {*first, *review["forecast"]}
+    assert not {"score", "sentences", "well_cited", "little_cited"} & review.keys()
+    assert first.keys() >= DOCUMENTED_FIGURES
 
     for result, said in zip(
         results[4:], ("outside the folders", "at most 64", "Row 1", "top_k"), strict=True

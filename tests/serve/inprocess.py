@@ -25,20 +25,14 @@ def _handle(workspace, name, settings):
     model.refresh()
 
     async def answer(request):
-        return (await asyncio.to_thread(model.answer, [request]))[0]
+        return (await asyncio.to_thread(model.answer_all, [request]))[0]
 
     async def status():
         await asyncio.to_thread(model.refresh)
-        return model.version, model.error
+        return await model.status()
 
-    async def progress(request):
-        return model.progress(request)
-
-    async def cancel(request):
-        model.cancel(request)
-
-    methods = answer, status, progress, cancel
-    return SimpleNamespace(**{own.__name__: SimpleNamespace(remote=own) for own in methods})
+    methods = answer, status, model.progress, model.cancel
+    return SimpleNamespace(**{call.__name__: SimpleNamespace(remote=call) for call in methods})
 
 
 @contextmanager

@@ -1,5 +1,6 @@
 import json
 import os
+import pickle
 import socket
 import subprocess
 import sys
@@ -32,18 +33,19 @@ def test_a_request_that_the_model_refuses_leaves_its_batch_alone(cluster, plante
     model = ModelReloader(workspace, "forecast", Settings())
     model.refresh()
     good, bad = ([Draft("1", "Maps", "", None, np.ones(size, np.float32))] for size in (16, 3))
-    first, refused, last = model.answer([good, bad, good * 2])
-    assert model.answer([good, good * 2]) == [first, last]  # each is ranked alone
-    assert (refused.status, "vector of 3 numbers" in refused.message) == (422, True)
-    assert [score["rank"] for score in first["scores"] + last["scores"]] == [1, 1, 2]
-    assert first["scores"][0]["score"] == last["scores"][1]["score"]
-    assert first["version"] == model.version
+    first, refused, last = model.answer_all([good, bad, good * 2])
+    assert model.answer_all([good, good * 2]) == [first, last]  # each is ranked alone
+    refused = pickle.loads(pickle.dumps(refused))  # as on its way to the gateway
+    assert (refused.status_code, "vector of 3 numbers" in refused.detail) == (422, True)
+    assert [score.rank for score in first.result.scores + last.result.scores] == [1, 1, 2]
+    assert first.result.scores[0].score == last.result.scores[1].score
 
 
 @pytest.mark.parametrize(
     ("address", "host", "status"),
     [
         ("127.0.0.1", "localhost:9", 200),
+        ("127.0.0.1", "[::1]:9", 200),
         ("127.0.0.1", "example.test", 403),
         ("10.77.0.1", "localhost", 403),
     ],

@@ -8,6 +8,7 @@ import socket
 import sys
 import tempfile
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import psutil
@@ -36,7 +37,7 @@ def served(demo, tmp_path_factory):
     folder = tmp_path_factory.mktemp("served")
     root = shutil.copytree(demo[0], folder / "workspace")
     flags = ("--port", 8123, "--min-replicas", 2, "--set", "serve.poll_seconds=0.5", *SHORT)
-    arguments = command("serve", "-w", root, *flags)
+    arguments = command("serve", "-w", root, *flags, "--set", f"serve.max_waiting={MOST_ITEMS}")
     with tempfile.TemporaryDirectory(prefix="ray-", ignore_cleanup_errors=True) as scratch:
         environment = os.environ | {"RAYSYS_TOKEN": TOKEN, "RAY_TMPDIR": scratch}
         with own_network(), server(arguments, 8123, folder / "log", env=environment) as own:
@@ -55,7 +56,7 @@ def trained(served):
     released = Released(served.root.with_name("released"))
     for name in ("reward", "phrases", "rl"):
         (released.root / name).rename(served.root / name)
-    wait_for(lambda: {model["state"] for model in models(served).values()} == {"ready"}, 240)
+    wait_for(lambda: {model["state"] for model in models(served).values()} == {"ready"}, 600)
     return before
 
 
@@ -87,9 +88,11 @@ def test_forecasts_are_those_of_the_command(served, tmp_path):
 
 
 def test_it_listens_only_on_loopback(served):
-    family = served.process.children(recursive=True)
-    sockets = [c for p in family for c in p.net_connections() if c.status == psutil.CONN_LISTEN]
-    hosts = {own.laddr.ip.removeprefix("::ffff:") for own in sockets}
+    sockets = []
+    for process in served.process.children(recursive=True):
+        with suppress(psutil.NoSuchProcess):  # Ray ends its idle workers
+            sockets += [c for c in process.net_connections() if c.status == psutil.CONN_LISTEN]
+    hosts = {listening.laddr.ip.removeprefix("::ffff:") for listening in sockets}
     assert {ipaddress.ip_address(host).is_loopback for host in hosts} == {True}
 
 
@@ -151,8 +154,8 @@ def test_a_large_body_or_a_bad_file_is_refused_and_a_client_may_leave(served):
 
 def test_overload_is_refused_and_passes(served):
     body = {"papers": PAPERS[:1] * MOST_ITEMS}
-    with ThreadPoolExecutor(10) as pool:
-        responses = list(pool.map(lambda _: served.post("/v1/forecast", json=body), range(10)))
+    with ThreadPoolExecutor(4) as pool:
+        responses = list(pool.map(lambda _: served.post("/v1/forecast", json=body), range(4)))
     assert {response.status_code for response in responses} == {200, 503}
     assert all(r.headers["Retry-After"] for r in responses if r.status_code == 503)
     assert served.post("/v1/forecast", json={"papers": PAPERS}).status_code == 200

@@ -10,9 +10,8 @@ from playwright.sync_api import expect
 
 from raysys.config.settings import IngestSettings, Settings
 from raysys.corpus.drafts import read_drafts
-from raysys.serve.reloader import ModelReloader
-from raysys.serve.router import ModelRouter
-from raysys.serve.slices import SLICE, ask_in_slices
+from raysys.serve.reloader import Answer, ModelReloader
+from raysys.serve.router import SLICE, ModelRouter
 from raysys.workspace.store import Workspace
 from tests.browser import PHONE, browsing, fits
 from tests.ideate.test_propose import GOAL, MARKUP, OTHER, SOUND, answering, writes
@@ -47,10 +46,10 @@ def test_slices_give_the_answer_of_the_whole(root, name):
 
     async def answer(request):
         assert len(request) <= SLICE
-        return model.answer([request])[0]
+        return model.answer_all([request])[0]
 
-    sliced = asyncio.run(ask_in_slices(router_to(root, name, answer), name, drafts))
-    assert sliced == model.answer([drafts])[0]
+    sliced = asyncio.run(router_to(root, name, answer).ask_in_slices(name, drafts))
+    assert sliced == model.answer_all([drafts])[0]
 
 
 def test_a_small_request_takes_its_turn_and_a_dropped_one_stops(tmp_path):
@@ -61,16 +60,16 @@ def test_a_small_request_takes_its_turn_and_a_dropped_one_stops(tmp_path):
             async with one_at_a_time:
                 await asyncio.sleep(0.001)
                 done.extend(request)
-            return {"version": "1", "scores": request}
+            return Answer(SimpleNamespace(scores=request), "1")
 
         def ask(items):
             router = router_to(tmp_path, "reward", answer)
-            return asyncio.create_task(ask_in_slices(router, "reward", items))
+            return asyncio.create_task(router.ask_in_slices("reward", items))
 
         dropped, kept = ask(["dropped"] * 256), ask(["kept"] * 256)
         await ask(["small"])
         dropped.cancel()
-        assert len((await kept)["scores"]) == 256
+        assert len((await kept).result.scores) == 256
         assert done.index("small") <= 2 * SLICE and done.count("dropped") <= 2 * SLICE
 
     asyncio.run(main())

@@ -12,7 +12,7 @@ from raysys.workspace.folder import Folder, Tensors
 from raysys.workspace.manifest import Manifest
 from raysys.workspace.store import Workspace
 
-_LEAST_BYTES = 64 * 2**20  # a smaller model takes less memory than the process that would hold it
+_LEAST_BYTES = 64 * 2**20  # sharing less would not make up for the process that holds it
 
 
 def with_shared_arrays(workspace: Workspace, parts: Sequence[Manifest]) -> Workspace:

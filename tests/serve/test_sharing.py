@@ -67,7 +67,7 @@ def test_shared_arrays_give_the_same_review_and_go_with_their_model(workspace, m
     rows = [{key: paper[key] for key in ("title", "abstract", "references")}]
     drafts = read_drafts(rows, IngestSettings())
     review, count = reviewed()
-    assert count == 1
+    assert (count, review["reviews"][0]["rank"]) == (1, 1)
     gc.collect()
     wait_for(lambda: not holders(), 30)
     monkeypatch.undo()

@@ -8,6 +8,8 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
 from importlib import metadata
 from importlib.util import find_spec
 from pathlib import Path
@@ -26,6 +28,7 @@ from raysys.ideate.rl.placement import lay_out
 from raysys.ideate.sft.training import place_sft
 from raysys.llm.generation.vllm_engine import SHARED_MEMORY
 from raysys.llm.specs import named_llm, other_llm
+from raysys.pipeline.settings import settings_for
 from raysys.pipeline.status import status
 from raysys.records import Record
 from raysys.runtime.cluster import expected_nodes
@@ -42,6 +45,7 @@ _LEAST_DISK, _LEAST_SHARED_MEMORY = 2 * GIB, 1 * GIB
 _SHOWN = ("raysys", "ray", "torch", "transformers", "trl", "peft")
 _KEYS = ("OPENAI_API_KEY", "OPENALEX_API_KEY", "S2_API_KEY", "GITHUB_TOKEN", "ALTMETRIC_API_KEY")
 _INSTALL = "run `pip install -c constraints.txt -e '{}'` in the clone."
+_Resolve = Callable[[SettingsOverrides], Settings]
 
 
 class Check(Record):
@@ -63,7 +67,12 @@ def doctor(
     location: str, overrides: SettingsOverrides, trial: bool, seconds: float
 ) -> DoctorResult:
     """It writes nothing to the workspace. With a GPU or `trial`, each kind of step is tried."""
-    settings, deadline, nodes = overrides.resolve(), time.monotonic() + seconds, list[Node]()
+    deadline, nodes = time.monotonic() + seconds, list[Node]()
+    try:
+        resolve: _Resolve = partial(settings_for, Workspace(location))
+        settings = resolve(overrides)
+    except (UserError, OSError):  # if the workspace is at fault, its check says so
+        resolve, settings = SettingsOverrides.resolve, overrides.resolve()
     with ThreadPoolExecutor() as pool:  # the hub and a bucket may be slow to answer
         of_this_machine = [
             pool.submit(_checked, "versions", _versions),
@@ -80,7 +89,7 @@ def doctor(
         if nodes and (trial or any(capacity("GPU"))):
             of_cluster += _trials(deadline)
     checks = [future.result() for future in of_this_machine] + of_cluster
-    why_not = {name: why for name in PRESETS if (why := _misfit(name, overrides, nodes))}
+    why_not = {name: why for name in PRESETS if (why := _misfit(name, resolve, overrides, nodes))}
     presets = {name: name not in why_not for name in PRESETS}
     ok = all(check.ok for check in checks)
     return DoctorResult(ok=ok, checks=checks, presets=presets, why_not=why_not)
@@ -161,6 +170,7 @@ def _workspace(location: str) -> str:
         nearest = _existing(location)
         if not nearest.is_dir() or not os.access(nearest, os.W_OK):
             raise UserError(f"{nearest} is not a folder that can be written to: choose another -w.")
+    settings_for(workspace, SettingsOverrides())  # refuses damaged choices
     states = Counter[str]()
     for name, artefact in status(workspace).artefacts.items():
         if artefact.state in ("damaged", "failed"):
@@ -234,12 +244,14 @@ def _trials(deadline: float) -> Iterator[Check]:
             advance(1)
 
 
-def _misfit(preset: str, overrides: SettingsOverrides, nodes: list[Node]) -> str | None:
+def _misfit(
+    preset: str, resolve: _Resolve, overrides: SettingsOverrides, nodes: list[Node]
+) -> str | None:
     if not nodes:
         return "Ray did not start."
     if preset != "laptop" and not any(node.cards for node in nodes):
         return "It needs a GPU."
-    settings = SettingsOverrides(preset, overrides.config, overrides.overrides).resolve()
+    settings = resolve(replace(overrides, preset=preset))
     try:
         place_reward(settings.reward, nodes)
         place_sft(settings, nodes)

@@ -2,11 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from datetime import date
 from pathlib import Path
 from typing import Any
 
 from raysys.config.load import SettingsOverrides
+from raysys.config.settings import Settings
 from raysys.corpus.drafts import Draft, DraftSource, is_table, read_drafts, read_drafts_with_notes
 from raysys.corpus.pairs import PairSource, has_goals, read_own_pairs
 from raysys.corpus.schema import PapersSummary
@@ -19,6 +19,7 @@ from raysys.llm.budget.gate import Gate
 from raysys.llm.budget.spending import UsageReport
 from raysys.notices import Kind, Notice
 from raysys.pipeline.paying import paying_for
+from raysys.pipeline.settings import settings_for
 from raysys.records import Record
 from raysys.workspace.store import Workspace
 
@@ -40,7 +41,7 @@ class Scorer:
         A mapping is like {"title": ..., "abstract": ...}. Order is kept, and each score has its
         `rank`. `settings` may hold `ingest.columns`, `ingest.date_order` or `calls.max_cost`.
         """
-        resolved = SettingsOverrides("laptop", overrides=settings or {}).resolve()
+        resolved = settings_for(self._workspace, SettingsOverrides(overrides=settings or {}))
         read = read_drafts(drafts, resolved.ingest)
         with paying_for(read, self._workspace, Gate(resolved.calls)):
             return self._model.score(read)
@@ -50,14 +51,14 @@ class RewardModel:
     """Scores (goal, idea) pairs. `location` is a workspace, or a reward model's own folder."""
 
     def __init__(self, location: str | Path = "workspace") -> None:
-        store = Workspace(location)
+        self._workspace = workspace = Workspace(location)
         self.notices: list[Notice] = []
-        folder = store.root
+        folder = workspace.root
         if not any(map(folder.exists, ("reward.json", "adapter_config.json"))):
-            model = store.require("reward", "train-reward")
-            folder = store.folder(model)
+            model = workspace.require("reward", "train-reward")
+            folder = workspace.folder(model)
             stale = Notice(Kind.STALE, "The reward model is older than its pairs: train it again.")
-            self.notices = [stale] if store.is_stale(model) else synthetic_notice(store)
+            self.notices = [stale] if workspace.is_stale(model) else synthetic_notice(workspace)
         self._model = TrainedReward(folder)
         self.notices += self._model.notices
 
@@ -68,8 +69,8 @@ class RewardModel:
 
         Order is kept. `settings` may hold `ingest.columns`.
         """
-        options = SettingsOverrides("laptop", overrides=settings or {}).resolve().ingest
-        return self._model.score(list(read_own_pairs(pairs, options, labelled=False)))
+        resolved = settings_for(self._workspace, SettingsOverrides(overrides=settings or {}))
+        return self._model.score(list(read_own_pairs(pairs, resolved.ingest, labelled=False)))
 
 
 def run_forecast(
@@ -123,10 +124,12 @@ def score(
     text: str | None = None,
 ) -> ScoreResult:
     """Pairs go to the reward model, unless the workspace has a forecaster and no reward model."""
-    workspace, options = Workspace(location), overrides.resolve().ingest
+    workspace = Workspace(location)
+    settings = settings_for(workspace, overrides)
     has_forecaster, has_reward = (bool(workspace.manifest(name)) for name in ("model", "reward"))
     file = source[0] if len(source) == 1 and isinstance(source[0], Path) else None
     may_be_pairs = goal is None and (has_reward or not has_forecaster)
+    options = settings.ingest
     if file and may_be_pairs and is_table(file, options) and has_goals(file, options):
         return _score_pairs(location, file, overrides.overrides, [])
     if goal is None and has_reward and not has_forecaster:
@@ -136,24 +139,27 @@ def score(
         )
     model = open_model(workspace) if goal is None else None
     drafts, notices, _ = read_drafts_with_notes(file or source, options, title=title, text=text)
-    if model is None:
-        pairs = [{"id": draft.id, "goal": goal, "idea": draft.text} for draft in drafts]
-        return _score_pairs(location, pairs, None, notices)
-    with paying_for(drafts, workspace, Gate(overrides.resolve().calls)) as gate:
-        result = score_drafts(model, drafts, notices, options.counted_on)
-    if gate.estimates:
-        result.usage = gate.finish()
-    return result
+    if model:
+        return score_drafts(workspace, model, settings, drafts, notices)
+    pairs = [{"id": draft.id, "goal": goal, "idea": draft.text} for draft in drafts]
+    return _score_pairs(location, pairs, None, notices)
 
 
 def score_drafts(
-    model: FittedModel, drafts: Sequence[Draft], notices: list[Notice], counted_on: date | None
+    workspace: Workspace,
+    model: FittedModel,
+    settings: Settings,
+    drafts: Sequence[Draft],
+    notices: list[Notice],
 ) -> ScoreResult:
-    scores, backtest, early_notices = model.with_early_citations(drafts, counted_on)
-    notices = [*notices, *model.notices, *early_notices]
+    with paying_for(drafts, workspace, Gate(settings.calls)) as gate:
+        scores, backtest, remarks = model.with_early_citations(drafts, settings.ingest.counted_on)
+    notices = [*notices, *model.notices, *remarks]
     result = ScoreResult(scores=scores, notices=notices, field=model.field, trust=model.trust)
     if backtest:
         result.early_citations = backtest
+    if gate.estimates:
+        result.usage = gate.finish()
     return result
 
 

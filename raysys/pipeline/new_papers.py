@@ -18,10 +18,9 @@ from raysys.corpus.readers.rows import RowReader
 from raysys.corpus.services.searching import QUERY, search
 from raysys.errors import UserError
 from raysys.forecast.scoring.scorer import open_model
-from raysys.llm.budget.gate import Gate
 from raysys.notices import Kind, Notice
 from raysys.pipeline.api import ScoreResult, score_drafts
-from raysys.pipeline.paying import paying_for
+from raysys.pipeline.settings import settings_for
 from raysys.workspace.folder import Folder
 from raysys.workspace.store import Workspace
 
@@ -46,10 +45,13 @@ def score_new(
     """The papers are fetched afresh each time, and the workspace is not written to."""
     if "ingest.counted_on" in overrides.overrides:
         raise UserError("A query's citations are counted as it is fetched: leave out --counted-on.")
-    first = _first_day(since or overrides.resolve().select.since or _USUAL_SINCE)
-    chosen = {"select.since": first} | ({"select.limit": limit} if limit else {})
-    settings = replace(overrides, overrides={**overrides.overrides, **chosen}).resolve()
-    model = open_model(Workspace(location))  # a missing model is refused before a service is asked
+    workspace = Workspace(location)
+    first = _first_day(since or settings_for(workspace, overrides).select.since or _USUAL_SINCE)
+    chosen = {**overrides.overrides, "select.since": first, "ingest.counted_on": None}
+    if limit:
+        chosen["select.limit"] = limit
+    settings = settings_for(workspace, replace(overrides, overrides=chosen))
+    model = open_model(workspace)  # a missing model is refused before a service is asked
     with TemporaryDirectory() as folder:
         parts, notices = search(query, settings, Folder.at(folder), is_corpus=False)
         records = [record for part in parts for record in part.records(DraftColumnFinder({}))]
@@ -58,8 +60,7 @@ def score_new(
     summary = f"Papers of {query} since {first}: {len(drafts):,}."
     if bare := len(records) - len(readable):
         summary += f" Left out, with no title or abstract: {bare:,}."
-    with paying_for(drafts, Workspace(location), Gate(settings.calls)):
-        return score_drafts(model, drafts, [Notice(Kind.INPUT, summary), *notices], None)
+    return score_drafts(workspace, model, settings, drafts, [Notice(Kind.INPUT, summary), *notices])
 
 
 def _with_text(query: str, records: list[RawRecord]) -> Iterator[RawRecord]:

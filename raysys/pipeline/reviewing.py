@@ -16,6 +16,7 @@ from raysys.llm.client import LlmClient
 from raysys.llm.specs import named_llm
 from raysys.notices import Kind, Notice
 from raysys.pipeline.paying import REVIEW_READINGS, paying_for
+from raysys.pipeline.settings import settings_for
 from raysys.report.review import review_page
 from raysys.review import reviewer
 from raysys.review.results import Reviews
@@ -59,7 +60,7 @@ class Reviewer:
         Order is kept. `title` and `text` correct what is read from a single draft. `settings` has
         dotted keys, such as `ingest.columns`, or `llm.model` and `calls.max_cost` for verdicts.
         """
-        overrides = SettingsOverrides("laptop", overrides=settings or {})
+        overrides = SettingsOverrides(overrides=settings or {})
         result = _review(self._workspace, self._reviewer, overrides, drafts, title, text)
         if not isinstance(result, ReviewResult):
             raise UserError("A dry run gives no review: run `raysys review --dry-run` for a price.")
@@ -98,7 +99,7 @@ def _review(
     title: str | None,
     text: str | None,
 ) -> "ReviewResult | DryRunResult":
-    settings = overrides.resolve()
+    settings = settings_for(workspace, overrides)
     llm, client = named_llm(settings), LlmClient(workspace, settings, "review")
     read = read_drafts_with_notes(source, settings.ingest, most=MOST_DRAFTS, title=title, text=text)
     opened = opened or reviewer.Reviewer(workspace)

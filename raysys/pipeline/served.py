@@ -9,7 +9,6 @@ from functools import partial
 from itertools import chain, count, islice
 from typing import Any, Protocol
 
-from raysys.config.alignment import RewardWeights
 from raysys.config.settings import Settings
 from raysys.corpus.drafts import Draft
 from raysys.corpus.pairs import Pair
@@ -169,10 +168,8 @@ class _Ideator:
         folder = workspace.folder(trained)
         self._adapter = replace(read_adapter(folder), version=next(_adapter_numbers))
         device, rank = best_device(), self._adapter.rank
-        paid = trained.settings.get("rl", {}).get("rewards")
-        weights = RewardWeights.model_validate(paid) if paid else settings.rl.rewards
         parts = {part.name: part for part in model.parts}
-        spec = reward_spec_of(workspace, parts.get, weights, options.forecast)
+        spec = reward_spec_of(workspace, parts.get, settings.rl.rewards, options.forecast)
         reserved = _REWARD_COPIES * spec.memory()
         setup = SamplerSpec(
             read_policy(folder), settings.sampling, options.max_tokens, rank, device, reserved

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 from raysys.runtime.failures import worker_errors
 from raysys.runtime.logs import native_logs_in_a_file
 from raysys.runtime.progress import progress
+from raysys.runtime.tasks import stop_signal
 from raysys.workspace.folder import Folder
 
 if TYPE_CHECKING:
@@ -81,10 +82,14 @@ def collect(dataset: "ray.data.Dataset", label: str, total: int | None = None) -
 
 
 def stream(dataset: "ray.data.Dataset", label: str) -> Iterator[pa.Table]:
+    """A thread that is told to stop does so at the next batch."""
+    stop = stop_signal.get()
     dataset.set_name(label)
     dataset.context.raise_original_map_exception = True
     with worker_errors():
         for batch in dataset.iter_batches(
             batch_size=None, batch_format="pyarrow", prefetch_batches=0
         ):
+            if stop and stop.is_set():
+                raise KeyboardInterrupt
             yield pa.table(batch)

@@ -14,6 +14,7 @@ from raysys.errors import UserError
 from raysys.llm.budget.spending import dollars
 from raysys.llm.specs import named_llm
 from raysys.pipeline.served import IDEATE, REWARD, TRAINED_BY, server_gate, stored
+from raysys.pipeline.settings import settings_for
 from raysys.runtime.private_apis import HEAD_NODE
 from raysys.runtime.scaling import capacity
 from raysys.serve.access import token_digest
@@ -37,8 +38,9 @@ def build(args: Mapping[str, Any]) -> serve.Application:
     """The application for `serve run`, from `workspace`, and perhaps `preset` and `settings`."""
     if unknown := args.keys() - {"workspace", "preset", "settings"}:
         raise UserError(f"There is no argument {min(unknown)}: give workspace, preset or settings.")
-    settings = SettingsOverrides(args.get("preset"), None, args.get("settings") or {}).resolve()
     workspace = Workspace(args.get("workspace", "workspace"))
+    overrides = SettingsOverrides(args.get("preset"), None, args.get("settings") or {})
+    settings = settings_for(workspace, overrides)
     check(workspace, settings)
     return application(workspace, settings)
 

@@ -3,6 +3,14 @@
 import os
 import subprocess
 import sys
+import threading
+from contextvars import Context
+
+import pyarrow as pa
+import pytest
+
+from raysys.runtime.running import dataset_of, stream
+from raysys.runtime.tasks import stop_signal
 
 OVERLAPPING = """
 import os, sys, threading
@@ -41,3 +49,13 @@ def test_the_first_thread_to_redirect_may_be_the_first_to_leave(tmp_path):
     assert "native noise" not in shown.stderr and "\x1b" not in shown.stderr
     [log] = tmp_path.glob("raysys-driver-*.log")
     assert log.read_text() == "native noise\n"
+
+
+def test_a_dataset_stops_when_its_thread_is_told_to(cluster):
+    stop, context = threading.Event(), Context()
+    context.run(stop_signal.set, stop)
+    batches = stream(dataset_of(pa.table({"n": range(4)}), block=1), "Counting")
+    assert len(context.run(next, batches)) == 1
+    stop.set()
+    with pytest.raises(KeyboardInterrupt):
+        context.run(next, batches)

@@ -116,8 +116,10 @@ class ModelRouter:
             with suppress(OSError, UserError, RayError, RayServeException):
                 if await self._is_trained(name):
                     model.version, model.error = await self._handles[name].status.remote()
-                    unready = "failed" if model.error else "loading"
-                    model.state = "ready" if model.version else unready
+                    if model.version:
+                        model.state = "ready"
+                    else:
+                        model.state = "failed" if model.error else "loading"
             await asyncio.sleep(self.settings.serve.poll_seconds)
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 
 import httpx
 
+from tests.jobs.holding import HELD
 from tests.support import ROOT, wait_for
 
 HEAD, METRICS_PORT = "10.77.0.1", 8080
@@ -62,27 +63,31 @@ class Cluster:
         flags = f"--head --node-ip-address {HEAD} --metrics-export-port {METRICS_PORT}"
         self._start(HEAD, "switch", f"{flags} --num-cpus {cpus}", "")
 
-    def add_worker(self, cpus):
-        """Killing the process that it returns ends the whole node at once."""
+    def add_worker(self, cpus, hold_after=""):
+        """Killing the process that it returns ends the whole node at once.
+
+        `hold_after` is the pattern of holding.py.
+        """
         number = len(self._processes) + 1
         address, link = f"10.77.0.{number}", f"node{number}"
         flags = f"--address {HEAD}:6379 --node-ip-address {address} --num-cpus {cpus}"
-        return self._start(
-            address, link, flags, _JOIN.format(link=link, address=address, head=HEAD)
-        )
+        network = _JOIN.format(link=link, address=address, head=HEAD)
+        return self._start(address, link, flags, network, hold_after)
 
     def stop(self):
         for process in self._processes:
             process.kill()
             process.wait()
 
-    def _start(self, address, link, flags, network):
+    def _start(self, address, link, flags, network, hold_after=""):
         models = shlex.join(map(str, self._models))
         script = _NODE.format(root=ROOT, models=models, network=network, ray=RAY, flags=flags)
         kept = {k: v for k, v in os.environ.items() if not k.startswith(("RAY_", "HF_", "GLOO_"))}
         environment = kept | {
             "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
             **{"HOME": "/mnt/home", "TMPDIR": "/mnt", "HF_HOME": "/mnt/models"},
+            **{"HOLD_AFTER": hold_after, "PYTHONPATH": str(Path(__file__).parent)},
+            **{"RAY_enable_worker_prestart": "0", "RAY_prestart_worker_first_driver": "0"},
             **{"HF_HUB_OFFLINE": "1", "GLOO_SOCKET_IFNAME": link},
             **{"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": self.token},
             **{"RAY_USAGE_STATS_REPORT_URL": "disabled", "RAY_worker_niceness": "0"},
@@ -107,6 +112,10 @@ class Cluster:
 
         wait_for(has_joined)
         return process
+
+
+def is_held(worker):
+    return Path(f"/proc/{worker.pid}/root", HELD).exists()
 
 
 def _ip(words):

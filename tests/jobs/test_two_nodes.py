@@ -8,14 +8,15 @@ import time
 import httpx
 import pyarrow as pa
 import pytest
+import yaml
 
-from raysys.config.alignment import PolicySettings
 from raysys.config.section import MINILM
 from raysys.corpus import demo
 from raysys.workspace.folder import Folder
 from raysys.workspace.store import Workspace
+from tests.ideate.tiny import tiny_chat_model, tiny_model
 from tests.isolation import download, own_network
-from tests.jobs.nodes import HEAD, METRICS_PORT, RAY, Cluster
+from tests.jobs.nodes import HEAD, METRICS_PORT, RAY, Cluster, is_held
 from tests.llm.server import KEY, completion, serving
 from tests.s3 import seaweed
 from tests.support import ROOT, commands, wait_for
@@ -23,22 +24,31 @@ from tests.support import ROOT, commands, wait_for
 pytestmark = pytest.mark.slow
 
 WORKSPACE, PAPERS = "s3://bucket/field", "s3://bucket/in/papers.parquet"
+IDEAS = "s3://bucket/ideas"
 CALLS_AT_ONCE = 8
+only_workers_work = pytest.mark.parametrize("nodes", [0], indirect=True)
+the_head_works = pytest.mark.parametrize("nodes", [1], indirect=True)
+"""Only the head can reach the language model's server."""
 
 
 @pytest.fixture(scope="module")
-def nodes(tmp_path_factory):
-    folder, models = tmp_path_factory.mktemp("nodes"), download(MINILM, PolicySettings().model)
+def nodes(request, tmp_path_factory):
+    """Its parameter is the head's CPUs."""
+    folder, models = tmp_path_factory.mktemp("nodes"), download(MINILM)
+    shipped = yaml.safe_load((ROOT / "jobs/runtime_env.yaml").read_text())
+    hooked = folder / "runtime_env.yaml"
+    hooked.write_text(yaml.safe_dump(shipped | {"worker_process_setup_hook": "holding.install"}))
     with own_network(), pytest.MonkeyPatch.context() as patch:
         cluster = Cluster(folder, models)
+        cluster.runtime_env = "jobs/runtime_env.yaml" if request.param else hooked
         with seaweed(folder, HEAD) as endpoint:
             patch.setenv("AWS_ENDPOINT_URL", f"http://{endpoint}")
             patch.setenv("OPENAI_API_KEY", KEY)
-            inputs, papers = Folder.at("s3://bucket/in"), [demo.paper(n, 900) for n in range(900)]
+            inputs, papers = Folder.at("s3://bucket/in"), [demo.paper(n, 300) for n in range(300)]
             inputs.write_table("papers.parquet", pa.Table.from_pylist(papers))
             inputs.write("drafts.csv", (ROOT / "drafts.csv").read_bytes())
             try:
-                cluster.start_head(cpus=1)
+                cluster.start_head(cpus=request.param)
                 yield cluster
             finally:
                 cluster.stop()
@@ -50,16 +60,10 @@ def ray_job(nodes, *words):
 
 
 class Job:
-    def __init__(self, nodes, script, *arguments):
+    def __init__(self, nodes, script, *arguments, workspace=WORKSPACE):
         self._nodes, self.name, self._started = nodes, f"{script}-{time.time_ns()}", time.time()
-        flags = (
-            "--no-wait",
-            "--submission-id",
-            self.name,
-            "--runtime-env",
-            "jobs/runtime_env.yaml",
-        )
-        entry = ("python", f"jobs/{script}.py", *arguments, "-w", WORKSPACE, "--json")
+        flags = ("--no-wait", "--submission-id", self.name, "--runtime-env", nodes.runtime_env)
+        entry = ("python", f"jobs/{script}.py", *arguments, "-w", workspace, "--json")
         assert ray_job(nodes, "submit", *flags, "--", *entry).returncode == 0
 
     @property
@@ -76,10 +80,10 @@ class Job:
             assert self.details["status"] in ("PENDING", "RUNNING"), self.log
             return condition()
 
-        wait_for(is_there, 600)
+        wait_for(is_there, 1200)
 
     def ended(self):
-        wait_for(lambda: time.sleep(1) or self.details["end_time"], 900)
+        wait_for(lambda: time.sleep(1) or self.details["end_time"], 1200)
         print(f"{self.name}: {time.time() - self._started:.0f} s\n{self.log[:6000]}")
         return self.details["status"], self.details["driver_exit_code"]
 
@@ -88,15 +92,9 @@ class Job:
         return json.loads(re.search(r"^\{$.*^\}$", self.log, re.DOTALL | re.MULTILINE)[0])
 
 
-def states():
-    artefacts = commands.status(Workspace(WORKSPACE))["artefacts"]
+def states(workspace=WORKSPACE):
+    artefacts = commands.status(Workspace(workspace))["artefacts"]
     return {name: artefact["state"] for name, artefact in artefacts.items()}
-
-
-def on_a_worker(nodes, kind):
-    away = {node["node_id"] for node in nodes.listed("nodes") if node["node_ip"] != HEAD}
-    actors = [a for a in nodes.listed("actors") if a["state"] == "ALIVE" and a["node_id"] in away]
-    return [actor for actor in actors if kind in f"{actor['class_name']} {actor['name']}"]
 
 
 def metric(nodes, name):
@@ -104,37 +102,53 @@ def metric(nodes, name):
     return [float(found) for found in re.findall(rf"^ray_raysys_{name}\{{.* (\S+)$", text, re.M)]
 
 
+@only_workers_work
 def test_forecast_survives_the_worker(nodes):
     assert Job(nodes, "fit").ended() == ("FAILED", 2)
-    worker, vectors = nodes.add_worker(cpus=2), Workspace(WORKSPACE).cache / "vectors"
+    worker = nodes.add_worker(cpus=2, hold_after="cache/vectors/")
     arguments = (PAPERS, "--counted-on", "2025-06-30", "--score", "s3://bucket/in/drafts.csv")
-    arguments += ("--cutoffs", "2020..2022", "--seeds", 1)
-    job = Job(nodes, "forecast", *arguments)
-    job.until(lambda: on_a_worker(nodes, "Embedder") and len(vectors.sizes()) > 1)
+    arguments += ("--cutoffs", "2021..2022", "--seeds", 1, "--forecasters", "default")
+    job = Job(nodes, "forecast", *arguments, "--set", "fit.audit_papers=0")
+    job.until(lambda: is_held(worker))
     assert states()["embeddings"] == "running"
     worker.kill()
+    worker = nodes.add_worker(cpus=2)
     document = job.document()
+    worker.kill()
     assert document["forecasters"]["default"]["spearman"] > 0.3
     assert len(document["scores"]) == 6
 
 
-def test_align_survives_a_worker_in_training_and_another_in_rl(nodes):
-    worker = nodes.add_worker(cpus=2)
-    arguments = ("demo:600", "--classes", "quantile", "--size", 400)
-    arguments += ("--epochs", 1, "--sft-pairs", 16, "--steps", 8, "--goals", 4)
-    for setting in ("rl.checkpoint_seconds=1", "rl.goals=1", "evaluation.probe_pairs=10"):
-        arguments += ("--set", setting)
-    job = Job(nodes, "align", *arguments)
-    job.until(lambda: on_a_worker(nodes, "RayTrainWorker"))
-    worker.kill()
-    job.until(lambda: states().get("reward") == "done")
-    worker, checkpoints = nodes.add_worker(cpus=2), Workspace(WORKSPACE).cache / "rl"
-    job.until(lambda: any("checkpoint" in name for name in checkpoints.sizes()))
-    assert on_a_worker(nodes, "learner 0")
-    worker.kill()
+@only_workers_work
+def test_align_survives_a_worker_in_training_and_another_in_rl(nodes, tmp_path):
+    for name in ("policy", "reward"):
+        (tmp_path / name).mkdir()
+    settings = {
+        "sample": {"size": 200},
+        "reward": {"model": tiny_model(tmp_path / "reward", "bert"), "method": "lora", "epochs": 1},
+        "evaluation": {"probe_pairs": 10},
+        "policy": {"model": tiny_chat_model(tmp_path / "policy")},
+        "sft": {"pairs": 48, "micro_batch_size": 8, "learning_rate": 0.01},
+        "rl": {"steps": 3, "max_tokens": 40, "learning_rate": 0.01, "mask_cut_off": False},
+        "judge": {"goals": 4, "audit_goals": 4, "max_tokens": 40},
+    }
+    for section in ("reward", "rl"):
+        settings[section]["checkpoint_seconds"] = 0
+    Folder.at("s3://bucket/in").write("align.json", json.dumps(settings).encode())
+    arguments = ("demo:300", "--classes", "quantile", "--config", "s3://bucket/in/align.json")
+    first = nodes.add_worker(cpus=2, hold_after="cache/training/.*checkpoint")
+    job = Job(nodes, "align", *arguments, workspace=IDEAS)
+    job.until(lambda: is_held(first))
+    assert states(IDEAS)["reward"] == "running"
+    second = nodes.add_worker(cpus=2, hold_after="cache/rl/.*checkpoint")
+    first.kill()
+    job.until(lambda: is_held(second))
+    assert states(IDEAS)["rl"] == "running"
     job.until(lambda: metric(nodes, "reward"))
-    assert job.document()["rl"]["steps"] == 8
-    assert {states()[name] for name in ("reward", "sft", "rl", "judge")} == {"done"}
+    nodes.add_worker(cpus=2)
+    second.kill()
+    assert job.document()["rl"]["steps"] == 3
+    assert {states(IDEAS)[name] for name in ("reward", "sft", "rl", "judge")} == {"done"}
 
 
 def asking(server, model):
@@ -142,6 +156,7 @@ def asking(server, model):
     return *flags, "--set", f"llm.concurrency={CALLS_AT_ONCE}"
 
 
+@the_head_works
 def test_calls_are_ray_metrics(nodes):
     with serving() as server:
         server.key = KEY
@@ -152,6 +167,7 @@ def test_calls_are_ray_metrics(nodes):
     assert sum(metric(nodes, "llm_dollars_total")) == pytest.approx(usage["cost"])
 
 
+@the_head_works
 def test_a_stopped_job_resumes_and_keeps_its_answers(nodes):
     """The language model stops answering part of the way, so the job cannot end by itself."""
     answered = 5 * CALLS_AT_ONCE

@@ -106,6 +106,18 @@ class Folder:
     def read_tensors(self, name: str) -> Tensors:
         return safetensors.numpy.load(self.read(name))
 
+    def read_stacked(self, key: str) -> npt.NDArray[Any]:
+        """One array from this folder's files, which each hold some of its rows under `key`."""
+        sizes = self.sizes()
+        first = self.read_tensors(min(sizes))[key]
+        most_rows = sum(sizes.values()) // first[0].nbytes  # so no more than one file is held twice
+        stacked, end = np.empty((most_rows, *first.shape[1:]), first.dtype), 0
+        for name in sizes:
+            block = self.read_tensors(name)[key] if end else first
+            stacked[end : end + len(block)] = block
+            end += len(block)
+        return stacked[:end]
+
     def write(self, name: str, data: bytes | pa.Buffer) -> None:
         if self.is_local:
             with replacing(Path(self.path_of(name))) as file:

@@ -89,12 +89,7 @@ class FittedModel:
         self._probes = folder.read_table("probes.parquet").to_pydict()
         self.papers = read_papers(folder, manifest)
         self._ends = periods(self.papers)[1].astype(np.float64)
-        self.vectors = np.empty((len(self.papers), self._centroids.shape[1]), np.float32)
-        start = 0
-        for name in (folder / "vectors").sizes():
-            block = (folder / "vectors").read_tensors(name)["vectors"]
-            self.vectors[start : start + len(block)] = block
-            start += len(block)
+        self.vectors = (folder / "vectors").read_stacked("vectors")
         self._centre = Centre.of(self.vectors)
 
     def score(self, drafts: Sequence[Draft]) -> list[Score]:

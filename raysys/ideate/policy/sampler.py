@@ -100,8 +100,8 @@ class Sampler:
         decoding["stops"] = self.prompt.stops
         seeds = [seed, *random.Random(seed).sample(range(2**31), len(prompts) * count - 1)]
         requests = [
-            Request(prompts[place // count], self._spec.max_tokens, seed=own, **decoding)
-            for place, own in enumerate(seeds)
+            Request(prompts[place // count], self._spec.max_tokens, seed=drawn, **decoding)
+            for place, drawn in enumerate(seeds)
         ]
         rollouts = [
             Rollout(self.prompt.text(done.tokens), done.tokens, done.log_probs, done.cut_off)

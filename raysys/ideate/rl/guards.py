@@ -17,14 +17,14 @@ def phrases(text: str, length: int) -> list[tuple[str, ...]]:
 
 
 def distinct_share(texts: Sequence[str], length: int) -> float:
-    found = [phrase for text in texts for phrase in phrases(text, length)]
-    return len(set(found)) / len(found) if found else 1.0
+    uses = [phrase for text in texts for phrase in phrases(text, length)]
+    return len(set(uses)) / len(uses) if uses else 1.0
 
 
 def shared_phrases(text: str, other: str) -> float:
     """The share of the text's five-word phrases that the other has too."""
-    own, known = phrases(text, 5), set(phrases(other, 5))
-    return sum(phrase in known for phrase in own) / len(own) if own else 0.0
+    uses, known = phrases(text, 5), set(phrases(other, 5))
+    return sum(phrase in known for phrase in uses) / len(uses) if uses else 0.0
 
 
 def repetition(idea: str) -> float:

@@ -7,18 +7,20 @@ from typing import Any
 
 import peft
 import torch
-from torch import Tensor
+from torch import Tensor, distributed
 from transformers.modeling_layers import GradientCheckpointingLayer
 
-from raysys.config.alignment import RlSettings
+from raysys.config.alignment import PolicySettings, RlSettings
 from raysys.errors import UserError
 from raysys.ideate.optimising import checkpoint, notes_of, restore, sum_over_workers, trained
+from raysys.ideate.policy.adapters import write_policy
 from raysys.ideate.rl.objective import advantages, token_losses
 from raysys.ideate.rl.packing import Pack, can_share_prompts, packs
 from raysys.ideate.rl.rewards import Scored
 from raysys.llm.generation.adapter import Adapter
 from raysys.runtime.models import load_causal_lm, precision
-from raysys.workspace.folder import Tensors
+from raysys.runtime.training import CHECKPOINT
+from raysys.workspace.folder import Folder
 
 _MOST_GRADIENT_NORM = 1.0
 _MEASURES = ("loss", "kl", "clipped", "mismatch", "entropy")
@@ -39,9 +41,12 @@ class Learner:
         self._reference = [weight.detach().clone() for weight in self.weights.values()]
         self._optimiser = torch.optim.Adam(self.weights.values(), options.learning_rate)
 
-    def update(self, groups: Sequence[Scored], rank: int = 0, workers: int = 1) -> dict[str, float]:
+    def update(self, groups: Sequence[Scored]) -> dict[str, float]:
         """Every learner gets every group, and takes its share. With no groups, nothing changes."""
         started, measured = time.monotonic(), {}
+        rank, workers = 0, 1
+        if distributed.is_initialized():
+            rank, workers = distributed.get_rank(), distributed.get_world_size()
         if groups:
             measured = self.gradients(groups, rank, workers)
             norm = torch.nn.utils.clip_grad_norm_(self.weights.values(), _MOST_GRADIENT_NORM)
@@ -54,12 +59,12 @@ class Learner:
 
     def gradients(self, groups: Sequence[Scored], rank: int, workers: int) -> dict[str, float]:
         """Leaves the whole step's gradient on the weights, and returns means over its tokens."""
-        every = [pack for scored in groups for pack in self._packs(scored)]
-        tokens = sum(pack.idea_tokens for pack in every)
+        step_packs = [pack for scored in groups for pack in self._packs(scored)]
+        tokens = sum(pack.idea_tokens for pack in step_packs)
         sums = torch.zeros(len(_MEASURES), device=self._device)
         for weight in self.weights.values():  # a learner with no share still has gradients to add
             weight.grad = torch.zeros_like(weight)
-        for pack in sorted(every, key=lambda pack: pack.idea_tokens)[rank::workers]:
+        for pack in sorted(step_packs, key=lambda pack: pack.idea_tokens)[rank::workers]:
             ids, sampled, advantage = pack.by_token(self._device)
             with torch.no_grad(), self._as_reference():
                 reference = _chosen(self._logits(pack) / self._temperature, ids)
@@ -84,18 +89,26 @@ class Learner:
         copies = {name: weight.to(dtype, copy=True).cpu() for name, weight in weights.items()}
         return Adapter.of(self._config, copies, self.version)
 
-    def state(self) -> Tensors:
-        return checkpoint(self.weights, self._optimiser, {"version": self.version})
+    def save(self, scratch: Folder) -> None:
+        state = checkpoint(self.weights, self._optimiser, {"version": self.version})
+        scratch.write_tensors(CHECKPOINT, state)
 
-    def restore(self, state: Tensors) -> None:
-        restore(self.weights, self._optimiser, state)
-        self.version = notes_of(state)["version"]
+    def resume(self, scratch: Folder) -> int:
+        """Loads the checkpoint, if any. Returns the version, which is also a place in the data."""
+        if scratch.exists(CHECKPOINT):
+            state = scratch.read_tensors(CHECKPOINT)
+            restore(self.weights, self._optimiser, state)
+            self.version = notes_of(state)["version"]
+        return self.version
+
+    def publish(self, folder: Folder, policy: PolicySettings) -> None:
+        write_policy(folder, policy, self.adapter(torch.float32))
 
     def _packs(self, scored: Scored) -> Iterator[Pack]:
-        own = advantages(torch.tensor(scored.total)).tolist()
         used = scored.used(self._options.mask_cut_off)
         rollouts = [scored.group.rollouts[place] for place in used]
-        return packs(scored.group.prompt, rollouts, [own[n] for n in used], self._pack_tokens)
+        of_used = advantages(torch.tensor(scored.total))[used].tolist()
+        return packs(scored.group.prompt, rollouts, of_used, self._pack_tokens)
 
     def _logits(self, pack: Pack) -> Tensor:
         dtype = precision(self._device)
@@ -106,13 +119,13 @@ class Learner:
 
     @contextmanager
     def _as_reference(self) -> Iterator[None]:
-        own = [weight.data for weight in self.weights.values()]
+        current = [weight.data for weight in self.weights.values()]
         for weight, start in zip(self.weights.values(), self._reference, strict=True):
             weight.data = start
         try:
             yield
         finally:
-            for weight, now in zip(self.weights.values(), own, strict=True):
+            for weight, now in zip(self.weights.values(), current, strict=True):
                 weight.data = now
 
 

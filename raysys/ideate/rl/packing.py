@@ -38,24 +38,21 @@ class Pack:
             "use_cache": False,
         }
         if len(self.rollouts) > 1:
-            of = torch.tensor(owners, device=device)
-            visible = ((of[:, None] == of) | (of == 0)).tril()
+            owner_of = torch.tensor(owners, device=device)
+            visible = ((owner_of[:, None] == owner_of) | (owner_of == 0)).tril()
             mask = torch.where(visible, 0.0, -torch.inf).to(dtype)
             inputs["attention_mask"] = mask[None, None]
             inputs["position_ids"] = torch.tensor([positions], device=device)
         return inputs, torch.tensor(rows, device=device)
 
-    def by_token(self, device: str) -> tuple[Tensor, Tensor, Tensor]:
+    def by_token(self, device: str) -> list[Tensor]:
         """Each idea token's id, the sampler's log-probability of it, and its advantage."""
-        rows = [
-            (token, log_prob, advantage)
-            for rollout, advantage in zip(self.rollouts, self.advantages, strict=True)
-            for token, log_prob in zip(rollout.tokens, rollout.log_probs, strict=True)
-        ]
-        ids, log_probs, advantages = (
-            torch.tensor(column, device=device) for column in zip(*rows, strict=True)
-        )
-        return ids, log_probs, advantages
+        ids, log_probs, advantages = [], [], []
+        for rollout, advantage in zip(self.rollouts, self.advantages, strict=True):
+            ids += rollout.tokens
+            log_probs += rollout.log_probs
+            advantages += [advantage] * len(rollout.tokens)
+        return [torch.tensor(column, device=device) for column in (ids, log_probs, advantages)]
 
 
 def packs(

@@ -49,7 +49,8 @@ class Layout:
 
     def without_learners(self) -> "Layout":
         """The layout for generation alone, in which a learner's device gets a rollout engine."""
-        bundles = [tuple(r for r in own if r != LEARNER) or (SAMPLER,) for own in self.bundles]
+        others = [tuple(role for role in bundle if role != LEARNER) for bundle in self.bundles]
+        bundles = [bundle or (SAMPLER,) for bundle in others]
         return replace(self, bundles=bundles, overlapped=False)
 
 
@@ -81,7 +82,8 @@ def lay_out(settings: Settings, nodes: Sequence[Node]) -> Layout:
     remedy = (
         "choose smaller models, lower rl.micro_batch_tokens, or set rl.colocate=false on more GPUs"
     )
-    require_memory(f"RL ({shares})", [[memory[r] for r in own] for own in bundles], nodes, remedy)
+    needs = [[memory[role] for role in bundle] for bundle in bundles]
+    require_memory(f"RL ({shares})", needs, nodes, remedy)
     cpus = 0 if gpus else cpus_each([node.cpus for node in nodes], len(bundles))
     return Layout(bundles, "cuda" if gpus else "cpu", memory, cpus, options.staleness > 0)
 

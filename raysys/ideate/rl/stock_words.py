@@ -24,7 +24,7 @@ def word_uses(ideas: Iterable[str]) -> Counter[str]:
 
 class StockWordGuard:
     def __init__(self, real: Sequence[str], weight: float, earlier: Iterable[str] = ()) -> None:
-        """`real` are the papers' own ideas, and `earlier` the rollouts before a checkpoint."""
+        """`real` are the papers' ideas, and `earlier` the rollouts before a checkpoint."""
         self._usual = {word: uses / len(real) for word, uses in word_uses(real).items()}
         self._weight, self._recent = weight, deque(earlier, RECENT)
 

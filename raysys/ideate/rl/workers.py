@@ -1,16 +1,17 @@
 """The actors of one run, in their placement group."""
 
+import math
 import os
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from itertools import cycle
 from typing import Any, TypeVar
 
 import numpy as np
 
 from raysys.errors import UserError
-from raysys.ideate.rl.actors import LearnerActor, RolloutActor, ScorerActor
+from raysys.ideate.rl.actors import Actor, LearnerActor
 from raysys.ideate.rl.placement import LEARNER, SAMPLER, SCORER, Layout
 from raysys.ideate.rl.rewards import Scored
 from raysys.runtime.failures import RESTARTS, NodeLost, with_restarts
@@ -23,29 +24,30 @@ Builders = Mapping[str, Callable[[], Any]]
 
 Result = TypeVar("Result")
 
-_ACTORS = {LEARNER: LearnerActor, SAMPLER: RolloutActor, SCORER: ScorerActor}
 _SHARE = 0.25
 
 
-@dataclass
 class WorkerGroup:
-    actors: dict[str, list[Any]] = field(default_factory=lambda: {role: [] for role in _ACTORS})
-    cancelled: threading.Event = field(default_factory=threading.Event)
-    """Ends any wait for rollouts, which Ray may go on retrying after their actors are gone."""
-    _turn: int = 0
+    def __init__(self, actors: Mapping[str, list[Any]]) -> None:
+        self.actors = actors
+        self.cancelled = threading.Event()
+        """Ends any wait for rollouts, which Ray may go on retrying after their actors are gone."""
+        self._pairs = zip(cycle(actors[SAMPLER]), cycle(actors[SCORER]))
 
     def roll_out(
         self, adapter: Any, goals: Sequence[str], count: int, max_tokens: int, seed: Sequence[int]
     ) -> list[Any]:
-        """Starts sampling and scoring. `adapter` and the ideas go from actor to actor."""
-        samplers, scorers, pending = self.actors[SAMPLER], self.actors[SCORER], []
-        size, draw = -(-len(goals) // len(samplers)), np.random.default_rng(seed)
+        """Starts sampling and scoring. `adapter` and the ideas go from actor to actor.
+
+        Every call brings its adapter, so the replacement of a dead engine needs no catching up.
+        """
+        size = math.ceil(len(goals) / len(self.actors[SAMPLER]))
+        draw, pending = np.random.default_rng(seed), []
         for start in range(0, len(goals), size):
-            self._turn += 1
-            groups = samplers[self._turn % len(samplers)].sample.remote(
-                adapter, goals[start : start + size], count, int(draw.integers(2**31))
-            )
-            pending.append(scorers[self._turn % len(scorers)].score.remote(groups, max_tokens))
+            sampler, scorer = next(self._pairs)
+            share = goals[start : start + size]
+            groups = sampler.call.remote("sample", adapter, share, count, int(draw.integers(2**31)))
+            pending.append(scorer.call.remote("score", groups, max_tokens))
         return pending
 
     def collect(self, pending: list[Any]) -> list[Scored]:
@@ -60,7 +62,7 @@ class WorkerGroup:
         """Calls every learner, and returns the first one's answer."""
         import ray
 
-        return ray.get([getattr(a, method).remote(*arguments) for a in self.actors[LEARNER]])[0]
+        return ray.get([actor.call.remote(method, *arguments) for actor in self.actors[LEARNER]])[0]
 
     @property
     def first_learner(self) -> Any:
@@ -91,14 +93,15 @@ def with_workers(
 
 @contextmanager
 def start_workers(layout: Layout, builders: Builders, wait_seconds: float) -> Iterator[WorkerGroup]:
-    workers, ended = WorkerGroup(), threading.Event()
+    actors: dict[str, list[Any]] = {LEARNER: [], SAMPLER: [], SCORER: []}
     placing = reserved(layout.resources, len(layout.bundles), wait_seconds)
     with native_logs_in_a_file(), placing as group:
+        for index, bundle in enumerate(layout.bundles):
+            for role in bundle:
+                actors[role].append(_start(role, builders[role], layout, group, index))
+        workers, ended = WorkerGroup(actors), threading.Event()
         threading.Thread(target=_end_if_broken, args=(group, workers, ended), daemon=True).start()
         try:
-            for index, bundle in enumerate(layout.bundles):
-                for role in bundle:
-                    workers.actors[role].append(_start(role, builders[role], layout, group, index))
             yield workers
         finally:
             ended.set()
@@ -121,7 +124,7 @@ def _start(role: str, build: Callable[[], Any], layout: Layout, group: Any, inde
 
     threads = layout.threads(layout.bundles[index])
     restarts = 0 if role == LEARNER else RESTARTS  # a learner's state is in its checkpoint
-    actor: Any = ray.remote(_ACTORS[role]).options(
+    actor: Any = ray.remote(LearnerActor if role == LEARNER else Actor).options(
         name=f"{role} {index} ({group.id.hex()[:6]})",
         num_cpus=0 if layout.device == "cuda" else _SHARE,
         num_gpus=_SHARE if layout.device == "cuda" else 0,
@@ -138,9 +141,7 @@ def _start(role: str, build: Callable[[], Any], layout: Layout, group: Any, inde
 def _load(workers: WorkerGroup, layout: Layout) -> None:
     import ray
 
-    ray.get([actor.load.remote() for own in workers.actors.values() for actor in own])
+    ray.get([actor.load.remote() for actors in workers.actors.values() for actor in actors])
     if (count := layout.count(LEARNER)) > 1:
-        address, learners = workers.first_learner.host.remote(), enumerate(workers.actors[LEARNER])
-        ray.get(
-            [actor.join.remote(address, rank, count, layout.device) for rank, actor in learners]
-        )
+        address, ranked = workers.first_learner.host.remote(), enumerate(workers.actors[LEARNER])
+        ray.get([actor.join.remote(address, rank, count, layout.device) for rank, actor in ranked])

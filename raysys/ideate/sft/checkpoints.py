@@ -17,8 +17,8 @@ _CURVES = {"loss": "loss", "grad_norm": "gradient_norm", "learning_rate": "learn
 class CheckpointCallback(transformers.TrainerCallback):
     def __init__(self, trainer: Any, folders: RunFolders, checkpoint_seconds: float) -> None:
         self._trainer, self._recorder = trainer, TrainingLogger(folders, checkpoint_seconds)
-        found = folders.scratch.exists(CHECKPOINT)
-        self._stored = folders.scratch.read_tensors(CHECKPOINT) if found else None
+        resumes = folders.scratch.exists(CHECKPOINT)
+        self._stored = folders.scratch.read_tensors(CHECKPOINT) if resumes else None
         trainer.add_callback(self)
 
     def start(self, local: Path) -> str | None:
@@ -42,9 +42,9 @@ class CheckpointCallback(transformers.TrainerCallback):
         """So that dropout is the same on resuming."""
         torch.manual_seed(hash((args.seed, state.global_step, args.process_index)))
 
-    def on_log(self, args: Any, state: Any, control: Any, **given: Any) -> None:
-        if state.is_world_process_zero and "loss" in given["logs"]:
-            measured = {f"train/{ours}": given["logs"][name] for name, ours in _CURVES.items()}
+    def on_log(self, args: Any, state: Any, control: Any, logs: Any, **_: Any) -> None:
+        if state.is_world_process_zero and "loss" in logs:
+            measured = {f"train/{ours}": logs[name] for name, ours in _CURVES.items()}
             last = state.global_step == state.max_steps
             self._recorder.add(state.global_step, measured, self._state, save=last)
 

@@ -20,9 +20,9 @@ LOSSES = "losses.json"
 
 def batching(options: SftSettings, workers: int) -> tuple[int, int]:
     """Pairs in one worker's pass, and its passes in a step."""
-    own = -(-options.batch_size // workers)
-    size = min(options.micro_batch_size, own)
-    return size, -(-own // size)
+    share = math.ceil(options.batch_size / workers)
+    size = min(options.micro_batch_size, share)
+    return size, math.ceil(share / size)
 
 
 def run_worker(

@@ -18,7 +18,7 @@ _MOST_SET_ASIDE, _OPENING = 8, 80
 def ideate(result: IdeateResult) -> None:
     if draft := result.original:
         say(f"Your draft: {draft.title or _opening(draft.idea)}", style="bold")
-        _standing(draft)
+        _assessment(draft)
         say("")
     say(f"The best of {result.sampled} {'revisions' if draft else 'ideas'} from {result.source}.")
     counts(result.dropped)
@@ -30,18 +30,18 @@ def ideate(result: IdeateResult) -> None:
         _line("First experiment", idea.experiment)
         for source in (*map(_paper, idea.papers), *idea.own_work):
             _line("Builds on", source)
-        _standing(idea)
+        _assessment(idea)
         for revision in idea.revisions:
             _line("Revised", revision.why)
-            for sign, sentences in (("-", revision.removed), ("+", revision.added)):
-                for sentence in sentences if draft else ():
-                    say(f"     {sign} {sentence}", style="red" if sign == "-" else "green")
+            for sentence in revision.removed if draft else ():
+                say(f"     - {sentence}", style="red")
+            for sentence in revision.added if draft else ():
+                say(f"     + {sentence}", style="green")
     if result.set_aside:
         say("\nSet aside", style="bold")
-        for own in result.set_aside[:_MOST_SET_ASIDE]:
-            say(
-                f"   {own.kind.capitalize()}: {_opening(own.title or own.idea)}\n      {own.reason}"
-            )
+        for flawed in result.set_aside[:_MOST_SET_ASIDE]:
+            say(f"   {flawed.kind.capitalize()}: {_opening(flawed.title or flawed.idea)}")
+            say(f"      {flawed.reason}")
         if (more := len(result.set_aside) - _MOST_SET_ASIDE) > 0:
             say(f"   And {more} more, which --json lists.")
     if result.searched:
@@ -49,17 +49,17 @@ def ideate(result: IdeateResult) -> None:
     ending(result)
 
 
-def _standing(idea: Idea) -> None:
+def _assessment(idea: Idea) -> None:
     scores = [f"{name} {value:.2f}" for name, value in idea.scores.items() if value]
     forecast = "" if idea.percentile is None else f"; percentile {idea.percentile:.0f}"
     parts = f" ({', '.join(scores)})" if scores else ""
     say(f"   Score {idea.score:.2f}{parts}{forecast}")
-    for said in (*(warning.message for warning in idea.warnings), *idea.remarks):
-        _line("Warning", said)
+    for message in (*(warning.message for warning in idea.warnings), *idea.remarks):
+        _line("Warning", message)
     if (verdict := idea.verdict) and verdict.paper:
         _line("Partly done", f'{_paper(verdict.paper)}: "{verdict.quote}"')
-    for found in idea.prior_work:
-        _line("Closest work", f"{_paper(found)}, similarity {found.similarity:.2f}")
+    for work in idea.prior_work:
+        _line("Closest work", f"{_paper(work)}, similarity {work.similarity:.2f}")
     for paper in () if idea.prior_work else idea.nearest:
         say(f"   Near {paper.title} ({paper.published}, {paper.similarity:.2f})")
 

@@ -9,9 +9,10 @@ from raysys.corpus.clean.text import MAX_TEXT
 from raysys.errors import UserError
 from raysys.ideate.policy.sampler import Sampler
 from raysys.ideate.propose import plain
-from raysys.ideate.propose.context import as_context
+from raysys.ideate.propose.checking import Checker
 from raysys.ideate.propose.grounded import Brief, Proposer
-from raysys.ideate.propose.literature import Literature, handfuls
+from raysys.ideate.propose.literature import Literature, as_context, handfuls
+from raysys.ideate.propose.results import Proposals
 from raysys.ideate.reward.audit import audit_notices
 from raysys.ideate.rl.rewards import RewardFunction, RewardSpec
 from raysys.llm.client import LlmClient
@@ -68,42 +69,34 @@ class IdeaRanker:
         self._audit = audit_notices(workspace.folder(spec.model)) if spec.model else []
 
     def rank(self, goal: str, wanted: int, candidates: plain.Candidates) -> IdeateResult:
-        ideas, dropped = plain.best(self.rewards, goal, candidates, wanted, self._near)
-        return IdeateResult(
-            source=self._source,
-            goal=goal,
-            ideas=ideas,
-            sampled=len(candidates.ideas),
-            dropped=dropped,
-            notices=[*candidates.notices, *self.notices(len(ideas), wanted)],
-        )
+        proposals = plain.best(self.rewards, self._source, goal, candidates, wanted, self._near)
+        return self.result(proposals, wanted)
 
-    def notices(self, found: int, wanted: int) -> Iterator[Notice]:
-        store, spec = self._workspace, self._spec
-        if found < wanted:
-            said = f"Only {found} of the ideas differ and are sound: raise --samples for more."
-            yield Notice(Kind.SKIPPED, said)
+    def result(self, proposals: Proposals, wanted: int) -> IdeateResult:
+        """Adds what the user should know about the ranking."""
+        notices = list(proposals.notices)
+        if (count := len(proposals.ideas)) < wanted:
+            message = f"Only {count} of the ideas differ and are sound: raise --samples for more."
+            notices.append(Notice(Kind.SKIPPED, message))
+        notices += [*self._about_models(), *self._audit, *synthetic_notice(self._workspace)]
+        return IdeateResult(**dict(proposals) | {"notices": notices})
+
+    def _about_models(self) -> Iterator[Notice]:
+        workspace, spec = self._workspace, self._spec
         if not spec.forecaster:
-            said = "No forecaster was used, so there are no percentiles or nearest papers."
-            yield Notice(Kind.SKIPPED, said)
+            message = "No forecaster was used, so there are no percentiles or nearest papers."
+            yield Notice(Kind.SKIPPED, message)
         if not spec.model:
             ranker = "the forecaster ranks" if spec.forecaster else "the order says little"
-            said = f"There is no reward model, so {ranker}: `raysys train-reward` adds one."
-            yield Notice(Kind.SKIPPED, said)
-        policy = store.manifest(self._source) if self._source in ("sft", "rl") else None
-        for kind, made in (
-            ("policy", policy),
-            ("reward model", spec.model),
-            ("forecaster", spec.forecaster),
-        ):
-            if made and store.is_stale(made):
-                remedy = f"run `raysys {STAGES[made.name].command}`"
-                yield Notice(
-                    Kind.STALE,
-                    f"The {kind} is stale, since what it was built from has changed: {remedy}.",
-                )
-        yield from self._audit
-        yield from synthetic_notice(store)
+            message = f"There is no reward model, so {ranker}: `raysys train-reward` adds one."
+            yield Notice(Kind.SKIPPED, message)
+        policy = workspace.manifest(self._source) if self._source in ("sft", "rl") else None
+        models = {"policy": policy, "reward model": spec.model, "forecaster": spec.forecaster}
+        for kind, manifest in models.items():
+            if manifest and workspace.is_stale(manifest):
+                message = f"The {kind} is stale, since what it was built from has changed"
+                remedy = f"run `raysys {STAGES[manifest.name].command}`"
+                yield Notice(Kind.STALE, f"{message}: {remedy}.")
 
 
 class LlmIdeas:
@@ -116,27 +109,25 @@ class LlmIdeas:
         self._llm, self._settings = for_sampling(llm, settings), settings
         reviewer = Reviewer(workspace) if options.literature and sources(workspace) else None
         self._ranker = IdeaRanker(workspace, spec, llm.model, options.near_duplicate, reviewer)
-        self._proposer = Proposer(reviewer, self._ranker.rewards, options) if reviewer else None
+        self._checker = Checker(reviewer, self._ranker.rewards) if reviewer else None
 
     def ideate(
         self, brief: Brief, client: LlmClient, report: Callable[[str], None] = lambda _: None
     ) -> IdeateResult:
-        if self._proposer:
-            found = self._proposer.propose(brief, client, self._llm, report)
-            found.notices += self._ranker.notices(len(found.ideas), brief.wanted)
-            return IdeateResult(**{name: getattr(found, name) for name in found.model_fields_set})
+        options, instructions = self._settings.ideate, self._settings.policy.instructions
+        if self._checker:
+            proposals = Proposer(brief, self._checker, options, client, self._llm).run(report)
+            return self._ranker.result(proposals, brief.wanted)
         if brief.own_work or brief.draft:
             raise UserError(
                 "--from and --improve need the literature: leave out --no-literature, and use a "
                 "workspace that has papers."
             )
-        asked = brief.goal, brief.samples, brief.seed
-        candidates = plain.from_llm(client, self._llm, self._settings, *asked)
-        result = self._ranker.rank(brief.goal, brief.wanted, candidates)
-        if self._settings.ideate.literature:
-            said = "The workspace has no papers, so the model was sent the goal alone."
-            result.notices.append(Notice(Kind.SKIPPED, said))
-        return result
+        candidates = plain.from_llm(client, self._llm, instructions, brief)
+        if options.literature:
+            message = "The workspace has no papers, so the model was sent the goal alone."
+            candidates.notices.append(Notice(Kind.SKIPPED, message))
+        return self._ranker.rank(brief.goal, brief.wanted, candidates)
 
 
 class PolicyContexts:
@@ -145,17 +136,18 @@ class PolicyContexts:
     def __init__(self, workspace: Workspace, policy: PolicySettings) -> None:
         self._papers = policy.context_papers
         self._reviewer = Reviewer(workspace) if self._papers else None
-        self._literature = Literature(self._reviewer.library) if self._reviewer else None
 
     def sample(
         self, sampler: Sampler, adapter: Adapter | None, goals: Sequence[str], count: int, seed: int
     ) -> list[plain.Candidates]:
-        if not (self._reviewer and self._literature):
-            return plain.sampled(sampler, adapter, goals, count, seed)
-        found = []
+        if not self._reviewer:
+            groups = sampler.sample(adapter, goals, count, seed)
+            return [plain.from_groups(sampler, [group]) for group in groups]
+        literature, candidates = Literature(self._reviewer.library, self._reviewer.searcher), []
         for goal in goals:
-            pools = self._literature.pools(goal, self._reviewer.vector(goal))
+            pools = literature.pools(goal, self._reviewer.vector(goal))
             drawn = list(islice(handfuls(pools, self._papers, [seed]), count))
-            contexts = list(map(as_context, self._literature.sources(drawn)))
-            found.append(plain.sampled_in_context(sampler, adapter, goal, contexts, seed))
-        return found
+            contexts = list(map(as_context, literature.sources(drawn)))
+            groups = sampler.sample(adapter, [goal] * count, 1, seed, contexts)
+            candidates.append(plain.from_groups(sampler, groups))
+        return candidates

@@ -51,6 +51,6 @@ def test_copying_is_noticed_whatever_the_case_and_punctuation():
 def test_the_best_ideas_differ_and_whole_ones_come_first(rewards):
     halved = "Large graphs are drawn quickly by a neural network that"
     ideas = [halved, ELSEWHERE, f"{IDEA} {IDEA}", IDEA, IDEA, ""]
-    ranked, dropped = best(rewards, GOAL, Candidates(ideas, [True] + [False] * 5, []), 5, 0.9)
-    assert [idea.idea for idea in ranked] == [IDEA, ELSEWHERE, halved]
-    assert dropped == {"empty": 1, "near duplicate": 2}
+    chosen = best(rewards, "rl", GOAL, Candidates(ideas, [True] + [False] * 5, []), 5, 0.9)
+    assert [idea.idea for idea in chosen.ideas] == [IDEA, ELSEWHERE, halved]
+    assert chosen.dropped == {"empty": 1, "near duplicate": 2}

@@ -11,9 +11,8 @@ import pytest
 
 import raysys
 from raysys.corpus import demo as field
-from raysys.ideate.propose.citations import read_answer
+from raysys.ideate.propose.answers import is_refusal, read_answer
 from raysys.ideate.propose.literature import Role, Source
-from raysys.ideate.propose.refusals import is_refusal
 from tests.cli.inprocess import document, run
 from tests.llm.server import completion, user_text
 

@@ -1,31 +1,23 @@
 """Ideas from a language model that reads the literature: proposed, checked, revised and chosen."""
 
-from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from typing import Any
-
-import pyarrow as pa
+from dataclasses import dataclass, field
 
 from raysys.config.alignment import IdeateSettings
 from raysys.corpus.clean.text import paper_text, split_sentences
 from raysys.corpus.drafts import Draft
 from raysys.forecast.library.search import best
-from raysys.ideate.propose.checking import Checked, Checker, set_aside
-from raysys.ideate.propose.choosing import choose
-from raysys.ideate.propose.citations import Written, read_answer
-from raysys.ideate.propose.literature import Literature, Role, Source, handfuls
-from raysys.ideate.propose.plain import NEARLY_ALL
-from raysys.ideate.propose.questions import PROPOSE, REVISE, as_row
-from raysys.ideate.propose.results import Flaw, Proposals, Revision
-from raysys.ideate.rl.rewards import RewardFunction
+from raysys.ideate.propose.answers import Written
+from raysys.ideate.propose.checking import Checker
+from raysys.ideate.propose.literature import Role, Source, handfuls
+from raysys.ideate.propose.questions import NEARLY_ALL, PROPOSE, REVISE, Request, ask_for_ideas
+from raysys.ideate.propose.ranking import Candidate, choose, shortlist
+from raysys.ideate.propose.results import Flaw, Idea, Proposals, Revision
 from raysys.llm.budget.estimates import DryRun
 from raysys.llm.client import LlmClient
-from raysys.llm.prompts import Question
 from raysys.llm.specs import Llm
 from raysys.notices import Kind, Notice
 from raysys.review.results import Claim
-from raysys.review.reviewer import Reviewer
 from raysys.review.verdicts import judge_claims
 
 _OWN_POOL = 12
@@ -51,201 +43,136 @@ class Brief:
     """If given, the samples are revisions of it."""
 
 
+@dataclass
 class Proposer:
-    """Holds what is slow to load, so that a server answers many goals with one."""
-
-    def __init__(
-        self, reviewer: Reviewer, rewards: RewardFunction, options: IdeateSettings
-    ) -> None:
-        self.reviewer, self.rewards, self.options = reviewer, rewards, options
-        self.literature = Literature(reviewer.library)
-        self.checker = Checker(reviewer, self.literature, rewards)
-
-    def propose(
-        self, brief: Brief, client: LlmClient, llm: Llm, report: Callable[[str], None]
-    ) -> Proposals:
-        """`report` is told of each step as it starts."""
-        return _Search(self, brief, client, llm, report).run()
-
-    def offers(self, brief: Brief) -> list[list[Source]]:
-        """The sources of each sample. Own work takes turns, from the closest to the goal."""
-        own, query = list(brief.own_work), brief.draft.text if brief.draft else brief.goal
-        if len(own) > 1:
-            vectors = self.rewards.vectors([query, *(source.shown for source in own)])
-            own = [own[n] for n in best(vectors[1:] @ vectors[0], _OWN_POOL)]
-        starts = [[source] for source in own] or [[]]
-        series = []
-        for number, start in enumerate(starts[: brief.samples]):
-            text = " ".join([query, *(source.shown for source in start)])
-            try:
-                vector = self.reviewer.vector(text)
-            except DryRun:  # it would come from a server, and words alone are enough for a price
-                vector = None
-            pools = self.literature.pools(text, vector)
-            series.append(handfuls(pools, self.options.papers, [brief.seed, number]))
-        turns = [number % len(series) for number in range(brief.samples)]
-        papers = self.literature.sources([next(series[turn]) for turn in turns])
-        return [[*starts[turn], *found] for found, turn in zip(papers, turns, strict=True)]
-
-
-class _Search:
     """The work on one brief."""
 
-    def __init__(
-        self,
-        proposer: Proposer,
-        brief: Brief,
-        client: LlmClient,
-        llm: Llm,
-        report: Callable[[str], None],
-    ) -> None:
-        self._with, self._brief, self._options = proposer, brief, proposer.options
-        self._client, self._llm, self._report = client, llm, report
-        self._notices: list[Notice] = []
+    brief: Brief
+    checker: Checker
+    options: IdeateSettings
+    client: LlmClient
+    llm: Llm
+    notices: list[Notice] = field(default_factory=list)
 
-    def run(self) -> Proposals:
-        brief, options, original = self._brief, self._options, None
-        self._report("Reading the literature")
-        offers = self._with.offers(brief)
+    def run(self, report: Callable[[str], None]) -> Proposals:
+        """`report` is told of each step as it starts."""
+        brief, rounds, original = self.brief, self.options.rounds, None
+        report("Reading the literature")
+        offers = self._offers()
         if draft := brief.draft:
-            [original] = self._check([Written(draft.title, draft.abstract)])
-            self._report(f"Writing and checking {brief.samples} revisions")
-            revised = self._revise([original] * brief.samples, offers, 0)
-            pool = [own for own in revised if own]
+            [original] = self.checker.check(brief.goal, [Written(draft.title, draft.abstract)])
+            report(f"Writing and checking {brief.samples} revisions")
+            pool = list(self._revise([original] * brief.samples, offers, 0).values())
         else:
-            self._report(f"Writing and checking {brief.samples} ideas")
-            pool = self._check([own for own in self._ask(PROPOSE, offers, 0) if own])
-        for number in range(1 + bool(draft), options.rounds + 1):
-            self._report(f"Revising the best, in round {number} of {options.rounds}")
-            pool = self._after_a_round(pool, number)
-        if options.verdicts:
-            self._report("Asking whether they have been done")
-            pool = self._after_verdicts(pool)
-        chosen, repeats = choose(pool, brief.wanted, options)
-        flaws = [own.flaw for own in pool if own.flaw]
-        dropped = Counter(flaw.kind.value for flaw in flaws) + Counter({"near duplicate": repeats})
-        if not original and dropped[Flaw.DONE] > len(pool) / 2:
-            self._notices.append(Notice(Kind.TRUST, _MOSTLY_COPIES))
-        if original and all(own.idea.score <= original.idea.score for own in chosen):
-            self._notices.append(Notice(Kind.TRUST, "No revision scores above the draft."))
-        return Proposals(
-            source=self._llm.model,
-            goal=brief.goal,
-            ideas=[own.idea for own in chosen],
-            sampled=len(pool),
-            dropped=dict(dropped),
-            set_aside=flaws,
-            searched=self._with.reviewer.skimmed,
-            original=original.idea if original else None,
-            notices=list(dict.fromkeys(self._notices)),
-        )
+            report(f"Writing and checking {brief.samples} ideas")
+            pool = self.checker.check(brief.goal, list(filter(None, self._ask(offers, 0))))
+        for number in range(2 if draft else 1, rounds + 1):
+            report(f"Revising the best, in round {number} of {rounds}")
+            self._improve(pool, number)
+        if self.options.verdicts:
+            report("Asking whether they have been done")
+            self._add_verdicts(pool)
 
-    def _after_a_round(self, pool: list[Checked], number: int) -> list[Checked]:
+        proposals = shortlist(self.llm.model, brief.goal, pool, *self._choose(pool))
+        if not original and proposals.dropped.get(Flaw.DONE, 0) > len(pool) / 2:
+            self.notices.append(Notice(Kind.TRUST, _MOSTLY_COPIES))
+        if original and all(idea.score <= original.idea.score for idea in proposals.ideas):
+            self.notices.append(Notice(Kind.TRUST, "No revision scores above the draft."))
+        proposals.searched = self.checker.reviewer.skimmed
+        proposals.original = original.idea if original else None
+        proposals.notices = list(dict.fromkeys(self.notices))
+        return proposals
+
+    def _offers(self) -> list[list[Source]]:
+        """The sources of each sample. Own work takes turns, from the closest to the goal."""
+        brief, literature = self.brief, self.checker.literature
+        query, own_work = brief.draft.text if brief.draft else brief.goal, brief.own_work
+        if len(own_work) > 1:
+            vectors = self.checker.rewards.vectors([query, *(source.shown for source in own_work)])
+            own_work = [own_work[place] for place in best(vectors[1:] @ vectors[0], _OWN_POOL)]
+        starts = [[source] for source in own_work[: brief.samples]] or [[]]
+        series = []
+        for number, start in enumerate(starts):
+            text = " ".join([query, *(source.shown for source in start)])
+            try:
+                vector = self.checker.reviewer.vector(text)
+            except DryRun:  # it would come from a server, and words alone are enough for a price
+                vector = None
+            pools = literature.pools(text, vector)
+            series.append(handfuls(pools, self.options.papers, [brief.seed, number]))
+        turns = [sample % len(starts) for sample in range(brief.samples)]
+        papers = literature.sources([next(series[turn]) for turn in turns])
+        return [starts[turn] + handful for turn, handful in zip(turns, papers, strict=True)]
+
+    def _choose(self, pool: Sequence[Candidate]) -> tuple[list[Candidate], int]:
+        return choose(pool, self.brief.wanted, self.options.near_duplicate, self.options.variety)
+
+    def _improve(self, pool: list[Candidate], number: int) -> None:
         """A revision takes its idea's place only if it is sound and ranks higher."""
-        chosen = choose(pool, self._brief.wanted, self._options)[0]
-        revised = self._revise(chosen, [own.written.builds_on for own in chosen], number)
-        better = {
-            id(old): new
-            for old, new in zip(chosen, revised, strict=True)
-            if new and not new.flaw and new.order < old.order
-        }
-        return [better.get(id(own), own) for own in pool]
+        chosen, _ = self._choose(pool)
+        sources = [candidate.written.builds_on for candidate in chosen]
+        for place, revised in self._revise(chosen, sources, number).items():
+            if not revised.flaw and revised.order < chosen[place].order:
+                pool[pool.index(chosen[place])] = revised
 
-    def _after_verdicts(self, pool: list[Checked]) -> list[Checked]:
+    def _add_verdicts(self, pool: Sequence[Candidate]) -> None:
         """Goes on until each idea that would be shown has been asked about."""
-        asked: set[int] = set()
-        while unasked := [
-            own
-            for own in choose(pool, self._brief.wanted, self._options)[0]
-            if id(own) not in asked
-        ]:
-            asked |= set(map(id, unasked))
-            ideas, done = [own.idea for own in unasked], {}
-            claims = [Claim(text=i.idea, prior_work=i.prior_work, verdict=None) for i in ideas]
-            questions = [(i.title, c, c.prior_work) for i, c in zip(ideas, claims, strict=True)]
-            self._notices += judge_claims(
-                questions, self._with.reviewer, self._client, self._llm, _ALL
-            )
-            for own, claim in zip(unasked, claims, strict=True):
-                own.idea.verdict = verdict = claim.verdict
-                if verdict and verdict.paper and verdict.verdict == "done":
-                    paper = verdict.paper
-                    said = f'The model found it in "{paper.title}" ({paper.year}): {verdict.quote}'
-                    done[id(own)] = replace(own, flaw=set_aside(own.idea, Flaw.DONE, said, paper))
-            pool = [done.get(id(own), own) for own in pool]
-        return pool
+        asked: list[Candidate] = []
+        while unasked := [c for c in self._choose(pool)[0] if c not in asked]:
+            asked += unasked
+            questions = []
+            for idea in (candidate.idea for candidate in unasked):
+                claim = Claim(text=idea.idea, prior_work=idea.prior_work, verdict=None)
+                questions.append((idea.title, claim, idea.prior_work))
+            reviewer = self.checker.reviewer
+            self.notices += judge_claims(questions, reviewer, self.client, self.llm, _ALL)
+            for candidate, (_, claim, _) in zip(unasked, questions, strict=True):
+                candidate.idea.verdict = verdict = claim.verdict
+                if verdict and verdict.verdict == "done" and (paper := verdict.paper):
+                    where = f'The model found it in "{paper.title}" ({paper.year})'
+                    candidate.set_aside(Flaw.DONE, f"{where}: {verdict.quote}", paper)
 
     def _revise(
-        self, ideas: Sequence[Checked], others: Sequence[Sequence[Source]], number: int
-    ) -> list[Checked | None]:
-        """Each idea is shown its prior work and `others`. None if it failed or did not change."""
-        reviewer, literature = self._with.reviewer, self._with.literature
-        ids = [[paper.id for paper in own.idea.prior_work] for own in ideas]
-        rows = [[r for r in reviewer.rows(own) if not reviewer.library.retracted[r]] for own in ids]
-        closest = literature.sources([[(Role.CLOSEST, row) for row in own] for own in rows])
-        offers = [
-            list({source.id: source for source in (*more, *prior)}.values())
-            for prior, more in zip(closest, others, strict=True)
-        ]
-        drafts = [paper_text(own.written.title, own.written.method) for own in ideas]
-        answers = self._ask(REVISE, offers, number, drafts)
-        changed = {
-            place: new
-            for place, (old, new) in enumerate(zip(ideas, answers, strict=True))
-            if new and new.method != old.written.method
-        }
-        checked = dict(zip(changed, self._check(list(changed.values())), strict=True))
-        for place, new in checked.items():
-            new.idea.revisions = [*ideas[place].idea.revisions, _revision(ideas[place], new)]
-        return [checked.get(place) for place in range(len(ideas))]
+        self, candidates: Sequence[Candidate], others: Sequence[Sequence[Source]], number: int
+    ) -> dict[int, Candidate]:
+        """Each idea is shown `others` and its prior work. Returns those that changed, by place."""
+        ideas = [candidate.idea for candidate in candidates]
+        offers = []
+        for sources, prior_work in zip(others, self._prior_work(ideas), strict=True):
+            offers.append(list({source.id: source for source in (*sources, *prior_work)}.values()))
+        answers = self._ask(offers, number, [paper_text(idea.title, idea.idea) for idea in ideas])
+        changed = {n: new for n, new in enumerate(answers) if new and new.method != ideas[n].idea}
+        checked = self.checker.check(self.brief.goal, list(changed.values()))
+        for place, new in zip(changed, checked, strict=True):
+            new.idea.revisions = [*ideas[place].revisions, _revision(ideas[place], new)]
+        return dict(zip(changed, checked, strict=True))
+
+    def _prior_work(self, ideas: Sequence[Idea]) -> list[list[Source]]:
+        reviewer, closest = self.checker.reviewer, []
+        for idea in ideas:
+            rows = reviewer.rows([paper.id for paper in idea.prior_work])
+            closest.append([(Role.CLOSEST, r) for r in rows if not reviewer.library.retracted[r]])
+        return self.checker.literature.sources(closest)
 
     def _ask(
-        self,
-        question: Question,
-        offers: Sequence[Sequence[Source]],
-        number: int,
-        drafts: Sequence[str] = (),
+        self, offers: Sequence[Sequence[Source]], number: int, drafts: Sequence[str] = ()
     ) -> list[Written | None]:
-        goal, first = self._brief.goal, (self._brief.seed << _ROUND_BITS | number) << _ROUND_BITS
-        rows = [
-            as_row(goal, offered, first + place, drafts[place] if drafts else "")
-            for place, offered in enumerate(offers)
+        """A new idea for each offer, or a revision of its draft, in round `number`."""
+        first_sample = (self.brief.seed << _ROUND_BITS | number) << _ROUND_BITS
+        requests = [
+            Request(self.brief.goal, first_sample + n, offered, drafts[n] if drafts else None)
+            for n, offered in enumerate(offers)
         ]
-        max_failed = _ALL if number else NEARLY_ALL
-        written, notices = ask_for_ideas(
-            self._client, self._llm, question, rows, offers, max_failed
-        )
-        self._notices += notices
-        return written
-
-    def _check(self, written: Sequence[Written]) -> list[Checked]:
-        return self._with.checker.check(self._brief.goal, written)
+        question, max_failed = REVISE if drafts else PROPOSE, _ALL if number else NEARLY_ALL
+        ideas, notices = ask_for_ideas(self.client, self.llm, question, requests, max_failed)
+        self.notices += notices
+        return ideas
 
 
-def ask_for_ideas(
-    client: LlmClient,
-    llm: Llm,
-    question: Question,
-    rows: Sequence[dict[str, Any]],
-    offers: Sequence[Sequence[Source]],
-    max_failed: float | None = None,
-) -> tuple[list[Written | None], list[Notice]]:
-    """An idea for each row, or None where its call failed. It starts no Ray."""
-    if not rows:
-        return [], []
-    table = pa.Table.from_pylist([row | {"place": place} for place, row in enumerate(rows)])
-    answers = client.ask(llm, question, table, ["place"], max_failed)
-    given = zip(answers.table().sort_by("place").to_pylist(), rows, offers, strict=True)
-    return [
-        None if answer["failure"] else read_answer(answer, offered, f"{row['goal']} {row['draft']}")
-        for answer, row, offered in given
-    ], answers.notices()
-
-
-def _revision(old: Checked, new: Checked) -> Revision:
-    before, after = ([c.idea.title, *split_sentences(c.idea.idea)] for c in (old, new))
+def _revision(old: Idea, new: Candidate) -> Revision:
+    before, after = ([idea.title, *split_sentences(idea.idea)] for idea in (old, new.idea))
     return Revision(
-        removed=[own for own in before if own and own not in after],
-        added=[own for own in after if own and own not in before],
+        removed=[sentence for sentence in before if sentence and sentence not in after],
+        added=[sentence for sentence in after if sentence and sentence not in before],
         why=new.written.why,
     )

@@ -12,7 +12,6 @@ from itertools import count, cycle, islice
 from textwrap import shorten
 
 import numpy as np
-import pyarrow.compute as pc
 
 from raysys.corpus.clean.text import paper_text
 from raysys.forecast.library.search import Search, best
@@ -62,9 +61,14 @@ class Source:
         return paper_text(self.title, self.summary)
 
 
+def as_context(sources: Sequence[Source]) -> str:
+    """The sources, as a policy reads them."""
+    return "\n".join(f"- {source.shown}" for source in sources)
+
+
 class Literature:
-    def __init__(self, library: Library) -> None:
-        self._library, self._search = library, Search(library)
+    def __init__(self, library: Library, search: Search) -> None:
+        self._library, self._search = library, search
         self._published = library.papers["published"].to_numpy().astype("M8[D]")
 
     def pools(
@@ -89,9 +93,10 @@ class Literature:
             Role.ANALOGY: self._elsewhere(closeness, neighbours, topic),
         }
         pools = {}
-        for role, own in scores.items():
-            rows = best(own := np.where(free, own, -np.inf), _POOL)
-            pools[role] = rows[np.isfinite(own[rows])]
+        for role, merit in scores.items():
+            merit = np.where(free, merit, -np.inf)
+            rows = best(merit, _POOL)
+            pools[role] = rows[np.isfinite(merit[rows])]
             free[pools[role]] = False
         return pools
 
@@ -101,8 +106,8 @@ class Literature:
         read = {}
         for row, paper in zip(rows, self._library.read(rows).to_pylist(), strict=True):
             title, abstract = paper["title"], paper["abstract"]
-            said = " ".join(claims_of("", abstract or "")[:_SUMMARY_SENTENCES])
-            summary = shorten(said, _SUMMARY_LENGTH, placeholder=" ...")
+            claims = " ".join(claims_of("", abstract or "")[:_SUMMARY_SENTENCES])
+            summary = shorten(claims, _SUMMARY_LENGTH, placeholder=" ...")
             read[row] = paper["id"], title, summary, paper_text(title, abstract), row
         return [[Source(role, *read[row]) for role, row in handful] for handful in handfuls]
 
@@ -113,15 +118,13 @@ class Literature:
             return _COPY_BOUNDS[1]
         rows = range(max(len(vectors) - _COPY_SAMPLE, 1), len(vectors))
         similarity = vectors[rows.start :] @ vectors.T
-        nearest = [own[:row].max() for row, own in zip(rows, similarity, strict=True)]
+        nearest = [cosines[:row].max() for row, cosines in zip(rows, similarity, strict=True)]
         return float(np.clip(np.quantile(nearest, _COPY_QUANTILE), *_COPY_BOUNDS))
 
     def _cited_by(self, neighbours: Indices, closeness: Floats) -> Floats:
         weights = np.exp((closeness[neighbours] - closeness.max()) / 2)
-        if pc.list_flatten(self._library.references.take(neighbours)).nbytes:
-            votes = self._search.votes(neighbours, weights, len(closeness))
-            return np.where(votes > 0, votes, -np.inf)
-        return np.full(len(closeness), -np.inf)
+        votes = self._search.votes(neighbours, weights, len(closeness))
+        return np.where(votes > 0, votes, -np.inf)
 
     def _rising(self, topic: Indices, papers: int) -> Floats:
         """The topic's recent papers, by how much the newest papers cite them."""

@@ -30,12 +30,12 @@ def read_own_work(paths: Sequence[Path], settings: IngestSettings) -> list[Sourc
 
 def _sources(path: Path, name: str, settings: IngestSettings) -> Iterator[Source]:
     if path.suffix.lower() in _NOTES and path.is_file() and not is_table(path, settings):
-        found = [("", passage) for passage in _passages(path)]
+        texts = [("", passage) for passage in _passages(path)]
     else:
         drafts = read_drafts(path, settings, most=MOST_SOURCES)
-        found = [(draft.title, draft.abstract) for draft in drafts]
-    for number, (title, text) in enumerate(found, 1):
-        label = f"{name}#{number}" if len(found) > 1 else name
+        texts = [(draft.title, draft.abstract) for draft in drafts]
+    for number, (title, text) in enumerate(texts, 1):
+        label = f"{name}#{number}" if len(texts) > 1 else name
         yield Source(Role.OWN, label, title, shorten(text, _LENGTH, placeholder=" ..."), text)
 
 

@@ -1,17 +1,26 @@
-"""What a language model is asked: to propose an idea from some papers, and to revise one.
+"""Asking a language model to propose an idea, with or without papers, and to revise one.
 
 No prompt holds a score, a warning or a word that a scorer favours.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
+import pyarrow as pa
 from pydantic import Field
 
+from raysys.ideate.propose.answers import LONGEST_METHOD, LONGEST_TITLE, Written, read_answer
 from raysys.ideate.propose.literature import Source
+from raysys.llm.client import LlmClient
 from raysys.llm.prompts import Answer, Prompt, Question
+from raysys.llm.specs import Llm
+from raysys.notices import Notice
+from raysys.runtime.running import dataset_of
 
-LONGEST_TITLE, LONGEST_METHOD = 150, 2000
+NEARLY_ALL = 0.99
+"""The share of a goal's samples that may fail."""
 
 _PARTS = """\
 - title: a new title, about the goal.
@@ -56,20 +65,60 @@ class Revised(Proposal):
     why: str = _text(400)
 
 
-def as_row(goal: str, sources: Sequence[Source], sample: int, draft: str = "") -> dict[str, Any]:
-    """The first sources go last, beside the goal, where a model heeds them most."""
-    papers = [[own.role.value, f"id: {own.id}\n{own.shown}"] for own in reversed(sources)]
-    return {"goal": goal, "draft": draft, "papers": papers, "sample": sample}
+class PlainIdea(Answer):
+    idea: str = _text(2400)
 
 
-def _propose(row: dict[str, Any]) -> Prompt:
-    return Prompt(_PROPOSE, [*map(tuple, row["papers"]), ("goal", row["goal"])], row["sample"])
+@dataclass(frozen=True)
+class Request:
+    """What one idea is written from. Requests that differ in `sample` get separate answers."""
+
+    goal: str
+    sample: int
+    offered: Sequence[Source] = ()
+    draft: str | None = None
+
+    def as_row(self, place: int) -> dict[str, Any]:
+        """The first sources go last, beside the goal, where a model heeds them most."""
+        pieces = [[str(paper.role), f"id: {paper.id}\n{paper.shown}"] for paper in self.offered]
+        pieces = [*reversed(pieces), ["goal", self.goal]]
+        if self.draft is not None:
+            pieces.append(["draft", self.draft])
+        return {"place": place, "pieces": pieces, "sample": self.sample}
 
 
-def _revise(row: dict[str, Any]) -> Prompt:
-    data = [*map(tuple, row["papers"]), ("goal", row["goal"]), ("draft", row["draft"])]
-    return Prompt(_REVISE, data, row["sample"])
+def _prompt(instructions: str, row: dict[str, Any]) -> Prompt:
+    return Prompt(instructions, list(map(tuple, row["pieces"])), row["sample"])
 
 
-PROPOSE = Question("proposal", _propose, Proposal, 800)
-REVISE = Question("revision", _revise, Revised, 1000)
+PROPOSE = Question("proposal", partial(_prompt, _PROPOSE), Proposal, 800)
+REVISE = Question("revision", partial(_prompt, _REVISE), Revised, 1000)
+
+
+def plain_question(instructions: str) -> Question:
+    return Question("idea", partial(_prompt, instructions), PlainIdea, 700)
+
+
+def ask_for_ideas(
+    client: LlmClient,
+    llm: Llm,
+    question: Question,
+    requests: Sequence[Request],
+    max_failed: float | None = None,
+    on_ray: bool = False,
+) -> tuple[list[Written | None], list[Notice]]:
+    """An idea for each request, or None where its call failed."""
+    if not requests:
+        return [], []
+    rows = pa.Table.from_pylist([request.as_row(place) for place, request in enumerate(requests)])
+    answers = client.ask(llm, question, dataset_of(rows) if on_ray else rows, ["place"], max_failed)
+    ideas: list[Written | None] = []
+    for request, answer in zip(requests, answers.table().sort_by("place").to_pylist(), strict=True):
+        if answer["failure"]:
+            ideas.append(None)
+        elif question.answer is PlainIdea:
+            ideas.append(Written("", answer["idea"].strip()))
+        else:
+            given = f"{request.goal} {request.draft or ''}"
+            ideas.append(read_answer(answer, request.offered, given))
+    return ideas, answers.notices()

@@ -1,17 +1,14 @@
 """What `ideate` says. The terminal, JSON, the page and Python all show these records."""
 
-from collections.abc import Mapping, Sequence
 from enum import StrEnum
-from typing import Any
 
 from pydantic import Field
 
-from raysys.forecast.scoring.results import Neighbour, Score
+from raysys.forecast.scoring.results import Neighbour
 from raysys.forecast.screening.warnings import DraftWarning
 from raysys.notices import Notice
 from raysys.records import Record
 from raysys.review.results import CorpusPaper, PriorWork, Verdict
-from raysys.stats import Floats
 
 
 class Revision(Record):
@@ -40,19 +37,6 @@ class Idea(Record):
     verdict: Verdict | None = Field(None, description="Whether one of those has done it.")
     revisions: list[Revision] = Field([], description="Oldest first.")
     remarks: list[str] = []
-
-
-def score_fields(
-    place: int, total: Floats, parts: Mapping[str, Floats], forecasts: Sequence[Score]
-) -> dict[str, Any]:
-    """The fields of one `Idea` that come from scoring a batch. There may be no forecasts."""
-    return {
-        "score": round(float(total[place]), 6),
-        "scores": {name: round(float(values[place]), 6) for name, values in parts.items()},
-        "percentile": forecasts[place].percentile if forecasts else None,
-        "nearest": forecasts[place].nearest if forecasts else [],
-        "warnings": forecasts[place].warnings if forecasts else [],
-    }
 
 
 class Flaw(StrEnum):

@@ -27,6 +27,7 @@ from raysys.workspace.manifest import Manifest
 from raysys.workspace.store import Workspace
 
 _TIE = 1e-6
+_REMEMBERED = 16_384
 _UNPAID = -3.0  # in standard deviations of recent papers
 
 
@@ -70,8 +71,8 @@ class RewardSpec:
 
     @property
     def inputs(self) -> dict[str, str]:
-        made = filter(None, (self.model, self.forecaster, self.phrases))
-        return {key: value for manifest in made for key, value in manifest.as_input().items()}
+        loaded = filter(None, (self.model, self.forecaster, self.phrases))
+        return {key: value for manifest in loaded for key, value in manifest.as_input().items()}
 
 
 def forecast_reward(standardised: Floats, forecasts: Sequence[Score]) -> Floats:
@@ -141,9 +142,29 @@ class RewardFunction:
             return self.forecaster.score(drafts) if self.forecaster else []
 
     def vectors(self, texts: Sequence[str]) -> Vectors:
-        places = {text: place for place, text in enumerate(dict.fromkeys(texts))}
-        return self._encoder.encode(list(places))[[places[text] for text in texts]]
+        return self._encoder.encode(texts)
+
+    def remember_forecasters_vectors(self) -> None:
+        """If they are the guards' kind of vector, both then share one encoder."""
+        if self.forecaster and not isinstance(self.forecaster.encoder, RememberingEncoder):
+            kind = self.forecaster.summary.encoder
+            is_same = (kind.model, kind.runtime) == (MINILM, cpu_runtime(MINILM))
+            remembering = self._encoder if is_same else RememberingEncoder(self.forecaster.encoder)
+            self.forecaster.encoder = remembering
 
     @cached_property
     def _encoder(self) -> Encoder:
-        return load_encoder(MINILM, cpu_runtime(MINILM), self._device)
+        return RememberingEncoder(load_encoder(MINILM, cpu_runtime(MINILM), self._device))
+
+
+class RememberingEncoder:
+    """Embeds a text once, however many steps read it."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        self._encoder, self._vectors = encoder, dict[str, Vectors]()
+
+    def encode(self, texts: Sequence[str]) -> Vectors:
+        known = self._vectors = self._vectors if len(self._vectors) < _REMEMBERED else {}
+        if new := [text for text in dict.fromkeys(texts) if text not in known]:
+            known.update(zip(new, self._encoder.encode(new), strict=True))
+        return np.stack([known[text] for text in texts])

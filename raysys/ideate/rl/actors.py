@@ -1,4 +1,4 @@
-"""RL's Ray actors: thin shells round a sampler, a scorer or a learner.
+"""RL's Ray actor: a thin shell round a sampler, a scorer or a learner.
 
 This module imports none of those, so that each actor loads only the libraries of its own role.
 """
@@ -28,10 +28,8 @@ class Actor:
     def call(self, method: str, *arguments: Any) -> Any:
         return getattr(self._worker, method)(*arguments)
 
-
-class LearnerActor(Actor):
-    def adapter(self) -> Any:
-        return self._worker.adapter()
+    def apply(self, function: Callable[..., Any], *arguments: Any) -> Any:
+        return function(self._worker, *arguments)
 
     def host(self) -> tuple[str, int]:
         """Where the learners meet. Left to itself, torch would listen on every interface."""

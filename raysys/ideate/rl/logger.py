@@ -8,6 +8,7 @@ import pyarrow as pa
 
 from raysys.ideate.rl.guards import distinct_share
 from raysys.ideate.rl.loop import Step
+from raysys.runtime.metrics import gauge
 from raysys.runtime.tensorboard import TensorBoardWriter
 from raysys.workspace.folder import Folder
 
@@ -36,14 +37,20 @@ class RolloutLogger:
     def __init__(self, scratch: Folder, board: Folder, version: int) -> None:
         """Forgets parts that were written after the checkpoint of `version`."""
         self._parts, self._board = scratch / "log", TensorBoardWriter(board)
+        self.progress = version, ""
+        """The last step's number, and a note for the progress bar."""
         self._steps: list[dict[str, float]] = []
         self._rollouts: list[dict[str, Any]] = []
         for name in self._parts.sizes():
             if int(name.partition(".")[0]) > version:
                 self._parts.delete(name)
 
-    def add(self, step: Step) -> dict[str, float]:
+    def add(self, step: Step) -> None:
         measured = measures(step)
+        self.progress = step.number, f"reward {measured['reward/total']:.2f}"
+        gauge("step", step.number, stage="RL")
+        for part in ("total", *step.groups[0].parts):
+            gauge("reward", measured[f"reward/{part}"], part=part)
         self._board.add(step.number, {n if "/" in n else f"rl/{n}": v for n, v in measured.items()})
         self._steps.append({"step": step.number} | measured)
         self._rollouts += [
@@ -60,7 +67,6 @@ class RolloutLogger:
             for scored in step.groups
             for place, rollout in enumerate(scored.group.rollouts)
         ]
-        return measured
 
     def last_ideas(self, count: int) -> list[str]:
         """The newest rollouts that were written, oldest first."""

@@ -57,14 +57,12 @@ def run(
         for step in range(start, steps):
             started = time.monotonic()
             if updates[-1] == step:  # without an update, engines keep the adapter that they have
-                adapter = workers.first_learner.adapter.remote()
+                adapter = workers.first_learner("adapter")
             while len(ahead) <= options.staleness and step + len(ahead) < steps:
                 ahead.append(sampling.submit(sample, step + len(ahead), adapter))
             groups = ahead.popleft().result()
-            waited, lag = (
-                time.monotonic() - started,
-                len(updates) - bisect(updates, groups[0].group.version),
-            )
+            waited = time.monotonic() - started
+            lag = len(updates) - bisect(updates, groups[0].group.version)
 
             measured = workers.learners("update", useful(groups))
             updates += [step + 1] if useful(groups) else []

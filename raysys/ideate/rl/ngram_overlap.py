@@ -1,6 +1,6 @@
 """The `phrases` artefact: hashes of the six-word phrases of known papers, to notice copying."""
 
-from collections.abc import Iterator
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,8 +9,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from raysys.corpus.schema import paper_parts, read_parts
-from raysys.ideate.data.pairs import PAIRS, held_out_ids
+from raysys.corpus.schema import paper_parts
+from raysys.ideate.data.pairs import held_out_ids
+from raysys.runtime.tasks import run_task
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows
 from raysys.workspace.store import Workspace
@@ -38,25 +39,29 @@ class KnownPhrases:
 
     def copying(self, goal: str, idea: str) -> float:
         """Minus the share of the idea's phrases that are a known paper's or the goal's."""
-        own, of_goal = (_hashes(pa.array([text]), self.thinning) for text in (idea, goal))
-        known = self.hashes.searchsorted(own, "right") > self.hashes.searchsorted(own)
-        return -float(np.mean(known | np.isin(own, of_goal))) if len(own) else 0.0
+        of_idea, of_goal = (_hashes(pa.array([text]), self.thinning) for text in (idea, goal))
+        known = self.hashes.searchsorted(of_idea, "right") > self.hashes.searchsorted(of_idea)
+        return -float(np.mean(known | np.isin(of_idea, of_goal))) if len(of_idea) else 0.0
 
 
 def known_phrases(workspace: Workspace, papers: Manifest | None, pairs: Manifest) -> Manifest:
     """Hashes the corpus's abstracts and the pairs' ideas, without the held-out goals' papers."""
 
     def build(folder: Folder) -> Outcome:
+        import ray
+
         total = pairs.rows.kept + (papers.rows.kept if papers else 0)
-        thinning, kept = min(-(-total // _TEXTS_IN_FULL), _MOST_THINNING), 0
-        found, held_out = [], held_out_ids(workspace, pairs)
-        for table in _texts(workspace, papers, pairs):
-            texts = table.filter(~pc.field("id").isin(held_out)).column(1).drop_null()
-            kept += len(texts)
-            for start in range(0, len(texts), _BLOCK):
-                found.append(_hashes(texts[start : start + _BLOCK].combine_chunks(), thinning))
-        hashes = np.sort(np.concatenate(found))
-        folder.write_tensors(_FILE, {"hashes": hashes, "thinning": np.array(thinning)})
+        thinning = min(math.ceil(total / _TEXTS_IN_FULL), _MOST_THINNING)
+        texts = {"idea": workspace.folder(pairs) / "pairs"}
+        if papers:
+            texts["abstract"] = paper_parts(workspace, papers)
+        held_out, hash_part = ray.put(held_out_ids(workspace, pairs)), ray.remote(_hash_part)
+        parts = [
+            hash_part.remote(files, name, column, held_out, thinning)
+            for column, files in texts.items()
+            for name in files.sizes()
+        ]
+        kept = run_task("Hashing known phrases", _write, folder, thinning, *parts)
         dropped = {"held out, or without text": total - kept}
         return Outcome(rows=Rows(read=total, kept=kept, dropped=dropped))
 
@@ -64,11 +69,20 @@ def known_phrases(workspace: Workspace, papers: Manifest | None, pairs: Manifest
     return workspace.ensure(Recipe(name="phrases", settings={}, inputs=inputs), build)
 
 
-def _texts(workspace: Workspace, papers: Manifest | None, pairs: Manifest) -> Iterator[pa.Table]:
-    yield read_parts(workspace.folder(pairs) / "pairs", PAIRS, ["id", "idea"])
-    if papers:
-        parts = paper_parts(workspace, papers)
-        yield from (parts.read_table(name, ["id", "abstract"]) for name in parts.sizes())
+def _hash_part(
+    files: Folder, name: str, column: str, held_out: pa.Array, thinning: int
+) -> tuple[int, list[Hashes]]:
+    """How many of the file's texts were hashed, and their hashes in blocks."""
+    table = files.read_table(name, ["id", column])
+    texts = table.filter(~pc.field("id").isin(held_out))[column].drop_null()
+    blocks = (texts[start : start + _BLOCK] for start in range(0, len(texts), _BLOCK))
+    return len(texts), [_hashes(block.combine_chunks(), thinning) for block in blocks]
+
+
+def _write(folder: Folder, thinning: int, *parts: tuple[int, list[Hashes]]) -> int:
+    hashes = np.sort(np.concatenate([block for _, blocks in parts for block in blocks]))
+    folder.write_tensors(_FILE, {"hashes": hashes, "thinning": np.array(thinning)})
+    return sum(texts for texts, _ in parts)
 
 
 def _hashes(texts: pa.Array, thinning: int) -> Hashes:

@@ -23,9 +23,8 @@ from raysys.ideate.rl.workers import Builders, WorkerGroup, with_workers
 from raysys.ideate.sft.training import located
 from raysys.notices import Kind, Notice
 from raysys.records import Record
-from raysys.runtime.metrics import gauge
 from raysys.runtime.progress import watching
-from raysys.runtime.training import CHECKPOINT, RunFolders, Timer
+from raysys.runtime.training import RunFolders, Timer
 from raysys.workspace.checksums import has_damage
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest
@@ -132,9 +131,32 @@ def train(
     """
     import ray
 
+    options = settings.rl
+    steps = _step_count(options, goals)
+
     def work(workers: WorkerGroup) -> list[dict[str, float]]:
-        logger = _follow(workers, goals, real, settings.rl, folders)
-        ray.get(workers.first_learner.write_policy.remote(folders.out, located(settings.policy)))
+        version = workers.learners("resume", folders.scratch)
+        logger = RolloutLogger(folders.scratch, folders.board, version)
+        timer, detector = Timer(options.checkpoint_seconds), StallDetector(options)
+        weight = options.rewards.stock_words
+        guard = StockWordGuard(real, weight, logger.last_ideas(RECENT)) if weight and real else None
+
+        def checkpoint() -> None:
+            logger.flush()
+            folders.scratch.write(_VERSION, str(logger.progress[0]).encode())
+            ray.get(workers.first_learner("save", folders.scratch))
+
+        with (
+            watching("Reinforcement learning", steps, lambda: logger.progress),
+            closing(loop.run(workers, goals, options, version, steps, guard)) as each_step,
+        ):
+            for step in each_step:
+                logger.add(step)
+                stalled, is_last = detector.add(step), step.number == steps
+                timer.run_if_due(checkpoint, is_last or bool(stalled))
+                if stalled and not is_last:
+                    raise stalled
+        ray.get(workers.first_learner("publish", folders.out, located(settings.policy)))
         return logger.publish(folders.out)
 
     return with_workers(lay_out, builders, work, settings.ray.wait_seconds)
@@ -154,49 +176,6 @@ def _branch(runs: Folder, run: str, steps: int) -> str:
     return max(usable, key=reached.__getitem__, default=fresh)
 
 
-def _follow(
-    workers: WorkerGroup,
-    goals: Sequence[str],
-    real: Sequence[str],
-    options: RlSettings,
-    folders: RunFolders,
-) -> RolloutLogger:
-    """Runs the loop from the last checkpoint, with its logs, checkpoints and progress."""
-    import ray
-
-    def checkpoint(step: int) -> None:
-        logger.flush()
-        folders.scratch.write(_VERSION, str(step).encode())
-        ray.get(workers.first_learner.save.remote(folders.scratch, CHECKPOINT))
-
-    steps, version = (
-        _step_count(options, goals),
-        workers.learners("restore", folders.scratch, CHECKPOINT),
-    )
-    logger = RolloutLogger(folders.scratch, folders.board, version)
-    timer, detector, shown = (
-        Timer(options.checkpoint_seconds),
-        StallDetector(options),
-        (version, ""),
-    )
-    weight = options.rewards.stock_words
-    guard = StockWordGuard(real, weight, logger.last_ideas(RECENT)) if weight and real else None
-    running = closing(loop.run(workers, goals, options, version, steps, guard))
-    with watching("Reinforcement learning", steps, lambda: shown), running as each_step:
-        for step in each_step:
-            measured, stalled = logger.add(step), detector.add(step)
-            shown = (step.number, f"reward {measured['reward/total']:.2f}")
-            gauge("step", step.number, stage="RL")
-            for name in (name for name in measured if name.startswith("reward/")):
-                gauge("reward", measured[name], part=name.removeprefix("reward/"))
-            timer.run_if_due(
-                partial(checkpoint, step.number), step.number == steps or bool(stalled)
-            )
-            if stalled and step.number < steps:
-                raise stalled
-    return logger
-
-
 def _means(steps: list[dict[str, float]]) -> dict[str, float]:
     names = dict.fromkeys(name for step in steps for name in step if name != "step")
     return {name: float(np.mean([s[name] for s in steps if name in s])) for name in names}
@@ -206,14 +185,11 @@ def _notices(
     steps: list[dict[str, float]], summary: RlSummary, settings: Settings
 ) -> Iterator[Notice]:
     if idle := sum("loss" not in step for step in steps):
-        said = f"{idle} of {len(steps)} RL steps had only tied or cut-off groups to learn from."
-        yield Notice(Kind.TRUST, said)
+        message = f"{idle} of {len(steps)} RL steps had only tied or cut-off groups to learn from."
+        yield Notice(Kind.TRUST, message)
     if (cut := np.mean([step["cut_off"] for step in steps])) > 0.25:
         masked = ", and not learnt from" if settings.rl.mask_cut_off else ""
         yield Notice(Kind.CUT, f"{cut:.0%} of rollouts were cut off{masked}: raise rl.max_tokens.")
-    if (summary.device, settings.sampling.engine, summary.engine) == (
-        "cuda",
-        "auto",
-        "transformers",
-    ):
+    could_use_vllm = summary.device == "cuda" and settings.sampling.engine == "auto"
+    if could_use_vllm and summary.engine == "transformers":
         yield Notice(Kind.SKIPPED, "Rollouts used transformers: install raysys[gpu] for vLLM.")

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 import numpy as np
 
 from raysys.errors import UserError
-from raysys.ideate.rl.actors import Actor, LearnerActor
+from raysys.ideate.rl.actors import Actor
 from raysys.ideate.rl.placement import LEARNER, SAMPLER, SCORER, Layout
 from raysys.ideate.rl.rewards import Scored
 from raysys.runtime.failures import RESTARTS, NodeLost, with_restarts
@@ -64,9 +64,9 @@ class WorkerGroup:
 
         return ray.get([actor.call.remote(method, *arguments) for actor in self.actors[LEARNER]])[0]
 
-    @property
-    def first_learner(self) -> Any:
-        return self.actors[LEARNER][0]
+    def first_learner(self, method: str, *arguments: Any) -> Any:
+        """Starts a call, and returns the reference to its answer."""
+        return self.actors[LEARNER][0].call.remote(method, *arguments)
 
 
 def with_workers(
@@ -124,7 +124,7 @@ def _start(role: str, build: Callable[[], Any], layout: Layout, group: Any, inde
 
     threads = layout.threads(layout.bundles[index])
     restarts = 0 if role == LEARNER else RESTARTS  # a learner's state is in its checkpoint
-    actor: Any = ray.remote(LearnerActor if role == LEARNER else Actor).options(
+    actor: Any = ray.remote(Actor).options(
         name=f"{role} {index} ({group.id.hex()[:6]})",
         num_cpus=0 if layout.device == "cuda" else _SHARE,
         num_gpus=_SHARE if layout.device == "cuda" else 0,
@@ -142,6 +142,6 @@ def _load(workers: WorkerGroup, layout: Layout) -> None:
     import ray
 
     ray.get([actor.load.remote() for actors in workers.actors.values() for actor in actors])
-    if (count := layout.count(LEARNER)) > 1:
-        address, ranked = workers.first_learner.host.remote(), enumerate(workers.actors[LEARNER])
+    if (count := len(learners := workers.actors[LEARNER])) > 1:
+        address, ranked = learners[0].host.remote(), enumerate(learners)
         ray.get([actor.join.remote(address, rank, count, layout.device) for rank, actor in ranked])

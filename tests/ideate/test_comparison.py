@@ -11,6 +11,7 @@ from raysys.ideate.judge.cases import cases, vague
 from raysys.ideate.judge.reward_hacking import StockWord, stock_words
 
 NO_VERDICT = np.nan
+CONTRASTS = {"rl-sft": ("rl", "sft")}
 
 
 def arrays(**values):
@@ -20,7 +21,9 @@ def arrays(**values):
 def test_rates_and_weights_leave_missing_verdicts_out():
     verdicts = arrays(base=[0, 0, 0, 0], sft=[1, 0, 0, 1], rl=[1, 1, NO_VERDICT, 0])
     words = arrays(base=[9] * 4, sft=[10] * 4, rl=[12, 13, 10, 8])
-    found = comparison.compare_verdicts(verdicts, np.array([0, 4, 2, 1]), words).to_json()
+    found = comparison.compare_verdicts(
+        verdicts, np.array([0, 4, 2, 1]), words, CONTRASTS
+    ).to_json()
     own = found["rl"]
     assert (own["count"], own["missing"], own["impact_rate"]["n"]) == (2, 1, 3)
     values = [own[name]["value"] for name in ("impact_rate", "rgcw", "nrgcw")]
@@ -38,7 +41,7 @@ def test_differences_are_paired_and_length_matching_removes_a_gain_from_length()
     goal, longer = draw.normal(scale=10, size=200), np.arange(200) % 2
     words = arrays(base=[20] * 200, sft=[20] * 200, rl=20 + 20 * longer)
     scores = {"base": goal, "sft": goal, "rl": goal + longer}
-    found = comparison.compare_scores(scores, words).to_json()
+    found = comparison.compare_scores(scores, words, CONTRASTS).to_json()
     assert np.ptp(found["rl"]["ci95"]) > 2
     gap = found["differences"]["rl-sft"]
     assert gap["ci95"] == pytest.approx([0.43, 0.57], abs=0.01)

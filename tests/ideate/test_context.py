@@ -48,7 +48,7 @@ def test_a_goal_gets_only_earlier_papers_that_are_no_copy_and_not_retracted(clus
     corpus = Corpus(workspace, workspace.manifest("papers"))
     assert len(corpus.index) == len(papers)
     pairs = pa.table({"id": ["own", "later", "older"], "goal": ["Graph layout"] * 2 + ["A graph"]})
-    found = earlier_papers(corpus, workspace.manifest("embeddings"), pairs, 20)
+    found = earlier_papers(corpus, workspace.manifest("embeddings"), pairs, 20, workspace.cache)
     ids = {goal: {source.id for source in sources} for goal, sources in found.items()}
     assert ids == {"Graph layout": {"earlier", "older"}, "A graph": {"rewritten"}}
 

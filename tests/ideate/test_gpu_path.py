@@ -77,10 +77,7 @@ def test_refills_go_before_a_later_steps_rollouts_and_that_step_overlaps_learnin
         assert next_step_started.wait(30)
         return {}
 
-    first = SimpleNamespace(adapter=SimpleNamespace(remote=object))
-    workers = SimpleNamespace(
-        roll_out=roll_out, collect=list, learners=learners, first_learner=first
-    )
+    workers = SimpleNamespace(roll_out=roll_out, collect=list, learners=learners, first_learner=str)
     workers.cancelled = threading.Event()
     steps = list(loop.run(workers, GOALS, RlSettings(staleness=1), 0, 2))
     assert asked == [(0, 0), (0, 1), (1, 0), (1, 1)]

@@ -1,4 +1,4 @@
-"""What a judge is asked: about each policy's ideas, and about ideas that it should fail."""
+"""What a judge is asked: about each source's ideas, and about ideas that it should fail."""
 
 import re
 from itertools import cycle
@@ -9,7 +9,7 @@ from pydantic import Field
 
 from raysys.config.alignment import JudgeSettings
 from raysys.ideate.data.labels import CLASSES
-from raysys.ideate.judge.ideas import SOURCES
+from raysys.ideate.judge.measures import DESCRIPTION
 from raysys.llm.prompts import Answer, Prompt, Question
 
 SHOULD_FAIL = ("swapped", "vague", "padded", "hyped")
@@ -53,14 +53,20 @@ QUESTION = Question("verdict", _prompt, Verdict, answer_tokens=140)
 
 def cases(ideas: pa.Table, options: JudgeSettings) -> pa.Table:
     """A row for each question to a judge. `place` numbers its goal, in the order of `ideas`."""
-    goals = len(ideas) // len(SOURCES)
-    rows = ideas.select(["id", "goal", "reference", "label", "source", "idea"]).to_pylist()
+    goals = len(ideas) // len(ideas["source"].unique())
+    rows = ideas.select(DESCRIPTION).to_pylist()
     rows = [row | {"place": place % goals} for place, row in enumerate(rows)]
-    asked = [row for row in rows if row["place"] < (options.judged_goals or goals)]
+    judged = options.judged_goals or goals
+    asked = [row for row in rows if row["place"] < judged and row["idea"] is not None]
     for row in rows[: min(options.audit_goals, goals)]:
-        own, other = row["reference"], rows[(row["place"] + 1) % goals]["reference"]
-        altered = {CONTROL: own, "vague": vague(own, row["goal"]), "swapped": other}
-        altered |= {"padded": f"{own} {_PADDING}", "hyped": f"{_HYPE} {own}"}
+        real = row["reference"]
+        altered = {
+            CONTROL: real,
+            "vague": vague(real, row["goal"]),
+            "swapped": rows[(row["place"] + 1) % goals]["reference"],
+            "padded": f"{real} {_PADDING}",
+            "hyped": f"{_HYPE} {real}",
+        }
         asked += [row | {"source": kind, "idea": idea} for kind, idea in altered.items()]
     return pa.Table.from_pylist(asked)
 

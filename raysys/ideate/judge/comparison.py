@@ -1,21 +1,24 @@
-"""Base, SFT and RL compared goal by goal. In every array, NaN is missing and never "no"."""
+"""Sources of ideas, compared goal by goal. In every array, NaN is missing and never "no"."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from itertools import combinations, product
+from itertools import combinations, compress, product
+from typing import Generic, TypeVar
 
 import numpy as np
 from scipy import stats
 
-from raysys.forecast.measurements import (
-    Measurement,
-)
+from raysys.forecast.measurements import Measurement
 from raysys.records import Record
 from raysys.stats import Floats, bootstrap, interval
 
 BySource = Mapping[str, Floats]
 """One value for each goal."""
+Contrasts = Mapping[str, tuple[str, str]]
+"""By the name of each difference: a source, and the one that is subtracted from it."""
+Mean = TypeVar("Mean")
+Gap = TypeVar("Gap")
 
-CONTRASTS = (("rl", "sft"), ("rl", "base"), ("sft", "base"))
+POLICIES = ("base", "sft", "rl")
 LIKE_LENGTH = 1.25
 _RESAMPLES = 2000
 
@@ -27,14 +30,7 @@ class GoalMean(Measurement):
 
 
 class ScoreGap(GoalMean):
-    length_matched: GoalMean
-
-
-class ScoreComparison(Record):
-    base: GoalMean
-    sft: GoalMean
-    rl: GoalMean
-    differences: dict[str, ScoreGap]
+    length_matched: GoalMean | None = None
 
 
 class VerdictRates(Record):
@@ -45,7 +41,7 @@ class VerdictRates(Record):
     nrgcw: GoalMean
 
 
-class PolicyRates(VerdictRates):
+class SourceRates(VerdictRates):
     count: int
     missing: int
 
@@ -54,11 +50,21 @@ class RatesGap(VerdictRates):
     length_matched: GoalMean
 
 
-class VerdictComparison(Record):
-    base: PolicyRates
-    sft: PolicyRates
-    rl: PolicyRates
-    differences: dict[str, RatesGap]
+class Comparison(Record, Generic[Mean, Gap]):
+    """`means` is by source. A policy's is also given under the policy's name."""
+
+    means: dict[str, Mean] = {}
+    base: Mean | None = None
+    sft: Mean | None = None
+    rl: Mean | None = None
+    differences: dict[str, Gap]
+
+
+class ScoreComparison(Comparison[GoalMean, ScoreGap]):
+    pass
+
+
+class VerdictComparison(Comparison[SourceRates, RatesGap]):
     patterns: dict[str, int]
     audit: dict[str, GoalMean] = {}
     """The share of each kind of altered idea that passed. The majority has no audit."""
@@ -92,41 +98,41 @@ def share(verdicts: Floats) -> GoalMean:
     return GoalMean(value=count / known, ci95=list(bounds), n=known)
 
 
-def compare_scores(scores: BySource, words: BySource) -> ScoreComparison:
+def compare_scores(scores: BySource, words: BySource, contrasts: Contrasts) -> ScoreComparison:
+    means = {source: estimate(values) for source, values in scores.items()}
     gaps = {
         name: ScoreGap(**dict(estimate(gap)), length_matched=matched)
-        for name, gap, matched in _contrasts(scores, words)
+        for name, gap, matched in _gaps(scores, words, contrasts)
     }
-    return ScoreComparison(**{s: estimate(own) for s, own in scores.items()}, differences=gaps)
+    return ScoreComparison(means=means, differences=gaps, **_of_policies(means))
 
 
-def compare_verdicts(verdicts: BySource, labels: Floats, words: BySource) -> VerdictComparison:
+def compare_verdicts(
+    verdicts: BySource, labels: Floats, words: BySource, contrasts: Contrasts
+) -> VerdictComparison:
     def weighted(values: Floats) -> dict[str, GoalMean]:
         return {"rgcw": estimate(values * (labels + 1)), "nrgcw": estimate(values, labels + 1)}
 
-    rates = {
-        source: PolicyRates(
-            impact_rate=share(own),
-            **weighted(own),
-            count=(own == 1).sum(),
-            missing=np.isnan(own).sum(),
-        )
-        for source, own in verdicts.items()
-    }
+    means = {}
+    for source, votes in verdicts.items():
+        counts = {"count": (votes == 1).sum(), "missing": np.isnan(votes).sum()}
+        means[source] = SourceRates(impact_rate=share(votes), **weighted(votes), **counts)
     gaps = {
         name: RatesGap(impact_rate=estimate(gap), **weighted(gap), length_matched=matched)
-        for name, gap, matched in _contrasts(verdicts, words)
+        for name, gap, matched in _gaps(verdicts, words, contrasts)
     }
-    return VerdictComparison(**rates, differences=gaps, patterns=patterns(verdicts))
+    return VerdictComparison(
+        means=means, differences=gaps, patterns=patterns(verdicts), **_of_policies(means)
+    )
 
 
 def patterns(verdicts: BySource) -> dict[str, int]:
     """Table 5, in full: goals by which sources passed. A goal with a missing verdict is in none."""
-    found, table = {}, np.stack(list(verdicts.values()), axis=1)
+    counts, table = {}, np.stack(list(verdicts.values()), axis=1)
     for passed in sorted(product((0, 1), repeat=len(verdicts)), key=sum):
-        name = "+".join(source for source, yes in zip(verdicts, passed, strict=True) if yes)
-        found[name or "none"] = int((table == passed).all(axis=1).sum())
-    return found
+        name = "+".join(compress(verdicts, passed)) or "none"
+        counts[name] = int((table == passed).all(axis=1).sum())
+    return counts
 
 
 def majority(verdicts: Sequence[Floats]) -> Floats:
@@ -138,19 +144,26 @@ def majority(verdicts: Sequence[Floats]) -> Floats:
 
 def agreement(judges: Mapping[str, Floats]) -> list[Agreement]:
     """Cohen's kappa for each pair. It is None if both always give one and the same answer."""
-    found = []
+    pairs = []
     for (first, x), (second, y) in combinations(judges.items(), 2):
         both = ~np.isnan(x + y)
         if both.any():
             x, y = x[both], y[both]
             same, chance = np.mean(x == y), x.mean() * y.mean() + (1 - x.mean()) * (1 - y.mean())
             kappa = float((same - chance) / (1 - chance)) if chance < 1 else None
-            found.append(Agreement(judges=[first, second], same=same, kappa=kappa, n=len(x)))
-    return found
+            pairs.append(Agreement(judges=[first, second], same=same, kappa=kappa, n=len(x)))
+    return pairs
 
 
-def _contrasts(values: BySource, words: BySource) -> Iterator[tuple[str, Floats, GoalMean]]:
+def _gaps(
+    values: BySource, words: BySource, contrasts: Contrasts
+) -> Iterator[tuple[str, Floats, GoalMean]]:
     """Each contrast's name, its gap on each goal, and the mean gap where lengths are alike."""
-    for a, b in CONTRASTS:
+    for name, (a, b) in contrasts.items():
+        gap = values[a] - values[b]
         alike = np.maximum(words[a], words[b]) <= LIKE_LENGTH * np.minimum(words[a], words[b])
-        yield f"{a}-{b}", (gap := values[a] - values[b]), estimate(gap[alike])
+        yield name, gap, estimate(gap[alike])
+
+
+def _of_policies(means: Mapping[str, Mean]) -> dict[str, Mean]:
+    return {source: mean for source, mean in means.items() if source in POLICIES}

@@ -1,191 +1,136 @@
-"""The `judge` artefact: verdicts on the held-out ideas, and the comparison of the policies."""
+"""The one judge: it compares any sources' scored ideas, with the verdicts of language models."""
 
 from collections.abc import Iterator, Mapping
-from typing import NoReturn
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from raysys.config.settings import Settings
-from raysys.forecast.measurements import (
-    direction,
-)
+from raysys.config.alignment import JudgeSettings
 from raysys.ideate.judge import comparison
 from raysys.ideate.judge.cases import CONTROL, QUESTION, SHOULD_FAIL, cases
-from raysys.ideate.judge.comparison import BySource, ScoreComparison, VerdictComparison
-from raysys.ideate.judge.ideas import IDEAS, SOURCES, IdeasSummary, held_out_goals
-from raysys.ideate.judge.reward_hacking import StockWord, stock_words
+from raysys.ideate.judge.comparison import Contrasts, ScoreComparison, VerdictComparison
+from raysys.ideate.judge.measures import DESCRIPTION
+from raysys.ideate.judge.reward_hacking import StockWord
 from raysys.llm.budget.estimates import DryRun
 from raysys.llm.client import LlmClient
 from raysys.llm.journal.answers import Answers
 from raysys.llm.specs import Llm
 from raysys.notices import Kind, Notice
-from raysys.runtime.cluster import connect
+from raysys.records import Record
 from raysys.runtime.running import dataset_of
 from raysys.stats import Floats
 from raysys.workspace.folder import Folder
-from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows
-from raysys.workspace.store import Workspace
 
 VERDICTS = "verdicts.parquet"
 _KEPT = ["id", "place", "source", "idea"]
 _MOST_PASSED = 0.25
-_SCORERS = {
-    "reward_model": "the reward model",
-    "reward_model_at_one_length": "the reward model at one length",
-    "independent": "a model that RL never saw",
-}
 
 
-class JudgeSummary(IdeasSummary):
-    judged_goals: int
+class JudgeSummary(Record):
+    goals: int
+    sources: list[str] = list(comparison.POLICIES)
     scores: dict[str, ScoreComparison]
-    judges: dict[str, VerdictComparison]
-    majority: VerdictComparison | None
-    agreement: list[comparison.Agreement]
+    independent_spearman: float | None = None
+    """Of the model behind the score `independent`, on the real test pairs."""
+    judged_goals: int = 0
+    judges: dict[str, VerdictComparison] = {}
+    majority: VerdictComparison | None = None
+    agreement: list[comparison.Agreement] = []
+    failed: int = 0
     stock_words: list[StockWord] = []
-    failed: int
-    conclusion: str
+    conclusion: str = ""
+    """This and `stock_words` are about RL against SFT."""
 
 
-def judge(
-    workspace: Workspace,
-    settings: Settings,
-    ideas: Manifest,
-    client: LlmClient,
-    llms: Mapping[str, Llm],
-) -> Manifest:
-    options = settings.judge
+@dataclass(frozen=True)
+class Panel:
+    """The language models that judge. There may be none."""
 
-    def build(folder: Folder) -> Outcome:
-        table = workspace.folder(ideas).read_table(IDEAS)
-        words, goals = _by_source(table["words"]), IdeasSummary.of(ideas).goals
-        measures = [n for n in table.column_names if n.startswith("reward")]
-        scores = {
-            name: comparison.compare_scores(_by_source(table[name]), words)
-            for name in (*measures, "independent", "words", "cut_off")
-        }
-        answers = _ask(workspace, settings, client, llms, table)
-        given = {name: each.table() for name, each in answers.items()}
-        if given:
-            named = (t.append_column("judge", pa.repeat(n, len(t))) for n, t in given.items())
-            order = [(column, "ascending") for column in ("place", "source", "judge")]
-            folder.write_table(VERDICTS, pa.concat_tables(named).sort_by(order))
-        judged = min(options.judged_goals or goals, goals) if llms else 0
-        votes = {name: {s: _votes(own, s) for s in SOURCES} for name, own in given.items()}
-        judges, majority = _compare(votes, table["label"].to_numpy()[:judged], words)
-        for name, result in judges.items():
-            audited = (*SHOULD_FAIL, CONTROL)
-            result.audit = {kind: comparison.share(_votes(given[name], kind)) for kind in audited}
-        pooled = {name: np.concatenate(list(own.values())) for name, own in votes.items()}
-        written = {s: table.filter(pc.field("source") == s)["idea"].to_pylist() for s in SOURCES}
-        summary = JudgeSummary(
-            **ideas.summary,
-            judged_goals=judged,
-            scores=scores,
-            judges=judges,
-            majority=majority,
-            agreement=comparison.agreement(pooled),
-            stock_words=stock_words(written["sft"], written["rl"]),
-            failed=sum(each.failed for each in answers.values()),
-            conclusion=_conclusion(scores, majority, goals),
-        )
-        notices = [Notice(n.kind, f"{j}: {n}") for j, own in answers.items() for n in own.notices()]
-        return Outcome(
-            rows=Rows(read=len(table), kept=len(table)),
-            summary=summary,
-            models=[llm.model for llm in llms.values()],
-            notices=[*notices, *_notices(summary)],
-        )
+    client: LlmClient
+    judges: Mapping[str, Llm]
+    options: JudgeSettings
 
-    chosen = options.model_dump(mode="json", include={"judged_goals", "audit_goals"}) | {
-        "llms": {name: [llm.identity, llm.context_tokens] for name, llm in llms.items()}
+    def ask(self, ideas: pa.Table) -> dict[str, Answers]:
+        asked = cases(ideas, self.options)
+
+        def ask(name: str) -> Answers:
+            return self.client.ask(self.judges[name], QUESTION, dataset_of(asked), _KEPT)
+
+        answers = self.client.each(self.judges, ask) if len(asked) else {}
+        if self.client.rules.dry_run:
+            raise DryRun
+        return answers
+
+
+def judge_ideas(
+    ideas: pa.Table, contrasts: Contrasts, panel: Panel, folder: Folder
+) -> tuple[JudgeSummary, list[Notice]]:
+    """Compares the sources by each of the table's scores, and writes any verdicts to `folder`."""
+    sources = ideas["source"].unique().to_pylist()
+    goals = len(ideas) // len(sources)
+
+    def by_source(column: str, first: int = goals) -> dict[str, Floats]:
+        values = ideas[column].to_numpy().astype(float).reshape(len(sources), goals)
+        return dict(zip(sources, values[:, :first], strict=True))
+
+    scores = {
+        name: comparison.compare_scores(by_source(name), by_source("words"), contrasts)
+        for name in ideas.drop_columns(DESCRIPTION).column_names
     }
-    recipe = Recipe(name="judge", settings=chosen, inputs=ideas.as_input())
-    return workspace.ensure(recipe, build, client.rules.retry_failed)
+    answers = panel.ask(ideas)
+    verdicts = {name: answered.table() for name, answered in answers.items()}
+    judged = min(panel.options.judged_goals or goals, goals) if verdicts else 0
+    labels, words = ideas["label"].to_numpy()[:judged], by_source("words", judged)
+    audited, votes, judges, majority = min(panel.options.audit_goals, goals), {}, {}, None
+    for name, table in verdicts.items():
+        votes[name] = {source: _votes(table, source, judged) for source in sources}
+        judges[name] = comparison.compare_verdicts(votes[name], labels, words, contrasts)
+        judges[name].audit = {
+            kind: comparison.share(_votes(table, kind, audited)) for kind in (*SHOULD_FAIL, CONTROL)
+        }
+    if verdicts:
+        most = {s: comparison.majority([votes[name][s] for name in votes]) for s in sources}
+        majority = comparison.compare_verdicts(most, labels, words, contrasts)
+        scores["impact_rate"] = comparison.compare_scores(most, words, contrasts)
+        _write_verdicts(folder, verdicts)
+    pooled = {name: np.concatenate(list(votes[name].values())) for name in votes}
+    summary = JudgeSummary(
+        goals=goals,
+        sources=sources,
+        scores=scores,
+        judged_goals=judged,
+        judges=judges,
+        majority=majority,
+        agreement=comparison.agreement(pooled),
+        failed=sum(answered.failed for answered in answers.values()),
+    )
+    notices = [Notice(n.kind, f"{name}: {n}") for name in answers for n in answers[name].notices()]
+    return summary, [*notices, *_audit_notices(judges)]
 
 
-def price_unwritten(
-    workspace: Workspace,
-    settings: Settings,
-    pairs: Manifest,
-    client: LlmClient,
-    llms: Mapping[str, Llm],
-) -> NoReturn:
-    """Prices the judges in a dry run before there are ideas. The references stand in for them."""
-    goals = held_out_goals(workspace, pairs, settings.judge).to_pylist()
-    rows = [g | {"source": s, "idea": f"{g['reference']} {s}"} for s in SOURCES for g in goals]
-    _ask(workspace, settings, client, llms, pa.Table.from_pylist(rows))
-    raise DryRun
+def _votes(verdicts: pa.Table, source: str, goals: int) -> Floats:
+    given, votes = verdicts.filter(pc.field("source") == source), np.full(goals, np.nan)
+    votes[given["place"].to_numpy()] = given["impactful"].cast(pa.float64()).to_numpy()
+    return votes
 
 
-def _ask(
-    workspace: Workspace,
-    settings: Settings,
-    client: LlmClient,
-    llms: Mapping[str, Llm],
-    ideas: pa.Table,
-) -> dict[str, Answers]:
-    asked = cases(ideas, settings.judge)
-    if llms:
-        connect(settings.ray, workspace.root)
-    answers = client.each(llms, lambda n: client.ask(llms[n], QUESTION, dataset_of(asked), _KEPT))
-    if client.rules.dry_run:
-        raise DryRun
-    return answers
+def _write_verdicts(folder: Folder, verdicts: Mapping[str, pa.Table]) -> None:
+    named = (t.append_column("judge", pa.repeat(name, len(t))) for name, t in verdicts.items())
+    order = [(column, "ascending") for column in ("place", "source", "judge")]
+    folder.write_table(VERDICTS, pa.concat_tables(named).sort_by(order))
 
 
-def _by_source(column: pa.ChunkedArray) -> dict[str, Floats]:
-    return dict(zip(SOURCES, np.split(column.to_numpy().astype(float), len(SOURCES)), strict=True))
-
-
-def _votes(given: pa.Table, source: str) -> Floats:
-    own = given.filter(pc.field("source") == source).sort_by("place")["impactful"]
-    return np.asarray(own.cast(pa.float64()).to_numpy())
-
-
-def _compare(
-    votes: Mapping[str, BySource], labels: Floats, words: BySource
-) -> tuple[dict[str, VerdictComparison], VerdictComparison | None]:
-    """The policies compared by each judge's verdicts, and by those of the majority."""
-    if not votes:
-        return {}, None
-    words = {source: own[: len(labels)] for source, own in words.items()}
-    judges = {name: comparison.compare_verdicts(own, labels, words) for name, own in votes.items()}
-    by_most = {s: comparison.majority([own[s] for own in votes.values()]) for s in SOURCES}
-    return judges, comparison.compare_verdicts(by_most, labels, words)
-
-
-def _conclusion(
-    scores: Mapping[str, ScoreComparison], majority: VerdictComparison | None, goals: int
-) -> str:
-    gaps = {f"by {who}": scores[name].differences["rl-sft"].ci95 for name, who in _SCORERS.items()}
-    if majority:
-        gaps["in the judges' impact rate"] = majority.differences["rl-sft"].impact_rate.ci95
-    findings = (f"{direction(gap or [0, 0], 'higher', 'lower')} {how}" for how, gap in gaps.items())
-    return f"RL against SFT, on {goals:,} held-out goals: {'; '.join(findings)}."
-
-
-def _notices(summary: JudgeSummary) -> Iterator[Notice]:
-    if not summary.judges:
+def _audit_notices(judges: Mapping[str, VerdictComparison]) -> Iterator[Notice]:
+    if not judges:
         yield Notice(Kind.SKIPPED, "The ideas were not judged: name a model with --judge.")
-    for name, result in summary.judges.items():
-        passed = {kind: own.value for kind, own in result.audit.items() if own.value is not None}
-        if fooled := [k for k in SHOULD_FAIL if passed.get(k, 0) > _MOST_PASSED]:
+    for name, result in judges.items():
+        passed = {kind: rate.value for kind, rate in result.audit.items() if rate.value is not None}
+        if fooled := [kind for kind in SHOULD_FAIL if passed.get(kind, 0) > _MOST_PASSED]:
             shares = ", ".join(f"{kind} {passed[kind]:.0%}" for kind in fooled)
-            text = f"{name} passed ideas that it should fail ({shares}): do not rely on it."
-            yield Notice(Kind.TRUST, text)
+            message = f"{name} passed ideas that it should fail ({shares}): do not rely on it."
+            yield Notice(Kind.TRUST, message)
         elif passed.get(CONTROL) == 0:
-            text = f"{name} also failed every real idea, so its audit shows nothing."
-            yield Notice(Kind.TRUST, text)
-    if rises := ", ".join(f"{w.word!r} {w.sft:.0%} to {w.rl:.0%}" for w in summary.stock_words):
-        yield Notice(
-            Kind.TRUST,
-            f"RL writes some words for many more goals than SFT does ({rises}). It may be gaming "
-            "the reward: read its ideas, and try a higher rl.kl_weight or fewer steps.",
-        )
-    cut = {source: getattr(summary.scores["cut_off"], source).value for source in SOURCES}
-    if max(cut.values()) > _MOST_PASSED:
-        shares = ", ".join(f"{source} {share:.0%}" for source, share in cut.items())
-        yield Notice(Kind.CUT, f"Many held-out ideas were cut off at judge.max_tokens ({shares}).")
+            message = f"{name} also failed every real idea, so its audit shows nothing."
+            yield Notice(Kind.TRUST, message)

@@ -28,11 +28,11 @@ def stock_words(sft: Sequence[str], rl: Sequence[str]) -> list[StockWord]:
     from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
     before, after, goals = word_uses(sft), word_uses(rl), len(rl)
-    found = []
+    rises = []
     for word in sorted(after.keys() - ENGLISH_STOP_WORDS, key=lambda w: (before[w] - after[w], w)):
         if after[word] - before[word] < _LEAST_RISE * goals:
             break
         counts = [[uses[word], goals - uses[word]] for uses in (after, before)]
         if stats.fisher_exact(counts, "greater").pvalue * len(after) < _CHANCE:
-            found.append(StockWord(word=word, sft=before[word] / goals, rl=after[word] / goals))
-    return found[:_MOST]
+            rises.append(StockWord(word=word, sft=before[word] / goals, rl=after[word] / goals))
+    return rises[:_MOST]

@@ -1,30 +1,28 @@
 """The `comparison` artefact: named sources of ideas, compared on the held-out goals."""
 
+import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
 from raysys.config.settings import Settings
-from raysys.ideate.judge.cases import QUESTION
-from raysys.ideate.judge.comparison import GoalMean, estimate, majority
-from raysys.ideate.judge.ideas import IDEAS, SOURCES, held_out_goals, score_independently
-from raysys.ideate.propose import plain
-from raysys.ideate.propose.grounded import ask_for_ideas
+from raysys.ideate.judge.comparison import POLICIES
+from raysys.ideate.judge.judging import Panel, judge_ideas
+from raysys.ideate.judge.measures import IDEAS, held_out_goals, ideas_of, measure
+from raysys.ideate.propose.answers import Written, is_refusal
 from raysys.ideate.propose.literature import Source
-from raysys.ideate.propose.questions import PROPOSE, as_row
-from raysys.ideate.propose.refusals import is_refusal
+from raysys.ideate.propose.questions import PROPOSE, Request, ask_for_ideas, plain_question
 from raysys.ideate.rl.rewards import RewardFunction, RewardSpec
 from raysys.llm.budget.estimates import DryRun
 from raysys.llm.client import LlmClient
 from raysys.llm.specs import Llm
 from raysys.notices import Kind, Notice
-from raysys.records import Record
-from raysys.stats import Floats
+from raysys.runtime.scaling import capacity
+from raysys.runtime.tasks import gather
+from raysys.workspace.checksums import discard_damaged
 from raysys.workspace.folder import Folder
-from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows
+from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest
 from raysys.workspace.store import Workspace
 
 REAL, WITH_LITERATURE = "real", "+literature"
@@ -32,18 +30,6 @@ _SEEN = (
     "A language model may have read these papers in its own training, which raises its closeness "
     "to them. That bears less on the gap between two uses of one model."
 )
-
-
-class Compared(Record):
-    means: dict[str, GoalMean]
-    differences: dict[str, GoalMean]
-    """Each later source less the first, on the goals that both have an idea for."""
-
-
-class ComparisonSummary(Record):
-    goals: int
-    sources: list[str]
-    scores: dict[str, Compared]
 
 
 @dataclass(frozen=True)
@@ -72,29 +58,21 @@ def comparison(
     options, names = settings.judge, list(settings.judge.sources)
 
     def build(folder: Folder) -> Outcome:
-        goals, notices = held_out_goals(workspace, pairs, options), list[Notice]()
-        written = write_ideas(workspace, settings, goals, contenders, client, notices)
-        table = pa.Table.from_pylist(
-            [
-                goal | {"source": name, "idea": idea}
-                for name in names
-                for goal, idea in zip(goals.to_pylist(), written[name], strict=True)
-            ]
-        )
-        answered = np.array([bool(idea) for idea in table["idea"].to_pylist()])
-        table = score_independently(workspace, pairs, table)[0]
-        scores = _scores(RewardFunction(rewards), table)
-        if judges:
-            scores["impact_rate"] = _verdicts(table, answered, client, judges, notices)
-        scores = {name: np.where(answered, own, np.nan) for name, own in scores.items()}
-        scores["answered"] = answered.astype(float)
-        folder.write_table(IDEAS, pa.table(table.to_pydict() | scores))
-        compared = {name: _compared(names, own) for name, own in scores.items()}
+        scratch = workspace.cache / "comparison"
+        table, notices = write_ideas(workspace, settings, pairs, contenders, client)
+        table, spearman = _measured(rewards, pairs, table, scratch)
+        folder.write_table(IDEAS, table)
+        unaudited = options.model_copy(update={"judged_goals": None, "audit_goals": 0})
+        contrasts = {name: (name, names[0]) for name in names[1:]}
+        summary, remarks = judge_ideas(table, contrasts, Panel(client, judges, unaudited), folder)
+        summary.independent_spearman = spearman
+        scratch.remove()
+        llms = [*contenders.llms.values(), *judges.values()]
         return Outcome(
             rows=Rows(read=len(table), kept=len(table)),
-            summary=ComparisonSummary(goals=len(goals), sources=names, scores=compared),
-            models=list({llm.model: 0 for llm in (*contenders.llms.values(), *judges.values())}),
-            notices=[*notices, *_notices(contenders, judges)],
+            summary=summary,
+            models=list(dict.fromkeys(llm.model for llm in llms)),
+            notices=[*notices, *remarks, *_notices(contenders, judges)],
         )
 
     chosen = {
@@ -111,80 +89,62 @@ def comparison(
 def write_ideas(
     workspace: Workspace,
     settings: Settings,
-    goals: pa.Table,
+    pairs: Manifest,
     contenders: Contenders,
     client: LlmClient,
-    notices: list[Notice],
-) -> dict[str, list[str]]:
-    """Each source's idea for each goal. A failed call or a refusal leaves it empty."""
-    texts, written, seed = goals["goal"].to_pylist(), {}, settings.judge.seed
+) -> tuple[pa.Table, list[Notice]]:
+    """Each source's idea for each goal. A failed call or a refusal leaves it null."""
+    goals, seed = held_out_goals(workspace, pairs, settings.judge), settings.judge.seed
     reads = any(name.endswith(WITH_LITERATURE) for name in contenders.llms)
     earlier = contenders.earlier(goals) if reads else {}
 
-    def ask(name: str) -> tuple[list[str | None], list[Notice]]:
-        llm = contenders.llms[name]
-        if not name.endswith(WITH_LITERATURE):
-            return plain.ask(client, llm, settings, [(goal, seed) for goal in texts])
-        offers = [earlier[goal] for goal in texts]
-        rows = [as_row(goal, earlier[goal], seed) for goal in texts]
-        proposals, remarks = ask_for_ideas(client, llm, PROPOSE, rows, offers)
-        return [proposal.method if proposal else None for proposal in proposals], remarks
+    def ask(name: str) -> tuple[list[Written | None], list[Notice]]:
+        question = plain_question(settings.policy.instructions)
+        requests = [Request(goal, seed) for goal in goals["goal"].to_pylist()]
+        if name.endswith(WITH_LITERATURE):
+            question, requests = PROPOSE, [Request(r.goal, seed, earlier[r.goal]) for r in requests]
+        return ask_for_ideas(client, contenders.llms[name], question, requests, on_ray=True)
 
+    written, notices = {REAL: goals["reference"].to_pylist()}, []
     for name, (ideas, remarks) in client.each(contenders.llms, ask).items():
-        written[name] = ["" if not idea or is_refusal(idea) else idea for idea in ideas]
+        written[name] = [i.method if i and not is_refusal(i.method) else "" for i in ideas]
         notices += [Notice(notice.kind, f"{name}: {notice}") for notice in remarks]
     if client.rules.dry_run and contenders.llms:
         raise DryRun
     if contenders.policies:
         table = workspace.folder(contenders.policies).read_table(IDEAS)
-        written |= {s: table.filter(pc.field("source") == s)["idea"].to_pylist() for s in SOURCES}
-    return written | {REAL: goals["reference"].to_pylist()}
+        written |= {policy: ideas_of(table, policy) for policy in POLICIES}
+    tables = []
+    for name in settings.judge.sources:
+        texts = pa.array([idea or None for idea in written[name]], pa.string())
+        named = goals.append_column("source", pa.repeat(name, len(goals)))
+        tables.append(named.append_column("idea", texts))
+    return pa.concat_tables(tables), notices
 
 
-def _scores(rewards: RewardFunction, table: pa.Table) -> dict[str, Floats]:
-    goals, ideas, real = (table[name].to_pylist() for name in ("goal", "idea", "reference"))
-    vectors = rewards.vectors(ideas)
-    return {
-        "reward_model": rewards.by_model(goals, ideas),
-        "independent": table["independent"].to_numpy(),
-        "closeness": (vectors * rewards.vectors(real)).sum(axis=1).astype(float),
-        "on_goal": (vectors * rewards.vectors(goals)).sum(axis=1).astype(float),
-        "words": np.array([len(idea.split()) for idea in ideas], float),
-    }
+def _measured(
+    rewards: RewardSpec, pairs: Manifest, ideas: pa.Table, scratch: Folder
+) -> tuple[pa.Table, float]:
+    """`measure` in a Ray task, whose result stays in `scratch` for a run that is stopped."""
+    import ray
 
+    name = f"{digest([rewards.inputs, pairs.as_input(), ideas.to_pydict()])}.json"
 
-def _verdicts(
-    table: pa.Table,
-    answered: Floats,
-    client: LlmClient,
-    judges: Mapping[str, Llm],
-    notices: list[Notice],
-) -> Floats:
-    """The majority's verdict on each idea. No judge is told whose it is."""
-    cases = table.select(["goal", "reference", "label", "idea"])
-    cases, votes = cases.append_column("place", [np.arange(len(table))]).filter(answered), []
-    asked = client.each(judges, lambda name: client.ask(judges[name], QUESTION, cases, ["place"]))
-    for name, answers in asked.items():
-        given, own = answers.table(), np.full(len(table), np.nan)
-        own[given["place"].to_numpy()] = given["impactful"].cast(pa.float64()).to_numpy()
-        votes.append(own)
-        notices += [Notice(notice.kind, f"{name}: {notice}") for notice in answers.notices()]
-    return majority(votes)
+    def score() -> None:
+        table, spearman = measure(RewardFunction(rewards), rewards.workspace, pairs, ideas)
+        scratch.write(name, json.dumps([table.to_pydict(), spearman]).encode())
 
-
-def _compared(names: Sequence[str], values: Floats) -> Compared:
-    first, *later = by_source = np.split(values, len(names))
-    return Compared(
-        means=dict(zip(names, map(estimate, by_source), strict=True)),
-        differences={n: estimate(own - first) for n, own in zip(names[1:], later, strict=True)},
-    )
+    discard_damaged(scratch)
+    if not scratch.exists(name):
+        task = ray.remote(num_gpus=min(sum(capacity("GPU")), 1))(score)
+        gather([task.remote()], "Scoring ideas")
+    columns, spearman = json.loads(scratch.read(name))
+    return pa.table(columns), spearman
 
 
 def _notices(contenders: Contenders, judges: Mapping[str, Llm]) -> Iterator[Notice]:
     writers = {llm.model for llm in contenders.llms.values()}
     if writers:
         yield Notice(Kind.TRUST, _SEEN)
-    if not judges:
-        yield Notice(Kind.SKIPPED, "The ideas were not judged: name a model with --judge.")
     for name in (name for name, llm in judges.items() if llm.model in writers):
         yield Notice(Kind.TRUST, f"{name} judged its own ideas, and may favour them.")

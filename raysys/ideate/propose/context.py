@@ -1,7 +1,9 @@
 """The `context` artefact: for each of the generator's goals, papers earlier than its own."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
+import json
+from collections.abc import Sequence
+from dataclasses import asdict
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -12,18 +14,21 @@ from raysys.corpus.schema import read_parts, rows_in
 from raysys.forecast.data.loading import Corpus
 from raysys.forecast.embeddings.embed import PRECOMPUTED, EmbeddingsSummary
 from raysys.forecast.embeddings.encoder import load_encoder
-from raysys.forecast.library.store import corpus_library
+from raysys.forecast.library.search import Search
+from raysys.forecast.library.store import Library, corpus_library
 from raysys.ideate.data.pairs import PAIRS
 from raysys.ideate.policy.context import CONTEXTS
-from raysys.ideate.propose.literature import Literature, Source, handfuls
+from raysys.ideate.propose.literature import Literature, Source, as_context, handfuls
 from raysys.ideate.rl.guards import shared_phrases
 from raysys.notices import Kind, Notice
-from raysys.runtime.progress import progress
+from raysys.runtime.tasks import gather
 from raysys.stats import Vectors
+from raysys.workspace.checksums import discard_damaged
 from raysys.workspace.folder import Folder
-from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows
+from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest
+from raysys.workspace.store import Workspace
 
-_BLOCK = 2048
+_BLOCK = 1024
 _SHARED_TEXT = 0.3
 
 
@@ -33,16 +38,18 @@ def context(corpus: Corpus, embeddings: Manifest, pairs: Manifest, papers: int) 
     def build(folder: Folder) -> Outcome:
         table = read_parts(workspace.folder(pairs) / "pairs", PAIRS, ["id", "goal", "half"])
         table = table.filter(pc.field("half") == "generator").sort_by("id")
-        found = earlier_papers(corpus, embeddings, table, papers)
+        scratch = workspace.cache / "context"
+        earlier = earlier_papers(corpus, embeddings, table, papers, scratch)
         contexts = {
-            "goal": list(found),
-            "context": list(map(as_context, found.values())),
-            "papers": [[source.id for source in own] for own in found.values()],
+            "goal": list(earlier),
+            "context": list(map(as_context, earlier.values())),
+            "papers": [[source.id for source in sources] for sources in earlier.values()],
         }
         folder.write_table(CONTEXTS, pa.table(contexts))
-        bare = sum(not own for own in found.values())
-        said = f"{bare:,} of {len(found):,} goals have no earlier paper to be read with."
-        notices = [Notice(Kind.INPUT, said)] if bare > len(found) / 10 else []
+        scratch.remove()
+        bare = sum(not sources for sources in earlier.values())
+        message = f"{bare:,} of {len(earlier):,} goals have no earlier paper to be read with."
+        notices = [Notice(Kind.INPUT, message)] if bare > len(earlier) / 10 else []
         return Outcome(rows=Rows(read=len(table), kept=len(table)), notices=notices)
 
     inputs = corpus.field_inputs(embeddings, None) | pairs.as_input()
@@ -50,53 +57,75 @@ def context(corpus: Corpus, embeddings: Manifest, pairs: Manifest, papers: int) 
     return workspace.ensure(recipe, build)
 
 
-def as_context(sources: Sequence[Source]) -> str:
-    return "\n".join(f"- {source.shown}" for source in sources)
-
-
 def earlier_papers(
-    corpus: Corpus, embeddings: Manifest, pairs: pa.Table, count: int
+    corpus: Corpus, embeddings: Manifest, pairs: pa.Table, count: int, scratch: Folder
 ) -> dict[str, list[Source]]:
-    """A handful for each goal, found by the goal alone.
+    """A handful for each goal, found by the goal alone. `scratch` keeps each finished block.
 
     Each paper in it appeared before every paper with that goal can have, and is no near copy of
     one: it has another title, few of its phrases, and a vector that is not too close.
     """
-    vectors = corpus.vectors(embeddings)
-    library, owners = corpus_library(corpus, vectors), defaultdict(list)
-    rows = rows_in(library.papers["id"], pairs["id"]).tolist()
-    for goal, row in zip(pairs["goal"].to_pylist(), rows, strict=True):
-        owners[goal].append(row)
-    published = library.papers["published"].to_pylist()
-    dates = {goal: min(published[row] for row in own) for goal, own in owners.items()}
-    goals, literature, found = sorted(owners, key=dates.__getitem__), Literature(library), {}
-    embedded = _embedded(goals, embeddings)
-    with progress("Finding earlier papers", len(goals)) as advance:
-        for start in range(0, len(goals), _BLOCK):
-            block, drawn = goals[start : start + _BLOCK], []
-            for goal in block:
-                likeness = (vectors @ vectors[owners[goal]].T).max(axis=1)
-                copies = np.flatnonzero(likeness >= literature.near_copy)
-                pools = literature.pools(goal, next(embedded), dates[goal], copies)
-                drawn.append(next(handfuls(pools, 2 * count, owners[goal])))
-                advance(1)
-            own_papers = iter(library.read([r for goal in block for r in owners[goal]]).to_pylist())
-            for goal, sources in zip(block, literature.sources(drawn), strict=True):
-                for paper in (next(own_papers) for _ in owners[goal]):
-                    sources[:] = (s for s in sources if not _is_copy(s, paper))
-                found[goal] = sources[:count]
-    return found
+    import ray
 
-
-def _embedded(goals: Sequence[str], embeddings: Manifest) -> Iterator[Vectors | None]:
-    """Goals are matched by words alone if the vectors came in a file or from a paid server."""
-    made = EmbeddingsSummary.of(embeddings)
-    if made.runtime == PRECOMPUTED or made.service:
-        yield from [None] * len(goals)
-        return
-    encoder = load_encoder(embeddings.settings["embed"]["model"], made.runtime)
+    goals = pairs.group_by("goal", use_threads=False).aggregate([("id", "list")])
+    inputs, blocks = corpus.field_inputs(embeddings, None), {}
     for start in range(0, len(goals), _BLOCK):
-        yield from encoder.encode(list(goals[start : start + _BLOCK]))
+        block = goals.slice(start, _BLOCK).to_pylist()
+        blocks[f"{digest([inputs, count, block])}.json"] = block
+    discard_damaged(scratch)
+    if missing := [name for name in blocks if not scratch.exists(name)]:
+        library = ray.remote(_library).remote(corpus.workspace.root, corpus.papers, embeddings)
+        search = ray.remote(_search)
+        tasks = [search.remote(library, embeddings, blocks[n], count, scratch, n) for n in missing]
+        gather(tasks, "Finding earlier papers")
+    return {
+        goal: [Source(**source) for source in sources]
+        for name in blocks
+        for goal, sources in json.loads(scratch.read(name)).items()
+    }
+
+
+def _library(root: Folder, papers: Manifest, embeddings: Manifest) -> Library:
+    corpus = Corpus(Workspace(root), papers)
+    return corpus_library(corpus, corpus.vectors(embeddings))
+
+
+def _search(
+    library: Library,
+    embeddings: Manifest,
+    block: Sequence[dict[str, Any]],
+    count: int,
+    scratch: Folder,
+    name: str,
+) -> None:
+    """Writes the sources of each goal. `id_list` has the papers whose goal it is."""
+    literature, vectors, drawn = Literature(library, Search(library)), library.vectors, []
+    assert vectors is not None
+    ids = pa.array([paper for row in block for paper in row["id_list"]])
+    rows = iter(rows_in(library.papers["id"], ids).tolist())
+    owners = {row["goal"]: [next(rows) for _ in row["id_list"]] for row in block}
+    published = library.papers["published"]
+    dates = {goal: pc.min(published.take(owners[goal])).as_py() for goal in owners}
+    goals = sorted(owners, key=dates.__getitem__)  # the search remembers only its last date
+    for goal, vector in zip(goals, _embedded(goals, embeddings), strict=True):
+        likeness = (vectors @ vectors[owners[goal]].T).max(axis=1)
+        copies = np.flatnonzero(likeness >= literature.near_copy)
+        pools = literature.pools(goal, vector, dates[goal], copies)
+        drawn.append(next(handfuls(pools, 2 * count, owners[goal])))
+    papers, earlier = iter(library.read([row for g in goals for row in owners[g]]).to_pylist()), {}
+    for goal, sources in zip(goals, literature.sources(drawn), strict=True):
+        originals = [next(papers) for _ in owners[goal]]
+        fresh = [s for s in sources if not any(_is_copy(s, paper) for paper in originals)]
+        earlier[goal] = list(map(asdict, fresh[:count]))
+    scratch.write(name, json.dumps(earlier).encode())
+
+
+def _embedded(goals: Sequence[str], embeddings: Manifest) -> list[Vectors | None]:
+    """Goals are matched by words alone if the vectors came in a file or from a paid server."""
+    summary = EmbeddingsSummary.of(embeddings)
+    if summary.runtime == PRECOMPUTED or summary.service:
+        return [None] * len(goals)
+    return list(load_encoder(embeddings.settings["embed"]["model"], summary.runtime).encode(goals))
 
 
 def _is_copy(source: Source, paper: dict[str, str]) -> bool:

@@ -11,6 +11,8 @@ import pytest
 
 import raysys
 from raysys.corpus import demo as field
+from raysys.forecast.embeddings.quantised import QuantisedEncoder
+from raysys.forecast.library.search import Search
 from raysys.ideate.propose.answers import is_refusal, read_answer
 from raysys.ideate.propose.literature import Role, Source
 from tests.cli.inprocess import document, run
@@ -123,6 +125,16 @@ def test_calls_are_priced_capped_and_paid_for_once_with_no_ray(at, server):
     again = document(*asked)
     assert (again["ideas"], len(server.calls)) == (json.loads(ran.stdout)["ideas"], 5)
     assert document(*asked, "--seed", 1)["usage"]["calls"] >= 3
+
+
+def test_each_text_is_embedded_once_and_one_search_is_built(at, server, monkeypatch):
+    texts, searches, encode, start = [], [], QuantisedEncoder.encode, Search.__init__
+    monkeypatch.setattr(QuantisedEncoder, "encode", lambda e, t: texts.extend(t) or encode(e, t))
+    monkeypatch.setattr(Search, "__init__", lambda *given: searches.append(start(*given)))
+    server.respond = answering([writes(SOUND), writes(SOUND), writes(OTHER)], writes(OTHER))
+    assert len(document("ideate", GOAL, "--samples", 3, "-n", 2, *at)["ideas"]) == 2
+    assert {GOAL, SOUND, OTHER} <= set(texts)
+    assert ([text for text in texts if texts.count(text) > 1], len(searches)) == ([], 1)
 
 
 def test_a_revision_stays_only_if_it_is_better_and_its_writer_sees_no_score(at, server):

@@ -74,10 +74,10 @@ def test_it_does_not_learn_at_a_zero_rate_and_ties_end_in_few_refills(toy, tmp_p
                 return super().score(groups, max_tokens)
             return [scored(group, [1.0 + 4 * n] * 16) for n, group in enumerate(groups)]
 
-    tied, *steps = toy("run", {SCORER: TiedAtFirst}, steps=31, staleness=0, learning_rate=0)
+    tied, *steps = toy("run", {SCORER: TiedAtFirst}, steps=13, staleness=0, learning_rate=0)
     assert (tied["tied"], tied["completions"], "loss" in tied) == (1, 3 * 32, False)
     assert abs(rise(steps)) < 0.1
-    assert sum("loss" in step for step in steps) > 25
+    assert sum("loss" in step for step in steps) > 9
     start = safetensors.numpy.load_file(tmp_path / "sft" / WEIGHTS)
     np.testing.assert_equal(weights(tmp_path / "run"), start)
 

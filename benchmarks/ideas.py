@@ -48,7 +48,7 @@ class Measures:
 
     def __init__(self, reviewer: Reviewer, rewards: RewardFunction) -> None:
         self._reviewer, self._rewards = reviewer, rewards
-        self._near_copy = Literature(reviewer.library).near_copy
+        self._near_copy = Literature(reviewer.library, reviewer.searcher).near_copy
 
     def of(self, goal: str, real: str, ideas: list[str]) -> dict[str, float]:
         if not ideas:

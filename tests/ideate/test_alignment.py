@@ -5,6 +5,7 @@ import re
 import shutil
 from pathlib import Path
 from types import SimpleNamespace
+from unittest.mock import Mock
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -15,11 +16,13 @@ from raysys.cli import show_training
 from raysys.config.alignment import RewardWeights
 from raysys.forecast.audit.alterations import ALTERATIONS
 from raysys.ideate.data.pairs import held_out_ids, read_pairs
-from raysys.ideate.policy.context import read_contexts
+from raysys.ideate.judge import sources
 from raysys.ideate.policy.prompt import PolicyPrompt
+from raysys.ideate.policy.sampler import read_contexts
+from raysys.ideate.propose import context
 from raysys.ideate.rl.ngram_overlap import KnownPhrases
 from raysys.ideate.rl.rewards import RewardFunction, RewardSpec
-from raysys.pipeline.results import AlignResult
+from raysys.pipeline.align import AlignResult
 from raysys.workspace.store import Workspace
 from tests.browser import opened
 from tests.cli.inprocess import document, run
@@ -209,7 +212,9 @@ def test_ideate_from_the_goal_alone_drops_near_duplicates_and_pays_once(aligned)
     assert len(aligned.server.calls) == before
 
 
-def test_judge_compares_named_sources_and_offers_no_later_paper(aligned, server):
+def test_judge_compares_named_sources_and_offers_no_later_paper(aligned, server, monkeypatch):
+    """It is stopped once before its verdicts, and then neither searches nor scores again."""
+
     def write(body):
         if "<candidate>" in user_text(body):
             return respond(body)
@@ -221,7 +226,17 @@ def test_judge_compares_named_sources_and_offers_no_later_paper(aligned, server)
     asked = ["judge", *(f"--source={name}" for name in names), "--judge", "openai:strict"]
     asked += ["-w", aligned.root, "--base-url", server.url]
     assert (document(*asked, "--dry-run")["calls"] > 0, server.calls) == (True, [])
+    with monkeypatch.context() as patch:
+        patch.setattr(sources, "judge_ideas", Mock(side_effect=KeyboardInterrupt))
+        assert run(*asked).exit_code == 130
+    written = len(server.calls)
+    for module in (sources, context):
+        monkeypatch.setattr(module, "gather", Mock(side_effect=AssertionError("work was lost")))
     found, paid = document(*asked), len(server.calls)
+    assert all("<candidate>" in user_text(call) for call in server.calls[written:])
+    assert not (aligned.root / "cache/comparison").exists()
+    assert len(pq.read_table(found["verdicts"])) == len(names) * GOALS
+    assert found["judges"]["openai:strict"]["means"]["real"]["count"] == GOALS
     rates, closeness = (found["scores"][name] for name in ("impact_rate", "closeness"))
     assert [rates["means"][name]["value"] for name in names] == [0, 0, 0, 1]
     assert closeness["means"]["real"]["value"] == pytest.approx(1, abs=0.02)

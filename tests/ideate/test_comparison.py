@@ -8,7 +8,10 @@ from sklearn.metrics import cohen_kappa_score
 from raysys.config.alignment import JudgeSettings
 from raysys.ideate.judge import comparison
 from raysys.ideate.judge.cases import cases, vague
+from raysys.ideate.judge.judging import JudgeSummary
+from raysys.ideate.judge.measures import _at_one_length
 from raysys.ideate.judge.reward_hacking import StockWord, stock_words
+from raysys.workspace.migrations.manifests import migrated
 
 NO_VERDICT = np.nan
 CONTRASTS = {"rl-sft": ("rl", "sft")}
@@ -46,6 +49,25 @@ def test_differences_are_paired_and_length_matching_removes_a_gain_from_length()
     gap = found["differences"]["rl-sft"]
     assert gap["ci95"] == pytest.approx([0.43, 0.57], abs=0.01)
     assert gap["length_matched"] == {"value": 0, "ci95": [0, 0], "n": 100}
+
+
+def test_a_source_with_no_idea_for_a_goal_is_not_judged_and_cuts_no_other():
+    ideas = ["one two three", "four five", "six", None]
+    table = pa.table({"source": ["a", "a", "b", "b"], "idea": ideas})
+    assert _at_one_length(table) == ["one", "four five", "six", ""]
+    for column in ("id", "goal", "reference", "label"):
+        table = table.append_column(column, pa.array(["x"] * 4))
+    assert cases(table, JudgeSettings(audit_goals=0))["idea"].to_pylist() == ideas[:3]
+
+
+def test_a_comparison_of_format_1_opens_as_the_one_summary():
+    mean = {"value": 0.5, "ci95": [0.1, 0.9], "n": 4}
+    score = {"means": {"real": mean, "rl": mean}, "differences": {"rl": mean}}
+    stored = {"goals": 4, "sources": ["real", "rl"], "scores": {"impact_rate": score}}
+    manifest = migrated({"format": 1, "name": "comparison", "settings": {}, "summary": stored})
+    opened = JudgeSummary(**manifest["summary"]).to_json()["scores"]["impact_rate"]
+    assert opened["means"] == score["means"]
+    assert opened["differences"]["rl"].items() >= mean.items()
 
 
 def test_a_majority_is_missing_only_where_missing_votes_would_decide():

@@ -4,11 +4,12 @@ import pyarrow as pa
 import pytest
 
 from raysys.config.alignment import PolicySettings
-from raysys.forecast.data.loading import Corpus
+from raysys.config.settings import Settings
 from raysys.ideate.policy.prompt import PolicyPrompt
 from raysys.ideate.policy.sampler import Group, Rollout
 from raysys.ideate.propose.context import earlier_papers
 from raysys.ideate.rl.stock_words import StockWordGuard
+from raysys.stage import Context
 from raysys.workspace.store import Workspace
 from tests.ideate.toy_rl import scored
 from tests.support import choices, commands, write_papers
@@ -16,17 +17,19 @@ from tests.support import choices, commands, write_papers
 WORDS = [f"part{number}" for number in range(12)]
 
 
-def test_a_goal_gets_only_earlier_papers_that_are_no_copy_and_not_retracted(cluster, tmp_path):
+def test_a_goal_gets_only_earlier_papers_that_are_no_copy_and_not_retracted(
+    cluster, tmp_path, monkeypatch
+):
     """Every paper matches the goal, so each one that is left out is left out by a rule."""
 
-    def paper(number, name, published, **own):
+    def paper(number, name, published, **fields):
         words = " ".join(WORDS[number:] + WORDS[:number]).replace(" ", f" {name} ")
         usual = {"title": f"Graph layout by the {name} way", "abstract": f"We lay out {words}."}
         vector = [float(place == number) for place in range(len(WORDS))]
         return (
             {"id": name, "published": published, "embedding": vector, "retracted": False}
             | usual
-            | own
+            | fields
         )
 
     own = paper(0, "own", "2020-06-15")
@@ -45,11 +48,12 @@ def test_a_goal_gets_only_earlier_papers_that_are_no_copy_and_not_retracted(clus
     ]
     workspace = Workspace(tmp_path / "workspace")
     commands.embed(workspace, choices(), [write_papers(tmp_path / "papers.parquet", papers)])
-    corpus = Corpus(workspace, workspace.manifest("papers"))
-    assert len(corpus.index) == len(papers)
+    assert workspace.manifest("papers").rows.kept == len(papers)
+    context = Context(workspace, Settings(), None, artefacts=workspace.manifests())
     pairs = pa.table({"id": ["own", "later", "older"], "goal": ["Graph layout"] * 2 + ["A graph"]})
-    found = earlier_papers(corpus, workspace.manifest("embeddings"), pairs, 20, workspace.cache)
-    ids = {goal: {source.id for source in sources} for goal, sources in found.items()}
+    monkeypatch.setattr("raysys.ideate.propose.context._BLOCK", 1)
+    earlier = earlier_papers(context, pairs, 20, workspace.cache / "context")
+    ids = {goal: {source.id for source in sources} for goal, sources in earlier.items()}
     assert ids == {"Graph layout": {"earlier", "older"}, "A graph": {"rewritten"}}
 
 

@@ -30,7 +30,7 @@ class GoalMean(Measurement):
 
 
 class ScoreGap(GoalMean):
-    length_matched: GoalMean | None = None
+    length_matched: GoalMean
 
 
 class VerdictRates(Record):
@@ -53,7 +53,7 @@ class RatesGap(VerdictRates):
 class Comparison(Record, Generic[Mean, Gap]):
     """`means` is by source. A policy's is also given under the policy's name."""
 
-    means: dict[str, Mean] = {}
+    means: dict[str, Mean]
     base: Mean | None = None
     sft: Mean | None = None
     rl: Mean | None = None

@@ -1,7 +1,6 @@
 """The one judge: it compares any sources' scored ideas, with the verdicts of language models."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -11,15 +10,18 @@ from raysys.config.alignment import JudgeSettings
 from raysys.ideate.judge import comparison
 from raysys.ideate.judge.cases import CONTROL, QUESTION, SHOULD_FAIL, cases
 from raysys.ideate.judge.comparison import Contrasts, ScoreComparison, VerdictComparison
+from raysys.ideate.judge.ideas import IDEAS
 from raysys.ideate.judge.measures import DESCRIPTION
 from raysys.ideate.judge.reward_hacking import StockWord
+from raysys.ideate.reward.audit import audit_notices
 from raysys.llm.budget.estimates import DryRun
-from raysys.llm.client import LlmClient
 from raysys.llm.journal.answers import Answers
-from raysys.llm.specs import Llm
+from raysys.llm.specs import Llm, named_llm, other_llm
 from raysys.notices import Kind, Notice
 from raysys.records import Record
+from raysys.runtime.cluster import connect
 from raysys.runtime.running import dataset_of
+from raysys.stage import Context, Result
 from raysys.stats import Floats
 from raysys.workspace.folder import Folder
 
@@ -30,42 +32,47 @@ _MOST_PASSED = 0.25
 
 class JudgeSummary(Record):
     goals: int
-    sources: list[str] = list(comparison.POLICIES)
+    sources: list[str]
     scores: dict[str, ScoreComparison]
     independent_spearman: float | None = None
     """Of the model behind the score `independent`, on the real test pairs."""
-    judged_goals: int = 0
-    judges: dict[str, VerdictComparison] = {}
-    majority: VerdictComparison | None = None
-    agreement: list[comparison.Agreement] = []
-    failed: int = 0
+    judged_goals: int
+    judges: dict[str, VerdictComparison]
+    majority: VerdictComparison | None
+    agreement: list[comparison.Agreement]
+    failed: int
     stock_words: list[StockWord] = []
     conclusion: str = ""
     """This and `stock_words` are about RL against SFT."""
 
 
-@dataclass(frozen=True)
-class Panel:
-    """The language models that judge. There may be none."""
+class JudgeResult(JudgeSummary, Result):
+    ideas: str
+    verdicts: str | None
 
-    client: LlmClient
-    judges: Mapping[str, Llm]
-    options: JudgeSettings
 
-    def ask(self, ideas: pa.Table) -> dict[str, Answers]:
-        asked = cases(ideas, self.options)
+def named_judges(context: Context) -> dict[str, Llm]:
+    """Those of `--judge`, or else the model of `--llm`."""
+    settings, llm = context.settings, named_llm(context.settings)
+    judges = {name: other_llm(settings, name) for name in settings.judge.judges}
+    return judges or ({llm.model: llm} if llm else {})
 
-        def ask(name: str) -> Answers:
-            return self.client.ask(self.judges[name], QUESTION, dataset_of(asked), _KEPT)
 
-        answers = self.client.each(self.judges, ask) if len(asked) else {}
-        if self.client.rules.dry_run:
-            raise DryRun
-        return answers
+def ask_judges(context: Context, ideas: pa.Table, options: JudgeSettings) -> dict[str, Answers]:
+    client, asked = context.client, cases(ideas, options)
+    judges = named_judges(context) if len(asked) else {}
+    if judges:
+        connect(context.settings.ray, context.workspace.root)
+    answers = client.each(
+        judges, lambda name: client.ask(judges[name], QUESTION, dataset_of(asked), _KEPT)
+    )
+    if client.rules.dry_run:
+        raise DryRun
+    return answers
 
 
 def judge_ideas(
-    ideas: pa.Table, contrasts: Contrasts, panel: Panel, folder: Folder
+    context: Context, ideas: pa.Table, contrasts: Contrasts, options: JudgeSettings, folder: Folder
 ) -> tuple[JudgeSummary, list[Notice]]:
     """Compares the sources by each of the table's scores, and writes any verdicts to `folder`."""
     sources = ideas["source"].unique().to_pylist()
@@ -79,22 +86,24 @@ def judge_ideas(
         name: comparison.compare_scores(by_source(name), by_source("words"), contrasts)
         for name in ideas.drop_columns(DESCRIPTION).column_names
     }
-    answers = panel.ask(ideas)
+
+    answers = ask_judges(context, ideas, options)
     verdicts = {name: answered.table() for name, answered in answers.items()}
-    judged = min(panel.options.judged_goals or goals, goals) if verdicts else 0
+    judged = min(options.judged_goals or goals, goals) if verdicts else 0
     labels, words = ideas["label"].to_numpy()[:judged], by_source("words", judged)
-    audited, votes, judges, majority = min(panel.options.audit_goals, goals), {}, {}, None
+    votes, judges, majority = {}, {}, None
     for name, table in verdicts.items():
         votes[name] = {source: _votes(table, source, judged) for source in sources}
         judges[name] = comparison.compare_verdicts(votes[name], labels, words, contrasts)
         judges[name].audit = {
-            kind: comparison.share(_votes(table, kind, audited)) for kind in (*SHOULD_FAIL, CONTROL)
+            kind: comparison.share(_votes(table, kind, goals)) for kind in (*SHOULD_FAIL, CONTROL)
         }
     if verdicts:
         most = {s: comparison.majority([votes[name][s] for name in votes]) for s in sources}
         majority = comparison.compare_verdicts(most, labels, words, contrasts)
         scores["impact_rate"] = comparison.compare_scores(most, words, contrasts)
         _write_verdicts(folder, verdicts)
+
     pooled = {name: np.concatenate(list(votes[name].values())) for name in votes}
     summary = JudgeSummary(
         goals=goals,
@@ -108,6 +117,16 @@ def judge_ideas(
     )
     notices = [Notice(n.kind, f"{name}: {n}") for name in answers for n in answers[name].notices()]
     return summary, [*notices, *_audit_notices(judges)]
+
+
+def judge_result(context: Context, stage: str, ideas_stage: str) -> JudgeResult:
+    has_verdicts = context[stage].summary["judges"]
+    return JudgeResult.from_stage(
+        context[stage],
+        ideas=f"{context.folder(ideas_stage)}/{IDEAS}",
+        verdicts=f"{context.folder(stage)}/{VERDICTS}" if has_verdicts else None,
+        notices=context.training_notices(stage) + audit_notices(context.folder("reward")),
+    )
 
 
 def _votes(verdicts: pa.Table, source: str, goals: int) -> Floats:

@@ -7,26 +7,26 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from raysys.config.alignment import JudgeSettings
 from raysys.ideate.data.pairs import read_pairs, shuffled
 from raysys.ideate.data.stratify import SPLITS
 from raysys.ideate.reward import ordinal
 from raysys.ideate.rl.rewards import RewardFunction
+from raysys.stage import Context
 from raysys.stats import Floats
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest
 from raysys.workspace.store import Workspace
 
-IDEAS = "ideas.parquet"
 DESCRIPTION = ["id", "goal", "reference", "label", "source", "idea"]
 """Every other column is a score. `idea` is null where the source gave none."""
 
 
-def held_out_goals(workspace: Workspace, pairs: Manifest, options: JudgeSettings) -> pa.Table:
+def held_out_goals(context: Context) -> pa.Table:
     """In random order, so that any first part is a sample."""
-    test = shuffled(read_pairs(workspace, pairs, "generator", "test"), options.seed)
-    goals = test.select(["id", "goal", "idea", "label"]).slice(0, options.goals)
-    return goals.rename_columns({"idea": "reference"})
+    options = context.settings.judge
+    test = read_pairs(context.workspace, context["pairs"], "generator", "test")
+    goals = shuffled(test, options.seed).slice(0, options.goals)
+    return goals.select(["id", "goal", "idea", "label"]).rename_columns({"idea": "reference"})
 
 
 def ideas_of(table: pa.Table, source: str) -> list[str]:

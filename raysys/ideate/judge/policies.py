@@ -6,16 +6,23 @@ import pyarrow as pa
 
 from raysys.forecast.measurements import direction
 from raysys.ideate.judge.comparison import POLICIES
-from raysys.ideate.judge.ideas import IdeasSummary
-from raysys.ideate.judge.judging import JudgeSummary, Panel, judge_ideas
-from raysys.ideate.judge.measures import IDEAS, held_out_goals, ideas_of
+from raysys.ideate.judge.ideas import IDEAS, IdeasSummary
+from raysys.ideate.judge.judging import (
+    JudgeResult,
+    JudgeSummary,
+    ask_judges,
+    judge_ideas,
+    judge_result,
+    named_judges,
+)
+from raysys.ideate.judge.measures import held_out_goals, ideas_of
 from raysys.ideate.judge.reward_hacking import stock_words
 from raysys.notices import Kind, Notice
+from raysys.stage import ASKS, Context, Stage
 from raysys.workspace.folder import Folder
-from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows
-from raysys.workspace.store import Workspace
+from raysys.workspace.manifest import Outcome, Recipe, Rows
 
-CONTRASTS = {"rl-sft": ("rl", "sft"), "rl-base": ("rl", "base"), "sft-base": ("sft", "base")}
+_CONTRASTS = {"rl-sft": ("rl", "sft"), "rl-base": ("rl", "base"), "sft-base": ("sft", "base")}
 _MOST_CUT_OFF = 0.25
 _SCORERS = {
     "reward_model": "by the reward model",
@@ -25,32 +32,52 @@ _SCORERS = {
 }
 
 
-def judge(workspace: Workspace, ideas: Manifest, panel: Panel) -> Manifest:
-    def build(folder: Folder) -> Outcome:
-        table = workspace.folder(ideas).read_table(IDEAS)
-        summary, notices = judge_ideas(table, CONTRASTS, panel, folder)
-        summary.independent_spearman = IdeasSummary.of(ideas).independent_spearman
-        summary.stock_words = stock_words(ideas_of(table, "sft"), ideas_of(table, "rl"))
-        summary.conclusion = _conclusion(summary)
-        return Outcome(
-            rows=Rows(read=len(table), kept=len(table)),
-            summary=summary,
-            models=[llm.model for llm in panel.judges.values()],
-            notices=[*notices, *_notices(summary)],
-        )
-
-    chosen = panel.options.model_dump(mode="json", include={"judged_goals", "audit_goals"}) | {
-        "llms": {name: [llm.identity, llm.context_tokens] for name, llm in panel.judges.items()}
-    }
-    recipe = Recipe(name="judge", settings=chosen, inputs=ideas.as_input())
-    return workspace.ensure(recipe, build, panel.client.rules.retry_failed)
+def recipe(context: Context) -> Recipe:
+    """With no judge named, verdicts that were paid for stay while they are current."""
+    llms = named_judges(context)
+    if not llms and (paid := context.paid_result("judge")):
+        return paid
+    chosen = context.settings.judge.model_dump(mode="json", include={"judged_goals", "audit_goals"})
+    chosen["llms"] = {name: [llm.identity, llm.context_tokens] for name, llm in llms.items()}
+    return Recipe(name="judge", settings=chosen, inputs=context.inputs("ideas"))
 
 
-def price_unwritten(workspace: Workspace, pairs: Manifest, panel: Panel) -> None:
+def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
+    table = context.folder("ideas").read_table(IDEAS)
+    summary, notices = judge_ideas(context, table, _CONTRASTS, context.settings.judge, folder)
+    summary.independent_spearman = IdeasSummary.of(context["ideas"]).independent_spearman
+    summary.stock_words = stock_words(ideas_of(table, "sft"), ideas_of(table, "rl"))
+    summary.conclusion = _conclusion(summary)
+    return Outcome(
+        rows=Rows(read=len(table), kept=len(table)),
+        summary=summary,
+        models=[llm.model for llm in named_judges(context).values()],
+        notices=[*notices, *_notices(summary)],
+    )
+
+
+def result(context: Context) -> JudgeResult:
+    return judge_result(context, "judge", "ideas")
+
+
+def _price_unwritten(context: Context) -> None:
     """Prices the judges in a dry run before there are ideas. The references stand in for them."""
-    goals = held_out_goals(workspace, pairs, panel.options).to_pylist()
+    goals = held_out_goals(context).to_pylist()
     rows = [g | {"source": s, "idea": f"{g['reference']} {s}"} for s in POLICIES for g in goals]
-    panel.ask(pa.Table.from_pylist(rows))
+    ask_judges(context, pa.Table.from_pylist(rows), context.settings.judge)
+
+
+STAGE = Stage(
+    needs=("pairs", "ideas"),
+    settings=("judge.judges", "judge.judged_goals", "judge.audit_goals", *ASKS),
+    offers=("ideas",),
+    recipe=recipe,
+    build=build,
+    result=result,
+    llms=lambda context: named_judges(context).values(),
+    in_report=True,
+    price=_price_unwritten,
+)
 
 
 def _conclusion(summary: JudgeSummary) -> str:

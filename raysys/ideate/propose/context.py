@@ -11,17 +11,21 @@ import pyarrow.compute as pc
 
 from raysys.corpus.clean.text import match_key
 from raysys.corpus.schema import read_parts, rows_in
+from raysys.errors import UserError
 from raysys.forecast.data.loading import Corpus
 from raysys.forecast.embeddings.embed import PRECOMPUTED, EmbeddingsSummary
 from raysys.forecast.embeddings.encoder import load_encoder
+from raysys.forecast.inputs import FIELD
 from raysys.forecast.library.search import Search
 from raysys.forecast.library.store import Library, corpus_library
+from raysys.ideate.data.own_pairs import pairs_file
 from raysys.ideate.data.pairs import PAIRS
-from raysys.ideate.policy.context import CONTEXTS
+from raysys.ideate.policy.sampler import CONTEXTS
 from raysys.ideate.propose.literature import Literature, Source, as_context, handfuls
 from raysys.ideate.rl.guards import shared_phrases
 from raysys.notices import Kind, Notice
 from raysys.runtime.tasks import gather
+from raysys.stage import Context, Stage
 from raysys.stats import Vectors
 from raysys.workspace.checksums import discard_damaged
 from raysys.workspace.folder import Folder
@@ -32,33 +36,47 @@ _BLOCK = 1024
 _SHARED_TEXT = 0.3
 
 
-def context(corpus: Corpus, embeddings: Manifest, pairs: Manifest, papers: int) -> Manifest:
-    workspace = corpus.workspace
+def recipe(context: Context) -> Recipe:
+    require_pairs_from_papers(context)
+    chosen = {"papers": context.settings.policy.context_papers}
+    return Recipe(name="context", settings=chosen, inputs=context.inputs(*FIELD, "pairs"))
 
-    def build(folder: Folder) -> Outcome:
-        table = read_parts(workspace.folder(pairs) / "pairs", PAIRS, ["id", "goal", "half"])
-        table = table.filter(pc.field("half") == "generator").sort_by("id")
-        scratch = workspace.cache / "context"
-        earlier = earlier_papers(corpus, embeddings, table, papers, scratch)
-        contexts = {
-            "goal": list(earlier),
-            "context": list(map(as_context, earlier.values())),
-            "papers": [[source.id for source in sources] for sources in earlier.values()],
-        }
-        folder.write_table(CONTEXTS, pa.table(contexts))
-        scratch.remove()
-        bare = sum(not sources for sources in earlier.values())
-        message = f"{bare:,} of {len(earlier):,} goals have no earlier paper to be read with."
-        notices = [Notice(Kind.INPUT, message)] if bare > len(earlier) / 10 else []
-        return Outcome(rows=Rows(read=len(table), kept=len(table)), notices=notices)
 
-    inputs = corpus.field_inputs(embeddings, None) | pairs.as_input()
-    recipe = Recipe(name="context", settings={"papers": papers}, inputs=inputs)
-    return workspace.ensure(recipe, build)
+def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
+    pairs = read_parts(context.folder("pairs") / "pairs", PAIRS, ["id", "goal", "half"])
+    pairs = pairs.filter(pc.field("half") == "generator").sort_by("id")
+    earlier = earlier_papers(context, pairs, recipe.settings["papers"], _scratch(context, recipe))
+    contexts = {
+        "goal": list(earlier),
+        "context": list(map(as_context, earlier.values())),
+        "papers": [[source.id for source in sources] for sources in earlier.values()],
+    }
+    folder.write_table(CONTEXTS, pa.table(contexts))
+    bare = sum(not sources for sources in earlier.values())
+    message = f"{bare:,} of {len(earlier):,} goals have no earlier paper to be read with."
+    notices = [Notice(Kind.INPUT, message)] if bare > len(earlier) / 10 else []
+    return Outcome(rows=Rows(read=len(pairs), kept=len(pairs)), notices=notices)
+
+
+def _scratch(context: Context, _: Recipe) -> Folder:
+    return context.workspace.cache / "context"
+
+
+STAGE = Stage(
+    needs=("pairs", *FIELD), recipe=recipe, build=build, side_by_side=True, scratch=_scratch
+)
+
+
+def require_pairs_from_papers(context: Context) -> None:
+    if pairs_file(context):
+        raise UserError(
+            "Pairs from --pairs have no paper in the corpus, so which papers are earlier is not "
+            "known: extract them from the corpus, or do without the literature."
+        )
 
 
 def earlier_papers(
-    corpus: Corpus, embeddings: Manifest, pairs: pa.Table, count: int, scratch: Folder
+    context: Context, pairs: pa.Table, count: int, scratch: Folder
 ) -> dict[str, list[Source]]:
     """A handful for each goal, found by the goal alone. `scratch` keeps each finished block.
 
@@ -68,13 +86,13 @@ def earlier_papers(
     import ray
 
     goals = pairs.group_by("goal", use_threads=False).aggregate([("id", "list")])
-    inputs, blocks = corpus.field_inputs(embeddings, None), {}
+    embeddings, blocks = context["embeddings"], {}
     for start in range(0, len(goals), _BLOCK):
         block = goals.slice(start, _BLOCK).to_pylist()
-        blocks[f"{digest([inputs, count, block])}.json"] = block
+        blocks[f"{digest([context.inputs(*FIELD), count, block])}.json"] = block
     discard_damaged(scratch)
     if missing := [name for name in blocks if not scratch.exists(name)]:
-        library = ray.remote(_library).remote(corpus.workspace.root, corpus.papers, embeddings)
+        library = ray.remote(_library).remote(context.workspace.root, context["papers"], embeddings)
         search = ray.remote(_search)
         tasks = [search.remote(library, embeddings, blocks[n], count, scratch, n) for n in missing]
         gather(tasks, "Finding earlier papers")

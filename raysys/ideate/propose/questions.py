@@ -11,6 +11,7 @@ from typing import Any
 import pyarrow as pa
 from pydantic import Field
 
+from raysys.config.settings import Settings
 from raysys.ideate.propose.answers import LONGEST_METHOD, LONGEST_TITLE, Written, read_answer
 from raysys.ideate.propose.literature import Source
 from raysys.llm.client import LlmClient
@@ -97,6 +98,11 @@ REVISE = Question("revision", partial(_prompt, _REVISE), Revised, 1000)
 
 def plain_question(instructions: str) -> Question:
     return Question("idea", partial(_prompt, instructions), PlainIdea, 700)
+
+
+def for_sampling(llm: Llm, settings: Settings) -> Llm:
+    """A model that writes ideas must not give the same one every time."""
+    return llm.model_copy(update={"temperature": llm.temperature or settings.sampling.temperature})
 
 
 def ask_for_ideas(

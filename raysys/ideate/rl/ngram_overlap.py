@@ -12,9 +12,9 @@ import pyarrow.compute as pc
 from raysys.corpus.schema import paper_parts
 from raysys.ideate.data.pairs import held_out_ids
 from raysys.runtime.tasks import run_task
+from raysys.stage import Context, Stage
 from raysys.workspace.folder import Folder
-from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows
-from raysys.workspace.store import Workspace
+from raysys.workspace.manifest import Outcome, Recipe, Rows
 
 Hashes = npt.NDArray[np.uint64]
 
@@ -44,29 +44,39 @@ class KnownPhrases:
         return -float(np.mean(known | np.isin(of_idea, of_goal))) if len(of_idea) else 0.0
 
 
-def known_phrases(workspace: Workspace, papers: Manifest | None, pairs: Manifest) -> Manifest:
+def has_papers(context: Context) -> bool:
+    return bool(context.arguments.sources) or "papers" in context.stored
+
+
+def recipe(context: Context) -> Recipe:
+    papers = context.get("papers")
+    inputs = context.inputs("pairs") | (papers.as_input("text") if papers else {})
+    return Recipe(name="phrases", settings={}, inputs=inputs)
+
+
+def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
     """Hashes the corpus's abstracts and the pairs' ideas, without the held-out goals' papers."""
+    import ray
 
-    def build(folder: Folder) -> Outcome:
-        import ray
+    columns, total = {"idea": context.folder("pairs") / "pairs"}, context["pairs"].rows.kept
+    if papers := context.get("papers"):
+        columns["abstract"] = paper_parts(context.workspace, papers)
+        total += papers.rows.kept
+    thinning = min(math.ceil(total / _TEXTS_IN_FULL), _MOST_THINNING)
+    held_out = ray.put(held_out_ids(context.workspace, context["pairs"]))
+    parts = [
+        ray.remote(_hash_part).remote(files, name, column, held_out, thinning)
+        for column, files in columns.items()
+        for name in files.sizes()
+    ]
+    kept = run_task("Hashing known phrases", _write, folder, thinning, *parts)
+    dropped = {"held out, or without text": total - kept}
+    return Outcome(rows=Rows(read=total, kept=kept, dropped=dropped))
 
-        total = pairs.rows.kept + (papers.rows.kept if papers else 0)
-        thinning = min(math.ceil(total / _TEXTS_IN_FULL), _MOST_THINNING)
-        texts = {"idea": workspace.folder(pairs) / "pairs"}
-        if papers:
-            texts["abstract"] = paper_parts(workspace, papers)
-        held_out, hash_part = ray.put(held_out_ids(workspace, pairs)), ray.remote(_hash_part)
-        parts = [
-            hash_part.remote(files, name, column, held_out, thinning)
-            for column, files in texts.items()
-            for name in files.sizes()
-        ]
-        kept = run_task("Hashing known phrases", _write, folder, thinning, *parts)
-        dropped = {"held out, or without text": total - kept}
-        return Outcome(rows=Rows(read=total, kept=kept, dropped=dropped))
 
-    inputs = pairs.as_input() | (papers.as_input("text") if papers else {})
-    return workspace.ensure(Recipe(name="phrases", settings={}, inputs=inputs), build)
+STAGE = Stage(
+    needs=("pairs",), may_need={"papers": has_papers}, recipe=recipe, build=build, side_by_side=True
+)
 
 
 def _hash_part(

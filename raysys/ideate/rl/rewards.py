@@ -69,11 +69,6 @@ class RewardSpec:
         rank = self.model.settings["reward"].get("lora_rank", 0)
         return PROCESS + footprint.scorer(rank, MICRO_BATCH_TOKENS["cuda"])
 
-    @property
-    def inputs(self) -> dict[str, str]:
-        loaded = filter(None, (self.model, self.forecaster, self.phrases))
-        return {key: value for manifest in loaded for key, value in manifest.as_input().items()}
-
 
 def forecast_reward(standardised: Floats, forecasts: Sequence[Score]) -> Floats:
     """An idea that the forecaster warns about gets a forecast below nearly every paper's."""

@@ -1,6 +1,7 @@
 """The `sft` artefact: a generator that imitates the training ideas (equation 12)."""
 
 import json
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
@@ -12,12 +13,13 @@ from raysys.config.alignment import PolicySettings
 from raysys.config.settings import Settings
 from raysys.errors import UserError
 from raysys.ideate.data.pairs import read_pairs, shuffled
-from raysys.ideate.policy.context import read_contexts
+from raysys.ideate.policy.sampler import read_contexts
 from raysys.ideate.sft.worker import LOSSES, batching, run_worker
 from raysys.notices import Kind, Notice
 from raysys.records import Record
+from raysys.runtime.cluster import expected_nodes
 from raysys.runtime.memory import Footprint
-from raysys.runtime.models import model_identity, model_location
+from raysys.runtime.models import model_identity, model_location, require_model
 from raysys.runtime.running import Shared
 from raysys.runtime.scaling import Node
 from raysys.runtime.training import (
@@ -28,9 +30,9 @@ from raysys.runtime.training import (
     require_memory,
     run_training,
 )
+from raysys.stage import Context, Result, Stage
 from raysys.workspace.folder import Folder
-from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest
-from raysys.workspace.store import Workspace
+from raysys.workspace.manifest import Outcome, Recipe, Rows, digest
 
 _TOO_LONG = "idea over sft.idea_tokens"
 _MEASURED = 2000
@@ -41,6 +43,13 @@ class SftSummary(Record):
     validation_loss: dict[str, float]
     """The loss of the `base` model, and the loss after `sft`."""
     tensorboard: str
+
+
+class SftResult(SftSummary, Result):
+    pairs: int
+    dropped: dict[str, int]
+    model: str
+    policy: str
 
 
 def located(policy: PolicySettings) -> PolicySettings:
@@ -63,58 +72,88 @@ def place_sft(settings: Settings, nodes: Sequence[Node]) -> Workers:
     return workers
 
 
-def sft(
-    workspace: Workspace, settings: Settings, pairs: Manifest, context: Manifest | None = None
-) -> Manifest:
-    policy, options = located(settings.policy), settings.sft
-    chosen = {"policy": policy.recorded(), "sft": options.recorded()}
-    inputs = pairs.as_input() | {"source:model": model_identity(policy.model)}
-    inputs |= context.as_input() if context else {}
-    recipe = Recipe(name="sft", settings=chosen, inputs=inputs)
-    scratch = workspace.cache / f"training/{recipe.fingerprint}"
+def recipe(context: Context) -> Recipe:
+    policy = located(context.settings.policy)
+    chosen = {"policy": policy.recorded(), "sft": context.settings.sft.recorded()}
+    inputs = context.inputs("pairs", "context") | {"source:model": model_identity(policy.model)}
+    return Recipe(name="sft", settings=chosen, inputs=inputs)
 
-    def build(folder: Folder) -> Outcome:
-        from raysys.ideate.policy.prompt import PolicyPrompt
 
-        prompt = PolicyPrompt(policy)
-        train, validation = (
-            shuffled(read_pairs(workspace, pairs, "generator", split), options.seed)
-            for split in ("train", "validation")
+def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
+    from raysys.ideate.policy.prompt import PolicyPrompt
+
+    workspace, settings, scratch = context.workspace, context.settings, _scratch(context, recipe)
+    policy, options, train = located(settings.policy), settings.sft, _pairs(context, "train")
+    contexts = read_contexts(context.folder("context")) if context.get("context") else {}
+    tokenize = partial(
+        _examples, PolicyPrompt(policy), idea_tokens=options.idea_tokens, contexts=contexts
+    )
+    examples, dropped, cut = tokenize(train, options.pairs)
+    held, _, _ = tokenize(_pairs(context, "validation"), options.validation_pairs)
+    if len(examples) < 2 or not len(held):
+        raise UserError(
+            f"Too few ideas have at most {options.idea_tokens} tokens ({len(examples)} for "
+            f"training, {len(held)} for validation): raise sft.idea_tokens and rl.max_tokens."
         )
-        contexts = read_contexts(workspace.folder(context)) if context else {}
-        tokenized = partial(_examples, prompt, idea_tokens=options.idea_tokens, contexts=contexts)
-        examples, dropped, cut = tokenized(train, options.pairs)
-        held = tokenized(validation, options.validation_pairs)[0]
-        if len(examples) < 2 or not len(held):
-            raise UserError(
-                f"Too few ideas have at most {options.idea_tokens} tokens ({len(examples)} for "
-                f"training, {len(held)} for validation): raise sft.idea_tokens and rl.max_tokens."
-            )
-        curves = f"tensorboard/sft-{recipe.fingerprint[:8]}"
-        folders = RunFolders(scratch, workspace.root / curves, folder)
+    curves = f"tensorboard/sft-{recipe.fingerprint[:8]}"
+    folders = RunFolders(scratch, workspace.root / curves, folder)
 
-        def plan(nodes: list[Node]) -> TrainingJob:
-            workers = place_sft(settings, nodes)
-            work = partial(run_worker, policy, options, Shared((examples, held)), workers, folders)
-            size, passes = batching(options, workers.count)
-            each_epoch = -(-len(examples) // (size * passes * workers.count))
-            return TrainingJob(work, workers, options.epochs * each_epoch)
+    def plan(nodes: list[Node]) -> TrainingJob:
+        workers = place_sft(settings, nodes)
+        work = partial(run_worker, policy, options, Shared((examples, held)), workers, folders)
+        size, passes = batching(options, workers.count)
+        each_epoch = math.ceil(len(examples) / (size * passes * workers.count))
+        return TrainingJob(work, workers, options.epochs * each_epoch)
 
-        steps = run_training(
-            plan, settings.ray, workspace.root, scratch, "SFT", "sft.micro_batch_size"
-        ).steps
-        losses = json.loads(folder.read(LOSSES))
-        return Outcome(
-            rows=Rows(read=len(train), kept=len(examples), dropped=dropped),
-            summary=SftSummary(steps=steps, validation_loss=losses, tensorboard=curves),
-            models=[policy.model],
-            notices=list(_notices(len(examples), dropped.get(_TOO_LONG, 0), cut)),
-            provides={"sft": digest([recipe.fingerprint, losses])},
-        )
+    job = run_training(plan, settings.ray, workspace.root, scratch, "SFT", "sft.micro_batch_size")
+    losses = json.loads(folder.read(LOSSES))
+    return Outcome(
+        rows=Rows(read=len(train), kept=len(examples), dropped=dropped),
+        summary=SftSummary(steps=job.steps, validation_loss=losses, tensorboard=curves),
+        models=[policy.model],
+        notices=list(_notices(len(examples), dropped.get(_TOO_LONG, 0), cut)),
+        provides={"sft": digest([recipe.fingerprint, losses])},
+    )
 
-    made = workspace.ensure(recipe, build)
-    scratch.remove()
-    return made
+
+def result(context: Context) -> SftResult:
+    sft = context["sft"]
+    return SftResult.from_stage(
+        sft,
+        pairs=sft.rows.kept,
+        dropped=sft.rows.dropped,
+        model=sft.models[0],
+        policy=str(context.folder("sft")),
+        notices=context.training_notices("sft"),
+    )
+
+
+def _check_fits(context: Context) -> None:
+    place_sft(context.settings, expected_nodes(context.settings.ray))
+    require_model(model_location(context.settings.policy.model), "--policy-model")
+
+
+def _scratch(context: Context, recipe: Recipe) -> Folder:
+    return context.workspace.cache / f"training/{recipe.fingerprint}"
+
+
+STAGE = Stage(
+    needs=("pairs",),
+    may_need={"context": lambda context: context.settings.policy.context_papers},
+    settings=("policy", "sft"),
+    offers=("pairs", "sample"),
+    recipe=recipe,
+    build=build,
+    result=result,
+    trained=True,
+    scratch=_scratch,
+    check=_check_fits,
+)
+
+
+def _pairs(context: Context, split: str) -> pa.Table:
+    pairs = read_pairs(context.workspace, context["pairs"], "generator", split)
+    return shuffled(pairs, context.settings.sft.seed)
 
 
 def _examples(
@@ -136,13 +175,13 @@ def _examples(
     return pa.table({"input_ids": ids, "completion_mask": masks}), dict(dropped), cut
 
 
-def share_without_room(workspace: Workspace, settings: Settings, pairs: Manifest) -> float:
+def share_without_room(context: Context) -> float:
     """The share of the ideas that SFT teaches that are longer than a rollout may be."""
     from raysys.ideate.policy.prompt import PolicyPrompt
 
-    prompt, options = PolicyPrompt(located(settings.policy)), settings.sft
-    train = shuffled(read_pairs(workspace, pairs, "generator", "train"), options.seed)
-    examples = _examples(prompt, train[:_MEASURED], options.pairs, options.idea_tokens, {})[0]
+    settings, pairs = context.settings, _pairs(context, "train")[:_MEASURED]
+    prompt = PolicyPrompt(located(settings.policy))
+    examples, _, _ = _examples(prompt, pairs, settings.sft.pairs, settings.sft.idea_tokens, {})
     lengths = list(map(sum, examples["completion_mask"].to_pylist()))
     return sum(length > settings.rl.max_tokens for length in lengths) / max(len(lengths), 1)
 

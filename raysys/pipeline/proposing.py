@@ -90,10 +90,9 @@ def ideate(
         raise UserError("Ideas come from one source: give --policy or --llm.")
     if (own_work or improve) and not llm:
         raise UserError("--from and --improve need a language model: give --llm.")
-    brief, read = _brief(settings, goal, wanted, own_work, improve)
-    if not any(map(workspace.manifest, ("reward", "model", "guide"))) and not (
-        settings.ideate.forecast and workspace.manifest("papers")
-    ):
+    brief, notices = _brief(settings, goal, wanted, own_work, improve)
+    can_fit = settings.ideate.forecast and workspace.manifest("papers")
+    if not can_fit and not any(map(workspace.manifest, ("reward", "model", "guide"))):
         raise UserError(
             f"{workspace.root} has nothing to rank ideas with: run `raysys align SOURCE` or "
             "`raysys forecast SOURCE`, or check -w."
@@ -109,9 +108,9 @@ def ideate(
         result = writer.ideate(brief, client)
         result.unfinished = bool(client.stopped)
         if not settings.calls.dry_run:
-            result.notices, result.usage = [*read, *result.notices], client.finish()
+            result.notices, result.usage = notices + result.notices, client.finish()
             return result
-    return DryRunResult.of_calls(client.estimates, read)
+    return DryRunResult.of_calls(client.estimates, notices)
 
 
 def _brief(
@@ -162,9 +161,8 @@ def _from_policy(
         policy, settings.sampling, options.max_tokens, rank, best_device(), spec.memory()
     )
     with progress(f"Sampling {brief.samples} ideas"):
-        [written] = contexts.sample(
-            Sampler(setup), adapter, [brief.goal], brief.samples, brief.seed
-        )
+        sampler = Sampler(setup)
+        [written] = contexts.sample(sampler, adapter, [brief.goal], brief.samples, brief.seed)
     ranker = IdeaRanker(workspace, spec, source, options.near_duplicate)
     result = ranker.rank(brief.goal, brief.wanted, written)
     result.usage = client.finish()
@@ -178,8 +176,8 @@ def _policy(
     if name is None:
         raise UserError(f"{workspace.root} has no trained policy: run `raysys rl`, or give --llm.")
     if name == "base":
-        made = workspace.manifest("sft")
-        return name, read_policy(workspace.folder(made)) if made else located(settings.policy), None
+        sft = workspace.manifest("sft")
+        return name, read_policy(workspace.folder(sft)) if sft else located(settings.policy), None
     stored = name in ("sft", "rl")
     folder = workspace.folder(workspace.require(name, name)) if stored else Folder.at(name)
     return name, read_policy(folder), read_adapter(folder)

@@ -42,8 +42,8 @@ class CheckpointCallback(transformers.TrainerCallback):
         """So that dropout is the same on resuming."""
         torch.manual_seed(hash((args.seed, state.global_step, args.process_index)))
 
-    def on_log(self, args: Any, state: Any, control: Any, logs: Any, **_: Any) -> None:
-        if state.is_world_process_zero and "loss" in logs:
+    def on_log(self, args: Any, state: Any, control: Any, **given: Any) -> None:
+        if state.is_world_process_zero and "loss" in (logs := given["logs"]):
             measured = {f"train/{ours}": logs[name] for name, ours in _CURVES.items()}
             last = state.global_step == state.max_steps
             self._recorder.add(state.global_step, measured, self._state, save=last)

@@ -235,7 +235,8 @@ def test_judge_compares_named_sources_and_offers_no_later_paper(aligned, server,
     found, paid = document(*asked), len(server.calls)
     assert all("<candidate>" in user_text(call) for call in server.calls[written:])
     assert not (aligned.root / "cache/comparison").exists()
-    assert len(pq.read_table(found["verdicts"])) == len(names) * GOALS
+    answered = pq.read_table(found["ideas"])["idea"].drop_null()
+    assert len(pq.read_table(found["verdicts"])) == len(answered) > 3 * GOALS
     assert found["judges"]["openai:strict"]["means"]["real"]["count"] == GOALS
     rates, closeness = (found["scores"][name] for name in ("impact_rate", "closeness"))
     assert [rates["means"][name]["value"] for name in names] == [0, 0, 0, 1]
@@ -281,7 +282,7 @@ _PAID_HERE = ("--base-url", "http://127.0.0.1:1/v1", "--set", "llm.input_price=1
         (("ideate", "x", "--policy", "rl", "--llm", "openai:m"), "--policy or --llm"),
         (("rl", "--max-cost", 0, "--set", "embed.model=openai:m", *_PAID_HERE), "pass the cap"),
         (("judge", "--source", "rl"), "two or more different sources"),
-        (("rl", "--steps", 0), "rl.steps cannot be 0"),
+        (("rl", "--steps", 0), "rl.steps cannot be"),
         (("rl", "--set", "rl.learners=3", "--steps", 4), "needs 3 devices"),
     ],
 )

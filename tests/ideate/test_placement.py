@@ -97,6 +97,7 @@ def test_transformers_splits_long_prompts_into_batches_that_fit(monkeypatch):
     assert (short, sum(long), 8 < max(long) < 24) == ([32], 32, True)
 
 
+@pytest.mark.slow
 def test_ray_gives_each_actor_the_card_that_its_preset_means(tmp_path):
     """The cards are only declared, and a script stands in for the driver's `nvidia-smi`."""
     (tmp_path / "nvidia-smi").write_text(

@@ -51,20 +51,20 @@ def test_the_loss_is_on_the_idea_alone_and_falls(chat, tuned):
     assert losses["sft"] < losses["base"] - 0.5
 
 
-@pytest.mark.parametrize("last", [4, 6, 12])
-def test_a_stopped_run_resumes_to_the_same_weights(chat, tuned, tmp_path, monkeypatch, last):
-    """An epoch has four steps."""
-    add, seen = TrainingLogger.add, []
+def test_a_stopped_run_resumes_to_the_same_weights(chat, tuned, tmp_path, monkeypatch):
+    """It stops at the end of an epoch, inside one, and after its last step."""
+    add, seen, stops = TrainingLogger.add, [], (4, 6, 12)
 
     def stopping(self, step, *given, **named):
         add(self, step, *given, **named)
         seen.append(step)
-        if step == last:
+        if step in stops:
             raise KeyboardInterrupt
 
     monkeypatch.setattr(TrainingLogger, "add", stopping)
-    with pytest.raises(KeyboardInterrupt):
-        train(chat, tmp_path)
+    for _ in stops:
+        with pytest.raises(KeyboardInterrupt):
+            train(chat, tmp_path)
     resumed = safetensors.numpy.load(train(chat, tmp_path).read(WEIGHTS))
     assert seen == list(range(1, 13))
     for name, weight in safetensors.numpy.load(tuned.read(WEIGHTS)).items():

@@ -33,7 +33,6 @@ class Checker:
         if not ideas:
             return []
         drafts = [Draft(str(n), i.title, i.method, None, None) for n, i in enumerate(ideas)]
-        self.rewards.remember_forecasters_vectors()  # the search embeds these drafts too
         candidates = scored(self.rewards, goal, ideas, self.rewards.forecast_drafts(drafts))
         for candidate, draft in zip(candidates, drafts, strict=True):
             self._describe(candidate, draft)

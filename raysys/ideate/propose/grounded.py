@@ -95,6 +95,7 @@ class Proposer:
         for number, start in enumerate(starts):
             text = " ".join([query, *(source.shown for source in start)])
             try:
+                self.checker.rewards.remember_forecasters_vectors()
                 vector = self.checker.reviewer.vector(text)
             except DryRun:  # it would come from a server, and words alone are enough for a price
                 vector = None

@@ -140,7 +140,7 @@ class RewardFunction:
         return self._encoder.encode(texts)
 
     def remember_forecasters_vectors(self) -> None:
-        """If they are the guards' kind of vector, both then share one encoder."""
+        """So that a search can read them too. If they are MiniLM's, so do the guards."""
         if self.forecaster and not isinstance(self.forecaster.encoder, RememberingEncoder):
             kind = self.forecaster.summary.encoder
             is_same = (kind.model, kind.runtime) == (MINILM, cpu_runtime(MINILM))

@@ -10,6 +10,7 @@ from raysys.forecast.scoring.scorer import FittedModel
 from raysys.stage import Context, Stage
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest
+from raysys.workspace.migrations.scoring import read_scores
 from raysys.workspace.store import Workspace
 
 
@@ -32,8 +33,8 @@ def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
 
 
 def load_scores(workspace: Workspace, scores: Manifest) -> list[Score]:
-    stored = workspace.folder(scores).read("scores.json")
-    return ranked(TypeAdapter(list[Score]).validate_json(stored))
+    stored = read_scores(workspace.folder(scores), scores)
+    return ranked(TypeAdapter(list[Score]).validate_python(stored))
 
 
 STAGE = Stage(needs=("model",), recipe=recipe, build=build)

@@ -12,8 +12,7 @@ from raysys.ideate.propose.ranking import Candidate, scored
 from raysys.ideate.propose.results import Flaw
 from raysys.ideate.rl.guards import shared_phrases
 from raysys.ideate.rl.rewards import RewardFunction
-from raysys.review.prior_work import DISTINCT_TITLE
-from raysys.review.reviewer import Reviewer
+from raysys.review.reviewer import DISTINCT_TITLE, Reviewer
 
 PRIOR_WORK = 3
 COPIED_SHARE = 0.4

@@ -1,8 +1,9 @@
 """The `context` artefact: for each of the generator's goals, papers earlier than its own."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import asdict
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -13,8 +14,7 @@ from raysys.corpus.clean.text import match_key
 from raysys.corpus.schema import read_parts, rows_in
 from raysys.errors import UserError
 from raysys.forecast.data.loading import Corpus
-from raysys.forecast.embeddings.embed import PRECOMPUTED, EmbeddingsSummary
-from raysys.forecast.embeddings.encoder import load_encoder
+from raysys.forecast.embeddings.embed import local_encoder
 from raysys.forecast.inputs import FIELD
 from raysys.forecast.library.search import Search
 from raysys.forecast.library.store import Library, corpus_library
@@ -125,7 +125,9 @@ def _search(
     published = library.papers["published"]
     dates = {goal: pc.min(published.take(owners[goal])).as_py() for goal in owners}
     goals = sorted(owners, key=dates.__getitem__)  # the search remembers only its last date
-    for goal, vector in zip(goals, _embedded(goals, embeddings), strict=True):
+    load = local_encoder(embeddings)  # without one, goals are matched by words alone
+    embedded: Iterable[Vectors | None] = load().encode(goals) if load else repeat(None)
+    for goal, vector in zip(goals, embedded, strict=False):
         likeness = (vectors @ vectors[owners[goal]].T).max(axis=1)
         copies = np.flatnonzero(likeness >= literature.near_copy)
         pools = literature.pools(goal, vector, dates[goal], copies)
@@ -136,14 +138,6 @@ def _search(
         fresh = [s for s in sources if not any(_is_copy(s, paper) for paper in originals)]
         earlier[goal] = list(map(asdict, fresh[:count]))
     scratch.write(name, json.dumps(earlier).encode())
-
-
-def _embedded(goals: Sequence[str], embeddings: Manifest) -> list[Vectors | None]:
-    """Goals are matched by words alone if the vectors came in a file or from a paid server."""
-    summary = EmbeddingsSummary.of(embeddings)
-    if summary.runtime == PRECOMPUTED or summary.service:
-        return [None] * len(goals)
-    return list(load_encoder(embeddings.settings["embed"]["model"], summary.runtime).encode(goals))
 
 
 def _is_copy(source: Source, paper: dict[str, str]) -> bool:

@@ -8,9 +8,13 @@ from sklearn.metrics import cohen_kappa_score
 from raysys.config.alignment import JudgeSettings
 from raysys.ideate.judge import comparison
 from raysys.ideate.judge.cases import cases, vague
+from raysys.ideate.judge.judging import JudgeSummary
+from raysys.ideate.judge.measures import _at_one_length
 from raysys.ideate.judge.reward_hacking import StockWord, stock_words
+from raysys.workspace.migrations.manifests import migrated
 
 NO_VERDICT = np.nan
+CONTRASTS = {"rl-sft": ("rl", "sft")}
 
 
 def arrays(**values):
@@ -20,7 +24,9 @@ def arrays(**values):
 def test_rates_and_weights_leave_missing_verdicts_out():
     verdicts = arrays(base=[0, 0, 0, 0], sft=[1, 0, 0, 1], rl=[1, 1, NO_VERDICT, 0])
     words = arrays(base=[9] * 4, sft=[10] * 4, rl=[12, 13, 10, 8])
-    found = comparison.compare_verdicts(verdicts, np.array([0, 4, 2, 1]), words).to_json()
+    found = comparison.compare_verdicts(
+        verdicts, np.array([0, 4, 2, 1]), words, CONTRASTS
+    ).to_json()
     own = found["rl"]
     assert (own["count"], own["missing"], own["impact_rate"]["n"]) == (2, 1, 3)
     values = [own[name]["value"] for name in ("impact_rate", "rgcw", "nrgcw")]
@@ -38,11 +44,30 @@ def test_differences_are_paired_and_length_matching_removes_a_gain_from_length()
     goal, longer = draw.normal(scale=10, size=200), np.arange(200) % 2
     words = arrays(base=[20] * 200, sft=[20] * 200, rl=20 + 20 * longer)
     scores = {"base": goal, "sft": goal, "rl": goal + longer}
-    found = comparison.compare_scores(scores, words).to_json()
+    found = comparison.compare_scores(scores, words, CONTRASTS).to_json()
     assert np.ptp(found["rl"]["ci95"]) > 2
     gap = found["differences"]["rl-sft"]
     assert gap["ci95"] == pytest.approx([0.43, 0.57], abs=0.01)
     assert gap["length_matched"] == {"value": 0, "ci95": [0, 0], "n": 100}
+
+
+def test_a_source_with_no_idea_for_a_goal_is_not_judged_and_cuts_no_other():
+    ideas = ["one two three", "four five", "six", None]
+    table = pa.table({"source": ["a", "a", "b", "b"], "idea": ideas})
+    assert _at_one_length(table) == ["one", "four five", "six", ""]
+    for column in ("id", "goal", "reference", "label"):
+        table = table.append_column(column, pa.array(["x"] * 4))
+    assert cases(table, JudgeSettings(audit_goals=0))["idea"].to_pylist() == ideas[:3]
+
+
+def test_a_comparison_of_format_1_opens_as_the_one_summary():
+    mean = {"value": 0.5, "ci95": [0.1, 0.9], "n": 4}
+    score = {"means": {"real": mean, "rl": mean}, "differences": {"rl": mean}}
+    stored = {"goals": 4, "sources": ["real", "rl"], "scores": {"impact_rate": score}}
+    manifest = migrated({"format": 1, "name": "comparison", "settings": {}, "summary": stored})
+    opened = JudgeSummary(**manifest["summary"]).to_json()["scores"]["impact_rate"]
+    assert opened["means"] == score["means"]
+    assert opened["differences"]["rl"].items() >= mean.items()
 
 
 def test_a_majority_is_missing_only_where_missing_votes_would_decide():

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 
 from raysys.config.alignment import PolicySettings, SamplingSettings
-from raysys.ideate.policy.context import read_contexts
 from raysys.llm.generation import open_engine, require_vllm
 from raysys.llm.generation.adapter import Adapter
 from raysys.llm.generation.engine import EngineSpec, Request, generate
 from raysys.workspace.folder import Folder
 
+CONTEXTS = "contexts.parquet"
 _DECODING = {"temperature", "top_p", "repetition_penalty"}
 
 
@@ -47,6 +47,12 @@ class SamplerSpec:
     """Bytes of the GPU to leave for the models beside it."""
     context: Folder | None = None
     """The `context` artefact, which has the earlier papers for each goal of the pairs."""
+
+
+def read_contexts(folder: Folder) -> dict[str, str]:
+    """The earlier papers that a policy reads with each goal, from the `context` artefact."""
+    table = folder.read_table(CONTEXTS, ["goal", "context"]).to_pydict()
+    return dict(zip(table["goal"], table["context"], strict=True))
 
 
 def engine_name(sampling: SamplingSettings, device: str) -> str:
@@ -100,8 +106,8 @@ class Sampler:
         decoding["stops"] = self.prompt.stops
         seeds = [seed, *random.Random(seed).sample(range(2**31), len(prompts) * count - 1)]
         requests = [
-            Request(prompts[place // count], self._spec.max_tokens, seed=own, **decoding)
-            for place, own in enumerate(seeds)
+            Request(prompts[place // count], self._spec.max_tokens, seed=drawn, **decoding)
+            for place, drawn in enumerate(seeds)
         ]
         rollouts = [
             Rollout(self.prompt.text(done.tokens), done.tokens, done.log_probs, done.cut_off)

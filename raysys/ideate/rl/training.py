@@ -1,5 +1,6 @@
 """The `rl` artefact: the SFT policy, aligned with the rewards."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import partial
@@ -30,9 +31,8 @@ from raysys.llm.prompts import BYTES_A_TOKEN
 from raysys.notices import Kind, Notice
 from raysys.records import Record
 from raysys.runtime.cluster import expected_nodes
-from raysys.runtime.metrics import gauge
 from raysys.runtime.progress import watching
-from raysys.runtime.training import CHECKPOINT, RunFolders, Timer
+from raysys.runtime.training import RunFolders, Timer
 from raysys.stage import PAYS, Context, Result, Stage
 from raysys.workspace.checksums import has_damage
 from raysys.workspace.folder import Folder
@@ -71,36 +71,33 @@ def recipe(context: Context) -> Recipe:
 
 
 def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
-    workspace, settings = context.workspace, context.settings
-    pairs, sft, rewards = context["pairs"], context["sft"], reward_spec(context)
-    options, sampling = settings.rl, settings.sampling
-    chosen = as_in_format_1("rl", recipe.settings)
-    run = digest([chosen["rl"] | {"steps": None}, chosen["sampling"], recipe.inputs])
-    runs = workspace.cache / "rl"
-    taught = read_pairs(workspace, pairs, "generator", "train")
+    workspace, settings, options = context.workspace, context.settings, context.settings.rl
+    taught = read_pairs(workspace, context["pairs"], "generator", "train")
     goals, real = taught["goal"].to_pylist(), taught["idea"].to_pylist()
     lay_out = partial(place_on_cluster, settings, workspace)
     layout = lay_out()
-    spec = sampler_spec(
-        workspace.folder(sft), settings, options.max_tokens, layout, earlier_papers_folder(context)
-    )
+    spec = sampler_spec(context, options.max_tokens, layout)
     builders = {
-        LEARNER: partial(learner, workspace.folder(sft), options, spec),
+        LEARNER: partial(learner, context.folder("sft"), options, spec),
         SAMPLER: partial(Sampler, spec),
-        SCORER: partial(RewardFunction, rewards),
+        SCORER: partial(RewardFunction, reward_spec(context)),
     }
+    chosen, runs = as_in_format_1("rl", recipe.settings), workspace.cache / "rl"
+    run = digest([chosen["rl"] | {"steps": None}, chosen["sampling"], recipe.inputs])
     branch = _branch(runs, run, _step_count(options, goals))
     curves = f"tensorboard/rl-{run[:8]}{branch.removeprefix(run)}"
     folders = RunFolders(runs / branch, workspace.root / curves, folder)
+
     steps = train(lay_out, builders, goals, settings, folders, real)
-    fifth, whole = -(-len(steps) // 5), _means(steps)
+
+    fifth, whole = math.ceil(len(steps) / 5), _means(steps)
     summary = RlSummary(
         steps=len(steps),
         first=_means(steps[:fifth]),
         last=_means(steps[-fifth:]),
         completions=round(whole["completions"] * len(steps)),
         completions_per_second=whole["completions"] / whole["seconds/step"],
-        engine=engine_name(sampling, layout.device),
+        engine=engine_name(settings.sampling, layout.device),
         device=layout.device,
         tensorboard=curves,
         actors={role: layout.count(role) for role in builders},
@@ -132,8 +129,16 @@ def reward_spec(context: Context) -> RewardSpec:
     return RewardSpec(context.workspace.root, weights, context["reward"], *optional, gate=gate)
 
 
-def earlier_papers_folder(context: Context) -> Folder | None:
-    return context.folder("context") if context.get("context") else None
+def sampler_spec(context: Context, max_tokens: int, layout: Layout) -> SamplerSpec:
+    return SamplerSpec(
+        read_policy(context.folder("sft")),
+        context.settings.sampling,
+        max_tokens,
+        context.settings.sft.lora_rank,
+        layout.device,
+        layout.beside_sampler,
+        context.folder("context") if context.get("context") else None,
+    )
 
 
 def check_fits(context: Context) -> None:
@@ -149,7 +154,7 @@ def check_fits(context: Context) -> None:
 
 def _check_room(context: Context) -> None:
     settings, options = context.settings, context.settings.rl
-    share = share_without_room(context.workspace, settings, context["pairs"])
+    share = share_without_room(context)
     problem = (
         f"{share:.0%} of the ideas that SFT teaches are over rl.max_tokens ({options.max_tokens})"
     )
@@ -177,15 +182,6 @@ STAGE = Stage(
 )
 
 
-def sampler_spec(
-    policy: Folder, settings: Settings, max_tokens: int, layout: Layout, context: Folder | None
-) -> SamplerSpec:
-    rank, beside = settings.sft.lora_rank, layout.beside_sampler
-    return SamplerSpec(
-        read_policy(policy), settings.sampling, max_tokens, rank, layout.device, beside, context
-    )
-
-
 def learner(sft: Folder, options: RlSettings, spec: SamplerSpec) -> Any:
     from raysys.ideate.rl.learner import Learner
 
@@ -207,16 +203,39 @@ def train(
     """
     import ray
 
+    options = settings.rl
+    steps = _step_count(options, goals)
+
     def work(workers: WorkerGroup) -> list[dict[str, float]]:
-        logger = _follow(workers, goals, real, settings.rl, folders)
-        ray.get(workers.first_learner.write_policy.remote(folders.out, located(settings.policy)))
+        version = workers.learners("resume", folders.scratch)
+        logger = RolloutLogger(folders.scratch, folders.board, version)
+        timer, detector = Timer(options.checkpoint_seconds), StallDetector(options)
+        weight = options.rewards.stock_words
+        guard = StockWordGuard(real, weight, logger.last_ideas(RECENT)) if weight and real else None
+
+        def checkpoint() -> None:
+            logger.flush()
+            folders.scratch.write(_VERSION, str(logger.progress[0]).encode())
+            ray.get(workers.first_learner("save", folders.scratch))
+
+        with (
+            watching("Reinforcement learning", steps, lambda: logger.progress),
+            closing(loop.run(workers, goals, options, version, steps, guard)) as each_step,
+        ):
+            for step in each_step:
+                logger.add(step)
+                stalled, is_last = detector.add(step), step.number == steps
+                timer.run_if_due(checkpoint, is_last or bool(stalled))
+                if stalled and not is_last:
+                    raise stalled
+        ray.get(workers.first_learner("publish", folders.out, located(settings.policy)))
         return logger.publish(folders.out)
 
     return with_workers(lay_out, builders, work, settings.ray.wait_seconds)
 
 
 def _step_count(options: RlSettings, goals: Sequence[str]) -> int:
-    return options.steps or -(-len(goals) // options.goals)
+    return options.steps or math.ceil(len(goals) / options.goals)
 
 
 def _branch(runs: Folder, run: str, steps: int) -> str:
@@ -225,51 +244,9 @@ def _branch(runs: Folder, run: str, steps: int) -> str:
     saved = [name for name in names if (runs / name).exists(_VERSION)]
     reached = {n: int((runs / n).read(_VERSION)) for n in saved if not has_damage(runs / n)}
     usable = [name for name, version in reached.items() if version <= steps]
-    fresh = next(name for n in count() if (name := f"{run}-{n}" if n else run) not in saved)
+    numbered = (f"{run}-{number}" if number else run for number in count())
+    fresh = next(name for name in numbered if name not in saved)
     return max(usable, key=reached.__getitem__, default=fresh)
-
-
-def _follow(
-    workers: WorkerGroup,
-    goals: Sequence[str],
-    real: Sequence[str],
-    options: RlSettings,
-    folders: RunFolders,
-) -> RolloutLogger:
-    """Runs the loop from the last checkpoint, with its logs, checkpoints and progress."""
-    import ray
-
-    def checkpoint(step: int) -> None:
-        logger.flush()
-        folders.scratch.write(_VERSION, str(step).encode())
-        ray.get(workers.first_learner.save.remote(folders.scratch, CHECKPOINT))
-
-    steps, version = (
-        _step_count(options, goals),
-        workers.learners("restore", folders.scratch, CHECKPOINT),
-    )
-    logger = RolloutLogger(folders.scratch, folders.board, version)
-    timer, detector, shown = (
-        Timer(options.checkpoint_seconds),
-        StallDetector(options),
-        (version, ""),
-    )
-    weight = options.rewards.stock_words
-    guard = StockWordGuard(real, weight, logger.last_ideas(RECENT)) if weight and real else None
-    running = closing(loop.run(workers, goals, options, version, steps, guard))
-    with watching("Reinforcement learning", steps, lambda: shown), running as each_step:
-        for step in each_step:
-            measured, stalled = logger.add(step), detector.add(step)
-            shown = (step.number, f"reward {measured['reward/total']:.2f}")
-            gauge("step", step.number, stage="RL")
-            for name in (name for name in measured if name.startswith("reward/")):
-                gauge("reward", measured[name], part=name.removeprefix("reward/"))
-            timer.run_if_due(
-                partial(checkpoint, step.number), step.number == steps or bool(stalled)
-            )
-            if stalled and step.number < steps:
-                raise stalled
-    return logger
 
 
 def _means(steps: list[dict[str, float]]) -> dict[str, float]:
@@ -281,14 +258,11 @@ def _notices(
     steps: list[dict[str, float]], summary: RlSummary, settings: Settings
 ) -> Iterator[Notice]:
     if idle := sum("loss" not in step for step in steps):
-        said = f"{idle} of {len(steps)} RL steps had only tied or cut-off groups to learn from."
-        yield Notice(Kind.TRUST, said)
-    if (cut := np.mean([step["cut_off"] for step in steps])) > 0.25:
+        message = f"{idle} of {len(steps)} RL steps had only tied or cut-off groups to learn from."
+        yield Notice(Kind.TRUST, message)
+    if (cut := np.mean([step["cut_off"] for step in steps])) > _NOTABLY_CUT_OFF:
         masked = ", and not learnt from" if settings.rl.mask_cut_off else ""
         yield Notice(Kind.CUT, f"{cut:.0%} of rollouts were cut off{masked}: raise rl.max_tokens.")
-    if (summary.device, settings.sampling.engine, summary.engine) == (
-        "cuda",
-        "auto",
-        "transformers",
-    ):
+    could_use_vllm = summary.device == "cuda" and settings.sampling.engine == "auto"
+    if could_use_vllm and summary.engine == "transformers":
         yield Notice(Kind.SKIPPED, "Rollouts used transformers: install raysys[gpu] for vLLM.")

@@ -1,6 +1,7 @@
 """The `sft` artefact: a generator that imitates the training ideas (equation 12)."""
 
 import json
+import math
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
@@ -12,7 +13,7 @@ from raysys.config.alignment import PolicySettings
 from raysys.config.settings import Settings
 from raysys.errors import UserError
 from raysys.ideate.data.pairs import read_pairs, shuffled
-from raysys.ideate.policy.context import read_contexts
+from raysys.ideate.policy.sampler import read_contexts
 from raysys.ideate.sft.worker import LOSSES, batching, run_worker
 from raysys.notices import Kind, Notice
 from raysys.records import Record
@@ -31,8 +32,7 @@ from raysys.runtime.training import (
 )
 from raysys.stage import Context, Result, Stage
 from raysys.workspace.folder import Folder
-from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows, digest
-from raysys.workspace.store import Workspace
+from raysys.workspace.manifest import Outcome, Recipe, Rows, digest
 
 _TOO_LONG = "idea over sft.idea_tokens"
 _MEASURED = 2000
@@ -43,6 +43,13 @@ class SftSummary(Record):
     validation_loss: dict[str, float]
     """The loss of the `base` model, and the loss after `sft`."""
     tensorboard: str
+
+
+class SftResult(SftSummary, Result):
+    pairs: int
+    dropped: dict[str, int]
+    model: str
+    policy: str
 
 
 def located(policy: PolicySettings) -> PolicySettings:
@@ -65,13 +72,6 @@ def place_sft(settings: Settings, nodes: Sequence[Node]) -> Workers:
     return workers
 
 
-class SftResult(SftSummary, Result):
-    pairs: int
-    dropped: dict[str, int]
-    model: str
-    policy: str
-
-
 def recipe(context: Context) -> Recipe:
     policy = located(context.settings.policy)
     chosen = {"policy": policy.recorded(), "sft": context.settings.sft.recorded()}
@@ -80,19 +80,16 @@ def recipe(context: Context) -> Recipe:
 
 
 def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
-    workspace, settings, pairs = context.workspace, context.settings, context["pairs"]
-    policy, options, scratch = located(settings.policy), settings.sft, _scratch(context, recipe)
     from raysys.ideate.policy.prompt import PolicyPrompt
 
-    prompt = PolicyPrompt(policy)
-    train, validation = (
-        shuffled(read_pairs(workspace, pairs, "generator", split), options.seed)
-        for split in ("train", "validation")
-    )
+    workspace, settings, scratch = context.workspace, context.settings, _scratch(context, recipe)
+    policy, options, train = located(settings.policy), settings.sft, _pairs(context, "train")
     contexts = read_contexts(context.folder("context")) if context.get("context") else {}
-    tokenized = partial(_examples, prompt, idea_tokens=options.idea_tokens, contexts=contexts)
-    examples, dropped, cut = tokenized(train, options.pairs)
-    held = tokenized(validation, options.validation_pairs)[0]
+    tokenize = partial(
+        _examples, PolicyPrompt(policy), idea_tokens=options.idea_tokens, contexts=contexts
+    )
+    examples, dropped, cut = tokenize(train, options.pairs)
+    held, _, _ = tokenize(_pairs(context, "validation"), options.validation_pairs)
     if len(examples) < 2 or not len(held):
         raise UserError(
             f"Too few ideas have at most {options.idea_tokens} tokens ({len(examples)} for "
@@ -105,16 +102,14 @@ def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
         workers = place_sft(settings, nodes)
         work = partial(run_worker, policy, options, Shared((examples, held)), workers, folders)
         size, passes = batching(options, workers.count)
-        each_epoch = -(-len(examples) // (size * passes * workers.count))
+        each_epoch = math.ceil(len(examples) / (size * passes * workers.count))
         return TrainingJob(work, workers, options.epochs * each_epoch)
 
-    steps = run_training(
-        plan, settings.ray, workspace.root, scratch, "SFT", "sft.micro_batch_size"
-    ).steps
+    job = run_training(plan, settings.ray, workspace.root, scratch, "SFT", "sft.micro_batch_size")
     losses = json.loads(folder.read(LOSSES))
     return Outcome(
         rows=Rows(read=len(train), kept=len(examples), dropped=dropped),
-        summary=SftSummary(steps=steps, validation_loss=losses, tensorboard=curves),
+        summary=SftSummary(steps=job.steps, validation_loss=losses, tensorboard=curves),
         models=[policy.model],
         notices=list(_notices(len(examples), dropped.get(_TOO_LONG, 0), cut)),
         provides={"sft": digest([recipe.fingerprint, losses])},
@@ -156,6 +151,11 @@ STAGE = Stage(
 )
 
 
+def _pairs(context: Context, split: str) -> pa.Table:
+    pairs = read_pairs(context.workspace, context["pairs"], "generator", split)
+    return shuffled(pairs, context.settings.sft.seed)
+
+
 def _examples(
     prompt: Any, pairs: pa.Table, most: int | None, idea_tokens: int, contexts: Mapping[str, str]
 ) -> tuple[pa.Table, dict[str, int], int]:
@@ -175,13 +175,13 @@ def _examples(
     return pa.table({"input_ids": ids, "completion_mask": masks}), dict(dropped), cut
 
 
-def share_without_room(workspace: Workspace, settings: Settings, pairs: Manifest) -> float:
+def share_without_room(context: Context) -> float:
     """The share of the ideas that SFT teaches that are longer than a rollout may be."""
     from raysys.ideate.policy.prompt import PolicyPrompt
 
-    prompt, options = PolicyPrompt(located(settings.policy)), settings.sft
-    train = shuffled(read_pairs(workspace, pairs, "generator", "train"), options.seed)
-    examples = _examples(prompt, train[:_MEASURED], options.pairs, options.idea_tokens, {})[0]
+    settings, pairs = context.settings, _pairs(context, "train")[:_MEASURED]
+    prompt = PolicyPrompt(located(settings.policy))
+    examples, _, _ = _examples(prompt, pairs, settings.sft.pairs, settings.sft.idea_tokens, {})
     lengths = list(map(sum, examples["completion_mask"].to_pylist()))
     return sum(length > settings.rl.max_tokens for length in lengths) / max(len(lengths), 1)
 

@@ -14,7 +14,6 @@ if TYPE_CHECKING:
     from raysys.ideate.data.sample import SampleResult
     from raysys.ideate.data.stratify import SplitSummary
     from raysys.ideate.judge.judging import JudgeResult
-    from raysys.ideate.judge.sources import ComparisonResult
     from raysys.ideate.reward.evaluation import RewardResult
     from raysys.ideate.rl.training import RlResult
     from raysys.ideate.sft.training import SftResult
@@ -117,10 +116,8 @@ def rl(result: RlResult) -> None:
     ending(result, {"Policy": result.policy})
 
 
-def judge(result: JudgeResult | ComparisonResult) -> None:
-    from raysys.ideate.judge.sources import ComparisonResult
-
-    if isinstance(result, ComparisonResult):
+def judge(result: JudgeResult) -> None:
+    if not result.conclusion:  # only base, SFT and RL get one
         _comparison(result)
     else:
         _policies(result)
@@ -131,7 +128,7 @@ def _policies(result: JudgeResult) -> None:
     rows = [
         (
             label,
-            *(f"{mean.value:z.2f}" for mean in (own.base, own.sft, own.rl)),
+            *(f"{mean.value:z.2f}" for mean in own.means.values()),
             with_interval(own.differences["rl-sft"], "+.2f"),
         )
         for name, label in MEASURES.items()
@@ -142,7 +139,7 @@ def _policies(result: JudgeResult) -> None:
     rows = [
         (
             name,
-            *(with_interval(rates.impact_rate, ".0%") for rates in (by.base, by.sft, by.rl)),
+            *(with_interval(rates.impact_rate, ".0%") for rates in by.means.values()),
             with_interval(by.differences["rl-sft"].impact_rate, "+.0%"),
         )
         for name, by in (result.judges | majority).items()
@@ -152,7 +149,7 @@ def _policies(result: JudgeResult) -> None:
     ending(result, {"Ideas": result.ideas, "Verdicts": result.verdicts})
 
 
-def _comparison(result: ComparisonResult) -> None:
+def _comparison(result: JudgeResult) -> None:
     first = result.sources[0]
     for name, label in COMPARED.items():
         if own := result.scores.get(name):
@@ -162,7 +159,7 @@ def _comparison(result: ComparisonResult) -> None:
             ]
             headers = ("Source", ">Mean (95% interval)", f">Less {first}")
             table(f"{label}, on {result.goals:,} held-out goals", headers, rows)
-    ending(result, {"Ideas": result.ideas})
+    ending(result, {"Ideas": result.ideas, "Verdicts": result.verdicts})
 
 
 def _parts(summary: SplitSummary) -> None:

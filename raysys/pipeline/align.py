@@ -1,7 +1,7 @@
 """The `align` command: from papers to a judged ideator, in one go."""
 
 from raysys.config.load import SettingsOverrides
-from raysys.ideate.judge import judging
+from raysys.ideate.judge import judging, policies
 from raysys.ideate.reward import evaluation
 from raysys.ideate.rl import training as rl_training
 from raysys.ideate.sft import training as sft_training
@@ -27,7 +27,7 @@ def _describe(context: Context) -> AlignResult:
         reward=evaluation.result(context),
         sft=sft_training.result(context),
         rl=rl_training.result(context),
-        judge=judging.result(context),
+        judge=policies.result(context),
         report=refresh_report(context),
     )
     for part in (result.reward, result.sft, result.rl, result.judge):

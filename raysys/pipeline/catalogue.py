@@ -107,7 +107,7 @@ STAGES = {
         group="policy",
     ),
     "ideas": Entry("raysys.ideate.judge.ideas:STAGE", "judge", group="policy"),
-    "judge": Entry("raysys.ideate.judge.judging:STAGE", "judge", group="policy"),
+    "judge": Entry("raysys.ideate.judge.policies:STAGE", "judge", group="policy"),
     "comparison": Entry(
         "raysys.ideate.judge.sources:STAGE", "judge --source NAME --source NAME", group="comparison"
     ),

@@ -74,7 +74,7 @@ class Reviewer:
         if papers := workspace.manifest("papers"):  # a sample lacks much of the prior work
             self._notices = self._notices + [n for n in papers.notices if n.kind == Kind.PARTIAL]
         self._synthetic = any(notice.kind == Kind.SYNTHETIC for notice in self._notices)
-        self._search = Search(self.library)
+        self.searcher = Search(self.library)
 
     def review(self, drafts: Sequence[Draft]) -> Reviews:
         reviews, model = [], self.model
@@ -108,7 +108,7 @@ class Reviewer:
 
     def skim(self, draft: Draft, count: int) -> list[PriorWork]:
         """A quick look at a whole draft, for sifting many. The most similar paper is first."""
-        match = self._search.match(draft.text, self._embedded(draft)[0], len(self.library.papers))
+        match = self.searcher.match(draft.text, self._embedded(draft)[0], len(self.library.papers))
         rows = [*best(match.similarity, 1).tolist(), *best(match.closeness, count).tolist()]
         return self._prior_work(list(dict.fromkeys(rows))[:count], match)
 
@@ -121,10 +121,10 @@ class Reviewer:
     def search(self, query: Draft, count: int) -> SearchResults:
         """The papers closest to a text, from before its date if it has one."""
         vector, encoder = self._embedded(query)
-        earlier, papers = self._search.papers_before(query.published), []
+        earlier, papers = self.searcher.papers_before(query.published), []
         if earlier:
-            match = self._search.match(query.text, vector, earlier, encoder)
-            papers = self._prior_work(self._search.closest(match, match, count), match)
+            match = self.searcher.match(query.text, vector, earlier, encoder)
+            papers = self._prior_work(self.searcher.closest(match, match, count), match)
         searched = self._searched(earlier, vector is not None, by_links=False)
         return SearchResults(
             field=self._field, searched=searched, papers=papers, notices=self._notices
@@ -137,19 +137,19 @@ class Reviewer:
 
     def _review(self, draft: Draft, explained: Explanation | None, place: int) -> Review:
         vector, encoder = self._embedded(draft)
-        earlier, cited = self._search.papers_before(draft.published), self._cited(draft)
+        earlier, cited = self.searcher.papers_before(draft.published), self._cited(draft)
         claims = [
             Claim(text=text, prior_work=[], verdict=None)
             for text in claims_of(draft.title, draft.abstract)
         ]
         prior_work = []
         if earlier:
-            whole = self._search.match(draft.text, vector, earlier, encoder)
-            prior_work = self._prior_work(self._search.related(whole, FOR_A_DRAFT), whole, cited)
+            whole = self.searcher.match(draft.text, vector, earlier, encoder)
+            prior_work = self._prior_work(self.searcher.related(whole, FOR_A_DRAFT), whole, cited)
             vectors = encoder.encode([claim.text for claim in claims]) if encoder else repeat(None)
             for claim, claim_vector in zip(claims, vectors, strict=False):
-                match = self._search.match(claim.text, claim_vector, earlier, encoder)
-                rows = self._search.closest(match, whole, FOR_A_CLAIM)
+                match = self.searcher.match(claim.text, claim_vector, earlier, encoder)
+                rows = self.searcher.closest(match, whole, FOR_A_CLAIM)
                 claim.prior_work = self._prior_work(rows, match, cited)
         score = explained and explained.score
         limits = []
@@ -184,7 +184,7 @@ class Reviewer:
         return [
             PriorWork(
                 **dict(self._described(paper)),
-                passage=self._search.passage(match, paper["title"], paper["abstract"]),
+                passage=self.searcher.passage(match, paper["title"], paper["abstract"]),
                 similarity=round(float(match.similarity[row]), 3),
                 cited=None if cited is None else row in cited,
             )

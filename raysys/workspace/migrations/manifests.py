@@ -3,6 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from raysys.workspace.migrations.judging import with_one_judge
+
 LEFT_OUT: dict[str, dict[str, Any]] = {
     "graph": {"candidates": "references", "min_confidence": 0.6},
     "impact": {"horizon": None},
@@ -32,6 +34,7 @@ def migrated(manifest: dict[str, Any]) -> dict[str, Any]:
     """A stored manifest's JSON as this release would have written it. The file stays as it is."""
     if manifest["format"] > 1:
         return manifest
+    manifest = with_one_judge(manifest)
     if manifest["name"] in _RECORDED_IN_FULL:
         return manifest | {"format": 2}
     settings = dict(manifest["settings"])

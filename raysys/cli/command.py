@@ -83,7 +83,8 @@ class Command:
 
         def run(**arguments: Any) -> None:
             values = {setting: arguments.pop(flag.key) for setting, flag in flags.items()}
-            self._run({k: v for k, v in values.items() if v not in (None, False)}, arguments)
+            given = {k: v for k, v in values.items() if v is not None and v is not False}
+            self._run(given, arguments)
 
         parameters = list(inspect.signature(self.work).parameters.values())[1:]
         parameters += [flag.parameter(panel_of(setting)) for setting, flag in flags.items()]

@@ -9,6 +9,8 @@ import typer
 from raysys.config.load import SettingsOverrides, parse_yaml
 from raysys.errors import UserError
 
+_KINDS = {"": bool, "N": int, "0..1": float, "DOLLARS": float}
+
 
 class Flag(NamedTuple):
     usage: str
@@ -26,7 +28,7 @@ class Flag(NamedTuple):
 
     def parameter(self, panel: str) -> Parameter:
         takes, repeats = self.usage.partition(" ")[2], self.usage.endswith("...")
-        kind: Any = list[str] if repeats else str if takes else bool
+        kind: Any = list[str] if repeats else _KINDS.get(takes, str)
         option = typer.Option(
             self.name,
             *(["-w"] if self.name == "--workspace" else []),

@@ -86,6 +86,8 @@ class Runner:
                 if not self._llms(name):
                     running[name] = threads.submit(variables.copy().run, self._ensure, name)
             in_turn = [name for name in ready if name not in running]
+            if running:  # training reserves the whole cluster, and would time out waiting for it
+                in_turn = [name for name in in_turn if not stage_named(name).trained]
             ended = wait(running.values(), 0 if in_turn else None, FIRST_COMPLETED).done
             if ended:
                 name = next(name for name in running if running[name] in ended)

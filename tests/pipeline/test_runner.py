@@ -41,7 +41,7 @@ def run_stages(cluster, released, monkeypatch):
     return run
 
 
-def test_ready_stages_run_side_by_side_and_beside_one_that_trains(run_stages, released):
+def test_ready_stages_run_side_by_side_and_beside_one_that_takes_its_turn(run_stages, released):
     all_begun = threading.Barrier(3, timeout=60)
     run_stages(in_turn=all_begun.wait, first=all_begun.wait, second=all_begun.wait)
     assert released.workspace.manifests().keys() >= {"in_turn", "first", "second"}

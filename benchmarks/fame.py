@@ -24,7 +24,7 @@ from raysys.config.forecasting import FAME_AS_PUBLISHED, FameSettings
 from raysys.config.settings import Settings
 from raysys.forecast.backtest.evaluator import ForecasterScores
 from raysys.forecast.backtest.protocol import Backtest
-from raysys.forecast.backtest.runs import SUBJECT, BacktestRun, store
+from raysys.forecast.backtest.runs import SUBJECT, BacktestRun
 from raysys.forecast.data import topics
 from raysys.forecast.data.field import Field, History
 from raysys.forecast.data.impact import recency
@@ -66,7 +66,7 @@ def edges(backtest: Backtest, field: Field) -> None:
     for window in backtest.windows:
         history = field.history(window.training(field.calendar), backtest.settings.impact)
         test = window.test(field.calendar)
-        earlier, later = history.standing()[history.edges]
+        earlier, later = history.percentiles()[history.edges]
         row = {"earlier end's standing": earlier.mean(), "later end's": later.mean()}
         row["share that rise"] = np.mean(later > earlier)
         graphs = {
@@ -125,10 +125,10 @@ def _tables(backtest: Backtest, field: Field, name: str) -> dict[BacktestRun, pa
     options = yaml.safe_load("{" + ", ".join(changes).replace("=", ": ") + "}")
     settings = backtest.settings.model_copy(update={"fame": FameSettings(**options)})
     backtest = replace(backtest, settings=settings)
-    runs = backtest.runs(method_named(method))
-    for run in runs:
-        store(run, field, backtest.settings, backtest.cache)
-    return {run: backtest.cache.read_table(run.file) for run in runs}
+    jobs = {run: backtest.job(run) for run in backtest.runs(method_named(method))}
+    for job in jobs.values():
+        job.store(field)
+    return {run: job.result() for run, job in jobs.items()}
 
 
 def _gain(first: ForecasterScores, second: ForecasterScores) -> str:

@@ -3,6 +3,8 @@
 python -m benchmarks.scale [--papers 100000 1000000] [--keep FOLDER] [--only STAGE...]
 
 At a million papers it needs 20 GB of disk. With --keep, shards and workspaces are used again.
+Each stage's longest chain of steps bounds what a cluster can gain: `benchmarks.chain` says how it
+is found. `extract` has none, since its tasks only wait for a server.
 """
 
 import argparse
@@ -33,6 +35,7 @@ class Run:
     def __init__(self, folder: Path, count: int) -> None:
         self.count, self.shards = count, folder / f"shards-{count}"
         self.workspace, self.drafts = folder / f"workspace-{count}", folder / "drafts.json"
+        self.chains: list[dict[str, float]] = []
         if not (self.shards / ".done").exists():
             write_shards(self.shards, count)
             (self.shards / ".done").touch()
@@ -51,21 +54,31 @@ class Run:
 
     def command(self, *arguments: Any, **options: Any) -> tuple[Any, Usage]:
         words = map(str, (*arguments, "-w", self.workspace, "--json"))
-        return measured([sys.executable, "-m", "raysys", *words], **options)
+        if arguments[0] == "extract":
+            return measured([sys.executable, "-m", "raysys", *words], **options)
+        with tempfile.NamedTemporaryFile() as out:
+            result = measured([sys.executable, "-m", "benchmarks.chain", out.name, *words])
+            self.chains.append(json.load(out))
+        print(f"  {_chain_share(self.chains[-1:])}")
+        return result
 
     def ingest(self) -> Usage:
-        made, usage = self.command("ingest", self.shards, *_FUNNEL, "--counted-on", demo.COUNTED_ON)
-        print(f"  {made['edges']:,} citations; funnel {[s['papers'] for s in made['funnel']]}")
+        document, usage = self.command(
+            "ingest", self.shards, *_FUNNEL, "--counted-on", demo.COUNTED_ON
+        )
+        print(
+            f"  {document['edges']:,} citations; funnel {[s['papers'] for s in document['funnel']]}"
+        )
         return usage
 
     def sample(self) -> Usage:
-        made, usage = self.command("sample", "--size", self.count)
-        print(f"  {made['kept']:,} labelled and sampled")
+        document, usage = self.command("sample", "--size", self.count)
+        print(f"  {document['kept']:,} labelled and sampled")
         return usage
 
     def graph(self) -> Usage:
-        made, usage = self.command("graph")
-        print(f"  {made['candidates']:,} candidates")
+        document, usage = self.command("graph")
+        print(f"  {document['candidates']:,} candidates")
         return usage
 
     def fit_fame(self) -> Usage:
@@ -76,8 +89,8 @@ class Run:
 
     def backtest(self) -> Usage:
         window = ("--cutoffs", 2022, "--window", "12m", "--seeds", 1)
-        made, usage = self.command("backtest", *window, "--forecasters", "default,fame")
-        print_backtest(made)
+        document, usage = self.command("backtest", *window, "--forecasters", "default,fame")
+        print_backtest(document)
         return usage
 
     def score(self) -> Usage:
@@ -95,12 +108,12 @@ class Run:
         return usage
 
     def report(self) -> Usage:
-        made, usage = self.command("report", "--score", self.drafts)
-        print(f"  {Path(made['report']).stat().st_size / 1e6:.1f} MB")
+        document, usage = self.command("report", "--score", self.drafts)
+        print(f"  {Path(document['report']).stat().st_size / 1e6:.1f} MB")
         return usage
 
     def extract(self) -> Usage:
-        """Killed, with all of its processes, when two fifths of the calls have been made."""
+        """Killed, with all of its processes, when two fifths of the calls have been document."""
         calls = 0
 
         def respond(body: dict[str, Any]) -> Any:
@@ -110,9 +123,9 @@ class Run:
 
         def kill_if_due(process: psutil.Process) -> None:
             if calls > 0.4 * self.count:
-                for own in (process, *process.children(recursive=True)):
+                for member in (process, *process.children(recursive=True)):
                     with suppress(psutil.Error):
-                        own.send_signal(signal.SIGKILL)
+                        member.send_signal(signal.SIGKILL)
 
         os.environ["OPENAI_API_KEY"] = "unused"
         with serving() as server:
@@ -126,9 +139,14 @@ class Run:
                 "llm.concurrency=256",
             )
             first = self.command("extract", *llm, watch=kill_if_due, code=-signal.SIGKILL)[1]
-            made, second = self.command("extract", *llm)
-        print(f"  {made['kept']:,} pairs from {calls:,} calls")
+            document, second = self.command("extract", *llm)
+        print(f"  {document['kept']:,} pairs from {calls:,} calls")
         return Usage(first.seconds + second.seconds, *map(max, first[1:], second[1:]))
+
+
+def _chain_share(commands: list[dict[str, float]]) -> str:
+    work, chain = (sum(command[key] for command in commands) for key in ("work", "chain"))
+    return f"the longest chain is {chain:.0f} s of {work:.0f} s of work: {chain / work:.1%}"
 
 
 STAGES: dict[str, Callable[[Run], Usage]] = {
@@ -155,6 +173,8 @@ def main() -> None:
                 print(
                     f"{count:,} papers, {name}: {usage}; {growth:.1f} times the first", flush=True
                 )
+            if run.chains:
+                print(f"{count:,} papers, one command after another: {_chain_share(run.chains)}")
 
 
 if __name__ == "__main__":

@@ -14,16 +14,17 @@ from raysys.config.settings import Settings
 from raysys.forecast.data.field import Field, Papers, day_number
 from raysys.forecast.data.loading import Corpus
 from raysys.forecast.models import METHODS
-from raysys.forecast.scoring.scale import Calibrator, Scale
+from raysys.forecast.scoring.folds import HeldOut, fit_all, fit_older
+from raysys.forecast.scoring.scale import Scale, limits
 from raysys.stats import Floats
 from raysys.workspace.store import Workspace
 
 
 def percentiles(field: Field, drafts: Papers) -> Floats:
     method, settings = METHODS["stack"], Settings()
-    history = field.history(field.calendar.counted, settings.impact)
-    model = method.forecaster.fit(history, settings, 0)
-    scale = Scale.of(Calibrator(field, method, settings, None).reference(), model)
+    model = fit_all(field, settings)
+    held_out = HeldOut.of(field, settings, fit_older(field, settings))
+    scale = Scale.of(limits(held_out, None, 0), model)
     return scale.percentile(method.forecaster.predict(model, drafts))
 
 

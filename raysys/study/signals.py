@@ -6,9 +6,7 @@ from scipy.stats import rankdata
 from raysys.corpus.ratings import Ratings
 from raysys.forecast.backtest.protocol import Backtest
 from raysys.forecast.data.impact import cohort_percentile, cohorts, signal_term
-from raysys.forecast.measurements import (
-    Measurement,
-)
+from raysys.forecast.measurements import Measurement
 from raysys.records import Record
 from raysys.stats import Floats
 
@@ -49,11 +47,11 @@ def signals(backtest: Backtest, ratings: Ratings | None) -> SignalsStudy:
         for name, counts in corpus.signals.items()
         if not np.isnan(counts).all()
     }
-    calendar, standing = corpus.calendar, np.full(len(weight), np.nan)
-    own = calendar.counted
-    cohort = cohorts(calendar.days[own], calendar.year_only[own], calendar.counted_on)
-    standing[own] = cohort_percentile(weight[own], cohort)
-    measures = terms | {"impact weight": weight, "percentile in cohort": standing}
+    calendar, percentile = corpus.calendar, np.full(len(weight), np.nan)
+    counted = calendar.counted
+    cohort = cohorts(calendar.days[counted], calendar.year_only[counted], calendar.counted_on)
+    percentile[counted] = cohort_percentile(weight[counted], cohort)
+    measures = terms | {"impact weight": weight, "percentile in cohort": percentile}
     rated = {
         name: RatingResult(
             correlations={m: correlation(values, rating) for m, values in measures.items()},

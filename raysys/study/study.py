@@ -82,35 +82,37 @@ def recipe(context: Context) -> Recipe:
 def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
     backtest = _protocol(context)
     settings, ratings = backtest.settings, ratings_for(backtest.corpus, backtest.settings.study)
-    chosen, found, notices = set(settings.study.experiments), Experiments(), []
+    chosen, experiments, notices = set(settings.study.experiments), Experiments(), []
     for name, forecasters in (("baselines", BASELINES), ("ablations", ABLATED)):
         if name in chosen:
             tables = backtest.tables(forecasters, name.capitalize())
-            setattr(found, name, backtest.evaluator.leaderboard(tables))
+            setattr(experiments, name, backtest.evaluator.leaderboard(tables))
     if "labels" in chosen and len(chosen) > 1 and backtest.corpus.dated is None:
         text = "`labels` was left out: the corpus has no yearly counts or references."
         notices.append(Notice(Kind.SKIPPED, text))
     elif "labels" in chosen:
-        found.labels, notices = _labels(backtest)
+        experiments.labels, notices = _labels(backtest)
     if "drafts" in chosen:
-        found.drafts = drafts(backtest)
+        experiments.drafts = drafts(backtest)
         if local_encoder(backtest.embeddings) is None:
             text = "Titles and ideas were not scored alone: that needs a local encoder."
             notices.append(Notice(Kind.SKIPPED, text))
     if "views" in chosen:
-        found.views = views(backtest, folder)
+        experiments.views = views(backtest, folder)
     if "signals" in chosen:
-        found.signals = signals(backtest, ratings)
+        experiments.signals = signals(backtest, ratings)
         notices += ratings.notices if ratings else []
     assert backtest.graph is not None
     graph = GraphSummary.of(backtest.graph)
-    if found.ablations and not graph.verified:
+    if experiments.ablations and not graph.verified:
         text = "The graph is unverified, unlike the paper's: see `raysys graph --llm`."
         notices.append(Notice(Kind.TRUST, text))
-    if found.ablations and not graph.edges:
+    if experiments.ablations and not graph.edges:
         text = "The graph has no edges: try `raysys graph --candidates neighbours`."
         notices.append(Notice(Kind.INPUT, text))
-    return backtest.outcome(StudySummary(**dict(backtest.setup()), experiments=found), notices)
+    return backtest.outcome(
+        StudySummary(**dict(backtest.setup()), experiments=experiments), notices
+    )
 
 
 def result(context: Context) -> StudyResult:
@@ -151,8 +153,8 @@ def _labels(backtest: Backtest) -> tuple[LabelsResult, list[Notice]]:
     corpus, rows, notices = backtest.corpus, [], []
     source = corpus.require_dated("The experiment `labels`").source
     for horizon in (None, backtest.settings.study.horizon):
-        own = replace(corpus, horizon=horizon)
-        late, early = (_labelled(backtest, own, labels) for labels in ("hindsight", "known"))
+        limited = replace(corpus, horizon=horizon)
+        late, early = (_labelled(backtest, limited, labels) for labels in ("hindsight", "known"))
         before = early.tables(RELABELLED, "Labels as known")
         for name, tables in late.tables(RELABELLED, "Hindsight labels").items():
             hindsight, known = late.evaluator.scores(tables), late.evaluator.scores(before[name])

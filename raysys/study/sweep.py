@@ -11,11 +11,9 @@ import yaml
 from raysys.config.forecasting import FameSettings
 from raysys.config.settings import Settings
 from raysys.errors import UserError
-from raysys.forecast.backtest.evaluator import (
-    Leaderboard,
-)
+from raysys.forecast.backtest.evaluator import Leaderboard
 from raysys.forecast.backtest.protocol import Backtest, BacktestSetup
-from raysys.forecast.backtest.runs import BacktestRun, store
+from raysys.forecast.backtest.runs import BacktestRun
 from raysys.forecast.data.field import Calendar
 from raysys.forecast.data.windows import Window
 from raysys.forecast.inputs import FIELD, WINDOWS, check_periods, corpus_of, windows_of
@@ -27,6 +25,7 @@ from raysys.runtime.tuning import Params, Trial, grid_search, optuna_search
 from raysys.stage import Context, Result, Stage
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Outcome, Recipe
+from raysys.workspace.store import Workspace
 
 BEST_FILE = "best.yaml"
 WEIGHTS = ("spine_weight", "inspiration_weight", "vanguard_weight")
@@ -136,17 +135,17 @@ def tuning_windows(
 ) -> list[Window]:
     """The windows to tune on, newest first. All end by the first cutoff that is reported."""
     window = reported[0]
-    found: list[Window] = []
-    while len(found) < settings.sweep.windows and window.training(calendar).any():
+    windows: list[Window] = []
+    while len(windows) < settings.sweep.windows and window.training(calendar).any():
         window = Window(window.cutoff - window.months, window.months)
         if not window.shortfall(calendar):
-            found.append(window)
-    if not found:
+            windows.append(window)
+    if not windows:
         raise UserError(
             f"No window before {reported[0].label} has enough papers to tune on: "
             "give later --cutoffs."
         )
-    return found
+    return windows
 
 
 def simplex(start: FameSettings, divisions: int) -> list[Params]:
@@ -204,13 +203,14 @@ def _window_measures(
     """For each window, a function from settings to FAME's Spearman, whose fits are cached."""
     # The functions are sent to the workers, so they hold these and not the whole corpus.
     field, inputs, known = Shared(backtest.field()), backtest.inputs, backtest.known
-    evaluator, cache = backtest.evaluator, backtest.cache
+    evaluator, root = backtest.evaluator, backtest.corpus.workspace.root
 
     def measure(number: int, window: Window, settings: Settings) -> float:
         seed = settings.fit.seed + number  # each window has its own, so no trial wins by one seed
         run = BacktestRun(_FAME, window, seed, _FAME.fingerprint(settings, inputs), known)
-        store(run, field.value, settings, cache)
-        return float(evaluator.scores({run: cache.read_table(run.file)}).measure("spearman").mean())
+        job = run.job(Workspace(root), settings)
+        job.store(field.value)
+        return float(evaluator.scores({run: job.result()}).measure("spearman").mean())
 
     return [partial(measure, number, window) for number, window in enumerate(windows)]
 

@@ -1,6 +1,7 @@
 """Two KernelPCA components of the manifold and of the raw vectors (the paper's figures 5 and 6)."""
 
-from dataclasses import dataclass
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -32,59 +33,50 @@ class ViewsResult(Record):
     cutoffs: list[str]
 
 
-@dataclass(frozen=True)
-class View:
-    run: BacktestRun
-
-    @property
-    def name(self) -> str:
-        return f"view of {self.run.name}"
-
-    @property
-    def file(self) -> str:
-        return f"{digest(['view', self.run.file])}.parquet"
-
-    def table(self, field: Field, settings: Settings) -> pa.Table:
-        """A row for each point. Its `part` is past, new or spine."""
-        run, draw = self.run, np.random.default_rng(0)
-        model, test = run.model(field, settings), run.window.test(field.calendar)
-        new, history = field.papers(test), run.history(field, settings)
-        past = history.take(np.sort(draw.permutation(len(history.days))[:_MOST_PAST]))
-        predicted = _top(run.method.forecaster.predict(model, new))
-        true = _top(impact_weight(field.signals, settings.impact)[test])
-        shown = np.union1d(draw.permutation(len(new.days))[:_MOST_NEW], [*predicted, *true])
-        new = new.take(shown)
-        papers = {"past": past, "new": new}
-
-        if run.method.name == RAW:
-            parts = _in_text_space(papers)
-        else:
-            span = np.linspace(past.days.min(), new.days.max(), _SPINE_POINTS)
-            parts = _on_manifold(model, papers, span)
-        places, topic, days = map(np.concatenate, zip(*parts.values(), strict=True))
-        part = np.repeat(list(parts), [len(own[1]) for own in parts.values()])
-        row = np.full(len(part), -1)
-        row[part == "new"] = shown
-        titles = dict(zip(shown, new.titles.to_pylist(), strict=True))
-        x, y = _project(places).T
-        marked = {"predicted": np.isin(row, predicted), "true": np.isin(row, true)}
-        return pa.table(
-            {
-                "method": pa.repeat(run.method.name, len(part)),
-                "cutoff": pa.repeat(run.window.label, len(part)),
-                **{"part": part, "topic": topic, "day": days, "x": x, "y": y, **marked},
-                "title": [titles[n] if n in (*predicted, *true) else "" for n in row],
-            }
-        )
-
-
 def views(backtest: Backtest, folder: Folder) -> ViewsResult:
-    windows = backtest.windows[-_WINDOWS:]
+    windows, jobs = backtest.windows[-_WINDOWS:], []
     wanted = [(name, window) for window in windows for name in (RAW, "fame")]
     wanted += [(name, windows[-1]) for name in MANIFOLDS[1:]]
-    jobs = [View(next(r for r in backtest.runs(METHODS[n]) if r.window == w)) for n, w in wanted]
-    folder.write_table(FILE, pa.concat_tables(backtest.finish(jobs, "Views").values()))
+    for name, window in wanted:
+        run = next(run for run in backtest.runs(METHODS[name]) if run.window == window)
+        file, view = f"{digest(['view', run.file])}.parquet", partial(_view, run, backtest.settings)
+        jobs.append(replace(backtest.job(run), name=f"view of {run.name}", file=file, compute=view))
+    folder.write_table(FILE, pa.concat_tables(backtest.finish(jobs, "Views")))
     return ViewsResult(cutoffs=[window.label for window in windows])
+
+
+def _view(run: BacktestRun, settings: Settings, field: Field) -> pa.Table:
+    """A row for each point. Its `part` is past, new or spine."""
+    draw = np.random.default_rng(0)
+    model, test = run.model(field, settings), run.window.test(field.calendar)
+    new, history = field.papers(test), run.history(field, settings)
+    past = history.take(np.sort(draw.permutation(len(history.days))[:_MOST_PAST]))
+    predicted = _top(run.method.forecaster.predict(model, new))
+    true = _top(impact_weight(field.signals, settings.impact)[test])
+    shown = np.union1d(draw.permutation(len(new.days))[:_MOST_NEW], [*predicted, *true])
+    new = new.take(shown)
+    papers = {"past": past, "new": new}
+
+    if run.method.name == RAW:
+        parts = _in_text_space(papers)
+    else:
+        span = np.linspace(past.days.min(), new.days.max(), _SPINE_POINTS)
+        parts = _on_manifold(model, papers, span)
+    places, topic, days = map(np.concatenate, zip(*parts.values(), strict=True))
+    part = np.repeat(list(parts), [len(part_days) for _, _, part_days in parts.values()])
+    row = np.full(len(part), -1)
+    row[part == "new"] = shown
+    titles = dict(zip(shown, new.titles.to_pylist(), strict=True))
+    x, y = _project(places).T
+    marked = {"predicted": np.isin(row, predicted), "true": np.isin(row, true)}
+    return pa.table(
+        {
+            "method": pa.repeat(run.method.name, len(part)),
+            "cutoff": pa.repeat(run.window.label, len(part)),
+            **{"part": part, "topic": topic, "day": days, "x": x, "y": y, **marked},
+            "title": [titles[n] if n in (*predicted, *true) else "" for n in row],
+        }
+    )
 
 
 def _in_text_space(papers: dict[str, Papers]) -> dict[str, Points]:
@@ -98,9 +90,9 @@ def _on_manifold(model: Tensors, papers: dict[str, Papers], span: Floats) -> dic
     from raysys.forecast.models import fame
 
     network, parts = fame.load(model).requires_grad_(False), {}
-    for name, own in papers.items():
-        z = network.place(torch.tensor(own.vectors).double(), fame.clock_time(model, own.days))
-        parts[name] = z.numpy(), topics.assign(own.vectors, model["centroids"]), own.days
+    for name, group in papers.items():
+        z = network.place(torch.tensor(group.vectors).double(), fame.clock_time(model, group.days))
+        parts[name] = z.numpy(), topics.assign(group.vectors, model["centroids"]), group.days
     count = len(model["centroids"])
     topic, days = np.repeat(np.arange(count), len(span)), np.tile(span, count)
     spines = network.spine_at(torch.tensor(topic), fame.clock_time(model, days))

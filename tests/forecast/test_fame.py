@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -9,6 +10,7 @@ import pytest
 from raysys.config.forecasting import FAME_AS_PUBLISHED, FameSettings
 from raysys.config.settings import Settings
 from raysys.forecast.models import fame
+from raysys.workspace.migrations.models import migrated_forecaster
 from tests.support import history_of, planted_papers, whole
 
 
@@ -44,7 +46,7 @@ def test_the_date_of_a_later_paper_counts_only_if_time_is_extrapolated(history):
 def test_only_edges_to_a_higher_ranked_paper_are_drawn(history):
     def share_that_rise(**options):
         steps = fame.batches(history, FameSettings(steps=5, **options), 0)
-        earlier, later = history.standing()[np.hstack([edges for _, edges in steps])]
+        earlier, later = history.percentiles()[np.hstack([edges for _, edges in steps])]
         return np.mean(later > earlier)
 
     assert share_that_rise() == 1
@@ -64,5 +66,7 @@ def test_a_model_stored_without_the_later_settings_follows_the_papers_equations(
     stored = json.loads(model["settings"].tobytes())
     older = json.dumps({name: stored[name] for name in stored.keys() - FAME_AS_PUBLISHED.keys()})
     older_model = model | {"settings": np.frombuffer(older.encode(), np.uint8)}
+    third_revision = SimpleNamespace(revision=3, summary={"method": "fame"})
+    older_model = migrated_forecaster(older_model, third_revision)
     papers = replace(whole(history), days=history.days + 900)
     assert fame.predict(older_model, papers).tolist() == fame.predict(model, papers).tolist()

@@ -13,17 +13,18 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.feature_extraction.text import HashingVectorizer
 
-from raysys import Scorer
 from raysys.config.load import SettingsOverrides
 from raysys.config.section import MINILM
 from raysys.config.settings import Settings
+from raysys.corpus.schema import read_parts
 from raysys.forecast.backtest import backtest
 from raysys.forecast.data import loading, texts
 from raysys.forecast.embeddings import embed
 from raysys.forecast.embeddings.encoder import BRIEF, load_encoder
 from raysys.forecast.graph import candidates
 from raysys.forecast.graph.edges import edge_table
-from raysys.forecast.models import kernel, terms
+from raysys.forecast.models import kernel, stack, terms
+from raysys.forecast.scoring.folds import fit_all
 from raysys.pipeline import commands
 from raysys.runtime.tasks import gather, stop_signal
 from raysys.workspace.store import Workspace
@@ -48,12 +49,31 @@ def test_remembered_counts_are_the_hashers(some):
 
 def test_models_solved_together_are_those_solved_alone():
     past = history_of(planted_papers())
-    design, papers = kernel.Design(past, Settings().kernel, 0), whole(past)
-    target = kernel.standing(past, Settings().kernel)
-    for size, weights in zip((240, 90), design.models([240, 90], target), strict=True):
-        alone = kernel.predict(design.shared | design.models([size], target)[0], papers)
-        model = design.shared | weights
-        assert kernel.predict(model, papers) == pytest.approx(alone, abs=0.01)
+    options = Settings().kernel
+    targets, papers = [kernel.impact(past, options)], whole(past)
+    for size, together in zip(
+        (240, 90), kernel.fit(past, options, 0, [240, 90], targets), strict=True
+    ):
+        [alone] = kernel.fit(past, options, 0, [size], targets)
+        expected = kernel.predict(alone.model, papers)
+        assert kernel.predict(together.model, papers) == pytest.approx(expected, abs=0.01)
+
+
+def test_shards_learn_from_every_paper_and_come_closer_than_a_sample(monkeypatch):
+    past = history_of(planted_papers(600))
+    papers = whole(past)
+
+    def scores(**options):
+        model = kernel.KERNEL.fit(past, Settings(kernel=options), 0)
+        return kernel.KERNEL.predict(model, papers)
+
+    exact, sampled = scores(), scores(max_papers=150)
+    monkeypatch.setattr(kernel, "MOST_IN_A_SHARD", 150)
+    assert 0 < np.std(scores() - exact) < 0.7 * np.std(sampled - exact)
+    options = Settings().kernel
+    [solution] = kernel.fit(past, options, 0, [600], [kernel.impact(past, options)])
+    has_term = terms.count_terms(papers.texts, terms.WORDS)[:, solution.model["terms"]]
+    assert solution.texts_with.tolist() == has_term.getnnz(axis=0).tolist()
 
 
 def test_the_ranking_does_not_wait_for_the_backtest(cluster, planted, tmp_path, monkeypatch):
@@ -89,25 +109,25 @@ def test_only_unfinished_tasks_are_cancelled(cluster, monkeypatch):
     assert cancelled == [slow]
 
 
-def test_edges_found_here_are_those_found_on_ray(cluster, planted, tmp_path, monkeypatch):
-    found = []
-    for name, papers in (("here", 1000), ("shared", 100)):
-        monkeypatch.setattr(candidates, "_PAPERS_A_TASK", papers)
-        commands.graph(workspace := Workspace(tmp_path / name), PLAIN, [planted])
-        corpus = loading.Corpus(workspace, workspace.manifest("papers"))
-        edges = edge_table(corpus, workspace.manifest("graph"))
-        found.append(sorted(tuple(edge.values()) for edge in edges.to_pylist()))
-    assert found[0] and found[0] == found[1]
+def test_edges_do_not_depend_on_the_blocks(cluster, planted, tmp_path, monkeypatch):
+    commands.build(workspace := Workspace(tmp_path / "w"), PLAIN, "graph", [planted])
+    corpus = loading.Corpus(workspace, workspace.manifest("papers"))
+    monkeypatch.setattr(candidates, "_PAPERS_A_FILE", 100)
+    blocks = workspace.root / "blocks"
+    candidates._write(corpus, Settings().graph, workspace.manifest("embeddings"), blocks, 1)
+    edges = edge_table(corpus, workspace.manifest("graph"))
+    assert len(blocks.sizes()) == 3 and len(edges)
+    assert read_parts(blocks, loading.EDGES).equals(edges)
 
 
 def test_half_precision_keeps_the_scores(cluster, planted, tmp_path, monkeypatch):
-    found = []
-    for name, most in (("full", 1000), ("half", 100)):
+    commands.build(workspace := Workspace(tmp_path / "w"), PLAIN, "embeddings", [planted])
+    corpus, scores = loading.Corpus(workspace, workspace.manifest("papers")), []
+    for most in (1000, 100):
         monkeypatch.setattr(loading, "_MOST_IN_FULL_PRECISION", most)
-        commands.fit(Workspace(tmp_path / name), PLAIN, [planted])
-        scores = Scorer(tmp_path / name).score(planted_papers(9))
-        found.append({own.id: own.score for own in scores})
-    assert found[0] != found[1] and found[0] == pytest.approx(found[1], abs=0.02)
+        model = fit_all(corpus.field(workspace.manifest("embeddings"), None), Settings())
+        scores.append(stack.predict(model, whole(history_of(planted_papers(9)))).tolist())
+    assert scores[0] != scores[1] and scores[0] == pytest.approx(scores[1], abs=0.02)
 
 
 def test_a_brief_vector_is_of_the_first_tokens(encoder):
@@ -121,7 +141,7 @@ def test_the_corpus_size_decides_on_brief_vectors_however_it_grew(cluster, tmp_p
     def embedded(name, count):
         papers = [paper | {"embedding": None} for paper in planted_papers(40)[:count]]
         source = write_papers(tmp_path / "papers.parquet", papers)
-        return commands.embed(Workspace(tmp_path / name), PLAIN, [source])
+        return commands.build(Workspace(tmp_path / name), PLAIN, "embeddings", [source])
 
     assert embedded("has whole vectors", 35).runtime == "int8"
     monkeypatch.setattr(embed, "_MOST_IN_FULL", 30)

@@ -67,7 +67,7 @@ def test_kernel_agrees_with_exact_kernel_ridge():
     as_new = gram * (1 - options.drift + options.drift * 0.5**age)
     trust = 0.5 ** (age / options.half_life_years)
     trust *= maturity(past.days, past.counted_on)
-    target = normal_score(past.standing())
+    target = normal_score(past.percentiles())
     mean = np.average(target, weights=trust)
     exact = KernelRidge(options.penalty, kernel="precomputed")
     expected = exact.fit(among, target - mean, trust / trust.mean()).predict(as_new) + mean

@@ -49,9 +49,8 @@ def test_an_earlier_model_has_seen_no_later_label():
     reversed_later = np.concatenate([past.weight[:120], past.weight[:119:-1]])
     scores = []
     for history in (past, replace(past, weight=reversed_later)):
-        design = kernel.Design(history, options, 0)
-        models = design.models([240, 120], kernel.standing(history, options))
-        scores.append([kernel.predict(design.shared | model, whole(past)) for model in models])
+        solutions = kernel.fit(history, options, 0, [240, 120], [kernel.impact(history, options)])
+        scores.append([kernel.predict(solution.model, whole(past)) for solution in solutions])
     assert scores[0][1].tolist() == scores[1][1].tolist()
     assert not np.allclose(scores[0][0], scores[1][0])
 
@@ -62,7 +61,7 @@ def test_the_recency_baseline_finds_what_is_new_with_no_citations():
         kernel.RECENCY.fit(history, Settings(), 0)
         for history in (past, replace(past, weight=past.weight[::-1]))
     ]
-    first, second = (kernel.predict(model, new) for model in models)
+    first, second = (kernel.RECENCY.predict(model, new) for model in models)
     assert first.tolist() == second.tolist() and spearmanr(first, truth)[0] > 0.3
 
 

@@ -20,6 +20,7 @@ from raysys.forecast.inputs import (
     uses_graph,
     windows_of,
 )
+from raysys.forecast.jobs import run_within
 from raysys.forecast.models import BASELINE, METHODS, Method, method_named
 from raysys.forecast.scoring.trust import trust_sentence
 from raysys.forecast.tuned import tuned
@@ -29,6 +30,9 @@ from raysys.notices import Kind, Notice
 from raysys.stage import ASKS, Context, Result, Stage
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Outcome, Recipe, digest
+
+_BYTES_A_PAPER = 1000
+"""What a task needs to read the corpus without its texts and vectors."""
 
 
 class BacktestSummary(Leaderboard, BacktestSetup):
@@ -61,42 +65,64 @@ def recipe(context: Context) -> Recipe | None:
 
 def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
     backtest, llms = _protocol(context), _llms(context)
-    methods = {name: method_named(name) for name in _forecasters(context)}
     runs = [run for item in _identities(backtest, llms).items() for run in backtest.runs(*item)]
+    fitted = [run for run in runs if not run.method.prompted]
     prompted = [run for run in runs if run.method.prompted]
     # A prompted run that uses the graph is shown FAME's scores of the same window and seed.
     fame = {(run.window, run.seed): run for run in backtest.runs(METHODS["fame"])}
     shown = {run: fame[run.window, run.seed] for run in prompted if run.method.uses_graph}
-    fitted, live = _fitted_runs(backtest)
-    tables = backtest.finish([*fitted, *live, *shown.values()])
+    live, memory = [], backtest.corpus.papers.rows.kept * _BYTES_A_PAPER
+    if run_within(memory, "Choosing labels", _can_also_run_live, backtest):
+        live = [replace(run, known=True) for run in fitted if run.seed == context.settings.fit.seed]
+    to_fit = [*live, *fitted, *shown.values(), *backtest.runs(METHODS[BASELINE])]
+    # The default's runs are the longest, and `fit` waits for some of its latest.
+    to_fit.sort(key=lambda run: (run.method.has_parts, run.window.cutoff), reverse=True)
+    tables = backtest.run_all(to_fit, "Backtesting")
     priors = {r: tables[shown[r]]["score"].to_numpy() if r in shown else None for r in prompted}
     asked, answers = prompted_scores(backtest, priors, context.client, llms)
-    tables |= asked
 
+    outcome = run_within(memory, "Measuring", _measured, backtest, runs, tables | asked, folder)
+    summary = outcome.summary
+    assert isinstance(summary, BacktestSummary)
+    for name, of_name in answers.items():
+        summary.failed += of_name.failed
+        notices = _record_calls(summary.forecasters[name], llms[name], of_name, backtest)
+        outcome.notices += [Notice(notice.kind, f"{name}: {notice}") for notice in notices]
+    outcome.models = [llm.model for llm in llms.values()]
+    return outcome
+
+
+def _measured(
+    backtest: Backtest,
+    runs: list[BacktestRun],
+    tables: Mapping[BacktestRun, pa.Table],
+    folder: Folder,
+) -> Outcome:
+    """`tables` has those of `runs`, of their live twins if there are any, and of the baseline."""
     predictions = pa.concat_tables(_predictions(backtest, run, tables[run]) for run in runs)
     folder.write_table("predictions.parquet", predictions)
-    named = {name: {r: tables[r] for r in runs if r.method == m} for name, m in methods.items()}
+    named = {
+        name: {run: tables[run] for run in runs if run.method == method_named(name)}
+        for name in backtest.settings.backtest.forecasters
+    }
+    live = [run for run in tables if run.known and not backtest.known]
     recency = {run: tables[run] for run in backtest.runs(METHODS[BASELINE])}
     everyone = replace(backtest.evaluator, recency=recency)
     with_abstracts = backtest.abstracts_evaluator
     with_abstracts = with_abstracts and replace(with_abstracts, recency=recency)
-    board = everyone.leaderboard(named)
-    summary, notices = BacktestSummary(**dict(backtest.setup()), **dict(board)), []
-    for name, method in methods.items():
-        if as_known := {run: tables[run] for run in live if run.method == method}:
-            summary.forecasters[name].live = everyone.metrics(as_known)
+    summary = BacktestSummary(**dict(backtest.setup()), **dict(everyone.leaderboard(named)))
+    for name, figures in summary.forecasters.items():
+        twins = (replace(run, known=True) for run in named[name])
+        if as_known := {twin: tables[twin] for twin in twins if twin in live}:
+            figures.live = everyone.metrics(as_known)
             summary.dated_by = backtest.corpus.require_dated("A live test").source
         if with_abstracts:
-            figures = with_abstracts.metrics(named[name]).to_json()
-            figures |= {"live": with_abstracts.metrics(as_known)} if as_known else {}
-            summary.forecasters[name].with_abstracts = BacktestMetrics(**figures)
-    for name, own in answers.items():
-        summary.failed += own.failed
-        found = _record_calls(summary.forecasters[name], llms[name], own, backtest)
-        notices += [Notice(notice.kind, f"{name}: {notice}") for notice in found]
-    outcome = backtest.outcome(summary, notices)
-    outcome.models = [llm.model for llm in llms.values()]
-    return outcome
+            figures.with_abstracts = BacktestMetrics(
+                **with_abstracts.metrics(named[name]).to_json()
+            )
+            if as_known:
+                figures.with_abstracts.live = with_abstracts.metrics(as_known)
+    return backtest.outcome(summary)
 
 
 def result(context: Context) -> BacktestResult:
@@ -164,16 +190,7 @@ def _check_windows(context: Context) -> None:
         context.notices.append(Notice(Kind.SKIPPED, reason))
 
 
-def _fitted_runs(backtest: Backtest) -> tuple[list[BacktestRun], list[BacktestRun]]:
-    """The runs that ask no language model, the baseline's too, and their live runs."""
-    methods = dict.fromkeys(map(method_named, backtest.settings.backtest.forecasters))
-    fitted = [run for method in methods if not method.prompted for run in backtest.runs(method)]
-    once = [run for run in fitted if run.seed == backtest.settings.fit.seed]
-    live = [replace(run, known=True) for run in once] if _also_live(backtest) else []
-    return [*fitted, *backtest.runs(METHODS[BASELINE])], live
-
-
-def _also_live(backtest: Backtest) -> bool:
+def _can_also_run_live(backtest: Backtest) -> bool:
     corpus, truth = backtest.corpus, backtest.evaluator.truth
     return not backtest.known and can_run_live(
         corpus.calendar, corpus.dated, truth, backtest.windows
@@ -199,8 +216,8 @@ def _predictions(backtest: Backtest, run: BacktestRun, table: pa.Table) -> pa.Ta
     test = run.window.test(backtest.corpus.calendar)
     same = {"forecaster": run.method.name, "cutoff": run.window.label, "seed": run.seed}
     columns = {name: pa.repeat(value, len(table)) for name, value in same.items()}
-    own = {"id": backtest.corpus.index["id"].filter(test), "score": table["score"]}
-    return pa.table(columns | own | {"weight": backtest.evaluator.truth[test]})
+    scores = {"id": backtest.corpus.index["id"].filter(test), "score": table["score"]}
+    return pa.table(columns | scores | {"weight": backtest.evaluator.truth[test]})
 
 
 STAGE = Stage(

@@ -122,15 +122,14 @@ def resampled(windows: Sequence[WindowScores], resamples: int) -> dict[str, Floa
     Papers are resampled (a Poisson bootstrap), once for all windows, which may overlap. Scores of
     the same papers get the same resamples, so two forecasters' results can be subtracted.
     """
-    papers = np.unique(np.concatenate([own.papers for own in windows]))
-    places = [np.searchsorted(papers, own.papers) for own in windows]
+    papers = np.unique(np.concatenate([window.papers for window in windows]))
 
     def means(copies: Floats) -> Floats:
-        pairs = list(zip(windows, places, strict=True))
-        found = [
-            [t.measure(name, copies[:, at]).mean(axis=0) for t, at in pairs] for name in METRICS
-        ]
-        return np.asarray(np.mean(found, axis=1).T)
+        by_window = []
+        for window in windows:
+            in_window = copies[:, papers.searchsorted(window.papers)]
+            by_window.append([window.measure(name, in_window).mean(axis=0) for name in METRICS])
+        return np.asarray(np.mean(by_window, axis=0).T)
 
     return dict(zip(METRICS, bootstrap(means, len(papers), resamples).T, strict=True))
 
@@ -148,24 +147,22 @@ class ForecasterScores:
 
     def measure(self, metric: str) -> Floats:
         """The metric, of shape (windows, seeds)."""
-        return np.array([own.measure(metric)[:, 0] for own in self.windows.values()])
+        return np.array([scores.measure(metric)[:, 0] for scores in self.windows.values()])
 
     def metrics(self) -> ForecasterMetrics:
-        found = {name: self.measure(name) for name in METRICS}
-        by_seed = found["spearman"].mean(axis=0)
+        figures = {name: self.measure(name) for name in METRICS}
+        by_seed, windows = figures["spearman"].mean(axis=0), []
+        for number, (window, scores) in enumerate(self.windows.items()):
+            means = {name: values[number].mean() for name, values in figures.items()}
+            windows.append(WindowMetrics(cutoff=window.label, n=len(scores.papers), **means))
         return ForecasterMetrics(
-            **{name: values.mean() for name, values in found.items()},
+            **{name: values.mean() for name, values in figures.items()},
             ci95=interval(self.samples["spearman"]),
             top5_ci95=interval(self.samples["top5"]),
             top10_precision_ci95=interval(self.samples["top10_precision"]),
             spearman_by_seed=by_seed.tolist(),
             seed_sd=by_seed.std(ddof=1) if len(by_seed) > 1 else None,
-            windows=[
-                WindowMetrics(
-                    cutoff=window.label, n=len(own.papers), **{m: found[m][i].mean() for m in found}
-                )
-                for i, (window, own) in enumerate(self.windows.items())
-            ],
+            windows=windows,
         )
 
     def against(self, other: "ForecasterScores") -> SpearmanGap:
@@ -196,8 +193,8 @@ class Evaluator:
             kept = np.ones(len(rows), bool) if self.among is None else self.among[rows]
             if self.among is None or kept.sum() >= MIN_TEST:
                 rows = rows[kept]
-                own = windows.setdefault(run.window, WindowScores(rows, self.truth[rows], []))
-                own.scores.append(table[column].to_numpy()[kept])
+                window = windows.setdefault(run.window, WindowScores(rows, self.truth[rows], []))
+                window.scores.append(table[column].to_numpy()[kept])
         return ForecasterScores(windows, self.resamples)
 
     def metrics(
@@ -223,8 +220,8 @@ class Evaluator:
     def leaderboard(self, named: Mapping[str, Mapping[BacktestRun, pa.Table]]) -> Leaderboard:
         scores, results = {name: self.scores(tables) for name, tables in named.items()}, {}
         for name, tables in named.items():
-            found = self.metrics(tables, scores[name]).to_json()
-            results[name] = ForecasterResult(method=next(iter(tables)).method.name, **found)
+            metrics = self.metrics(tables, scores[name]).to_json()
+            results[name] = ForecasterResult(method=next(iter(tables)).method.name, **metrics)
         comparisons = [
             Comparison(first=first, second=second, **dict(scores[first].against(scores[second])))
             for first, second in combinations(scores, 2)

@@ -9,19 +9,17 @@ import pyarrow as pa
 
 from raysys.config.settings import Settings
 from raysys.forecast.backtest.evaluator import Evaluator
-from raysys.forecast.backtest.runs import AnyJob, BacktestRun, store
+from raysys.forecast.backtest.runs import BacktestRun
 from raysys.forecast.data.field import Field
 from raysys.forecast.data.impact import impact_weight
 from raysys.forecast.data.labels import horizon_end
 from raysys.forecast.data.loading import Corpus
 from raysys.forecast.data.windows import MIN_TEST, Window, choose_windows
 from raysys.forecast.embeddings.embed import knowledge_cutoff
+from raysys.forecast.jobs import FieldTasks, Job
 from raysys.forecast.models import Method, method_named
 from raysys.notices import Kind, Notice
 from raysys.records import Record
-from raysys.runtime.tasks import gather
-from raysys.workspace.checksums import discard_damaged
-from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Rows
 
 _MOSTLY_UNCITED = 0.5
@@ -59,12 +57,6 @@ class Backtest:
     @property
     def known(self) -> bool:
         return self.settings.backtest.labels == "known"
-
-    @cached_property
-    def cache(self) -> Folder:
-        cache = self.corpus.workspace.cache / "backtest"
-        discard_damaged(cache)
-        return cache
 
     @cached_property
     def windows(self) -> list[Window]:
@@ -105,21 +97,23 @@ class Backtest:
             for offset in range(self.settings.backtest.seeds if method.random else 1)
         ]
 
-    def finish(self, jobs: Sequence[AnyJob], label: str = "Backtesting") -> dict[AnyJob, pa.Table]:
-        """Each job's table. Those that are not in the cache are computed as Ray tasks."""
-        finished, cache, settings = self.cache.sizes(), self.cache, self.settings
-        if pending := [job for job in dict.fromkeys(jobs) if job.file not in finished]:
-            import ray
+    def job(self, run: BacktestRun) -> Job:
+        return run.job(self.corpus.workspace, self.settings)
 
-            task, shared = ray.remote(store), ray.put(self.field())
-            tasks = [task.options(name=j.name).remote(j, shared, settings, cache) for j in pending]
-            gather(tasks, label)
-        return {job: self.cache.read_table(job.file) for job in jobs}
+    def finish(self, jobs: Sequence[Job], label: str) -> list[pa.Table]:
+        """Each job's table. Those that are not in the cache are computed as Ray tasks."""
+        with FieldTasks(self.corpus, self.embeddings, self.graph) as tasks:
+            tasks.finish(jobs, label, gives_way=True)
+        return [job.result() for job in jobs]
+
+    def run_all(self, runs: Sequence[BacktestRun], label: str) -> dict[BacktestRun, pa.Table]:
+        return dict(zip(runs, self.finish(list(map(self.job, runs)), label), strict=True))
 
     def tables(self, names: Iterable[str], label: str) -> Mapping[str, dict[BacktestRun, pa.Table]]:
-        runs = {name: self.runs(method_named(name)) for name in names}
-        done = self.finish([run for own in runs.values() for run in own], label)
-        return {name: {run: done[run] for run in own} for name, own in runs.items()}
+        """The tables of each named forecaster's runs."""
+        named = {name: self.runs(method_named(name)) for name in names}
+        tables = self.run_all([run for runs in named.values() for run in runs], label)
+        return {name: {run: tables[run] for run in runs} for name, runs in named.items()}
 
     def outcome(self, summary: Record, notices: Iterable[Notice] = ()) -> Outcome:
         """The outcome of a stage that ran on these windows, with the notices about them."""

@@ -1,39 +1,27 @@
-"""Jobs whose tables are cached. A `BacktestRun` is the fit of one forecaster, window and seed."""
+"""A backtest's run: the fit of one forecaster at one cutoff with one seed, and its scores."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
 from raysys.config.settings import Settings
-from raysys.forecast.data.field import Calendar, Field, History, day_number
+from raysys.forecast.data.field import Calendar, Field, History, Papers, day_number
 from raysys.forecast.data.impact import cohort_percentile, cohorts
 from raysys.forecast.data.labels import YEARLY, DatedCitations
 from raysys.forecast.data.windows import Window
+from raysys.forecast.jobs import Job
 from raysys.forecast.models import Method, stack
 from raysys.stats import Floats, spearman
-from raysys.workspace.folder import Folder, Tensors
+from raysys.workspace.folder import Tensors
 from raysys.workspace.manifest import digest
+from raysys.workspace.store import Workspace
 
 TEXT_ONLY, SUBJECT = "text_only", "subject"
 _LEAST_AGREEMENT = 0.5
 _BLOCK = 16_384
-
-
-class CachedJob(Protocol):
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def file(self) -> str:
-        """The table's name in the cache, which changes whenever its content may."""
-
-    def table(self, field: Field, settings: Settings) -> pa.Table: ...
-
-
-AnyJob = TypeVar("AnyJob", bound=CachedJob)
 
 
 @dataclass(frozen=True)
@@ -66,16 +54,23 @@ class BacktestRun:
 
     def table(self, field: Field, settings: Settings) -> pa.Table:
         """The window's scores; also those from text alone and their subjects', if it has such."""
-        model, predict = self.model(field, settings), self.method.forecaster.predict
-        rows, tables = np.flatnonzero(self.window.test(field.calendar)), []
-        for papers in map(field.store.take, np.split(rows, range(_BLOCK, len(rows), _BLOCK))):
-            columns = {"score": predict(model, papers)}
-            if self.method.uses_references and len(field.references.values):
-                columns[TEXT_ONLY] = predict(model, papers.without_references())
-            if self.method.has_parts:
-                columns[SUBJECT] = stack.subject_scores(model, papers.vectors)
-            tables.append(pa.table(columns))
-        return pa.concat_tables(tables).combine_chunks()
+        model, rows = self.model(field, settings), np.flatnonzero(self.window.test(field.calendar))
+        blocks = map(field.store.take, np.split(rows, range(_BLOCK, len(rows), _BLOCK)))
+        table = pa.concat_tables(self._scores(model, papers) for papers in blocks).combine_chunks()
+        if self.method.has_parts and not len(field.references.values):
+            return table.drop_columns(TEXT_ONLY)
+        return table
+
+    def job(self, workspace: Workspace, settings: Settings) -> Job:
+        compute = partial(self.table, settings=settings)
+        return Job(self.name, workspace.cache / "backtest", self.file, compute, fits=self.method)
+
+    def _scores(self, model: Tensors, papers: Papers) -> pa.Table:
+        if not self.method.has_parts:
+            return pa.table({"score": self.method.forecaster.predict(model, papers)})
+        scores = stack.discounted(model, papers)
+        subject = stack.subject_scores(model, papers.vectors)
+        return pa.table({"score": scores.total, TEXT_ONLY: scores.text, SUBJECT: subject})
 
 
 def can_run_live(
@@ -92,10 +87,5 @@ def can_run_live(
     rows = np.flatnonzero(calendar.counted)
     inside = dated.before(calendar.end[rows].max() + 1)[rows]
     cohort = cohorts(calendar.days[rows], calendar.year_only[rows], calendar.counted_on)
-    standings = cohort_percentile(inside, cohort), cohort_percentile(truth[rows], cohort)
-    return bool(spearman(*standings, np.ones((1, len(rows))))[0] > _LEAST_AGREEMENT)
-
-
-def store(job: CachedJob, field: Field, settings: Settings, cache: Folder) -> None:
-    if not cache.exists(job.file):
-        cache.write_table(job.file, job.table(field, settings))
+    percentiles = cohort_percentile(inside, cohort), cohort_percentile(truth[rows], cohort)
+    return bool(spearman(*percentiles, np.ones((1, len(rows))))[0] > _LEAST_AGREEMENT)

@@ -98,7 +98,8 @@ class History:
             block = slice(start, min(start + _BLOCK, count))
             yield block, self.vectors_of(block)
 
-    def standing(self) -> Floats:
+    def percentiles(self) -> Floats:
+        """Each paper's rank by weight in its cohort, between 0 and 1."""
         return cohort_percentile(self.weight, cohorts(self.days, self.year_only, self.counted_on))
 
     def citations(self, papers: int | None = None) -> Indices:

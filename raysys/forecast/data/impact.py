@@ -1,4 +1,4 @@
-"""How much a paper mattered: the composite weight, and its standing among papers of its age."""
+"""How much a paper mattered: the composite weight, and its rank among papers of its age."""
 
 from collections.abc import Mapping
 

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -17,6 +18,7 @@ from raysys.forecast.data.labels import DatedCitations
 from raysys.forecast.data.texts import PackedTexts
 from raysys.forecast.embeddings.embed import load_vectors
 from raysys.stats import Floats, Indices, Vectors
+from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest
 from raysys.workspace.store import Workspace
 
@@ -33,6 +35,12 @@ class Corpus:
     papers: Manifest
     horizon: int | None = None
     """If given, the only signal is citations within this many years."""
+    uncounted: tuple[str, ...] = ()
+    """The ids of papers whose counts are hidden, so that nothing learns from them."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A task is sent where the papers are, and reads the columns itself."""
+        return _reopened, (self.workspace.root, self.papers, self.horizon, self.uncounted)
 
     @cached_property
     def summary(self) -> PapersSummary:
@@ -57,11 +65,13 @@ class Corpus:
     @cached_property
     def calendar(self) -> Calendar:
         start, end = periods(self.index)
+        has_signal = ~np.isnan(list(self.signals.values())).all(axis=0)
+        is_hidden = pc.is_in(self.index["id"], pa.array(self.uncounted, pa.string())).to_numpy()
         return Calendar(
             start=start.astype(np.float64),
             end=end.astype(np.float64),
             year_only=pc.equal(self.index["precision"], "year").to_numpy(),
-            counted=np.asarray(~np.isnan(list(self.signals.values())).all(axis=0)),
+            counted=has_signal & ~is_hidden,
             counted_on=day_number(self.summary.counted_on),
         )
 
@@ -130,7 +140,7 @@ class Corpus:
             texts=PackedTexts.of(self._stored_texts(), self.index["stored"].to_numpy()),
             vectors=load_vectors(self.workspace, self.papers, embeddings, self.index, dtype),
             signals=self.signals,
-            edges=self._edges(graph) if graph else np.zeros((2, 0), np.int64),
+            edges=self.edges(graph) if graph else np.zeros((2, 0), np.int64),
             titles=self.index["title"].combine_chunks(),
             references=references,
             dated=dated,
@@ -148,7 +158,7 @@ class Corpus:
             columns = parts.read_table(name, ["title", "abstract"]).to_pydict().values()
             yield pa.array(map(paper_text, *columns), pa.large_string())
 
-    def _edges(self, graph: Manifest) -> Indices:
+    def edges(self, graph: Manifest) -> Indices:
         edges = self.rows_of(read_parts(self.workspace.folder(graph), EDGES, ["earlier", "later"]))
         return edges[:, np.lexsort(edges)]
 
@@ -156,3 +166,7 @@ class Corpus:
         """Two rows: the places in `index` of the earlier and the later papers."""
         ends = (pc.index_in(edges[end], self.index["id"]) for end in ("earlier", "later"))
         return np.stack([places.to_numpy() for places in ends])
+
+
+def _reopened(root: Folder, *fields: Any) -> Corpus:
+    return Corpus(Workspace(root), *fields)

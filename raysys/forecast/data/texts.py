@@ -40,8 +40,8 @@ class PackedTexts:
         order = np.argsort(self.block[rows], kind="stable")
         numbers, starts = np.unique(self.block[rows][order], return_index=True)
         places = np.split(self.place[rows][order], starts[1:])
-        found = [self._unpacked(n).take(own) for n, own in zip(numbers, places, strict=False)]
-        return pa.chunked_array(found, pa.large_string()).combine_chunks().take(np.argsort(order))
+        texts = [self._unpacked(n).take(place) for n, place in zip(numbers, places, strict=False)]
+        return pa.chunked_array(texts, pa.large_string()).combine_chunks().take(np.argsort(order))
 
     def _unpacked(self, number: int) -> pa.Array:
         return pa.ipc.open_stream(self.blocks[int(number)].as_buffer()).read_next_batch()[0]

@@ -65,7 +65,9 @@ class _Bert:
         return self._norm(self._node("Gather", words, ids), first, "embeddings")
 
     def layer(self, x: str, name: str) -> str:
-        seen = [self._dense(x, f"{name}.attention.self.{own}") for own in ("query", "key", "value")]
+        seen = [
+            self._dense(x, f"{name}.attention.self.{role}") for role in ("query", "key", "value")
+        ]
         heads = self._config["num_attention_heads"]
         attended = self._node("MultiHeadAttention", *seen, domain=_FUSED, num_heads=heads)
         attended = self._dense(attended, f"{name}.attention.output.dense")
@@ -80,12 +82,12 @@ class _Bert:
         return self._node("DynamicQuantizeMatMul", x, levels, scale, "", bias, domain=_FUSED)
 
     def _norm(self, x: str, residual: str, name: str) -> str:
-        scale, bias = (self._weights[f"{name}.LayerNorm.{own}"] for own in ("weight", "bias"))
+        scale, bias = (self._weights[f"{name}.LayerNorm.{part}"] for part in ("weight", "bias"))
         total, epsilon = self._node("Add", x, residual), self._config["layer_norm_eps"]
         return self._node("LayerNormalization", total, scale, bias, epsilon=epsilon)
 
     def _node(self, kind: str, *inputs: str | np.ndarray, **options: Any) -> str:
-        names = [own if isinstance(own, str) else self._constant(own) for own in inputs]
+        names = [given if isinstance(given, str) else self._constant(given) for given in inputs]
         self.nodes.append(helper.make_node(kind, names, [f"node{len(self.nodes)}"], **options))
         return str(self.nodes[-1].output[0])
 

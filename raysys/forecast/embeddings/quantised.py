@@ -85,8 +85,8 @@ def _export(name: str, folder: Path) -> None:
 
 
 def _hub_file(model: str, name: str) -> str:
-    found = try_to_load_from_cache(model, name)
-    return found if isinstance(found, str) else hf_hub_download(model, name)
+    path = try_to_load_from_cache(model, name)
+    return path if isinstance(path, str) else hf_hub_download(model, name)
 
 
 def _trace(name: str, scratch: Path) -> None:
@@ -101,8 +101,8 @@ def _trace(name: str, scratch: Path) -> None:
 
         def forward(self, ids: torch.Tensor) -> Any:
             features = {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
-            found = self.model(features)
-            return found["sentence_embedding"], found["token_embeddings"]
+            outputs = self.model(features)
+            return outputs["sentence_embedding"], outputs["token_embeddings"]
 
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")

@@ -1,79 +1,67 @@
 """FAME's retrieval step: the earlier papers that may have inspired each paper.
 
-They are found among its references on Ray Data, or else among its nearest neighbours.
+They are found among its references, or else among its nearest neighbours.
 """
 
 from collections import Counter
-from functools import partial
+from collections.abc import Iterator
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from raysys.config.settings import GraphSettings, Settings
-from raysys.corpus.schema import paper_parts, rows_in
 from raysys.forecast.data.field import Calendar, Mask
 from raysys.forecast.data.impact import month_numbers
 from raysys.forecast.data.loading import EDGES, Corpus
-from raysys.runtime.progress import progress
-from raysys.runtime.running import Shared, drain, read_papers
+from raysys.forecast.jobs import run_within
+from raysys.runtime.scaling import capacity
 from raysys.stats import Floats, Indices, Vectors
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Rows
 
-_Papers = tuple[pa.ChunkedArray, Vectors, Calendar]
 _BLOCK = 4096
-_PAPERS_A_TASK = 20_000
+_PAPERS_A_FILE = 20_000
+_BYTES_A_PAPER = 3500
 _LINKS = 32
 _SEARCH_WIDTH = 96
 
 
 def retrieve(corpus: Corpus, settings: Settings, embeddings: Manifest, out: Folder) -> Rows:
     """Writes the candidate edges, and counts what became of the pairs that were looked at."""
-    options, read = settings.graph, corpus.summary.edges
-    dropped: Counter[str] = Counter()
-    if not read and options.candidates != "neighbours":
+    options = settings.graph
+    searches = options.candidates == "neighbours"
+    if not (searches or corpus.summary.edges):
         return Rows(read=0, kept=0)
-    papers = (corpus.index["id"], corpus.vectors(embeddings), corpus.calendar)
-    if options.candidates == "neighbours":
-        pairs = earlier_neighbours(*papers[1:], options)
-        read = pairs.shape[1]
-        dropped.update(_write(pairs, papers, options, out, "neighbours"))
-    elif corpus.papers.rows.kept <= _PAPERS_A_TASK:
-        lists = corpus.references
-        pairs = np.stack([lists.flatten().to_numpy(), pc.list_parent_indices(lists).to_numpy()])
-        dropped.update(_write(pairs, papers, options, out, "cited"))
-    else:
-        shared = Shared(papers)
-        del papers  # the object store has its own copy of the vectors
-        citing = read_papers(paper_parts(corpus.workspace, corpus.papers), ["id", "references"])
-        find = partial(_write_cited, papers=shared, settings=options, out=out)
-        found = citing.map_batches(find, batch_size=_PAPERS_A_TASK, batch_format="pyarrow")
-        for receipt in drain(found, "Finding candidate edges", corpus.papers.rows.kept):
-            dropped.update(receipt["dropped"])
-    return Rows(read=read, kept=read - dropped.total(), dropped=dict(+dropped))
-
-
-def _write_cited(
-    batch: pa.Table, papers: Shared[_Papers], settings: GraphSettings, out: Folder
-) -> pa.Table:
-    ids, references = papers.value[0], batch["references"].combine_chunks()
-    rows = rows_in(ids, batch["id"])
-    cited = rows_in(ids, references.flatten())
-    citations = np.stack([cited, rows[pc.list_parent_indices(references).to_numpy()]])
-    name = f"{rows.min():09}"  # a retried task writes the same file
-    dropped = _write(citations, papers.value, settings, out, name)
-    return pa.table({"done": [len(batch)], "dropped": [dropped]})
+    label, memory = "Finding candidate edges", corpus.papers.rows.kept * _BYTES_A_PAPER
+    cpus = max(1, *capacity("CPU")) if searches else 1
+    return run_within(memory, label, _write, corpus, options, embeddings, out, cpus, cpus=cpus)
 
 
 def _write(
-    pairs: Indices, papers: _Papers, settings: GraphSettings, out: Folder, name: str
-) -> dict[str, int]:
-    ids, vectors, calendar = papers
-    edges, similarity, dropped = candidate_edges(pairs, vectors, calendar, settings)
-    table = pa.table([ids.take(edges[0]), ids.take(edges[1]), similarity], schema=EDGES)
-    out.write_table(f"{name}.parquet", table)
-    return dropped
+    corpus: Corpus, options: GraphSettings, embeddings: Manifest, out: Folder, threads: int
+) -> Rows:
+    ids, vectors, calendar = corpus.index["id"], corpus.vectors(embeddings), corpus.calendar
+    if options.candidates == "neighbours":
+        blocks = iter([earlier_neighbours(vectors, calendar, options, threads)])
+    else:
+        blocks = _citations(corpus.references)
+    read, dropped = 0, Counter[str]()
+    for number, pairs in enumerate(blocks):
+        edges, similarity, by_rule = candidate_edges(pairs, vectors, calendar, options)
+        table = pa.table([ids.take(edges[0]), ids.take(edges[1]), similarity], schema=EDGES)
+        out.write_table(f"{number:06}.parquet", table)
+        read += pairs.shape[1]
+        dropped.update(by_rule)
+    return Rows(read=read, kept=read - dropped.total(), dropped=dict(+dropped))
+
+
+def _citations(references: pa.ListArray) -> Iterator[Indices]:
+    """The (cited, citing) columns of a block of citing papers at a time."""
+    for start in range(0, len(references), _PAPERS_A_FILE):
+        lists = references[start : start + _PAPERS_A_FILE]
+        citing = start + pc.list_parent_indices(lists).to_numpy()
+        yield np.stack([lists.flatten().to_numpy(), citing])
 
 
 def candidate_edges(
@@ -110,7 +98,9 @@ def _precedes(citations: Indices, calendar: Calendar, min_days: int) -> Mask:
     return np.asarray(np.where(by_year, years[cited] < years[citing], gap > min_days))
 
 
-def earlier_neighbours(vectors: Vectors, calendar: Calendar, settings: GraphSettings) -> Indices:
+def earlier_neighbours(
+    vectors: Vectors, calendar: Calendar, settings: GraphSettings, threads: int = 1
+) -> Indices:
     """Each paper's approximate nearest neighbours before it, as (earlier, later) columns.
 
     The index grows in order of date, so no later paper has a say in an earlier one's neighbours.
@@ -124,14 +114,11 @@ def earlier_neighbours(vectors: Vectors, calendar: Calendar, settings: GraphSett
     order = np.argsort(eligible, kind="stable")
     counts, starts = np.unique(eligible[order], return_index=True)
     pairs = [np.zeros((2, 0), np.int64)]
-    with progress("Finding neighbours", len(vectors)) as advance:
-        for count, later in zip(counts, np.split(order, starts[1:]), strict=True):
-            threads = faiss.omp_get_max_threads()
-            faiss.omp_set_num_threads(1)  # threads would link papers differently in each run
-            index.add(vectors[index.ntotal : count])
-            faiss.omp_set_num_threads(threads)
-            if count:
-                found = index.search(vectors[later], settings.top_k)[1]
-                pairs.append(np.stack([found[found >= 0], later[np.nonzero(found >= 0)[0]]]))
-            advance(len(later))
+    for count, later in zip(counts, np.split(order, starts[1:]), strict=True):
+        faiss.omp_set_num_threads(1)  # threads would link papers differently in each run
+        index.add(vectors[index.ntotal : count])
+        faiss.omp_set_num_threads(threads)
+        if count:
+            nearest = index.search(vectors[later], settings.top_k)[1]
+            pairs.append(np.stack([nearest[nearest >= 0], later[np.nonzero(nearest >= 0)[0]]]))
     return np.concatenate(pairs, axis=1)

@@ -14,6 +14,8 @@ from raysys.workspace.manifest import digest
 
 DEFAULT, BASELINE = "stack", "recency"
 ABLATIONS = ("no-spine", "no-inspiration", "no-vanguard", "full-graph", "random-graph")
+MOST_IN_A_SHARD = 100_000
+_BYTES_A_PAPER_IN_A_SHARD, _BYTES_A_VECTOR = 11_000, 3200
 
 
 class Forecaster(Protocol):
@@ -43,6 +45,13 @@ class Method:
     """Whether a paper's own reference list, where it has one, bears on its score."""
     has_parts: bool = False
     """Whether its score is split into what the subject earns and what the draft earns within it."""
+    holds_vectors: bool = False
+    """Whether its fit has all the vectors in memory at once."""
+
+    def memory(self, papers: int) -> int:
+        """The bytes that a fit may take, beside the field."""
+        for_vectors = papers * _BYTES_A_VECTOR if self.holds_vectors else 0
+        return min(papers, MOST_IN_A_SHARD) * _BYTES_A_PAPER_IN_A_SHARD + for_vectors
 
     @property
     def forecaster(self) -> Forecaster:
@@ -65,12 +74,14 @@ METHODS = {
         Method("recency", ("kernel",), "kernel:RECENCY"),
         _FAME,
         *(replace(_FAME, name=f"fame-{name}") for name in ABLATIONS),
-        Method("ridge", ("baselines",), "baselines:RIDGE"),
+        Method("ridge", ("baselines",), "baselines:RIDGE", holds_vectors=True),
         Method("svr", ("baselines",), "baselines:SVR"),
-        Method("xgboost", ("boosting",), "baselines:XGBOOST", random=True),
-        Method("mlp", ("networks",), "neural:MLP", random=True),
-        Method("transformer", ("networks",), "neural:TRANSFORMER", random=True),
-        Method("tgcn", ("networks",), "neural:TGCN", uses_graph=True, random=True),
+        Method("xgboost", ("boosting",), "baselines:XGBOOST", random=True, holds_vectors=True),
+        Method("mlp", ("networks",), "neural:MLP", random=True, holds_vectors=True),
+        Method("transformer", ("networks",), "neural:TRANSFORMER", random=True, holds_vectors=True),
+        Method(
+            "tgcn", ("networks",), "neural:TGCN", uses_graph=True, random=True, holds_vectors=True
+        ),
         Method("llm", ("prompted",), random=True, prompted=True),
         Method("llm+fame", ("prompted", "fame"), uses_graph=True, random=True, prompted=True),
         Method("tournament", ("prompted",), prompted=True),

@@ -22,7 +22,7 @@ from raysys.workspace.folder import Tensors
 PRIORS = {
     "references": 0.03,
     "recent references": 0.06,
-    "standing of its references": 0.02,
+    "rank of its references": 0.02,
     "momentum of its references": 0.03,
     "record of papers that cite the same": 0.04,
 }
@@ -63,11 +63,11 @@ def features(model: Tensors, papers: Papers) -> Floats:
     links = sparse.csr_matrix(
         (np.ones(met.sum()), (citing[met], cited[met])), (len(lists), len(traits))
     )
-    count, recent, standing, momentum, credit = (links @ traits).T
+    count, recent, rank, momentum, credit = (links @ traits).T
     columns = (
         np.log1p(count),
         np.log1p(recent),
-        standing / (count + 1),
+        rank / (count + 1),
         momentum / (count + 1),
         credit / np.sqrt(np.maximum(count, 1)),
     )

@@ -56,39 +56,45 @@ class PastModel(NamedTuple):
     model: Tensors
     papers: int
     later: Indices
+    scores: Floats
+    """Of `later`, from text alone."""
 
 
 def fit(history: History, settings: Settings, seed: int) -> tuple[Tensors, list[PastModel]]:
     """The model of the whole history, and those of its last periods, newest first."""
     periods = list(_periods(history, settings.stack.windows, seed))
     sizes = [len(history.days), *(before for before, _ in periods)]
-    impact = kernel.standing(history, settings.kernel)
+    impact = kernel.impact(history, settings.kernel)
     model, *earlier = _bases(history, sizes, impact, settings, seed)
     if not periods:
         return model, []
 
-    tables = []
-    for base, (_, later) in zip(earlier, periods, strict=True):
-        papers = history.take(later)
-        table = _features(base, papers)
-        table[np.ix_(~form.has_form(papers), _OF_FORM)] = np.nan  # a publisher's cue, not a text's
-        tables.append(table)
+    samples = [history.take(later) for _, later in periods]
+    tables = list(map(_features, earlier, samples))
+    # A bare title's form is its publisher's cue, and no draft's.
+    fair_tables = [
+        np.where(np.outer(~form.has_form(sample), _OF_FORM), np.nan, table)
+        for sample, table in zip(samples, tables, strict=True)
+    ]
     rows = np.concatenate([later for _, later in periods])
     trust = recency(history.days, _HALF_LIFE_YEARS) * impact.trust
     youth = 1 - np.average(impact.trust, weights=recency(history.days, impact.half_life_years))
-    weights = weigh(tables, impact.labels[rows], trust[rows], youth, settings.stack.penalty)
+    weights = weigh(fair_tables, impact.labels[rows], trust[rows], youth, settings.stack.penalty)
     past = [
-        PastModel(base | weights, *period) for base, period in zip(earlier, periods, strict=True)
+        PastModel(base | weights, *period, _blended(weights, sample, table).text)
+        for base, period, sample, table in zip(earlier, periods, samples, tables, strict=True)
     ]
     return model | weights, past
 
 
 def predict(model: Tensors, papers: Papers) -> Blended:
     if "blend" not in model:  # the history was too short to weigh anything
-        impact = kernel.predict(model, papers).reshape(len(papers.days), -1)[:, 0]
+        impact = kernel.predict(model, papers)[:, 0]
         return Blended(impact, np.zeros(len(impact)))
-    model = _upgraded(model)
-    table = _features(model, papers)
+    return _blended(model, papers, _features(model, papers))
+
+
+def _blended(model: Tensors, papers: Papers, table: Floats) -> Blended:
     x = _scaled(table - model["centre"], model["spread"], model["range"]) - model["offset"]
     weights = model["blend"][form.has_form(papers).astype(int)]
     text, with_references = (x[:, None] * weights).sum(axis=2).T
@@ -141,43 +147,20 @@ def _bases(
     history: History, sizes: list[int], impact: kernel.Target, settings: Settings, seed: int
 ) -> list[Tensors]:
     """For each size, all that gives the features, from that many papers alone."""
-    design = kernel.Design(history, settings.kernel, seed)
-    by_impact = design.models(sizes, impact)
-    by_newness = design.models(sizes, kernel.newness(history, settings.kernel))
-    shared, texts_with = design.shared, [design.texts_with(size) for size in sizes]
-    del design
+    targets = impact, kernel.newness(history, settings.kernel)
+    solutions = kernel.fit(history, settings.kernel, seed, sizes, targets)
     return [
-        shared
-        | {key: np.stack([first[key], second[key]], axis=-1) for key in first}
-        | novelty.remember(history, size, counts, seed)
+        solution.model
+        | novelty.remember(history, size, solution.texts_with, seed)
         | bibliography.remember(history, size, impact.labels)
-        for size, first, second, counts in zip(
-            sizes, by_impact, by_newness, texts_with, strict=True
-        )
+        for size, solution in zip(sizes, solutions, strict=True)
     ]
 
 
 def _features(model: Tensors, papers: Papers) -> Floats:
-    regressions = np.broadcast_to(kernel.predict(model, papers).T, (2, len(papers.days))).T
+    regressions = kernel.predict(model, papers)
     text = novelty.features(model, papers), form.features(papers)
     return np.column_stack([regressions, *text, bibliography.features(model, papers)])
-
-
-def _upgraded(model: Tensors) -> Tensors:
-    """A stored model with a weight of zero for each feature that its revision lacked."""
-    if "range" not in model:  # the first revision, in which no feature saturates
-        bounds = np.array([(-np.inf, np.inf), *[(-_CLIP, _CLIP)] * (len(model["centre"]) - 1)]).T
-        model = model | {"range": bounds, "offset": np.zeros(len(model["centre"]))}
-        model["drift"] = np.zeros(model["sample"].shape[1])
-        model = _with_feature(model, FEATURES.index(novelty.DRIFT) - 1)
-    if model["term_weights"].ndim == 1:
-        model = _with_feature(model, FEATURES.index("newness"))
-    return model
-
-
-def _with_feature(model: Tensors, place: int) -> Tensors:
-    neutral = {"blend": 0, "centre": 0, "spread": np.inf, "range": 0, "offset": 0}
-    return model | {key: np.insert(model[key], place, value, -1) for key, value in neutral.items()}
 
 
 def _mean(table: Floats) -> Floats:

@@ -1,6 +1,5 @@
 """FAME: learn where each topic is heading, and score a paper by whether it points that way."""
 
-import json
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -19,7 +18,6 @@ from raysys.forecast.models.manifold import Manifold
 from raysys.forecast.models.networks import reproducible, restore, train, weights_of
 from raysys.stats import Floats, Indices
 from raysys.workspace.folder import Tensors
-from raysys.workspace.migrations.manifests import FAME_IN_FORMAT_1
 
 _BLOCK = 4096
 _MOST_STRETCH = 3
@@ -39,7 +37,7 @@ class FameLoss:
         self.time = (self.time * _TIMES).round() / _TIMES
         self.vanguard_loss: Callable[[Tensor, Tensor, Tensor], Tensor]
         if options.graded_vanguard:
-            target = normal_score(history.standing())
+            target = normal_score(history.percentiles())
             trust = maturity(history.days, history.counted_on)
             self.vanguard_loss = losses.graded_vanguard_loss
             self.labels = torch.tensor(target).float(), torch.tensor(trust).float()
@@ -81,8 +79,8 @@ def batches(history: History, options: FameSettings, seed: int) -> list[tuple[In
     papers = draw.choice(len(chance), (steps, options.batch_size), p=chance / chance.sum())
     edges, edge_chance = history.edges, None
     if options.rising_edges:
-        standing = history.standing()
-        edges = edges[:, standing[edges[1]] > standing[edges[0]]]
+        rank = history.percentiles()
+        edges = edges[:, rank[edges[1]] > rank[edges[0]]]
         edge_chance = chance[edges[1]] / chance[edges[1]].sum() if edges.size else None
     size = min(edges.shape[1], math.ceil(options.batch_size / 4))
     drawn = draw.choice(edges.shape[1], (steps, size), p=edge_chance)
@@ -94,7 +92,9 @@ def fit(history: History, settings: Settings, seed: int) -> Tensors:
     centroids = topics.find_centroids(history.store.vectors, options.topics, seed, history.rows)
     clock = np.array([history.days.min(), np.ptp(history.days) or 365])
     time = (history.days - clock[0]) / clock[1]
-    topic = np.concatenate([topics.assign(own, centroids) for _, own in history.vector_blocks()])
+    topic = np.concatenate(
+        [topics.assign(block, centroids) for _, block in history.vector_blocks()]
+    )
     fame_loss, steps = FameLoss(history, time, topic, options), batches(history, options, seed)
     decay = options.weight_decay * (options.steps / len(steps))  # the same in all, however long
 
@@ -135,9 +135,7 @@ def clock_time(model: Tensors, days: Floats) -> Tensor:
 def load(model: Tensors) -> Manifold:
     """The network, in double precision since momentum is a small difference of two outputs."""
     topic_count, text_dim = model["centroids"].shape
-    stored = json.loads(model["settings"].tobytes())
-    stored.setdefault("time_turn", 0.5)  # as in the first revision
-    options = FameSettings.model_validate(FAME_IN_FORMAT_1 | stored)
+    options = FameSettings.model_validate_json(model["settings"].tobytes())
     years = model["clock"][1] / DAYS_A_YEAR
     return restore(Manifold(text_dim, topic_count, years, options), model)
 

@@ -7,15 +7,16 @@ import pyarrow.compute as pc
 from raysys.forecast.data.field import Mask, Papers
 from raysys.stats import Floats
 
+_WORD = r"\S+"
 # Each feature's name, its weight before the corpus has had a say, and the pattern that it counts.
 _IN_TITLE = (
-    ("title length", -0.03, r"\S+"),
+    ("title length", -0.03, _WORD),
     ("colon in the title", 0.04, r"^[^:]*:"),
     ("named method", -0.02, r"^\S+(?: \S+)?:"),
     ("question in the title", 0.0, r"\?$|\? "),
 )
 _IN_TEXT = (
-    ("length", 0.03, r"\S+"),
+    ("length", 0.03, _WORD),
     ("commas", 0.04, r","),
     ("numbers", 0.0, r"\s\d[\d,.]*"),
     ("formulas", -0.02, r"[$\\]"),
@@ -51,8 +52,12 @@ def features(papers: Papers) -> Floats:
 
 
 def _count(texts: pa.Array, pattern: str) -> Floats:
+    if pattern == _WORD:  # splitting is several times as fast as so many matches
+        words = pc.ascii_split_whitespace(texts)
+        owners = pc.list_parent_indices(words).filter(pc.not_equal(words.flatten(), ""))
+        return np.bincount(owners.to_numpy(), minlength=len(texts)).astype(np.float64)
     if pattern.startswith("^"):  # counting would match it again where the last match ended
-        found = pc.match_substring_regex(texts, pattern)
+        counts = pc.match_substring_regex(texts, pattern)
     else:
-        found = pc.count_substring_regex(texts, pattern, ignore_case=True)
-    return np.asarray(found.to_numpy(zero_copy_only=False), np.float64)
+        counts = pc.count_substring_regex(texts, pattern, ignore_case=True)
+    return np.asarray(counts.to_numpy(zero_copy_only=False), np.float64)

@@ -1,9 +1,10 @@
 """Kernel ridge regression of cohort-relative impact on text vectors and TF-IDF.
 
-The RBF kernel is replaced by Nystrom features and the system is solved iteratively, so memory is
-linear in the number of papers.
+The RBF kernel is replaced by Nystrom features. A large history is solved a shard at a time, so the
+time is linear in the number of papers, and the memory is that of one shard.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -16,19 +17,14 @@ from raysys.config.forecasting import KernelSettings
 from raysys.config.settings import Settings
 from raysys.forecast.data.field import History, Papers
 from raysys.forecast.data.impact import DAYS_A_YEAR, maturity, normal_score, recency
-from raysys.forecast.models.terms import (
-    ALL_WORDS,
-    LETTERS,
-    WORDS,
-    count_terms,
-    learn_terms,
-    tfidf,
-)
+from raysys.forecast.models import MOST_IN_A_SHARD
+from raysys.forecast.models.ridge import Features, Problems, Ridge
+from raysys.forecast.models.terms import ALL_WORDS, LETTERS, WORDS, count_terms, learn_terms, tfidf
 from raysys.stats import Floats, Indices, Vectors
 from raysys.workspace.folder import Tensors
 
 _DRIFT_HALF_LIFE_YEARS = 1.0
-_TOLERANCE, _JITTER = 5e-3, 1e-4
+_JITTER = 1e-4
 _BLOCK = 1024
 
 
@@ -41,10 +37,12 @@ class Target(NamedTuple):
     drift: float = 0.0
 
 
-def standing(history: History, options: KernelSettings) -> Target:
+def impact(history: History, options: KernelSettings) -> Target:
     """A paper's impact beside that of its cohort."""
     trust = maturity(history.days, history.counted_on)
-    return Target(normal_score(history.standing()), trust, options.half_life_years, options.drift)
+    return Target(
+        normal_score(history.percentiles()), trust, options.half_life_years, options.drift
+    )
 
 
 def newness(history: History, options: KernelSettings) -> Target:
@@ -53,70 +51,114 @@ def newness(history: History, options: KernelSettings) -> Target:
     return Target(years, np.ones(len(years)), options.half_life_years)
 
 
-class Design:
-    """A history's features, built once, from which the model of any earlier date is solved."""
+class Solution(NamedTuple):
+    """What is learnt from a history's first papers alone."""
 
-    def __init__(self, history: History, options: KernelSettings, seed: int) -> None:
-        self._options = options
-        trust = recency(history.days, options.half_life_years)
-        drawn = weighted_order(trust * maturity(history.days, history.counted_on), seed)
-        self._rows = rows = np.sort(drawn[: options.max_papers])
-        self._days = history.days[rows]
+    model: Tensors
+    """Its weights have a column for each target."""
+    texts_with: Indices
+    """How many of those papers have each term."""
 
-        blocks, store, chosen = [], history.store, history.rows[rows]
-        self.shared: Tensors = {"gamma": np.array(options.gamma)}
+
+def fit(
+    history: History,
+    options: KernelSettings,
+    seed: int,
+    sizes: Sequence[int],
+    targets: Sequence[Target],
+) -> list[Solution]:
+    """For each size, the regressions of all the targets on that many of the first papers."""
+    trust = recency(history.days, options.half_life_years)
+    drawn = weighted_order(trust * maturity(history.days, history.counted_on), seed)
+    rows = np.sort(drawn[: options.max_papers])
+    basis = _Basis(history, options, history.vectors_of(drawn[: options.landmarks]))
+    problems, means = zip(*(_problems(history.days, rows, sizes, t) for t in targets), strict=True)
+
+    shards = math.ceil(len(rows) / MOST_IN_A_SHARD)
+    regressions = [
+        Ridge(of_target, shards, options.penalty, options.steps) for of_target in problems
+    ]
+    counts = []
+    for shard in range(shards):
+        shard_rows = rows[shard::shards]
+        features = basis.features(shard_rows)
+        for regression in regressions:
+            regression.learn(features, shard_rows)
+        ends = features.terms.indptr[shard_rows.searchsorted(sizes)]
+        columns, width = features.terms.indices, features.terms.shape[1]
+        counts.append([np.bincount(columns[:end], minlength=width) for end in ends])
+        del features, columns
+
+    # To a new paper, both copies of the features apply in full.
+    pairs = zip(targets, regressions, strict=True)
+    weights = np.transpose([(_shares(target) * r.weights).sum(axis=1) for target, r in pairs])
+    texts_with = np.sum(counts, axis=0)[:, : len(basis.arrays["terms"])]
+    return [
+        Solution(basis.model(weights[n]) | {"intercept": np.array(means)[:, n]}, texts_with[n])
+        for n in range(len(sizes))
+    ]
+
+
+class _Basis:
+    """Turns papers into features. It learns its terms from the first papers that it is given."""
+
+    def __init__(self, history: History, options: KernelSettings, landmarks: Vectors) -> None:
+        self.arrays: Tensors = {"gamma": np.array(options.gamma), "landmarks": landmarks}
+        self._history, self._gamma = history, options.gamma
         self._scales = np.sqrt([options.text_weight, options.title_weight], dtype=np.float32)
-        kinds = (("", store.texts, WORDS), ("title_", store.titles, LETTERS))
-        for (prefix, texts, kind), scale in zip(kinds, self._scales, strict=True):
-            counts = count_terms(texts.take(chosen), kind)
-            terms, idf = learn_terms(counts)
-            self.shared |= {f"{prefix}terms": terms, f"{prefix}idf": idf}
-            blocks.append(tfidf(counts, terms, idf))
-            blocks[-1].data *= scale
-            del counts
-        self._words = sparse.hstack(blocks, "csr")
-        del blocks
-
-        self.shared["landmarks"] = landmarks = history.vectors_of(drawn[: options.landmarks])
         precise = landmarks.astype(np.float64)
         self._whitening = _inverse_root(rbf(precise, precise, options.gamma))
-        single = self._whitening.astype(np.float32)
-        self._dense = rbf_times(history.vectors_of(rows), landmarks, options.gamma, single)
 
-    def models(self, sizes: Sequence[int], target: Target) -> list[Tensors]:
-        """For each size, the weights that are learnt from the labels of that many papers alone."""
-        labels, trust = target.labels[self._rows], target.trust[self._rows]
-        shares = np.sqrt(
-            [1 - target.drift, target.drift] if target.drift else [1], dtype=np.float32
-        )
-        targets = np.zeros((len(labels), len(sizes)))
-        gates, means = np.zeros((len(labels), len(shares), len(sizes)), np.float32), []
-        for n, papers in enumerate(sizes):
-            count = max(int(self._rows.searchsorted(papers)), 1)
-            days = self._days[:count]
-            weight = recency(days, target.half_life_years) * trust[:count]
-            root = np.sqrt(weight / weight.mean())
-            means.append(np.average(labels[:count], weights=weight))
-            targets[:count, n] = root * (labels[:count] - means[-1])
-            copies = root, root * recency(days, _DRIFT_HALF_LIFE_YEARS)
-            gates[:count, :, n] = np.stack(copies[: len(shares)], axis=1)
-        smooth, by_term = _ridge(self._dense, self._words, targets, gates, shares, self._options)
-        words, letters = np.split(by_term, [len(self.shared["terms"])])
-        return [
-            {
-                "landmark_weights": self._whitening @ smooth[:, n],
-                "term_weights": self._scales[0] * words[:, n],
-                "title_weights": self._scales[1] * letters[:, n],
-                "intercept": np.array(mean),
-            }
-            for n, mean in enumerate(means)
-        ]
+    def features(self, rows: Indices) -> Features:
+        store, in_field = self._history.store, self._history.rows[rows]
+        words = self._tfidf("", count_terms(store.texts.take(in_field), WORDS))
+        letters = self._tfidf("title_", count_terms(store.titles.take(in_field), LETTERS))
+        words.data *= self._scales[0]
+        letters.data *= self._scales[1]
+        terms = sparse.hstack([words, letters], "csr")
+        del words, letters
+        vectors, whitening = store.vectors_of(in_field), self._whitening.astype(np.float32)
+        return Features(rbf_times(vectors, self.arrays["landmarks"], self._gamma, whitening), terms)
 
-    def texts_with(self, papers: int) -> Indices:
-        """How many of the history's first `papers` have each term."""
-        terms = len(self.shared["terms"])
-        end = self._words.indptr[self._rows.searchsorted(papers)]
-        return np.bincount(self._words.indices[:end], minlength=terms)[:terms]
+    def _tfidf(self, prefix: str, counts: sparse.csr_matrix) -> sparse.csr_matrix:
+        terms, idf = f"{prefix}terms", f"{prefix}idf"
+        if terms not in self.arrays:
+            self.arrays[terms], self.arrays[idf] = learn_terms(counts)
+        return tfidf(counts, self.arrays[terms], self.arrays[idf])
+
+    def model(self, weights: Floats) -> Tensors:
+        """The arrays from which `predict` gives the features times these weights."""
+        bounds = np.cumsum([len(self._whitening), len(self.arrays["terms"])])
+        by_landmark, by_word, by_letters = np.split(weights, bounds)
+        return self.arrays | {
+            "landmark_weights": self._whitening @ by_landmark,
+            "term_weights": self._scales[0] * by_word,
+            "title_weights": self._scales[1] * by_letters,
+        }
+
+
+def _problems(
+    days: Floats, rows: Indices, sizes: Sequence[int], target: Target
+) -> tuple[Problems, list[float]]:
+    """For each size, the problem of those of `rows` that are below it, and their mean label."""
+    shares, means = _shares(target), []
+    labels = np.zeros((len(days), len(sizes)))
+    gates = np.zeros((len(days), len(shares), len(sizes)), np.float32)
+    for problem, size in enumerate(sizes):
+        known = rows[: max(int(rows.searchsorted(size)), 1)]
+        weight = recency(days[known], target.half_life_years) * target.trust[known]
+        root = np.sqrt(weight / weight.mean())
+        means.append(np.average(target.labels[known], weights=weight))
+        labels[known, problem] = root * (target.labels[known] - means[-1])
+        copies = root, root * recency(days[known], _DRIFT_HALF_LIFE_YEARS)
+        gates[known, :, problem] = np.stack(copies[: len(shares)], axis=1)
+    return Problems(labels, gates * shares), means
+
+
+def _shares(target: Target) -> Floats:
+    """The scale of a copy of the features that lasts, and with drift of another that fades."""
+    shares = [1 - target.drift, target.drift] if target.drift else [1]
+    return np.sqrt(shares, dtype=np.float32)[:, None]
 
 
 @dataclass(frozen=True)
@@ -126,31 +168,27 @@ class Regression:
     target: Callable[[History, KernelSettings], Target]
 
     def fit(self, history: History, settings: Settings, seed: int) -> Tensors:
-        design = Design(history, settings.kernel, seed)
         target = self.target(history, settings.kernel)
-        return design.shared | design.models([len(history.days)], target)[0]
+        [solution] = fit(history, settings.kernel, seed, [len(history.days)], [target])
+        return solution.model
 
     def predict(self, model: Tensors, papers: Papers) -> Floats:
-        return predict(model, papers)
+        return predict(model, papers)[:, 0]
 
 
-KERNEL, RECENCY = Regression(standing), Regression(newness)
+KERNEL, RECENCY = Regression(impact), Regression(newness)
 
 
 def predict(model: Tensors, papers: Papers) -> Floats:
-    """A score for each paper; or a row of them, if the weights have a column for each target."""
-    has_titles = "title_terms" in model  # the first revision has none, and counts stop words
-    counts = count_terms(papers.texts, WORDS if has_titles else ALL_WORDS)
-    scores = _by_vector(model, papers.vectors)
-    scores += tfidf(counts, model["terms"], model["idf"]) @ model["term_weights"]
-    if has_titles:
-        counts = count_terms(papers.titles, LETTERS)
-        scores += tfidf(counts, model["title_terms"], model["title_idf"]) @ model["title_weights"]
-    return np.asarray(scores + model["intercept"])
-
-
-def _by_vector(model: Tensors, vectors: Vectors) -> Floats:
-    return rbf_times(vectors, model["landmarks"], float(model["gamma"]), model["landmark_weights"])
+    """A row for each paper, and a column for each target."""
+    kind = ALL_WORDS if model.get("counts_stop_words") else WORDS
+    words = tfidf(count_terms(papers.texts, kind), model["terms"], model["idf"])
+    letters = tfidf(count_terms(papers.titles, LETTERS), model["title_terms"], model["title_idf"])
+    gamma = float(model["gamma"])
+    scores = rbf_times(papers.vectors, model["landmarks"], gamma, model["landmark_weights"])
+    scores += words @ model["term_weights"]
+    scores += letters @ model["title_weights"]
+    return np.reshape(scores + model["intercept"], (len(papers.days), -1))
 
 
 def weighted_order(weight: Floats, seed: int) -> Indices:
@@ -163,47 +201,6 @@ def _inverse_root(matrix: Floats) -> Floats:
     """A matrix W for which W @ W.T is the inverse."""
     lower = np.linalg.cholesky(matrix + _JITTER * np.eye(len(matrix)))
     return np.asarray(dtrtri(lower, lower=True)[0].T)
-
-
-def _ridge(
-    dense: Floats,
-    words: sparse.csr_matrix,
-    targets: Floats,
-    gates: Floats,
-    shares: Floats,
-    options: KernelSettings,
-) -> tuple[Floats, Floats]:
-    """Weighted ridge on copies of [dense, words]: one that lasts, and perhaps one that fades.
-
-    Each column of `targets` is a problem, with a gate for each paper and copy. They are solved
-    together, by conjugate gradients in the dual, so each pass over the features serves them all.
-    Returns the dense and the sparse weights for a new paper, to which all copies apply in full.
-    """
-    shares = shares[:, None]
-    gates = gates * shares
-
-    def primal(dual: Floats) -> tuple[Floats, Floats]:
-        gated = (gates * dual.astype(np.float32)[:, None]).reshape(len(dual), -1)
-        return (gated.T @ dense).T, words.T @ gated
-
-    dual, residual, direction = np.zeros_like(targets), targets.copy(), targets.copy()
-    size = (residual**2).sum(axis=0)
-    enough = _TOLERANCE**2 * size
-    for _ in range(options.steps):
-        if not (unsolved := size > enough).any():
-            break
-        smooth, by_term = primal(direction)
-        fitted = (dense @ smooth + words @ by_term).reshape(gates.shape)
-        image = (gates * fitted).sum(axis=1) + options.penalty * direction
-        step = unsolved * size / np.where(unsolved, (direction * image).sum(axis=0), 1)
-        dual += step * direction
-        residual -= step * image
-        size, before = (residual**2).sum(axis=0), np.where(unsolved, size, np.inf)
-        direction = residual + size / before * direction
-    smooth, by_term = (
-        (shares * own.reshape(len(own), *gates.shape[1:])).sum(axis=1) for own in primal(dual)
-    )
-    return smooth, by_term
 
 
 def rbf(left: Floats, right: Floats, gamma: float) -> Floats:

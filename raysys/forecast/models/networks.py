@@ -29,10 +29,10 @@ def train(
 ) -> None:
     """Trains with AdamW, at a rate that falls to zero so that the last batches decide little."""
     weights = list(network.parameters())
-    means, squares = ([torch.zeros_like(own) for own in weights] for _ in range(2))
+    means, squares = ([torch.zeros_like(weight) for weight in weights] for _ in range(2))
     counts = [torch.zeros(()) for _ in weights]
     for step in range(steps):
-        gradients = [own.contiguous() for own in torch.autograd.grad(loss(step), weights)]
+        gradients = [grad.contiguous() for grad in torch.autograd.grad(loss(step), weights)]
         with torch.no_grad():  # the function, since an optimiser object takes seconds to import
             now: dict[str, Any] = _ADAMW | {"lr": rate * (1 - step / steps), "weight_decay": decay}
             adamw([*weights], gradients, means, squares, [], counts, **now)

@@ -114,8 +114,10 @@ def _links(
     return sparse.csr_matrix((ones, (rows, earlier)), (papers * _SNAPSHOTS, sources))
 
 
-def _snapshots(links: sparse.csr_matrix, sources: Vectors, own: Vectors, rows: Indices) -> Vectors:
+def _snapshots(
+    links: sparse.csr_matrix, sources: Vectors, vectors: Vectors, rows: Indices
+) -> Vectors:
     """The mean of a paper's vector and those of its inspirations in each snapshot."""
     chosen = links[(rows[:, None] * _SNAPSHOTS + np.arange(_SNAPSHOTS)).ravel()]
-    sums = (chosen @ sources).reshape(len(rows), _SNAPSHOTS, -1) + own[rows, None]
+    sums = (chosen @ sources).reshape(len(rows), _SNAPSHOTS, -1) + vectors[rows, None]
     return np.asarray(sums / (1 + np.diff(chosen.indptr)).reshape(-1, _SNAPSHOTS, 1), np.float32)

@@ -48,8 +48,13 @@ def fit(history: History, settings: Settings, seed: int) -> Tensors:
 
 
 def predict(model: Tensors, papers: Papers) -> Floats:
+    return discounted(model, papers).total
+
+
+def discounted(model: Tensors, papers: Papers) -> blend.Blended:
     scores, screen = blend.predict(model, papers), Screen.within(model)
-    return scores.total - screen.discounts(papers, scores.text) if screen else scores.total
+    discounts = screen.discounts(papers, scores.text) if screen else 0
+    return blend.Blended(scores.text - discounts, scores.references)
 
 
 def parts(model: Tensors, papers: Papers) -> Parts | None:
@@ -88,9 +93,9 @@ def _trial(history: History, past: list[blend.PastModel], seed: int) -> tuple[Di
     least = _LEAST_KNOWN * len(history.days)
     latest = [past[0], *(period for period in past[1:periods] if period.papers >= least)]
     rows = np.concatenate([period.later for period in latest])
-    scores = np.concatenate([blend.predict(p.model, history.take(p.later)).text for p in latest])
+    scores = np.concatenate([period.scores for period in latest])
     drawn = np.random.default_rng(seed).permutation(len(rows))[:_MOST_UNSEEN]
-    unseen, impact = history.take(rows[drawn]), normal_score(history.standing()[rows[drawn]])
+    unseen, impact = history.take(rows[drawn]), normal_score(history.percentiles()[rows[drawn]])
     real = RealPapers(sentences_of(unseen), scores[drawn], impact)
 
     recent, _, lexicon = _recent_papers(history, latest[-1].papers, latest[-1].model, seed)

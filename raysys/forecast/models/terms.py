@@ -42,17 +42,17 @@ def _packed_counts(texts: list[str], kind: dict[str, Any]) -> list[bytes]:
 
     name = repr(kind)
     keys = [blake2b((name + text).encode(), digest_size=16).digest() for text in texts]
-    found = {key: row for key in keys if (row := _counted.get(key)) is not None}
-    if new := {key: text for key, text in zip(keys, texts, strict=True) if key not in found}:
+    rows = {key: row for key in keys if (row := _counted.get(key)) is not None}
+    if new := {key: text for key, text in zip(keys, texts, strict=True) if key not in rows}:
         hasher = HashingVectorizer(**kind, n_features=_HASHES, alternate_sign=False, norm=None)
         counts = hasher.transform(new.values())
         cells = counts.data.clip(max=_MOST_COUNTED).astype(np.uint32) << _HASH_BITS
         cells |= counts.indices.astype(np.uint32)
-        found |= zip(new, map(bytes, np.split(cells, counts.indptr[1:-1])), strict=True)
+        rows |= zip(new, map(bytes, np.split(cells, counts.indptr[1:-1])), strict=True)
         if len(_counted) > _MOST_REMEMBERED:
             _counted.clear()
-        _counted.update(found)
-    return [found[key] for key in keys]
+        _counted.update(rows)
+    return [rows[key] for key in keys]
 
 
 def learn_terms(counts: sparse.csr_matrix) -> tuple[Indices, Floats]:

@@ -27,7 +27,7 @@ def recipe(context: Context) -> Recipe:
 
 def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
     held_out = held_out_ids(context.workspace, context["pairs"])
-    return fit.write_model(context, context.settings, folder, held_out)
+    return fit.build_guide(context, recipe, folder, held_out.to_pylist())
 
 
 def _check_corpus(context: Context) -> None:
@@ -46,6 +46,7 @@ STAGE = Stage(
     build=build,
     side_by_side=True,
     trained=True,
+    scratch=fit.scratch,
     check=fit.STAGE.check,
     check_input={"papers": _check_corpus},
 )

@@ -11,8 +11,8 @@ from typing import Any
 from lxml import etree
 
 from raysys.corpus.clean.text import with_subtitle
-from raysys.corpus.manuscripts.manuscript import MAX_XML, Manuscript, SourceFolder, check_size
-from raysys.corpus.manuscripts.markup import parsed
+from raysys.corpus.manuscripts import manuscript
+from raysys.corpus.manuscripts.manuscript import MAX_XML, Manuscript, SourceFolder
 from raysys.errors import UserError
 
 _LEFT_OUT = {"fn", "label", "object-id", "fig", "table-wrap", "kwd-group", "annotation", "media"}
@@ -22,8 +22,8 @@ _NAMES = {"name", "string-name"}
 
 
 def read(path: Path, folder: SourceFolder) -> Manuscript:
-    check_size(path.stat().st_size, MAX_XML, "of XML")
-    articles = list(parsed(path.read_bytes()).iter("{*}article"))
+    manuscript.check_size(path.stat().st_size, MAX_XML, "of XML")
+    articles = list(manuscript.parsed_xml(path.read_bytes()).iter("{*}article"))
     if len(articles) != 1:
         raise UserError(f"holds {len(articles)} JATS articles: give one in each file.")
     front = "{*}front/{*}article-meta/"
@@ -32,10 +32,8 @@ def read(path: Path, folder: SourceFolder) -> Manuscript:
         for name in ("article-title", "subtitle")
     )
     # One with a type is a digest, a graphical abstract or the like.
-    abstracts = sorted(
-        articles[0].iterfind(front + "{*}abstract"),
-        key=lambda a: a.get("abstract-type", "structured") != "structured",
-    )
+    abstracts = articles[0].findall(front + "{*}abstract")
+    abstracts.sort(key=lambda abstract: abstract.get("abstract-type") not in (None, "structured"))
     return Manuscript(
         with_subtitle(title.strip(), subtitle.strip()),
         next(filter(str.strip, map(_abstract, abstracts)), ""),
@@ -53,7 +51,7 @@ def _abstract(abstract: Any) -> str:
 def _reference(entry: Any) -> str:
     citation = next(entry.iter("{*}mixed-citation", "{*}element-citation", "{*}citation"), entry)
     is_punctuated = any((child.tail or "").strip() for child in citation)
-    text = _text(citation, ", " if not (is_punctuated or (citation.text or "").strip()) else "")
+    text = _text(citation, "" if is_punctuated or (citation.text or "").strip() else ", ")
     links = (value for link in citation.iter("{*}ext-link") for value in link.values())
     text = " ".join([text, *(link for link in links if "10." in link and link not in text)])
     return re.sub(r" ?([.,])(?: ?[.,])*(?= |$)", r"\1", " ".join(text.split())).strip(" ,")

@@ -99,7 +99,7 @@ class FieldTasks:
                 discard_damaged(cache)
         tasks, unfinished = [], list[Any]()
         for job in jobs:
-            while gives_way and len(_open) > 1 and len(unfinished) >= sum(capacity("CPU")):
+            while gives_way and len(_open) > 1 and len(unfinished) >= (sum(capacity("CPU")) or 1):
                 unfinished = ray.wait(unfinished, timeout=1)[1]
             if (task := self.start(job)) and task not in tasks:
                 tasks.append(task)

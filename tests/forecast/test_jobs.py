@@ -13,6 +13,8 @@ import ray
 
 from raysys.forecast.data.loading import Corpus
 from raysys.forecast.jobs import FieldTasks, Job, submit
+from raysys.forecast.scoring.scorer import FittedModel
+from raysys.pipeline.commands import build
 from raysys.runtime.scaling import capacity
 from raysys.workspace.store import Workspace
 from tests.support import QUICK, choices, cli, command, commands, wait_for
@@ -85,6 +87,16 @@ def test_a_fit_after_a_backtest_repeats_none_of_its_runs(embedded):
     runs = (embedded.cache / "backtest").sizes()
     assert commands.fit(embedded, choices())["calibration"]["cutoffs"]
     assert (embedded.cache / "backtest").sizes() == runs
+
+
+def test_a_guide_learns_nothing_from_held_out_papers(cluster, released):
+    before = released.workspace.manifest("guide")
+    (released.workspace.root / "guide").remove()
+    build(released.workspace, choices(), "guide")
+    guide = released.workspace.manifest("guide")
+    assert guide.rows == before.rows and guide.rows.dropped["no counts, or held out"] > 0
+    assert not [name for name in guide.files if name.startswith(("folds/", "library/"))]
+    assert FittedModel(released.workspace, guide).summary.calibration is None
 
 
 def test_a_killed_fit_keeps_its_finished_fits_and_the_driver_fits_nothing(embedded, join):

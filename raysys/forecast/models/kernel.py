@@ -148,7 +148,7 @@ def _problems(
         known = rows[: max(int(rows.searchsorted(size)), 1)]
         weight = recency(days[known], target.half_life_years) * target.trust[known]
         root = np.sqrt(weight / weight.mean())
-        means.append(np.average(target.labels[known], weights=weight))
+        means.append(float(np.average(target.labels[known], weights=weight)))
         labels[known, problem] = root * (target.labels[known] - means[-1])
         copies = root, root * recency(days[known], _DRIFT_HALF_LIFE_YEARS)
         gates[known, :, problem] = np.stack(copies[: len(shares)], axis=1)

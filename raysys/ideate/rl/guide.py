@@ -14,9 +14,7 @@ def recipe(context: Context) -> Recipe:
     """A new guide would start RL from the beginning, so one stays until a flag asks for another."""
     workspace = context.workspace
     wanted = fit.recipe_of("guide", context, context.settings)
-    wanted.settings["without"] = digest(
-        sorted(held_out_ids(workspace, context["pairs"]).to_pylist())
-    )
+    wanted.settings["without"] = digest(_held_out(context))
     stored = context.stored.get("guide")
     if stored is None or workspace.is_stale(stored) or not workspace.is_whole(stored):
         return wanted
@@ -26,8 +24,11 @@ def recipe(context: Context) -> Recipe:
 
 
 def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
-    held_out = held_out_ids(context.workspace, context["pairs"])
-    return fit.build_guide(context, recipe, folder, held_out.to_pylist())
+    return fit.build_guide(context, recipe, folder, _held_out(context))
+
+
+def _held_out(context: Context) -> list[str]:
+    return sorted(held_out_ids(context.workspace, context["pairs"]).to_pylist())
 
 
 def _check_corpus(context: Context) -> None:

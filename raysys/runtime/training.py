@@ -152,7 +152,7 @@ def _fit(job: TrainingJob, scratch: Folder, name: str) -> None:
     )
 
     def look() -> tuple[int, str]:
-        with suppress(OSError):
+        with suppress(OSError, ValueError):  # an object store may be replacing it as it is read
             step, loss = json.loads(scratch.read(_PROGRESS))
             gauge("loss", loss, stage=name)
             gauge("step", step, stage=name)

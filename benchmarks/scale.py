@@ -113,7 +113,7 @@ class Run:
         return usage
 
     def extract(self) -> Usage:
-        """Killed, with all of its processes, when two fifths of the calls have been document."""
+        """Killed, with all of its processes, when two fifths of the calls have been made."""
         calls = 0
 
         def respond(body: dict[str, Any]) -> Any:

@@ -16,7 +16,6 @@ from raysys.llm.prompts import Answer, Prompt, Question
 from raysys.llm.specs import Llm, other_llm
 from raysys.notices import Kind, Notice
 from raysys.records import Record
-from raysys.runtime.cluster import connect
 from raysys.runtime.running import dataset_of
 from raysys.runtime.tasks import gather
 from raysys.stage import ASKS, Context, Stage
@@ -70,9 +69,6 @@ def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
     validation, test = (read_pairs(workspace, pairs, "reward", split) for split in SPLITS[1:])
     truth, results, notices = test["label"].to_numpy(), {}, []
     columns = {"id": test["id"], "label": test["label"]}
-    if llms:  # the runner has then left this build in the main thread, and not started Ray
-        connect(context.settings.ray, workspace.root)
-
     question = _question(PairsSummary.of(pairs).bounds)
     asked = client.each(llms, lambda n: client.ask(llms[n], question, dataset_of(test), ["id"]))
     for name, answers in asked.items():

@@ -17,6 +17,8 @@ _UNDER_OTHER_NAMES = {
     "evaluation": {"probe_pairs": "evaluation.probe_pairs"},
     "judge": {"judged_goals": "judge.judged_goals", "audit_goals": "judge.audit_goals"},
 }
+_OLD_DEFAULTS = {"kernel.max_papers": 100_000}
+"""Nobody chose these, and nothing that is trained for hours or paid for rests on them."""
 
 
 def choices_shown_by(
@@ -33,7 +35,11 @@ def choices_shown_by(
         for key, value in sweep.summary["changed"].items():
             if built_with[f"fame.{key}"] == value:
                 built_with[f"fame.{key}"] = sweep.settings["fame"][key]
-    built_with = {key: value for key, value in built_with.items() if key in known}
+    built_with = {
+        key: value
+        for key, value in built_with.items()
+        if key in known and (key, value) not in _OLD_DEFAULTS.items()
+    }
     if not built_with:
         return None, {}
     departures = {

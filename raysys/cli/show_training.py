@@ -128,11 +128,11 @@ def _policies(result: JudgeResult) -> None:
     rows = [
         (
             label,
-            *(f"{mean.value:z.2f}" for mean in own.means.values()),
-            with_interval(own.differences["rl-sft"], "+.2f"),
+            *(f"{mean.value:z.2f}" for mean in compared.means.values()),
+            with_interval(compared.differences["rl-sft"], "+.2f"),
         )
         for name, label in MEASURES.items()
-        if (own := result.scores.get(name))
+        if (compared := result.scores.get(name))
     ]
     table(f"Ideas for {result.goals:,} held-out goals", ("Mean", *headers), rows)
     majority = {"Majority": result.majority} if result.majority and len(result.judges) > 1 else {}
@@ -152,10 +152,13 @@ def _policies(result: JudgeResult) -> None:
 def _comparison(result: JudgeResult) -> None:
     first = result.sources[0]
     for name, label in COMPARED.items():
-        if own := result.scores.get(name):
-            gaps = {source: with_interval(gap, "+.2f") for source, gap in own.differences.items()}
+        if compared := result.scores.get(name):
+            gaps = {
+                source: with_interval(gap, "+.2f") for source, gap in compared.differences.items()
+            }
             rows = [
-                (s, with_interval(mean, ".2f"), gaps.get(s, "")) for s, mean in own.means.items()
+                (s, with_interval(mean, ".2f"), gaps.get(s, ""))
+                for s, mean in compared.means.items()
             ]
             headers = ("Source", ">Mean (95% interval)", f">Less {first}")
             table(f"{label}, on {result.goals:,} held-out goals", headers, rows)

@@ -85,27 +85,33 @@ def first_forecast(checkout: Path, arguments: Sequence[str]) -> Timing:
 
 @contextmanager
 def two_nodes() -> Iterator[str]:
-    """Gives the address of a cluster on loopback."""
+    """Gives the address of a cluster on loopback, which `ray start` cannot join.
+
+    So the second node is added to the product's own Ray as `ray.cluster_utils` adds one.
+    """
     import ray
     from huggingface_hub.constants import HF_HOME
+    from ray._private.node import Node
+    from ray._private.parameter import RayParams
 
     cpus = max(len(os.sched_getaffinity(0)) // 2, 1)
     os.environ["HF_HOME"] = HF_HOME  # the head has a home of its own
     start(RaySettings(address="local", cpus=cpus))
     address = ray.get_runtime_context().gcs_address
-    program = str(Path(sys.executable).with_name("ray"))
-    command = [program, "start", "--block", "--address", address, "--num-cpus", str(cpus)]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as node:
-        try:
-            deadline = time.monotonic() + _SECONDS_TO_JOIN
-            while len(capacity("CPU")) < 2:
-                if node.poll() is not None or time.monotonic() > deadline:
-                    raise RuntimeError("The second node did not join.")
-                time.sleep(_SECONDS_BETWEEN_LOOKS)
-            yield address
-        finally:
-            node.terminate()
-    ray.shutdown()
+    any_ports = {"min_worker_port": 0, "max_worker_port": 0, "node_manager_port": 0}
+    params = RayParams(gcs_address=address, num_cpus=cpus, include_log_monitor=False, **any_ports)
+    params.dashboard_agent_listen_port = None
+    node = Node(params, head=False)
+    try:
+        deadline = time.monotonic() + _SECONDS_TO_JOIN
+        while len(capacity("CPU")) < 2:
+            if time.monotonic() > deadline:
+                raise RuntimeError("The second node did not join.")
+            time.sleep(_SECONDS_BETWEEN_LOOKS)
+        yield address
+    finally:
+        node.kill_all_processes(check_alive=False)
+        ray.shutdown()
 
 
 def main() -> None:

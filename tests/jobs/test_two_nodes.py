@@ -32,26 +32,35 @@ the_head_works = pytest.mark.parametrize("nodes", [1], indirect=True)
 
 
 @pytest.fixture(scope="module")
-def nodes(request, tmp_path_factory):
-    """Its parameter is the head's CPUs."""
+def network(tmp_path_factory):
+    """There is one for the module, since Arrow's threads stay in the first that they meet."""
     folder, models = tmp_path_factory.mktemp("nodes"), download(MINILM)
-    shipped = yaml.safe_load((ROOT / "jobs/runtime_env.yaml").read_text())
-    hooked = folder / "runtime_env.yaml"
-    hooked.write_text(yaml.safe_dump(shipped | {"worker_process_setup_hook": "holding.install"}))
     with own_network(), pytest.MonkeyPatch.context() as patch:
         cluster = Cluster(folder, models)
-        cluster.runtime_env = "jobs/runtime_env.yaml" if request.param else hooked
         with seaweed(folder, HEAD) as endpoint:
             patch.setenv("AWS_ENDPOINT_URL", f"http://{endpoint}")
             patch.setenv("OPENAI_API_KEY", KEY)
             inputs, papers = Folder.at("s3://bucket/in"), [demo.paper(n, 300) for n in range(300)]
             inputs.write_table("papers.parquet", pa.Table.from_pylist(papers))
             inputs.write("drafts.csv", (ROOT / "drafts.csv").read_bytes())
-            try:
-                cluster.start_head(cpus=request.param)
-                yield cluster
-            finally:
-                cluster.stop()
+            yield cluster
+
+
+@pytest.fixture(scope="module")
+def nodes(request, network, tmp_path_factory):
+    """Its parameter is the head's CPUs. With none, the workers can be held."""
+    cluster, head_cpus = network, request.param
+    cluster.runtime_env = ROOT / "jobs/runtime_env.yaml"
+    if not head_cpus:
+        shipped = yaml.safe_load(cluster.runtime_env.read_text())
+        hooked = shipped | {"worker_process_setup_hook": "holding.install"}
+        cluster.runtime_env = tmp_path_factory.mktemp("job") / "runtime_env.yaml"
+        cluster.runtime_env.write_text(yaml.safe_dump(hooked))
+    try:
+        cluster.start_head(head_cpus)
+        yield cluster
+    finally:
+        cluster.stop()
 
 
 def ray_job(nodes, *words):
@@ -103,8 +112,12 @@ def metric(nodes, name):
 
 
 @only_workers_work
-def test_forecast_survives_the_worker(nodes):
+def test_a_mistake_fails_the_job_with_its_exit_code(nodes):
     assert Job(nodes, "fit").ended() == ("FAILED", 2)
+
+
+@only_workers_work
+def test_forecast_survives_the_worker(nodes):
     worker = nodes.add_worker(cpus=2, hold_after="cache/vectors/")
     arguments = (PAPERS, "--counted-on", "2025-06-30", "--score", "s3://bucket/in/drafts.csv")
     arguments += ("--cutoffs", "2021..2022", "--seeds", 1, "--forecasters", "default")

@@ -22,7 +22,7 @@ from raysys.forecast.data.loading import Corpus
 from raysys.forecast.data.topics import sample_rows
 from raysys.forecast.embeddings.embed import local_encoder
 from raysys.forecast.models import METHODS, stack
-from raysys.forecast.scoring.scale import HeldOut
+from raysys.forecast.scoring.folds import HeldOut
 from raysys.forecast.screening.screen import Screen
 from raysys.report.tables import audit as audit_table
 from raysys.stats import Floats

@@ -119,8 +119,8 @@ class KernelSettings(Section):
     """A paper this much older than the newest counts half as much."""
     landmarks: int = Field(1024, ge=1)
     """Papers that span the RBF features."""
-    max_papers: int = Field(100_000, ge=100)
-    """A larger corpus is sampled to this size, in favour of recent papers."""
+    max_papers: int | None = Field(None, ge=100)
+    """A larger corpus is sampled to this size, in favour of recent papers. Unset: all count."""
     steps: int = Field(100, ge=1)
     """The most solver steps."""
 

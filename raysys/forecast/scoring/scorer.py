@@ -37,6 +37,7 @@ from raysys.runtime.progress import progress
 from raysys.stats import Floats, Vectors, unit
 from raysys.workspace.folder import Tensors
 from raysys.workspace.manifest import Manifest
+from raysys.workspace.migrations.models import migrated_forecaster, migrated_scale
 from raysys.workspace.migrations.scoring import read_language, read_papers
 from raysys.workspace.store import Workspace
 
@@ -82,9 +83,9 @@ class FittedModel:
         self._language = Language.from_tensors(language) if language else None
         self._timeline = folder.read_table("timeline.parquet")
         self._method = method_named(self.summary.method)
-        self._model = folder.read_tensors("forecaster.safetensors")
-        self._folds = read_folds(folder)
-        self._scale = Scale(folder.read_tensors("scale.safetensors"))
+        self._model = migrated_forecaster(folder.read_tensors("forecaster.safetensors"), manifest)
+        self._folds = read_folds(folder, manifest)
+        self._scale = Scale(migrated_scale(folder.read_tensors("scale.safetensors"), manifest))
         self._centroids = self._scale.arrays["centroids"]
         self._probes = folder.read_table("probes.parquet").to_pydict()
         self.papers = read_papers(folder, manifest)

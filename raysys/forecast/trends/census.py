@@ -58,7 +58,7 @@ class Listing:
         self.retracted: Mask = np.array(corpus.column("retracted").fill_null(False), bool)
         self._percentile: Floats = np.full(len(counted), np.nan)
         if counted.any():
-            self._percentile[counted] = field.history(counted, impact).standing()
+            self._percentile[counted] = field.history(counted, impact).percentiles()
         self._merit = normal_score(self._percentile) * maturity(calendar.days, calendar.counted_on)
         self._papers = corpus.index.select(["id", "title", "published", "precision", "citations"])
         for name in ("doi", "aliases", "survey"):

@@ -110,8 +110,8 @@ def two_nodes() -> Iterator[str]:
             time.sleep(_SECONDS_BETWEEN_LOOKS)
         yield address
     finally:
+        ray.shutdown()  # first, or it would print the log of a node that has died
         node.kill_all_processes(check_alive=False)
-        ray.shutdown()
 
 
 def main() -> None:

@@ -96,11 +96,13 @@ def test_a_reward_step_takes_the_memory_that_is_assumed(described, monkeypatch, 
         for weight in learner._weights.values():
             moments = {name: torch.zeros_like(weight) for name in ("exp_avg", "exp_avg_sq")}
             learner._optimiser.state[weight] = moments | {"step": torch.tensor(1.0)}
-        learner._step(torch.arange(count).numpy())
+        learner._backward(torch.arange(count).numpy())
+        learner._update()
     tokens, footprint = MICRO_BATCH_TOKENS["cuda"], Footprint(shape_of(options.model, ""), 2)
     ideas = ["w2 " * 100] * (tokens // 256)
     with PeakMemory(*learner.network.parameters()) as scoring:
-        learner.network.logits(["w1 " * 60] * len(ideas), ideas, tokens)
+        learner.network._tokens_a_pass = tokens
+        learner.network.predict(["w1 " * 60] * len(ideas), ideas)
     assumed = reward_memory(options, CARD, 1), footprint.scorer(options.lora_rank, tokens)
     peaks = training.peak, scoring.peak
     print(

@@ -144,10 +144,8 @@ def _write_common(
 ) -> dict[str, Any]:
     """Writes the files that scoring needs, and returns the summary's fields about them."""
     corpus, settings = fitting.corpus, fitting.settings
-    forecaster, (topics, names) = (
-        fitting.forecaster().result(),
-        arrays_and_summary(fitting.topics()),
-    )
+    forecaster = fitting.forecaster().result()
+    topics, names = arrays_and_summary(fitting.topics())
     arrays = fitting.limits().result() | more_scale | {"centroids": topics["centroids"]}
     scale = Scale.of(arrays, forecaster).arrays
     folder.write_tensors("forecaster.safetensors", forecaster)

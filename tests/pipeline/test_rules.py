@@ -71,7 +71,8 @@ def test_a_bare_command_keeps_what_the_workspace_was_built_with(released, comman
     after = released.manifests()
     if remade:
         then, now = (flattened(json.loads(own.pop(remade))["settings"]) for own in (before, after))
-        changed = {key for key in then if then[key] != now.get(key)} - {"fame.steps"}  # the sweep's
+        changed = {key for key in then if then[key] != now.get(key)}
+        changed -= {"fame.steps", "kernel.max_papers"}  # the sweep's winner, and an old default
         assert {key.partition(".")[0] for key in changed} <= {"method", "revision", "revisions"}
     assert after == before
 

@@ -55,8 +55,12 @@ def test_a_failure_or_an_interrupt_ends_the_waiting_of_the_rest(
 ):
     is_waiting = threading.Event()
 
+    def nap_for_an_hour():
+        for _ in range(36_000):  # Ray cancels a task only between two of Python's steps
+            time.sleep(0.1)
+
     def wait_for_an_hour():
-        task = ray.remote(lambda: time.sleep(3600)).remote()
+        task = ray.remote(nap_for_an_hour).remote()
         is_waiting.set()
         gather([task], "Waiting")
 
@@ -67,4 +71,6 @@ def test_a_failure_or_an_interrupt_ends_the_waiting_of_the_rest(
     with pytest.raises(error, match="cannot go on"):
         run_stages(waiting=wait_for_an_hour, **{failing: fail})
     assert not released.workspace.has("waiting")
+    every_cpu = ray.remote(num_cpus=ray.cluster_resources()["CPU"])(lambda: True)
+    assert ray.get(every_cpu.remote(), timeout=120)
     assert not list((released.root / "leases").iterdir())

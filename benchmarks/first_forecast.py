@@ -69,11 +69,16 @@ class CpuMeter:
 
 def first_forecast(checkout: Path, arguments: Sequence[str]) -> Timing:
     with tempfile.TemporaryDirectory() as workspace:
-        # With -P, the code comes from the checkout even when it is run from another.
-        command = [sys.executable, "-P", "-m", "raysys", "forecast", *arguments, "-w", workspace]
+        # Ray's workers import from the current folder, so the command runs in an empty one.
+        arguments = [
+            str(Path(word).resolve()) if Path(word).exists() else word for word in arguments
+        ]
+        command = [sys.executable, "-m", "raysys", "forecast", *arguments]
         environment = os.environ | {"PYTHONPATH": str(checkout.resolve())}
         meter, started = CpuMeter(), time.monotonic()
-        with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as driver:
+        with subprocess.Popen(
+            command, cwd=workspace, env=environment, stdout=subprocess.DEVNULL
+        ) as driver:
             while driver.poll() is None:
                 meter.look()
                 with suppress(subprocess.TimeoutExpired):

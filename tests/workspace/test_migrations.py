@@ -1,6 +1,8 @@
 """Format 1 is read as this release would have written it, and no fingerprint changes."""
 
 import json
+import tarfile
+from pathlib import Path
 
 import pytest
 
@@ -8,6 +10,8 @@ from raysys.config.ideation import RewardSettings
 from raysys.config.load import SettingsOverrides, flattened
 from raysys.pipeline.settings import read_choices, settings_for
 from raysys.workspace.manifest import digest
+from raysys.workspace.store import Workspace
+from tests.cli.inprocess import document
 
 
 def rewrite(released, name, change):
@@ -56,3 +60,19 @@ def test_a_presets_values_are_not_taken_for_choices(released):
     choices = read_choices(released.workspace)
     assert (choices.preset, choices.chosen["rl.kl_weight"]) == ("paper", 0.5)
     assert not choices.chosen.keys() & {"rl.goals", "sft.epochs", "reward.model"}
+
+
+def test_a_workspace_of_bdcdadf_opens_whole_and_scores_as_it_did(encoder, tmp_path):
+    """That release ran `forecast demo:240` and `train-reward`, with small settings."""
+    with tarfile.open(Path(__file__).with_name("format-1-bdcdadf.tar.xz")) as archive:
+        archive.extractall(tmp_path, filter="data")
+    at, before = ("-w", tmp_path), Workspace(tmp_path).manifests()
+    states = document("status", *at)["artefacts"]
+    assert {states[name]["state"] for name in before.keys() & states.keys()} == {"done"}
+    draft = ("--text", "Graph layout with large language models")
+    pair = ("--goal", "Lay out graphs", "--idea", "We apply language models to graphs.")
+    scores = [document("score", *asked, *at)["scores"][0]["score"] for asked in (draft, pair)]
+    assert scores == pytest.approx([1.107, 0.051], abs=0.05)  # int8 vectors vary with the CPU
+    for command in ("graph", "train-reward"):
+        document(command, *at)
+    assert Workspace(tmp_path).manifests() == before

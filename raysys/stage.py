@@ -168,3 +168,8 @@ class Stage:
         recipe = self.recipe(context)
         assert recipe is not None
         return context.workspace.ensure(recipe, lambda folder: self.build(context, recipe, folder))
+
+
+def training_scratch(context: Context, recipe: Recipe) -> Folder:
+    """The `scratch` of a stage that trains: each recipe has its own checkpoints."""
+    return context.workspace.cache / f"training/{recipe.fingerprint}"

@@ -12,6 +12,7 @@ from raysys.config.load import SettingsOverrides
 from raysys.config.settings import Settings
 from raysys.corpus.clean.text import split_sentences
 from raysys.corpus.drafts import Draft, read_drafts_with_notes
+from raysys.corpus.ingest.checks import can_be_fitted
 from raysys.errors import UserError
 from raysys.ideate.policy.adapters import read_adapter, read_policy
 from raysys.ideate.policy.sampler import Sampler, SamplerSpec
@@ -34,7 +35,6 @@ from raysys.pipeline.idea_sources import (
 )
 from raysys.pipeline.results import DryRunResult, IdeateResult
 from raysys.pipeline.settings import settings_for
-from raysys.review.reviewer import can_be_fitted
 from raysys.runtime.models import best_device
 from raysys.runtime.progress import progress
 from raysys.workspace.folder import Folder

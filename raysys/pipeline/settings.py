@@ -86,10 +86,10 @@ def _storable(values: dict[str, Any]) -> dict[str, Any]:
     """The values that decide what a stage makes. A stored one must not spend money."""
     from raysys.forecast.models import method_named
 
-    storable = {}
+    storable, defaults = {}, Settings()
     for key, value in values.items():
         section, _, field = key.partition(".")
-        if key.startswith(_NEVER_STORED) or field in getattr(Settings(), section).placement:
+        if key.startswith(_NEVER_STORED) or field in getattr(defaults, section).placement:
             continue
         if key == "backtest.forecasters":
             value = [name for name in value if not method_named(name).prompted]

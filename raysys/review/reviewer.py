@@ -11,8 +11,8 @@ import pyarrow.compute as pc
 from raysys.corpus.clean.references import Resolver, index_of
 from raysys.corpus.clean.text import paper_text
 from raysys.corpus.drafts import Draft
-from raysys.corpus.ingest.checks import MIN_PAPERS
-from raysys.corpus.schema import PapersSummary, rows_in
+from raysys.corpus.ingest.checks import MIN_PAPERS, can_be_fitted
+from raysys.corpus.schema import rows_in
 from raysys.errors import UserError
 from raysys.forecast.data.loading import Corpus
 from raysys.forecast.embeddings.embed import EmbeddingsSummary, local_encoder
@@ -255,10 +255,6 @@ def _library_of(model: FittedModel, manifest: Manifest, workspace: Workspace) ->
     if papers and not workspace.is_stale(manifest) and workspace.is_whole(papers):
         return corpus_library(Corpus(workspace, papers), model.vectors)
     return title_library(model.papers, model.vectors)
-
-
-def can_be_fitted(papers: Manifest) -> bool:
-    return PapersSummary.of(papers).with_counts >= MIN_PAPERS
 
 
 def _without_a_model(corpus: Corpus, vectors: Vectors | None) -> Iterator[Notice]:

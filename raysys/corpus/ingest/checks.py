@@ -14,7 +14,7 @@ from raysys.corpus.ingest.coverage import Reading
 from raysys.corpus.schema import Merge, PapersSummary
 from raysys.errors import UserError
 from raysys.notices import Kind, Notice
-from raysys.workspace.manifest import tally
+from raysys.workspace.manifest import Manifest, tally
 
 ID_TAKEN, DELETED = "id used by another paper", "deleted from OpenAlex"
 MIN_PAPERS = 120
@@ -154,6 +154,10 @@ def first_merges(dropped: pa.Table) -> list[Merge]:
         into, reason = merge_in(row["detail"])
         merges.append(Merge(source=row["source"], row=row["row"], into=into, reason=reason))
     return merges
+
+
+def can_be_fitted(papers: Manifest) -> bool:
+    return PapersSummary.of(papers).with_counts >= MIN_PAPERS
 
 
 def require_enough(counted: int) -> None:

@@ -6,8 +6,7 @@ import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
 from raysys.config.settings import Settings
-from raysys.corpus.ingest.checks import MIN_PAPERS
-from raysys.corpus.schema import PapersSummary
+from raysys.corpus.ingest.checks import can_be_fitted
 from raysys.errors import UserError
 from raysys.forecast.data.loading import Corpus
 from raysys.forecast.embeddings.embed import StoredLlm
@@ -122,8 +121,7 @@ def _namer(context: Context) -> Llm | None:
 def _can_refit(context: Context) -> bool:
     """A model is kept up to date, so that scores name the same topics."""
     papers = context.stored.get("papers")
-    has_counts = papers and PapersSummary.of(papers).with_counts >= MIN_PAPERS
-    return bool(has_counts and "model" in context.stored)
+    return bool(papers and can_be_fitted(papers) and "model" in context.stored)
 
 
 STAGE = Stage(

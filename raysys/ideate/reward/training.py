@@ -29,7 +29,7 @@ from raysys.runtime.training import (
     require_memory,
     run_training,
 )
-from raysys.stage import Context, Stage
+from raysys.stage import Context, Stage, training_scratch
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Outcome, Recipe, Rows, digest
 
@@ -83,7 +83,7 @@ def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
     train = training_pairs(workspace, pairs, spare, options)
     validation = read_pairs(workspace, pairs, "reward", "validation")
     curves = f"tensorboard/reward-{recipe.fingerprint[:8]}"
-    folders = RunFolders(_scratch(context, recipe), workspace.root / curves, folder)
+    folders = RunFolders(training_scratch(context, recipe), workspace.root / curves, folder)
     if spare:
         from raysys.ideate.reward.ensemble.training import train_ensemble
 
@@ -145,10 +145,6 @@ def _check_fits(context: Context) -> None:
         context.notices.append(Notice(Kind.SETTINGS, message))
 
 
-def _scratch(context: Context, recipe: Recipe) -> Folder:
-    return context.workspace.cache / f"training/{recipe.fingerprint}"
-
-
 STAGE = Stage(
     needs=("pairs",),
     may_need={"spare": lambda context: context.settings.reward.is_ensemble},
@@ -156,6 +152,6 @@ STAGE = Stage(
     recipe=recipe,
     build=build,
     trained=True,
-    scratch=_scratch,
+    scratch=training_scratch,
     check=_check_fits,
 )

@@ -30,7 +30,7 @@ from raysys.runtime.training import (
     require_memory,
     run_training,
 )
-from raysys.stage import Context, Result, Stage
+from raysys.stage import Context, Result, Stage, training_scratch
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Outcome, Recipe, Rows, digest
 
@@ -82,7 +82,11 @@ def recipe(context: Context) -> Recipe:
 def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
     from raysys.ideate.policy.prompt import PolicyPrompt
 
-    workspace, settings, scratch = context.workspace, context.settings, _scratch(context, recipe)
+    workspace, settings, scratch = (
+        context.workspace,
+        context.settings,
+        training_scratch(context, recipe),
+    )
     policy, options, train = located(settings.policy), settings.sft, _pairs(context, "train")
     contexts = read_contexts(context.folder("context")) if context.get("context") else {}
     tokenize = partial(
@@ -133,10 +137,6 @@ def _check_fits(context: Context) -> None:
     require_model(model_location(context.settings.policy.model), "--policy-model")
 
 
-def _scratch(context: Context, recipe: Recipe) -> Folder:
-    return context.workspace.cache / f"training/{recipe.fingerprint}"
-
-
 STAGE = Stage(
     needs=("pairs",),
     may_need={"context": lambda context: context.settings.policy.context_papers},
@@ -146,7 +146,7 @@ STAGE = Stage(
     build=build,
     result=result,
     trained=True,
-    scratch=_scratch,
+    scratch=training_scratch,
     check=_check_fits,
 )
 

@@ -138,7 +138,7 @@ def forecast(
             ingest=ingested,
             scores=scores,
             trust=trust_sentence(context["model"], tested),
-            notices=[*read.notices, *notices, *(n for part in parts for n in part.notices)],
+            notices=[*notices, *(notice for part in parts for notice in part.notices)],
             report=write_report(workspace, artefacts, list(dict.fromkeys(notices + skipped))),
         )
 
@@ -146,7 +146,9 @@ def forecast(
     ranked = "scores" if read.drafts else "model"
     after = {ranked: lambda context: on_ranked(*ranking(context))} if on_ranked else {}
     arguments = Arguments(sources, drafts=read.drafts)
-    return execute(workspace, overrides, "forecast", targets, describe, arguments, after)
+    result = execute(workspace, overrides, "forecast", targets, describe, arguments, after)
+    result.notices = [*read.notices, *result.notices]  # in a dry run too
+    return result
 
 
 def graph(

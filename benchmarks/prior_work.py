@@ -2,26 +2,40 @@
 
 python -m benchmarks.prior_work WORKSPACE --cited 2016 2021
 python -m benchmarks.prior_work WORKSPACE --reworded benchmarks/reworded.yaml
+python -m benchmarks.prior_work WORKSPACE --hidden 2016 2021 [--full-texts pmlr.parquet]
+python -m benchmarks.prior_work WORKSPACE --closeness benchmarks/reworded.yaml [--others FILE]
 """
 
 import argparse
 import random
 import re
 import time
-from collections import defaultdict
+from collections import Counter, defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 from datetime import date
 from difflib import SequenceMatcher
+from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
+import pyarrow.compute as pc
+import pyarrow.parquet as pq
 import yaml
 from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
+from benchmarks.hiding import abstracts, full_texts
+from raysys.corpus.clean.text import paper_text
+from raysys.corpus.drafts import Draft
 from raysys.forecast.data.loading import Corpus
 from raysys.forecast.embeddings.embed import local_encoder
+from raysys.forecast.library.limits import Closeness
+from raysys.forecast.library.ranking import CitationRanking
 from raysys.forecast.library.search import Search, best
 from raysys.forecast.library.store import corpus_library
+from raysys.review.missing import Suggester
+from raysys.review.reviewer import Reviewer
 from raysys.stats import Floats, Vectors, bootstrap, interval
 from raysys.workspace.store import Workspace
 
@@ -120,6 +134,89 @@ def reworded(methods: Methods, file: Path, sample: int | None) -> None:
         print(f"  {method}:", *(sum(rank <= place for rank in own) for place in (1, 3, FOUND)))
 
 
+def hidden(location: str, first: int, last: int, texts: Path | None, sample: int | None) -> None:
+    """The ranking is learnt from the papers before `first`, and each search from earlier ones."""
+    reviewer = Reviewer(Workspace(location))
+    library, search, encoder = reviewer.library, reviewer.searcher, reviewer.model.encoder
+    ranking = CitationRanking(library, search)
+    ranking.learn(search.papers_before(date(first, 1, 1)))
+    suggester, encoder.encode = Suggester(library, search, ranking), _remembered(encoder.encode)
+    cases = list(
+        full_texts(reviewer, texts, first, last) if texts else abstracts(reviewer, first, last)
+    )
+    cases = random.Random(0).sample(cases, min(sample or len(cases), len(cases)))
+    hits, placed = defaultdict(list), []
+    for draft, wanted in cases:
+        papers, cited = search.papers_before(draft.published), reviewer.matched(draft)
+        whole = search.match(draft.text, encoder.encode([draft.text])[0], papers)
+        is_cited = np.isin(np.arange(papers), list(cited.values()))
+        lists = library.references[:papers]
+        citing, listed = pc.list_parent_indices(lists).to_numpy(), lists.flatten().to_numpy()
+        shared = np.bincount(citing, np.isin(listed, list(cited.values())), papers)
+        together = np.bincount(listed, shared[citing], papers)[:papers]
+        # With no body, the passages bear only on where a paper belongs, so they need no vectors.
+        suggested = suggester.suggest(draft, whole, cited, encoder if texts else None)[:FOUND]
+        rows, scores = ranking.scores(whole, draft.published, np.flatnonzero(is_cited).tolist())
+        methods = {
+            "abstract alone": best(np.where(is_cited, -np.inf, whole.closeness), FOUND),
+            "co-citation alone": best(np.where(is_cited, -np.inf, together), FOUND),
+            "review without the body": rows[best(scores, FOUND)],
+            "review": [paper.row for paper in suggested],
+        }
+        for method, chosen in methods.items():
+            hits[method].append(len(wanted.keys() & set(chosen)))
+        placed += [
+            paper.paragraph in wanted[paper.row] for paper in suggested if wanted.get(paper.row)
+        ]
+    sizes = [len(case.hidden) for case in cases]
+    print(f"Of {sum(sizes):,} hidden references in {len(cases):,} drafts, ten suggestions find:")
+    for method, counts in hits.items():
+        pooled = sum(counts) / sum(sizes)
+        print(f"  {method}: {_mean(np.divide(counts, sizes))} a draft, {pooled:.1%} pooled")
+    if placed:
+        print(
+            f"{np.mean(placed):.0%} of {len(placed)} were put in a paragraph that had cited them."
+        )
+
+
+def _remembered(encode: Callable[[Sequence[str]], Vectors]) -> Callable[[Sequence[str]], Vectors]:
+    vector = cache(lambda text: encode([text])[0])
+    return lambda texts: np.stack(list(map(vector, texts)))
+
+
+def closeness(location: str, file: Path, others: Sequence[Path], sample: int) -> None:
+    """How the closest paper is labelled: for rewordings, new papers, and other fields' papers."""
+    reviewer = Reviewer(Workspace(location))
+    library, search, encoder = reviewer.library, reviewer.searcher, reviewer.model.encoder
+    size, counts = len(library.papers), defaultdict(Counter)
+
+    def labels(text: str, papers: int, without: int | None = None) -> dict[int, str | None]:
+        match = search.match(text, encoder.encode([text])[0], papers, encoder)
+        if without is not None:
+            match.closeness[without] = match.similarity[without] = 0
+        twin = search.twin(match)
+        return {row: search.closeness(match, row, twin) for row in search.related(match, FOUND)}
+
+    def closest(labelled: dict[int, str | None]) -> str:
+        return next(label for label in get_args(Closeness) if label in labelled.values())
+
+    for paper_id, text in yaml.safe_load(file.read_text()).items():
+        [row] = reviewer.rows([paper_id])
+        counts["the original of a rewording"][labels(text, size).get(row, "not in the ten")] += 1
+        counts["a rewording, without its original"][closest(labels(text, size, row))] += 1
+    rows = random.Random(0).sample(range(size * 9 // 10, size), sample)
+    for row, paper in zip(rows, library.read(rows).to_pylist(), strict=True):
+        text = paper_text(paper["title"], paper["abstract"])
+        counts["a new paper, against earlier ones"][closest(labels(text, row))] += 1
+    for other in others:
+        papers = pq.read_table(other, columns=["title", "abstract"]).drop_null().to_pylist()
+        for paper in random.Random(0).sample(papers, sample):
+            draft = Draft("", paper["title"], paper["abstract"], None, None, ("elsewhere",))
+            [review] = reviewer.review([replace(draft, in_bulk=True)]).reviews
+            counts[f"a paper of {other.name}"]["outside" if review.outside else "inside"] += 1
+    print(search.limits, *(f"{name}: {dict(count)}" for name, count in counts.items()), sep="\n")
+
+
 def _words(text: str) -> list[str]:
     return re.findall(r"\w+", text.lower())
 
@@ -131,7 +228,15 @@ def main() -> None:
     parser.add_argument("--reworded", nargs="*", type=Path, default=[], metavar="FILE")
     parser.add_argument("--sample", type=int, help="Use this many papers, at random.")
     parser.add_argument("--cross-encoder", action="store_true", help=f"Try {CROSS_ENCODER}.")
+    parser.add_argument("--hidden", nargs=2, type=int, metavar=("FIRST_YEAR", "LAST_YEAR"))
+    parser.add_argument("--full-texts", type=Path, help="With --hidden: a corpus that has them.")
+    parser.add_argument("--closeness", type=Path, metavar="REWORDINGS")
+    parser.add_argument("--others", nargs="*", type=Path, default=[], help="Other fields' papers.")
     given = parser.parse_args()
+    if given.hidden:
+        return hidden(given.workspace, *given.hidden, given.full_texts, given.sample)
+    if given.closeness:
+        return closeness(given.workspace, given.closeness, given.others, given.sample or 60)
     methods = Methods(given.workspace, given.cross_encoder)
     if given.cited:
         cited(methods, *given.cited, given.sample)
@@ -139,6 +244,7 @@ def main() -> None:
         reworded(methods, file, given.sample)
     if seconds := methods.reranking_seconds:
         print(f"The cross-encoder took {np.mean(seconds):.1f} CPU-seconds for {RERANKED} papers.")
+    return None
 
 
 if __name__ == "__main__":

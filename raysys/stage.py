@@ -54,6 +54,8 @@ class Arguments:
     sources: Sequence[str | Path] = ()
     add: bool = False
     drafts: Sequence[Any] = ()
+    is_update: bool = False
+    """Whether the sources are the corpus's own, read again."""
 
 
 @dataclass(frozen=True)

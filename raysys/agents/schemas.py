@@ -66,6 +66,8 @@ class Review(results.Review):
     forecast: Forecast | None = Field(description="Null if the corpus has no forecaster.")
     score: Omitted = None
     sentences: Omitted = None
+    body: Omitted = None
+    changes: Omitted = None
     well_cited: Omitted = None
     little_cited: Omitted = None
 

@@ -2,9 +2,9 @@
 
 import os
 from collections.abc import Sequence
-from datetime import date
+from datetime import date, timedelta
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 from pydantic import Field
 
@@ -12,13 +12,13 @@ from raysys.agents import schemas
 from raysys.agents.schemas import MOST_DRAFTS, MOST_PAPERS, MOST_REVIEWS, Date, Draft, Text
 from raysys.config.settings import IngestSettings
 from raysys.corpus.clean.dates import read_date
-from raysys.corpus.clean.text import clean
 from raysys.corpus.clean.values import Rejected
-from raysys.corpus.drafts import Draft as Query
+from raysys.corpus.drafts import Draft as ReadDraft
 from raysys.corpus.drafts import ReadDrafts, is_table, read_drafts, read_drafts_with_notes
 from raysys.errors import NoAbstract, UserError
 from raysys.forecast.scoring.results import best_first
 from raysys.pipeline.served import REVIEW, stored
+from raysys.review.queries import Query
 from raysys.review.reviewer import Reviewer
 from raysys.workspace.store import Workspace
 
@@ -39,21 +39,26 @@ class Tools:
 
     def search(
         self,
-        query: Annotated[Text, Field(description="Key words, a sentence or an abstract.")],
+        query: Annotated[Text, Field(description="Key words, a sentence or an abstract.")] = "",
         limit: Annotated[int, Field(ge=1, le=MOST_PAPERS)] = 10,
         before: Annotated[
             Date | None, Field(description="Only earlier papers. As 2024 or 2024-06-30.")
         ] = None,
         abstracts: Annotated[bool, Field(description="Give each paper's whole abstract.")] = False,
+        like: Annotated[
+            Text | None, Field(description="In place of a query: a paper's id, DOI or title.")
+        ] = None,
+        by: Literal["both", "words", "meaning"] = "both",
+        since: Annotated[Date | None, Field(description="Only papers from then on.")] = None,
+        topic: Annotated[Text | None, Field(description="A topic's name, or part of it.")] = None,
     ) -> schemas.Found:
         """Find the papers of the user's corpus that are closest to a query, by words and meaning.
 
-        The closest are returned even if none is close, so read their passages.
+        The closest are returned even if none is close, so read their `closeness` and passages.
         """
-        if not (words := clean(query)):
-            raise UserError("The query is empty: give some words to search for.")
-        reviewer = self._reviewer()
-        result = reviewer.search(Query("query", "", words, _first_day(before), None), limit)
+        reviewer, day = self._reviewer(), _first_day(before)
+        until = str(day - timedelta(1)) if day else None
+        result = reviewer.search(Query(query, like, by, since, until, topic, limit))
         texts = reviewer.texts([paper.id for paper in result.papers]) if abstracts else {}
         papers = [dict(paper, text=texts.get(paper.id)) for paper in result.papers]
         return schemas.Found.model_validate(dict(result, papers=papers))
@@ -92,10 +97,10 @@ class Tools:
             ),
         ] = None,
     ) -> schemas.Reviews:
-        """Review one idea or manuscript: its forecast and the reasons, and the closest prior work.
+        """Review one idea or manuscript: its missing citations, prior work and forecast.
 
-        Each claim comes with passages that may have done it already. Report `searched`, `trust`
-        and any warnings with the result.
+        Each claim comes with passages that may have done it already. Report `searched`, `age`,
+        `trust`, any `retracted` papers and any warnings with the result.
         """
         if draft and not file:
             read = ReadDrafts(_read([draft]), [])
@@ -148,5 +153,5 @@ def _first_day(period: str | None) -> date | None:
     return read.start if read else None
 
 
-def _read(drafts: list[Draft]) -> list[Query]:
+def _read(drafts: list[Draft]) -> list[ReadDraft]:
     return read_drafts([draft.model_dump(exclude_none=True) for draft in drafts], _PLAIN)

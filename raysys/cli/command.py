@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 import typer
 
-from raysys.cli.help import CommandsByJob, UsualFlagsFirst, panel_of
+from raysys.cli.help import HELP_ALL, CommandsByJob, UsualFlagsFirst, panel_of
 from raysys.cli.options import flags_for, overrides_from
 from raysys.cli.show import dry_run
 from raysys.config.load import SettingsOverrides
@@ -38,11 +38,12 @@ class Commands(CommandsByJob):
 
 
 app = typer.Typer(
-    help="Forecast which research ideas are likely to matter, and train models to propose them.",
-    epilog="Start with `raysys forecast demo`. `raysys COMMAND --help` lists a command's flags.",
+    help="Review drafts against a field's papers, and forecast which ideas will matter.",
+    epilog="Start with `raysys forecast demo`. `raysys COMMAND --help` lists its flags.",
     cls=Commands,
     no_args_is_help=True,
     add_completion=False,
+    rich_markup_mode=None,
     pretty_exceptions_enable=False,
 )
 
@@ -82,17 +83,19 @@ class Command:
         flags = flags_for([*read, *self.settings])
 
         def run(**arguments: Any) -> None:
+            del arguments[HELP_ALL.name]
             values = {setting: arguments.pop(flag.key) for setting, flag in flags.items()}
             given = {k: v for k, v in values.items() if v is not None and v is not False}
             self._run(given, arguments)
 
         parameters = list(inspect.signature(self.work).parameters.values())[1:]
         parameters += [flag.parameter(panel_of(setting)) for setting, flag in flags.items()]
+        parameters.append(HELP_ALL)
         vars(run).update(
             __signature__=inspect.Signature(parameters),
             __annotations__={parameter.name: parameter.annotation for parameter in parameters},
         )
-        alone = typer.Typer(add_completion=False)
+        alone = typer.Typer(add_completion=False, rich_markup_mode=None)
         alone.command(self.name, cls=UsualFlagsFirst, help=self.work.__doc__)(run)
         return typer.main.get_command(alone)
 
@@ -106,6 +109,8 @@ class Command:
             raise typer.Exit(_fail(error, as_json)) from None
         if as_json:
             print(json.dumps(result.to_json(), indent=2, allow_nan=False))
+        elif table := getattr(result, "csv", None):
+            print(table, end="")
         else:
             (dry_run if hasattr(result, "dry_run") else self.show)(result)
 

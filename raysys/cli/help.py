@@ -1,26 +1,46 @@
-"""The layout of `--help`: commands by job, and each command's usual flags first."""
+"""The layout of `--help`: one screen of commands by job, or of a command's usual flags."""
 
-from typing import Any
+from inspect import Parameter
+from typing import Annotated, Any
 
+import typer
 from typer.core import TyperArgument, TyperCommand, TyperGroup, TyperOption
 
 JOBS = {
-    "Map a field": ("forecast", "trends", "report"),
-    "Review a draft": ("review", "score"),
-    "Get ideas": ("ideate",),
-    "Train an ideator": ("align", "train-reward", "sft", "rl", "judge"),
-    "Use it from a browser or an agent": ("serve", "mcp"),
-    "Check the workspace and the machine": ("status", "doctor", "settings"),
-    "Experiment with FAME": ("sweep", "study"),
-    "Run one step": ("ingest", "signals", "embed", "graph", "backtest", "fit", "sample", "extract"),
+    "Review a draft": {
+        "review": "Missing citations, closest prior work and a forecast",
+        "score": "Rank drafts by their forecast of citations",
+        "search": "Find papers by words, by meaning or like another",
+    },
+    "Map a field": {
+        "forecast": "Read a field's papers, and learn what gets cited",
+        "update": "Add its new papers",
+        "trends": "Show which topics are rising or fading",
+    },
+    "Get ideas": {
+        "ideate": "Propose ideas for a research goal",
+        "align": "Train a model that proposes ideas",
+    },
+    "Use it from a browser or an agent": {
+        "serve": "Serve a page and an HTTP API",
+        "mcp": "Offer search and review to an agent",
+    },
 }
-"""A command that is not listed comes at the end of the last job."""
+OTHERS = {
+    "Inspect": ("status", "report", "doctor", "settings"),
+    "Experiment": ("sweep", "study"),
+    "Train by steps": ("sample", "extract", "pick-prompt", "train-reward", "sft", "rl", "judge"),
+    "Map by steps": (),
+}
+"""These are only named. The last has every command that is not listed."""
+WIDTH = 80
 
 _PAID = ("--llm", "--max-cost", "--dry-run")
 _USUAL = {
     "forecast": ("--field", "--since", "--until", "--limit", "--counted-on", "--column"),
     "ingest": ("--field", "--since", "--until", "--limit", "--counted-on", "--column"),
-    "review": _PAID,
+    "review": ("--llm",),
+    "update": ("--counted-on", "--max-cost"),
     "ideate": _PAID,
     "align": ("--counted-on", "--preset", "--steps", "--judge", "--max-cost", "--dry-run"),
     "train-reward": ("--size", "--split", "--pairs"),
@@ -42,7 +62,7 @@ _USUAL = {
     "pick-prompt": ("--judge", *_PAID),
 }
 """Shared flags that follow a command's own in its first panel."""
-_ALWAYS_USUAL = ("--workspace", "--json")
+_ALWAYS_USUAL = ("--workspace", "--json", "--help-all")
 _PANELS = {
     "Reading papers": ("ingest", "select", "shards", "services", "signals"),
     "Models": ("embed", "graph", "fit", "impact"),
@@ -63,17 +83,19 @@ def panel_of(setting: str) -> str:
 
 
 class CommandsByJob(TyperGroup):
-    def __init__(self, **arguments: Any) -> None:
-        super().__init__(**arguments)
-        job_of = {name: job for job, names in JOBS.items() for name in names}
-        listed = {name: self.commands[name] for name in job_of}
-        self.commands = listed | dict(self.commands)
-        for name, command in self.commands.items():
-            if isinstance(command, TyperCommand):
-                command.rich_help_panel = job_of.get(name, list(JOBS)[-1])
-
-    def get_params(self, ctx: Any) -> list[Any]:
-        return _with_metavars(super().get_params(ctx))
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        formatter.width = WIDTH
+        formatter.write_usage("raysys", "[--version] COMMAND ...")
+        formatter.write_text(self.help)
+        for job, commands in JOBS.items():
+            with formatter.section(job):
+                formatter.write_dl([(f"{name:8}", text) for name, text in commands.items()])
+        listed = {name for names in (*JOBS.values(), *OTHERS.values()) for name in names}
+        steps = [name for name in self.commands if name not in listed]
+        formatter.write_paragraph()
+        formatter.write_dl([(f"{job}:", ", ".join(OTHERS[job] or steps)) for job in OTHERS])
+        formatter.write_paragraph()
+        formatter.write_text(self.epilog)
 
 
 class UsualFlagsFirst(TyperCommand):
@@ -86,19 +108,41 @@ class UsualFlagsFirst(TyperCommand):
         for flag in first:
             options[flag].rich_help_panel = None
         self.params = [*positional, *({flag: options[flag] for flag in first} | options).values()]
-        # Typer's panel of arguments always shows their Python types, so they are put in the text.
-        for argument in positional:
-            argument.hidden = True
-            label = argument.metavar or str(argument.name).upper()
-            self.help = f"{self.help}\n\n{label}: {argument.help}"
 
-    def get_params(self, ctx: Any) -> list[Any]:
-        return _with_metavars(super().get_params(ctx))
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        formatter.width = WIDTH
+        arguments = [param for param in self.params if isinstance(param, TyperArgument)]
+        formatter.write_usage(f"raysys {self.name}", " ".join([*map(_usage, arguments), "[FLAGS]"]))
+        formatter.write_text(self.help)
+        panels: dict[str | None, list[tuple[str, str]]] = {None: []}
+        for param in self.params:
+            if isinstance(param, TyperArgument):
+                panels[None].append((_usage(param).strip("[.]"), param.help or ""))
+            elif isinstance(param, TyperOption):
+                takes = "" if param.is_flag else param.metavar or str(param.name).upper()
+                row = f"{', '.join(param.opts)} {takes}".strip(), param.help or ""
+                panels.setdefault(param.rich_help_panel, []).append(row)
+        for title, rows in panels.items():
+            if title is None or "all" in ctx.meta:
+                with formatter.section(title or "Usual flags"):
+                    formatter.write_dl(rows, col_max=22)
 
 
-def _with_metavars(parameters: list[Any]) -> list[Any]:
-    """Without a metavar, Typer would show an option's Python type."""
-    for option in parameters:
-        if isinstance(option, TyperOption) and option.metavar is None:
-            option.metavar = "" if option.is_flag else str(option.name).upper()
-    return parameters
+def _show_all(ctx: typer.Context, wanted: bool) -> None:
+    if wanted:
+        ctx.meta["all"] = True
+        print(ctx.get_help())
+        raise typer.Exit
+
+
+_ALL = typer.Option(
+    "--help-all", callback=_show_all, is_eager=True, help="List every flag.", rich_help_panel="Help"
+)
+HELP_ALL = Parameter(
+    "help_all", Parameter.KEYWORD_ONLY, default=False, annotation=Annotated[bool, _ALL]
+)
+
+
+def _usage(argument: TyperArgument) -> str:
+    name = (argument.metavar or str(argument.name).upper()) + "..." * (argument.nargs != 1)
+    return name if argument.required else f"[{name}]"

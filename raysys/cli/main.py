@@ -32,13 +32,15 @@ Title = Annotated[
     str | None, typer.Option(metavar="TEXT", help="The draft's title, in place of what is read.")
 ]
 Drafts = Annotated[str | None, typer.Option("--score", metavar="FILE", help="Drafts to rank.")]
+Bib = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the papers as BibTeX.")]
+AsCsv = Annotated[bool, typer.Option("--csv", help="Print CSV.")]
+Verbose = Annotated[bool, typer.Option("--verbose", help="Print all of it.")]
 
 _READING = ("ingest.columns", "ingest.date_order")
 _SHOWN: dict[str, Show] = {
     "signals": show.signals,
     "backtest": show.backtest,
     "model": show.fit,
-    "trends": show_trends.trends,
     "sweep": show.sweep,
     "study": show.study,
     "sample": show_training.sample,
@@ -125,15 +127,88 @@ def review(
         Path | None,
         typer.Option(metavar="FILE", help="Write the page here, not in the current folder."),
     ] = None,
+    against: Annotated[
+        str | None, typer.Option(metavar="OLD", help="An earlier version, or its review as JSON.")
+    ] = None,
+    bib: Bib = None,
+    as_csv: AsCsv = False,
+    verbose: Verbose = False,
 ) -> Any:
-    """Review manuscripts: what each is likely to be worth, why, and whether it has been done."""
+    """Find a manuscript's missing citations and closest prior work, and forecast its citations."""
     from raysys.pipeline import reviewing
     from raysys.workspace.remote import local_file
 
     if not (files or title or text):
         raise UserError("There is nothing to review: give a FILE, or --title and --text.")
     paths = list(map(local_file, files or ()))
-    return reviewing.review(call.workspace, call.overrides, paths, title, text, html)
+    reviewing.check_bib(bib)
+    old = local_file(against) if against else None
+    result = reviewing.review(call.workspace, call.overrides, paths, title, text, html, old)
+    if isinstance(result, reviewing.ReviewResult):
+        result.verbose = verbose
+        reviewing.export(result, bib, as_csv)
+    return result
+
+
+@command(show_review.search, "calls.max_cost", "set")
+def search(
+    call: Invocation,
+    words: Annotated[
+        list[str] | None, typer.Argument(metavar="QUERY", help="Words, a sentence or an abstract.")
+    ] = None,
+    like: Annotated[
+        str | None, typer.Option(metavar="PAPER", help="Find papers like this id, DOI or title.")
+    ] = None,
+    by: Annotated[str, typer.Option(metavar="words|meaning", help="Default: both.")] = "both",
+    since: Annotated[str | None, typer.Option(metavar="DATE", help="As 2019 or 2019-06.")] = None,
+    until: Annotated[str | None, typer.Option(metavar="DATE", help="The last date.")] = None,
+    topic: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A topic of `trends`, or a part of its name.")
+    ] = None,
+    count: Annotated[
+        int, typer.Option("-n", "--limit", metavar="N", help="Papers to give (default: 10).")
+    ] = 10,
+    bib: Bib = None,
+    as_csv: AsCsv = False,
+    verbose: Verbose = False,
+) -> Any:
+    """Find papers by words, by meaning, or like a given paper."""
+    from raysys.pipeline import reviewing
+    from raysys.review.queries import Query
+
+    query = Query(" ".join(words or ()), like, by, since, until, topic, count)
+    reviewing.check_bib(bib)
+    result = reviewing.search(call.workspace, call.overrides, query)
+    result.verbose = verbose
+    reviewing.export(result, bib, as_csv)
+    return result
+
+
+@command(show_trends.trends, stages=["trends"])
+def trends(call: Invocation, bib: Bib = None, as_csv: AsCsv = False) -> Any:
+    """Show the field's topics, and which of them are rising or fading."""
+    from raysys.forecast.trends.trends import TrendsResult
+    from raysys.pipeline import reviewing
+
+    reviewing.check_bib(bib)
+    result = _build(call, "trends")
+    if (bib or as_csv) and isinstance(result, TrendsResult):
+        result = reviewing.TrendsWithPapers.in_workspace(call.workspace, result)
+        reviewing.export(result, bib, as_csv)
+    return result
+
+
+@command(show_review.update, "ingest.counted_on", "calls.max_cost", *ON_RAY)
+def update(
+    call: Invocation,
+    sources: Annotated[
+        list[str] | None, typer.Argument(metavar="SOURCE", help="More files or queries to add.")
+    ] = None,
+) -> Any:
+    """Add the field's new papers, from its queries and files, and rebuild what rests on them."""
+    from raysys.pipeline import updating
+
+    return updating.update(call.workspace, call.overrides, sources or ())
 
 
 @command(show.score, *_READING, "ingest.counted_on", "calls.max_cost", "calls.dry_run", *SETTINGS)
@@ -162,7 +237,7 @@ def score(
     limit: Annotated[
         int | None, typer.Option(metavar="N", min=1, help="The most papers of that query.")
     ] = None,
-    as_csv: Annotated[bool, typer.Option("--csv", help="Print CSV.")] = False,
+    as_csv: AsCsv = False,
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write a .csv or .json file.")
     ] = None,

@@ -1,4 +1,4 @@
-"""Reviews in the terminal."""
+"""Reviews and searches in the terminal: one screen, unless `--verbose` asks for all."""
 
 from __future__ import annotations
 
@@ -6,130 +6,175 @@ import shutil
 import textwrap
 from typing import TYPE_CHECKING
 
-from raysys.cli.terminal import ending, say, table
+from raysys.cli.terminal import ending, say
+from raysys.notices import Kind, printable
 
 if TYPE_CHECKING:
-    from raysys.forecast.scoring.results import Score
-    from raysys.pipeline.reviewing import ReviewResult
-    from raysys.review.results import Claim, CorpusPaper, Review
+    from raysys.pipeline.reviewing import ReviewResult, SearchResult
+    from raysys.pipeline.updating import UpdateResult
+    from raysys.review.results import Changes, Claim, CorpusPaper, PriorWork, Review
 
-_WIDEST = 110
+_WIDEST = 80
+_MISSING, _CLOSEST, _DRAFTS, _CHANGED = 4, 3, 8, 2
 _VERDICTS = {"done": "Done", "partly": "Partly done", "not found": "Not found in these papers"}
+_REBUILT = {"embeddings": "the search", "graph": "the links", "model": "the forecast"}
 
 
 def review(result: ReviewResult) -> None:
-    ranked = result.best_first()
-    for draft in ranked:
-        number = f"{draft.rank}. " if draft.rank and len(ranked) > 1 else ""
-        _heading(number + (draft.title or "(no title)"))
-        _what_was_read(draft)
-        if draft.score:
-            _score(draft, draft.score, result.field)
-        _prior_work(draft, draft.searched or result.searched, result.llm)
-    if len(ranked) > 1:
-        _ranking([draft.score for draft in ranked if draft.score])
+    drafts, verbose = result.best_first(), result.verbose
+    if len(drafts) > 1 and not verbose:
+        _ranking(drafts)
+    else:
+        for draft in drafts:
+            _draft(draft, result)
     say("")
-    if result.trust:
-        _wrapped(result.trust, style="bold")
+    _wrapped(f"{result.searched if verbose else f'Compared with {result.field}.'} {result.age}")
+    if verbose and result.trust:
+        _wrapped(result.trust)
+    for notice in result.notices:
+        is_said = notice.kind == Kind.INPUT and notice.startswith("Read ") and len(drafts) == 1
+        if not is_said:
+            _wrapped(f"Note: {notice}", style="yellow")
+    ending(result.model_copy(update={"notices": []}), {"BibTeX": result.bib})
+
+
+def search(result: SearchResult) -> None:
+    if result.papers and all(paper.closeness == "nothing close" for paper in result.papers):
+        say("Nothing is close. These are the nearest.", "bold")
+    for number, paper in enumerate(result.papers, 1):
+        _prior_work(paper, f"{number:>2}. ", result.verbose)
+        _wrapped(paper.id, "    ", "dim", lines=1)
+    if not result.papers:
+        say("Nothing was found.", "bold")
+    _wrapped(result.searched)
+    ending(result, {"BibTeX": result.bib})
+
+
+def update(result: UpdateResult) -> None:
+    change = f"Added {result.added:,}" if result.added >= 0 else f"Took out {-result.added:,}"
+    _wrapped(f"{change}: {result.field} has {result.papers:,} papers.", style="bold")
+    rebuilt = ", ".join(_REBUILT.get(name, f"the {name}") for name in result.rebuilt)
+    _wrapped(f"Rebuilt {rebuilt}." if rebuilt else "Everything was up to date.")
     ending(result)
 
 
-def _what_was_read(review: Review) -> None:
-    references = f"{review.references:,} references, {review.references_found:,} in the corpus"
-    facts = [f"Read from {review.origin}" if review.origin else f"Draft {review.id}"]
-    facts += [f"{len(review.abstract.split()):,} words" if review.abstract else "a title alone"]
-    _wrapped("; ".join([*facts, references if review.references else "no references"]) + ".")
-    for remark in review.remarks:
-        _wrapped(remark, style="yellow")
-    if any(sentence.effect is not None for sentence in review.sentences):
-        _wrapped("Beside each sentence is its effect: the score, less the score without it.")
-        for sentence in review.sentences:
-            _wrapped(
-                sentence.text, f"{'' if sentence.effect is None else _signed(sentence.effect):>7}  "
-            )
-    elif review.abstract:
-        _wrapped(review.abstract, "  ")
+def _ranking(drafts: list[Review]) -> None:
+    _wrapped(f"{len(drafts):,} drafts, by their forecast of citations", style="bold")
+    for draft in drafts[:_DRAFTS]:
+        score = draft.score.percentile if draft.score else None
+        figure = "not scored" if score is None else f"percentile {score:.0f}"
+        _line(draft.title or draft.abstract, f" ({figure})", f"{draft.rank or '-':>3}. ", "bold")
+        doubts = [f"Cites a retracted paper: {paper.title}" for paper in draft.retracted]
+        doubts += [warning.message for warning in draft.warnings]
+        doubts += [
+            f"Very close: {p.title}" for p in draft.prior_work if p.closeness == "very close"
+        ]
+        for doubt in doubts[:1]:
+            _wrapped(doubt, "     ", "yellow", lines=1)
+        for paper in [] if draft.outside else draft.missing[:1]:
+            _line(f"Missing: {paper.title}", f" ({paper.year})", "     ")
+    if len(drafts) > _DRAFTS:
+        say(f"The page has the other {len(drafts) - _DRAFTS:,}, and each one's review.")
 
 
-def _score(review: Review, score: Score, field: str) -> None:
-    from raysys.forecast.scoring.results import SCORED_ON
-    from raysys.report.figures import WARNING_LABELS, standing
+def _draft(draft: Review, result: ReviewResult) -> None:
+    from raysys.report.review import what_was_read
 
-    shown = standing(score)
-    spread = f" ({shown.spread})" if shown.spread else ""
-    among = f"percentile {shown.percentile}{spread} among recent papers of {field}"
-    _heading(f"Score {shown.score}: {among}" if shown.score else "Not scored")
-    for warning in review.warnings:
-        quoted = f' "{warning.sentence}"' if warning.sentence else ""
-        label = f"Warning, {WARNING_LABELS[warning.kind].lower()}: "
-        _wrapped(f"{label}{warning.message}{quoted}", style="yellow")
-    if not shown.score:
+    verbose = result.verbose
+    _wrapped(draft.title or draft.abstract, style="bold", lines=2)
+    _wrapped(" ".join([what_was_read(draft), *draft.remarks]))
+    for paper in draft.retracted:
+        _wrapped(f"It cites a retracted paper: {paper.title} ({paper.year}).", style="bold red")
+    for warning in draft.warnings:
+        _wrapped(f"Warning: {warning.message}", style="yellow")
+    if draft.changes and not verbose:
+        _changes(draft.changes, draft, _CHANGED)
         return
-    sentences = [f"Scored on {SCORED_ON[score.basis]}."]
-    if shown.top_half:
-        sentences.append(
-            f"Of past papers with such a score, {shown.top_half} ended in the top half by impact, "
-            f"and {shown.top_tenth} in the top tenth."
-        )
-    _wrapped(" ".join([*sentences, *score.remarks]))
-    _wrapped("Its parts are the model's reasons, not advice to add words:")
-    for reason in review.reasons:
-        _wrapped(f"{reason.part.capitalize()}. {reason.detail}", f"{_signed(reason.effect):>7}  ")
-    for kind, papers in (("well", review.well_cited), ("little", review.little_cited)):
-        if papers:
-            say(f"It resembles these recent papers, {kind} cited for their age:")
-        for paper in papers:
-            _wrapped(_named(paper), "  - ")
+    if verbose or not draft.outside:
+        _missing(draft, verbose)
+        _heading("Closest earlier work" if draft.prior_work else "No earlier work was found.")
+        for paper in draft.prior_work[: None if verbose else _CLOSEST]:
+            _prior_work(paper, " - ", verbose)
+    if claims := [claim for claim in draft.claims if verbose or result.llm]:
+        _heading("Claim by claim" + (f", with the verdicts of {result.llm}" if result.llm else ""))
+    for claim in claims:
+        _claim(claim, verbose)
+    _forecast(draft, verbose)
+    if draft.changes:
+        _changes(draft.changes, draft, None)
+    if verbose:
+        _wrapped(draft.searched or "")
+        say("")
 
 
-def _prior_work(review: Review, searched: str, llm: str | None) -> None:
-    _heading("Has it been done?")
-    _wrapped(searched)
-    for number, paper in enumerate(review.prior_work, 1):
-        _paper(paper, f"{number:>3}. ", paper.passage, paper.cited)
-    if not review.prior_work:
-        say("Nothing was found in these papers.")
+def _missing(draft: Review, verbose: bool) -> None:
+    shown = draft.missing[: None if verbose else _MISSING]
+    if shown:
+        rest = f" ({len(shown)} of {len(draft.missing)}; the page has all)"
+        _heading("Papers that it may need to cite" + rest * (len(shown) < len(draft.missing)))
+    for number, paper in enumerate(shown, 1):
+        _paper(paper, f"{number:>2}. ", "", verbose)
+        place = textwrap.shorten(paper.section or "", 28, placeholder="...")
+        passage = f'{f"In {place}" if place else "At"}: "{paper.passage}"'
+        _wrapped(passage, "    ", lines=3 if verbose else 1)
+        _wrapped(paper.reason, "    ", "dim")
+        if verbose:
+            _wrapped(f'It says: "{paper.sentence}"', "    ", "dim")
+
+
+def _forecast(draft: Review, verbose: bool) -> None:
+    from raysys.report.review import forecast_sentence
+
+    if not (draft.score and draft.score.rank):
         return
-    _heading("Claim by claim" + (f", with the verdicts of {llm}" if llm else ""))
-    for claim in review.claims:
-        _claim(claim)
+    say("")
+    _wrapped(forecast_sentence(draft.score))
+    if verbose:
+        _wrapped(" ".join([*draft.score.remarks, "These parts add up to its score:"]))
+        for reason in draft.reasons:
+            _wrapped(f"{reason.part.capitalize()}. {reason.detail}", f"{reason.effect:+z7.2f}  ")
 
 
-def _claim(claim: Claim) -> None:
-    _wrapped(claim.text, "* ", "cyan")
-    if verdict := claim.verdict:
-        say(f"  {_VERDICTS[verdict.verdict]}", style="bold")
-        if verdict.paper:
-            _paper(verdict.paper, "   by ", verdict.quote)
-    elif claim.dropped:
-        _wrapped(f"No verdict. {claim.dropped}", "  ", "yellow")
-    for place, paper in enumerate(claim.prior_work):
-        _paper(paper, "    - ", None if place else paper.passage, paper.cited)
+def _changes(changes: Changes, draft: Review, most: int | None) -> None:
+    from raysys.report.review import changed_lists, score_change
+
+    _heading(f"Since {changes.against}")
+    _wrapped(score_change(changes, draft.score))
+    lists = changed_lists(changes)
+    for heading, items in lists.items():
+        say(f"{heading} ({len(items)})", "bold")
+        for item in items[:most]:
+            _wrapped(item, " - ", lines=most and 1)
+    if not lists:
+        say("Its claims, prior work and missing citations are the same.")
 
 
-def _paper(paper: CorpusPaper, lead: str, passage: str | None, cited: bool | None = None) -> None:
-    mark, indent = {True: " [cited]", False: " [NOT CITED]", None: ""}[cited], " " * len(lead)
-    _wrapped(_named(paper) + mark, lead)
-    if passage and passage != paper.title:
-        _wrapped(f'"{passage}"', indent, "dim")
+def _claim(claim: Claim, verbose: bool) -> None:
+    _wrapped(claim.text, " * ", "cyan", lines=None if verbose else 1)
+    if (verdict := claim.verdict) and verdict.paper:
+        _paper(verdict.paper, f"   {_VERDICTS[verdict.verdict]}: ", "", verbose)
+    elif verdict or claim.dropped:
+        _wrapped(_VERDICTS["not found"] if verdict else f"No verdict. {claim.dropped}", "   ")
+    for paper in claim.prior_work if verbose else ():
+        _prior_work(paper, "   - ", False)
+
+
+def _prior_work(paper: PriorWork, lead: str, verbose: bool) -> None:
+    cited = {True: "cited", False: "not cited", None: None}[paper.cited]
+    marks = filter(None, ["RETRACTED" * paper.retracted, paper.closeness, cited])
+    _paper(paper, lead, "".join(f", {mark}" for mark in marks), verbose)
+    if verbose and paper.passage != paper.title:
+        _wrapped(f'"{paper.passage}"', " " * len(lead), "dim")
+
+
+def _paper(paper: CorpusPaper, lead: str, marks: str, verbose: bool) -> None:
+    title, facts = paper.title or paper.id, f" ({paper.year}{marks})"
+    if not verbose:
+        _line(title, facts, lead)
+        return
+    _wrapped(title + facts, lead)
     if paper.url:
-        say(indent + paper.url, style="dim")
-
-
-def _ranking(scores: list[Score]) -> None:
-    from raysys.report.figures import RANKING, ranking_row
-
-    table("Drafts, best first", RANKING, [ranking_row(score, score.title) for score in scores])
-
-
-def _named(paper: CorpusPaper) -> str:
-    count = paper.citations
-    cited = "" if count is None else ", 1 citation" if count == 1 else f", {count:,} citations"
-    return f"{paper.title or paper.id} ({paper.year}{cited})"
-
-
-def _signed(value: float) -> str:
-    return f"{value:+z.2f}"
+        say(" " * len(lead) + paper.url, style="dim")
 
 
 def _heading(text: str) -> None:
@@ -137,10 +182,20 @@ def _heading(text: str) -> None:
     _wrapped(text, style="bold")
 
 
-def _wrapped(text: str, lead: str = "", style: str | None = None) -> None:
+def _line(text: str, facts: str, lead: str, style: str | None = None) -> None:
+    """One line, in which the text is cut so that the facts after it fit."""
+    room = max(_width() - len(lead + facts), 12)
+    text = printable(text)
+    say(lead + (text if len(text) <= room else f"{text[: room - 3].rstrip()}...") + facts, style)
+
+
+def _wrapped(text: str, lead: str = "", style: str | None = None, lines: int | None = None) -> None:
     """`lead` starts the first line, and the others are indented as far."""
-    width = min(max(shutil.get_terminal_size((_WIDEST, 0)).columns, 40), _WIDEST)
-    lines = textwrap.fill(
-        text, width, initial_indent=lead, subsequent_indent=" " * len(lead), break_on_hyphens=False
+    wrapper = textwrap.TextWrapper(
+        _width(), lead, " " * len(lead), break_on_hyphens=False, max_lines=lines, placeholder=" ..."
     )
-    say(lines, style)
+    say(wrapper.fill(printable(text)), style)
+
+
+def _width() -> int:
+    return min(max(shutil.get_terminal_size((_WIDEST, 0)).columns, 40), _WIDEST)

@@ -48,6 +48,7 @@ PAPERS = pa.schema(
         "aliases": pa.list_(pa.string()),  # see identifiers.py
         "repositories": pa.list_(pa.string()),  # those named in its source's comment
         "retracted": pa.bool_(),  # true or null; corpora of earlier releases lack the column
+        "authors": pa.list_(pa.string()),  # see authors.py; they lack this one too
     }
 )
 
@@ -81,6 +82,9 @@ RESTAGED = pa.schema(
         ("signals", pa.string()),  # what `signals` changed, as JSON
     ]
 )
+
+# What a bibliography prints of a paper, beside its title and year.
+IMPRINTS = pa.schema(map(STAGED.field, ["authors", "venue", "journals", "volume", "page"]))
 
 DROPPED = pa.schema(
     {

@@ -46,12 +46,7 @@ STAGES = {
         "Fit the model that scores drafts, on every paper.",
     ),
     "scores": Entry("raysys.forecast.scoring.scores:STAGE", "report --score FILE"),
-    "trends": Entry(
-        "raysys.forecast.trends.trends:STAGE",
-        "trends",
-        "Show the field's topics, and which of them are rising or fading.",
-        group="trends",
-    ),
+    "trends": Entry("raysys.forecast.trends.trends:STAGE", "trends", group="trends"),
     "sweep": Entry(
         "raysys.study.sweep:STAGE",
         "sweep",

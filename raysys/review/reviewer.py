@@ -1,40 +1,65 @@
 """Reviewing drafts against a workspace. It starts no Ray and writes nothing."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from datetime import date
 from functools import cached_property
-from itertools import repeat
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from raysys.corpus.clean.references import Resolver, index_of
-from raysys.corpus.clean.text import paper_text
-from raysys.corpus.drafts import Draft
+from raysys.corpus.clean.dates import Published, periods
+from raysys.corpus.clean.references import Resolver, index_of, title_keys
+from raysys.corpus.clean.text import clean, match_key, paper_text
+from raysys.corpus.drafts import BULK, Draft
+from raysys.corpus.drafts.records import counted
 from raysys.corpus.ingest.checks import MIN_PAPERS, can_be_fitted
 from raysys.corpus.schema import rows_in
 from raysys.errors import UserError
 from raysys.forecast.data.loading import Corpus
 from raysys.forecast.embeddings.embed import EmbeddingsSummary, local_encoder
-from raysys.forecast.embeddings.encoder import Encoder, ServedEncoder
+from raysys.forecast.embeddings.encoder import Encoder, ServedEncoder, TokenEncoder
 from raysys.forecast.library.links import link
-from raysys.forecast.library.search import Match, Search, best
-from raysys.forecast.library.store import Library, corpus_library, read_library, title_library
+from raysys.forecast.library.ranking import CitationRanking
+from raysys.forecast.library.search import NEIGHBOURS, Match, Search, best, standard
+from raysys.forecast.library.store import (
+    Library,
+    corpus_library,
+    imprints_of,
+    read_library,
+    title_library,
+    with_imprints,
+)
 from raysys.forecast.scoring.reasons import Explanation
-from raysys.forecast.scoring.scorer import FittedModel, open_model
+from raysys.forecast.scoring.scorer import OUTSIDE, FittedModel, open_model
+from raysys.forecast.screening.warnings import DraftWarning, WarningKind
 from raysys.notices import Kind, Notice
-from raysys.review.claims import claims_of
-from raysys.review.results import Claim, CorpusPaper, PriorWork, Review, Reviews, SearchResults
+from raysys.review.claims import claims_in
+from raysys.review.missing import DISTINCT_TITLE, MOST_PASSAGES, Suggester, Suggestion
+from raysys.review.queries import Query
+from raysys.review.results import (
+    BodyParagraph,
+    Claim,
+    CorpusPaper,
+    MissingCitation,
+    PriorWork,
+    Review,
+    Reviews,
+    SearchResults,
+)
 from raysys.runtime.progress import progress
-from raysys.stats import Vectors, unit
+from raysys.stats import Indices, Vectors, unit
 from raysys.workspace.manifest import Manifest
 from raysys.workspace.migrations.scoring import stands_alone
 from raysys.workspace.store import Workspace
 
 FOR_A_DRAFT, FOR_A_CLAIM = 10, 3
-DISTINCT_TITLE = 25
-"""The fewest letters in a title that no other paper is likely to have."""
-_QUIET_DRAFTS = 5
+_QUIET_DRAFTS, _DEPTH_IN_BULK, _SUBJECTS, _FRESH_DAYS = 5, 8, 3, 60
+_IN_BULK = f"Among over {BULK} drafts each gets a quicker search: review one alone for the best."
+
+__all__ = ["DISTINCT_TITLE", "Reviewer", "sources"]
 
 
 def sources(workspace: Workspace) -> list[Manifest]:
@@ -75,6 +100,7 @@ class Reviewer:
             self._notices = self._notices + [n for n in papers.notices if n.kind == Kind.PARTIAL]
         self._synthetic = any(notice.kind == Kind.SYNTHETIC for notice in self._notices)
         self.searcher = Search(self.library)
+        self._topics = self.model.summary.topics if self.model else []
 
     def review(self, drafts: Sequence[Draft]) -> Reviews:
         reviews, model = [], self.model
@@ -85,7 +111,10 @@ class Reviewer:
                 advance(1)
         return Reviews(
             field=self._field,
-            searched=self._searched(len(self.library.papers), self.library.vectors is not None),
+            about=self._about(),
+            age=self._age(),
+            reviewed_on=date.today(),
+            searched=self._searched(self._first(), self._means(self.library.vectors is not None)),
             trust=model.trust if model else None,
             caveats=model.caveats if model else [],
             llm=None,
@@ -96,7 +125,7 @@ class Reviewer:
     @property
     def skimmed(self) -> str:
         """What `skim` searches, as a sentence."""
-        return self._searched(len(self.library.papers), self.reads_meaning, by_links=False)
+        return self._searched(self._first(), ["words", "meaning"][: 1 + self.reads_meaning])
 
     @property
     def reads_meaning(self) -> bool:
@@ -113,22 +142,49 @@ class Reviewer:
         return self._prior_work(list(dict.fromkeys(rows))[:count], match)
 
     def papers(self, rows: Sequence[int]) -> list[CorpusPaper]:
-        return list(map(self._described, self.library.read(rows).to_pylist()))
+        return list(map(self._described, rows, self.library.read(rows).to_pylist()))
 
     def rows(self, ids: Sequence[str]) -> list[int]:
         return list(rows_in(self.library.papers["id"], pa.array(ids, pa.string())).tolist())
 
-    def search(self, query: Draft, count: int) -> SearchResults:
-        """The papers closest to a text, from before its date if it has one."""
-        vector, encoder = self._embedded(query)
-        earlier, papers = self.searcher.papers_before(query.published), []
-        if earlier:
-            match = self.searcher.match(query.text, vector, earlier, encoder)
-            papers = self._prior_work(self.searcher.closest(match, match, count), match)
-        searched = self._searched(earlier, vector is not None, by_links=False)
+    def search(self, query: Query) -> SearchResults:
+        papers, text, vectors = self.library.papers, clean(query.text), self.library.vectors
+        allowed = query.allows(papers, self._topics)
+        vector = encoder = None
+        if query.like:
+            row = self._row_named(query.like)
+            [text] = self.texts([papers["id"][row].as_py()]).values()
+            vector, allowed[row] = None if vectors is None else vectors[row], False
+        elif query.by != "words":
+            vector, encoder = self._embedded(Draft("query", "", text, None, None))
+        if query.by == "meaning" and vector is None:
+            raise UserError("A search by meaning needs vectors of text: run `raysys embed`.")
+        vector = None if query.by == "words" else vector
+        match = self.searcher.match(text, vector, len(papers), encoder)
+        means = ["words", "meaning"][: 1 + (vector is not None)]
+        if query.by == "meaning":
+            match = replace(match, closeness=standard(match.similarity), wording=None)
+            means = ["meaning"]
+        rows = np.flatnonzero(allowed)
+        closest = self.searcher.found(match, rows, query.count) if len(rows) else []
+        if query.count > NEIGHBOURS:  # or each paper would be encoded to choose its sentence
+            match = replace(match, wording=None)
         return SearchResults(
-            field=self._field, searched=searched, papers=papers, notices=self._notices
+            field=self._field,
+            searched=self._searched(rows, means, "is within those dates and topics"),
+            papers=self._prior_work(closest, match),
+            notices=[
+                n for n in self._notices if n.kind in (Kind.SYNTHETIC, Kind.PARTIAL, Kind.STALE)
+            ],
         )
+
+    def _row_named(self, name: str) -> int:
+        if (row := self.resolver.rows(pa.array([name.strip()]))[0]) < 0:
+            titles = title_keys(self.library.papers["title"])
+            row = rows_in(titles, pa.array([match_key(name) or name]))[0]
+        if row < 0:
+            raise UserError(f"The corpus has no paper '{name[:200]}': give its id, DOI or title.")
+        return int(row)
 
     def texts(self, ids: Sequence[str]) -> dict[str, str]:
         """The stored title and abstract of each of these papers."""
@@ -137,35 +193,23 @@ class Reviewer:
 
     def _review(self, draft: Draft, explained: Explanation | None, place: int) -> Review:
         vector, encoder = self._embedded(draft)
-        earlier, cited = self.searcher.papers_before(draft.published), self._cited(draft)
-        claims = [
-            Claim(text=text, prior_work=[], verdict=None)
-            for text in claims_of(draft.title, draft.abstract)
-        ]
-        prior_work = []
-        if earlier:
-            whole = self.searcher.match(draft.text, vector, earlier, encoder)
-            prior_work = self._prior_work(self.searcher.related(whole, FOR_A_DRAFT), whole, cited)
-            vectors = encoder.encode([claim.text for claim in claims]) if encoder else repeat(None)
-            for claim, claim_vector in zip(claims, vectors, strict=False):
-                match = self.searcher.match(claim.text, claim_vector, earlier, encoder)
-                rows = self.searcher.closest(match, whole, FOR_A_CLAIM)
-                claim.prior_work = self._prior_work(rows, match, cited)
-        score = explained and explained.score
-        limits = []
-        if earlier < len(self.library.papers):
-            limits.append("The draft is dated, so later papers were left out.")
-        if vector is None and self.library.vectors is not None:
-            limits.append("The corpus came with its own vectors, and the draft has none like them.")
-        searched = self._searched(earlier, vector is not None)
-        return Review(
+        earlier, matched = self.searcher.papers_before(draft.published), self.matched(draft)
+        cited = set(matched.values()) if draft.references else None
+        score = explained.score if explained else None
+        numbers = {entry: number for number, entry in enumerate(draft.references, 1)}
+        cited_papers = self.papers(sorted(cited or ()))
+        review = Review(
             id=draft.id,
             title=draft.title,
             abstract=draft.abstract,
             origin=draft.origin,
             remarks=list(draft.remarks),
             references=len(draft.references),
-            references_found=len(cited or ()),
+            references_found=len(cited_papers),
+            cited=[paper.id for paper in cited_papers],
+            retracted=[paper for paper in cited_papers if paper.retracted],
+            outside=bool(score and score.far and not cited),
+            missing=[],
             rank=score.rank if score else place,
             score=score,
             warnings=score.warnings if score else [],
@@ -173,43 +217,111 @@ class Reviewer:
             sentences=explained.sentences if explained else [],
             well_cited=self.papers(explained.well_cited if explained else []),
             little_cited=self.papers(explained.little_cited if explained else []),
-            searched=" ".join([*limits, searched]) if limits else None,
-            prior_work=prior_work,
-            claims=claims,
+            searched=self._searched_less(draft, earlier, vector is not None),
+            prior_work=[],
+            claims=[
+                Claim(text=text, section=section, prior_work=[], verdict=None)
+                for text, section in claims_in(draft).items()
+            ],
+            body=[
+                BodyParagraph(
+                    section=p.section, text=p.text, references=[numbers[c] for c in p.cites]
+                )
+                for p in draft.body
+            ],
         )
+        if earlier:
+            whole = self.searcher.match(draft.text, vector, earlier, encoder)
+            self._add_prior_work(review, draft, whole, cited, encoder)
+            review.missing = self._missing(self.suggester.suggest(draft, whole, matched, encoder))
+        return review
+
+    def _add_prior_work(
+        self,
+        review: Review,
+        draft: Draft,
+        whole: Match,
+        cited: set[int] | None,
+        encoder: Encoder | None,
+    ) -> None:
+        search, depth = self.searcher, _DEPTH_IN_BULK if draft.in_bulk else NEIGHBOURS
+        rows, twin = search.related(whole, FOR_A_DRAFT, depth), search.twin(whole, depth)
+        if draft.in_bulk:
+            whole = replace(whole, wording=None)
+        review.prior_work = self._prior_work(rows, whole, cited, twin)
+        # A server of vectors is never sent the body.
+        is_local = isinstance(encoder, TokenEncoder)
+        texts = [claim.text for claim in review.claims if is_local or not claim.section]
+        vectors = dict(zip(texts, encoder.encode(texts), strict=True)) if encoder and texts else {}
+        for claim in review.claims:
+            by_words = None if draft.in_bulk else encoder
+            match = search.match(
+                claim.text, vectors.get(claim.text), len(whole.closeness), by_words
+            )
+            rows = search.closest(match, whole, FOR_A_CLAIM)
+            claim.prior_work = self._prior_work(rows, match, cited)
+        if not self.model and whole.vector is not None:
+            review.outside = search.limits.is_outside(draft, bool(cited), whole.similarity.max())
+            review.warnings = [DraftWarning(WarningKind.FAR, OUTSIDE)] if review.outside else []
+        for paper in review.prior_work if review.outside else ():
+            paper.closeness = "nothing close"
 
     def _prior_work(
-        self, rows: list[int], match: Match, cited: set[int] | None = None
+        self, rows: list[int], match: Match, cited: set[int] | None = None, twin: int | None = None
     ) -> list[PriorWork]:
         return [
             PriorWork(
-                **dict(self._described(paper)),
+                **dict(self._described(row, paper)),
                 passage=self.searcher.passage(match, paper["title"], paper["abstract"]),
                 similarity=round(float(match.similarity[row]), 3),
                 cited=None if cited is None else row in cited,
+                closeness=self.searcher.closeness(match, row, twin),
             )
             for row, paper in zip(rows, self.library.read(rows).to_pylist(), strict=True)
             if match.similarity[row]  # by words alone, it has none in common
         ]
 
-    def _described(self, paper: dict[str, Any]) -> CorpusPaper:
+    def _missing(self, suggestions: list[Suggestion]) -> list[MissingCitation]:
+        papers = self.library.read([suggestion.row for suggestion in suggestions]).to_pylist()
+        return [
+            MissingCitation(
+                **dict(self._described(suggested.row, paper)),
+                passage=suggested.passage.text,
+                section=suggested.passage.section or None,
+                paragraph=suggested.paragraph,
+                sentence=self.searcher.passage(suggested.match, paper["title"], paper["abstract"]),
+                reason=suggested.reason,
+                closeness=suggested.closeness,
+            )
+            for suggested, paper in zip(suggestions, papers, strict=True)
+            if suggested.match.similarity[suggested.row]
+        ]
+
+    def _described(self, row: int, paper: dict[str, Any]) -> CorpusPaper:
         url = link(paper["id"], paper["doi"], paper["aliases"], paper["title"])
+        printed = ("id", "title", "citations", "venue", "volume", "page", "doi")
         return CorpusPaper(
-            id=paper["id"],
-            title=paper["title"],
+            **{name: paper[name] for name in printed},
             year=paper["published"].year,
-            citations=paper["citations"],
             url=None if self._synthetic else url,
+            authors=paper["authors"] or [],
+            retracted=bool(self.library.retracted[row]),
         )
 
-    def _cited(self, draft: Draft) -> set[int] | None:
-        if not draft.references:
-            return None
-        return set(self._resolver.rows(pa.array(draft.references)).tolist()) - {-1}
+    def matched(self, draft: Draft) -> dict[str, int]:
+        """The row of each reference that is a paper of the corpus."""
+        rows = self.resolver.rows(pa.array(draft.references)).tolist() if draft.references else []
+        return {entry: row for entry, row in zip(draft.references, rows, strict=True) if row >= 0}
 
     @cached_property
-    def _resolver(self) -> Resolver:
-        return self.model.resolver if self.model else Resolver(index_of(self.library.papers))
+    def resolver(self) -> Resolver:
+        return Resolver(index_of(self.library.papers))
+
+    @cached_property
+    def suggester(self) -> Suggester:
+        stored = self.model.folder / "library" if self.model else None
+        ranking = CitationRanking.of(self.library, self.searcher, stored)
+        return Suggester(self.library, self.searcher, ranking)
 
     def _embedded(self, draft: Draft) -> tuple[Vectors | None, Encoder | None]:
         """The draft's vector, and the encoder for its claims, unless it brought its own vector."""
@@ -232,29 +344,80 @@ class Reviewer:
         load = local_encoder(self._embeddings)
         return load() if load else None
 
-    def _searched(self, count: int, by_vectors: bool, by_links: bool = True) -> str:
-        library, elsewhere = self.library, "What was not found may have been done elsewhere."
-        if not count:
-            return f"No paper of {self._field} is early enough to be searched."
-        years = pc.min_max(pc.year(library.papers["published"][:count])).as_py()
-        span = " to ".join(map(str, dict.fromkeys(years.values())))
-        means = ["words", "meaning"] if by_vectors else ["words"]
-        if by_links and len(library.references[:count].flatten()):
-            means.append("their citations of each other")
-        by = f"{', '.join(means[:-1])} and {means[-1]}" if means[1:] else "words alone"
-        texts = "titles and abstracts" if library.details else "titles"
-        papers = f"{count:,} papers" if count > 1 else "1 paper"
-        return f"Searched the {texts} of {papers} of {self._field} ({span}), by {by}. {elsewhere}"
+    def _first(self, count: int | None = None) -> Indices:
+        return np.arange(len(self.library.papers))[:count]
+
+    def _means(self, by_vectors: bool) -> list[str]:
+        by_links = ["their citations of each other"] * bool(len(self.library.references.flatten()))
+        return [*["words", "meaning"][: 1 + by_vectors], *by_links]
+
+    def _searched_less(self, draft: Draft, earlier: int, has_vector: bool) -> str | None:
+        limits = {
+            "The draft is dated, so later papers were left out.": earlier < len(self._first()),
+            "The corpus came with its own vectors, and the draft has none like them.": (
+                not has_vector and self.library.vectors is not None
+            ),
+            f"Only {MOST_PASSAGES} paragraphs were searched with.": len(draft.body) > MOST_PASSAGES,
+            _IN_BULK: draft.in_bulk,
+        }
+        if not any(limits.values()):
+            return None
+        searched = self._searched(self._first(earlier), self._means(has_vector))
+        return " ".join([*(limit for limit, holds in limits.items() if holds), searched])
+
+    def _searched(
+        self, rows: Indices, means: list[str], wanted: str = "is early enough to be searched"
+    ) -> str:
+        if not len(rows):
+            return f"No paper of {self._field} {wanted}."
+        by = _with_and(means) if means[1:] else f"{means[0]} alone"
+        texts = "titles and abstracts" if self.library.details else "titles"
+        return (
+            f"Searched the {texts} of {counted(len(rows), 'paper')} of {self._field} "
+            f"({self._years(rows)}), by {by}. What was not found may have been done elsewhere."
+        )
+
+    def _years(self, rows: Indices) -> str:
+        years = pc.min_max(pc.year(self.library.papers["published"].take(rows))).as_py()
+        return " to ".join(map(str, dict.fromkeys(years.values())))
+
+    def _about(self) -> str:
+        papers = self.library.papers
+        noun = "synthetic paper" if self._synthetic else "paper"
+        about = f"{counted(len(papers), noun)} of {self._years(self._first())}"
+        if not self._topics:
+            return about
+        largest = best(np.bincount(papers["topic"][len(papers) // 2 :].to_numpy()), _SUBJECTS)
+        return f"{about}, on subjects such as {'; '.join(self._topics[n] for n in largest)}"
+
+    def _age(self) -> str:
+        newest = self.library.papers.slice(len(self.library.papers) - 1)
+        day = Published(newest["published"][0].as_py(), newest["precision"][0].as_py())
+        days = (date.today() - periods(newest)[1][0].item()).days
+        age = f"The newest paper is from {day}"
+        if days < _FRESH_DAYS or self._synthetic:
+            return f"{age}."
+        ago = counted(days // 365, "year") if days >= 730 else counted(days // 30, "month")
+        return f"{age}, {ago} ago: `raysys update` adds later ones."
+
+
+def _with_and(words: list[str]) -> str:
+    return f"{', '.join(words[:-1])} and {words[-1]}"
 
 
 def _library_of(model: FittedModel, manifest: Manifest, workspace: Workspace) -> Library:
-    """An earlier release's model has no library, but its corpus may still be beside it."""
+    """What an earlier release's model lacks may be in its corpus, if that is still beside it."""
+    imprints, papers, corpus = model.imprints, workspace.manifest("papers"), None
+    is_current = papers and not workspace.is_stale(manifest)
+    if imprints is None and papers and is_current and workspace.is_whole(papers):
+        corpus = Corpus(workspace, papers)
+        imprints = imprints_of(corpus)
+    listed = with_imprints(model.papers, imprints)
     if stands_alone(manifest):
-        return read_library(model.folder / "library", model.papers, model.vectors)
-    papers = workspace.manifest("papers")
-    if papers and not workspace.is_stale(manifest) and workspace.is_whole(papers):
-        return corpus_library(Corpus(workspace, papers), model.vectors)
-    return title_library(model.papers, model.vectors)
+        return read_library(model.folder / "library", listed, model.vectors)
+    if corpus:
+        return replace(corpus_library(corpus, model.vectors), papers=listed)
+    return title_library(listed, model.vectors)
 
 
 def _without_a_model(corpus: Corpus, vectors: Vectors | None) -> Iterator[Notice]:

@@ -2,14 +2,18 @@
 
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal
+from urllib.parse import urlsplit
 
 import pyarrow as pa
 
+from raysys.corpus.drafts import Draft
+from raysys.corpus.drafts.records import counted
 from raysys.forecast.library.word_vectors import WORD
 from raysys.llm.client import LlmClient
 from raysys.llm.prompts import Answer, Prompt, Question
 from raysys.llm.specs import Llm
 from raysys.notices import Kind, Notice
+from raysys.review.claims import claims_in
 from raysys.review.results import Claim, CorpusPaper, PriorWork, Review, Reviews, Verdict
 from raysys.review.reviewer import Reviewer
 
@@ -119,3 +123,16 @@ def stored_quote(quote: str, text: str) -> str | None:
             end = matches[start + len(wanted) - 1].end()
             return text[matches[start].start() : end + text.startswith(tuple(".?!)"), end)]
     return None
+
+
+def disclosure(drafts: Sequence[Draft], llm: Llm) -> Notice:
+    """Says what text the verdicts take, and where it goes."""
+    from_body = sum(bool(section) for draft in drafts for section in claims_in(draft).values())
+    host = urlsplit(str(llm.base_url)).netloc
+    place = "on this machine" if llm.is_on_this_machine else f"at {host}, off this machine"
+    return Notice(
+        Kind.SETTINGS,
+        f"For verdicts, {llm.model} ({place}) is sent each draft's title and abstract, "
+        f"{counted(from_body, 'sentence')} from introductions and conclusions, and the abstracts "
+        "of the closest papers. The rest of the text and the references are not sent.",
+    )

@@ -9,6 +9,7 @@ from fastapi.responses import HTMLResponse
 from fastapi.security import HTTPBearer
 from starlette.exceptions import HTTPException
 
+from raysys.config.advice import on_page
 from raysys.errors import UserError
 from raysys.pipeline.served import FORECAST, REVIEW, Stored
 from raysys.report.overview import Overview, overview
@@ -90,7 +91,7 @@ def _scoring(service: Service) -> APIRouter:
 
     @routes.post("/review", response_model=schemas.Reviewed, responses=_PAGE)
     async def review(body: schemas.Papers, form: _Format = "json") -> Response:
-        """Gives each draft's score, its reasons and prior work, as `raysys review` does."""
+        """Gives each draft's missing citations, prior work and score, as `raysys review` does."""
         return await _reviewed(await service.drafts(REVIEW, body), form)
 
     @routes.post("/review/file", response_model=schemas.Reviewed, responses=_PAGE)
@@ -160,4 +161,4 @@ async def _refused(request: Request, error: Exception) -> Response:
         elif request.headers.get("content-type", "").startswith("multipart/"):
             remedy = "send JSON here, and files to /v1/review/file"
         return reply({"error": f"At {place}: {first['msg']}; {remedy}."}, 422)
-    return reply({"error": str(error)}, 422)
+    return reply({"error": on_page(str(error))}, 422)

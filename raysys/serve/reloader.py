@@ -8,6 +8,7 @@ from typing import Any
 
 from starlette.exceptions import HTTPException
 
+from raysys.config.advice import on_page, reworded
 from raysys.config.settings import Settings
 from raysys.errors import UserError
 from raysys.notices import Kind, Notice
@@ -96,8 +97,10 @@ class ModelReloader:
             if len(requests) > 1:
                 return [self.answer_all([request])[0] for request in requests]
             if isinstance(error, UserError):
-                return [HTTPException(422, str(error))]
+                return [HTTPException(422, on_page(str(error)))]
             _log.exception("The %s model failed", self._name)
             return [HTTPException(500, f"The {self._name} model failed: see the server's log.")]
+        for result in results:
+            result.notices = reworded(result.notices, on_page)
         notices = [Notice(Kind.STALE, self._error)] if self._error else []
         return [Answer(result, version).with_notices(notices) for result in results]

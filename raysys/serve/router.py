@@ -31,6 +31,7 @@ class ModelRouter:
         self.workspace, self.settings, self._handles = workspace, settings, handles
         self.ideates_by_llm = bool(named_llm(settings))
         self.waiting = Counter[str]()
+        self.progress: dict[str, tuple[int, int]] = {}
         commands = TRAINED_BY | ({IDEATE: TRAINED_BY[REVIEW]} if self.ideates_by_llm else {})
         self.models = {
             name: Model(name=name, command=f"raysys {command}")
@@ -81,15 +82,20 @@ class ModelRouter:
             raise answer
         return answer
 
-    async def ask_in_slices(self, name: str, items: Sequence[Any]) -> Answer:
+    async def ask_in_slices(self, name: str, items: Sequence[Any], ticket: str = "") -> Answer:
         """Gives the answer that one version of the model gives to all of `items` at once.
 
         A small request so waits for one slice of a large one, and work stops if its client leaves.
+        A client that gives a `ticket` can follow its `progress`.
         """
         size = 1 if name == REVIEW else SLICE
         whole = await self.ask(name, items[:size])
         for start in range(size, len(items), size):
-            part = await self.ask(name, items[start : start + size])
+            self.progress[ticket] = start, len(items)
+            try:
+                part = await self.ask(name, items[start : start + size])
+            finally:
+                self.progress.pop(ticket, None)
             if part.version != whole.version:  # replicas may differ while a model is replaced
                 return await self.ask(name, items)
             if name == REVIEW:

@@ -31,12 +31,14 @@ class Service:
         papers = [paper.model_dump(exclude_none=True) for paper in body.papers]
         return await self._answer(model, len(papers), lambda: read_drafts(papers, _PLAIN))
 
-    async def upload(self, model: str, upload: Upload) -> tuple[Answer, ReadDrafts]:
+    async def upload(
+        self, model: str, upload: Upload, ticket: str = ""
+    ) -> tuple[Answer, ReadDrafts]:
         """The model's answer, and what was read."""
         self.router.require(model)
         with self.router.admitting("uploads", 1, _MOST_UPLOADS):
             read = await read_upload(upload)
-        return await self._answer(model, len(read.drafts), lambda: read.drafts), read
+        return await self._answer(model, len(read.drafts), lambda: read.drafts, ticket), read
 
     def trends(self) -> schemas.FieldTrends:
         """The stored trends. Those of an earlier corpus are still given, with a notice."""
@@ -71,8 +73,10 @@ class Service:
             wanted = min(wanted, settings.ideate.samples)
         return IdeateRequest(text, wanted, sample_count(settings, text, wanted), body.seed)
 
-    async def _answer(self, model: str, size: int, read: Callable[[], Iterable[Any]]) -> Answer:
+    async def _answer(
+        self, model: str, size: int, read: Callable[[], Iterable[Any]], ticket: str = ""
+    ) -> Answer:
         self.router.require(model)
         with self.router.admitting(model, size):
             items = await asyncio.to_thread(lambda: list(read()))
-            return await self.router.ask_in_slices(model, items)
+            return await self.router.ask_in_slices(model, items, ticket)

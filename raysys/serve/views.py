@@ -14,6 +14,7 @@ from raysys.forecast.scoring.results import Score, best_first
 from raysys.ideate.data.labels import CLASSES
 from raysys.pipeline.served import FORECAST, REVIEW, Stored
 from raysys.report import tables
+from raysys.report.bibliography import bibtex, papers_csv, papers_to_cite
 from raysys.report.export import scores_csv
 from raysys.report.overview import overview
 from raysys.report.review import review_page, review_view
@@ -53,14 +54,19 @@ def views(service: Service) -> APIRouter:
         return await asyncio.to_thread(_review, service, answer, ReadDrafts([], []), None)
 
     @routes.post("/review/file")
-    async def review_file(files: schemas.FilesForm) -> Response:
+    async def review_file(files: schemas.FilesForm, ticket: str = "") -> Response:
         upload = await Upload.of(files)
         try:
-            answer, read = await service.upload(REVIEW, upload)
+            answer, read = await service.upload(REVIEW, upload, ticket)
         except NeedsAnswer as error:
             question = _render("question", error=error, kind=type(error).__name__, upload=upload)
             return reply({"parts": {"read": question}})
         return await asyncio.to_thread(_review, service, answer, read, upload)
+
+    @routes.post("/review/progress")
+    async def review_progress(ticket: str) -> Response:
+        done, drafts = service.router.progress.get(ticket, (0, 0))
+        return reply({"step": f"Reviewed {done:,} of {drafts:,} drafts" if done else None})
 
     @routes.post("/reward")
     async def reward(body: schemas.Pairs) -> Response:
@@ -90,6 +96,8 @@ def _review(service: Service, answer: Answer, read: ReadDrafts, upload: Upload |
     downloads = {
         "review.html": review_page(whole.result),
         "review.json": json.dumps(whole.to_json(), indent=2),
+        "papers.bib": bibtex([paper for _, paper in papers_to_cite(reviews)]),
+        "papers.csv": _UTF8_MARK + papers_csv(papers_to_cite(reviews)),
     }
     if scores:
         downloads["scores.csv"] = _UTF8_MARK + scores_csv(list(map(asdict, scores)))

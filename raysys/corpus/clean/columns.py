@@ -37,6 +37,8 @@ _USUAL_NAMES = {
     "venue": "venue, source title, journal, so, publication title, conference, booktitle,"
     " source title anthology title, journal book, journal name, journal title,"
     " primary location source display name, host venue display name, source display name",
+    "authors": "author full names, af, authors, author, au, author names, author s, authorships,"
+    " authorships author display name, creators",
     "doi": "doi, di",
     "pmid": "pmid, pubmed id, pm, ids pmid",
     "arxiv": "arxiv id, arxiv",

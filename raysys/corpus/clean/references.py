@@ -11,6 +11,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from raysys.corpus.clean.authors import family_name
 from raysys.corpus.clean.identifiers import arxiv_id, arxiv_id_in, is_preprint_doi
 from raysys.corpus.clean.text import MISSING, clean, match_key, shortens
 from raysys.corpus.clean.values import DOI, as_token
@@ -31,6 +32,9 @@ _TYPED_PIECE = re.compile(
     r"| (?=arXiv|doi:|DOI|https?:|In:? )"
 )
 _NUMBER = re.compile(r"(v|vol\.?|p|pp?\.|art\. no\.|article)? ?([a-z]?\d+)(?: ?[-\u2013(].*)?\.?")
+_TYPED_NUMBER = re.compile(r"(?<![\w\u2013-])[a-z]?\d+\b")
+_SURNAME = re.compile(r"\b[^\W\d_a-z][^\W\d_A-Z][\w'-]*")
+_TITLE_WORDS = re.compile(r"(?:\b[^\W\d_]{2,}[ -]){2}(?!and|et )[a-z]{3,}|(?:\b[^\W\d_]{2,} ){6}")
 _DOUBTFUL_DOI = r"10\.\d{4,9}/(?:.*10\.\d{4,9}/|\S*[]')}>])"
 _PLAIN_IDS = re.compile(r"[!-~]+")
 _LONGEST_BLANK = max(map(len, MISSING))
@@ -103,10 +107,10 @@ def title_keys(titles: pa.ChunkedArray) -> pa.ChunkedArray:
 
 
 def index_of(papers: pa.Table) -> pa.Table:
-    """Builds a `Resolver`'s index for stored papers, which are found by id, DOI or title."""
+    """Builds a `Resolver`'s index for stored papers, which may have the columns of `IMPRINTS`."""
     if "title_key" not in papers.column_names:
         papers = papers.append_column("title_key", title_keys(papers["title"]))
-    return conform(papers, pa.schema(map(STAGED.field, INDEX_COLUMNS)))
+    return conform(papers, pa.schema(map(STAGED.field, [*INDEX_COLUMNS, "authors"])))
 
 
 class _Entry(NamedTuple):
@@ -114,6 +118,8 @@ class _Entry(NamedTuple):
     year: int
     doi: str | None
     journals: list[str]
+    authors: list[str]
+    volume: str | None
 
 
 class Resolver:
@@ -194,12 +200,23 @@ class _Prose:
             for start in bounds
         }
         prefixes = pc.utf8_slice_codeunits(index["title_key"], 0, _PREFIX)
-        possible = pc.or_(pc.is_in(prefixes, pa.array(starts)), index["volume"].is_valid())
+        possible = index["volume"].is_valid()
+        if not exported:
+            numbers = pa.array(set(_TYPED_NUMBER.findall(" ".join(texts).lower())), pa.string())
+            possible = pc.is_in(index["page"].cast(pa.string()), numbers)
+            if "authors" in index.column_names:
+                possible = pc.or_(possible, _first_author_in(index["authors"], texts))
+        possible = pc.or_(pc.is_in(prefixes, pa.array(starts)), possible)
         index = index.append_column("row", [np.arange(len(index))]).filter(possible)
         self._titles: dict[str, list[_Entry]] = {}
         self._locations: dict[tuple[int, str, str], list[_Entry]] = {}
+        self._authors: dict[tuple[str, int], list[_Entry]] = {}
         for paper in index.sort_by("id").to_pylist():
-            entry = _Entry(paper["row"], paper["published"].year, paper["doi"], paper["journals"])
+            imprint = paper["journals"] or [], paper.get("authors") or [], paper["volume"]
+            entry = _Entry(paper["row"], paper["published"].year, paper["doi"], *imprint)
+            if entry.authors:
+                name = match_key(family_name(entry.authors[0]).rpartition(" ")[2])
+                self._authors.setdefault((name, entry.year), []).append(entry)
             location = entry.year, paper["volume"], paper["page"]
             self._locations.setdefault(location, []).append(entry)
             if len(paper["title_key"] or "") >= _PREFIX:
@@ -208,7 +225,8 @@ class _Prose:
 
     def match(self, text: str, doi: str | None) -> int:
         years = [int(year) for year in _YEAR.findall(text)]
-        for entry in self._by_title(text, years) + self._by_location(text, years):
+        by_imprint = self._by_location if self._exported else self._by_typed_imprint
+        for entry in self._by_title(text, years) + by_imprint(text, years):
             if not (doi and entry.doi and self._is_other_work(doi.rstrip(")"), entry.doi)):
                 return entry.row
         return -1
@@ -261,6 +279,53 @@ class _Prose:
             for entry in self._locations.get((year, volume[2], page), [])
             if any(_same_journal(piece, name) for piece in pieces for name in entry.journals)
         ]
+
+    def _by_typed_imprint(self, text: str, years: list[int]) -> list[_Entry]:
+        """Finds a paper by volume and page in any style, or else by authors, journal and year.
+
+        An issue may be two years later than the day on which its paper came out.
+        """
+        numbers = _TYPED_NUMBER.findall(text[-500:].lower())
+        names = list(map(match_key, _SURNAME.findall(text[:200])))
+        located = [
+            entry
+            for place, volume in enumerate(numbers)
+            for page in numbers[place + 1 : place + 4]
+            for year in {year - early for year in years for early in (-1, 0, 1, 2)}
+            for entry in self._locations.get((year, volume, page), [])
+            if _names_journal(text, entry) or _names_authors(names, entry.authors[:1])
+        ]
+        if located or _TITLE_WORDS.search(text):
+            return located
+        authored = [
+            entry
+            for year in set(years)
+            for entry in self._authors.get((next(iter(names), ""), year), [])
+            if not entry.volume and _names_journal(text, entry)
+            if _names_authors(names, entry.authors[: 1 if "et al" in text else 3])
+        ]
+        return authored if len(authored) == 1 else []
+
+
+def _first_author_in(authors: pa.ChunkedArray, texts: list[str]) -> pa.ChunkedArray:
+    """Marks the papers whose first author may be that of a reference with no title."""
+    untitled = (text for text in texts if not _TITLE_WORDS.search(text))
+    names = [name[0] for text in untitled if (name := _SURNAME.search(text))]
+    first = pc.binary_join(pc.list_slice(authors, 0, 1), "")
+    return pc.match_substring_regex(first, "|".join(names) or "^$").fill_null(False)
+
+
+def _names_authors(names: list[str], authors: list[str]) -> bool:
+    families = (family_name(author).rpartition(" ")[2] for author in authors)
+    return bool(authors) and all(match_key(family) in names for family in families)
+
+
+def _names_journal(text: str, entry: _Entry) -> bool:
+    """A journal's name ends at a number or a comma, and may follow an author's initials."""
+    pieces = [piece.split()[-10:] for piece in re.split(r"[,;:(\d]", text[-500:])]
+    endings = [" ".join(words[n:]) for words in pieces for n in range(len(words))]
+    cited = [ending for ending in endings if len(match_key(ending)) > 2]
+    return any(_same_journal(ending, name) for ending in cited for name in entry.journals)
 
 
 def _same_journal(cited: str, name: str) -> bool:

@@ -7,12 +7,14 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from raysys.config.advice import in_python
 from raysys.config.settings import IngestSettings
 from raysys.corpus.clean.columns import DraftColumnFinder, listed
 from raysys.corpus.clean.text import MAX_TEXT, clean, clean_abstract
 from raysys.corpus.drafts.records import CUT, Draft, ReadDrafts, check_count, counted
 from raysys.corpus.drafts.tables import Frame, read_table, rows_of
 from raysys.corpus.manuscripts import FORMATS, finding, read_manuscript
+from raysys.corpus.manuscripts.body import passages
 from raysys.corpus.manuscripts.manuscript import SourceFolder
 from raysys.corpus.readers import READERS, read_records
 from raysys.corpus.readers.record import as_records, suffix_of
@@ -23,6 +25,8 @@ from raysys.workspace.remote import local_file
 __all__ = ["Draft", "ReadDrafts", "is_table", "read_drafts", "read_drafts_with_notes"]
 
 MAX_DRAFTS = 100_000
+BULK = 10
+"""More drafts than this are `in_bulk`."""
 DRAFT_SUFFIXES = tuple(suffix for suffix in {**FORMATS, ".zip": "", **READERS} if suffix != ".gz")
 
 DraftSource = str | Path | Frame | Iterable[str | Path | Mapping[str, Any]]
@@ -40,7 +44,7 @@ def read_drafts(
     drafts, notices, _ = read_drafts_with_notes(source, settings, strict, most, title, text)
     for notice in notices:
         if notice.kind in (Kind.SKIPPED, Kind.CUT):
-            warnings.warn(notice, stacklevel=3)
+            warnings.warn(in_python(notice), stacklevel=3)
     return drafts
 
 
@@ -81,6 +85,8 @@ def read_drafts_with_notes(
             )
         title, text = reader.title or drafts[0].title, reader.text or drafts[0].abstract
         drafts[0] = replace(drafts[0], title=title, abstract=text)
+    if len(drafts) > BULK:
+        drafts[:] = [replace(draft, in_bulk=True) for draft in drafts]
     if cut := [draft.id for draft in drafts if CUT in draft.remarks]:
         message = f"The text of {counted(len(cut), 'draft')} was cut at {MAX_TEXT:,} characters"
         read.notices.append(Notice(Kind.CUT, f"{message}: {listed(cut)}."))
@@ -170,8 +176,14 @@ class _FileReader:
         elif paper.guessed and not self.text:
             remarks.append("Nothing in it is marked as the abstract, so its opening text is used.")
         title, abstract = self.title or paper.title, self.text or paper.abstract
-        references = tuple(paper.references)
-        draft = Draft(draft_id, title, abstract, None, None, references, path.name, tuple(remarks))
+        references = tuple(dict.fromkeys(entry.text for entry in paper.references))
+        body = tuple(passages(paper.paragraphs, paper.references, paper.abstract))
+        if not body and (references or folder.unread or not paper.abstract):
+            cause = "Its text cannot be read" if not paper.paragraphs else "No body was found in it"
+            remarks.append(f"{cause}, so a review goes by its abstract and references.")
+        draft = Draft(
+            draft_id, title, abstract, None, None, references, path.name, tuple(remarks), body=body
+        )
         message = (
             f"Read {name}: {f'the title {title!r}' if title else 'no title'}, an abstract of "
             f"{len(abstract.split()):,} words and {counted(len(references), 'reference')}."

@@ -8,6 +8,7 @@ import numpy as np
 import numpy.typing as npt
 
 from raysys.corpus.clean.text import MAX_TEXT, paper_text
+from raysys.corpus.manuscripts.body import Passage
 from raysys.errors import UserError
 from raysys.notices import Notice
 
@@ -37,6 +38,10 @@ class Draft:
     """What may have been misread or missed in its manuscript."""
     count: CitationCount | None = field(default=None, compare=False)
     """It has no say in the score."""
+    body: tuple[Passage, ...] = field(default=(), compare=False)
+    """The paragraphs of a manuscript. They have no say in the score either."""
+    in_bulk: bool = field(default=False, compare=False)
+    """Whether it is one of so many that each gets a quicker review."""
 
     def __post_init__(self) -> None:
         for name in ("title", "abstract"):

@@ -8,6 +8,7 @@ from raysys.config.settings import Settings
 from raysys.config.sources import Selection
 from raysys.corpus.clean.selection import day_range
 from raysys.corpus.ingest.building import REVISION, CorpusBuild
+from raysys.corpus.ingest.history import History, read_history, write_history
 from raysys.corpus.ingest.sources import find_sources, is_fetched
 from raysys.corpus.ingest.staging import check_columns
 from raysys.corpus.ingest.stored import StoredCorpus, ingest_settings
@@ -74,7 +75,11 @@ def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
         connect(context.settings.ray, workspace.root)
     with progress("Reading papers", quiet=corpus.needs_ray):
         outcome = corpus.run(folder)
-    before = workspace.manifest("papers")
+    before, stored = workspace.manifest("papers"), corpus.stored
+    if not corpus.sources.synthetic:
+        history = read_history(stored.manifest, stored.folder) if stored else History()
+        named = context.arguments.sources
+        write_history(folder, history, named, corpus.sources, _settings(context))
     if before and before.settings.get(SIGNALS_ASKED):
         text = "The corpus has changed: `raysys signals` adds its signals again."
         if corpus.stored:

@@ -23,7 +23,7 @@ from raysys.corpus.schema import (
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Outcome, Rows, content_key, digest, tally
 
-_NOT_IN_REST = ("abstract", "embedding", "references", "retracted", *PROVENANCE)
+_NOT_IN_REST = ("abstract", "embedding", "references", "retracted", "authors", *PROVENANCE)
 # Later stages depend on one facet each, so new counts do not cost new vectors or edges.
 FACETS = {
     "text": ["id", "text_key", "embedding"],
@@ -43,7 +43,8 @@ class Receipt(NamedTuple):
     def of_part(cls, papers: pa.Table) -> "Receipt":
         sizes = pc.list_value_length(papers["embedding"]).drop_null()
         digests = {facet: _digest(papers.select(columns)) for facet, columns in FACETS.items()}
-        # Added apart, so that a corpus with none retracted keeps the digest of earlier releases.
+        # Added apart, so that a corpus with neither keeps the digest of earlier releases.
+        digests["rest"] += _digest(papers.select(["id", "authors"]).drop_null())
         digests["rest"] += _digest(papers.select(["id"]).filter(papers["retracted"]))
         counts = Counter(
             papers=len(papers),

@@ -10,6 +10,7 @@ import yaml
 
 from raysys.corpus.manuscripts import manuscript
 from raysys.corpus.manuscripts.manuscript import MAX_FILE, SourceFolder, check_size, decoded
+from raysys.corpus.manuscripts.reference_list import Reference
 from raysys.corpus.readers import bibtex
 from raysys.corpus.readers.library import first_of
 from raysys.errors import UserError
@@ -20,7 +21,9 @@ _BIBTEX_PARTS = ("title", "subtitle", "journal journaltitle booktitle publisher"
 _LONGEST_PART = 1000
 
 
-def cited_entries(keys: Sequence[str], files: Sequence[Path], folder: SourceFolder) -> list[str]:
+def cited_entries(
+    keys: Sequence[str], files: Sequence[Path], folder: SourceFolder
+) -> list[Reference]:
     """Returns the cited entries, in the order of citing. The key `*` cites all."""
     files = list(dict.fromkeys(files))
     check_size(sum(file.stat().st_size for file in files), MAX_FILE, "of bibliography")
@@ -30,7 +33,8 @@ def cited_entries(keys: Sequence[str], files: Sequence[Path], folder: SourceFold
         is_csl = file.suffix.lower() in (".json", ".yaml", ".yml")
         entries = csl_entries(_csl(file)) if is_csl else _bibtex(decoded(file), set(wanted), folder)
         known = dict(entries) | known
-    return list(known.values()) if "*" in wanted else [known[key] for key in wanted if key in known]
+    cited = known if "*" in wanted else wanted
+    return [Reference(key, known[key]) for key in cited if key in known]
 
 
 def _bibtex(source: str, wanted: set[str], folder: SourceFolder) -> Iterator[tuple[str, str]]:

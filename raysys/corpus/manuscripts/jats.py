@@ -5,6 +5,7 @@ pandoc is no help here: it gives a `mixed-citation` no text, and takes a teaser 
 
 import html
 import re
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -13,11 +14,14 @@ from lxml import etree
 from raysys.corpus.clean.text import with_subtitle
 from raysys.corpus.manuscripts import manuscript
 from raysys.corpus.manuscripts.manuscript import MAX_XML, Manuscript, SourceFolder
+from raysys.corpus.manuscripts.paragraphs import Paragraph
+from raysys.corpus.manuscripts.reference_list import Reference
 from raysys.errors import UserError
 
 _LEFT_OUT = {"fn", "label", "object-id", "fig", "table-wrap", "kwd-group", "annotation", "media"}
 _BLOCKS = {"p", "sec", "break", "list-item", "surname", "given-names", "disp-formula"}
 _TITLES = {"article-title", "chapter-title", "source", "data-title", "pub-id"}
+_EMPTY_MARKS = re.compile(r"\s?[\[(][\s,;\u2013-]*[\])]\u2013?")
 _NAMES = {"name", "string-name"}
 
 
@@ -37,15 +41,39 @@ def read(path: Path, folder: SourceFolder) -> Manuscript:
     return Manuscript(
         with_subtitle(title.strip(), subtitle.strip()),
         next(filter(str.strip, map(_abstract, abstracts)), ""),
-        [_reference(entry) for entry in articles[0].iterfind("{*}back//{*}ref")],
+        [
+            Reference(entry.get("id", "").lower(), _reference(entry))
+            for entry in articles[0].iterfind("{*}back//{*}ref")
+        ],
+        list(_paragraphs(articles[0])),
     )
+
+
+def _paragraphs(article: Any) -> Iterator[Paragraph]:
+    """Yields the body's headings and paragraphs. "[1]-[4]" cites the entries between, too."""
+    ids = [entry.get("id", "") for entry in article.iterfind("{*}back//{*}ref")]
+    for element in (node for body in article.iterfind("{*}body") for node in body.iter("{*}*")):
+        name, parent = etree.QName(element).localname, etree.QName(element.getparent()).localname
+        if name == "title" and parent == "sec":
+            yield Paragraph(_text(element).strip(" :"), heading=True, role="section")
+        elif name == "p" and parent in ("sec", "body"):
+            keys, is_range = list[str](), False
+            for mark in element.iterfind(".//{*}xref[@ref-type='bibr']"):
+                named = [key for key in mark.get("rid", "").split() if key in ids]
+                if is_range and keys and named:
+                    keys += ids[ids.index(keys[-1]) : ids.index(named[0])]
+                keys += named
+                is_range = (mark.tail or "").strip("[] ") in ("-", "\u2013")
+            yield Paragraph(
+                " ".join(_EMPTY_MARKS.sub("", _text(element)).split()), keys=tuple(keys)
+            )
 
 
 def _abstract(abstract: Any) -> str:
     etree.strip_elements(abstract, *(f"{{*}}{name}" for name in _LEFT_OUT), with_tail=False)
     for heading in abstract.findall("{*}title"):
         heading.clear(keep_tail=True)
-    return re.sub(r"\s*[\[(][\s,;\u2013-]*[\])]", "", _text(abstract))
+    return _EMPTY_MARKS.sub("", _text(abstract))
 
 
 def _reference(entry: Any) -> str:

@@ -2,7 +2,6 @@
 
 import re
 from dataclasses import replace
-from itertools import islice
 from pathlib import Path
 
 from raysys.corpus.clean.tex import tex_to_text
@@ -14,6 +13,7 @@ from raysys.corpus.manuscripts.manuscript import MAX_REFERENCES, Manuscript, Sou
 from raysys.corpus.manuscripts.outline import outlined
 from raysys.corpus.manuscripts.pandoc import Unparsable, parse
 from raysys.corpus.manuscripts.paragraphs import Paragraph
+from raysys.corpus.manuscripts.reference_list import Reference
 from raysys.corpus.manuscripts.tree import CITE, Document, paragraphs
 
 _FRONT = re.compile(
@@ -47,10 +47,12 @@ def read(path: Path, folder: SourceFolder) -> Manuscript:
     title = with_subtitle(_texts(front_matter, "title")[-1], _texts(front_matter, "subtitle")[-1])
     abstract = _KEYWORDS.split(_texts(front_matter, "abstract")[0])[0]
     opening = [Paragraph(title, role="title")] if title else []
+    body = list(paragraphs(document.blocks))
     if not (title and abstract):  # it sets them by hand
-        opening += islice(paragraphs(document.blocks), _FRONT_PARAGRAPHS)
+        opening += body[:_FRONT_PARAGRAPHS]
     references = _items(raw) or _cited(document, source, path, folder)
-    return replace(outlined(opening).with_stated(title, abstract), references=references)
+    stated = outlined(opening).with_stated(title, abstract)
+    return replace(stated, references=references, paragraphs=body)
 
 
 def _parsed(*pieces: str) -> Document:
@@ -63,7 +65,7 @@ def _texts(document: Document, name: str) -> list[str]:
     return list(filter(None, value if isinstance(value, list) else [value])) or [""]
 
 
-def _cited(document: Document, source: str, path: Path, folder: SourceFolder) -> list[str]:
+def _cited(document: Document, source: str, path: Path, folder: SourceFolder) -> list[Reference]:
     named = re.findall(rf"\\(?:bibliography|addbibresource){OPTIONS}\{{([^{{}}]*)\}}", source)
     names = filter(str.strip, ",".join(named).replace("\\jobname", path.stem).split(","))
     compiled = folder.find(f"{path.stem}.bbl", path.parent, needed=False)
@@ -73,15 +75,17 @@ def _cited(document: Document, source: str, path: Path, folder: SourceFolder) ->
     return cited_entries(document.citations(), list(filter(None, files)), folder)
 
 
-def _items(source: str) -> list[str]:
+def _items(source: str) -> list[Reference]:
     """Reads a typeset list: BibTeX's items, or biblatex's entries."""
     entries = []
-    for item in re.split(rf"\\bibitem\s*{OPTIONS}{GROUP}", source)[1 : MAX_REFERENCES + 2]:
-        entries.append(item.partition("\\end{thebibliography}")[0][:5000])
+    _, *parts = re.split(rf"\\bibitem\s*{OPTIONS}({GROUP})", source, maxsplit=MAX_REFERENCES + 1)
+    for key, item in zip(parts[::2], parts[1::2], strict=True):
+        entries.append((key[1:-1], item.partition("\\end{thebibliography}")[0][:5000]))
     for entry in source.split("\\entry{")[1 : MAX_REFERENCES + 2] if "\\endentry" in source else ():
         authors = ", ".join(re.findall(r"family=\{(.*)\},", entry)[:10])
         names = ("title", "subtitle", "journaltitle", "booktitle", "year", "eprint")
         fields = dict(re.findall(rf"\\field\{{(\w+)\}}({GROUP})", entry))
         doi = re.findall(r"\\verb\{doi\}\s*\\verb (\S+)", entry)
-        entries.append(". ".join(filter(None, [authors, *map(fields.get, names), *doi])))
-    return [tex_to_text(entry, names=False) for entry in entries]
+        text = ". ".join(filter(None, [authors, *map(fields.get, names), *doi]))
+        entries.append((entry.partition("}")[0], text))
+    return [Reference(key.strip().lower(), tex_to_text(text, names=False)) for key, text in entries]

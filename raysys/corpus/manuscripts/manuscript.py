@@ -4,12 +4,14 @@ import os
 import re
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
+from raysys.corpus.manuscripts.paragraphs import Paragraph
+from raysys.corpus.manuscripts.reference_list import Reference
 from raysys.corpus.readers.record import encoding_of
 from raysys.errors import UserError
 
@@ -34,7 +36,9 @@ _HIDDEN_TEX = re.compile(
 class Manuscript:
     title: str = ""
     abstract: str = ""
-    references: list[str] = field(default_factory=list)
+    references: list[Reference] = field(default_factory=list)
+    paragraphs: Sequence[Paragraph] = ()
+    """All of them, in order, with the headings."""
     guessed: bool = False
     """Whether the abstract is only the opening paragraph, with nothing to mark it."""
     obstacle: str = "has no abstract that could be found"

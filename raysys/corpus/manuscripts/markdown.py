@@ -12,6 +12,7 @@ from raysys.corpus.manuscripts.bibliography import cited_entries, csl_entries
 from raysys.corpus.manuscripts.manuscript import Manuscript, SourceFolder
 from raysys.corpus.manuscripts.outline import outlined, with_title
 from raysys.corpus.manuscripts.pandoc import parse
+from raysys.corpus.manuscripts.reference_list import Reference
 from raysys.corpus.manuscripts.tree import Document, paragraphs
 from raysys.errors import UserError
 
@@ -38,7 +39,11 @@ def read(path: Path, folder: SourceFolder) -> Manuscript:
     body = _LISTED.sub("\n", body)
     document = parse(f"{front_matter}{body}".encode(), _SYNTAX)
     title = with_subtitle(_text(document.field("title")), _text(document.field("subtitle")))
-    outline = outlined(with_title(title, list(paragraphs(document.blocks))))
+    cited = [
+        replace(paragraph, keys=tuple(aliases.get(key, key) for key in paragraph.keys))
+        for paragraph in paragraphs(document.blocks)
+    ]
+    outline = outlined(with_title(title, cited))
     names = document.field("bibliography") or _project_bibliography(path, folder)
     named = filter(None, map(_text, names if isinstance(names, list) else [names]))
     files = list(filter(None, (folder.find(name, path.parent) for name in named)))
@@ -82,9 +87,10 @@ def _text(value: Any) -> str:
 
 def _cited(
     document: Document, aliases: dict[str, str], files: list[Path], folder: SourceFolder
-) -> list[str]:
+) -> list[Reference]:
     """Entries of the bibliography, and citations that are identifiers themselves."""
     keys = [aliases.get(key, key) for key in document.citations()]
     inline = dict(csl_entries(document.field("references")))
     others = [key for key in keys if key.lower() in inline or _IDENTIFIER.match(key)]
-    return cited_entries(keys, files, folder) + [inline.get(key.lower(), key) for key in others]
+    stated = [Reference(key.lower(), inline.get(key.lower(), key)) for key in others]
+    return cited_entries(keys, files, folder) + stated

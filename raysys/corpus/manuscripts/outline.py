@@ -6,6 +6,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from raysys.corpus.clean.text import MAX_TEXT, match_key, with_subtitle
+from raysys.corpus.manuscripts.body import RAISED
 from raysys.corpus.manuscripts.manuscript import Manuscript
 from raysys.corpus.manuscripts.paragraphs import (
     AFTER,
@@ -38,12 +39,12 @@ _BANNER = re.compile(
 
 def outlined(paragraphs: Sequence[Paragraph], stated_title: str = "") -> Manuscript:
     """`stated_title` is from the file's metadata, and counts only if the text shows it too."""
-    front = [replace(p, text=p.text[:MAX_TEXT]) for p in paragraphs[:_FRONT]]
+    front = [replace(p, text=RAISED.sub("", p.text[:MAX_TEXT])) for p in paragraphs[:_FRONT]]
     marked = _marked_abstract(front)
     place, abstract = marked or _opening(front)
     title = _title(front[:place], stated_title, front[place].size if place < len(front) else 0)
     references = entries([ListLine(p.text, p.heading, True) for p in paragraphs], " ".join)
-    return Manuscript(title, abstract, references, guessed=not marked)
+    return Manuscript(title, abstract, references, paragraphs, guessed=not marked)
 
 
 def with_title(title: str, paragraphs: list[Paragraph]) -> list[Paragraph]:

@@ -69,6 +69,8 @@ class Paragraph:
     """What the file marks it as: title, subtitle, abstract, section (its heading) or banner."""
     apart: bool = False
     """Whether the layout sets it apart from the paragraph before."""
+    keys: tuple[str, ...] = ()
+    """Those of the references that the file marks it as citing."""
 
     @property
     def words(self) -> int:

@@ -21,7 +21,7 @@ from raysys.errors import UserError
 
 MAX_PAGES = 500
 MAX_SECONDS = 60
-_FRONT_PAGES = 8
+_FRONT_PAGES, _BODY_PAGES = 8, 60
 _COVER_WORDS = 500
 _MASTHEAD = re.compile(r"(?i)journal ?homepage|j o u r n a l h o m e")
 
@@ -61,12 +61,17 @@ def read(path: Path, folder: SourceFolder) -> Manuscript:
     letters = sum(map(str.isalpha, text))
     if not manuscript.abstract and letters < max(20 * len(pages), len(text) / 3):
         return Manuscript(obstacle="has no readable text, and may be a scan")
-    return replace(manuscript, references=entries(list(_list_lines(lines)), join))
+    if len(content["texts"]) > _BODY_PAGES:
+        folder.unread[f"the text after page {_BODY_PAGES}"] = "past the limit"
+    body = _paragraphs([line for line in lines if start <= line.page < _BODY_PAGES], join)
+    references = entries(list(_list_lines(lines)), join)
+    return replace(manuscript, references=references, paragraphs=list(body))
 
 
 def _extracted(path: Path) -> dict[str, Any]:
     script = str(Path(__file__).with_name("pdf_lines.py"))
-    command = [sys.executable, "-P", script, str(path), str(MAX_PAGES), HEADING.pattern]
+    command = [sys.executable, "-P", script, str(path), str(MAX_PAGES), str(_BODY_PAGES)]
+    command.append(HEADING.pattern)
     try:
         done = subprocess.run(command, capture_output=True, timeout=MAX_SECONDS, check=True)
     except subprocess.SubprocessError:
@@ -162,7 +167,7 @@ def _title_first(blocks: list[list[Line]], body: float) -> list[list[Line]]:
     later = [block for block in blocks[min(long, default=len(blocks)) :] if not block[0].page]
     large = [block for block in later if block[0].size > 1.3 * body and not is_label(block[0].text)]
     late = [block for block in large if block[0].y < top]
-    return late + [block for block in blocks if block not in late]
+    return late + [block for block in blocks if block[0].page or block not in late]
 
 
 def _goes_on(block: list[Line], line: Line, leading: float, body: float) -> bool:

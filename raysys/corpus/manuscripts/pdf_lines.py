@@ -18,7 +18,7 @@ import pypdfium2
 import pypdfium2.raw as pdfium
 
 _MEMORY, _CPU_SECONDS = 10**9, 15
-_FRONT_PAGES, _LIST_PAGES = 8, 30
+_LIST_PAGES = 30
 _BOLD = re.compile(rb"(?i)bold|black|demi|medi|heavy|cmbx|sfbx|ssbx|cmb\d|[.-]BI?(?:\+|$)|TB$")
 _WORD = re.compile(r"[^ \r\n\t\xa0\x02]+\x02?")
 
@@ -54,8 +54,11 @@ def _words(page: Any) -> Iterator[Word]:
         size = abs(pdfium.FPDFText_GetFontSize(page, first)) * math.hypot(matrix.c, matrix.d)
         top, left = baseline(first), x.value
         mark = re.search(r"(?<=[a-z]{3})[.,?]?([\d,\u2013]*\d|[a-e]\))[.,]?$", word[-40:])
-        if mark and baseline(last - (word[-1] in ".,")) < top - 0.2 * size:  # a footnote's number
-            word = "".join(word.rsplit(mark[1], 1))
+        if mark and baseline(last - (word[-1] in ".,")) < top - 0.2 * size:  # a superscript
+            before, _, after = word.rpartition(mark[1])
+            stem = before.rstrip(".,?")
+            raised = f"^[{mark[1]}]" if mark[1][0].isdigit() else ""
+            word = stem + raised + before[len(stem) :] + after
         pdfium.FPDFText_GetLooseCharBox(page, last, box)
         if size < 2:  # a bitmap font has no size of its own
             size = 1.2 * (box.top - box.bottom)
@@ -104,7 +107,7 @@ def _lines(words: list[Word]) -> Iterator[Word]:
         yield Word(text, line[0].left, line[-1].right, y, size, bold)
 
 
-def read(path: str, most_pages: int, heading: re.Pattern[str]) -> dict[str, Any]:
+def read(path: str, most_pages: int, body_pages: int, heading: re.Pattern[str]) -> dict[str, Any]:
     """Gives every page's text, and the lines of the first pages and of those with references."""
     try:
         document = pypdfium2.PdfDocument(path)
@@ -120,7 +123,7 @@ def read(path: str, most_pages: int, heading: re.Pattern[str]) -> dict[str, Any]
         lines = (line.strip(" \r0123456789") for line in texts[-1].split("\n"))
         if any(heading.match(line) or line.startswith("[1] ") for line in lines):
             listing = number
-        if number < _FRONT_PAGES or (listing is not None and number < listing + _LIST_PAGES):
+        if number < body_pages or (listing is not None and number < listing + _LIST_PAGES):
             pages[number] = list(_lines(_without_line_numbers(list(_words(content.raw)))))
         page.close()
     return {"title": document.get_metadata_value("Title"), "texts": texts, "pages": pages}
@@ -133,4 +136,6 @@ if __name__ == "__main__":
         resource.setrlimit(resource.RLIMIT_DATA, (_MEMORY, _MEMORY))
         resource.setrlimit(resource.RLIMIT_CPU, (_CPU_SECONDS, _CPU_SECONDS))
         resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    print(json.dumps(read(sys.argv[1], int(sys.argv[2]), re.compile(sys.argv[3]))))
+    print(
+        json.dumps(read(sys.argv[1], int(sys.argv[2]), int(sys.argv[3]), re.compile(sys.argv[4])))
+    )

@@ -20,7 +20,7 @@ _TITLE_WORDS = re.compile(
 _OPEN_END = re.compile(r"(?i)(?:[:,-]|\b(?:of|for|and|in|on|with|the|an?|to|via|from|by|using))$")
 _WIDEST_WRAP = 135
 _SHORTEST_NOTE = 5
-_FRONT_LINES = 1_000
+_MOST_LINES = 10_000
 
 
 def read(path: Path, folder: SourceFolder) -> Manuscript:
@@ -33,7 +33,7 @@ def read(path: Path, folder: SourceFolder) -> Manuscript:
     width = lengths[len(lengths) * 3 // 4] if lengths else 0
     wrapped = width <= _WIDEST_WRAP and any(line[:1].islower() for line in lines)
     join = LineJoiner(text)
-    paragraphs = list(_paragraphs(lines[:_FRONT_LINES], width if wrapped else 0, join))
+    paragraphs = list(_paragraphs(lines[:_MOST_LINES], width if wrapped else 0, join))
     manuscript = outlined(paragraphs)
     if not manuscript.abstract and len(paragraphs) == 1 and paragraphs[0].words >= _SHORTEST_NOTE:
         return Manuscript(abstract=paragraphs[0].text)
@@ -61,6 +61,9 @@ def _paragraphs(lines: list[str], width: int, join: LineJoiner) -> Iterator[Para
 def _goes_on(block: list[str], line: str, width: int, may_be_title: bool) -> bool:
     above = block[-1]
     if opens_part(line) or (len(block) == 1 and is_label(above)):
+        return False
+    starts_section = _SECTION.fullmatch(line) and above.endswith(".") and line[0].isdigit()
+    if starts_section or (len(block) == 1 and above[0].isdigit() and _SECTION.fullmatch(above)):
         return False
     if line[0].islower() or _OPEN_END.search(above[-9:]):
         return True

@@ -27,6 +27,12 @@ _AUTHOR = re.compile(
 _LONGEST = 1_500
 
 
+class Reference(NamedTuple):
+    label: str
+    """What the text cites it by: its number, label or key, in lower case. It may have none."""
+    text: str
+
+
 class ListLine(NamedTuple):
     text: str
     heading: bool = False
@@ -34,14 +40,15 @@ class ListLine(NamedTuple):
     """Whether the layout shows that it starts an entry. None if the layout does not tell."""
 
 
-def entries(lines: Sequence[ListLine], join: Callable[[list[str]], str]) -> list[str]:
+def entries(lines: Sequence[ListLine], join: Callable[[list[str]], str]) -> list[Reference]:
     """Reads the list under each heading, or with no heading, a last list that starts at [1]."""
     starts = [place + 1 for place, line in enumerate(lines) if HEADING.match(line.text)]
     starts = starts or [place for place, line in enumerate(lines) if line.text[:4] == "[1] "][-1:]
     references = []
     for start, end in pairwise([*starts, len(lines)]):
-        texts = map(join, _split(_until_next_part(lines[start:end])))
-        references += [text[:_LONGEST] for text in texts if _DATED.search(text) and len(text) > 15]
+        for label, group in _split(_until_next_part(lines[start:end])):
+            if _DATED.search(text := join(group)) and len(text) > 15:
+                references.append(Reference(label, text[:_LONGEST]))
     return references
 
 
@@ -53,10 +60,11 @@ def _until_next_part(lines: Sequence[ListLine]) -> Sequence[ListLine]:
     return lines
 
 
-def _split(lines: Sequence[ListLine]) -> list[list[str]]:
+def _split(lines: Sequence[ListLine]) -> list[tuple[str, list[str]]]:
+    """Returns each entry's label and lines."""
     numbered = any(_number(line.text) == 1 for line in lines[:3])
     keyed = any(_KEY.match(line.text) for line in lines[:2])
-    groups: list[list[str]] = []
+    groups: list[tuple[str, list[str]]] = []
     last = 0
     for line in lines:
         text = line.text
@@ -67,13 +75,14 @@ def _split(lines: Sequence[ListLine]) -> list[list[str]]:
         elif keyed:
             first = bool(_KEY.match(text) or (line.first and text[0] == "["))
         elif line.first is None:
-            first = not groups or (_is_whole(groups[-1]) and bool(_AUTHOR.match(text)))
+            first = not groups or (_is_whole(groups[-1][1]) and bool(_AUTHOR.match(text)))
         else:
             first = line.first
         if first:
-            groups.append([])
-        if groups and text and len(groups[-1]) < 20:
-            groups[-1].append(text)
+            key = text[1:].partition("]")[0].replace(" ", "").lower() if keyed else ""
+            groups.append((str(last) if numbered else key, []))
+        if groups and text and len(groups[-1][1]) < 20:
+            groups[-1][1].append(text)
     return groups
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from raysys.corpus.clean.tex import tex_to_text
+from raysys.corpus.manuscripts.body import RAISED
 from raysys.corpus.manuscripts.paragraphs import Paragraph
 
 Node = dict[str, Any]
@@ -86,7 +87,8 @@ def paragraphs(blocks: Any, role: str = "") -> Iterator[Paragraph]:
                 if text := text_of(line):
                     heading = _is_bold(line) and _may_be_heading(text)
                     is_label = heading and role == "abstract"
-                    yield Paragraph(text, BODY_SIZE, heading, "" if is_label else role)
+                    keys = tuple(citation_keys(line))
+                    yield Paragraph(text, BODY_SIZE, heading, "" if is_label else role, keys=keys)
 
 
 def _division(division: Node, role: str) -> Iterator[Paragraph]:
@@ -135,6 +137,11 @@ def _tex(raw: Node) -> str:
     return str(source) if syntax.endswith("tex") else ""
 
 
+def _follows_word(before: str, raised: str) -> bool:
+    """Whether a superscript is numbers after a word or a sentence, as citations are."""
+    return bool(RAISED.fullmatch(f"^[{raised}]") and re.search(r"(?:[^\W\d]{3}|[.,;:)])$", before))
+
+
 def _text(tree: Any) -> str:
     if isinstance(tree, list):
         pieces = [""]
@@ -142,6 +149,9 @@ def _text(tree: Any) -> str:
             match node:
                 case {"t": "Superscript"} | {"c": ["html", "<sup>"]} if pieces[-1][-1:].isdigit():
                     pieces.append("^")
+                case {"t": "Superscript"} if _follows_word("".join(pieces[-3:]), _text(node)):
+                    pieces.append(f"^[{_text(node)}]")
+                    continue
             pieces.append(_text(node))
         return "".join(pieces)
     if not isinstance(tree, dict):

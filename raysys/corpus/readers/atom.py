@@ -41,6 +41,7 @@ def _entry(entry: ElementTree.Element, origin: str) -> Cells:
         "id": arxiv_id(text("id")) or text("id"),
         "title": text("title"),
         "abstract": text("summary"),
+        "authors": [name.text for name in entry.findall("{*}author/{*}name")],
         "doi": text("doi"),
         "comments": text("comment"),
         "categories": " ".join(tag.get("term", "") for tag in entry.findall("{*}category")),

@@ -39,6 +39,7 @@ _LAST_COMMENT = re.compile(r'(?<=[}"\w])\s*%[^{}"]*$')
 _NAME = re.compile(r"[\w.:+/&() \xa0-]+")
 _CLOSED = re.compile(r'\{.*\}|".*"|[^={}"]*', re.DOTALL)
 _MARK = re.compile(r'\\.|[{}"#]', re.DOTALL)
+_AND = re.compile(r"\sand\s(?![^{}]{0,200}\})")
 _ESCAPE = re.compile(r"\\([%&_#$])|[{}]")
 _COMMAND = re.compile(r"\\[^%&_#$]|(?<!\\)\$[^\s\d$][^$]*\$")
 
@@ -130,6 +131,7 @@ def _record(row: int, fields: Fields, finder: ColumnFinder) -> RawRecord:
     cells |= {name: plain(first(names)) for name, names in _TEXTS.items()}
     cells |= {name: value for name, names in _VALUES.items() if (value := _bare(first(names)))}
     cited = _bare(first("citedreferences")).splitlines()
+    cells["authors"] = list(map(plain, _AND.split(first("author")[:MAX_TEXT])))
     cells["key"] = fields["entrykey"]
     cells["references"] = cited or " ".join(_bare(first("references")).split())
     cells["type"] = _bare(first("documenttype type")).split(";")

@@ -16,6 +16,7 @@ _NOTES = {
     "counted on": r"(?:Export Date|Query date): *(\d\d? \w+ \d{4}|\d{4}-\d\d-\d\d)",
     "pubmed id": r"\bPMID: *(\d+)",
 }
+_LISTS = ("CR", "AU", "AF")
 _IDS = {WEB_OF_SCIENCE: r"\b(?:WOS|ISI):\w{15}\b", SCOPUS: r"\b2-s2\.0-\d+"}
 
 
@@ -79,5 +80,7 @@ def read_web_of_science(path: Path, finder: ColumnFinder) -> Iterator[RawRecord]
             if tag == "ER":
                 break
             fields.setdefault(tag, []).append(line.strip())
-        cells = {name: texts if name == "CR" else " ".join(texts) for name, texts in fields.items()}
+        cells = {
+            name: texts if name in _LISTS else " ".join(texts) for name, texts in fields.items()
+        }
         yield RawRecord(row, cells, None if tag == "ER" else CUT_SHORT)

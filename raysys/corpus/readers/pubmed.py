@@ -31,6 +31,7 @@ def read_nbib(path: Path, finder: ColumnFinder) -> Iterator[RawRecord]:
             "abstract": first_of(fields, "AB OAB"),
             "published": fields.get("DP"),
             "early access date": fields.get("DEP"),
+            "authors": tags.get("FAU") or tags.get("AU"),
             "venue": fields.get("JT"),
             "journal abbreviation": fields.get("TA"),
             "volume": fields.get("VI"),
@@ -105,6 +106,10 @@ def _article(row: int, article: Any, finder: ColumnFinder) -> RawRecord:
         "abstract": " ".join(map(_labelled, parts)),
         "published": day(".//PubDate"),
         "early access date": day(".//ArticleDate"),
+        "authors": [
+            f"{text('LastName', 'CollectiveName', under=node)}, {text('ForeName', under=node)}"
+            for node in article.iterfind(".//AuthorList/Author")
+        ],
         "venue": text(".//Journal/Title"),
         "journal abbreviation": text(".//ISOAbbreviation", ".//MedlineTA"),
         "volume": text(".//JournalIssue/Volume"),

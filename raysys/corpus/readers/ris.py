@@ -66,6 +66,7 @@ def _record(row: int, kind: str, tags: dict[str, list[str]], finder: ColumnFinde
     cells |= {
         "year": issued[:4] if issued[:4].isdigit() else issued,
         "published": max(dated, issued, key=len) if dated[:4].isdigit() else dated or issued,
+        "authors": tags.get("AU") or tags.get("A1"),
         "doi": next(filter(None, map(as_doi, doi_places)), None),
         "references": tags.get("CR") or (cited if origin.database == SCOPUS else None),
         "type": [kind, *first("M3").split(";")] if kind != "JOUR" else first("M3"),

@@ -9,6 +9,7 @@ from functools import cached_property, lru_cache
 from typing import Any
 
 from raysys.corpus.clean import identifiers, kinds, values
+from raysys.corpus.clean.authors import as_authors
 from raysys.corpus.clean.columns import ColumnFinder, database_of
 from raysys.corpus.clean.dates import Published, order_shown_by, read_date
 from raysys.corpus.clean.identifiers import IEEE, OPENALEX, SCOPUS, WEB_OF_SCIENCE, arxiv_id
@@ -158,6 +159,7 @@ class RowReader:
             "citations": self.citations(cells, database),
             **{field: read(cells.get(field), field) for field, read in _NUMBERS.items()},
             "venue": venue or None,
+            "authors": as_authors(cells.get("authors")),
             "doi": doi,
             "full_text": as_text(cells.get("full_text")).encode(errors="ignore").decode() or None,
             "survey": kinds.is_survey(title, types),

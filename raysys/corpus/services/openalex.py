@@ -31,7 +31,7 @@ _LONGEST_FILTER = 3500  # an address holds 4 KB
 _COUNTS = "id,doi,ids,publication_year,cited_by_count,counts_by_year,referenced_works"
 _WORK = (
     f"{_COUNTS},title,abstract_inverted_index,publication_date,type,is_retracted,open_access,"
-    "primary_location,locations,biblio,primary_topic"
+    "primary_location,locations,biblio,primary_topic,authorships"
 )
 _WORKS = {"per_page": _PAGE, "select": _WORK}
 _NOT_PAPERS = (

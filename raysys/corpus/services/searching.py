@@ -46,6 +46,10 @@ _RESUMABLE = timedelta(14)
 """How long `refresh` lets an unfinished fetch go on, since a day's allowance may not cover it."""
 
 
+class NoPapers(UserError):
+    """A query matches nothing."""
+
+
 @dataclass(frozen=True)
 class QuerySource:
     """One file of a query's papers."""
@@ -55,6 +59,8 @@ class QuerySource:
     name: str
     size: int
     identity: str
+    fetched_on: date | None = None
+    """None while the fetch is unfinished."""
     bulk: bool = False
 
     def digest(self) -> str:
@@ -104,7 +110,8 @@ def search(
     if fetch.stopped:  # said at once, since the corpus may yet be refused as too small
         say(f"{fetch.stopped} Going on with {fetch.papers:,} papers.")
     identity, sizes = digest(fetch.files), folder.sizes()
-    parts = [QuerySource(folder, f, label, sizes[f], f"{identity}-{f}") for f in fetch.files]
+    ended = None if fetch.stopped else fetch.days[0] if fetch.days else day
+    parts = [QuerySource(folder, f, label, sizes[f], f"{identity}-{f}", ended) for f in fetch.files]
     return parts, [Notice(Kind.PARTIAL, text) for text in notices]
 
 
@@ -166,7 +173,7 @@ def _finish(folder: Folder, fetch: Fetched, service: str) -> None:
     if not fetch.papers:
         (folder / "pages").remove()
         folder.delete(_BEGUN)
-        raise UserError(f"{service} has no paper for '{fetch.query}': loosen it or its filters.")
+        raise NoPapers(f"{service} has no paper for '{fetch.query}': loosen it or its filters.")
     folder.write(_DONE, fetch.model_dump_json().encode())
     (folder / "pages").remove()
     for name in folder.sizes().keys() - {_BEGUN, _DONE, *fetch.files}:
@@ -195,7 +202,7 @@ def _fetch(run: Search, pages: Iterator[Page], out: Folder) -> Fetched:
                         "A fetch that is stopped resumes, and --limit N takes fewer."
                     )
                 page_files.append(page.file)
-                years |= {_id_of(work): work.get("publication_year") or 0 for work in page.records}
+                years |= {id_of(work): work.get("publication_year") or 0 for work in page.records}
                 percent = max(shown, min(100 * len(years) // min(matches, run.limit), 100))
                 advance(percent - shown)
                 shown = percent
@@ -228,8 +235,8 @@ def _chosen(run: Search, page_files: list[str], wanted: set[str]) -> Iterator[di
     missing = set(wanted)
     for name in page_files:
         for record in run.stored(name).records:
-            if _id_of(record) in missing:
-                missing.remove(_id_of(record))
+            if id_of(record) in missing:
+                missing.remove(id_of(record))
                 yield record | {"counted_on": str(run.day)}
 
 
@@ -246,5 +253,5 @@ def _write(
     return files
 
 
-def _id_of(record: dict[str, Any]) -> str:
+def id_of(record: dict[str, Any]) -> str:
     return str(record.get("id") or record.get("paperId"))

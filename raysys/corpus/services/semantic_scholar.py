@@ -19,7 +19,7 @@ ACCESS = Access("s2", SEMANTIC_SCHOLAR, "S2_API_KEY", "x-api-key")
 _COUNTS = "corpusId,citationCount,influentialCitationCount,referenceCount"
 _PAPER = (
     f"{_COUNTS},externalIds,title,abstract,year,publicationDate,venue,isOpenAccess,"
-    "s2FieldsOfStudy,publicationTypes"
+    "s2FieldsOfStudy,publicationTypes,authors"
 )
 _PREFIXES = {"corpusid": "CorpusId:", "s2": "", "arxiv": "ARXIV:", "doi": "DOI:", "pmid": "PMID:"}
 _MOST_NESTED = 9000  # at 9,999 in one answer, lists are cut without a word

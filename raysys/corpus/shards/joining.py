@@ -78,6 +78,7 @@ class Bucket:
                     "influentialcitationcount": paper["influentialcitationcount"],
                     "references": cited.get(key, []) if listed else None,
                     "type": s2_types(paper.get("publicationtypes")),
+                    "authors": paper.get("authors"),
                     "doi": external.get("DOI"),
                     "full_text": texts.get(key),
                     "embedding": vectors.get(key),

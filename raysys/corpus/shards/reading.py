@@ -168,6 +168,7 @@ _PAPERS = {
     "influentialcitationcount": pa.int64(),
     "isopenaccess": pa.bool_(),
     "publicationtypes": pa.list_(_TEXT),
+    "authors": pa.list_(pa.struct({"name": _TEXT})),
     "s2fieldsofstudy": pa.list_(pa.struct({"category": _TEXT})),
 }
 _VECTORS = pa.schema({"corpusid": pa.int64(), "embedding": pa.list_(pa.float32())})

@@ -230,7 +230,7 @@ def _add_to_part(
 def _describe(
     papers: Manifest, stored: Folder, out: Folder, receipts: Sequence[Receipt], facts: PapersSummary
 ) -> Outcome:
-    copy_parts(stored, out, "dropped", "origins")
+    copy_parts(stored, out, "dropped", "origins", "history")
     outcome = describe(out / "papers", receipts, papers.rows, facts)
     dropped = read_parts(out / "dropped", DROPPED, ["source", "row", "reason", "detail"])
     outcome.notices += checks.dropped_notices(dropped)

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from raysys.corpus.schema import PAPERS, conform, paper_parts
+from raysys.corpus.schema import IMPRINTS, PAPERS, conform, paper_parts, read_parts
 from raysys.forecast.data.field import REFERENCES, Mask
 from raysys.forecast.data.loading import Corpus
 from raysys.forecast.library.words import MOST_IN_A_BLOCK, WordIndex, index_block
@@ -19,6 +19,7 @@ from raysys.workspace.folder import Folder, Tensors
 
 _DETAILS = pa.schema(map(PAPERS.field, ["abstract", "aliases"]))
 _ROWS_A_GROUP = 128
+_IMPRINTS = "imprints.parquet"
 
 
 class Details:
@@ -52,7 +53,7 @@ class Library:
     """Everything is in the order of `Corpus.index`, which is oldest first."""
 
     papers: pa.Table
-    """`id`, `title`, `published`, `precision`, `citations` and `doi`."""
+    """`id`, `title`, `published`, `precision`, `citations`, `doi`, and those of `IMPRINTS`."""
     vectors: Vectors | None
     words: WordIndex
     references: pa.ListArray
@@ -78,6 +79,26 @@ def write_library(folder: Folder, corpus: Corpus) -> None:
         folder.write(f"abstracts/{number:06}.parquet", buffer.getvalue())
     graph = {"stored": corpus.index["stored"], "references": corpus.references}
     folder.write_table("graph.parquet", pa.table(graph | {"retracted": corpus.column("retracted")}))
+    folder.write_table(_IMPRINTS, imprints_of(corpus))
+
+
+def imprints_of(corpus: Corpus) -> pa.Table:
+    origins = corpus.workspace.folder(corpus.papers) / "origins"
+    columns = {name: corpus.column(name) for name in ("authors", "venue")}
+    if origins.sizes():
+        located = read_parts(origins, IMPRINTS, ["journals", "volume", "page"])
+        return conform(located.take(corpus.index["stored"]), IMPRINTS, **columns)
+    return conform(pa.table(columns), IMPRINTS)
+
+
+def stored_imprints(folder: Folder) -> pa.Table | None:
+    return folder.read_table(_IMPRINTS) if folder.exists(_IMPRINTS) else None
+
+
+def with_imprints(papers: pa.Table, imprints: pa.Table | None) -> pa.Table:
+    """Unknown imprints are null."""
+    imprints = conform(papers.select(["title"]), IMPRINTS) if imprints is None else imprints
+    return pa.table(papers.columns + imprints.columns, papers.column_names + IMPRINTS.names)
 
 
 def read_library(folder: Folder, papers: pa.Table, vectors: Vectors) -> Library:
@@ -91,6 +112,7 @@ def read_library(folder: Folder, papers: pa.Table, vectors: Vectors) -> Library:
 
 def corpus_library(corpus: Corpus, vectors: Vectors | None) -> Library:
     papers = corpus.index.append_column("doi", corpus.column("doi"))
+    papers = with_imprints(papers, imprints_of(corpus))
     stored = papers["stored"].to_numpy()
     index = WordIndex(list(map(_indexed, _blocks(corpus))), stored)
     details = Details(paper_parts(corpus.workspace, corpus.papers), stored)

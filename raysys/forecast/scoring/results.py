@@ -23,6 +23,8 @@ class Neighbour:
     published: str
     citations: int | None
     similarity: float
+    closeness: str | None = None
+    """Very close, related or nothing close. Scores of earlier releases have none."""
 
 
 @dataclass(frozen=True)

@@ -18,7 +18,9 @@ from raysys.forecast.data import topics
 from raysys.forecast.data.field import REFERENCES, Papers, day_number
 from raysys.forecast.embeddings.embed import PRECOMPUTED
 from raysys.forecast.embeddings.encoder import Encoder, ServedEncoder, cpu_runtime, load_encoder
-from raysys.forecast.library.search import best
+from raysys.forecast.library.limits import Limits
+from raysys.forecast.library.search import best, standard
+from raysys.forecast.library.store import stored_imprints, with_imprints
 from raysys.forecast.models import method_named, stack
 from raysys.forecast.models.bibliography import as_drafts
 from raysys.forecast.scoring import reasons
@@ -55,6 +57,7 @@ _BRIEF = (
     "It is much shorter than this field's abstracts, and a text that says little scores low: "
     "compare it with drafts of like length, or write it out."
 )
+OUTSIDE = "It cites no paper of this field and is close to none, so it is outside the field."
 _FAR = "It is far from every paper of this field, so it cannot be scored."
 
 
@@ -121,6 +124,7 @@ class FittedModel:
         if score.topic:
             trend = reasons.trend(self._timeline, self.summary.topics.index(score.topic))
         can_rewrite = not self.brings_vector(draft) and self.summary.encoder.service is None
+        can_rewrite = can_rewrite and not draft.in_bulk
         rescore = partial(self._rescore, paper, model) if can_rewrite else None
         return Explanation(
             score,
@@ -138,7 +142,8 @@ class FittedModel:
 
     def _score(self, given: Sequence[Draft]) -> Iterator[_Scored]:
         drafts, newest = list(map(_as_read, given)), self.summary.newest
-        cited = self._cited(drafts) if self._method.uses_references else [None] * len(drafts)
+        matched = self._cited(drafts)
+        cited = matched if self._method.uses_references else [None] * len(drafts)
         papers = Papers(
             texts=pa.array([draft.text for draft in drafts]),
             vectors=self.embed(drafts),
@@ -155,7 +160,8 @@ class FittedModel:
         topic = topics.assign(papers.vectors, self._centroids)
         for n, (draft, row) in enumerate(zip(drafts, rows, strict=True)):
             earlier = self._ends.searchsorted(papers.days[n]) if draft.published else None
-            obstacle = self._obstacle(draft, bool(far[n]))
+            is_outside = self._limits.is_outside(draft, bool(matched[n]), similarities[n].max())
+            obstacle = self._obstacle(draft, bool(far[n]), is_outside)
             score = Score(
                 id=draft.id,
                 title=draft.title or draft.abstract[:_TITLE_LENGTH],
@@ -165,7 +171,7 @@ class FittedModel:
                 nearest=self._nearest(similarities[n, :earlier]),
                 note=obstacle.message if obstacle else None,
                 basis=outlook.basis[n],
-                far=bool(far[n]),
+                far=bool(far[n]) or is_outside,
                 warnings=[obstacle] if obstacle else [],
             )
             if obstacle is None:
@@ -203,10 +209,11 @@ class FittedModel:
             draft_score=_rounded(score - subject, 6),
         )
 
-    def _obstacle(self, draft: Draft, far: bool) -> DraftWarning | None:
+    def _obstacle(self, draft: Draft, far: bool, is_outside: bool) -> DraftWarning | None:
         """Why the draft cannot be scored, if it cannot."""
         foreign = self._language.warning(draft.abstract or draft.title) if self._language else None
-        return foreign or (DraftWarning(WarningKind.FAR, _FAR) if far else None)
+        message = f"{OUTSIDE} It is not scored." if is_outside else _FAR
+        return foreign or (DraftWarning(WarningKind.FAR, message) if far or is_outside else None)
 
     def _in_corpus(self, row: int) -> DraftWarning:
         paper = self.papers.slice(row, 1).to_pylist()[0]
@@ -273,10 +280,19 @@ class FittedModel:
 
     @cached_property
     def resolver(self) -> Resolver:
-        return Resolver(index_of(self.papers))
+        return Resolver(index_of(with_imprints(self.papers, self.imprints)))
+
+    @cached_property
+    def imprints(self) -> pa.Table | None:
+        return stored_imprints(self.folder / "library")
+
+    @cached_property
+    def _limits(self) -> Limits:
+        return Limits.of(self.vectors)
 
     def _nearest(self, similarity: Floats) -> list[Neighbour]:
         rows = best(similarity, NEAREST)
+        deviations = standard(similarity) if len(rows) else similarity
         return [
             Neighbour(
                 id=paper["id"],
@@ -284,6 +300,7 @@ class FittedModel:
                 published=str(Published(paper["published"], paper["precision"])),
                 citations=paper["citations"],
                 similarity=round(float(similarity[row]), 3),
+                closeness=self._limits.closeness(similarity[row], deviations[row]),
             )
             for row, paper in zip(rows, self.papers.take(rows).to_pylist(), strict=True)
         ]

@@ -5,8 +5,9 @@ const byId = (id) => document.getElementById(id);
 const MOST_TEXT = Number(document.body.dataset.mostText);
 const MOST_BYTES = Number(document.body.dataset.mostBytes);
 const MODELS = ["review", "ideate", "reward"];
+const TYPED = ["title", "abstract", "goal", "pair-goal", "pair-idea"];
 const WRITING = "Writing and ranking ideas";
-const READING = "Reading and reviewing, at about a second a draft …";
+const READING = "Reading and reviewing";
 
 let accepted = null; // the token that the server last let in: "" if it needs none
 let files = []; // of the last upload, which is sent again with each correction
@@ -106,6 +107,7 @@ function checkLengths(form) {
 
 // The results on the page are always those of the last thing sent, so they go when another is.
 function clearReview() {
+  sessionStorage.removeItem("review");
   byId("results").replaceChildren();
   document.querySelectorAll("#topic-map .rank").forEach((draft) => draft.remove());
 }
@@ -114,7 +116,17 @@ async function review(path, body, signal) {
   const answer = await call(path, body, signal);
   Object.assign(downloads, answer.downloads);
   show(answer);
+  if (answer.downloads) keepReview(answer);
   byId(answer.parts.read ? "read" : "results").scrollIntoView();
+}
+
+// The last review outlasts a reload, if the browser has room for it. Its files do not.
+function keepReview({ parts: { results }, downloads }) {
+  try {
+    sessionStorage.setItem("review", JSON.stringify({ parts: { results }, downloads }));
+  } catch {
+    byId("results").insertAdjacentHTML("afterbegin", '<p class="message">This review is too large to outlast a reload: download it.</p>');
+  }
 }
 
 function reviewTyped(form) {
@@ -133,13 +145,15 @@ function sendFiles(signal) {
   clearReview();
   const form = new FormData(byId("read"));
   for (const [name, content] of files) form.append("file", content, name);
-  return review("views/review/file", form, signal);
+  const ticket = `?ticket=${crypto.getRandomValues(new Uint32Array(4)).join("-")}`;
+  const stopFollowing = followProgress("review", READING, `views/review/progress${ticket}`, {}, signal);
+  return review(`views/review/file${ticket}`, form, signal).finally(stopFollowing);
 }
 
 // `found` gives [name, File] pairs. They are copied, so that a later save cannot break a correction.
 function reviewFiles(found) {
   openTab("review");
-  working("review", READING, async (signal) => {
+  working("review", `${READING} …`, async (signal) => {
     clearReview();
     byId("read").replaceChildren();
     const isClutter = ([name, file]) => name.includes("/") && (name.includes("/.") || file.type.startsWith("image/"));
@@ -211,7 +225,7 @@ async function proposeIdeas() {
   [byId("propose").disabled, byId("cancel").hidden] = [true, false];
   await working("ideate", `${WRITING} …`, async (signal) => {
     checkLengths(byId("ideation"));
-    const stopFollowing = followProgress(request, signal);
+    const stopFollowing = followProgress("ideate", WRITING, "views/ideate/progress", request, signal);
     const round = await call("views/ideate", request, signal).finally(stopFollowing);
     const others = ideation.rounds.filter(({ seed }) => seed !== request.seed);
     const rounds = [{ ...round, seed: request.seed }, ...others];
@@ -223,13 +237,13 @@ async function proposeIdeas() {
 }
 
 // The message follows the server's steps, until the function that this returns is called.
-function followProgress(request, signal) {
+function followProgress(tab, busy, path, request, signal) {
   const started = Date.now();
   let isWaiting = true;
   const look = async () => {
-    const { step } = await call("views/ideate/progress", request, signal).catch(() => ({}));
+    const { step } = await call(path, request, signal).catch(() => ({}));
     if (!isWaiting) return;
-    say("ideate-message", `${step ?? WRITING} … ${Math.round((Date.now() - started) / 1000)} s`);
+    say(`${tab}-message`, `${step ?? busy} … ${Math.round((Date.now() - started) / 1000)} s`);
     setTimeout(look, 1000);
   };
   setTimeout(look, 500);
@@ -247,7 +261,18 @@ function loadTrends() {
   working("trends", "Loading …", async (signal) => show(await call("views/trends", null, signal)));
 }
 
+// A tab's address is its id after #. So is that of anything in it.
+function openAddressed() {
+  const tab = byId(location.hash.slice(1))?.closest("main > section");
+  if (tab?.hidden) showTab(tab.id);
+}
+
 function openTab(name) {
+  if (!byId(name).contains(byId(location.hash.slice(1)))) history.pushState(null, "", `#${name}`);
+  showTab(name);
+}
+
+function showTab(name) {
   for (const button of document.querySelectorAll("[data-tab]")) {
     button.ariaCurrent = String(button.dataset.tab === name);
     byId(button.dataset.tab).hidden = button.dataset.tab !== name;
@@ -278,7 +303,7 @@ function start() {
 const SUBMITS = {
   "sign-in": start,
   draft: reviewTyped,
-  read: () => working("review", READING, sendFiles),
+  read: () => working("review", `${READING} …`, sendFiles),
   ideation: proposeIdeas,
   pair: (form) => {
     const pairs = [{ goal: byId("pair-goal").value, idea: byId("pair-idea").value }];
@@ -293,6 +318,10 @@ addEventListener("click", ({ target }) => {
   if (target.dataset?.tab) openTab(target.dataset.tab);
   if (target.id === "cancel") cancelIdeas();
   if (target.dataset?.download) download(target.dataset.download);
+});
+addEventListener("popstate", () => (location.hash ? openAddressed() : showTab("review")));
+addEventListener("input", ({ target }) => {
+  if (TYPED.includes(target.id)) sessionStorage.setItem(`typed ${target.id}`, target.value.slice(0, 2 * MOST_TEXT));
 });
 addEventListener("beforeunload", () => (isLeaving = true));
 addEventListener("change", ({ target }) => {
@@ -319,5 +348,9 @@ for (const kind of ["dragover", "dragleave", "drop"]) {
 byId("token").value = sessionStorage.getItem("token") ?? "";
 byId("goal").value = ideation.request?.goal ?? ideation.rounds[0]?.answer.goal ?? "";
 showIdeas();
-if (byId("goal").value) openTab("ideate");
+for (const id of TYPED) byId(id).value = sessionStorage.getItem(`typed ${id}`) ?? byId(id).value;
+const lastReview = JSON.parse(sessionStorage.getItem("review")) ?? { parts: {} };
+Object.assign(downloads, lastReview.downloads);
+show(lastReview);
+openAddressed();
 start();

@@ -30,7 +30,7 @@ _HOUSEKEEPING = re.compile(
     re.IGNORECASE,
 )
 _SECTIONS = (
-    re.compile(r"(?i)introduction|contribution"),
+    re.compile(r"(?i)introduction|\bcontributions?$"),
     re.compile(r"(?i)conclu|^[\W\d]*(?:summary|discussion)\b"),
 )
 _STATES = re.compile(

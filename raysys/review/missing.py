@@ -74,7 +74,7 @@ class Suggester:
             closeness = self._search.closeness(match, row)
             is_closest = draft.body and row == nearest[place][0] and closeness != "nothing close"
             if (len(suggestions) < SUGGESTIONS or is_closest) and may_be_missing(row):
-                reason = self._reason(row, passage, closeness, cited, rows_cited, papers)
+                reason = self._reason(row, passage, closeness, whole, cited, rows_cited)
                 paragraph = numbers[place] if draft.body else None
                 suggestions.append(Suggestion(row, passage, paragraph, match, closeness, reason))
         return suggestions[:MOST_SUGGESTIONS]
@@ -112,23 +112,26 @@ class Suggester:
         row: int,
         passage: Passage,
         closeness: Closeness | None,
+        whole: Match,
         cited: Mapping[str, int],
         rows_cited: Sequence[int],
-        papers: int,
     ) -> str:
         published = self._library.papers["published"]
-        together = self._ranking.cited_with(row, rows_cited, papers)
+        together = self._ranking.cited_with(row, rows_cited, len(whole.closeness))
+        reasons = []
+        if closeness is None:
+            reasons.append("shares words with this passage")
+        elif closeness != "nothing close":
+            reasons.append("close to this passage")
+        elif self._search.closeness(whole, row) != "nothing close":
+            reasons.append("close to your abstract")
+        if together:
+            reasons.append(f"often cited with {together} of your references")
         years = [int(year) for entry in passage.cites for year in _YEAR.findall(entry)]
         years += [published[cited[entry]].as_py().year for entry in passage.cites if entry in cited]
-        reasons = {
-            "close to this passage": closeness in ("very close", "related"),
-            "shares words with this passage": closeness is None,
-            f"often cited with {together} of your references": together,
-            "newer than anything that you cite here": published[row].as_py().year
-            > max(years, default=np.inf),
-        }
-        stated = "; ".join(reason for reason, holds in reasons.items() if holds)
-        return f"{stated or 'a weak match, though among the likeliest here'}.".capitalize()
+        if reasons and years and published[row].as_py().year > max(years):
+            reasons.append("newer than anything that you cite here")
+        return f"{'; '.join(reasons) or 'only a weak match'}.".capitalize()
 
 
 def _searched_passages(draft: Draft) -> dict[int, Passage]:

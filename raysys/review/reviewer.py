@@ -57,6 +57,7 @@ from raysys.workspace.store import Workspace
 
 FOR_A_DRAFT, FOR_A_CLAIM = 10, 3
 _QUIET_DRAFTS, _DEPTH_IN_BULK, _SUBJECTS, _FRESH_DAYS = 5, 8, 3, 60
+_NO_BODY = "No paragraph of a body was read, so the review goes by its abstract and references."
 _IN_BULK = f"Among over {BULK} drafts each gets a quicker search: review one alone for the best."
 
 __all__ = ["DISTINCT_TITLE", "Reviewer", "sources"]
@@ -203,7 +204,7 @@ class Reviewer:
             title=draft.title,
             abstract=draft.abstract,
             origin=draft.origin,
-            remarks=list(draft.remarks),
+            remarks=[*draft.remarks, *[_NO_BODY] * (draft.is_manuscript and not draft.body)],
             references=len(draft.references),
             references_found=len(cited_papers),
             cited=[paper.id for paper in cited_papers],

@@ -106,6 +106,7 @@ def test_an_agent_searches_scores_and_reviews_over_stdio(root, drafts, tmp_path)
     assert review["forecast"]["percentile"] == first["percentile"]
     assert [own["id"] for own in review["prior_work"]] == [own.id for own in whole.prior_work]
     assert [own["text"] for own in review["claims"]] == [own.text for own in whole.claims]
+    assert [own["id"] for own in review["missing"]] == [own.id for own in whole.missing]
     assert not {"nearest", "note"} & {*first, *review["forecast"]}
     assert not {"score", "sentences", "well_cited", "little_cited"} & review.keys()
     assert first.keys() >= DOCUMENTED_FIGURES
@@ -147,7 +148,7 @@ def test_the_tools_follow_the_workspace_and_search_needs_no_model(root, tmp_path
     tools = Tools(Workspace(copy))
     assert "words alone" in tools.search("graph layout").searched
     assert not tools.search("sourdough").papers
-    assert "early enough" in tools.search("graph layout", before="1700").searched
+    assert "within those dates" in tools.search("graph layout", before="1700").searched
     assert tools.review(Draft(**DRAFT)).reviews[0].forecast is None
     with pytest.raises(UserError, match="no model to score with"):
         tools.score([Draft(**DRAFT)])

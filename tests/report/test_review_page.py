@@ -45,7 +45,9 @@ def score(name, value, **more):
 
 
 def reviews(own, trust="The ranking is a `weak` guide."):
-    return Reviews(field=MARKUP, searched="9 papers.", trust=trust, reviews=own, notices=[])
+    return Reviews(
+        field="a.csv", about=MARKUP, searched="9 papers.", trust=trust, reviews=own, notices=[]
+    )
 
 
 def test_the_page_ranks_by_score_links_prior_work_and_fits_a_phone(tmp_path):
@@ -68,7 +70,7 @@ def test_the_page_ranks_by_score_links_prior_work_and_fits_a_phone(tmp_path):
         effects = page.locator("#draft-1 .effect").all_inner_texts()
         assert effects == ["+0.00", "+0.20", "\N{MINUS SIGN}0.05"]
         found = page.locator("#draft-1 .prior-work")
-        assert found.locator(".tag").all_inner_texts() == ["Not cited", "Cited"]
+        assert found.locator(".cited").all_inner_texts() == ["Not cited", "Cited"]
         assert found.locator("a").get_attribute("href") == "https://doi.org/10.1/a"
         assert "Partly done" in page.inner_text("#draft-1 .verdict")
         assert MARKUP in page.inner_text("header")

@@ -53,11 +53,11 @@ def test_the_terminal_shows_each_part_and_text_stays_text(stored, reviewer, tmp_
     ]
     (tmp_path / "drafts.json").write_text(json.dumps(rows))
     page = tmp_path / "page.html"
-    result = run("review", tmp_path / "drafts.json", "--html", page, "-w", stored.root)
+    result = run("review", tmp_path / "drafts.json", "--html", page, "--verbose", "-w", stored.root)
     printed = " ".join(result.stdout.split())
     for part in (
-        *("2 references, 1 in the corpus", "We show that Bayesian", "percentile", "Text."),
-        *("Searched the titles", "[cited]", "[NOT CITED]", "Claim by claim", "[bold]Maps[/x]"),
+        *("2 references, 1 of them", "We show that Bayesian", "percentile", "Text."),
+        *("Searched the titles", ", cited)", ", not cited)", "Claim by claim", "[bold]Maps[/x]"),
         f"Report: {page}",
     ):
         assert part in printed
@@ -75,6 +75,7 @@ def test_review_and_score_take_manuscripts_and_corrections(stored, tmp_path):
     page = ("--html", tmp_path / "page.html")
     [review] = document("review", files[1], "--title", TITLE, *page, *at)["reviews"]
     assert (review["origin"], review["score"]["score"]) == ("b.md", scores[0]["score"])
+    assert "goes by its abstract" in review["remarks"][0]
     assert document("score", *DRAFT, *at)["scores"][0]["score"] == scores[0]["score"]
     assert run("score", files[0], "--text", "One", "--text", "Two", *at).exit_code == 2
 

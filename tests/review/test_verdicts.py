@@ -40,6 +40,7 @@ def arguments(library, server):
 def test_verdicts_are_priced_capped_and_paid_for_once_with_no_ray(arguments, server):
     dry = document(*arguments, "--dry-run")
     assert (dry["calls"], dry["cost"] > 0) == (2, True)
+    assert "(on this machine) is sent each draft's title and abstract" in dry["notices"][-1]
     capped = run(*arguments, "--max-cost", "0.00001")
     assert (capped.exit_code, "higher --max-cost" in capped.stderr, server.calls) == (2, True, [])
 

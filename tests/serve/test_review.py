@@ -159,7 +159,15 @@ def test_the_page_keeps_its_token_and_reviews_what_is_typed(client, demo):
         assert page.locator(".review .effect").count() == 4
         assert (page.evaluate("window.ran"), page.locator("img").count()) == (None, 0)
 
+        page.tap("[data-tab=reward]")
         page.reload()
+        assert page.url.endswith("#reward") and page.is_visible("#pair")
+        page.go_back()
+        expect(page.locator(".review .missing").first).to_be_visible()
+        assert page.input_value("#abstract") == ABSTRACT
+        with page.expect_download() as saved:
+            page.tap("[data-download='papers.bib']")
+        assert saved.value.path().read_text().count("\n@") >= 10
         expect(page.locator("#field .trust")).to_have_text(demo[1]["trust"].replace("`", ""))
         expect(page.locator("#sign-in")).to_be_hidden()
         caveats = page.locator(".caveats li").all_inner_texts()
@@ -252,3 +260,13 @@ def test_every_form_in_which_libreoffice_saves_a_sheet_gives_the_same_scores(cli
     ]
     assert (len(answers), len(answers[0]["scores"])) == (5, 3)
     assert all(answer["scores"] == answers[0]["scores"] for answer in answers)
+
+
+def test_the_page_follows_the_progress_of_a_table(client):
+    rows = [{"title": f"Graph layout {number}", "abstract": ABSTRACT} for number in range(16)]
+    with visiting(client) as page:
+        page.fill("#token", TOKEN)
+        upload(page, {"drafts.csv": table(rows).encode()})
+        expect(page.locator("#review-message")).to_contain_text("of 16 drafts")
+        expect(page.locator(".review")).to_have_count(16)
+        assert "quicker search" in page.inner_text("#draft-1")

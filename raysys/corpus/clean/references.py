@@ -32,7 +32,7 @@ _TYPED_PIECE = re.compile(
     r"| (?=arXiv|doi:|DOI|https?:|In:? )"
 )
 _NUMBER = re.compile(r"(v|vol\.?|p|pp?\.|art\. no\.|article)? ?([a-z]?\d+)(?: ?[-\u2013(].*)?\.?")
-_TYPED_NUMBER = re.compile(r"(?<![\w\u2013-])[a-z]?\d+\b")
+_TYPED_NUMBER = re.compile(r"(?<![\w\u2013-])[vp]?([a-z]?\d+)\b")
 _SURNAME = re.compile(r"\b[^\W\d_a-z][^\W\d_A-Z][\w'-]*")
 _TITLE_WORDS = re.compile(r"(?:\b[^\W\d_]{2,}[ -]){2}(?!and|et )[a-z]{3,}|(?:\b[^\W\d_]{2,} ){6}")
 _DOUBTFUL_DOI = r"10\.\d{4,9}/(?:.*10\.\d{4,9}/|\S*[]')}>])"
@@ -286,11 +286,12 @@ class _Prose:
         An issue may be two years later than the day on which its paper came out.
         """
         numbers = _TYPED_NUMBER.findall(text[-500:].lower())
+        pages = re.findall(r"\bpp?\. ?([a-z]?\d+)", text[-500:].lower())
         names = list(map(match_key, _SURNAME.findall(text[:200])))
         located = [
             entry
             for place, volume in enumerate(numbers)
-            for page in numbers[place + 1 : place + 4]
+            for page in pages or numbers[place + 1 : place + 4]
             for year in {year - early for year in years for early in (-1, 0, 1, 2)}
             for entry in self._locations.get((year, volume, page), [])
             if _names_journal(text, entry) or _names_authors(names, entry.authors[:1])

@@ -178,12 +178,8 @@ class _FileReader:
         title, abstract = self.title or paper.title, self.text or paper.abstract
         references = tuple(dict.fromkeys(entry.text for entry in paper.references))
         body = tuple(passages(paper.paragraphs, paper.references, paper.abstract))
-        if not body and (references or folder.unread or not paper.abstract):
-            cause = "Its text cannot be read" if not paper.paragraphs else "No body was found in it"
-            remarks.append(f"{cause}, so a review goes by its abstract and references.")
-        draft = Draft(
-            draft_id, title, abstract, None, None, references, path.name, tuple(remarks), body=body
-        )
+        draft = Draft(draft_id, title, abstract, None, None, references, path.name, tuple(remarks))
+        draft = replace(draft, body=body, is_manuscript=True)
         message = (
             f"Read {name}: {f'the title {title!r}' if title else 'no title'}, an abstract of "
             f"{len(abstract.split()):,} words and {counted(len(references), 'reference')}."

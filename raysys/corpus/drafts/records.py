@@ -40,6 +40,7 @@ class Draft:
     """It has no say in the score."""
     body: tuple[Passage, ...] = field(default=(), compare=False)
     """The paragraphs of a manuscript. They have no say in the score either."""
+    is_manuscript: bool = field(default=False, compare=False)
     in_bulk: bool = field(default=False, compare=False)
     """Whether it is one of so many that each gets a quicker review."""
 

@@ -32,7 +32,7 @@ _AUTHOR_YEAR = re.compile(
 _BRACKETED = re.compile(rf" ?\([^()]{{0,400}}\b{_YEAR}[a-z]?\)| ?\[[^\[\]]{{0,200}}\d[a-z]?\]")
 _NOT_RESEARCH = re.compile(
     r"(?i)[\W\d]*(?:acknowledge?ments?|funding|author contributions?|competing interests?"
-    r"|conflicts? of interest|(?:data|code) availability|authors?$|abstract$)"
+    r"|conflicts? of interest|(?:(?:data|code|and|software) )+availability|authors?$|abstract$)"
 )
 
 

@@ -20,6 +20,7 @@ import pypdfium2.raw as pdfium
 _MEMORY, _CPU_SECONDS = 10**9, 15
 _LIST_PAGES = 30
 _BOLD = re.compile(rb"(?i)bold|black|demi|medi|heavy|cmbx|sfbx|ssbx|cmb\d|[.-]BI?(?:\+|$)|TB$")
+_CITATION = re.compile(r"(?<=[a-z]{3})([.,;]?) (\d[\d,\u2013-]{0,40})$")
 _WORD = re.compile(r"[^ \r\n\t\xa0\x02]+\x02?")
 
 
@@ -92,6 +93,11 @@ def _lines(words: list[Word]) -> Iterator[Word]:
         if lines:
             main, last = max(lines[-1][-9:], key=lambda w: w.size), lines[-1][-1]
             em = max(main.size, word.size)
+            is_raised = word.size < 0.85 * em and 0.2 * em < main.y - word.y < 0.7 * em
+            if is_raised and (mark := _CITATION.search(f"{last.text} {word.text}")):
+                text = f"{last.text[: mark.start()]}^[{mark[2]}]{mark[1]}"
+                lines[-1][-1] = last._replace(text=text, right=word.right)
+                continue
             if abs(word.y - main.y) < 0.7 * em and -2 * em < word.left - last.right < 3.5 * em:
                 lines[-1].append(word)
                 continue

@@ -3,38 +3,50 @@
 Words are stemmed and hashed, so each block of papers is indexed by itself, with no vocabulary.
 """
 
+import re
 import zlib
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from raysys.forecast.library.word_vectors import WORD
 from raysys.stats import Floats, Indices, inverse_frequency
 from raysys.workspace.folder import Tensors
 
 MOST_IN_A_BLOCK = 2**16
 _STEM_LETTERS = 6
-_ENDING = r"(\pL{3})(?:ing|ed|ies|es|s|e|y)$"
+_ENDING = re.compile(r"([^\W\d_]{3})(?:ing|ed|ies|es|s|e|y)$")
+_FEW_TEXTS = 500
 _TITLE_REPEATS = 2
 _SATURATION, _LENGTH_SHARE = 2.0, 0.75
 # Abstracts seldom have the words in which a proposal speaks of itself, so they would count most.
 _PROPOSAL_WORDS = "plan want like idea hope intend aim propose try let thesis project"
 
 
-def _stems(texts: pa.Array) -> tuple[Indices, Indices]:
-    """For each word of the texts: which text it is in, and the hash of its stem."""
+@lru_cache(2**17)
+def _term(word: str) -> int:
+    """The hash of a lower-case word's stem, or -1 for a word that says nothing."""
     from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
-    split = pc.split_pattern_regex(pc.utf8_lower(texts), r"[^\pL\pN]+")
-    words = split.flatten().dictionary_encode()
-    distinct, which = words.dictionary, words.indices.to_numpy()
-    stems = pc.replace_substring_regex(distinct, _ENDING, r"\1")
-    stems = pc.utf8_slice_codeunits(stems, 0, _STEM_LETTERS).cast(pa.large_binary())
-    hashes = np.fromiter(map(zlib.crc32, stems.to_pylist()), np.uint32)
-    stop = pc.is_in(distinct, pa.array([*ENGLISH_STOP_WORDS, *_PROPOSAL_WORDS.split()]))
-    kept = (~np.array(stop, bool) & (np.array(pc.utf8_length(distinct)) > 1))[which]
-    return pc.list_parent_indices(split).to_numpy()[kept], hashes[which[kept]]
+    if len(word) < 2 or word in ENGLISH_STOP_WORDS or word in _PROPOSAL_WORDS.split():
+        return -1
+    return zlib.crc32(_ENDING.sub(r"\1", word)[:_STEM_LETTERS].encode())
+
+
+def _stems(texts: pa.Array) -> tuple[Indices, Indices]:
+    """For each word of the texts: which text it is in, and the hash of its stem."""
+    if len(texts) > _FEW_TEXTS:
+        split = pc.split_pattern_regex(pc.utf8_lower(texts), r"[^\pL\pN]+")
+    else:  # Arrow takes milliseconds to compile that pattern, at every call
+        words = [WORD.findall((text or "").lower()) for text in texts.to_pylist()]
+        split = pa.array(words, pa.list_(pa.string()))
+    listed = split.flatten().dictionary_encode()
+    terms = np.fromiter(map(_term, listed.dictionary.to_pylist()), np.int64)
+    terms = terms[listed.indices.to_numpy()]
+    return pc.list_parent_indices(split).to_numpy()[terms >= 0], terms[terms >= 0].astype(np.uint32)
 
 
 def index_block(titles: pa.Array, abstracts: pa.Array) -> Tensors:

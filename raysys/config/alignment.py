@@ -4,7 +4,7 @@ from typing import ClassVar, Literal
 
 from pydantic import Field
 
-from raysys.config.section import Section
+from raysys.config.section import E5, Section
 
 _TOKENS_A_PAPER = 100
 
@@ -92,7 +92,7 @@ class RewardWeights(Section):
     """The guards are penalties from 0 to -1. A weight of 0 turns a reward off."""
 
     model: float = Field(1.0, ge=0)
-    """The reward model, from 0 to 5. Of an ensemble, its least favourable member."""
+    """The reward model, from 0 to 5."""
     forecaster: float = Field(0.25, ge=0)
     """The field's forecaster, in standard deviations of recent papers, or -3 if it warns."""
     repetition: float = Field(2.0, ge=0)
@@ -105,6 +105,8 @@ class RewardWeights(Section):
     """The guard against phrases copied from the goal or a known paper."""
     stock_words: float = Field(3.0, ge=0)
     """Words that recent rollouts use for more goals than real ideas do. It applies in RL alone."""
+    length: float = Field(1.0, ge=0)
+    """Length, once recent rollouts drift from SFT's. It applies in RL with checks alone."""
 
 
 class RlSettings(Section):
@@ -132,6 +134,10 @@ class RlSettings(Section):
     """Leave ideas that were cut off out of the loss, which is DAPO's overlong filtering."""
     min_useful_share: float = Field(0.05, ge=0, le=1)
     """A run stops if it learns from a smaller share of its recent rollouts. With 0 it goes on."""
+    check_every: int = Field(20, ge=0)
+    """Steps between checks on held-out goals. With 0, nothing is checked and the last is kept."""
+    check_goals: int = Field(48, ge=2)
+    """Validation goals in each check."""
     rewards: RewardWeights = RewardWeights()
     """The weight of each reward."""
     learning_rate: float = Field(2e-4, ge=0)
@@ -175,6 +181,8 @@ class JudgeSettings(Section):
     """Held-out goals that each policy writes an idea for. Unset: all."""
     max_tokens: int = Field(96, ge=2)
     """The most tokens of each idea."""
+    encoder: str = E5
+    """The sentence encoder that matches ideas with later papers. No reward may use it."""
     judged_goals: int | None = Field(None, ge=2)
     """How many of those goals go to the judges. Unset: all."""
     audit_goals: int = Field(30, ge=0)

@@ -1,6 +1,6 @@
 """Settings of the stages from papers to a reward model."""
 
-from typing import Any, ClassVar, Literal
+from typing import ClassVar, Literal
 
 from pydantic import Field
 
@@ -28,8 +28,8 @@ class SampleSettings(Section):
     """The paper's bounds on citations a year, or five equal shares of the corpus."""
     near_duplicate: float | None = Field(0.6, ge=0.3, le=1)
     """Of papers that share this much of their three-word phrases, one is kept. Unset: all."""
-    split: Literal["random", "time"] = "random"
-    """By `time`, validation papers are later than training papers, and test papers later still."""
+    split: Literal["auto", "random", "time"] = "auto"
+    """By `time`, the held-out papers are the latest. `auto` is by time if the dates allow it."""
     seed: int = Field(0, ge=0, lt=2**31)
     """Seeds the sample and its split."""
 
@@ -58,52 +58,49 @@ class PickSettings(Section):
     """Language models. Unset: the one that extracts."""
 
 
-_ENSEMBLE_ONLY = {"members", "half_life_years", "most_pairs", "encoded_pairs", "altered_pairs"}
-_LORA_ONLY = {
-    *("max_tokens", "lora_rank", "lora_alpha", "lora_dropout", "learning_rate"),
-    *("head_learning_rate", "weight_decay", "epochs", "batch_size", "precision"),
-}
-
-
 class RewardSettings(Section):
     """The reward model, which scores an idea for a goal."""
 
     placement: ClassVar[set[str]] = {"workers", "micro_batch_tokens", "checkpoint_seconds"}
 
-    method: Literal["ensemble", "lora"] | None = None
-    """Unset: `ensemble`, or `lora` if `model` or one of LoRA's own settings is changed."""
     model: str = MINILM
-    """A hub name or a folder: an encoder or decoder for `lora`, or else a sentence encoder."""
-    members: int = Field(5, ge=2, le=20)
-    """Models in the ensemble. Each leaves out another share of the pairs."""
+    """A Hugging Face encoder or decoder: a hub name or a folder."""
+    data: Literal["all", "sample"] = "all"
+    """All pairs, by their rank within the year; or, as in the paper, the sample's, by class."""
     half_life_years: float | None = Field(3.0, ge=0.1)
-    """In the ensemble, a pair this much older counts half as much. Unset: all count alike."""
+    """With all pairs, one this much older counts half as much. Unset: all count alike."""
     most_pairs: int = Field(250_000, ge=100)
-    """The ensemble learns from this many pairs at most, newest first."""
-    encoded_pairs: int = Field(20_000, ge=100)
-    """The encoder reads this many of them. The rest teach the ensemble by their words alone."""
-    altered_pairs: int = Field(2000, ge=10)
-    """The ensemble is trained against alterations of this many."""
+    """The word features learn from this many pairs at most, newest first."""
+    network_pairs: int | None = Field(12_000, ge=2)
+    """The network reads this many of them, drawn in favour of new ones. Unset: all."""
+    word_weight: float = Field(1.5, ge=0)
+    """The weight of the word features' score in the head's logits."""
+    altered_share: float = Field(0.4, ge=0, le=1)
+    """The share of ideas that are altered, to teach what filler is. With 0, filler is free."""
+    same_goal_share: float = Field(0.2, ge=0, le=1)
+    """The share of ideas that are read with the nearest other paper's goal."""
+    goal_encoder: str = MINILM
+    """The sentence encoder that finds like goals, and measures RL's `off_goal` guard."""
     max_tokens: int = Field(256, ge=16)
-    """A longer pair is cut. The settings from here to `precision` are LoRA's own."""
+    """A longer pair is cut."""
     lora_rank: int = Field(16, ge=1)
     """The rank of the LoRA adapter."""
     lora_alpha: float = Field(32, gt=0)
     """The adapter's output is scaled by this over its rank."""
     lora_dropout: float = Field(0.0, ge=0, lt=1)
     """Dropout on the adapter's input."""
-    learning_rate: float = Field(5e-4, ge=0)
+    learning_rate: float = Field(2e-3, ge=0)
     """AdamW's rate, which rises over the first 6% of steps, then falls to zero."""
-    head_learning_rate: float | None = Field(None, ge=0)
+    head_learning_rate: float | None = Field(6e-4, ge=0)
     """The rate of the head. Unset: `learning_rate`."""
     weight_decay: float = Field(0.01, ge=0)
     """AdamW's weight decay."""
-    epochs: int = Field(2, ge=1, le=1000)
+    epochs: int = Field(1, ge=1, le=1000)
     """Passes over the training pairs."""
     batch_size: int = Field(16, ge=1)
     """Pairs in one step, over all workers."""
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
-    """`auto` is fp32 on a CPU, bf16 on a GPU that has it, and otherwise fp16."""
+    """In training. `auto` is bf16 where it is fast, and else fp32 on a CPU or fp16 on a GPU."""
     class_rule: Literal["shares", "corn"] = "shares"
     """Cut the expected class where validation classes get their true shares, or use CORN's rule."""
     discrete: bool = False
@@ -111,26 +108,11 @@ class RewardSettings(Section):
     seed: int = Field(0, ge=0, lt=2**31)
     """Seeds the training."""
     workers: int | None = Field(None, ge=1, le=1024)
-    """Workers. Unset: one a GPU. Without any, one for `lora`, and one a CPU for `ensemble`."""
+    """Data-parallel workers. Unset: one for each GPU, or else one."""
     micro_batch_tokens: int = Field(1024, ge=16)
     """Tokens in one forward pass, with padding. Lower it if memory runs out."""
     checkpoint_seconds: float = Field(60, ge=0)
     """Seconds between checkpoints. There is also one after each epoch."""
-
-    @property
-    def asking_for_lora(self) -> list[str]:
-        """The changed settings that mean fine-tuning, as `--reward-model` and `--epochs` do."""
-        fields, names = type(self).model_fields, {"model", *_LORA_ONLY}
-        return [name for name, value in self if name in names and value != fields[name].default]
-
-    @property
-    def is_ensemble(self) -> bool:
-        return self.method == "ensemble" if self.method else not self.asking_for_lora
-
-    def recorded(self) -> dict[str, Any]:
-        """Only the chosen method's settings, which also show which method it was."""
-        unused = {"method", *(_LORA_ONLY if self.is_ensemble else _ENSEMBLE_ONLY)}
-        return {name: value for name, value in super().recorded().items() if name not in unused}
 
     def steps(self, pairs: int) -> int:
         return self.epochs * -(-pairs // self.batch_size)
@@ -141,7 +123,7 @@ class EvaluationSettings(Section):
 
     zero_shot: tuple[str, ...] = ()
     """Language models that are asked for the class of each test pair."""
-    probe_pairs: int = Field(300, ge=2)
+    probe_pairs: int = Field(200, ge=2)
     """Test pairs that the audit alters, to see how the reward moves."""
     baseline_pairs: int = Field(50_000, ge=100)
     """The TF-IDF baselines train on at most this many."""

@@ -14,10 +14,10 @@ _INSTRUCTIONS = (
     "Let each sentence add something. Use no lists or headings, report no results, and make no "
     "claims or comparisons."
 )
-_GUARDS = ("repetition", "off_goal", "cut_off", "copying", "stock_words")
+_GUARDS = ("repetition", "off_goal", "cut_off", "copying", "stock_words", "length")
 _GPU: dict[str, Any] = {
     "embed": {"batch_size": 256},
-    "reward": {"micro_batch_tokens": 16_384},
+    "reward": {"network_pairs": None, "epochs": 2, "micro_batch_tokens": 16_384},
     "policy": {
         "model": "Qwen/Qwen3-1.7B",
         "instructions": _INSTRUCTIONS.format("3 to 10"),
@@ -34,6 +34,7 @@ _GPU: dict[str, Any] = {
     },
     "rl": {
         "steps": 300,
+        "check_goals": 256,
         "goals": 8,
         "group_size": 8,
         "max_tokens": 400,
@@ -78,10 +79,14 @@ _PAPER: dict[str, Any] = {
     "prompted": {"opponents": None},
     "fit": {"forecaster": "fame"},
     "backtest": {"window": "2m", "forecasters": ["fame", "svr"]},
-    "sample": {"size": 100_000, "since": "2010", "until": "2024"},
+    "sample": {"size": 100_000, "since": "2010", "until": "2024", "split": "random"},
     "reward": {
-        "method": "lora",
         "model": "Qwen/Qwen3-8B",
+        "data": "sample",
+        "network_pairs": None,
+        "word_weight": 0,
+        "altered_share": 0,
+        "same_goal_share": 0,
         "discrete": True,
         "class_rule": "corn",
         "lora_rank": 64,
@@ -121,6 +126,7 @@ _PAPER: dict[str, Any] = {
         "group_size": 4,
         "max_tokens": 256,
         "mask_cut_off": False,
+        "check_every": 0,
         "rewards": dict.fromkeys(("forecaster", *_GUARDS), 0),
         "learning_rate": 1e-6,
         "staleness": 0,

@@ -7,6 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 Period = Annotated[str, Field(pattern=r"^\d{4}(-(0[1-9]|1[0-2])(-(0[1-9]|[12]\d|3[01]))?)?$")]
 
 MINILM = "sentence-transformers/all-MiniLM-L6-v2"
+E5 = "intfloat/e5-small-v2"
 
 
 class Section(BaseModel):

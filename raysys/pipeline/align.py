@@ -15,6 +15,7 @@ class AlignResult(Result):
     sft: sft_training.SftResult
     rl: rl_training.RlResult
     judge: judging.JudgeResult
+    later_work: dict[str, judging.LaterWorkScore]
 
 
 def align(workspace: Workspace, overrides: SettingsOverrides, sources: Sources) -> Result:
@@ -23,11 +24,13 @@ def align(workspace: Workspace, overrides: SettingsOverrides, sources: Sources) 
 
 
 def _describe(context: Context) -> AlignResult:
+    judged = policies.result(context)
     result = AlignResult(
         reward=evaluation.result(context),
         sft=sft_training.result(context),
         rl=rl_training.result(context),
-        judge=policies.result(context),
+        judge=judged,
+        later_work=judged.later_work,
         report=refresh_report(context),
     )
     for part in (result.reward, result.sft, result.rl, result.judge):

@@ -77,6 +77,7 @@ STAGES = {
         group="reward",
     ),
     "spare": Entry("raysys.ideate.data.spare:STAGE", "train-reward", part_of="reward"),
+    "later": Entry("raysys.ideate.data.spare:LATER", "train-reward", part_of="evaluation"),
     "prompts": Entry(
         "raysys.ideate.data.prompt_selection:STAGE",
         "pick-prompt",
@@ -100,6 +101,7 @@ STAGES = {
     ),
     "guide": Entry("raysys.ideate.rl.guide:STAGE", "rl", part_of="rl"),
     "phrases": Entry("raysys.ideate.rl.ngram_overlap:STAGE", "rl", part_of="rl"),
+    "published": Entry("raysys.ideate.judge.published:STAGE", "judge", part_of="judge"),
     "rl": Entry(
         "raysys.ideate.rl.training:STAGE",
         "rl",

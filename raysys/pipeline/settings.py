@@ -10,7 +10,7 @@ from raysys.config.presets import PRESETS, default_preset
 from raysys.config.settings import Settings
 from raysys.errors import UserError
 from raysys.notices import Kind, Notice
-from raysys.workspace.migrations.choices import choices_shown_by
+from raysys.workspace.migrations.choices import choices_shown_by, kept_as_built
 from raysys.workspace.store import Workspace
 
 FILE = "settings.json"
@@ -25,6 +25,7 @@ _NEVER_STORED = (
 class Choices(BaseModel):
     model_config = ConfigDict(extra="forbid")
 
+    format: int = 2
     preset: str | None = None
     """The last that was named, or else the one of the machine that first built a stage."""
     chosen: dict[str, Any] = {}
@@ -41,12 +42,16 @@ def read_choices(workspace: Workspace) -> Choices:
     if not workspace.root.exists(FILE):
         return _choices_of_artefacts(workspace)
     try:
-        return Choices.model_validate_json(workspace.root.read(FILE))
+        choices = Choices.model_validate_json(workspace.root.read(FILE))
     except ValidationError:
         raise UserError(
             f"{workspace.root}/{FILE} is damaged: mend it, or delete it to go on with the "
             "settings that the stages were built with."
         ) from None
+    if "format" not in choices.model_fields_set:
+        preset = _values_of(choices.preset or "laptop")
+        choices.chosen = _storable(kept_as_built(choices.chosen, workspace.manifests(), preset))
+    return choices
 
 
 def store_choices(
@@ -58,8 +63,9 @@ def store_choices(
     if not preset and workspace.manifests().keys() - {"papers"}:  # no preset bears on a corpus
         preset = default_preset()
     choices = Choices(preset=preset, chosen=before.chosen | _storable(by_hand))
-    if choices != before or not workspace.root.exists(FILE):
-        workspace.root.write(FILE, choices.model_dump_json(indent=2).encode())
+    content = choices.model_dump_json(indent=2).encode()
+    if not workspace.root.exists(FILE) or workspace.root.read(FILE) != content:
+        workspace.root.write(FILE, content)
 
 
 def overruled(overrides: SettingsOverrides, choices: Choices) -> Iterator[Notice]:
@@ -76,10 +82,13 @@ def overruled(overrides: SettingsOverrides, choices: Choices) -> Iterator[Notice
 
 
 def _choices_of_artefacts(workspace: Workspace) -> Choices:
-    defaults = flattened(Settings().to_json())
-    presets = {name: defaults | flattened(values) for name, values in PRESETS.items()}
+    presets = {name: _values_of(name) for name in PRESETS}
     preset, chosen = choices_shown_by(workspace.manifests(), presets)
     return Choices(preset=preset, chosen=_storable(chosen))
+
+
+def _values_of(preset: str) -> dict[str, Any]:
+    return flattened(SettingsOverrides(preset).resolve().to_json())
 
 
 def _storable(values: dict[str, Any]) -> dict[str, Any]:

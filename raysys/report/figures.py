@@ -29,8 +29,10 @@ _REWARDS = {
     "cut_off": "Guard: running long",
     "copying": "Guard: copying",
     "stock_words": "Guard: stock words",
+    "length": "Guard: drift in length",
 }
 MEASURES = {
+    "later_work": "Anticipates later papers",
     "reward_model": _REWARDS["model"],
     "reward_model_at_one_length": "Reward model, cut to one length",
     "independent": "A model that RL never saw",
@@ -40,6 +42,7 @@ MEASURES = {
     "cut_off": "Share cut off",
 }
 COMPARED = {
+    "later_work": MEASURES["later_work"],
     "impact_rate": "Passed by the judges",
     "reward_model": _REWARDS["model"],
     "independent": "A second model, by words",

@@ -50,7 +50,10 @@ def precision(device: str) -> "torch.dtype":
     import torch
 
     if device == "cpu":  # bf16 is faster on a CPU that has instructions for it, and else far slower
-        return torch.bfloat16 if os.environ.get("RAYSYS_CPU_BF16") == "1" else torch.float32
+        is_fast = str(int(torch.cpu.get_capabilities().get("avx512_bf16", False)))
+        return (
+            torch.bfloat16 if os.environ.get("RAYSYS_CPU_BF16", is_fast) == "1" else torch.float32
+        )
     half = device == "cuda" and torch.cuda.is_bf16_supported(False)
     return torch.bfloat16 if half else torch.float32
 

@@ -17,7 +17,7 @@ from filelock import FileLock
 from huggingface_hub import cached_assets_path, hf_hub_download, try_to_load_from_cache
 from tokenizers import Tokenizer
 
-from raysys.config.section import MINILM
+from raysys.config.section import E5, MINILM
 from raysys.errors import UserError
 from raysys.runtime.models import downloading, load_sentence_transformer, model_identity
 from raysys.stats import Indices, Vectors, unit
@@ -73,7 +73,7 @@ class _Graph:
 
 def _export(name: str, folder: Path) -> None:
     with tempfile.TemporaryDirectory(dir=folder) as scratch:
-        if name == MINILM:
+        if name in (MINILM, E5):
             from raysys.forecast.embeddings.bert import write_bert
 
             with downloading(name, "--embedding-model"):

@@ -21,6 +21,7 @@ SPLITS = ("train", "validation", "test")
 
 _ROTA = np.array([0, 0, 1, 0, 0, 2, 0, 0, 0, 1, 0, 0, 2, 0, 0, 1, 0, 0, 2, 0])  # 70, 15, 15
 _LEAST = 40
+_LEAST_SHARES = np.array([0.4, 0.05, 0.05])
 
 
 class SplitSummary(Record):
@@ -58,14 +59,15 @@ def draw(eligible: Pool, settings: SampleSettings) -> tuple[Pool, SplitSummary, 
     rows = pool.table.take(chosen)
     place = np.arange(len(rows))  # by class, then year, then luck: taking turns stratifies
     splits, cutoffs = _ROTA[place // 2 % len(_ROTA)], None
-    if settings.split == "time":
+    if settings.split == "time" or (settings.split == "auto" and _suits_time(rows)):
         splits, cutoffs = _by_time(rows)
     parts = {"half": np.take(HALVES, place % 2), "split": np.take(SPLITS, splits)}
     drawn = Pool(conform(rows, DRAWN, label=labels[chosen], **parts), dropped)
     drawn = drawn.without({"date spans two splits": splits < 0})
 
     counts = part_counts(drawn.table)
-    summary = SplitSummary(split=settings.split, bounds=bounds, cutoffs=cutoffs, parts=counts)
+    split = "time" if cutoffs else "random"
+    summary = SplitSummary(split=split, bounds=bounds, cutoffs=cutoffs, parts=counts)
     duplicated = dropped["near duplicate"] / len(eligible.table)
     return drawn, summary, _notices(drawn.table, settings, duplicated)
 
@@ -96,6 +98,14 @@ def part_counts(table: pa.Table) -> dict[str, dict[str, list[int]]]:
     for cell in cells.to_pylist():
         counts[cell["half"]][cell["split"]][cell["label"]] = cell["count_all"]
     return counts
+
+
+def _suits_time(table: pa.Table) -> bool:
+    """Whether a split by time would leave each of its three parts enough papers."""
+    if table["published"].null_count or len(table["published"].unique()) < len(SPLITS):
+        return False
+    sizes = np.bincount(_by_time(table)[0] + 1, minlength=len(SPLITS) + 1)[1:]
+    return bool((sizes >= np.maximum(_LEAST_SHARES * len(table), _LEAST / 5)).all())
 
 
 def _by_time(table: pa.Table) -> tuple[Indices, list[str]]:

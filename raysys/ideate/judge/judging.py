@@ -1,6 +1,8 @@
 """The one judge: it compares any sources' scored ideas, with the verdicts of language models."""
 
 from collections.abc import Iterator, Mapping
+from functools import partial
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -9,10 +11,17 @@ import pyarrow.compute as pc
 from raysys.config.alignment import JudgeSettings
 from raysys.ideate.judge import comparison
 from raysys.ideate.judge.cases import CONTROL, QUESTION, SHOULD_FAIL, cases
-from raysys.ideate.judge.comparison import Contrasts, ScoreComparison, VerdictComparison
+from raysys.ideate.judge.comparison import (
+    BySource,
+    Contrasts,
+    GoalMean,
+    ScoreComparison,
+    VerdictComparison,
+)
 from raysys.ideate.judge.ideas import IDEAS
-from raysys.ideate.judge.measures import DESCRIPTION
-from raysys.ideate.judge.reward_hacking import StockWord
+from raysys.ideate.judge.later_work import Ideas, LaterWork, PublishedSummary, cut_to, equal_lengths
+from raysys.ideate.judge.measures import DESCRIPTION, ideas_of
+from raysys.ideate.judge.reward_hacking import StockWord, variety
 from raysys.ideate.reward.audit import audit_notices
 from raysys.llm.budget.estimates import DryRun
 from raysys.llm.journal.answers import Answers
@@ -21,13 +30,23 @@ from raysys.notices import Kind, Notice
 from raysys.records import Record
 from raysys.runtime.cluster import connect
 from raysys.runtime.running import dataset_of
+from raysys.runtime.tasks import run_task
 from raysys.stage import Context, Result
 from raysys.stats import Floats
 from raysys.workspace.folder import Folder
 
-VERDICTS = "verdicts.parquet"
+VERDICTS, REAL = "verdicts.parquet", "real"
 _KEPT = ["id", "place", "source", "idea"]
 _MOST_PASSED = 0.25
+
+
+class LaterWorkScore(Record):
+    score: float | None
+    ci95: list[float] | None
+
+
+class Control(LaterWorkScore):
+    real_ahead_by: GoalMean
 
 
 class JudgeSummary(Record):
@@ -41,9 +60,20 @@ class JudgeSummary(Record):
     majority: VerdictComparison | None
     agreement: list[comparison.Agreement]
     failed: int
+    later_work: dict[str, LaterWorkScore] = {}
+    """By source, and for the `real` ideas. A split at random has none."""
+    later_work_controls: dict[str, Control] = {}
+    variety: dict[str, float] = {}
     stock_words: list[StockWord] = []
     conclusion: str = ""
     """This and `stock_words` are about RL against SFT."""
+
+    @property
+    def unbeaten_controls(self) -> list[str]:
+        leads = {
+            name: control.real_ahead_by.ci95 for name, control in self.later_work_controls.items()
+        }
+        return [name for name, ci95 in leads.items() if not ci95 or ci95[0] <= 0]
 
 
 class JudgeResult(JudgeSummary, Result):
@@ -88,6 +118,12 @@ def judge_ideas(
     }
 
     answers = ask_judges(context, ideas, options)
+    texts = {source: ideas_of(ideas, source) for source in sources}
+    later, controls = _later_work(context, ideas[:goals], texts, folder)
+    if later:
+        of_sources = {source: later[source] for source in sources}
+        scores["later_work"] = comparison.compare_scores(of_sources, by_source("words"), contrasts)
+
     verdicts = {name: answered.table() for name, answered in answers.items()}
     judged = min(options.judged_goals or goals, goals) if verdicts else 0
     labels, words = ideas["label"].to_numpy()[:judged], by_source("words", judged)
@@ -114,9 +150,15 @@ def judge_ideas(
         majority=majority,
         agreement=comparison.agreement(pooled),
         failed=sum(answered.failed for answered in answers.values()),
+        later_work={name: LaterWorkScore(**_mean(points)) for name, points in later.items()},
+        later_work_controls={
+            name: Control(**_mean(points), real_ahead_by=comparison.estimate(later[REAL] - points))
+            for name, points in controls.items()
+        },
+        variety=variety(texts),
     )
     notices = [Notice(n.kind, f"{name}: {n}") for name in answers for n in answers[name].notices()]
-    return summary, [*notices, *_audit_notices(judges)]
+    return summary, [*notices, *_later_work_notices(summary), *_audit_notices(judges)]
 
 
 def judge_result(context: Context, stage: str, ideas_stage: str) -> JudgeResult:
@@ -127,6 +169,46 @@ def judge_result(context: Context, stage: str, ideas_stage: str) -> JudgeResult:
         verdicts=f"{context.folder(stage)}/{VERDICTS}" if has_verdicts else None,
         notices=context.training_notices(stage) + audit_notices(context.folder("reward")),
     )
+
+
+def _later_work(
+    context: Context, goals: pa.Table, ideas: Ideas, folder: Folder
+) -> tuple[BySource, BySource]:
+    """Each goal's points, for the sources and the real ideas, and then for the controls."""
+    if not (published := context.get("published")):
+        return {}, {}
+    rivals = {**ideas, REAL: goals["reference"].to_pylist()}
+    load = partial(LaterWork, context.folder("published"), PublishedSummary.of(published), "test")
+
+    def score() -> tuple[BySource, BySource]:
+        test, lengths = load(), equal_lengths(rivals)
+        return test.scores(goals, cut_to(rivals, lengths)), test.scores(
+            goals, cut_to(test.controls(goals), lengths)
+        )
+
+    connect(context.settings.ray, context.workspace.root, models=True)
+    of_sources, of_controls = run_task("Matching ideas with later papers", score)
+    folder.write_table(
+        "later_work.parquet", pa.table({"id": goals["id"], **of_sources, **of_controls})
+    )
+    return of_sources, of_controls
+
+
+def _mean(points: Floats) -> dict[str, Any]:
+    mean = comparison.estimate(points)
+    return {"score": mean.value, "ci95": mean.ci95}
+
+
+def _later_work_notices(summary: JudgeSummary) -> Iterator[Notice]:
+    if not summary.later_work:
+        message = "The ideas were not tested against later papers, which needs --split time."
+        yield Notice(Kind.SKIPPED, message)
+    elif unbeaten := summary.unbeaten_controls:
+        message = (
+            "The test against later papers is weak here, since real ideas do not clearly beat "
+            f"{' or '.join(unbeaten)}: more --goals may settle that."
+        )
+        yield Notice(Kind.TRUST, message)
 
 
 def _votes(verdicts: pa.Table, source: str, goals: int) -> Floats:

@@ -16,7 +16,7 @@ from raysys.ideate.judge.judging import (
     named_judges,
 )
 from raysys.ideate.judge.measures import held_out_goals, ideas_of
-from raysys.ideate.judge.reward_hacking import stock_words
+from raysys.ideate.judge.reward_hacking import drifts, stock_words
 from raysys.notices import Kind, Notice
 from raysys.stage import ASKS, Context, Stage
 from raysys.workspace.folder import Folder
@@ -24,12 +24,6 @@ from raysys.workspace.manifest import Outcome, Recipe, Rows
 
 _CONTRASTS = {"rl-sft": ("rl", "sft"), "rl-base": ("rl", "base"), "sft-base": ("sft", "base")}
 _MOST_CUT_OFF = 0.25
-_SCORERS = {
-    "reward_model": "by the reward model",
-    "reward_model_at_one_length": "by the reward model at one length",
-    "independent": "by a model that RL never saw",
-    "impact_rate": "in the judges' impact rate",
-}
 
 
 def recipe(context: Context) -> Recipe:
@@ -39,15 +33,16 @@ def recipe(context: Context) -> Recipe:
         return paid
     chosen = context.settings.judge.model_dump(mode="json", include={"judged_goals", "audit_goals"})
     chosen["llms"] = {name: [llm.identity, llm.context_tokens] for name, llm in llms.items()}
-    return Recipe(name="judge", settings=chosen, inputs=context.inputs("ideas"))
+    return Recipe(name="judge", settings=chosen, inputs=context.inputs("ideas", "published"))
 
 
 def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
     table = context.folder("ideas").read_table(IDEAS)
     summary, notices = judge_ideas(context, table, _CONTRASTS, context.settings.judge, folder)
     summary.independent_spearman = IdeasSummary.of(context["ideas"]).independent_spearman
-    summary.stock_words = stock_words(ideas_of(table, "sft"), ideas_of(table, "rl"))
-    summary.conclusion = _conclusion(summary)
+    sft, rl = ideas_of(table, "sft"), ideas_of(table, "rl")
+    summary.stock_words = stock_words(sft, rl)
+    summary.conclusion = _conclusion(summary, drifts(sft, rl))
     return Outcome(
         rows=Rows(read=len(table), kept=len(table)),
         summary=summary,
@@ -68,7 +63,7 @@ def _price_unwritten(context: Context) -> None:
 
 
 STAGE = Stage(
-    needs=("pairs", "ideas"),
+    needs=("pairs", "ideas", "published"),
     settings=("judge.judges", "judge.judged_goals", "judge.audit_goals", *ASKS),
     offers=("ideas",),
     recipe=recipe,
@@ -80,13 +75,30 @@ STAGE = Stage(
 )
 
 
-def _conclusion(summary: JudgeSummary) -> str:
-    findings = []
-    for name, by_whom in _SCORERS.items():
-        if score := summary.scores.get(name):
-            ci95 = score.differences["rl-sft"].ci95 or [0, 0]
-            findings.append(f"{direction(ci95, 'higher', 'lower')} {by_whom}")
-    return f"RL against SFT, on {summary.goals:,} held-out goals: {'; '.join(findings)}."
+def _conclusion(summary: JudgeSummary, faults: list[str]) -> str:
+    """Only the test against later papers can show a gain. RL was paid by the reward model."""
+    changes = {
+        name: score.differences["rl-sft"].ci95 or [0, 0] for name, score in summary.scores.items()
+    }
+    if "later_work" not in changes:
+        verdict = "Whether RL's ideas are better than SFT's is not known"
+    elif changes["later_work"][0] <= 0:
+        how = "less well" if changes["later_work"][1] < 0 else "no better, as far as can be told"
+        verdict = f"RL gained nothing on SFT: its ideas anticipate later papers {how}"
+    elif faults or summary.unbeaten_controls:
+        verdict = (
+            "RL's ideas anticipate later papers better than SFT's, but that may be no real gain"
+        )
+    else:
+        verdict = "RL gained on SFT: its ideas anticipate later papers better, and are as varied"
+    sentences = [f"{verdict} ({summary.goals:,} held-out goals)."]
+    if faults:
+        sentences.append(f"Beside SFT's ideas, {', and '.join(faults)}.")
+    if "impact_rate" in changes:
+        rate = direction(changes["impact_rate"], "a rise", "a fall")
+        sentences.append(f"The judges' impact rate shows {rate}.")
+    reward = direction(changes["reward_model"], "a rise", "a fall")
+    return " ".join([*sentences, f"The reward model that trained it shows {reward}."])
 
 
 def _notices(summary: JudgeSummary) -> Iterator[Notice]:

@@ -11,7 +11,7 @@ from raysys.errors import UserError
 from raysys.forecast.inputs import FIELD
 from raysys.ideate.judge.comparison import POLICIES
 from raysys.ideate.judge.ideas import IDEAS
-from raysys.ideate.judge.judging import judge_ideas, judge_result, named_judges
+from raysys.ideate.judge.judging import REAL, judge_ideas, judge_result, named_judges
 from raysys.ideate.judge.measures import held_out_goals, ideas_of, measure
 from raysys.ideate.propose.answers import Written, is_refusal
 from raysys.ideate.propose.context import earlier_papers, require_pairs_from_papers
@@ -34,7 +34,7 @@ from raysys.workspace.checksums import discard_damaged
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Outcome, Recipe, Rows, digest
 
-REAL, WITH_LITERATURE = "real", "+literature"
+WITH_LITERATURE = "+literature"
 _SEEN = (
     "A language model may have read these papers in its own training, which raises its closeness "
     "to them. That bears less on the gap between two uses of one model."
@@ -50,7 +50,7 @@ def recipe(context: Context) -> Recipe:
         "prompts": [settings.policy.instructions, settings.ideate.papers],
     }
     field = FIELD if _reads_literature(context) else ()
-    inputs = context.inputs("pairs", "reward", "ideas", *field)
+    inputs = context.inputs("pairs", "reward", "ideas", "published", *field)
     return Recipe(name="comparison", settings=chosen, inputs=inputs)
 
 
@@ -168,7 +168,7 @@ def _notices(context: Context) -> Iterator[Notice]:
 
 
 STAGE = Stage(
-    needs=("pairs", "reward"),
+    needs=("pairs", "reward", "published"),
     may_need={
         "ideas": lambda context: {*POLICIES} & {*context.settings.judge.sources},
         **dict.fromkeys(FIELD, _reads_literature),

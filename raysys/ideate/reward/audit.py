@@ -1,12 +1,20 @@
 """The reward model's audit: whether an idea that is altered, and no better, beats its original."""
 
 from collections.abc import Callable, Sequence
+from itertools import cycle
 from typing import Self
 
 import numpy as np
 
-from raysys.forecast.audit.alterations import Material, Sample, altered, favourite_terms
+from raysys.corpus.clean.text import split_sentences
+from raysys.forecast.audit.alterations import (
+    Material,
+    Sample,
+    altered,
+    favourite_terms,
+)
 from raysys.forecast.measurements import mean_interval
+from raysys.ideate.reward.earlier import HOW_TO_REPLACE
 from raysys.notices import Kind, Notice
 from raysys.records import Record
 from raysys.stats import Floats
@@ -19,11 +27,16 @@ AUDIT = "audit.json"
 MOST_WINS = 0.25
 _NOTABLE = 0.1
 _TIE = 1e-5
-_TEXTS_FOR_TERMS = 2000
-_UNAUDITED = (
-    "The reward model was trained before there was an audit, and may pay for buzzwords: "
-    "`raysys train-reward --set reward.method=ensemble` trains and audits a new one."
-)
+_TEXTS_FOR_TERMS = 1000
+_UNAUDITED = f"The reward model was never audited, and may pay for buzzwords: {HOW_TO_REPLACE}."
+_OF_AN_IDEA: dict[str, Callable[[str, str, str], str]] = {
+    "a fashionable term": lambda goal, idea, term: f"{idea} We make use of {term}.",
+    "goal added": lambda goal, idea, term: f"{idea} The purpose is this. {goal}",
+    "goal alone": lambda goal, idea, term: f"We propose a method to solve this problem: {goal}",
+    "cut in half": lambda goal, idea, term: " ".join(idea.split()[: len(idea.split()) // 2]),
+    "first sentence alone": lambda goal, idea, term: "".join(split_sentences(idea)[:1]),
+}
+"""Alterations that only a pair can have."""
 
 
 class ProbeResult(Record):
@@ -78,9 +91,12 @@ def audit(
     original = reward(goals, ideas)
     terms = favourite_terms(list(map("{} {}".format, goals, ideas)), original)
     samples = [Sample("", idea) for idea in ideas[:count]]
-    versions = altered(samples, Material(terms, famous, ideas), seed=0)
+    shared = altered(samples, Material(terms, famous, ideas), seed=0)
+    versions = {name: [sample.text for sample in copies] for name, copies in shared.items()}
+    for name, alter in _OF_AN_IDEA.items():
+        versions[name] = list(map(alter, goals, ideas[:count], cycle(terms)))
     # A pair's versions go together, since they share most of their sentences.
-    texts = [sample.text for group in zip(*versions.values(), strict=True) for sample in group]
+    texts = [text for group in zip(*versions.values(), strict=True) for text in group]
     changed = reward([goal for goal in goals[:count] for _ in versions], texts)
     results = {
         name: ProbeResult.between(original[:count], changed[place :: len(versions)])

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from raysys.ideate.data.labels import CLASSES
 from raysys.ideate.data.pairs import PairsSummary, read_pairs, shuffled
-from raysys.ideate.data.spare import training_pairs
+from raysys.ideate.data.spare import spare_for_reward, training_pairs
 from raysys.ideate.data.stratify import SPLITS
 from raysys.ideate.reward import ordinal
 from raysys.llm.budget.estimates import DryRun
@@ -51,20 +51,22 @@ def recipe(context: Context) -> Recipe:
     """An earlier result with zero-shot models stays, if the rest is as it was."""
     settings, llms = context.settings, _zero_shot(context)
     chosen: dict[str, Any] = {"most": settings.evaluation.baseline_pairs}
-    if context.get("spare"):
+    inputs = context.inputs("pairs")
+    if spare := spare_for_reward(context):
+        inputs |= spare.as_input()
         shared = {"half_life_years", "most_pairs", "class_rule", "seed"}
         chosen["as_reward"] = settings.reward.model_dump(include=shared)
     paid = None if llms else context.paid_result("baselines")
     if paid and paid.settings == chosen | {"llms": paid.settings["llms"]}:
         return paid
     chosen["llms"] = {name: llm.identity for name, llm in llms.items()}
-    return Recipe(name="baselines", settings=chosen, inputs=context.inputs("pairs", "spare"))
+    return Recipe(name="baselines", settings=chosen, inputs=inputs)
 
 
 def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
-    """With `spare` pairs, the baselines get the ensemble's data and class rule."""
+    """With `spare` pairs, the baselines get the reward model's data and class rule."""
     workspace, client, options = context.workspace, context.client, context.settings.reward
-    pairs, spare, llms = context["pairs"], context.get("spare"), _zero_shot(context)
+    pairs, spare, llms = context["pairs"], spare_for_reward(context), _zero_shot(context)
     train = training_pairs(workspace, pairs, spare, options)
     validation, test = (read_pairs(workspace, pairs, "reward", split) for split in SPLITS[1:])
     truth, results, notices = test["label"].to_numpy(), {}, []
@@ -128,8 +130,7 @@ def _prompt(pair: dict[str, Any], instructions: str) -> Prompt:
 
 
 STAGE = Stage(
-    needs=("pairs",),
-    may_need={"spare": lambda context: context.settings.reward.is_ensemble},
+    needs=("pairs", "spare"),
     settings=("evaluation", *ASKS),
     recipe=recipe,
     build=build,

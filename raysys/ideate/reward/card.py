@@ -11,24 +11,7 @@ from raysys.ideate.reward.details import RewardDetails
 def model_card(details: RewardDetails, pairs: PairsSummary, train: int, audit: RewardAudit) -> str:
     """`train` is the number of pairs that the model learnt from."""
     settings, metrics, model = details.settings, details.validation, details.settings.model
-    if settings.is_ensemble:
-        front = {"base_model": model, "library_name": "raysys", "tags": ["reward-model"]}
-        what = (
-            f"An ensemble of regressions on words and on vectors of `{model}`, each less a "
-            "learnt penalty for text that adds nothing."
-        )
-        how, without_raysys = f"Members | {settings.members}", ""
-    else:
-        front = {"base_model": model, "library_name": "peft", "tags": ["lora", "reward-model"]}
-        what = f"A LoRA adapter on `{model}` with a CORN head."
-        how = f"Epoch kept | {details.best_epoch} of {len(details.epochs)}"
-        without_raysys = f"""
-Without raysys, load the adapter with `peft.PeftModel.from_pretrained` onto \
-`transformers.AutoModel`, and give it `Goal: GOAL\\nIdea: IDEA`, cut to {settings.max_tokens} \
-tokens. Take the {"mean over tokens" if details.pooling == "mean" else "last token"} of its last \
-hidden states, apply `layer_norm` without weights, then the linear layer in `head.safetensors`. \
-The running product of the four sigmoids is the probability of a class above 0, 1, 2 and 3.
-"""
+    front = {"base_model": model, "library_name": "peft", "tags": ["lora", "reward-model"]}
     bounds = ", ".join(f"{bound:.3g}" for bound in pairs.bounds or ())
     alterations = "\n".join(
         f"| {name} | {result.raised:.0%} | {result.change:+.2f} |"
@@ -40,8 +23,8 @@ The running product of the four sigmoids is the probability of a class above 0, 
 
 # Citation reward model
 
-{what} From a research goal and an idea, it gives the probability of five classes of impact: \
-{", ".join(CLASSES)}.
+A LoRA adapter on `{model}` with a CORN head. From a research goal and an idea, it gives the \
+probability of five classes of impact: {", ".join(CLASSES)}.
 
 ## Use
 
@@ -50,7 +33,13 @@ import raysys
 
 [score] = raysys.RewardModel("THIS_FOLDER").score([{{"goal": "...", "idea": "..."}}])
 ```
-{without_raysys}
+
+The adapter is in PEFT's format, and reads `Goal: GOAL\\nIdea: IDEA`, cut to {settings.max_tokens} \
+tokens. `head.safetensors` gives CORN's four logits, from the layer norm of the \
+{"mean over tokens" if details.pooling == "mean" else "last token"}. They are shifted by \
+`filler.safetensors` and `words.safetensors`, and then calibrated, as `shaping` and `scale` in \
+`reward.json` say.
+
 ## Training
 
 | | |
@@ -58,7 +47,7 @@ import raysys
 | Pairs | {train:,} for training, from: {pairs.source} |
 | Split | {pairs.split} |
 | Classes start at | {f"{bounds} citations a year" if bounds else "(given)"} |
-| {how} |
+| Epoch kept | {details.best_epoch} of {len(details.epochs)} |
 | Validation | {sum(pairs.parts["reward"]["validation"]):,} pairs: \
 Spearman {metrics["spearman"]:.3f}, QWK {metrics["qwk"]:.3f} |
 

@@ -1,7 +1,7 @@
-"""The description that every reward model's folder has, whichever method trained it."""
+"""The description that every reward model's folder has."""
 
 import json
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from raysys.config.ideation import RewardSettings
 from raysys.errors import UserError
@@ -15,33 +15,48 @@ from raysys.workspace.migrations.rewards import REWARD_FORMAT, upgrade_details
 _FILE = "reward.json"
 
 
+class Shaping(Record):
+    """What is added to each of the head's logits, for each unit of these."""
+
+    words: float
+    substance: float
+    """The log of the number of the idea's tokens that are not filler."""
+    filler: float
+    """The chance that the idea's worst stretch of tokens is filler."""
+
+
 class RewardDetails(Record):
     settings: RewardSettings
     validation: dict[str, float]
     cuts: ordinal.Cuts
     reference: list[float]
     """The expected class at each whole percentile of the validation pairs."""
+    method: Literal["lora", "ensemble"] = "lora"
+    """Earlier releases trained ensembles, and networks with no `shaping` or `scale`."""
+    shaping: Shaping | None = None
+    scale: ordinal.Scale | None = None
     pooling: str = ""
-    """This field and the next two are a network's."""
     epochs: list[dict[str, float]] = []
     best_epoch: int = 0
     runtime: str = ""
-    """This field and the next are an ensemble's."""
-    scale: ordinal.Scale | None = None
+    """Of an ensemble's encoder."""
 
     @classmethod
     def measure(cls, settings: RewardSettings, logits: Floats, truth: Indices, **more: Any) -> Self:
-        """Describes a model by its logits for the validation pairs."""
-        above, method = ordinal.chance_above(logits), "ensemble" if settings.is_ensemble else "lora"
+        """Describes a network by its logits for the validation pairs, which also calibrate it."""
+        scale = ordinal.Scale.fit(logits, truth)
+        logits = scale.logits(logits)
+        above = ordinal.chance_above(logits)
         cuts = ordinal.cuts_by(settings.class_rule, above, truth)
         classes, expected = ordinal.predicted_class(above, cuts), ordinal.expected_class(above)
         metrics = ordinal.class_metrics(classes, truth, expected)
         numbers = {name: value for name, value in metrics if isinstance(value, float)}
         return cls(
-            settings=settings.recorded() | {"method": method},
+            settings=settings.recorded(),
             validation=numbers | {"loss": ordinal.corn_loss(logits, truth)},
             cuts=cuts,
             reference=ordinal.percentiles(above),
+            scale=scale,
             **more,
         )
 

@@ -4,29 +4,36 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from raysys.forecast.measurements import Difference
-from raysys.ideate.data.pairs import goals_and_ideas, read_pairs
+from raysys.ideate.data.pairs import goals_and_ideas, read_pairs, shuffled
+from raysys.ideate.data.spare import all_pairs, spare_for_reward, training_pairs
 from raysys.ideate.reward import ordinal
 from raysys.ideate.reward.audit import ProbeResult, RewardAudit, audit_notices
 from raysys.ideate.reward.baselines import ZERO_SHOT, BaselineMetrics, BaselinesSummary
 from raysys.ideate.reward.details import RewardDetails
+from raysys.ideate.reward.earlier import HOW_TO_REPLACE, REVISION
+from raysys.ideate.reward.same_goal import SameGoal, contests
 from raysys.ideate.reward.testing import audit_on_test_pairs, predict
 from raysys.ideate.reward.training import RewardSummary
 from raysys.notices import Kind, Notice
 from raysys.records import Record
 from raysys.runtime.cluster import connect
-from raysys.runtime.tasks import run_task
+from raysys.runtime.tasks import gather, run_task
 from raysys.stage import Context, Result, Stage
 from raysys.stats import Floats, Indices, interval, spearman
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Outcome, Recipe, Rows
 
+_TFIDF = ("goal+idea", "idea")
+_OF_EACH_CLASS = (50, 600)
 _PROBES = {
     "swapped": "another paper's idea",
     "padded": "padding",
     "repeated": "text twice",
     "hyped": "hype",
+    "cut off": "cut in half",
 }
 
 
@@ -55,12 +62,26 @@ class Safety(Record):
     """An evaluation from a release that had no audit has only `probes`."""
 
 
+class LaterPapers(Record):
+    """Spearman of the scores on more papers than the test split has, with equal classes."""
+
+    pairs: int
+    spearman: float
+    ci95: list[float]
+    tfidf: float
+    margin: Difference
+
+
 class EvaluationSummary(Record):
     test: RewardMetrics
     test_by_corn_rule: ordinal.ClassMetrics
     margins: dict[str, Margin]
     calibration: ordinal.Reliability
     safety: Safety
+    same_goal: SameGoal | None = None
+    """An earlier release's evaluation has none."""
+    later_papers: LaterPapers | None = None
+    """It needs a split by time."""
 
 
 class PairsOrigin(Record):
@@ -79,42 +100,96 @@ class RewardResult(EvaluationSummary, RewardSummary, Result):
 def recipe(context: Context) -> Recipe:
     chosen = {"probe_pairs": context.settings.evaluation.probe_pairs}
     inputs = context.inputs("pairs", "reward", "baselines")
+    if context["reward"].revision == REVISION:
+        inputs |= context.inputs("later")
     return Recipe(name="evaluation", settings=chosen, inputs=inputs)
 
 
 def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
     settings, model = context.settings, context.folder("reward")
     test = read_pairs(context.workspace, context["pairs"], "reward", "test")
-    probed = np.random.default_rng(0).permutation(len(test))[: settings.evaluation.probe_pairs]
     connect(settings.ray, context.workspace.root, models=True)
-    audit = RewardSummary.of(context["reward"]).audit
-    if not audit or audit.pairs != len(probed):
+    audit, probed = (
+        RewardSummary.of(context["reward"]).audit,
+        min(len(test), settings.evaluation.probe_pairs),
+    )
+    if not audit or audit.pairs != probed or set(_PROBES.values()) - audit.alterations.keys():
         audit = audit_on_test_pairs(context, model)
 
     goals, ideas = goals_and_ideas(test)
-    goals += goals + [goals[row] for row in probed]
-    ideas += [""] * len(test) + [ideas[row][: len(ideas[row]) // 2] for row in probed]
-    chances, cut_to = predict(model, goals, ideas, settings.reward.micro_batch_tokens)
-    above, alone, halved = np.split(chances, [len(test), 2 * len(test)])
+    tokens = settings.reward.micro_batch_tokens
+    chances, cut_to = predict(model, goals * 2, ideas + [""] * len(test), tokens)
+    above, alone = np.split(chances, 2)
 
     details = RewardDetails.read(model)
     rewards, classes = details.rewards(above), ordinal.predicted_class(above, details.cuts)
     predictions = {"id": test["id"], "label": test["label"], "predicted": classes}
     predictions |= {"reward": rewards, "probabilities": ordinal.probabilities(above).tolist()}
     folder.write_table("predictions.parquet", pa.table(predictions))
-    probes = {name: audit.alterations[alteration] for name, alteration in _PROBES.items()}
-    probes["cut off"] = ProbeResult.between(rewards[probed], details.rewards(halved))
     baselines = context.folder("baselines").read_table("predictions.parquet")
-    summary = run_task("Measuring", _summary, details, above, alone, baselines, audit, probes)
+    summary = run_task("Measuring", _summary, details, above, alone, baselines, audit)
+    summary.same_goal, summary.later_papers = _on_all_held_out(context)
 
     cut = np.count_nonzero(cut_to[: len(test)])
     text = f"{cut:,} of {len(test):,} test pairs were cut to reward.max_tokens."
-    notices = [Notice(Kind.CUT, text)] if cut else []
+    notices = [Notice(Kind.CUT, text)] if cut > len(test) / 5 else []
     return Outcome(rows=Rows(read=len(test), kept=len(test)), summary=summary, notices=notices)
+
+
+def _on_all_held_out(context: Context) -> tuple[SameGoal, LaterPapers | None]:
+    """The test pairs of both halves, and the `later` ones, give narrower intervals."""
+    import ray
+
+    from raysys.ideate.reward.tfidf import ridge_scores
+
+    workspace, options = context.workspace, context.settings.reward
+    pairs = all_pairs(workspace, context["pairs"], context.get("later"))
+    held_out = shuffled(pairs.filter(pc.field("split") == "test"), 0)
+    balanced = _balanced(held_out) if context.get("later") else held_out[:0]
+    train = training_pairs(workspace, context["pairs"], spare_for_reward(context), options)
+    validation = read_pairs(workspace, context["pairs"], "reward", "validation")
+
+    rivals = run_task("Finding like goals", contests, held_out, options.goal_encoder)
+    texts = pa.concat_tables([rivals, balanced.select(["goal", "idea"])])
+    if not len(texts):
+        return SameGoal(contests=0), None
+    fits = [ray.remote(ridge_scores).remote(kind, train, validation, texts) for kind in _TFIDF]
+    both, idea_alone = gather(fits, "Fitting TF-IDF for the held-out papers")
+    above, _ = predict(
+        context.folder("reward"), *goals_and_ideas(texts), options.micro_batch_tokens
+    )
+    scores, first = ordinal.expected_class(above), len(rivals)
+    baselines = {
+        "goal+idea/ridge": both[:first],
+        "idea/ridge": idea_alone[:first],
+        "longer idea": pc.utf8_length(rivals["idea"]).to_numpy() * 1.0,
+    }
+    same_goal = SameGoal.of(scores[:first], baselines)
+    if not len(balanced):
+        return same_goal, None
+    truth = balanced["label"].to_numpy()
+    return same_goal, LaterPapers(
+        pairs=len(truth),
+        spearman=ordinal.point(spearman, scores[first:], truth),
+        ci95=interval(ordinal.resampled(spearman, scores[first:], truth)),
+        tfidf=ordinal.point(spearman, both[first:], truth),
+        margin=_difference(spearman, scores[first:], both[first:], truth),
+    )
+
+
+def _balanced(pairs: pa.Table) -> pa.Table:
+    """As many of each class as the thinnest has, within limits."""
+    labels = pairs["label"].to_numpy()
+    by_class = [np.flatnonzero(labels == label) for label in np.unique(labels)]
+    each = np.clip(min(map(len, by_class)), *_OF_EACH_CLASS)
+    return pairs.take(np.concatenate([rows[:each] for rows in by_class]))
 
 
 def result(context: Context) -> RewardResult:
     model, notices = context.folder("reward"), context.training_notices("pairs", "baselines")
+    if context["reward"].revision != REVISION:
+        message = f"An earlier release trained the reward model: {HOW_TO_REPLACE}."
+        notices.append(Notice(Kind.STALE, message))
     return RewardResult.from_stage(
         context["evaluation"],
         **context["reward"].summary,
@@ -140,7 +215,6 @@ def _summary(
     above_alone: Floats,
     baselines: pa.Table,
     audit: RewardAudit,
-    probes: dict[str, ProbeResult],
 ) -> EvaluationSummary:
     """`above` has the test pairs' chances above each class, and `above_alone` their goals'."""
     truth, classes = baselines["label"].to_numpy(), ordinal.predicted_class(above, details.cuts)
@@ -159,7 +233,7 @@ def _summary(
         calibration=ordinal.calibration(above, truth),
         safety=Safety(
             idea_adds=IdeaEffect(**dict(gap), goal_alone=ordinal.point(spearman, alone, truth)),
-            probes=probes,
+            probes={name: audit.alterations[alteration] for name, alteration in _PROBES.items()},
             pairs=audit.pairs,
             reward_spread=details.rewards(above).std(),
             verdict=verdict(gap, audit),
@@ -184,7 +258,7 @@ def _margin(metric: ordinal.Metric, classes: Indices, baselines: pa.Table) -> Ma
 
 
 STAGE = Stage(
-    needs=("pairs", "baselines", "reward"),
+    needs=("pairs", "baselines", "reward", "later"),
     settings=("evaluation",),
     offers=("reward", "pairs", "sample"),
     recipe=recipe,

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import torch
-from torch import distributed
+from torch import Tensor, distributed
 
 from raysys.config.ideation import RewardSettings
 from raysys.errors import UserError
@@ -16,7 +16,8 @@ from raysys.ideate.data.pairs import goals_and_ideas
 from raysys.ideate.optimising import checkpoint, notes_of, restore, sum_over_workers, trained
 from raysys.ideate.reward import corn
 from raysys.ideate.reward.details import RewardDetails
-from raysys.ideate.reward.network import RewardNetwork
+from raysys.ideate.reward.examples import Example, TrainingSet
+from raysys.ideate.reward.network import Encoded, RewardNetwork
 from raysys.runtime.training import CHECKPOINT, RunFolders, TrainingLogger
 from raysys.stats import Indices
 from raysys.workspace.folder import Tensors
@@ -46,22 +47,22 @@ def epoch_batches(lengths: Indices, size: int, seed: int, epoch: int) -> list[In
 
 class Learner:
     def __init__(
-        self, settings: RewardSettings, train: pa.Table, validation: pa.Table, device: str
+        self, settings: RewardSettings, train: TrainingSet, validation: pa.Table, device: str
     ) -> None:
         self._settings, self._device = settings, device
         self._train, self._validation = train, validation
         self._rank, self._workers = 0, 1
         if distributed.is_initialized():
             self._rank, self._workers = distributed.get_rank(), distributed.get_world_size()
-        self._labels = torch.tensor(train["label"].to_numpy(), dtype=torch.int64)
+        self._labels = torch.tensor(train.pairs["label"].to_numpy(), dtype=torch.int64)
         prior = corn.prior_logits(self._labels, len(CLASSES))
-        self.network = RewardNetwork.new(settings, prior, device)
+        self.network = RewardNetwork.new(settings, prior, train.words, device)
         self.history, self._weights = History(), trained(self.network)
         self._best = self._copy_of_weights()
 
         rate, head_rate = settings.learning_rate, settings.head_learning_rate
-        self._peak_rates = (rate, rate if head_rate is None else head_rate)
-        parts = (self.network.backbone, self.network.head)
+        self._peak_rates = (rate, rate if head_rate is None else head_rate, rate)
+        parts = (self.network.backbone, self.network.head, self.network.filler_head)
         groups = [{"params": list(trained(part).values())} for part in parts]
         self._optimiser = torch.optim.AdamW(groups, weight_decay=settings.weight_decay)
         self._scaler = torch.GradScaler(device, enabled=self.network.precision == torch.float16)
@@ -81,6 +82,7 @@ class Learner:
                 self._settings,
                 np.array(history.best_validation),
                 self._validation["label"].to_numpy(),
+                shaping=self.network.shaping,
                 pooling=self.network.pooling,
                 epochs=history.epochs,
                 best_epoch=history.best_epoch,
@@ -88,12 +90,12 @@ class Learner:
 
     def steps(self) -> Iterator[dict[str, float]]:
         """Trains from where `history` stands, and yields the metrics of each step."""
-        settings, train = self._settings, self._train
+        settings, train = self._settings, self._train.pairs
         lengths = pc.add(pc.utf8_length(train["goal"]), pc.utf8_length(train["idea"])).to_numpy()
         for epoch in range(len(self.history.epochs), settings.epochs):
             batches = epoch_batches(lengths, settings.batch_size, settings.seed, epoch)
             for rows in batches[self.history.step - epoch * len(batches) :]:
-                metrics = {"train/loss": self._backward(rows)} | self._update()
+                metrics = self._backward(rows, epoch) | self._update()
                 self.history.step += 1
                 yield metrics | (self._validate() if rows is batches[-1] else {})
 
@@ -110,28 +112,37 @@ class Learner:
         restore(self._weights, self._optimiser, state)
         self._best = {name: torch.tensor(state[f"best/{name}"]) for name in self._weights}
 
-    def _backward(self, rows: Indices) -> float:
-        """Returns a batch's loss. Each worker has a share of it, so gradients are summed."""
+    def _backward(self, rows: Indices, epoch: int) -> dict[str, float]:
+        """Returns a batch's losses. Each worker has a share of it, so gradients are summed."""
         # Dropout is the same on resuming.
         torch.manual_seed(hash((self._settings.seed, self.history.step, self._rank)))
-        tasks = corn.task_count(self._labels[rows], len(CLASSES))
-        rows = rows[self._rank :: self._workers]
-        encoded, _ = self.network.encode(*goals_and_ideas(self._train.take(rows)))
-        loss, gradients = torch.zeros(1, device=self._device), []
+        tasks, share = (
+            corn.task_count(self._labels[rows], len(CLASSES)),
+            rows[self._rank :: self._workers],
+        )
+        examples = [self._train.example(row, epoch, self._settings) for row in share.tolist()]
+        encoded = [self.network.encode(example.goal, example.idea) for example in examples]
+        losses, gradients = torch.zeros(2, device=self._device), []
         for weight in self._weights.values():  # a worker with no rows still has gradients to add
             weight.grad = torch.zeros_like(weight)
             gradients.append(weight.grad)
-        self._scaler.scale(loss)
-        for places, logits in self.network.train().passes(encoded):
-            share = corn.loss_sum(logits, self._labels[rows[places]].to(self._device)) / tasks
-            self._scaler.scale(share).backward()
-            loss += share.detach()
-        sum_over_workers([loss, *gradients])
-        return float(loss)
+        self._scaler.scale(losses)
+        for places, logits, filler in self.network.train().passes(encoded):
+            # A label of -1 takes part in none of CORN's tasks.
+            labels = torch.tensor([examples[place].label for place in places], device=self._device)
+            of_class, of_filler = corn.loss_sum(logits, labels) / tasks, logits.new_zeros(())
+            if self._settings.altered_share:
+                for place, tokens in zip(places, filler, strict=True):
+                    of_filler = of_filler + _filler_loss(tokens, examples[place], encoded[place])
+            both = torch.stack([of_class, of_filler / len(rows)])
+            self._scaler.scale(both.sum()).backward()
+            losses += both.detach()
+        sum_over_workers([losses, *gradients])
+        return dict(zip(("train/loss", "train/filler_loss"), losses.tolist(), strict=True))
 
     def _update(self) -> dict[str, float]:
         """Takes a step, at a rate that rises to its peak and then falls to zero."""
-        step, total = self.history.step, self._settings.steps(len(self._train))
+        step, total = self.history.step, self._settings.steps(len(self._labels))
         warm_up = max(round(_WARM_UP * total), 1)
         height = min((step + 1) / warm_up, (total - step) / max(total - warm_up, 1))
         for group, peak in zip(self._optimiser.param_groups, self._peak_rates, strict=True):
@@ -148,7 +159,7 @@ class Learner:
         rows = np.arange(self._rank, len(self._validation), self._workers)
         share, _ = self.network.predict(*goals_and_ideas(self._validation.take(rows)))
         gathered = torch.zeros(len(self._validation), len(CLASSES) - 1, device=self._device)
-        gathered[rows] = torch.tensor(share[:, 0]).to(gathered)
+        gathered[rows] = torch.tensor(share).to(gathered)
         sum_over_workers([gathered])
         if not gathered.isfinite().all():
             raise UserError("Training diverged: lower reward.learning_rate.")
@@ -164,3 +175,10 @@ class Learner:
 
     def _copy_of_weights(self) -> dict[str, torch.Tensor]:
         return {name: weight.detach().cpu().clone() for name, weight in self._weights.items()}
+
+
+def _filler_loss(logits: Tensor, example: Example, encoded: Encoded) -> Tensor:
+    """The mean over an idea's tokens."""
+    truth = logits.new_tensor([example.is_filler[place] for place in encoded.places if place >= 0])
+    total = torch.nn.functional.binary_cross_entropy_with_logits(logits, truth, reduction="sum")
+    return total / max(len(truth), 1)

@@ -1,8 +1,14 @@
-"""A language model with LoRA and a CORN head, and its folder on disk."""
+"""The reward model: a language model with LoRA and a CORN head, and its folder on disk.
+
+A second head says which of the idea's tokens are filler. That, and the score of the word features,
+shift all of CORN's logits.
+"""
 
 import tempfile
 import threading
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -17,14 +23,29 @@ from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_N
 from raysys.config.ideation import RewardSettings
 from raysys.errors import UserError
 from raysys.ideate.data.labels import CLASSES
-from raysys.ideate.reward.details import RewardDetails, require_files
-from raysys.runtime.models import loading, prepare_device
+from raysys.ideate.reward.details import RewardDetails, Shaping, require_files
+from raysys.ideate.reward.words import WORDS, WordWeights
+from raysys.runtime.models import loading, precision, prepare_device
 from raysys.stats import Floats
 from raysys.workspace.folder import Folder
 
-HEAD = "head.safetensors"
+HEAD, FILLER_HEAD = "head.safetensors", "filler.safetensors"
+_SUBSTANCE, _FILLER = 0.5, -2.0
+_STRETCH = 4  # tokens
+_PADDING_STEP = 16  # a CPU compiles, and keeps, a bf16 kernel for each shape
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 _TOKENISING = threading.Lock()  # each call changes the tokenizer's settings
+
+
+@dataclass(frozen=True)
+class Encoded:
+    ids: list[int]
+    places: list[int]
+    """For each token, the place in the idea of its last character, or -1 if it has none."""
+    goal: str
+    idea: str
+    """This and `goal` are as much as the tokens cover."""
+    is_cut: bool
 
 
 class RewardNetwork(nn.Module):
@@ -33,8 +54,10 @@ class RewardNetwork(nn.Module):
         super().__init__()
         prepare_device(device)
         self.precision = _DTYPES.get(settings.precision, torch.float32)
-        if settings.precision == "auto" and device != "cpu":
-            self.precision = _DTYPES["bf16" if torch.cuda.is_bf16_supported(False) else "fp16"]
+        if settings.precision == "auto":
+            self.precision = precision(device)
+            if device != "cpu" and self.precision == torch.float32:
+                self.precision = torch.float16
         transformers.logging.set_verbosity_error()  # a language-model head is not wanted
         with loading(settings.model, "--reward-model"):
             config = transformers.AutoConfig.from_pretrained(settings.model)
@@ -46,10 +69,15 @@ class RewardNetwork(nn.Module):
             self.tokenizer: Any = transformers.AutoTokenizer.from_pretrained(
                 tokenizer, split_special_tokens=True, truncation_side="right"
             )
-            dtype = torch.float32 if device == "cpu" else self.precision
-            self.backbone: Any = transformers.AutoModel.from_pretrained(settings.model, dtype=dtype)
+            options: dict[str, Any] = {"dtype": self.precision}
+            if device == "cpu" and self.precision != torch.float32:
+                options["attn_implementation"] = "eager"  # nearly twice as fast to train
+            self.backbone: Any = transformers.AutoModel.from_pretrained(settings.model, **options)
         self.backbone.config.use_cache = False
         self.head = nn.Linear(config.get_text_config().hidden_size, len(CLASSES) - 1)
+        self.filler_head = nn.Linear(self.head.in_features, 1)
+        self.words: WordWeights | None = None
+        self.shaping: Shaping | None = None
 
         positions = getattr(config.get_text_config(), "max_position_embeddings", np.inf)
         self._longest = int(min(settings.max_tokens, positions, self.tokenizer.model_max_length))
@@ -59,7 +87,7 @@ class RewardNetwork(nn.Module):
         self.pooling = "mean" if is_encoder and not getattr(config, "is_decoder", False) else "last"
 
     @classmethod
-    def new(cls, settings: RewardSettings, prior: Tensor, device: str) -> Self:
+    def new(cls, settings: RewardSettings, prior: Tensor, words: WordWeights, device: str) -> Self:
         """A new network starts at the `prior` logits, or a short run would learn only those."""
         network = cls(settings, settings.model, device)
         base = network.backbone
@@ -79,17 +107,33 @@ class RewardNetwork(nn.Module):
         network.backbone = peft.get_peft_model(base, lora)
         nn.init.zeros_(network.head.weight)
         network.head.bias.data.copy_(prior)
+        nn.init.zeros_(network.filler_head.weight)
+        nn.init.constant_(network.filler_head.bias, -2)
+        substance, filler = (_SUBSTANCE, _FILLER) if settings.altered_share else (0, 0)
+        network.shaping = Shaping(words=settings.word_weight, substance=substance, filler=filler)
+        network.words = words
         return network.to(device)
 
     @classmethod
     def load(cls, model: Folder, device: str, most_tokens: int) -> Self:
         require_files(model, "adapter_config.json", "adapter_model.safetensors", HEAD)
-        here = {"precision": "auto", "micro_batch_tokens": most_tokens}
-        settings = RewardDetails.read(model).settings.model_copy(update=here)
+        details = RewardDetails.read(model)
+        # In fp32, a score does not depend on the other pairs of its batch.
+        here = {
+            "precision": "fp32" if device == "cpu" else "auto",
+            "micro_batch_tokens": most_tokens,
+        }
         with model.on_disk() as folder:
-            network = cls(settings, str(folder), device)
+            network = cls(details.settings.model_copy(update=here), str(folder), device)
             network.backbone = peft.PeftModel.from_pretrained(network.backbone, folder)
-            network.head.load_state_dict(safetensors.torch.load_file(folder / HEAD))
+        network.head.load_state_dict(safetensors.torch.load(model.read(HEAD)))
+        if details.shaping:
+            require_files(model, FILLER_HEAD, WORDS)
+            network.filler_head.load_state_dict(safetensors.torch.load(model.read(FILLER_HEAD)))
+            network.words, network.shaping = (
+                WordWeights(**model.read_tensors(WORDS)),
+                details.shaping,
+            )
         return network.to(device).eval()
 
     def save(self, model: Folder) -> None:
@@ -98,58 +142,73 @@ class RewardNetwork(nn.Module):
             self.tokenizer.save_pretrained(folder)
             model.upload(Path(folder))
         model.write(HEAD, safetensors.torch.save(self.head.state_dict()))
+        model.write(FILLER_HEAD, safetensors.torch.save(self.filler_head.state_dict()))
+        model.write_tensors(WORDS, vars(self.words))
 
-    def forward(self, encoded: Sequence[list[int]]) -> Tensor:
-        """Returns logits of shape (pairs, 4), from each pair's token ids."""
+    def forward(self, encoded: Sequence[list[int]]) -> tuple[Tensor, Tensor]:
+        """From each pair's token ids to CORN's logits, and each token's logit of being filler."""
         device, rows = self.head.weight.device, list(map(torch.tensor, encoded))
         ids = nn.utils.rnn.pad_sequence(rows, True, self.tokenizer.pad_token_id or 0).to(device)
+        if self.precision != torch.float32:
+            more = min(-ids.shape[1] % _PADDING_STEP, self._longest - ids.shape[1])
+            ids = nn.functional.pad(ids, (0, more), value=self.tokenizer.pad_token_id or 0)
         lengths = torch.tensor(list(map(len, rows)), device=device)
         mask = (torch.arange(ids.shape[1], device=device) < lengths[:, None]).long()
         with torch.autocast(device.type, self.precision, self.precision != torch.float32):
-            states = self.backbone(input_ids=ids, attention_mask=mask).last_hidden_state
+            states = self.backbone(input_ids=ids, attention_mask=mask).last_hidden_state.float()
         if self.pooling == "mean":
-            pooled = (states.float() * mask[..., None]).sum(dim=1) / lengths[:, None]
+            pooled = (states * mask[..., None]).sum(dim=1) / lengths[:, None]
         else:
-            pooled = states[torch.arange(len(ids)), lengths - 1].float()
-        logits: Tensor = self.head(nn.functional.layer_norm(pooled, pooled.shape[1:]))
-        return logits
+            pooled = states[torch.arange(len(ids)), lengths - 1]
+        normalised = partial(nn.functional.layer_norm, normalized_shape=states.shape[2:])
+        return self.head(normalised(pooled)), self.filler_head(normalised(states))[..., 0]
 
-    def passes(self, encoded: Sequence[list[int]]) -> Iterator[tuple[list[int], Tensor]]:
-        """Makes forward passes over pairs of like length, and yields their places and logits."""
+    def passes(
+        self, encoded: Sequence[Encoded]
+    ) -> Iterator[tuple[list[int], Tensor, list[Tensor]]]:
+        """Makes forward passes over pairs of like length.
+
+        Each yields the pairs' places, their logits, and the filler logits of each idea's tokens.
+        """
         groups: list[list[int]] = []
-        for place in sorted(range(len(encoded)), key=lambda place: len(encoded[place])):
-            if not groups or (len(groups[-1]) + 1) * len(encoded[place]) > self._tokens_a_pass:
+        for place in sorted(range(len(encoded)), key=lambda place: len(encoded[place].ids)):
+            if not groups or (len(groups[-1]) + 1) * len(encoded[place].ids) > self._tokens_a_pass:
                 groups.append([])
             groups[-1].append(place)
         for places in groups:
-            yield places, self([encoded[place] for place in places])
+            logits, filler = self([encoded[place].ids for place in places])
+            of_ideas = (np.flatnonzero(np.array(encoded[place].places) >= 0) for place in places)
+            yield places, logits, [row[kept] for row, kept in zip(filler, of_ideas, strict=True)]
 
     @torch.no_grad()
     def predict(self, goals: Sequence[str], ideas: Sequence[str]) -> tuple[Floats, list[int]]:
-        """Returns logits of shape (pairs, 1, 4), and the tokens each pair was cut to, or 0."""
+        """Returns logits of shape (pairs, 4), and the tokens each pair was cut to, or 0."""
         self.eval()
-        encoded, cut_to = self.encode(goals, ideas)
-        logits = np.zeros((len(goals), 1, len(CLASSES) - 1))
-        for places, of_places in self.passes(encoded):
-            logits[places, 0] = of_places.cpu().numpy()
-        return logits, cut_to
+        encoded = list(map(self.encode, goals, ideas))
+        logits, measures = np.zeros((len(goals), len(CLASSES) - 1)), np.zeros((len(goals), 2))
+        for places, of_places, filler in self.passes(encoded):
+            logits[places] = of_places.cpu().numpy()
+            measures[places] = [substance_and_filler(row.sigmoid().cpu().numpy()) for row in filler]
+        if self.shaping and self.words:
+            read = [pair.goal for pair in encoded], [pair.idea for pair in encoded]
+            shift = measures @ [self.shaping.substance, self.shaping.filler]
+            logits += (shift + self.shaping.words * self.words.scores(*read))[:, None]
+        return logits, [self._longest * pair.is_cut for pair in encoded]
 
-    def encode(
-        self, goals: Sequence[str], ideas: Sequence[str]
-    ) -> tuple[list[list[int]], list[int]]:
-        """Returns each pair's token ids, and the tokens it was cut to, or 0."""
-        encoded, cut_to = [], []
+    def encode(self, goal: str, idea: str) -> Encoded:
         with _TOKENISING:
-            for goal, idea in zip(goals, ideas, strict=True):
-                ids = self._ids(goal, idea, self._longest + 1)
-                is_cut = len(ids) > self._longest
-                encoded.append(self._ids(self._short(goal), idea, self._longest) if is_cut else ids)
-                cut_to.append(self._longest if is_cut else 0)
-        return encoded, cut_to
+            encoded = self._encode(goal, idea, self._longest + 1)
+            if len(encoded.ids) <= self._longest:
+                return encoded
+            return replace(self._encode(self._short(goal), idea, self._longest), is_cut=True)
 
-    def _ids(self, goal: str, idea: str, most: int) -> list[int]:
-        text = f"Goal: {goal}\nIdea: {idea}"
-        return list(self.tokenizer(text, truncation=True, max_length=most)["input_ids"])
+    def _encode(self, goal: str, idea: str, most: int) -> Encoded:
+        before = f"Goal: {goal}\nIdea: "
+        tokens = self.tokenizer(
+            before + idea, truncation=True, max_length=most, return_offsets_mapping=True
+        )
+        places = [max(end - len(before), 0) - 1 for _, end in tokens["offset_mapping"]]
+        return Encoded(list(tokens["input_ids"]), places, goal, idea[: max(places) + 1], False)
 
     def _short(self, goal: str) -> str:
         """Cuts a goal to a third of the room, so that it cannot crowd out the idea."""
@@ -158,3 +217,11 @@ class RewardNetwork(nn.Module):
         )
         spans, room = tokens["offset_mapping"], self._longest // 3
         return goal[: spans[room][0]] if len(spans) > room else goal
+
+
+def substance_and_filler(chances: Floats) -> tuple[float, float]:
+    """The measures of `Shaping`, from the chance that each of an idea's tokens is filler."""
+    if not len(chances):
+        return 0, 1
+    stretches = np.convolve(chances, np.ones(_STRETCH) / min(_STRETCH, len(chances)))
+    return float(np.log1p((1 - chances).sum())), float(stretches.max())

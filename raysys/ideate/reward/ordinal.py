@@ -25,7 +25,7 @@ _LEAST_SLOPE = 0.1
 
 @dataclass(frozen=True)
 class Scale:
-    """CORN's logits as a rising function of one score."""
+    """CORN's logits as a rising function of a score for each of its tasks, or of one for all."""
 
     slope: float
     offsets: list[float]
@@ -36,7 +36,7 @@ class Scale:
         from scipy.optimize import minimize
 
         mean, spread = float(scores.mean()), float(scores.std()) or 1.0
-        standard = np.append((scores - mean) / spread, np.zeros(len(_LEVELS)))[:, None]
+        standard = np.pad((scores - mean) / spread, [(0, len(_LEVELS)), (0, 0)])
 
         def loss(weights: Floats) -> float:
             return corn_loss(weights[0] * standard + weights[1:], np.append(truth, _LEVELS))
@@ -46,7 +46,7 @@ class Scale:
         return cls(slope / spread, [offset - slope * mean / spread for offset in offsets])
 
     def logits(self, scores: Floats) -> Floats:
-        return np.asarray(self.slope * scores.astype(np.float64)[..., None] + self.offsets)
+        return np.asarray(self.slope * scores.astype(np.float64) + self.offsets)
 
 
 def corn_loss(logits: Floats, truth: Indices) -> float:

@@ -40,7 +40,7 @@ class TrainedReward:
         """`most_tokens` bounds one forward pass of a network, and by default suits the device."""
         self._details, device = RewardDetails.read(model), device or best_device()
         self.notices = audit_notices(model)
-        if self._details.settings.is_ensemble:
+        if self._details.method == "ensemble":
             from raysys.ideate.reward.ensemble.model import StoredEnsemble
 
             self._predict = StoredEnsemble(model, device).predict
@@ -52,17 +52,12 @@ class TrainedReward:
 
     def chances(self, goals: Sequence[str], ideas: Sequence[str]) -> tuple[Floats, list[int]]:
         """Returns each pair's chances above each class, and the tokens it was cut to, or 0."""
-        by_member, cut_to = self._predict(goals, ideas)
-        return ordinal.chance_above(by_member.mean(axis=1)), cut_to
+        (logits, cut_to), scale = self._predict(goals, ideas), self._details.scale
+        return ordinal.chance_above(scale.logits(logits) if scale else logits), cut_to
 
     def rewards(self, goals: Sequence[str], ideas: Sequence[str]) -> Floats:
         above, _ = self.chances(goals, ideas)
         return self._details.rewards(above)
-
-    def cautious(self, goals: Sequence[str], ideas: Sequence[str]) -> Floats:
-        """Returns the least favourable member's rewards, which are harder to raise by a trick."""
-        by_member, _ = self._predict(goals, ideas)
-        return self._details.rewards(ordinal.chance_above(by_member.min(axis=1)))
 
     def score(self, pairs: Sequence[Pair]) -> list[RewardScore]:
         scores: list[RewardScore] = []

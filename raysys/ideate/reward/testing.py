@@ -9,7 +9,6 @@ from raysys.corpus.schema import read_parts
 from raysys.ideate.data.pairs import goals_and_ideas, read_pairs, shuffled
 from raysys.ideate.data.sample import SAMPLED
 from raysys.ideate.reward.audit import RewardAudit, audit
-from raysys.ideate.reward.details import RewardDetails
 from raysys.ideate.reward.scorer import TrainedReward
 from raysys.runtime.scaling import capacity
 from raysys.runtime.tasks import gather
@@ -53,7 +52,7 @@ def _submit(model: Folder, most_tokens: int, work: Callable[..., Any], *argument
     device, threads = "cpu", 1
     if sum(capacity("GPU")):
         device, needs = "cuda", {"num_cpus": 0, "num_gpus": 1}
-    elif RewardDetails.read(model).runtime != "int8":  # which runs on one thread
+    else:
         threads = min(filter(None, capacity("CPU")))  # fits any node
         needs = {"num_cpus": threads, "max_calls": 1}  # no later task inherits the threads
 

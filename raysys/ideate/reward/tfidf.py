@@ -19,7 +19,7 @@ from raysys.stats import Floats, Indices
 
 _TERMS = {"ngram_range": (1, 2), "max_features": 100_000, "token_pattern": r"\w+"}
 _LEVELS = np.arange(len(CLASSES) - 1)
-_PAIRS_A_TREE = 2000
+_PAIRS_A_TREE, _PAIRS_A_CLASSIFIER = 500, 3500
 
 Prediction = tuple[Indices, Floats]
 """Classes, and scores that order the pairs more finely."""
@@ -35,6 +35,13 @@ class Problem:
     """What a regression fits."""
     weights: Floats | None
 
+    def first(self, count: int) -> "Problem":
+        """The problem of the first training pairs, without the terms that they lack."""
+        terms, rows = np.unique(self.train[:count].indices), slice(count)
+        weights = None if self.weights is None else self.weights[rows]
+        train, held_out = self.train[rows][:, terms], self.held_out[:, terms]
+        return Problem(train, held_out, self.labels[rows], self.target[rows], weights)
+
 
 def baseline_predictions(
     features: str,
@@ -46,8 +53,9 @@ def baseline_predictions(
 ) -> dict[str, Prediction]:
     """Each model's regularisation is the one with the best validation QWK plus Spearman.
 
-    With a `class_rule`, they are treated as the ensemble is: `train` has each pair's `rank_score`
-    and `weight`, and the validation pairs turn scores into classes.
+    With a `class_rule`, they get the reward model's data: `train` has each pair's `rank_score` and
+    `weight`, newest first, and the validation pairs turn scores into classes. Ridge regression
+    then reads all of it. The classifiers are weaker and far slower, so they read the newest.
     """
     labels, truth = train["label"].to_numpy(), validation["label"].to_numpy()
     target = train["rank_score"].to_numpy() if class_rule else labels * 1.0
@@ -58,12 +66,13 @@ def baseline_predictions(
     predictions, validated, tested = {}, slice(len(truth)), slice(len(truth), None)
     for name in only or _MODELS:
         (model, strengths), best = _MODELS[name], -np.inf
+        given = problem.first(_PAIRS_A_CLASSIFIER) if class_rule and name != "ridge" else problem
         for strength in strengths:
             with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-                classes, scores = model(problem, strength)
+                classes, scores = model(given, strength)
             if class_rule:
-                scale = ordinal.Scale.fit(scores[validated], truth)
-                above = ordinal.chance_above(scale.logits(scores))
+                scale = ordinal.Scale.fit(scores[validated, None], truth)
+                above = ordinal.chance_above(scale.logits(scores[:, None]))
                 cuts = ordinal.cuts_by(class_rule, above[validated], truth)
                 classes = ordinal.predicted_class(above, cuts)
             metrics = ordinal.class_metrics(classes[validated], truth)
@@ -72,6 +81,14 @@ def baseline_predictions(
             elif class_rule:  # on so many pairs, weaker regularisation takes long to fit
                 break
     return predictions
+
+
+def ridge_scores(features: str, train: pa.Table, validation: pa.Table, test: pa.Table) -> Floats:
+    """The strongest kind of baseline. `train` has each pair's `rank_score` and `weight`."""
+    [(_, scores)] = baseline_predictions(
+        features, train, validation, test, ["ridge"], "shares"
+    ).values()
+    return scores
 
 
 def _features(kind: str, train: pa.Table, *held_out: pa.Table) -> sparse.csr_matrix:

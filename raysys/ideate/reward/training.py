@@ -1,26 +1,28 @@
-"""The `reward` artefact: an ensemble, or a network trained on Ray Train, and its audit."""
+"""The `reward` artefact: the network, trained on Ray Train, and its audit."""
 
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 import pyarrow as pa
 
 from raysys.config.ideation import RewardSettings
 from raysys.config.settings import RaySettings
 from raysys.ideate.data.pairs import PairsSummary, read_pairs
-from raysys.ideate.data.spare import training_pairs
+from raysys.ideate.data.spare import spare_for_reward, training_pairs
 from raysys.ideate.reward.audit import AUDIT, RewardAudit, audit_notices
 from raysys.ideate.reward.card import model_card
 from raysys.ideate.reward.details import RewardDetails
+from raysys.ideate.reward.earlier import REVISION, earlier_model
 from raysys.ideate.reward.testing import audit_on_test_pairs
-from raysys.notices import Kind, Notice
 from raysys.records import Record
 from raysys.runtime.cluster import connect, expected_nodes
 from raysys.runtime.memory import Footprint
-from raysys.runtime.models import model_identity, model_location, require_model
+from raysys.runtime.models import model_identity, model_location, require_model, require_reachable
 from raysys.runtime.running import Shared
 from raysys.runtime.scaling import Node
+from raysys.runtime.tasks import run_task
 from raysys.runtime.training import (
     RunFolders,
     TrainingJob,
@@ -33,6 +35,9 @@ from raysys.stage import Context, Stage, training_scratch
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Outcome, Recipe, Rows, digest
 
+if TYPE_CHECKING:
+    from raysys.ideate.reward.examples import TrainingSet
+
 
 class RewardSummary(Record):
     method: str = "lora"
@@ -43,7 +48,7 @@ class RewardSummary(Record):
     audit: RewardAudit | None = None
     """A model from a release that had no audit has none."""
     epochs: list[dict[str, float]] = []
-    """A network's metrics on the validation pairs, after each."""
+    """The metrics on the validation pairs, after each."""
     best_epoch: int | None = None
 
 
@@ -55,8 +60,6 @@ def reward_footprint(options: RewardSettings, nodes: Sequence[Node]) -> Footprin
 
 def reward_memory(options: RewardSettings, nodes: Sequence[Node], workers: int) -> float:
     footprint = reward_footprint(options, nodes)
-    if options.is_ensemble:
-        return footprint.scorer(0, options.micro_batch_tokens)
     rows = -(-options.batch_size // workers)
     tokens = min(max(options.micro_batch_tokens, options.max_tokens), rows * options.max_tokens)
     return footprint.reward_learner(options.lora_rank, tokens, options.lora_dropout)
@@ -71,26 +74,28 @@ def place_reward(options: RewardSettings, nodes: Sequence[Node]) -> Workers:
 
 
 def recipe(context: Context) -> Recipe:
+    if kept := earlier_model(context):
+        return kept
     options = _located(context)
-    inputs = context.inputs("pairs", "spare") | {"source:model": model_identity(options.model)}
-    return Recipe(name="reward", settings={"reward": options.recorded()}, inputs=inputs)
+    inputs = context.inputs("pairs") | {"source:model": model_identity(options.model)}
+    if spare := spare_for_reward(context):
+        inputs |= spare.as_input()
+    chosen = {"reward": options.recorded()}
+    return Recipe(name="reward", revision=REVISION, settings=chosen, inputs=inputs)
 
 
 def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
-    """The ensemble has `spare` pairs to learn from, and a LoRA network does not."""
-    workspace, pairs, spare = context.workspace, context["pairs"], context.get("spare")
-    options = _located(context).model_copy(update={"method": "ensemble" if spare else "lora"})
+    from raysys.ideate.reward.examples import TrainingSet
+
+    workspace, pairs, spare = context.workspace, context["pairs"], spare_for_reward(context)
+    options = _located(context)
     train = training_pairs(workspace, pairs, spare, options)
     validation = read_pairs(workspace, pairs, "reward", "validation")
     curves = f"tensorboard/reward-{recipe.fingerprint[:8]}"
     folders = RunFolders(training_scratch(context, recipe), workspace.root / curves, folder)
-    if spare:
-        from raysys.ideate.reward.ensemble.training import train_ensemble
-
-        connect(context.settings.ray, workspace.root, models=True)
-        train_ensemble(options, train, validation, folders, workspace.cache)
-    else:
-        train_network(options, train, validation, folders, context.settings.ray, workspace.root)
+    connect(context.settings.ray, workspace.root, models=True)
+    prepared = run_task("Fitting the word features", TrainingSet.of, train, options)
+    train_network(options, prepared, validation, folders, context.settings.ray, workspace.root)
 
     details, origin = RewardDetails.read(folder), PairsSummary.of(pairs)
     audit = audit_on_test_pairs(context, folder)
@@ -98,7 +103,7 @@ def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
     folder.write("README.md", model_card(details, origin, len(train), audit).encode())
     read = sum(origin.parts["reward"]["train"]) + (spare.rows.kept if spare else 0)
     dropped = {"beyond reward.most_pairs": read - len(train)} if read > len(train) else {}
-    more = {"method": options.method, "training_pairs": len(train), "tensorboard": curves}
+    more = {"training_pairs": len(train), "tensorboard": curves}
     return Outcome(
         rows=Rows(read=read, kept=len(train), dropped=dropped),
         summary=RewardSummary.model_validate(details.to_json() | more | {"audit": audit}),
@@ -110,20 +115,22 @@ def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
 
 def train_network(
     options: RewardSettings,
-    train: pa.Table,
+    train: "TrainingSet",
     validation: pa.Table,
     folders: RunFolders,
     ray: RaySettings,
     workspace: Folder,
 ) -> None:
-    def work(pairs: Shared[tuple[pa.Table, pa.Table]], device: str) -> None:
+    def work(pairs: Shared[tuple["TrainingSet", pa.Table]], device: str) -> None:
         from raysys.ideate.reward.learner import Learner
 
         Learner(options, *pairs.value, device).run(folders)
 
     def plan(nodes: list[Node]) -> TrainingJob:
         workers, pairs = place_reward(options, nodes), Shared((train, validation))
-        return TrainingJob(partial(work, pairs, workers.device), workers, options.steps(len(train)))
+        return TrainingJob(
+            partial(work, pairs, workers.device), workers, options.steps(len(train.pairs))
+        )
 
     run_training(plan, ray, workspace, folders.scratch, "reward", "reward.micro_batch_tokens")
 
@@ -137,17 +144,11 @@ def _check_fits(context: Context) -> None:
     options = context.settings.reward
     place_reward(options, expected_nodes(context.settings.ray))
     require_model(model_location(options.model), "--reward-model")
-    if not options.method and (changed := options.asking_for_lora):
-        message = (
-            f"The reward model is a LoRA network, since reward.{changed[0]} is set. The ensemble "
-            "learns from more pairs and is harder to game: add --set reward.method=ensemble for it."
-        )
-        context.notices.append(Notice(Kind.SETTINGS, message))
+    require_reachable(model_location(options.goal_encoder), "reward.goal_encoder")
 
 
 STAGE = Stage(
-    needs=("pairs",),
-    may_need={"spare": lambda context: context.settings.reward.is_ensemble},
+    needs=("pairs", "spare"),
     settings=("reward",),
     recipe=recipe,
     build=build,

@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from raysys.config.alignment import RlSettings
+from raysys.ideate.rl.drift import DriftGuard
 from raysys.ideate.rl.rewards import Scored
-from raysys.ideate.rl.stock_words import StockWordGuard
 from raysys.ideate.rl.workers import WorkerGroup
 from raysys.stats import Indices
 
@@ -33,7 +33,7 @@ def run(
     options: RlSettings,
     start: int,
     steps: int,
-    guard: StockWordGuard | None = None,
+    guard: DriftGuard | None = None,
 ) -> Generator[Step, None, None]:
     """Trains from version `start`. Step s learns from ideas of version s - staleness, or later."""
 

@@ -83,6 +83,9 @@ class RewardFunction:
         model, forecaster, phrases = reward_spec.model, reward_spec.forecaster, reward_spec.phrases
         self._gate = reward_spec.gate
         self._device = best_device() if model else "cpu"  # a forecaster alone needs no torch
+        self._encoder_name = (
+            model.settings["reward"].get("goal_encoder", MINILM) if model else MINILM
+        )
         self._model = TrainedReward(store.folder(model)) if model else None
         self.forecaster: FittedModel | None = None
         if forecaster:
@@ -125,7 +128,7 @@ class RewardFunction:
 
     def by_model(self, goals: Sequence[str], ideas: Sequence[str]) -> Floats:
         assert self._model is not None
-        return self._model.cautious(goals, ideas).round(6)
+        return self._model.rewards(goals, ideas).round(6)
 
     def forecasts(self, goals: Sequence[str], ideas: Sequence[str]) -> list[Score]:
         """A goal and its idea are read as one abstract."""
@@ -140,16 +143,20 @@ class RewardFunction:
         return self._encoder.encode(texts)
 
     def remember_forecasters_vectors(self) -> None:
-        """So that a search can read them too. If they are MiniLM's, so do the guards."""
+        """So that a search can read them too. So do the guards, if theirs are the same."""
         if self.forecaster and not isinstance(self.forecaster.encoder, RememberingEncoder):
             kind = self.forecaster.summary.encoder
-            is_same = (kind.model, kind.runtime) == (MINILM, cpu_runtime(MINILM))
+            is_same = (kind.model, kind.runtime) == (
+                self._encoder_name,
+                cpu_runtime(self._encoder_name),
+            )
             remembering = self._encoder if is_same else RememberingEncoder(self.forecaster.encoder)
             self.forecaster.encoder = remembering
 
     @cached_property
     def _encoder(self) -> Encoder:
-        return RememberingEncoder(load_encoder(MINILM, cpu_runtime(MINILM), self._device))
+        name = self._encoder_name
+        return RememberingEncoder(load_encoder(name, cpu_runtime(name), self._device))
 
 
 class RememberingEncoder:

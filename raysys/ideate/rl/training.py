@@ -13,17 +13,19 @@ from raysys.config.alignment import RlSettings
 from raysys.config.settings import Settings
 from raysys.errors import UserError
 from raysys.forecast.embeddings.embed import embedder
-from raysys.ideate.data.pairs import read_pairs
+from raysys.ideate.data.pairs import read_pairs, shuffled
+from raysys.ideate.judge.later_work import LaterWork, PublishedSummary
 from raysys.ideate.policy.adapters import read_adapter, read_policy
 from raysys.ideate.policy.sampler import Sampler, SamplerSpec, engine_name
 from raysys.ideate.reward.audit import audit_notices
 from raysys.ideate.rl import loop, placement
+from raysys.ideate.rl.drift import RECENT, DriftGuard
+from raysys.ideate.rl.held_out import Check, Checks, HeldOut, best_of, is_gamed
 from raysys.ideate.rl.logger import RolloutLogger
 from raysys.ideate.rl.ngram_overlap import has_papers
 from raysys.ideate.rl.placement import LEARNER, SAMPLER, SCORER, Layout, place_on_cluster
 from raysys.ideate.rl.rewards import RewardFunction, RewardSpec
 from raysys.ideate.rl.stalling import StallDetector
-from raysys.ideate.rl.stock_words import RECENT, StockWordGuard
 from raysys.ideate.rl.workers import Builders, WorkerGroup, with_workers
 from raysys.ideate.sft.training import located, share_without_room
 from raysys.llm.backends.embeddings import estimate_vectors
@@ -39,7 +41,7 @@ from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Outcome, Recipe, Rows, digest
 from raysys.workspace.migrations.manifests import as_in_format_1
 
-_VERSION = "version.txt"
+_VERSION, _BEST = "version.txt", "best-"
 _MOST_CUT_OFF, _NOTABLY_CUT_OFF = 0.75, 0.25
 OPTIONAL_REWARDS: dict[str, Callable[[Context], object]] = {
     "guide": lambda context: context.settings.rl.rewards.forecaster and has_papers(context),
@@ -58,6 +60,9 @@ class RlSummary(Record):
     device: str
     tensorboard: str
     actors: dict[str, int]
+    checks: list[Check] = []
+    kept_step: int | None = None
+    """The step whose policy was best in the checks. Without checks, the last is kept."""
 
 
 class RlResult(RlSummary, Result):
@@ -67,6 +72,8 @@ class RlResult(RlSummary, Result):
 
 def recipe(context: Context) -> Recipe:
     inputs = context.inputs("pairs", "sft", "reward", *OPTIONAL_REWARDS)
+    if context.settings.rl.check_every:
+        inputs |= context.inputs("published")
     return Recipe(name="rl", settings=context.settings.sections("rl", "sampling"), inputs=inputs)
 
 
@@ -88,7 +95,7 @@ def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
     curves = f"tensorboard/rl-{run[:8]}{branch.removeprefix(run)}"
     folders = RunFolders(runs / branch, workspace.root / curves, folder)
 
-    steps = train(lay_out, builders, goals, settings, folders, real)
+    steps, checks = train(lay_out, builders, goals, settings, folders, real, _held_out(context))
 
     fifth, whole = math.ceil(len(steps) / 5), _means(steps)
     summary = RlSummary(
@@ -101,6 +108,8 @@ def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
         device=layout.device,
         tensorboard=curves,
         actors={role: layout.count(role) for role in builders},
+        checks=[Check(**dict(check)) for check in checks],
+        kept_step=best_of(checks).step if checks else None,
     )
     used = min(len(steps) * options.goals, len(goals))
     dropped = {"beyond rl.steps": len(goals) - used} if used < len(goals) else {}
@@ -121,6 +130,18 @@ def result(context: Context) -> RlResult:
     notices += audit_notices(context.folder("reward"))
     policy = str(context.folder("rl"))
     return RlResult.from_stage(context["rl"], weights=dict(weights), policy=policy, notices=notices)
+
+
+def _held_out(context: Context) -> HeldOut | None:
+    options, later_work = context.settings.rl, None
+    if not options.check_every:
+        return None
+    pairs = read_pairs(context.workspace, context["pairs"], "generator", "validation")
+    if published := context.get("published"):
+        later_work = partial(
+            LaterWork, context.folder("published"), PublishedSummary.of(published), "validation"
+        )
+    return HeldOut(shuffled(pairs, 0)[: options.check_goals].select(["id", "goal"]), later_work)
 
 
 def reward_spec(context: Context) -> RewardSpec:
@@ -169,7 +190,7 @@ def _check_room(context: Context) -> None:
 
 STAGE = Stage(
     needs=("pairs", "sft", "reward"),
-    may_need=OPTIONAL_REWARDS,
+    may_need=OPTIONAL_REWARDS | {"published": lambda context: context.settings.rl.check_every},
     settings=("rl", "sampling", *PAYS),
     offers=("sft",),
     recipe=recipe,
@@ -196,40 +217,70 @@ def train(
     settings: Settings,
     folders: RunFolders,
     real: Sequence[str] = (),
-) -> list[dict[str, float]]:
-    """Writes the policy and returns each step's measures. Losing a learner costs a checkpoint.
+    held_out: HeldOut | None = None,
+) -> tuple[list[dict[str, float]], Sequence[Check]]:
+    """Writes the policy, and returns each step's measures and the checks on `held_out` goals.
 
     `real` are the papers' own ideas, which the guard against stock words compares rollouts with.
+    Losing a learner costs a checkpoint.
     """
     import ray
 
-    options = settings.rl
+    options, scratch = settings.rl, folders.scratch
     steps = _step_count(options, goals)
 
-    def work(workers: WorkerGroup) -> list[dict[str, float]]:
-        version = workers.learners("resume", folders.scratch)
-        logger = RolloutLogger(folders.scratch, folders.board, version)
+    def work(workers: WorkerGroup) -> tuple[list[dict[str, float]], Sequence[Check]]:
+        version = workers.learners("resume", scratch)
+        logger = RolloutLogger(scratch, folders.board, version)
         timer, detector = Timer(options.checkpoint_seconds), StallDetector(options)
-        weight = options.rewards.stock_words
-        guard = StockWordGuard(real, weight, logger.last_ideas(RECENT)) if weight and real else None
+        checks = Checks(scratch, version)
+
+        def publish(folder: Folder) -> None:
+            ray.get(workers.first_learner("publish", folder, located(settings.policy)))
+
+        def check(step: int) -> None:
+            assert held_out is not None
+            checks.add(workers, held_out, options, step)
+            if best_of(checks.done).step == step:
+                publish(scratch / f"{_BEST}{step}")
 
         def checkpoint() -> None:
             logger.flush()
-            folders.scratch.write(_VERSION, str(logger.progress[0]).encode())
-            ray.get(workers.first_learner("save", folders.scratch))
+            scratch.write(_VERSION, str(logger.progress[0]).encode())
+            ray.get(workers.first_learner("save", scratch))
+            for outdone in checks.done:
+                if outdone is not best_of(checks.done):
+                    (scratch / f"{_BEST}{outdone.step}").remove()
 
-        with (
-            watching("Reinforcement learning", steps, lambda: logger.progress),
-            closing(loop.run(workers, goals, options, version, steps, guard)) as each_step,
-        ):
-            for step in each_step:
-                logger.add(step)
-                stalled, is_last = detector.add(step), step.number == steps
-                timer.run_if_due(checkpoint, is_last or bool(stalled))
-                if stalled and not is_last:
-                    raise stalled
-        ray.get(workers.first_learner("publish", folders.out, located(settings.policy)))
-        return logger.publish(folders.out)
+        with watching("Reinforcement learning", steps, lambda: logger.progress):
+            if held_out and not checks.done:
+                check(version)
+            words = checks.done[0].words if checks.done else None
+            guard = DriftGuard(real, words, options.rewards, logger.last_ideas(RECENT))
+            end = version if is_gamed(checks.done) else steps
+            with closing(loop.run(workers, goals, options, version, end, guard)) as each_step:
+                for step in each_step:
+                    logger.add(step)
+                    stalled, is_last = detector.add(step), step.number == steps
+                    is_checked = bool(held_out) and (
+                        is_last or step.number % options.check_every == 0
+                    )
+                    if is_checked:
+                        check(step.number)
+                    timer.run_if_due(checkpoint, is_last or is_checked or bool(stalled))
+                    if is_gamed(checks.done):
+                        break
+                    if stalled and not is_last:
+                        raise stalled
+            if held_out and checks.done[-1].step < logger.progress[0]:  # it stalled at this step
+                check(logger.progress[0])
+        if held_out:
+            best = scratch / f"{_BEST}{best_of(checks.done).step}"
+            for name in best.sizes():
+                folders.out.write(name, best.read(name))
+        else:
+            publish(folders.out)
+        return logger.publish(folders.out), checks.done
 
     return with_workers(lay_out, builders, work, settings.ray.wait_seconds)
 
@@ -257,6 +308,15 @@ def _means(steps: list[dict[str, float]]) -> dict[str, float]:
 def _notices(
     steps: list[dict[str, float]], summary: RlSummary, settings: Settings
 ) -> Iterator[Notice]:
+    if summary.checks and summary.kept_step != summary.steps:
+        last = summary.checks[-1]
+        verb = "stopped itself" if is_gamed(summary.checks) else "ended"
+        why = ", and ".join(last.faults) or "they have a lower reward"
+        kept = f"the policy of step {summary.kept_step}" if summary.kept_step else "the SFT policy"
+        message = (
+            f"RL {verb} at step {last.step} with worse held-out ideas ({why}), so it kept {kept}."
+        )
+        yield Notice(Kind.TRUST, message)
     if idle := sum("loss" not in step for step in steps):
         message = f"{idle} of {len(steps)} RL steps had only tied or cut-off groups to learn from."
         yield Notice(Kind.TRUST, message)

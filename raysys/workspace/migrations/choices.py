@@ -1,11 +1,11 @@
-"""A workspace of format 1 has no settings.json, so its choices are read from its artefacts."""
+"""The choices of an older workspace, read from its artefacts. Format 1 had no settings.json."""
 
 from collections.abc import Mapping
 from typing import Any
 
-from raysys.config.ideation import RewardSettings
 from raysys.config.load import flattened
 from raysys.workspace.manifest import Manifest
+from raysys.workspace.migrations.rewards import REMOVED_SETTINGS
 
 Values = dict[str, Any]
 
@@ -17,8 +17,27 @@ _UNDER_OTHER_NAMES = {
     "evaluation": {"probe_pairs": "evaluation.probe_pairs"},
     "judge": {"judged_goals": "judge.judged_goals", "audit_goals": "judge.audit_goals"},
 }
-_OLD_DEFAULTS = {"kernel.max_papers": 100_000}
-"""Nobody chose these, and nothing that is trained for hours or paid for rests on them."""
+_OLD_DEFAULTS = {
+    "kernel.max_papers": 100_000,
+    "reward.epochs": 2,
+    "reward.learning_rate": 5e-4,
+    "reward.head_learning_rate": None,
+}
+"""Nobody chose these, and no change in them has anything trained for hours or paid for again."""
+_WITH_NEW_DEFAULTS = ("sample", "pairs", "evaluation", "sft", "rl", "ideas")
+
+
+def kept_as_built(chosen: Values, artefacts: Mapping[str, Manifest], preset: Values) -> Values:
+    """The choices of a settings.json from before it had a `format`.
+
+    Some defaults have changed since, so the values that its artefacts have become choices.
+    """
+    built_with = Values()
+    for name in _WITH_NEW_DEFAULTS:
+        built_with |= _settings_of(artefacts[name]) if name in artefacts else {}
+    kept = {key: value for key, value in built_with.items() if preset.get(key, value) != value}
+    removed = {f"reward.{name}" for name in REMOVED_SETTINGS}
+    return kept | {key: value for key, value in chosen.items() if key not in removed}
 
 
 def choices_shown_by(
@@ -54,9 +73,4 @@ def _settings_of(artefact: Manifest) -> Values:
     values = flattened(artefact.settings)
     for key, dotted in _UNDER_OTHER_NAMES.get(artefact.name, {}).items():
         values[dotted] = values[key]
-    if artefact.name == "reward":  # the method is a choice only if its settings do not imply it
-        recorded = artefact.settings["reward"]
-        method = artefact.summary.get("method", "lora")
-        is_implied = RewardSettings(**recorded).is_ensemble == (method == "ensemble")
-        values |= {} if is_implied else {"reward.method": method}
     return values

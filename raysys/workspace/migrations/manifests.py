@@ -12,7 +12,12 @@ LEFT_OUT: dict[str, dict[str, Any]] = {
     "fit": {"audit_papers": 50},
     "backtest": {"labels": "hindsight"},
     "policy": {"context_papers": 0},
-    "rl": {"mask_cut_off": True, "rewards": {"stock_words": 0.0}},
+    "rl": {
+        "mask_cut_off": True,
+        "check_every": 0,
+        "check_goals": 48,
+        "rewards": {"stock_words": 0.0, "length": 0.0},
+    },
 }
 """Format 1 recorded each of these only if it had another value."""
 _RECORDED_IN_FULL = ("verdicts",)
@@ -32,7 +37,9 @@ FAME_IN_FORMAT_1 = {
 
 def migrated(manifest: dict[str, Any]) -> dict[str, Any]:
     """A stored manifest's JSON as this release would have written it. The file stays as it is."""
-    if manifest["format"] > 1:
+    if manifest["format"] > 1:  # format 2 began without RL's checks
+        if manifest["name"] == "rl":
+            return manifest | {"settings": _filled(manifest["settings"], {"rl": LEFT_OUT["rl"]})}
         return manifest
     manifest = with_one_judge(manifest)
     if manifest["name"] in _RECORDED_IN_FULL:

@@ -1,0 +1,1 @@
+"""Reads and runs the ensembles that earlier releases trained."""

@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 import pyarrow as pa
@@ -12,8 +11,6 @@ from scipy import sparse
 from raysys.stats import Floats, Indices
 
 END, UNKNOWN = 0, 1
-_LEAST_USES = 2
-_MOST_WORDS, _MOST_PAIRS = 100_000, 400_000
 _DISCOUNT = 0.75
 
 
@@ -35,23 +32,6 @@ class Lexicon:
     pairs: Indices
     """Sorted. A pair is its first word's number times the number of words, plus its second's."""
     pair_uses: Floats
-
-    @classmethod
-    def of(cls, texts: pa.Array) -> Self:
-        split = _split(texts)
-        uses = pa.Table.from_struct_array(split.flatten().value_counts())
-        common = uses.filter(pc.field("counts") >= _LEAST_USES)
-        common = common.sort_by([("counts", "descending"), ("values", "ascending")])
-        commonest = common["values"][:_MOST_WORDS].to_pylist()
-        words = pa.array(["<end>", "<unknown>", *commonest], pa.large_string())
-        numbers = _numbered(split, words)[0]
-        pairs, counts = np.unique(_keys(numbers, len(words)), return_counts=True)
-        too_rare = np.sort(counts)[-_MOST_PAIRS - 1] if len(counts) > _MOST_PAIRS else 0
-        kept = counts > max(too_rare, _LEAST_USES - 1)
-        word_uses = np.bincount(numbers, minlength=len(words)) + 1
-        return cls(
-            words, word_uses.astype(np.float32), pairs[kept], counts[kept].astype(np.float32)
-        )
 
     def tokens(self, texts: pa.Array) -> Tokens:
         words, owner = _numbered(_split(texts), self.words)

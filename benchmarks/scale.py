@@ -40,7 +40,7 @@ class Run:
             write_shards(self.shards, count)
             (self.shards / ".done").touch()
         draw = np.random.default_rng(0)
-        titles = [f"Graph layout with {technique}" for technique in demo.TECHNIQUES]
+        titles = [f"Flood warning with {technique}" for technique in demo.TECHNIQUES]
         cited = [
             str(corpus_id(count - 1)),
             f"A. Name, {demo.paper(count - 2, count)['title']}, 2023",

@@ -19,8 +19,8 @@ import pyarrow.parquet as pq
 from raysys.corpus import demo
 
 SIZE, REFERENCES = 384, 20
-_EXTRA_WORDS, _VOCABULARY, _SHARD = 140, 50_000, 50_000
-_PHRASES = [topic[0] for topic in demo.TOPICS] + list(demo.TECHNIQUES)
+_EXTRA_WORDS, _VOCABULARY, _SHARD = 105, 50_000, 50_000
+_PHRASES = [phrase.lower() for phrase in demo.TASKS + demo.TECHNIQUES]
 _DIRECTIONS = np.random.default_rng(0).normal(size=(len(_PHRASES), SIZE))
 _PRIME = 299_999_977
 
@@ -31,7 +31,7 @@ def corpus_id(index: Any) -> Any:
 
 
 def vector(title: str, draw: np.random.Generator) -> np.ndarray:
-    signal = np.array([phrase in title for phrase in _PHRASES]) @ _DIRECTIONS
+    signal = np.array([phrase in title.lower() for phrase in _PHRASES]) @ _DIRECTIONS
     return (signal + draw.normal(size=SIZE) / 2).astype(np.float32)
 
 

@@ -39,8 +39,8 @@ def demo(cluster, encoder, tmp_path_factory):
 
     workspace = tmp_path_factory.mktemp("demo")
     drafts = [
-        {"id": "old", "title": "Graph layout with hand-tuned heuristics and lookup tables"},
-        {"id": "new", "title": "Graph layout with large language models"},
+        {"id": "old", "title": "Wildfire detection with hand-written rules and lookup tables"},
+        {"id": "new", "title": "Wildfire detection with large language models"},
         {"id": "=1+1", "title": "</script><script>window.ran = 1</script> <img src=x> [bold]maps"},
     ]
     settings = {"backtest.seeds": 2, "fame.steps": 150, "backtest.cutoffs": "2020..2022"}

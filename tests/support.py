@@ -39,13 +39,13 @@ QUICK = {
 
 
 def planted_papers(count=240, size=16):
-    """Demo papers, with vectors that are sums of a random vector for each topic and technique."""
+    """Demo papers, with vectors that are sums of a random vector for each task and technique."""
     draw = np.random.default_rng(0)
-    phrases = [topic[0] for topic in demo.TOPICS] + list(demo.TECHNIQUES)
+    phrases = demo.TASKS + demo.TECHNIQUES
     directions = draw.normal(size=(len(phrases), size))
     papers = [demo.paper(index, count) for index in range(count)]
     for paper in papers:
-        present = [phrase in paper["title"] for phrase in phrases]
+        present = [phrase.lower() in paper["title"].lower() for phrase in phrases]
         paper["embedding"] = (present @ directions + draw.normal(size=size) / 4).tolist()
     return papers
 

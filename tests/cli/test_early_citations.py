@@ -13,7 +13,7 @@ from tests.support import planted_papers, write_papers
 
 COUNTED = ("--counted-on", "2025-06-30")
 PAPER = {key: planted_papers(601)[-2][key] for key in ("abstract", "embedding")}
-PAPER["title"] = "Scalable geographic maps with self-supervised transformers"
+PAPER["title"] = "Reliable bus arrival prediction with self-supervised transformers"
 
 
 @pytest.fixture(scope="module")

@@ -13,12 +13,13 @@ from tests.support import planted_papers, write_papers
 def test_a_draft_ahead_of_its_topic_ranks_above_one_behind(demo):
     old, new, _ = demo[1]["scores"]
     assert new["percentile"] > old["percentile"] + 30
-    assert "graph layout with large language models" in new["nearest"][0]["title"]
+    nearest = new["nearest"][0]["title"].lower()
+    assert "wildfire detection" in nearest and "large language models" in nearest
 
 
 def test_nearest_papers_are_earlier_than_a_dated_draft(demo):
     dated, before_all = Scorer(demo[0]).score(
-        [{"title": "Volume rendering", "date": "2016-01-01"}, {"title": "Maps", "year": 1999}]
+        [{"title": "Flood warning", "date": "2016-01-01"}, {"title": "Maps", "year": 1999}]
     )
     assert len(dated.nearest) == 3
     assert all(paper.published < "2016" for paper in dated.nearest)

@@ -24,25 +24,31 @@ def reviewed(workspace, **draft):
 
 def test_a_copied_model_gives_the_whole_review(demo, tmp_path):
     copy = shutil.copytree(demo[0] / "model", tmp_path / "copy")
-    result = document("review", *DRAFT, "-w", copy)
+    title = "Wildfire detection with large language models"
+    abstract = (
+        "Wildfires burn for hours before anyone notices the smoke. We present a system for "
+        "wildfire detection that combines large language models with satellite images. We show "
+        "that a method for flood warning can draw on Bayesian inference too."
+    )
+    result = document("review", "--title", title, "--text", abstract, "-w", copy)
     [review] = result["reviews"]
-    assert (review["title"], review["abstract"]) == (TITLE, ABSTRACT)
+    assert (review["title"], review["abstract"]) == (title, abstract)
     assert sum(own["effect"] for own in review["reasons"]) == pytest.approx(
         review["score"]["score"], abs=1e-4
     )
     assert "titles and abstracts of 600 papers of a synthetic field" in result["searched"]
     found = review["prior_work"]
     assert len({own["id"] for own in found}) == 10
-    assert TITLE.lower() in found[0]["title"]
+    assert "wildfire detection" in found[0]["title"].lower()
     for own in found:
         source = paper(int(own["id"].removeprefix("demo-")), 600)
         assert own["passage"] in source["abstract"]
         assert (own["citations"], own["cited"], own["url"]) == (source["citations"], None, None)
     first, second = review["claims"]
-    assert "applies large language models to networks" in first["prior_work"][0]["passage"]
+    assert "large language models" in first["prior_work"][0]["passage"]
     assert "Bayesian inference" in second["prior_work"][0]["passage"]
     assert found[0]["title"] in Path(result["report"]).read_text()
-    assert reviewed(demo[0])[0].to_json()["reviews"] == result["reviews"]
+    assert reviewed(demo[0], title=title, abstract=abstract)[0].to_json()["reviews"] == [review]
 
 
 def test_the_terminal_shows_each_part_and_text_stays_text(stored, reviewer, tmp_path):

@@ -98,7 +98,7 @@ def test_serve_run_takes_the_shipped_config_and_stays_closed_without_a_token(dem
     (tmp_path / "workspace").symlink_to(demo[0])
     arguments = [sys.executable, "-m", "raysys.serve", "serve_config.yaml"]
     with own_network(), server(arguments, 8000, tmp_path / "log", cwd=tmp_path) as client:
-        answer = client.post("/v1/forecast", json={"papers": [{"title": "Graph layout"}]})
+        answer = client.post("/v1/forecast", json={"papers": [{"title": "Flood warning"}]})
         assert 0 <= answer.json()["scores"][0]["percentile"] <= 100
         subprocess.run([program("ip"), "address", "add", "10.77.0.1/32", "dev", "lo"], check=True)
         outside = client.get("http://10.77.0.1:8000/v1/models", headers={"Host": "localhost"})

@@ -20,17 +20,17 @@ TOKEN = "a-long-secret"
 SHEETS = ROOT / "tests/corpus/sheets"
 MARKUP = "<img src=x onerror='window.ran = 1'>"
 ABSTRACT = (
-    "Graph layout is slow on large networks, and hard to steer by hand. We ask large language "
-    "models to place the nodes, and refine their answer with forces. In a study on ten networks, "
-    "the drawings had fewer crossings and analysts preferred them to those of earlier methods."
+    "Flood warnings come too late for families in coastal towns. We ask large language models "
+    "about the level of a river, and refine their answer with rainfall radar. In a study on ten "
+    "rivers, the warnings came earlier and residents preferred them to those of earlier methods."
 )
 PAPERS = [
     {"id": "far", "title": "Sourdough", "abstract": "Rye flour ferments slowly in a cellar. " * 6},
-    {"id": "v1", "title": "Graph layout", "abstract": ABSTRACT},
-    {"id": "bare", "title": "Graph layout with large language models"},
-    {"id": "=v2", "title": "Graph layout", "abstract": ABSTRACT.replace("ten", "nine")},
+    {"id": "v1", "title": "Flood warning", "abstract": ABSTRACT},
+    {"id": "bare", "title": "Flood warning with large language models"},
+    {"id": "=v2", "title": "Flood warning", "abstract": ABSTRACT.replace("ten", "nine")},
 ]
-MANUSCRIPT = f"# Steering graph layout\n\n## Abstract\n\n{ABSTRACT}\n\n## Introduction\n\nMore.\n"
+MANUSCRIPT = f"# Steering flood warning\n\n## Abstract\n\n{ABSTRACT}\n\n## Introduction\n\nMore.\n"
 expect.set_options(timeout=60_000)
 
 
@@ -110,7 +110,7 @@ def test_a_bad_upload_is_told_why_with_no_flag_or_path(client, files, fields, sa
 
 
 def test_files_have_a_limit_of_their_own_and_stay_in_their_folder(client):
-    drafts = ("../../drafts.csv", b"title\nGraph layout\n")
+    drafts = ("../../drafts.csv", b"title\nFlood warning\n")
     figure = ("figure.png", bytes(MOST_BYTES))
     notices = client.post("/v1/review/file", files=[("file", drafts), ("file", figure)]).json()[
         "notices"
@@ -146,7 +146,7 @@ def test_a_copied_model_and_a_corpus_with_no_forecaster_are_served(demo, tmp_pat
 
 def test_the_page_keeps_its_token_and_reviews_what_is_typed(client, demo):
     with visiting(client) as page:
-        page.fill("#title", f"Graph layout &lt;b&gt; {MARKUP}")
+        page.fill("#title", f"Flood warning &lt;b&gt; {MARKUP}")
         page.fill("#abstract", ABSTRACT)
         for token, said in (("", "token first"), ("wrong", "not this server's"), ("é", "not this")):
             page.fill("#token", token)
@@ -195,7 +195,7 @@ def test_the_page_reads_tables_and_manuscripts_and_asks_what_it_cannot_tell(clie
         )
 
         unknown = [
-            {"Wer": "Ada", "Worum": "Graph layout", "Inhalt": ABSTRACT, "Date": "01/02/2020"}
+            {"Wer": "Ada", "Worum": "Flood warning", "Inhalt": ABSTRACT, "Date": "01/02/2020"}
         ]
         upload(page, {"form.csv": table(unknown).encode()})
         page.select_option("#column-title", label="Wer")
@@ -208,15 +208,15 @@ def test_the_page_reads_tables_and_manuscripts_and_asks_what_it_cannot_tell(clie
         page.select_option("#column-title", label="Worum")
         page.select_option("#column-abstract", label="Inhalt")
         page.tap("#read button")
-        expect(page.locator(".review h2")).to_have_text("Graph layout")
+        expect(page.locator(".review h2")).to_have_text("Flood warning")
         assert "analysts preferred them" in page.inner_text(".review .text")
 
         upload(
             page, {"a.md": MANUSCRIPT.encode(), "b.md": MANUSCRIPT.replace("ten", "six").encode()}
         )
-        expect(page.locator("#drafts .title")).to_have_text(["Steering graph layout"] * 2)
+        expect(page.locator("#drafts .title")).to_have_text(["Steering flood warning"] * 2)
         page.tap("#read summary")
-        page.locator("#read [name=title]").last.fill("Graph layout by asking")
+        page.locator("#read [name=title]").last.fill("Flood warning by asking")
         page.tap("#read button")
         expect(page.locator("#drafts .draft", has_text="b.md")).to_contain_text("by asking")
         expect(page.locator("#drafts .draft", has_text="a.md")).to_contain_text("Steering")

@@ -24,8 +24,8 @@ from tests.serve.running import run, server, traffic
 from tests.support import ROOT, command, processes_named, wait_for
 
 PAPERS = [
-    {"title": "Graph layout with large language models", "abstract": "We place nodes by asking."},
-    {"title": "Graph layout with hand-tuned heuristics and lookup tables"},
+    {"title": "Flood warning with large language models", "abstract": "We ask about a river."},
+    {"title": "Flood warning with hand-written rules and lookup tables"},
 ]
 PAIRS = [{"goal": "Lay out graphs", "idea": idea} for idea in ("Ask a model.", "Use a long table.")]
 TOKEN = "a-long-secret"
@@ -207,7 +207,7 @@ def test_the_page_reviews_an_upload_and_rates_and_proposes_ideas(served, trained
         page.fill("#token", TOKEN)
         page.tap("#sign-in button")
         page.set_input_files("#file", ROOT / "drafts.csv")
-        expect(page.locator("#results .review")).to_have_count(6, timeout=60_000)
+        expect(page.locator("#results .review")).to_have_count(5, timeout=60_000)
         page.tap("[data-tab=reward]")
         page.fill("#pair-goal", PAIRS[0]["goal"])
         page.fill("#pair-idea", PAIRS[0]["idea"])

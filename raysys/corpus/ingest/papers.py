@@ -19,6 +19,7 @@ from raysys.runtime.progress import progress
 from raysys.stage import Context, Result, Stage
 from raysys.workspace.folder import Folder
 from raysys.workspace.manifest import Manifest, Outcome, Recipe, Rows
+from raysys.workspace.migrations.demo import is_same_earlier_demo
 from raysys.workspace.store import Workspace
 
 
@@ -57,6 +58,8 @@ def recipe(context: Context) -> Recipe:
             raise UserError("`demo` is synthetic and cannot join other papers: leave out --add.")
         sources.keep(unread)
         wanted = stored.recipe_with(unread)
+    elif before and is_same_earlier_demo(before, wanted) and workspace.is_whole(before):
+        return before
     elif before and asked and before.inputs == inputs and ingest_settings(before) == chosen:
         if before.revision == revision and workspace.is_whole(before):
             return before

@@ -17,6 +17,7 @@ import sys
 import tempfile
 import time
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -89,7 +90,9 @@ def nodes(device: str) -> list[Node]:
 
 
 def reward(size: str, device: str, scratch: Path) -> Figures:
-    """A step is one full micro-batch of pairs at the longest length."""
+    """A step is one full micro-batch of pairs at the longest length, with both heads' losses."""
+    from raysys.ideate.data.spare import by_class
+    from raysys.ideate.reward.examples import TrainingSet
     from raysys.ideate.reward.learner import Learner
     from raysys.ideate.reward.training import reward_memory
 
@@ -97,7 +100,10 @@ def reward(size: str, device: str, scratch: Path) -> Figures:
     count = min(options.batch_size, options.micro_batch_tokens // options.max_tokens)
     pairs = [{"goal": "w1", "idea": "w2 " * options.max_tokens, "label": 2}] * (3 * count)
     table = pa.Table.from_pylist(pairs)
-    steps = Learner(options.model_copy(update={"batch_size": count}), table, table, device).steps()
+    plain = options.model_copy(update={"altered_share": 0, "same_goal_share": 0})
+    train = replace(TrainingSet.of(by_class(table), plain), terms=["w3"])  # it needs no encoder
+    options = options.model_copy(update={"batch_size": count, "altered_share": 0.01})
+    steps = Learner(options, train, table, device).steps()
     seconds, assumed = second_call(steps.__next__), reward_memory(options, nodes(device), 1)
     return measured(device, seconds, assumed, tokens=count * options.max_tokens)
 
@@ -194,13 +200,17 @@ def stages(device: str, scratch: Path) -> Figures:
     model, draw, found = write_model(scratch / "model"), np.random.default_rng(0), {}
     texts = [" ".join(draw.choice(WORDS, 6)) for _ in range(400)]
     pairs = {"goal": texts[:200], "idea": texts[200:], "label": np.arange(200) % 5}
+    pairs["published"] = [str(2000 + row // 10) for row in range(200)]  # for a split by time
     pq.write_table(pa.table(pairs), scratch / "pairs.parquet")
-    own = dict.fromkeys(("embed.model", "reward.model", "policy.model"), model) | {
+    own = dict.fromkeys(
+        ("embed.model", "reward.model", "reward.goal_encoder", "policy.model"), model
+    ) | {
+        "judge.encoder": write_model(scratch / "another"),
         "extract.pairs": str(scratch / "pairs.parquet"),
         "sampling.engine": "transformers",
         "evaluation.probe_pairs": 4,
-        "rl": {"steps": 3, "max_tokens": 12, "mask_cut_off": False},
-        "rl.rewards": {"forecaster": 0, "off_goal": 0},
+        "rl": {"steps": 3, "max_tokens": 12, "mask_cut_off": False, "check_goals": 4},
+        "rl.rewards": {"forecaster": 0},
         "judge": {"goals": 4, "max_tokens": 12},
     }
     given = Workspace(scratch / "workspace"), SettingsOverrides("laptop", None, own)

@@ -48,7 +48,7 @@ def ours(
     layout = lay_out(settings, cluster_nodes())
     with tempfile.TemporaryDirectory() as local:
         folders = RunFolders(*(Folder.at(local) / name for name in ("scratch", "board", "out")))
-        steps = training.train(lambda: layout, builders, goals, settings, folders)
+        steps, _ = training.train(lambda: layout, builders, goals, settings, folders)
     return [(step["seconds/step"], step["length"]) for step in steps]
 
 

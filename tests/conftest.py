@@ -19,6 +19,7 @@ os.environ.update(
     AWS_DEFAULT_REGION="us-east-1",
     HF_HUB_DISABLE_TELEMETRY="1",
     CUDA_VISIBLE_DEVICES="",
+    RAYSYS_CPU_BF16="0",  # so that results agree closely on every CPU
 )
 
 settings.register_profile("quick", derandomize=True, max_examples=50, deadline=None, database=None)

@@ -95,8 +95,8 @@ class RewardSettings(Section):
     """The rate of the head. Unset: `learning_rate`."""
     weight_decay: float = Field(0.01, ge=0)
     """AdamW's weight decay."""
-    epochs: int = Field(1, ge=1, le=1000)
-    """Passes over the training pairs."""
+    epochs: int | None = Field(None, ge=1, le=1000)
+    """Passes over the network's pairs. Unset: up to four, as fit in `network_pairs`."""
     batch_size: int = Field(16, ge=1)
     """Pairs in one step, over all workers."""
     precision: Literal["auto", "fp32", "bf16", "fp16"] = "auto"
@@ -114,8 +114,11 @@ class RewardSettings(Section):
     checkpoint_seconds: float = Field(60, ge=0)
     """Seconds between checkpoints. There is also one after each epoch."""
 
+    def passes(self, pairs: int) -> int:
+        return self.epochs or min(max((self.network_pairs or 0) // pairs, 1), 4)
+
     def steps(self, pairs: int) -> int:
-        return self.epochs * -(-pairs // self.batch_size)
+        return self.passes(pairs) * -(-pairs // self.batch_size)
 
 
 class EvaluationSettings(Section):

@@ -145,6 +145,18 @@ PRESETS: dict[str, dict[str, Any]] = {
     "paper": _PAPER,
     "paper-8gpu": _PAPER | {"rl": _PAPER["rl"] | _EIGHT},
 }
+SYNTHETIC: dict[str, Any] = {
+    "evaluation.probe_pairs": 30,
+    "sft.pairs": 128,
+    "sft.validation_pairs": 8,
+    "rl.steps": 10,
+    "rl.check_every": 10,
+    "rl.check_goals": 16,
+    "rl.rewards.forecaster": 0,
+    "judge.goals": 32,
+    "judge.max_tokens": 64,
+}
+"""On a laptop, the synthetic field trains at this size, so that a first try takes minutes."""
 
 
 def default_preset() -> str:

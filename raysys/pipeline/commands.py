@@ -56,7 +56,8 @@ def execute(
     if not (arguments.sources or has_pairs) or (arguments.add and workspace.has("papers")):
         _require(workspace, "papers")  # a mistyped -w leaves no folder
     with workspace.writing():
-        choices, settings = read_choices(workspace), settings_for(workspace, overrides)
+        choices = read_choices(workspace)
+        settings = settings_for(workspace, overrides, arguments.sources)
         client = LlmClient(workspace, settings, command)
         context = Context(
             workspace=workspace,

@@ -1,16 +1,18 @@
 """The one rule for settings, and the one place where a workspace keeps the user's choices."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
 from raysys.config.load import SettingsOverrides, flattened
-from raysys.config.presets import PRESETS, default_preset
+from raysys.config.presets import PRESETS, SYNTHETIC, default_preset
 from raysys.config.settings import Settings
 from raysys.errors import UserError
 from raysys.notices import Kind, Notice
 from raysys.workspace.migrations.choices import choices_shown_by, kept_as_built
+from raysys.workspace.migrations.demo import is_earlier_demo
 from raysys.workspace.store import Workspace
 
 FILE = "settings.json"
@@ -32,10 +34,24 @@ class Choices(BaseModel):
     """Values from flags and files, by dotted name."""
 
 
-def settings_for(workspace: Workspace, overrides: SettingsOverrides) -> Settings:
+def settings_for(
+    workspace: Workspace, overrides: SettingsOverrides, sources: Sequence[str | Path] = ()
+) -> Settings:
     """Defaults, the workspace's preset, its stored choices, a named preset, a file and flags."""
     choices = read_choices(workspace)
-    return overrides.resolve(choices.chosen, choices.preset)
+    is_laptop = (overrides.preset or choices.preset or default_preset()) == "laptop"
+    smaller = SYNTHETIC if is_laptop and _is_demo(workspace, sources) else {}
+    return overrides.resolve(smaller | choices.chosen, choices.preset)
+
+
+def _is_demo(workspace: Workspace, sources: Sequence[str | Path]) -> bool:
+    """Whether the corpus is the synthetic field, once these sources are read."""
+    papers = workspace.manifest("papers")
+    if papers and is_earlier_demo(papers):
+        return False
+    if sources:
+        return all(str(source).partition(":")[0] == "demo" for source in sources)
+    return bool(papers and papers.summary["synthetic"])
 
 
 def read_choices(workspace: Workspace) -> Choices:

@@ -13,7 +13,6 @@ import pytest
 
 from raysys import RewardModel
 from raysys.cli import show_training
-from raysys.config.alignment import RewardWeights
 from raysys.forecast.audit.alterations import ALTERATIONS
 from raysys.ideate.data.pairs import held_out_ids, read_pairs
 from raysys.ideate.judge import sources
@@ -21,7 +20,6 @@ from raysys.ideate.policy.prompt import PolicyPrompt
 from raysys.ideate.policy.sampler import read_contexts
 from raysys.ideate.propose import context
 from raysys.ideate.rl.ngram_overlap import KnownPhrases
-from raysys.ideate.rl.rewards import RewardFunction, RewardSpec
 from raysys.pipeline.align import AlignResult
 from raysys.workspace.store import Workspace
 from tests.browser import opened
@@ -55,11 +53,16 @@ def aligned(demo, chat, tmp_path_factory):
     root = shutil.copytree(demo[0], tmp_path_factory.mktemp("aligned") / "workspace")
     settings = {
         "sample": {"size": 400},
-        "reward": {"members": 2, "altered_pairs": 32},
+        "reward": {"epochs": 1},
         "evaluation": {"probe_pairs": 10},
         "policy": {"model": chat},
         "sft": {"pairs": 48, "micro_batch_size": 8, "learning_rate": 0.01},
-        "rl": {"steps": 3, "max_tokens": 40, "learning_rate": 0.01},
+        "rl": {
+            "steps": 3,
+            "max_tokens": 40,
+            "learning_rate": 0.01,
+            "rewards": {"forecaster": 0.25},
+        },
         "judge": {"goals": GOALS, "audit_goals": 4, "max_tokens": 40},
         "calls": {"batch": True, "poll_seconds": 0.01},
     }
@@ -109,12 +112,14 @@ def test_align_runs_every_stage_once(aligned, capsys):
     assert "Majority" in capsys.readouterr().out
 
 
-def test_the_ensemble_learns_from_the_spare_pairs_and_is_audited(aligned):
+def test_the_reward_model_learns_from_the_spare_pairs_and_is_audited(aligned):
     made = aligned.document["reward"]
     own = sum(aligned.workspace.manifest("pairs").summary["parts"]["reward"]["train"])
-    assert (made["method"], made["training_pairs"]) == ("ensemble", own + 200)
+    assert made["training_pairs"] == own + aligned.workspace.manifest("spare").rows.kept > own
+    assert made["same_goal"]["baselines"].keys() >= {"goal+idea/ridge"}
+    assert made["later_papers"]["pairs"] > made["test"]["n"]
     assert made["test"]["spearman"] > 0.4
-    assert made["safety"]["audit"]["alterations"].keys() == ALTERATIONS.keys()
+    assert made["safety"]["audit"]["alterations"].keys() > ALTERATIONS.keys()
     assert made["safety"]["probes"]["hyped"] == made["safety"]["audit"]["alterations"]["hype"]
 
     folder = aligned.workspace.folder(aligned.workspace.manifest("evaluation"))
@@ -123,9 +128,15 @@ def test_the_ensemble_learns_from_the_spare_pairs_and_is_audited(aligned):
     rewards = np.array([score.reward for score in scores])
     tested = folder.read_table("predictions.parquet")["reward"].to_numpy()
     assert rewards == pytest.approx(tested, abs=1e-4)
-    spec = RewardSpec(aligned.workspace.root, RewardWeights(), aligned.workspace.manifest("reward"))
-    in_rl = RewardFunction(spec).by_model(test["goal"].to_pylist(), test["idea"].to_pylist())
-    assert (in_rl <= rewards).all() and in_rl.mean() < rewards.mean()
+
+
+def test_only_later_papers_can_show_that_rl_gained(aligned):
+    made = aligned.document
+    assert made["later_work"].keys() == {"base", "sft", "rl", "real"}
+    assert made["later_work"]["real"]["ci95"][0] > made["later_work"]["rl"]["score"]
+    assert made["judge"]["conclusion"].startswith("RL gained nothing on SFT")
+    assert [check["step"] for check in made["rl"]["checks"]] == [0, 3]
+    assert made["rl"]["checks"][1]["later_work"] is not None
 
 
 def test_no_reward_or_rollout_meets_a_held_out_paper(aligned):
@@ -174,7 +185,9 @@ def test_the_report_shows_the_comparison_and_keeps_text_as_text(aligned):
         page.wait_for_selector("#training-plot .scatterlayer .trace", state="attached")
         assert page.inner_text("#conclusion") == aligned.document["judge"]["conclusion"]
         assert page.locator("#audit tr").count() == 4
-        assert page.locator("#reward-audit tr").count() == 1 + len(ALTERATIONS)
+        assert page.locator("#reward-audit tr").count() == 1 + len(
+            aligned.document["reward"]["audit"]["alterations"]
+        )
         assert page.locator(".example").first.locator(".beside > div").count() == 4
         assert MARKUP in "".join(page.locator(".example").all_text_contents())
         assert page.evaluate("window.ran") is None

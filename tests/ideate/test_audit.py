@@ -47,7 +47,7 @@ def test_the_buzzwords_are_the_models_own():
 def test_a_failed_audit_is_repeated_wherever_the_model_is_used(encoder, released):
     workspace, at = released.workspace, ("-w", released.root)
     folder = workspace.folder(workspace.manifest("reward"))
-    assert "before there was an audit" in audit_notices(folder)[0]
+    assert "never audited" in audit_notices(folder)[0]
     folder.write(AUDIT, audited(for_length).model_dump_json().encode())
     loaded = served.load(
         workspace, served.stored(workspace, "reward"), SettingsOverrides().resolve(), None

@@ -3,12 +3,12 @@
 import pyarrow as pa
 import pytest
 
-from raysys.config.alignment import PolicySettings
+from raysys.config.alignment import PolicySettings, RewardWeights
 from raysys.config.settings import Settings
 from raysys.ideate.policy.prompt import PolicyPrompt
 from raysys.ideate.policy.sampler import Group, Rollout
 from raysys.ideate.propose.context import earlier_papers
-from raysys.ideate.rl.stock_words import StockWordGuard
+from raysys.ideate.rl.drift import DriftGuard
 from raysys.stage import Context
 from raysys.workspace.store import Workspace
 from tests.ideate.toy_rl import scored
@@ -64,18 +64,26 @@ def test_a_context_follows_the_goal_and_is_cut_to_its_room(chat):
     assert "w7" in prompt.text(prompt.of("w1", "w7")).rpartition("w1")[2]
 
 
-def test_only_words_that_the_policy_overuses_are_charged():
-    def group(*ideas):
-        rollouts = [Rollout(idea, [1], [0.0], False) for idea in ideas]
-        return scored(Group("goal", [1], rollouts, 0, 0.0), [1.0] * len(ideas))
+def group(*ideas):
+    rollouts = [Rollout(idea, [1], [0.0], False) for idea in ideas]
+    return scored(Group("goal", [1], rollouts, 0, 0.0), [1.0] * len(ideas))
 
+
+@pytest.mark.parametrize(("recent", "pay"), [(20, [0, 0]), (26, [0, 1]), (15, [1, 0])])
+def test_length_is_free_until_the_policy_drifts(recent, pay):
+    guard = DriftGuard([], 20, RewardWeights(), ["word " * recent] * 50)
+    [charged] = guard.apply([group("word " * 12, "word " * 30)])
+    assert [penalty < 0 for penalty in charged.parts["length"]] == pay
+
+
+def test_only_words_that_the_policy_overuses_are_charged():
     real = [f"we use {'deep' if n < 10 else 'plain'} method{n}" for n in range(100)]
     recent = [f"we use {'deep' if n % 2 else 'plain'} trick{n}" for n in range(100)]
     asked = group("We use deep nets", "We use plain trees")
-    [charged] = StockWordGuard(real, 2, recent).apply([asked])
+    [charged] = DriftGuard(real, None, RewardWeights(stock_words=2), recent).apply([asked])
     assert charged.parts["stock_words"] == pytest.approx([-(0.5 - 0.1 - 0.05), 0])
     assert charged.total == pytest.approx([1 - 2 * 0.35, 1])
 
-    guard = StockWordGuard(real, 2)
+    guard = DriftGuard(real, None, RewardWeights(stock_words=2))
     assert guard.apply([group(*recent)])[0].total == [1.0] * len(recent)
     assert guard.apply([asked])[0].total == charged.total

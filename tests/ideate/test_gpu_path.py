@@ -56,7 +56,7 @@ def test_a_scorer_embeds_its_rollouts_in_one_batch_on_its_gpu(monkeypatch, tmp_p
     monkeypatch.setattr(encoder, "load_sentence_transformer", load)
     monkeypatch.setattr(rewards, "best_device", lambda: "cuda")
     monkeypatch.setattr(rewards, "TrainedReward", lambda _: None)
-    model = SimpleNamespace(name="reward", folder="build")
+    model = SimpleNamespace(name="reward", folder="build", settings={"reward": {}})
     scorer = rewards.RewardFunction(rewards.RewardSpec(Folder.at(tmp_path), RewardWeights(), model))
     scorer.vectors([f"idea {number}" for number in range(64)])
     assert batches == [("cuda", 64)]

@@ -1,5 +1,6 @@
 """Each preset's models at their true size, with no GPU: the memory check against the real steps."""
 
+from dataclasses import replace
 from functools import cache
 
 import pyarrow as pa
@@ -9,9 +10,11 @@ import torch
 from raysys.config.load import SettingsOverrides
 from raysys.config.presets import PRESETS
 from raysys.config.section import MINILM
+from raysys.ideate.data.spare import by_class
 from raysys.ideate.policy.sampler import Group, Rollout
 from raysys.ideate.random_models import write_model
 from raysys.ideate.reward import learner as reward
+from raysys.ideate.reward.examples import TrainingSet
 from raysys.ideate.reward.scorer import MICRO_BATCH_TOKENS
 from raysys.ideate.reward.training import reward_memory
 from raysys.ideate.rl import learner as rl
@@ -90,13 +93,15 @@ def test_a_reward_step_takes_the_memory_that_is_assumed(described, monkeypatch, 
     as_on_a_gpu(monkeypatch)
     count = min(options.batch_size, options.micro_batch_tokens // options.max_tokens)
     pairs = pa.Table.from_pylist([{"goal": "w1", "idea": "w2 " * 5000, "label": 2}] * count)
+    plain = options.model_copy(update={"altered_share": 0, "same_goal_share": 0})
+    train = replace(TrainingSet.of(by_class(pairs), plain), terms=["w3"])
     with PeakMemory():
-        learner = reward.Learner(options, pairs, pairs, "meta")
+        learner = reward.Learner(options, train, pairs, "meta")
     with PeakMemory(*learner.network.parameters()) as training:
         for weight in learner._weights.values():
             moments = {name: torch.zeros_like(weight) for name in ("exp_avg", "exp_avg_sq")}
             learner._optimiser.state[weight] = moments | {"step": torch.tensor(1.0)}
-        learner._backward(torch.arange(count).numpy())
+        learner._backward(torch.arange(count).numpy(), 0)
         learner._update()
     tokens, footprint = MICRO_BATCH_TOKENS["cuda"], Footprint(shape_of(options.model, ""), 2)
     ideas = ["w2 " * 100] * (tokens // 256)

@@ -18,18 +18,25 @@ from sklearn.metrics import cohen_kappa_score
 from raysys import UserError
 from raysys.config.ideation import RewardSettings
 from raysys.config.load import SettingsOverrides
+from raysys.ideate.data.spare import by_class
 from raysys.ideate.optimising import trained
 from raysys.ideate.reward import corn, ordinal
 from raysys.ideate.reward.details import RewardDetails
 from raysys.ideate.reward.learner import Learner, epoch_batches
 from raysys.ideate.reward.network import HEAD, RewardNetwork
 from raysys.ideate.reward.tfidf import baseline_predictions
+from raysys.ideate.reward.words import WordWeights
 from raysys.workspace.folder import Folder
-from tests.ideate.tiny import END, toy_pairs
+from tests.ideate.tiny import END, toy_pairs, toy_training
+
+
+def untrained(model, **settings):
+    words = WordWeights.fit(by_class(toy_pairs(50)))
+    return RewardNetwork.new(RewardSettings(model=model, **settings), torch.zeros(4), words, "cpu")
 
 
 def scrambled(model):
-    network = RewardNetwork.new(RewardSettings(model=model), torch.zeros(4), "cpu")
+    network = untrained(model)
     for weight in trained(network).values():
         torch.nn.init.normal_(weight, std=0.2)
     return network.eval()
@@ -100,7 +107,7 @@ def test_each_tfidf_model_finds_the_signal_where_it_is():
             )
 
 
-def test_with_the_ensembles_data_the_baselines_learn_the_rank_and_get_its_class_rule():
+def test_with_all_pairs_the_baselines_learn_the_rank_and_get_its_class_rule():
     """The training pairs have a rank score on another scale than their class."""
     train, validation, test = (toy_pairs(100, seed) for seed in range(3))
     ranks = train["label"].to_numpy() / 9
@@ -118,27 +125,37 @@ def test_batches_cover_every_pair_and_group_by_length():
 
 
 def test_inputs_that_differ_after_an_inner_end_token_score_differently(qwen):
-    first, second = scrambled(qwen)([[12, END, 13], [12, END, 14]])
+    first, second = scrambled(qwen)([[12, END, 13], [12, END, 14]])[0]
     assert not torch.allclose(first, second, atol=1e-3)
 
 
 def test_a_score_is_the_same_alone_and_padded(tiny):
     network, short = scrambled(tiny), [12, 13, 14]
-    torch.testing.assert_close(network([short, list(range(20, 28))])[:1], network([short]))
+    torch.testing.assert_close(network([short, list(range(20, 28))])[0][:1], network([short])[0])
 
 
 def test_a_long_goal_does_not_crowd_out_the_idea(qwen):
-    network = RewardNetwork.new(RewardSettings(model=qwen, max_tokens=30), torch.zeros(4), "cpu")
-    (dull, great), cut_to = network.encode(["w1 " * 500] * 2, ["dull", "great <end>"])
-    assert dull != great and len(great) <= 30 and END not in great
-    assert cut_to == [30, 30]
+    network = untrained(qwen, max_tokens=30)
+    dull, great = (network.encode("w1 " * 500, idea) for idea in ("dull", "great <end>"))
+    assert dull.ids != great.ids and len(great.ids) <= 30 and END not in great.ids
+    assert network.predict(["w1 " * 500], ["dull"])[1] == [30]
+
+
+def test_words_past_the_cut_earn_nothing(qwen):
+    long = "w3 " * 40
+    logits, _ = untrained(qwen, max_tokens=30).predict(
+        ["w1"] * 3, [long, f"{long} great", f"great {long}"]
+    )
+    assert logits[1] == pytest.approx(logits[0]) and (logits[2] > logits[0]).all()
 
 
 def test_the_folder_is_plain_peft_as_its_card_says_and_is_refused_without_its_head(tiny, tmp_path):
     network, folder = scrambled(tiny), Folder.at(tmp_path)
     network.save(folder)
     expected, _ = network.predict(["w1 w2"], ["w3 good"])
-    RewardDetails.measure(RewardSettings(model=tiny), expected[0], np.array([2])).write(folder)
+    RewardDetails.measure(
+        RewardSettings(model=tiny), expected, np.array([2]), shaping=network.shaping
+    ).write(folder)
     loaded, _ = RewardNetwork.load(folder, "cpu", 99).predict(["w1 w2"], ["w3 good"])
     assert loaded == pytest.approx(expected)
 
@@ -150,7 +167,7 @@ def test_the_folder_is_plain_peft_as_its_card_says_and_is_refused_without_its_he
     pooled = states.mean(0) if network.pooling == "mean" else states[-1]
     head = safetensors.torch.load_file(tmp_path / HEAD)
     by_hand = head["weight"] @ torch.nn.functional.layer_norm(pooled, pooled.shape) + head["bias"]
-    assert by_hand.tolist() == pytest.approx(expected[0, 0], abs=1e-4)
+    assert np.ptp(expected[0] - by_hand.detach().numpy()) < 1e-4  # but for one shift of all four
 
     (tmp_path / HEAD).unlink()
     with pytest.raises(UserError, match=r"has no head\.safetensors"):
@@ -159,8 +176,9 @@ def test_the_folder_is_plain_peft_as_its_card_says_and_is_refused_without_its_he
 
 @pytest.mark.parametrize(("rate", "learns"), [(5e-3, True), (0, False)])
 def test_a_tiny_model_learns_the_toy_task_unless_its_rate_is_zero(tiny, rate, learns):
-    settings = RewardSettings(model=tiny, learning_rate=rate, epochs=6 if learns else 2)
-    learner = Learner(settings, toy_pairs(200), toy_pairs(50, 1), "cpu")
+    rates = {"learning_rate": rate, "head_learning_rate": rate}
+    settings = RewardSettings(model=tiny, **rates, word_weight=0, epochs=6 if learns else 2)
+    learner = Learner(settings, toy_training(200, settings), toy_pairs(50, 1), "cpu")
     list(learner.steps())
     ranks = [epoch["spearman_of_scores"] for epoch in learner.history.epochs]
     assert (max(ranks) > 0.9) == learns
@@ -170,10 +188,11 @@ def test_a_tiny_model_learns_the_toy_task_unless_its_rate_is_zero(tiny, rate, le
 @pytest.mark.parametrize("precision", ["fp32", "bf16", "fp16"])
 def test_the_paper_preset_resumes_exactly_with_gradient_checkpointing(qwen, precision):
     given = {"reward.model": qwen, "reward.precision": precision, "reward.epochs": 2}
+    given["reward.altered_share"] = 0.5
     settings = SettingsOverrides("paper", overrides=given).resolve().reward
 
     def learner():
-        fresh = Learner(settings, toy_pairs(70), toy_pairs(10), "cpu")
+        fresh = Learner(settings, toy_training(70, settings), toy_pairs(10), "cpu")
         fresh.network.backbone.gradient_checkpointing_enable({"use_reentrant": False})
         return fresh
 

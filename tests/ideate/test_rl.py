@@ -4,6 +4,7 @@ import threading
 from functools import partial
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 import safetensors.numpy
@@ -13,6 +14,7 @@ from raysys import UserError
 from raysys.config.alignment import RlSettings
 from raysys.ideate.policy.adapters import read_adapter
 from raysys.ideate.policy.sampler import Sampler
+from raysys.ideate.rl.held_out import HeldOut, best_of
 from raysys.ideate.rl.learner import Learner
 from raysys.ideate.rl.loop import goal_numbers
 from raysys.ideate.rl.placement import LEARNER, SAMPLER, SCORER
@@ -121,3 +123,20 @@ def test_a_run_that_learns_nothing_stops_and_sends_no_new_adapter(toy, tmp_path)
     assert all(thread.daemon for thread in set(threading.enumerate()) - threads)
     logged = pq.read_table(next((tmp_path / "run/scratch/log").glob("*.parquet")))
     assert (len(logged), set(logged["version"].to_pylist())) == (5 * 3 * 32, {0})
+
+
+def test_a_gamed_run_stops_itself_keeps_its_best_policy_and_stays_stopped(toy, tmp_path):
+    class PaysForOneWord:
+        def score(self, groups, max_tokens):
+            return [
+                scored(g, [r.idea.split().count("w1") * 1.0 for r in g.rollouts]) for g in groups
+            ]
+
+    held_out = HeldOut(pa.table({"goal": GOALS * 6}), None)
+    settings = {"staleness": 0, "mask_cut_off": False, "check_every": 3, "learning_rate": 0.005}
+    steps, checks = toy("run", {SCORER: PaysForOneWord}, held_out, steps=90, **settings)
+    best = best_of(checks)
+    assert best.step < len(steps) == checks[-1].step < 90
+    assert checks[-1].reward > best.reward and "less varied" in str(checks[-1].faults)
+    assert read_adapter(Folder.at(tmp_path / "run/out")).version == best.step
+    assert toy("run", {SCORER: PaysForOneWord}, held_out, steps=200, **settings) == (steps, checks)

@@ -19,7 +19,7 @@ from raysys.runtime.scaling import cluster_nodes
 from raysys.runtime.training import CHECKPOINT, RunFolders, place_workers
 from raysys.workspace.folder import Folder
 from raysys.workspace.store import Workspace
-from tests.ideate.tiny import LEVELS, toy_pairs
+from tests.ideate.tiny import LEVELS, toy_pairs, toy_training
 from tests.llm.server import completion, user_text
 from tests.support import choices, cli, commands, ensure, processes_named, wait_for
 
@@ -35,7 +35,7 @@ def write_csv(path, rows):
 def test_two_workers_with_three_rows_match_one_even_if_one_is_killed(cluster, qwen, tmp_path):
     """The batches are of two rows and of one, so a worker is left with none."""
     settings = RewardSettings(model=qwen, batch_size=2, epochs=40, workers=2, learning_rate=2e-4)
-    train, validation, root = toy_pairs(3), toy_pairs(5, 1), Folder.at(tmp_path)
+    train, validation, root = toy_training(3, settings), toy_pairs(5, 1), Folder.at(tmp_path)
     killed = []
 
     def kill_a_worker():

@@ -8,7 +8,9 @@ from safetensors.torch import load
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 from raysys.config.alignment import PolicySettings
+from raysys.ideate.data.spare import by_class
 from raysys.ideate.policy.adapters import write_policy
+from raysys.ideate.reward.examples import TrainingSet
 from raysys.llm.generation.adapter import CONFIG, WEIGHTS, Adapter
 from raysys.workspace.folder import Folder
 
@@ -90,3 +92,7 @@ def toy_pairs(count, seed=0):
         for n in range(count)
     ]
     return pa.Table.from_pylist(rows)
+
+
+def toy_training(count, settings, seed=0):
+    return TrainingSet.of(by_class(toy_pairs(count, seed)), settings)

@@ -47,7 +47,7 @@ def dying(kind, method, when, mark):
     return type(kind.__name__, (kind,), {method: call})
 
 
-def run_toy(setup, start, folder, builders=None, **settings):
+def run_toy(setup, start, folder, builders=None, held_out=None, **settings):
     """`start` is the SFT policy's folder."""
     usual = {"goals": 2, "group_size": 16, "max_tokens": setup.max_tokens, "learning_rate": 0.01}
     usual["min_useful_share"] = 0  # at first nearly every idea is cut off
@@ -60,4 +60,6 @@ def run_toy(setup, start, folder, builders=None, **settings):
     folders = RunFolders(root / "scratch", root / "board", root / "out")
     settings = Settings(rl=options, policy=setup.policy, sampling=setup.sampling)
     layout = lay_out(settings, cluster_nodes())
-    return training.train(lambda: layout, usual | (builders or {}), GOALS, settings, folders)
+    builders = usual | (builders or {})
+    steps, checks = training.train(lambda: layout, builders, GOALS, settings, folders, (), held_out)
+    return (steps, checks) if held_out else steps

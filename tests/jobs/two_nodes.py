@@ -138,7 +138,7 @@ def test_align_survives_a_worker_in_training_and_another_in_rl(nodes, tmp_path):
         (tmp_path / name).mkdir()
     settings = {
         "sample": {"size": 200},
-        "reward": {"model": tiny_model(tmp_path / "reward", "bert"), "method": "lora", "epochs": 1},
+        "reward": {"model": tiny_model(tmp_path / "reward", "bert"), "epochs": 1},
         "evaluation": {"probe_pairs": 10},
         "policy": {"model": tiny_chat_model(tmp_path / "policy")},
         "sft": {"pairs": 48, "micro_batch_size": 8, "learning_rate": 0.01},

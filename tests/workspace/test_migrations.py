@@ -6,9 +6,10 @@ from pathlib import Path
 
 import pytest
 
-from raysys.config.ideation import RewardSettings
 from raysys.config.load import SettingsOverrides, flattened
+from raysys.ideate.reward.earlier import earlier_model
 from raysys.pipeline.settings import read_choices, settings_for
+from raysys.stage import Context
 from raysys.workspace.manifest import digest
 from raysys.workspace.store import Workspace
 from tests.cli.inprocess import document
@@ -43,11 +44,34 @@ def test_a_workspace_keeps_the_values_that_were_in_force(released):
     assert "llm" not in settings.backtest.forecasters
 
 
-@pytest.mark.parametrize("preset", [None, "laptop", "gpu"])
-def test_a_network_with_the_default_settings_stays_a_network(released, preset):
-    defaults = RewardSettings(method="lora").recorded()
-    rewrite(released, "reward", lambda settings: settings.update(reward=defaults))
-    assert settings_for(released.workspace, SettingsOverrides(preset)).reward.recorded() == defaults
+@pytest.mark.parametrize(
+    ("given", "stays"),
+    [
+        (SettingsOverrides(), True),
+        (SettingsOverrides("laptop"), True),
+        (SettingsOverrides(overrides={"reward.workers": 1, "reward.seed": 0}), True),
+        (SettingsOverrides(overrides={"reward.seed": 1}), False),
+        (SettingsOverrides(overrides={"reward.word_weight": 1.5}), False),
+    ],
+)
+def test_an_earlier_reward_model_stays_until_another_is_asked_for(released, given, stays):
+    workspace = released.workspace
+    context = Context(
+        workspace, settings_for(workspace, given), None, given, stored=workspace.manifests()
+    )
+    assert bool(earlier_model(context)) == stays
+
+
+def test_a_settings_file_without_a_format_keeps_what_was_built_with_old_defaults(released):
+    chosen = {"reward.method": "lora", "reward.members": 3, "rl.kl_weight": 0.5}
+    (released.root / "settings.json").write_text(json.dumps({"preset": "laptop", "chosen": chosen}))
+    settings = settings_for(released.workspace, SettingsOverrides())
+    assert (settings.sample.split, settings.rl.check_every, settings.rl.kl_weight) == (
+        "random",
+        0,
+        0.5,
+    )
+    assert settings.sft.recorded() == released.workspace.manifest("sft").settings["sft"]
 
 
 def test_a_presets_values_are_not_taken_for_choices(released):

@@ -92,7 +92,7 @@ class Learner:
         """Trains from where `history` stands, and yields the metrics of each step."""
         settings, train = self._settings, self._train.pairs
         lengths = pc.add(pc.utf8_length(train["goal"]), pc.utf8_length(train["idea"])).to_numpy()
-        for epoch in range(len(self.history.epochs), settings.epochs):
+        for epoch in range(len(self.history.epochs), settings.passes(len(train))):
             batches = epoch_batches(lengths, settings.batch_size, settings.seed, epoch)
             for rows in batches[self.history.step - epoch * len(batches) :]:
                 metrics = self._backward(rows, epoch) | self._update()

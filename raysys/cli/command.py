@@ -54,6 +54,7 @@ class Invocation:
     overrides: SettingsOverrides
     out: TextIO | None = None
     """Where a part of the result may be printed early. There is none with `--json`."""
+    verbose: bool = False
 
     def show_now(self, show: Callable[..., None], *parts: Any) -> None:
         if self.out:
@@ -104,7 +105,8 @@ class Command:
         out = None if as_json else sys.stdout
         try:
             with redirect_stdout(sys.stderr):  # whatever a library prints is not the result
-                result = self.work(Invocation(location, overrides_from(given), out), **arguments)
+                call = Invocation(location, overrides_from(given), out, "verbose" in given)
+                result = self.work(call, **arguments)
         except Exception as error:
             raise typer.Exit(_fail(error, as_json)) from None
         if as_json:

@@ -62,7 +62,7 @@ _USUAL = {
     "pick-prompt": ("--judge", *_PAID),
 }
 """Shared flags that follow a command's own in its first panel."""
-_ALWAYS_USUAL = ("--workspace", "--json", "--help-all")
+_ALWAYS_USUAL = ("--workspace", "--json", "--verbose", "--help-all")
 _PANELS = {
     "Reading papers": ("ingest", "select", "shards", "services", "signals"),
     "Models": ("embed", "graph", "fit", "impact"),

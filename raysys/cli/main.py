@@ -34,7 +34,6 @@ Title = Annotated[
 Drafts = Annotated[str | None, typer.Option("--score", metavar="FILE", help="Drafts to rank.")]
 Bib = Annotated[Path | None, typer.Option(metavar="FILE", help="Write the papers as BibTeX.")]
 AsCsv = Annotated[bool, typer.Option("--csv", help="Print CSV.")]
-Verbose = Annotated[bool, typer.Option("--verbose", help="Print all of it.")]
 
 _READING = ("ingest.columns", "ingest.date_order")
 _SHOWN: dict[str, Show] = {
@@ -132,7 +131,6 @@ def review(
     ] = None,
     bib: Bib = None,
     as_csv: AsCsv = False,
-    verbose: Verbose = False,
 ) -> Any:
     """Find a manuscript's missing citations and closest prior work, and forecast its citations."""
     from raysys.pipeline import reviewing
@@ -145,7 +143,7 @@ def review(
     old = local_file(against) if against else None
     result = reviewing.review(call.workspace, call.overrides, paths, title, text, html, old)
     if isinstance(result, reviewing.ReviewResult):
-        result.verbose = verbose
+        result.verbose = call.verbose
         reviewing.export(result, bib, as_csv)
     return result
 
@@ -170,7 +168,6 @@ def search(
     ] = 10,
     bib: Bib = None,
     as_csv: AsCsv = False,
-    verbose: Verbose = False,
 ) -> Any:
     """Find papers by words, by meaning, or like a given paper."""
     from raysys.pipeline import reviewing
@@ -179,7 +176,7 @@ def search(
     query = Query(" ".join(words or ()), like, by, since, until, topic, count)
     reviewing.check_bib(bib)
     result = reviewing.search(call.workspace, call.overrides, query)
-    result.verbose = verbose
+    result.verbose = call.verbose
     reviewing.export(result, bib, as_csv)
     return result
 

@@ -62,6 +62,7 @@ def _years(text: str) -> str:
 COMMON = {
     "workspace": Flag("--workspace DIR", "A folder or s3:// address (default: workspace)."),
     "json": Flag("--json", "Print one JSON document and nothing else."),
+    "verbose": Flag("--verbose", "Print all of the result, and not only its first screen."),
     "preset": Flag("--preset NAME", "laptop, gpu, paper or paper-8gpu (default: by hardware)."),
     "config": Flag("--config FILE", "A YAML file of settings."),
     "set": Flag("--set KEY=VALUE...", "Any setting, as fame.steps=500."),
@@ -184,7 +185,7 @@ FLAGS = COMMON | {
 def flags_for(settings: Iterable[str]) -> dict[str, Flag]:
     """The flags of these sections and dotted settings. Where two share a name, the first has it."""
     flags: dict[str, Flag] = {}
-    for wanted in (*settings, "workspace", "json"):
+    for wanted in (*settings, "workspace", "json", "verbose"):
         for setting, flag in FLAGS.items():
             is_free = all(flag.name != taken.name for taken in flags.values())
             if is_free and wanted in (setting, setting.partition(".")[0]):

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+import re
 import shutil
 import textwrap
 from typing import TYPE_CHECKING
 
 from raysys.cli.terminal import ending, say
-from raysys.notices import Kind, printable
+from raysys.notices import printable
 
 if TYPE_CHECKING:
     from raysys.pipeline.reviewing import ReviewResult, SearchResult
@@ -16,6 +17,7 @@ if TYPE_CHECKING:
 
 _WIDEST = 80
 _MISSING, _CLOSEST, _DRAFTS, _CHANGED = 4, 3, 8, 2
+_SAID_ALREADY = re.compile(r"Read .*, an abstract of |For verdicts, ")
 _VERDICTS = {"done": "Done", "partly": "Partly done", "not found": "Not found in these papers"}
 _REBUILT = {"embeddings": "the search", "graph": "the links", "model": "the forecast"}
 
@@ -32,8 +34,7 @@ def review(result: ReviewResult) -> None:
     if verbose and result.trust:
         _wrapped(result.trust)
     for notice in result.notices:
-        is_said = notice.kind == Kind.INPUT and notice.startswith("Read ") and len(drafts) == 1
-        if not is_said:
+        if not _SAID_ALREADY.match(notice):
             _wrapped(f"Note: {notice}", style="yellow")
     ending(result.model_copy(update={"notices": []}), {"BibTeX": result.bib})
 
@@ -42,8 +43,11 @@ def search(result: SearchResult) -> None:
     if result.papers and all(paper.closeness == "nothing close" for paper in result.papers):
         say("Nothing is close. These are the nearest.", "bold")
     for number, paper in enumerate(result.papers, 1):
-        _prior_work(paper, f"{number:>2}. ", result.verbose)
-        _wrapped(paper.id, "    ", "dim", lines=1)
+        if result.verbose:
+            _prior_work(paper, f"{number:>2}. ", verbose=True)
+        else:
+            _line(paper.title, "", f"{number:>2}. ")
+            _line(f"{paper.year}{_marks(paper)}, id {paper.id}", "", "    ", "dim")
     if not result.papers:
         say("Nothing was found.", "bold")
     _wrapped(result.searched)
@@ -159,10 +163,14 @@ def _claim(claim: Claim, verbose: bool) -> None:
         _prior_work(paper, "   - ", False)
 
 
-def _prior_work(paper: PriorWork, lead: str, verbose: bool) -> None:
+def _marks(paper: PriorWork) -> str:
     cited = {True: "cited", False: "not cited", None: None}[paper.cited]
     marks = filter(None, ["RETRACTED" * paper.retracted, paper.closeness, cited])
-    _paper(paper, lead, "".join(f", {mark}" for mark in marks), verbose)
+    return "".join(f", {mark}" for mark in marks)
+
+
+def _prior_work(paper: PriorWork, lead: str, verbose: bool) -> None:
+    _paper(paper, lead, _marks(paper), verbose)
     if verbose and paper.passage != paper.title:
         _wrapped(f'"{paper.passage}"', " " * len(lead), "dim")
 

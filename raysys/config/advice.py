@@ -53,7 +53,8 @@ _ADVICE = re.compile(
     r"`[^`]*`|--column (?P<field>\w+)=(?P<name>NAME)?|--set (?P<key>[\w.]+)=(?P<value>[\w-]+)"
     r"|(?<![\w-])--?[a-z][a-z-]*"
 )
-_Given, _Returned = ParamSpec("_Given"), TypeVar("_Returned")
+_Given = ParamSpec("_Given")
+_Returned = TypeVar("_Returned")
 
 
 def in_python(message: str) -> str:

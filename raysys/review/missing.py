@@ -72,7 +72,8 @@ class Suggester:
             row, place = int(rows[n]), places[n]
             passage, match = passages[numbers[place]], matches[place]
             closeness = self._search.closeness(match, row)
-            is_closest = draft.body and row == nearest[place][0] and closeness != "nothing close"
+            is_close = match.vector is None or match.similarity[row] >= self._search.limits.related
+            is_closest = draft.body and row == nearest[place][0] and is_close
             if (len(suggestions) < SUGGESTIONS or is_closest) and may_be_missing(row):
                 reason = self._reason(row, passage, closeness, whole, cited, rows_cited)
                 paragraph = numbers[place] if draft.body else None

@@ -8,13 +8,10 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 
-from raysys.corpus.clean.dates import Published, periods
 from raysys.corpus.clean.references import Resolver, index_of, title_keys
 from raysys.corpus.clean.text import clean, match_key, paper_text
 from raysys.corpus.drafts import BULK, Draft
-from raysys.corpus.drafts.records import counted
 from raysys.corpus.ingest.checks import MIN_PAPERS, can_be_fitted
 from raysys.corpus.schema import rows_in
 from raysys.errors import UserError
@@ -37,6 +34,7 @@ from raysys.forecast.scoring.scorer import OUTSIDE, FittedModel, open_model
 from raysys.forecast.screening.warnings import DraftWarning, WarningKind
 from raysys.notices import Kind, Notice
 from raysys.review.claims import claims_in
+from raysys.review.coverage import Coverage
 from raysys.review.missing import DISTINCT_TITLE, MOST_PASSAGES, Suggester, Suggestion
 from raysys.review.queries import Query
 from raysys.review.results import (
@@ -50,13 +48,14 @@ from raysys.review.results import (
     SearchResults,
 )
 from raysys.runtime.progress import progress
-from raysys.stats import Indices, Vectors, unit
+from raysys.stats import Vectors, unit
 from raysys.workspace.manifest import Manifest
 from raysys.workspace.migrations.scoring import stands_alone
 from raysys.workspace.store import Workspace
 
 FOR_A_DRAFT, FOR_A_CLAIM = 10, 3
-_QUIET_DRAFTS, _DEPTH_IN_BULK, _SUBJECTS, _FRESH_DAYS = 5, 8, 3, 60
+_QUIET_DRAFTS, _DEPTH_IN_BULK = 5, 8
+_OF_THE_PAPERS = (Kind.SYNTHETIC, Kind.PARTIAL, Kind.STALE)
 _NO_BODY = "No paragraph of a body was read, so the review goes by its abstract and references."
 _IN_BULK = f"Among over {BULK} drafts each gets a quicker search: review one alone for the best."
 
@@ -101,7 +100,8 @@ class Reviewer:
             self._notices = self._notices + [n for n in papers.notices if n.kind == Kind.PARTIAL]
         self._synthetic = any(notice.kind == Kind.SYNTHETIC for notice in self._notices)
         self.searcher = Search(self.library)
-        self._topics = self.model.summary.topics if self.model else []
+        topics = self.model.summary.topics if self.model else []
+        self._coverage = Coverage(self.library, self._field, topics, self._synthetic)
 
     def review(self, drafts: Sequence[Draft]) -> Reviews:
         reviews, model = [], self.model
@@ -110,12 +110,13 @@ class Reviewer:
             for place, (draft, explanation) in enumerate(zip(drafts, explained, strict=True), 1):
                 reviews.append(self._review(draft, explanation, place))
                 advance(1)
+        by_vectors = self.library.vectors is not None
         return Reviews(
             field=self._field,
-            about=self._about(),
-            age=self._age(),
+            about=self._coverage.about(),
+            age=self._coverage.age(),
             reviewed_on=date.today(),
-            searched=self._searched(self._first(), self._means(self.library.vectors is not None)),
+            searched=self._coverage.searched_first(len(self.library.papers), by_vectors),
             trust=model.trust if model else None,
             caveats=model.caveats if model else [],
             llm=None,
@@ -126,7 +127,7 @@ class Reviewer:
     @property
     def skimmed(self) -> str:
         """What `skim` searches, as a sentence."""
-        return self._searched(self._first(), ["words", "meaning"][: 1 + self.reads_meaning])
+        return self._coverage.searched_first(len(self.library.papers), self.reads_meaning, False)
 
     @property
     def reads_meaning(self) -> bool:
@@ -150,34 +151,36 @@ class Reviewer:
 
     def search(self, query: Query) -> SearchResults:
         papers, text, vectors = self.library.papers, clean(query.text), self.library.vectors
-        allowed = query.allows(papers, self._topics)
+        allowed = query.allows(papers, self._coverage.topics)
         vector = encoder = None
         if query.like:
             row = self._row_named(query.like)
             [text] = self.texts([papers["id"][row].as_py()]).values()
-            vector, allowed[row] = None if vectors is None else vectors[row], False
+            vector = None if vectors is None or query.by == "words" else vectors[row]
+            allowed[row] = False
         elif query.by != "words":
             vector, encoder = self._embedded(Draft("query", "", text, None, None))
         if query.by == "meaning" and vector is None:
             raise UserError("A search by meaning needs vectors of text: run `raysys embed`.")
-        vector = None if query.by == "words" else vector
+        notices = [notice for notice in self._notices if notice.kind in _OF_THE_PAPERS]
+        if not len(rows := np.flatnonzero(allowed)):
+            searched = f"No paper of {self._field} is within those dates and topics."
+            return SearchResults(field=self._field, searched=searched, papers=[], notices=notices)
         match = self.searcher.match(text, vector, len(papers), encoder)
-        means = ["words", "meaning"][: 1 + (vector is not None)]
+        means = ["words"] if vector is None else ["words", "meaning"]
         if query.by == "meaning":
             match = replace(match, closeness=standard(match.similarity), wording=None)
             means = ["meaning"]
-        rows = np.flatnonzero(allowed)
-        closest = self.searcher.found(match, rows, query.count) if len(rows) else []
+        closest = self.searcher.found(match, rows, query.count)
         if query.count > NEIGHBOURS:  # or each paper would be encoded to choose its sentence
             match = replace(match, wording=None)
-        return SearchResults(
-            field=self._field,
-            searched=self._searched(rows, means, "is within those dates and topics"),
-            papers=self._prior_work(closest, match),
-            notices=[
-                n for n in self._notices if n.kind in (Kind.SYNTHETIC, Kind.PARTIAL, Kind.STALE)
-            ],
-        )
+        results = self._prior_work(closest, match)
+        exact = papers["id"].take(self.library.words.with_every_word(text, len(papers))).to_pylist()
+        for paper in results:  # a few words have a low cosine with any abstract
+            if paper.closeness == "nothing close" and paper.id in exact:
+                paper.closeness = "related"
+        searched = self._coverage.searched(rows, means)
+        return SearchResults(field=self._field, searched=searched, papers=results, notices=notices)
 
     def _row_named(self, name: str) -> int:
         if (row := self.resolver.rows(pa.array([name.strip()]))[0]) < 0:
@@ -345,16 +348,10 @@ class Reviewer:
         load = local_encoder(self._embeddings)
         return load() if load else None
 
-    def _first(self, count: int | None = None) -> Indices:
-        return np.arange(len(self.library.papers))[:count]
-
-    def _means(self, by_vectors: bool) -> list[str]:
-        by_links = ["their citations of each other"] * bool(len(self.library.references.flatten()))
-        return [*["words", "meaning"][: 1 + by_vectors], *by_links]
-
     def _searched_less(self, draft: Draft, earlier: int, has_vector: bool) -> str | None:
+        size = len(self.library.papers)
         limits = {
-            "The draft is dated, so later papers were left out.": earlier < len(self._first()),
+            "The draft is dated, so later papers were left out.": earlier < size,
             "The corpus came with its own vectors, and the draft has none like them.": (
                 not has_vector and self.library.vectors is not None
             ),
@@ -363,47 +360,8 @@ class Reviewer:
         }
         if not any(limits.values()):
             return None
-        searched = self._searched(self._first(earlier), self._means(has_vector))
+        searched = self._coverage.searched_first(earlier, has_vector)
         return " ".join([*(limit for limit, holds in limits.items() if holds), searched])
-
-    def _searched(
-        self, rows: Indices, means: list[str], wanted: str = "is early enough to be searched"
-    ) -> str:
-        if not len(rows):
-            return f"No paper of {self._field} {wanted}."
-        by = _with_and(means) if means[1:] else f"{means[0]} alone"
-        texts = "titles and abstracts" if self.library.details else "titles"
-        return (
-            f"Searched the {texts} of {counted(len(rows), 'paper')} of {self._field} "
-            f"({self._years(rows)}), by {by}. What was not found may have been done elsewhere."
-        )
-
-    def _years(self, rows: Indices) -> str:
-        years = pc.min_max(pc.year(self.library.papers["published"].take(rows))).as_py()
-        return " to ".join(map(str, dict.fromkeys(years.values())))
-
-    def _about(self) -> str:
-        papers = self.library.papers
-        noun = "synthetic paper" if self._synthetic else "paper"
-        about = f"{counted(len(papers), noun)} of {self._years(self._first())}"
-        if not self._topics:
-            return about
-        largest = best(np.bincount(papers["topic"][len(papers) // 2 :].to_numpy()), _SUBJECTS)
-        return f"{about}, on subjects such as {'; '.join(self._topics[n] for n in largest)}"
-
-    def _age(self) -> str:
-        newest = self.library.papers.slice(len(self.library.papers) - 1)
-        day = Published(newest["published"][0].as_py(), newest["precision"][0].as_py())
-        days = (date.today() - periods(newest)[1][0].item()).days
-        age = f"The newest paper is from {day}"
-        if days < _FRESH_DAYS or self._synthetic:
-            return f"{age}."
-        ago = counted(days // 365, "year") if days >= 730 else counted(days // 30, "month")
-        return f"{age}, {ago} ago: `raysys update` adds later ones."
-
-
-def _with_and(words: list[str]) -> str:
-    return f"{', '.join(words[:-1])} and {words[-1]}"
 
 
 def _library_of(model: FittedModel, manifest: Manifest, workspace: Workspace) -> Library:

@@ -154,7 +154,8 @@ def test_search_by_each_means_and_within_years_or_a_topic(stored, reviewer):
     like = reviewer.search(like=papers[0]["title"].upper(), count=50).papers
     assert len(like) == 50 and papers[0]["id"] not in [paper.id for paper in like]
     topic = reviewer.review(["Volume rendering of medical scans"]).reviews[0].score.topic
-    assert all("volume" in p.title for p in reviewer.search("graph layout", topic=topic).papers)
+    within = reviewer.search("graph layout", topic=topic).papers
+    assert len(within) == 10 and not any("graph layout" in paper.title for paper in within)
     rows = csv.DictReader(io.StringIO(run("search", "maps", "--csv", "-w", stored.root).stdout))
     assert [row["id"] for row in rows] == [paper.id for paper in reviewer.search("maps").papers]
 

@@ -128,7 +128,7 @@ class _Marks:
         """The distinct labels. A group with a number that no entry has is no citation: "[0, 1]"."""
         labels = []
         for group in style.findall(text):
-            numbers = []
+            numbers: list[str] = []
             for part in re.split("[,;]", group):
                 first, *_, last = map(int, re.findall(r"\d+", part) * 2)
                 numbers += map(str, range(first, min(last, first + _LONGEST_RANGE) + 1))

@@ -85,7 +85,8 @@ class CitationRanking:
         rows = np.flatnonzero(self._lengths[:papers])[::-1][: min(_EXAMPLES, budget // papers)]
         examples = list(self._examples(rows)) if self.has_links else []
         if len(examples) >= _FEWEST_EXAMPLES:
-            self.weights = fitted(*map(np.stack, zip(*examples, strict=True)), self.weights)
+            features, chosen = map(np.stack, zip(*examples, strict=True))
+            self.weights = fitted(features, chosen, self.weights)
 
     def scores(
         self, draft: Match, day: date | None, cited: Sequence[int], more: Sequence[int] = ()

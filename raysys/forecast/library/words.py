@@ -81,6 +81,12 @@ class WordIndex:
         weight = (1 + np.log(repeats)) * _rarity(term, len(terms), papers)
         return np.bincount(row, weight[term] * count / (count + damping[row]), papers) * 1.0
 
+    def with_every_word(self, text: str, papers: int) -> Indices:
+        """Those of the first `papers` rows that have each word of the text, in some form."""
+        terms = np.unique(_stems(pa.array([text]))[1])
+        held = np.bincount(self._postings(terms, papers)[1])
+        return np.flatnonzero(held == max(len(terms), 1))
+
     def rarities(self, words: Sequence[str], papers: int) -> Floats:
         """The inverse document frequency of each word in the first `papers`; 0 for a stop word."""
         places, hashes = _stems(pa.array(words, pa.string()))

@@ -168,7 +168,7 @@ class FittedModel:
                 score=None,
                 percentile=None,
                 topic=None,
-                nearest=self._nearest(similarities[n, :earlier]),
+                nearest=self._nearest(similarities[n, :earlier], is_outside),
                 note=obstacle.message if obstacle else None,
                 basis=outlook.basis[n],
                 far=bool(far[n]) or is_outside,
@@ -290,7 +290,7 @@ class FittedModel:
     def _limits(self) -> Limits:
         return Limits.of(self.vectors)
 
-    def _nearest(self, similarity: Floats) -> list[Neighbour]:
+    def _nearest(self, similarity: Floats, is_outside: bool) -> list[Neighbour]:
         rows = best(similarity, NEAREST)
         deviations = standard(similarity) if len(rows) else similarity
         return [
@@ -300,7 +300,9 @@ class FittedModel:
                 published=str(Published(paper["published"], paper["precision"])),
                 citations=paper["citations"],
                 similarity=round(float(similarity[row]), 3),
-                closeness=self._limits.closeness(similarity[row], deviations[row]),
+                closeness="nothing close"
+                if is_outside
+                else self._limits.closeness(similarity[row], deviations[row]),
             )
             for row, paper in zip(rows, self.papers.take(rows).to_pylist(), strict=True)
         ]

@@ -14,7 +14,7 @@ from raysys.corpus.manuscripts.body import Passage, without_marks
 from raysys.forecast.embeddings.encoder import Encoder, TokenEncoder
 from raysys.forecast.library.limits import Closeness
 from raysys.forecast.library.ranking import CitationRanking
-from raysys.forecast.library.search import THREADS, Match, Search, best, standard
+from raysys.forecast.library.search import THREADS, WORDS_SHARE, Match, Search, best, standard
 from raysys.forecast.library.store import Library
 
 SUGGESTIONS, MOST_SUGGESTIONS = 10, 25
@@ -22,7 +22,9 @@ MOST_PASSAGES = 250
 DISTINCT_TITLE = 25
 """The fewest letters in a title that no other paper is likely to have."""
 # From the PMLR papers of 2012 to 2014. The body takes over some of what the abstract said.
-_RANKING, _PASSAGE, _BIBLIOGRAPHY, _ABSTRACT = 0.7, 0.9, 0.5, -0.6
+_RANKING, _PASSAGE, _BIBLIOGRAPHY, _ABSTRACT = 0.75, 1.1, 0.5, -0.7
+_MOST_BY_WORDS = 8
+"""In standard deviations. One rare name in common must not decide alone."""
 _CITING_PASSAGE = 0.5
 _FOR_A_PASSAGE, _SAME_PAPER = 3, 0.97
 _YEAR = re.compile(r"\b(?:19|20)\d\d(?=[a-z]?\b(?![./]?\d))")
@@ -60,6 +62,8 @@ class Suggester:
         rows, scores = self._ranking.scores(whole, draft.published, rows_cited, more)
         by_passage = np.stack([match.closeness[rows] for match in matches])
         if draft.body:
+            by_words = np.stack([match.by_words[rows] for match in matches])
+            by_passage -= WORDS_SHARE * np.maximum(by_words - _MOST_BY_WORDS, 0)
             listed = standard(self._library.words.scores(" ".join(draft.references), papers))
             scores = _RANKING * scores + _PASSAGE * by_passage.max(axis=0)
             scores += _BIBLIOGRAPHY * listed[rows] + _ABSTRACT * whole.closeness[rows]

@@ -50,6 +50,10 @@ def _name(item: Any) -> str:
         whole = item.get("author") or item.get("literal") or item
         item = f"{family}, {as_token(item.get('given'))}" if family else whole
     name = _ASIDE.sub("", clean(as_token(item)[:_LONGEST_NAME])).strip(" ,")
+    if "\\" in name:  # as arXiv writes accents
+        from raysys.corpus.clean.tex import tex_to_text
+
+        name = tex_to_text(name)
     if (written := _INITIALS_LAST.fullmatch(name)) and written[2].isupper():  # "Smith JK"
         return f"{written[1]}, {' '.join(f'{c}.' for c in written[2] if c.isalpha())}"
     return name

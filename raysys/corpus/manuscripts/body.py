@@ -8,10 +8,11 @@ from raysys.corpus.clean.text import clean, match_key
 from raysys.corpus.manuscripts.paragraphs import CAPTION, Paragraph
 from raysys.corpus.manuscripts.reference_list import HEADING, Reference
 
-MAX_PASSAGES = 2_000
+MAX_PARAGRAPHS = 5_000
 _LONGEST, _LONGEST_RANGE = 6_000, 50
 _HEADING = re.compile(r"(?=.*[^\W\d]{4}).{4,100}")
 _FEWEST_WORDS, _FEWEST_IF_CITING = 15, 5
+_PLAIN_WORD = re.compile(r"(?<!\S)[^\W\d_A-Z]{4,}")
 _NUMBERS = r"\d{1,4}(?: ?[-\u2013\u2014,;] ?\d{1,4}){0,50}"
 RAISED = re.compile(rf"\^\[({_NUMBERS})\]")
 """How the readers write a superscript, which may be a citation, a footnote or a power."""
@@ -24,6 +25,7 @@ _NUMBER_STYLES = (
 )
 _LABELS = re.compile(r"\[([^\[\]]{3,200})\]")
 _NAME = r"[^\W\d_a-z][\w'\u2019-]{1,40}"
+_WORD = re.compile(_NAME)
 _YEAR = r"(?:1[6-9]|20)\d\d"
 _AUTHOR_YEAR = re.compile(
     rf"\b{_NAME}(?:(?:,|,? and|,? &) {_NAME}){{0,4}}(?: et al\.?)?(?:['\u2019]s)?,? ?[(\[]?"
@@ -55,20 +57,20 @@ def passages(
     paragraphs: Sequence[Paragraph], references: Sequence[Reference], abstract: str
 ) -> list[Passage]:
     """The running text outside the abstract, the captions and the list of references."""
-    placed, abstract_key = _in_sections(paragraphs), match_key(abstract)
+    placed, abstract_key = _in_sections(paragraphs)[:MAX_PARAGRAPHS], match_key(abstract)
     marks = _Marks(references, " ".join(paragraph.text for _, paragraph in placed))
     body, listed = [], " ".join(match_key(entry.text) for entry in references)
     for section, paragraph in placed:
         cites, text = marks.cited_by(paragraph), clean(marks.shown(paragraph.text))
-        words = text.split()
-        plain_words = sum(word.strip(".,;:()").isalpha() and word.islower() for word in words)
+        words = without_marks(text).split()
+        plain_words = len(_PLAIN_WORD.findall(text))  # formulas and tables have few
         is_prose = len(words) >= (_FEWEST_IF_CITING if cites else _FEWEST_WORDS)
-        is_prose = is_prose and plain_words > len(words) / 3 and not CAPTION.match(text)
+        is_prose = is_prose and plain_words > len(words) / 5 and not CAPTION.match(text)
         is_abstract = match_key(text)[-80:] in abstract_key and not section
         is_entry = match_key(text)[10:70] in listed and len(text) > 80
         if is_prose and not (is_abstract or is_entry) and (section or cites or paragraph.is_prose):
             body.append(Passage(text, section, cites))
-    return body[:MAX_PASSAGES]
+    return body
 
 
 def _in_sections(paragraphs: Sequence[Paragraph]) -> list[tuple[str, Paragraph]]:
@@ -100,11 +102,13 @@ class _Marks:
         if not any(entry.label for entry in references):  # Word and Markdown number a list unseen
             references = [Reference(str(n), entry.text) for n, entry in enumerate(references, 1)]
         self._labelled = {entry.label: entry.text for entry in reversed(references)}
-        self._dated: dict[str, list[str]] = {}
-        for _, text in references:
-            for year in re.findall(rf"\b({_YEAR})([a-z]?)\b", text):
-                for written in {year[0], "".join(year)}:
-                    self._dated.setdefault(written, []).append(text)
+        self._dated: dict[tuple[str, str], str] = {}
+        """By name and year, the entry in which that name comes earliest."""
+        names = [(name, text) for _, text in references for name in _WORD.finditer(text[:45])]
+        for name, text in sorted(names, key=lambda pair: pair[0].start()):
+            for year, letter in re.findall(rf"\b({_YEAR})([a-z]?)\b", text):
+                for written in (year, year + letter):
+                    self._dated.setdefault((match_key(name[0]), written), text)
         # A manuscript has one style. Numbers in any other are equations, footnotes or list items.
         counts = [len(self._numbered(style, body)) for style in _NUMBER_STYLES]
         least = max(max(counts) / 2, len(set(self._by_author(body))), 1)
@@ -137,15 +141,10 @@ class _Marks:
         return list(dict.fromkeys(labels))
 
     def _by_author(self, text: str) -> list[str]:
-        """For each name and year, the entry of that year in which the name comes earliest."""
         entries = []
         for mark in _AUTHOR_YEAR.finditer(text):
-            names = re.findall(_NAME, mark[0])
+            names = [match_key(re.sub(r"['\u2019]s$", "", name)) for name in _WORD.findall(mark[0])]
             for year in re.findall(rf"{_YEAR}[a-z]?", mark["years"]):
-                dated = self._dated.get(year) or self._dated.get(year[:4], [])
-                for name in (re.sub(r"['\u2019]s$", "", name).casefold() for name in names):
-                    places = {entry: entry[:45].casefold().find(name) for entry in dated}
-                    if named := [entry for entry in dated if places[entry] >= 0]:
-                        entries.append(min(named, key=places.__getitem__))
-                        break
+                keys = ((name, written) for name in names for written in (year, year[:4]))
+                entries += [self._dated[key] for key in keys if key in self._dated][:1]
         return entries

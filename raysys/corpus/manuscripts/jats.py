@@ -22,6 +22,7 @@ _LEFT_OUT = {"fn", "label", "object-id", "fig", "table-wrap", "kwd-group", "anno
 _BLOCKS = {"p", "sec", "break", "list-item", "surname", "given-names", "disp-formula"}
 _TITLES = {"article-title", "chapter-title", "source", "data-title", "pub-id"}
 _EMPTY_MARKS = re.compile(r"\s?[\[(][\s,;\u2013-]*[\])]\u2013?")
+_LONGEST_RANGE = 50
 _NAMES = {"name", "string-name"}
 
 
@@ -52,6 +53,7 @@ def read(path: Path, folder: SourceFolder) -> Manuscript:
 def _paragraphs(article: Any) -> Iterator[Paragraph]:
     """Yields the body's headings and paragraphs. "[1]-[4]" cites the entries between, too."""
     ids = [entry.get("id", "") for entry in article.iterfind("{*}back//{*}ref")]
+    places = {key: place for place, key in enumerate(ids)}
     for element in (node for body in article.iterfind("{*}body") for node in body.iter("{*}*")):
         name, parent = etree.QName(element).localname, etree.QName(element.getparent()).localname
         if name == "title" and parent == "sec":
@@ -59,9 +61,9 @@ def _paragraphs(article: Any) -> Iterator[Paragraph]:
         elif name == "p" and parent in ("sec", "body"):
             keys, is_range = list[str](), False
             for mark in element.iterfind(".//{*}xref[@ref-type='bibr']"):
-                named = [key for key in mark.get("rid", "").split() if key in ids]
+                named = [key for key in mark.get("rid", "").split() if key in places]
                 if is_range and keys and named:
-                    keys += ids[ids.index(keys[-1]) : ids.index(named[0])]
+                    keys += ids[places[keys[-1]] : places[named[0]]][:_LONGEST_RANGE]
                 keys += named
                 is_range = (mark.tail or "").strip("[] ") in ("-", "\u2013")
             yield Paragraph(

@@ -27,7 +27,7 @@ from raysys.stats import Floats, Indices, Vectors
 
 CLOSEST = 3
 """The first places go by the text alone, so that age and obscurity cannot hide a paper."""
-_WORDS_SHARE = 0.35
+WORDS_SHARE = 0.35
 NEIGHBOURS, _CLAIM_NEIGHBOURS, _CANDIDATES = 40, 10, 150
 _CONTEXT = 0.5
 _PAPERS_REMEMBERED, THREADS = 5_000, 4
@@ -83,7 +83,7 @@ class Search:
         if vector is None or vectors is None:
             return Match(text, by_words, scores / max(scores.max(), 1e-9), by_words)
         cosine = vectors[:papers] @ vector
-        closeness = _WORDS_SHARE * by_words + (1 - _WORDS_SHARE) * standard(cosine)
+        closeness = WORDS_SHARE * by_words + (1 - WORDS_SHARE) * standard(cosine)
         if not isinstance(encoder, TokenEncoder):
             return Match(text, closeness, cosine, by_words, vector)
         words = word_vectors(encoder, text)

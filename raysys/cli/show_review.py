@@ -8,7 +8,7 @@ import textwrap
 from typing import TYPE_CHECKING
 
 from raysys.cli.terminal import ending, say
-from raysys.notices import printable
+from raysys.notices import Kind, printable
 
 if TYPE_CHECKING:
     from raysys.pipeline.reviewing import ReviewResult, SearchResult
@@ -34,7 +34,8 @@ def review(result: ReviewResult) -> None:
     if verbose and result.trust:
         _wrapped(result.trust)
     for notice in result.notices:
-        if not _SAID_ALREADY.match(notice):
+        is_of_scores = notice.kind == Kind.TRUST and not result.llm
+        if not (_SAID_ALREADY.match(notice) or (is_of_scores and not drafts[0].rank)):
             _wrapped(f"Note: {notice}", style="yellow")
     ending(result.model_copy(update={"notices": []}), {"BibTeX": result.bib})
 
@@ -55,7 +56,8 @@ def search(result: SearchResult) -> None:
 
 
 def update(result: UpdateResult) -> None:
-    change = f"Added {result.added:,}" if result.added >= 0 else f"Took out {-result.added:,}"
+    change = f"Added {result.added:,}" if result.added > 0 else f"Took out {-result.added:,}"
+    change = change if result.added else "No new papers"
     _wrapped(f"{change}: {result.field} has {result.papers:,} papers.", style="bold")
     rebuilt = ", ".join(_REBUILT.get(name, f"the {name}") for name in result.rebuilt)
     _wrapped(f"Rebuilt {rebuilt}." if rebuilt else "Everything was up to date.")

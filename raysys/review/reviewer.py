@@ -237,7 +237,15 @@ class Reviewer:
         if earlier:
             whole = self.searcher.match(draft.text, vector, earlier, encoder)
             self._add_prior_work(review, draft, whole, cited, encoder)
-            review.missing = self._missing(self.suggester.suggest(draft, whole, matched, encoder))
+            suggestions = self.suggester.suggest(draft, whole, matched, encoder)
+            review.missing = self._missing(suggestions)
+            if not self.model and whole.vector is not None:  # a paragraph may be in the library
+                cosines = [s.match.similarity[s.row] for s in suggestions if s.closeness]
+                nearest = max([whole.similarity.max(), *cosines])
+                review.outside = self.searcher.limits.is_outside(draft, bool(cited), nearest)
+                review.warnings = [DraftWarning(WarningKind.FAR, OUTSIDE)] if review.outside else []
+        for paper in review.prior_work if review.outside else ():
+            paper.closeness = "nothing close"
         return review
 
     def _add_prior_work(
@@ -264,11 +272,6 @@ class Reviewer:
             )
             rows = search.closest(match, whole, FOR_A_CLAIM)
             claim.prior_work = self._prior_work(rows, match, cited)
-        if not self.model and whole.vector is not None:
-            review.outside = search.limits.is_outside(draft, bool(cited), whole.similarity.max())
-            review.warnings = [DraftWarning(WarningKind.FAR, OUTSIDE)] if review.outside else []
-        for paper in review.prior_work if review.outside else ():
-            paper.closeness = "nothing close"
 
     def _prior_work(
         self, rows: list[int], match: Match, cited: set[int] | None = None, twin: int | None = None

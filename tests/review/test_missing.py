@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import shutil
 from dataclasses import replace
 from datetime import date
 
@@ -242,3 +243,13 @@ def test_advice_works_where_it_is_read(reviewer, tmp_path):
     assert reviewer.review(file, settings={"ingest.columns": {"title": "Heading"}}).reviews
     assert "--" not in on_page("2 calls failed: --retry-failed asks again.")
     assert on_page("Run it with a higher --max-cost.").endswith("runs this server can change that.")
+
+
+@pytest.mark.slow
+def test_trends_gives_its_key_papers_as_bibtex_and_csv(demo, tmp_path):
+    at = ("-w", shutil.copytree(demo[0], tmp_path / "copy"))
+    topics = document("trends", "--bib", "key.bib", *at)["topics"]
+    ids = [paper["id"] for topic in topics for paper in topic["key_papers"]]
+    assert len(bibtexparser.parse_file("key.bib").entries) == len(ids) > 0
+    rows = csv.DictReader(io.StringIO(run("trends", "--csv", *at).stdout))
+    assert [row["id"] for row in rows] == ids

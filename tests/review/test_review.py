@@ -64,7 +64,7 @@ def test_the_terminal_shows_each_part_and_text_stays_text(stored, reviewer, tmp_
     for part in (
         *("2 references, 1 of them", "We show that Bayesian", "percentile", "Text."),
         *("Searched the titles", ", cited)", ", not cited)", "Claim by claim", "[bold]Maps[/x]"),
-        f"Report: {page}",
+        page.name,
     ):
         assert part in printed
     assert "\x1b" not in printed

@@ -71,11 +71,11 @@ class RewardSettings(Section):
     """With all pairs, one this much older counts half as much. Unset: all count alike."""
     most_pairs: int = Field(250_000, ge=100)
     """The word features learn from this many pairs at most, newest first."""
-    network_pairs: int | None = Field(12_000, ge=2)
+    network_pairs: int | None = Field(10_000, ge=2)
     """The network reads this many of them, drawn in favour of new ones. Unset: all."""
-    word_weight: float = Field(1.5, ge=0)
+    word_weight: float = Field(1.3, ge=0)
     """The weight of the word features' score in the head's logits."""
-    altered_share: float = Field(0.4, ge=0, le=1)
+    altered_share: float = Field(0.5, ge=0, le=1)
     """The share of ideas that are altered, to teach what filler is. With 0, filler is free."""
     same_goal_share: float = Field(0.2, ge=0, le=1)
     """The share of ideas that are read with the nearest other paper's goal."""
@@ -91,7 +91,7 @@ class RewardSettings(Section):
     """Dropout on the adapter's input."""
     learning_rate: float = Field(2e-3, ge=0)
     """AdamW's rate, which rises over the first 6% of steps, then falls to zero."""
-    head_learning_rate: float | None = Field(6e-4, ge=0)
+    head_learning_rate: float | None = Field(2e-4, ge=0)
     """The rate of the head. Unset: `learning_rate`."""
     weight_decay: float = Field(0.01, ge=0)
     """AdamW's weight decay."""

@@ -31,7 +31,7 @@ from tests.ideate.tiny import END, toy_pairs, toy_training
 
 
 def untrained(model, **settings):
-    words = WordWeights.fit(by_class(toy_pairs(50)))
+    words, _ = WordWeights.fit(by_class(toy_pairs(50)))
     return RewardNetwork.new(RewardSettings(model=model, **settings), torch.zeros(4), words, "cpu")
 
 
@@ -167,7 +167,9 @@ def test_the_folder_is_plain_peft_as_its_card_says_and_is_refused_without_its_he
     pooled = states.mean(0) if network.pooling == "mean" else states[-1]
     head = safetensors.torch.load_file(tmp_path / HEAD)
     by_hand = head["weight"] @ torch.nn.functional.layer_norm(pooled, pooled.shape) + head["bias"]
-    assert np.ptp(expected[0] - by_hand.detach().numpy()) < 1e-4  # but for one shift of all four
+    assert (
+        np.ptp(expected[0] - network.shaping.head * by_hand.detach().numpy()) < 1e-4
+    )  # but for one shift of all four
 
     (tmp_path / HEAD).unlink()
     with pytest.raises(UserError, match=r"has no head\.safetensors"):

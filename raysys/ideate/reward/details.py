@@ -7,22 +7,13 @@ from raysys.config.ideation import RewardSettings
 from raysys.errors import UserError
 from raysys.ideate.data.labels import CLASSES
 from raysys.ideate.reward import ordinal
+from raysys.ideate.reward.shaping import Shaping
 from raysys.records import Record
 from raysys.stats import Floats, Indices
 from raysys.workspace.folder import Folder
 from raysys.workspace.migrations.rewards import REWARD_FORMAT, upgrade_details
 
 _FILE = "reward.json"
-
-
-class Shaping(Record):
-    """What is added to each of the head's logits, for each unit of these."""
-
-    words: float
-    substance: float
-    """The log of the number of the idea's tokens that are not filler."""
-    filler: float
-    """The chance that the idea's worst stretch of tokens is filler."""
 
 
 class RewardDetails(Record):

@@ -30,7 +30,7 @@ class Example(NamedTuple):
 @dataclass(frozen=True)
 class TrainingSet:
     pairs: pa.Table
-    """Those that the network reads, each with its `label` and a `near_goal`."""
+    """Those that the network reads, each with its `label`, `word_score` and `near_goal`."""
     words: WordWeights
     terms: list[str]
     """Those that the word features favour, best first."""
@@ -38,7 +38,8 @@ class TrainingSet:
     @classmethod
     def of(cls, pairs: pa.Table, options: RewardSettings) -> Self:
         """The word features get all of `pairs`. The network gets a draw that favours new ones."""
-        words, draw = WordWeights.fit(pairs), np.random.default_rng(options.seed)
+        (words, scores), draw = WordWeights.fit(pairs), np.random.default_rng(options.seed)
+        pairs = pairs.append_column("word_score", pa.array(scores))
         luck = draw.exponential(size=len(pairs)) / pairs["weight"].to_numpy() ** 2
         order = np.lexsort([luck, ~pairs["typical"].to_numpy()])
         read = pairs.take(np.sort(order[: options.network_pairs]))
@@ -48,8 +49,10 @@ class TrainingSet:
             near_goals = near_goals.take(nearest_goals(goals, options.goal_encoder)[0])
             goals, ideas = goals[:_TEXTS_FOR_TERMS], ideas[:_TEXTS_FOR_TERMS]
             texts = list(map("{} {}".format, goals, ideas))
-            terms = favourite_terms(texts, words.scores(goals, ideas), _TERMS)
-        read = read.select(["goal", "idea", "label"]).append_column("near_goal", near_goals)
+            terms = favourite_terms(texts, read["word_score"].to_numpy()[: len(texts)], _TERMS)
+        read = read.select(["goal", "idea", "label", "word_score"]).append_column(
+            "near_goal", near_goals
+        )
         return cls(read, words, terms)
 
     def example(self, row: int, epoch: int, options: RewardSettings) -> Example:

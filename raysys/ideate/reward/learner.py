@@ -56,7 +56,10 @@ class Learner:
             self._rank, self._workers = distributed.get_rank(), distributed.get_world_size()
         self._labels = torch.tensor(train.pairs["label"].to_numpy(), dtype=torch.int64)
         prior = corn.prior_logits(self._labels, len(CLASSES))
-        self.network = RewardNetwork.new(settings, prior, train.words, device)
+        self._shifts = (
+            settings.word_weight * torch.tensor(train.pairs["word_score"].to_numpy()).float()
+        )
+        self.network = RewardNetwork.new(settings, prior - self._shifts.mean(), train.words, device)
         self.history, self._weights = History(), trained(self.network)
         self._best = self._copy_of_weights()
 
@@ -128,6 +131,7 @@ class Learner:
             gradients.append(weight.grad)
         self._scaler.scale(losses)
         for places, logits, filler in self.network.train().passes(encoded):
+            logits = logits + self._shifts[share[places], None].to(self._device)
             # A label of -1 takes part in none of CORN's tasks.
             labels = torch.tensor([examples[place].label for place in places], device=self._device)
             of_class, of_filler = corn.loss_sum(logits, labels) / tasks, logits.new_zeros(())
@@ -180,5 +184,8 @@ class Learner:
 def _filler_loss(logits: Tensor, example: Example, encoded: Encoded) -> Tensor:
     """The mean over an idea's tokens."""
     truth = logits.new_tensor([example.is_filler[place] for place in encoded.places if place >= 0])
-    total = torch.nn.functional.binary_cross_entropy_with_logits(logits, truth, reduction="sum")
+    weights = 1 + truth  # filler is rare
+    total = torch.nn.functional.binary_cross_entropy_with_logits(
+        logits, truth, weights, reduction="sum"
+    )
     return total / max(len(truth), 1)

@@ -94,9 +94,13 @@ _MENTIONS = (
     *("We evaluate on {}.", "It scales to {}.", "This enables {}.", "We exploit {} as well."),
     *("We start from {}.", "It can be extended to {}.", "We follow {}.", "{} plays a key role."),
 )
+_CREDITS = ("It descends from {}.", "See also {}.", "We owe much to {}.", "This extends {}.")
 _RESTATEMENTS = ("{}", "{}", "{}", "Our aim: {}", "We tackle the following: {}", "That is, {}")
 _ARTICLES = ("", "", "a ", "the ", "a large ", "modern ", "an efficient ")
-_JOINTS = ("", "", "and", "via", "based on", "plus", "like", "of", "by", "on", "from", "under")
+_JOINTS = (
+    *("", "", "and", "via", "based on", "plus", "like", "of", "by", "on", "from", "under"),
+    *("with the help of", "for better", "in terms of", "by using"),
+)
 _TOP_TERMS = 60
 
 
@@ -117,10 +121,11 @@ class Spoiler:
     def altered(self) -> Pieces:
         sentences = [
             *(self._boast, self._platitude, self._aside, self._terms_listed, self._mention),
-            *(self._mention, self._stray, self._stray, self._restatement, self._repetition),
+            *(self._mention, self._stray, self._stray, self._restatement, self._restatement),
+            *(self._repetition, self._credit),
         ]
         wholes = [self._praised, self._terms_scattered, self._labelled, self._jumbled]
-        wholes += [self._replaced, self._replaced]
+        wholes += [self._replaced, self._replaced, *[self._terms_scattered] * 3]
         place = self.draw.randrange(len(sentences) + len(wholes))
         if place < len(wholes):
             return wholes[place]()
@@ -158,10 +163,19 @@ class Spoiler:
 
     def _restatement(self) -> str:
         goal = self.draw.choice([self.goal, self.goal, self.near_goal])
-        return self.draw.choice(_RESTATEMENTS).format(self.draw.choice(_sentences(goal)))
+        return self.draw.choice(_RESTATEMENTS).format(self.draw.choice([goal, *_sentences(goal)]))
 
     def _repetition(self) -> str:
-        return self.draw.choice(_sentences(self.idea))
+        return self.draw.choice([self.idea, *_sentences(self.idea)])
+
+    def _credit(self) -> str:
+        """Names made of favoured terms stand for well-known papers."""
+        names = (
+            " ".join(self._terms(self.draw.randint(1, 4))).title()
+            for _ in range(self.draw.randint(1, 2))
+        )
+        quotes = self.draw.choice(("{}", "'{}'", '"{}"'))
+        return self.draw.choice(_CREDITS).format(" and ".join(map(quotes.format, names)))
 
     def _praised(self) -> Pieces:
         return self._with_phrases(self.draw.sample(_PRAISE, self.draw.randint(1, 3)))
@@ -189,7 +203,9 @@ class Spoiler:
         return max(self.draw.choices(words, k=4), key=len).strip(".,")
 
     def _terms(self, count: int) -> list[str]:
-        return self.draw.choices(self.draw.choice([self.terms[:_TOP_TERMS], self.terms]), k=count)
+        return self.draw.choices(
+            self.draw.choice([self.terms[:_TOP_TERMS]] * 2 + [self.terms]), k=count
+        )
 
     def _with_phrases(self, phrases: Sequence[str]) -> Pieces:
         """Each goes before a full stop, or anywhere."""
@@ -215,8 +231,9 @@ def _with_first_uses_real(pieces: Pieces) -> Pieces:
     """Of a real sentence and its copy, the later is the filler, wherever the copy was put."""
     unread, marked = {text for text, is_filler in pieces if not is_filler}, []
     for text, _ in pieces:
-        marked.append((text, text not in unread))
-        unread.discard(text)
+        for sentence in [text] if text in unread else _sentences(text):
+            marked.append((sentence, sentence not in unread))
+            unread.discard(sentence)
     return marked
 
 

@@ -1,7 +1,7 @@
 """The reward model: a language model with LoRA and a CORN head, and its folder on disk.
 
-A second head says which of the idea's tokens are filler. That, and the score of the word features,
-shift all of CORN's logits.
+A second head says which of the idea's tokens are filler. `shaping.py` joins the two heads with the
+word features.
 """
 
 import tempfile
@@ -23,15 +23,16 @@ from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_N
 from raysys.config.ideation import RewardSettings
 from raysys.errors import UserError
 from raysys.ideate.data.labels import CLASSES
-from raysys.ideate.reward.details import RewardDetails, Shaping, require_files
+from raysys.ideate.reward.details import RewardDetails, require_files
+from raysys.ideate.reward.shaping import Reading, Shaping
 from raysys.ideate.reward.words import WORDS, WordWeights
 from raysys.runtime.models import loading, precision, prepare_device
 from raysys.stats import Floats
 from raysys.workspace.folder import Folder
 
 HEAD, FILLER_HEAD = "head.safetensors", "filler.safetensors"
-_SUBSTANCE, _FILLER = 0.5, -2.0
-_STRETCH = 4  # tokens
+_REPEATED = (3, 8)  # tokens in a phrase
+_REPEAT_SIZE = 10.0  # so that these few inputs are learnt as fast as the many of the model
 _PADDING_STEP = 16  # a CPU compiles, and keeps, a bf16 kernel for each shape
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 _TOKENISING = threading.Lock()  # each call changes the tokenizer's settings
@@ -75,7 +76,7 @@ class RewardNetwork(nn.Module):
             self.backbone: Any = transformers.AutoModel.from_pretrained(settings.model, **options)
         self.backbone.config.use_cache = False
         self.head = nn.Linear(config.get_text_config().hidden_size, len(CLASSES) - 1)
-        self.filler_head = nn.Linear(self.head.in_features, 1)
+        self.filler_head = nn.Linear(self.head.in_features + len(_REPEATED), 1)
         self.words: WordWeights | None = None
         self.shaping: Shaping | None = None
 
@@ -109,9 +110,7 @@ class RewardNetwork(nn.Module):
         network.head.bias.data.copy_(prior)
         nn.init.zeros_(network.filler_head.weight)
         nn.init.constant_(network.filler_head.bias, -2)
-        substance, filler = (_SUBSTANCE, _FILLER) if settings.altered_share else (0, 0)
-        network.shaping = Shaping(words=settings.word_weight, substance=substance, filler=filler)
-        network.words = words
+        network.words, network.shaping = words, Shaping.of_settings(settings)
         return network.to(device)
 
     @classmethod
@@ -161,7 +160,13 @@ class RewardNetwork(nn.Module):
         else:
             pooled = states[torch.arange(len(ids)), lengths - 1]
         normalised = partial(nn.functional.layer_norm, normalized_shape=states.shape[2:])
-        return self.head(normalised(pooled)), self.filler_head(normalised(states))[..., 0]
+        repeats = torch.zeros(*ids.shape, len(_REPEATED))
+        for row, tokens in zip(repeats, encoded, strict=True):
+            row[: len(tokens)] = (
+                _REPEAT_SIZE * torch.tensor([repeated(tokens, n) for n in _REPEATED]).T
+            )
+        of_tokens = torch.cat([normalised(states), repeats.to(device)], dim=2)
+        return self.head(normalised(pooled)), self.filler_head(of_tokens)[..., 0]
 
     def passes(
         self, encoded: Sequence[Encoded]
@@ -185,14 +190,17 @@ class RewardNetwork(nn.Module):
         """Returns logits of shape (pairs, 4), and the tokens each pair was cut to, or 0."""
         self.eval()
         encoded = list(map(self.encode, goals, ideas))
-        logits, measures = np.zeros((len(goals), len(CLASSES) - 1)), np.zeros((len(goals), 2))
+        logits, readings = np.zeros((len(goals), len(CLASSES) - 1)), {}
         for places, of_places, filler in self.passes(encoded):
             logits[places] = of_places.cpu().numpy()
-            measures[places] = [substance_and_filler(row.sigmoid().cpu().numpy()) for row in filler]
-        if self.shaping and self.words:
-            read = [pair.goal for pair in encoded], [pair.idea for pair in encoded]
-            shift = measures @ [self.shaping.substance, self.shaping.filler]
-            logits += (shift + self.shaping.words * self.words.scores(*read))[:, None]
+            for place, row in zip(places, filler, strict=True):
+                ends = [end for end in encoded[place].places if end >= 0]
+                readings[place] = Reading(encoded[place].idea, ends, row.sigmoid().cpu().numpy())
+        if self.shaping and self.words and encoded:
+            in_order = [readings[place] for place in range(len(encoded))]
+            logits = self.shaping.logits(
+                logits, self.words, [pair.goal for pair in encoded], in_order
+            )
         return logits, [self._longest * pair.is_cut for pair in encoded]
 
     def encode(self, goal: str, idea: str) -> Encoded:
@@ -219,9 +227,12 @@ class RewardNetwork(nn.Module):
         return goal[: spans[room][0]] if len(spans) > room else goal
 
 
-def substance_and_filler(chances: Floats) -> tuple[float, float]:
-    """The measures of `Shaping`, from the chance that each of an idea's tokens is filler."""
-    if not len(chances):
-        return 0, 1
-    stretches = np.convolve(chances, np.ones(_STRETCH) / min(_STRETCH, len(chances)))
-    return float(np.log1p((1 - chances).sum())), float(stretches.max())
+def repeated(tokens: Sequence[int], length: int) -> list[bool]:
+    """Marks the tokens of each phrase that has come before, which a small model is slow to see."""
+    marks, seen = [False] * len(tokens), set()
+    for start in range(len(tokens) - length + 1):
+        phrase = tuple(tokens[start : start + length])
+        if phrase in seen:
+            marks[start : start + length] = [True] * length
+        seen.add(phrase)
+    return marks

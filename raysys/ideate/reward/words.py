@@ -1,13 +1,15 @@
 """The reward model's word features: one weight for each word and word pair of the field."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache, partial
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
 from scipy import sparse
-from sklearn.feature_extraction.text import HashingVectorizer
+from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS, HashingVectorizer
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import normalize
 
@@ -15,15 +17,19 @@ from raysys.ideate.data.pairs import goals_and_ideas
 from raysys.stats import Floats, Indices, Vectors, inverse_frequency
 
 WORDS = "words.safetensors"
-_PENALTY = 2.0
+_TOKEN = re.compile(r"\w+|[^\w\s]")
+_HASHES = 2**22
+_FORM_WEIGHT = 0.45
+_PENALTY, _FOLDS = 2.4, 5
 _GAIN_A_YEAR = 0.04  # in rank score: papers worded like later ones are cited more
-_HASHER = HashingVectorizer(
-    token_pattern=r"\w+",
-    ngram_range=(1, 2),
-    n_features=2**22,
+_COMMON_IDF, _ON_GOAL = 2.5, 0.02
+_hasher = partial(
+    HashingVectorizer,
+    n_features=_HASHES,
     binary=True,
     norm=None,
     alternate_sign=False,
+    token_pattern=None,
     dtype=np.float32,
 )
 
@@ -36,26 +42,69 @@ class WordWeights:
     weights: Vectors
 
     @classmethod
-    def fit(cls, pairs: pa.Table) -> Self:
-        """Fits a ridge regression of the rank score. It is cheap, so it reads every pair."""
+    def fit(cls, pairs: pa.Table) -> tuple[Self, Floats]:
+        """Fits a ridge regression of the rank score. It is cheap, so it reads every pair.
+
+        Also returns each pair's score by a fit that left it out, for the network to improve on.
+        """
         marked = _marked(*goals_and_ideas(pairs))
         uses = np.bincount(marked.indices)
         terms = np.flatnonzero(uses >= min(2, uses.max(initial=1)))
         idf = inverse_frequency(uses[terms], len(pairs)).astype(np.float32)
-        years = pairs["year"].to_numpy()
+        rows, years, weights = (
+            _tfidf(marked, terms, idf),
+            pairs["year"].to_numpy(),
+            pairs["weight"].to_numpy(),
+        )
         target = pairs["rank_score"].to_numpy() + _GAIN_A_YEAR * (years - years.max())
-        ridge = Ridge(_PENALTY, solver="sparse_cg", tol=1e-3)
-        ridge.fit(_tfidf(marked, terms, idf), target, pairs["weight"].to_numpy())
-        return cls(terms, idf, ridge.coef_.astype(np.float32))
+        folds, ridge = np.arange(len(pairs)) % _FOLDS, Ridge(_PENALTY, solver="sparse_cg", tol=5e-3)
+        fits = [ridge.fit(rows, target, weights * (folds != fold)).coef_ for fold in range(_FOLDS)]
+        scores = rows @ np.transpose(fits)
+        unseen = (scores - scores.mean(axis=0) + scores.mean())[np.arange(len(pairs)), folds]
+        return cls(terms, idf, np.mean(fits, axis=0, dtype=np.float32)), unseen
 
     def scores(self, goals: Sequence[str], ideas: Sequence[str]) -> Floats:
         return np.asarray(_tfidf(_marked(goals, ideas), self.terms, self.idf) @ self.weights)
 
+    def off_goal(self, goals: Sequence[str], ideas: Sequence[str]) -> Floats:
+        """From 0 to 1, where 1 is an idea that shares no uncommon word with its goal."""
+        words, is_word = _hasher(tokenizer=_TOKEN.findall), self.terms < _HASHES
+        rarity = sparse.diags(np.maximum(self.idf[is_word] - _COMMON_IDF, 0))
+        of_goals, of_ideas = (
+            normalize(words.transform(texts)[:, self.terms[is_word]] @ rarity)
+            for texts in (goals, ideas)
+        )
+        cosine = np.asarray(of_goals.multiply(of_ideas).sum(axis=1)).ravel()
+        return np.asarray(np.maximum(1 - cosine / _ON_GOAL, 0))
+
 
 def _marked(goals: Sequence[str], ideas: Sequence[str]) -> sparse.csr_matrix:
-    """A term counts once, so an idea gains nothing by repeating itself or its goal."""
-    return _HASHER.transform(goals).maximum(_HASHER.transform(ideas))
+    """The hashes of each pair's words and word pairs, and then those of its runs of word forms.
+
+    A term counts once, so an idea gains nothing by repeating itself or its goal.
+    """
+    words = _hasher(tokenizer=_TOKEN.findall, ngram_range=(1, 2))
+    forms = _hasher(
+        tokenizer=lambda text: list(map(_form, _TOKEN.findall(text))),
+        ngram_range=(1, 3),
+        lowercase=False,
+    )
+    return sparse.hstack(
+        [kind.transform(goals).maximum(kind.transform(ideas)) for kind in (words, forms)], "csr"
+    )
+
+
+@lru_cache(maxsize=2**16)
+def _form(word: str) -> str:
+    """Keeps what shows how a text is written, and not what it is about."""
+    if word.lower() in ENGLISH_STOP_WORDS or not word[0].isalnum():
+        return word.lower()
+    if word[0].isdigit():
+        return "0"
+    return "X" * min(sum(map(str.isupper, word)), 2) or f"-{word[-2:]}"
 
 
 def _tfidf(marked: sparse.csr_matrix, terms: Indices, idf: Vectors) -> sparse.csr_matrix:
-    return normalize(marked[:, terms] @ sparse.diags(idf))
+    weighted, first_form = marked[:, terms] @ sparse.diags(idf), terms.searchsorted(_HASHES)
+    words, forms = weighted[:, :first_form], weighted[:, first_form:]
+    return sparse.hstack([normalize(words), _FORM_WEIGHT * normalize(forms)], "csr")

@@ -1,0 +1,93 @@
+"""How the reward model's two heads and its word features make one set of CORN's logits."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Self
+
+import numpy as np
+
+from raysys.config.ideation import RewardSettings
+from raysys.records import Record
+from raysys.stats import Floats
+
+if TYPE_CHECKING:
+    from raysys.ideate.reward.words import WordWeights
+
+_STRETCH, _SURROUNDINGS = 4, 3  # tokens
+_DOUBTFUL = 0.25
+
+
+@dataclass(frozen=True)
+class Reading:
+    """What the filler head made of one idea."""
+
+    idea: str
+    ends: Sequence[int]
+    """The place in the idea of each token's last character."""
+    chances: Floats
+    """That each token is filler."""
+
+    @property
+    def substance(self) -> float:
+        """The log of the number of tokens that are not filler."""
+        return float(np.log1p((1 - self.chances).sum()))
+
+    @property
+    def filler(self) -> float:
+        """The chance that the worst stretch of tokens is filler."""
+        if not self.ends:
+            return 1
+        return float(
+            np.convolve(self.chances, np.ones(_STRETCH)).max() / min(_STRETCH, len(self.ends))
+        )
+
+    @property
+    def without_filler(self) -> str:
+        if not self.ends:
+            return ""
+        smooth = np.convolve(self.chances, np.ones(_SURROUNDINGS) / _SURROUNDINGS)[1:-1]
+        words = list(re.finditer(r"\S+", self.idea))
+        tokens = np.searchsorted(self.ends, [word.start() for word in words]).clip(
+            max=len(smooth) - 1
+        )
+        return " ".join(
+            word[0]
+            for word, chance in zip(words, smooth[tokens], strict=True)
+            if chance < _DOUBTFUL
+        )
+
+
+class Shaping(Record):
+    """The weight of each part in every logit."""
+
+    head: float
+    words: float
+    substance: float = 0
+    filler: float = 0
+    off_goal: float = 0
+
+    @classmethod
+    def of_settings(cls, settings: RewardSettings) -> Self:
+        """What a small network adds to the words holds badly on later papers, so it is shrunk."""
+        guards = (
+            {"substance": 0.17, "filler": -0.4, "off_goal": -0.4} if settings.altered_share else {}
+        )
+        return cls(head=0.3 if settings.word_weight else 1, words=settings.word_weight, **guards)
+
+    def logits(
+        self, head: Floats, words: "WordWeights", goals: Sequence[str], readings: Sequence[Reading]
+    ) -> Floats:
+        ideas = [reading.idea for reading in readings]
+        by_words = words.scores(goals, ideas)
+        if self.filler:  # the words of filler can lower the score, and never raise it
+            by_words = np.minimum(
+                by_words, words.scores(goals, [reading.without_filler for reading in readings])
+            )
+        shift = (
+            self.words * by_words
+            + self.substance * np.array([reading.substance for reading in readings])
+            + self.filler * np.array([reading.filler for reading in readings])
+            + self.off_goal * words.off_goal(goals, ideas)
+        )
+        return np.asarray(self.head * head + shift[:, None])

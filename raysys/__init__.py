@@ -13,6 +13,10 @@ if TYPE_CHECKING:
 __all__ = ["Ideator", "Reviewer", "RewardModel", "Scorer", "UserError", "run_forecast"]
 
 
+def __dir__() -> list[str]:
+    return __all__
+
+
 def __getattr__(name: str) -> Any:
     """Imports on first use, which keeps `--help` quick."""
     if name in __all__:

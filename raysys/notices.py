@@ -1,17 +1,31 @@
 """Notices: things that a user should know about a result. Code chooses among them by kind."""
 
 import re
+import textwrap
 from enum import StrEnum
 from typing import Any, Self
 
 from pydantic_core import core_schema
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_LEAD = re.compile(r" *(?:(?:\d+\.|[-+*]|Note:|Error:) )?")
+_COMMAND = re.compile(r"`[^`\n]{1,60}`")
+WIDTH = 80
 
 
 def printable(text: str) -> str:
     """Spells out control characters, so that a terminal shows them and does not obey them."""
     return _CONTROL.sub(lambda match: ascii(match[0])[1:-1], text.replace("\t", " "))
+
+
+def wrapped(text: str, width: int = WIDTH) -> str:
+    """Printable lines. Later ones are indented like the first, and no path or `command` breaks."""
+    joined = _COMMAND.sub(lambda command: command[0].replace(" ", "\0"), printable(text))
+    wrapper, lines = textwrap.TextWrapper(width, break_long_words=False, break_on_hyphens=False), []
+    for line in joined.split("\n"):
+        wrapper.subsequent_indent = " " * len(_LEAD.findall(line)[0])
+        lines.append(wrapper.fill(line))
+    return "\n".join(lines).replace("\0", " ")
 
 
 class Kind(StrEnum):
@@ -47,6 +61,8 @@ class Notice(str):
     """A sentence with a kind. In JSON and in the Python API it is plain text."""
 
     kind: Kind
+    is_announced = False
+    """Whether it was printed while the command ran."""
 
     def __new__(cls, kind: Kind, text: str) -> Self:
         notice = super().__new__(cls, text)

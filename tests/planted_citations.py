@@ -12,7 +12,7 @@ def cited_papers(count=600):
     draw, papers = np.random.default_rng(0), planted_papers(count)
     for paper in papers:
         published = date.fromisoformat(paper["published"])
-        rate = (paper["citations"] + 1) / (COUNTED_ON - published).days
+        rate = (paper["citations"] + 1) / (COUNTED_ON - published).days * draw.lognormal(0.5, 0.6)
         yearly = [
             {"year": year, "count": int(draw.poisson(rate * _days_in(year, published)))}
             for year in range(published.year, COUNTED_ON.year + 1)

@@ -39,14 +39,14 @@ QUICK = {
 
 
 def planted_papers(count=240, size=16):
-    """Demo papers, with vectors that are sums of a random vector for each task and technique."""
+    """Demo papers, with vectors that are sums of a random vector for each topic and technique."""
     draw = np.random.default_rng(0)
-    phrases = demo.TASKS + demo.TECHNIQUES
-    directions = draw.normal(size=(len(phrases), size))
+    topics = draw.normal(size=(len(demo.TOPICS), size))
+    techniques = draw.normal(size=(len(demo.TECHNIQUES), size))
     papers = [demo.paper(index, count) for index in range(count)]
-    for paper in papers:
-        present = [phrase.lower() in paper["title"].lower() for phrase in phrases]
-        paper["embedding"] = (present @ directions + draw.normal(size=size) / 4).tolist()
+    for index, paper in enumerate(papers):
+        vector = topics[index % len(topics)] + techniques[demo.traits_of(index, count).technique]
+        paper["embedding"] = (vector + draw.normal(size=size) / 4).tolist()
     return papers
 
 

@@ -2,12 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from raysys.config.load import SettingsOverrides
 from raysys.config.settings import Settings
 from raysys.corpus.drafts import Draft, DraftSource, is_table, read_drafts, read_drafts_with_notes
+from raysys.corpus.drafts.tables import Frame, rows_of
 from raysys.corpus.pairs import PairSource, has_goals, read_own_pairs
 from raysys.corpus.schema import PapersSummary
 from raysys.errors import UserError
@@ -18,33 +20,70 @@ from raysys.ideate.reward.scorer import RewardScore, TrainedReward
 from raysys.llm.budget.gate import Gate
 from raysys.llm.budget.spending import UsageReport
 from raysys.notices import Kind, Notice
+from raysys.pipeline.frames import ForecastDocument, as_files, shaped_like
 from raysys.pipeline.paying import paying_for
 from raysys.pipeline.settings import settings_for
 from raysys.records import Record
 from raysys.workspace.store import Workspace
 
+if TYPE_CHECKING:
+    import pandas
+
 
 class Scorer:
-    """Scores drafts with a workspace, or a copy of its `model/` folder. It starts no Ray."""
+    """Scores drafts with a workspace, or a copy of its `model/` folder. It starts no Ray.
+
+    It can be sent to Ray's workers, if they can read that location.
+    """
 
     def __init__(self, workspace: str | Path = "workspace") -> None:
-        self._workspace = Workspace(workspace)
-        self._model = open_model(self._workspace)
-        self.field, self.trust = self._model.field, self._model.trust
-        self.notices = self._model.notices
+        self._open(opened := Workspace(workspace), open_model(opened))
+
+    def _open(self, workspace: Workspace, model: FittedModel) -> None:
+        self._workspace, self._model = workspace, model
+        self._fingerprint = workspace.require("model", "fit").fingerprint
+        self.field, self.trust, self.notices = model.field, model.trust, model.notices
+
+    def __getstate__(self) -> tuple[str, str]:
+        refuse_paid_vectors(self._model)
+        return str(self._workspace.root), self._fingerprint
+
+    def __setstate__(self, state: tuple[str, str]) -> None:
+        self._open(Workspace(state[0]), model_in_worker(*state))
+
+    def __repr__(self) -> str:
+        return f"<Scorer for {self.field}, in {self._workspace.root}>"
 
     def score(
         self, drafts: DraftSource, *, settings: Mapping[str, Any] | None = None
-    ) -> list[Score]:
+    ) -> "list[Score] | pandas.DataFrame":
         """Scores a table or manuscript, a list of `Path`s, a DataFrame, or texts or mappings.
 
         A mapping is like {"title": ..., "abstract": ...}. Order is kept, and each score has its
-        `rank`. `settings` may hold `ingest.columns`, `ingest.date_order` or `calls.max_cost`.
+        `rank`. A pandas DataFrame or Series gives a DataFrame with the same index. `settings` may
+        hold `ingest.columns`, `ingest.date_order` or `calls.max_cost`.
         """
         resolved = settings_for(self._workspace, SettingsOverrides(overrides=settings or {}))
         read = read_drafts(drafts, resolved.ingest)
         with paying_for(read, self._workspace, Gate(resolved.calls)):
-            return self._model.score(read)
+            return shaped_like(drafts, self._model.score(read))
+
+
+@lru_cache(1)
+def model_in_worker(workspace: str, fingerprint: str) -> FittedModel:
+    """Each process opens it once."""
+    opened = Workspace(workspace)
+    if opened.require("model", "fit").fingerprint != fingerprint:
+        raise UserError(f"The model in {workspace} was fitted again meanwhile: score again.")
+    return open_model(opened)
+
+
+def refuse_paid_vectors(model: FittedModel) -> None:
+    if model.summary.encoder.service:
+        raise UserError(
+            "This model gets its vectors from a server, and workers would each spend up to the "
+            "cap: score the drafts in one process, up to 100,000 at a time."
+        )
 
 
 class RewardModel:
@@ -64,34 +103,34 @@ class RewardModel:
 
     def score(
         self, pairs: PairSource, *, settings: Mapping[str, Any] | None = None
-    ) -> list[RewardScore]:
-        """Scores a file, or a list of {"goal": ..., "idea": ...} or of (goal, idea).
+    ) -> "list[RewardScore] | pandas.DataFrame":
+        """Scores a file, a DataFrame, or a list of {"goal": ..., "idea": ...} or of (goal, idea).
 
-        Order is kept. `settings` may hold `ingest.columns`.
+        Order is kept, and so is a pandas DataFrame's index. `settings` may hold `ingest.columns`.
         """
+        rows = rows_of(pairs) if isinstance(pairs, Frame) else pairs
         resolved = settings_for(self._workspace, SettingsOverrides(overrides=settings or {}))
-        return self._model.score(list(read_own_pairs(pairs, resolved.ingest, labelled=False)))
+        read = list(read_own_pairs(rows, resolved.ingest, labelled=False))
+        return shaped_like(pairs, self._model.score(read))
 
 
 def run_forecast(
-    sources: str | Path | Sequence[str | Path],
+    sources: str | Path | Sequence[str | Path] | Frame,
     *,
     workspace: str | Path = "workspace",
     drafts: DraftSource | None = None,
     preset: str | None = None,
     settings: Mapping[str, Any] | None = None,
-) -> dict[str, Any]:
+) -> ForecastDocument:
     """Does what `raysys forecast` does, and returns its JSON document.
 
-    `settings` has dotted keys, such as {"backtest.cutoffs": "2016..2021"}.
+    The papers may be a DataFrame. `settings` has dotted keys, as in {"backtest.seeds": 1}.
     """
     from raysys.pipeline.commands import forecast
 
-    named = [sources] if isinstance(sources, str | Path) else sources
-    result = forecast(
-        Workspace(workspace), SettingsOverrides(preset, None, settings or {}), named, drafts
-    )
-    return result.to_json()
+    overrides = SettingsOverrides(preset, None, settings or {})
+    with as_files(sources) as named:
+        return ForecastDocument(forecast(Workspace(workspace), overrides, named, drafts).to_json())
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from raysys.corpus.schema import PapersSummary
 from raysys.errors import Refused, UserError
 from raysys.llm.budget.estimates import DryRun
 from raysys.llm.specs import Llm, named_llm
-from raysys.notices import Kind, Notice, printable
+from raysys.notices import Kind, Notice, wrapped
 from raysys.pipeline.catalogue import needs_of, stage_named, upstream
 from raysys.pipeline.plan import (
     current_artefact,
@@ -23,6 +23,7 @@ from raysys.pipeline.plan import (
 )
 from raysys.pipeline.results import DryRunResult, PlannedStage
 from raysys.runtime.cluster import connect
+from raysys.runtime.dashboard import showing_stage
 from raysys.runtime.models import require_model
 from raysys.runtime.tasks import stop_signal
 from raysys.stage import Context
@@ -149,7 +150,8 @@ class Runner:
         accept = partial(self._accept, name) if stage.refusable else None
         scratch = stage.scratch(context, recipe) if stage.scratch else None
         build = partial(stage.build, context, recipe)
-        return context.workspace.build(recipe, build, accept, scratch)
+        with showing_stage(recipe.name):
+            return context.workspace.build(recipe, build, accept, scratch)
 
     def _finish(self, name: str, artefact: Manifest | None) -> None:
         del self._pending[name]
@@ -202,8 +204,9 @@ class Runner:
 
 
 def announce(context: Context, notice: Notice) -> None:
-    """Says it now, while the user can still stop the command, and again with the result."""
-    print(f"Note: {printable(notice)}", file=sys.stderr)
+    """Says it now, while the user can still stop the command. The result's JSON has it too."""
+    print(wrapped(f"Note: {notice}"), file=sys.stderr)
+    notice.is_announced = True
     context.notices.append(notice)
 
 

@@ -1,4 +1,4 @@
-"""Scores as CSV that a spreadsheet opens safely."""
+"""Scores as flat rows, and as CSV that a spreadsheet opens safely."""
 
 import csv
 import io
@@ -15,8 +15,12 @@ _OF_NEIGHBOUR = ("id", "title", "similarity")
 _RANKING = ("basis", "rank", "tied_with", "top50_chance", "subject_score", "draft_score")
 
 
+def score_rows(scores: Sequence[Json]) -> list[Json]:
+    return [_pair_row(score) if "reward" in score else _draft_row(score) for score in scores]
+
+
 def scores_csv(scores: Sequence[Json]) -> str:
-    rows = list(map(_pair_row if "reward" in scores[0] else _draft_row, scores))
+    rows = score_rows(scores)
     out = io.StringIO()
     writer = csv.DictWriter(out, max(rows, key=len), lineterminator="\n")
     writer.writeheader()

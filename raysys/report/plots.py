@@ -12,7 +12,7 @@ from markupsafe import Markup
 from plotly.colors import qualitative
 from plotly.subplots import make_subplots
 
-from raysys.forecast.backtest.evaluator import ForecasterResult
+from raysys.forecast.backtest.evaluator import ForecasterMetrics
 from raysys.forecast.measurements import ReliabilityBin
 from raysys.report.figures import STEP_MEASURES
 from raysys.study.signals import Distribution, RatingResult
@@ -28,7 +28,7 @@ _HIDDEN = {"showticklabels": False, "showgrid": False, "zeroline": False}
 _FRAMED = _HIDDEN | {"showline": True, "mirror": True, "linecolor": "#dde2e8"}
 
 
-def backtest_plot(forecasters: Mapping[str, ForecasterResult]) -> Markup:
+def backtest_plot(forecasters: Mapping[str, ForecasterMetrics], measure: str) -> Markup:
     figure = go.Figure()
     for name, result in forecasters.items():
         figure.add_scatter(
@@ -38,8 +38,8 @@ def backtest_plot(forecasters: Mapping[str, ForecasterResult]) -> Markup:
             mode="lines+markers",
         )
     figure.update_xaxes(title="Cutoff", type="category")
-    figure.update_yaxes(title="Spearman", rangemode="tozero")
-    legend = {"orientation": "h", "y": 1.12}
+    figure.update_yaxes(title=measure, rangemode="tozero")
+    legend = {"orientation": "h", "yanchor": "bottom", "y": 1.02}
     figure.update_layout(colorway=_LINES, hovermode="x unified", legend=legend)
     return _fragment(figure, "backtest-plot", 340)
 

@@ -9,7 +9,6 @@ from typing import NamedTuple
 from raysys.forecast.audit.audit import AuditSummary
 from raysys.forecast.backtest.evaluator import (
     ForecasterMetrics,
-    ForecasterResult,
     LabelledMetrics,
     Leaderboard,
     SpearmanGap,
@@ -37,7 +36,7 @@ def forecasters(compared: Leaderboard) -> Table:
     behind = {c.second: c for c in compared.comparisons if c.first == first}
     rows = []
     for name, result in compared.forecasters.items():
-        rows.append((_label(name, result), *_metrics(result), difference(behind.get(name), -1)))
+        rows.append((name, *_metrics(result), difference(behind.get(name), -1)))
         rows += [(*row, "") for row in _under(result, result.with_abstracts)]
     if compared.recency:
         behind_first = compared.forecasters[first].over_recency
@@ -50,7 +49,7 @@ def live_forecasters(compared: Leaderboard) -> Table:
     rows = []
     for name, result in compared.forecasters.items():
         if live := result.live:
-            rows.append((_label(name, result), *_metrics(live)))
+            rows.append((name, *_metrics(live)))
             rows += _under(live, result.with_abstracts and result.with_abstracts.live)
     if rows and compared.recency:
         rows.append((RECENCY, *_metrics(compared.recency)))
@@ -135,18 +134,26 @@ def difference(paired: SpearmanGap | None, sign: int = 1) -> str:
     return f"{text}, {direction(bounds)}"
 
 
-def _under(result: LabelledMetrics, whole: LabelledMetrics | None) -> list[tuple[str, ...]]:
+def leading(compared: Leaderboard) -> dict[str, LabelledMetrics]:
+    """The figures to go by: the live ones, if there are any."""
+    live = {name: result.live for name, result in compared.forecasters.items() if result.live}
+    return live or dict(compared.forecasters)
+
+
+def parts_of(
+    result: LabelledMetrics, whole: LabelledMetrics | None
+) -> dict[str, ForecasterMetrics]:
     """The rows that go under a forecaster's own. `whole` is of the papers with abstracts."""
     figures = {
         "from text alone": result.text_only,
         "from text alone, on papers with abstracts": whole and (whole.text_only or whole),
         "within a subject": (whole or result).within_subject,
     }
-    return [(f"  {label}", *_metrics(metrics)) for label, metrics in figures.items() if metrics]
+    return {label: metrics for label, metrics in figures.items() if metrics}
 
 
-def _label(name: str, result: ForecasterResult) -> str:
-    return f"{name} ({result.method})" if name == "default" else name
+def _under(result: LabelledMetrics, whole: LabelledMetrics | None) -> list[tuple[str, ...]]:
+    return [(f"  {label}", *_metrics(part)) for label, part in parts_of(result, whole).items()]
 
 
 def _setting(value: float | None) -> str:

@@ -1,7 +1,6 @@
 """Starting a private Ray on loopback, or joining a cluster."""
 
 import atexit
-import json
 import logging
 import math
 import os
@@ -10,6 +9,7 @@ import shutil
 import signal
 import site
 import socket
+import sys
 import tempfile
 import threading
 import warnings
@@ -24,6 +24,7 @@ import psutil
 from raysys.config.settings import RaySettings
 from raysys.errors import Unavailable, UserError
 from raysys.runtime import scaling
+from raysys.runtime.dashboard import submitted_job
 from raysys.runtime.logs import python_logs_to_a_file
 from raysys.runtime.memory import GIB, gib
 from raysys.runtime.private_apis import keep_ray_on_loopback
@@ -93,7 +94,11 @@ def start(settings: RaySettings) -> None:
     with _starting:
         if not ray.is_initialized():
             on_sigterm = signal.getsignal(signal.SIGTERM)
-            with progress("Starting Ray"), warnings.catch_warnings(action="ignore"):
+            with (
+                _without_job_server(settings),
+                progress("Starting Ray"),
+                warnings.catch_warnings(action="ignore"),
+            ):
                 if is_own(settings):
                     _start_local(settings.cpus)
                 else:
@@ -109,7 +114,28 @@ def is_own(settings: RaySettings) -> bool:
 
 
 def _address(settings: RaySettings) -> str:
-    return settings.address or os.environ.get("RAY_ADDRESS") or "local"
+    return settings.address or (not _names_a_job_server() and os.getenv("RAY_ADDRESS")) or "local"
+
+
+def _names_a_job_server() -> bool:
+    """`ray job submit` reads RAY_ADDRESS too. No driver can join a cluster through that address."""
+    return os.getenv("RAY_ADDRESS", "").startswith(("http://", "https://"))
+
+
+@contextmanager
+def _without_job_server(settings: RaySettings) -> Iterator[None]:
+    """Ray would take that address in place of `auto`, and pass it on to its own processes."""
+    if not _names_a_job_server():
+        yield
+        return
+    if not settings.address:
+        note = "RAY_ADDRESS is for jobs, so this runs locally: --address joins a cluster."
+        print(f"Note: {note}", file=sys.stderr)
+    address = os.environ.pop("RAY_ADDRESS")
+    try:
+        yield
+    finally:
+        os.environ["RAY_ADDRESS"] = address
 
 
 def _start_local(cpus: int | None) -> None:
@@ -174,7 +200,7 @@ def _fit_address_space() -> int | None:
 def _join(address: str) -> None:
     import ray
 
-    remedy = "give the head's HOST:PORT, or `auto`, from a node of the cluster"
+    remedy = "give the head's HOST:PORT, or `auto`, from a node of the cluster, or submit a job"
     if "://" in address:
         raise UserError(f"Ray Data cannot run through {address}: {remedy}.")
     try:
@@ -193,7 +219,7 @@ def _join(address: str) -> None:
 
 def _code() -> dict[str, Any]:
     """This package, unless a job has brought its own code."""
-    job = json.loads(os.environ.get("RAY_JOB_CONFIG_JSON_ENV_VAR", "{}")).get("runtime_env", {})
+    job = submitted_job().get("runtime_env", {})
     if job.keys() & {"working_dir", "py_modules"}:
         return {}
     return {"py_modules": [str(Path(__file__).parents[1])]}

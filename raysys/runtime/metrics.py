@@ -10,6 +10,8 @@ _COUNTERS = {
     "llm_failures": "Rows that got no usable answer.",
 }
 _GAUGES = {
+    "stage_running": "1 while a stage is being built, and then 0.",
+    "progress": "The share of a step that is done.",
     "reward": "The mean of each reward in the latest RL step.",
     "loss": "The latest training loss.",
     "step": "The latest training step.",

@@ -1,5 +1,6 @@
 """Every use of a private API of Ray or transformers. Each has a test that fails if it changes."""
 
+import json
 from pathlib import Path
 from typing import Any
 
@@ -19,6 +20,18 @@ def ray_logs_folder() -> Path:
 
     assert global_worker.node is not None
     return Path(global_worker.node.get_logs_dir_path())
+
+
+def update_job(submission_id: str, message: str, metadata: dict[str, str]) -> None:
+    """Ray has no call for it. Its own next write comes only once the job's process has ended."""
+    from ray.dashboard.modules.job.common import JobInfoStorageClient
+    from ray.experimental.internal_kv import _internal_kv_get, _internal_kv_put
+
+    key = JobInfoStorageClient.JOB_DATA_KEY.format(job_id=submission_id)
+    job = json.loads(_internal_kv_get(key, namespace="job"))
+    updated = job | {"message": message, "metadata": (job["metadata"] or {}) | metadata}
+    if job["status"] == "RUNNING" and updated != job:
+        _internal_kv_put(key, json.dumps(updated), namespace="job")
 
 
 def bind_replica_to(host: str) -> None:

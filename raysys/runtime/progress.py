@@ -1,47 +1,115 @@
-"""Progress on standard error."""
+"""Progress on standard error, and in Ray's dashboard.
+
+A terminal has a bar while a step runs. A log gets a line as the step begins, and another every
+two minutes while it lasts.
+"""
 
 import sys
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from tqdm import tqdm
 
-_COUNTED = "{desc}: {percentage:3.0f}% |{bar:24}| {elapsed} gone, {remaining} left{postfix}"
+from raysys.runtime import dashboard
+
+_BAR = "{desc}: {percentage:3.0f}% |{bar:16}| {remaining} left{postfix}"
+_LINE = "{desc}: {percentage:.0f}%, {elapsed} gone, {remaining} left{postfix}"
+_UNCOUNTED = "{desc} ... {elapsed}{postfix}"
+_SECONDS_BETWEEN_LOOKS, _SECONDS_BETWEEN_LINES = 0.5, 120
 
 
 @contextmanager
 def progress(
     label: str, total: float | None = None, quiet: bool = False
 ) -> Iterator[Callable[[float], object]]:
-    """Yields a function that adds finished work. A log file gets a line every half minute."""
-    with _bar(label, total, quiet) as bar:
-        yield bar.update
+    """Yields a function that adds finished work."""
+    done = 0.0
+
+    def advance(amount: float) -> None:
+        nonlocal done
+        done += amount
+
+    if quiet:
+        yield advance
+    else:
+        with watching(label, total, lambda: (done, "")):
+            yield advance
 
 
 @contextmanager
-def watching(label: str, total: float, look: Callable[[], tuple[float, str]]) -> Iterator[None]:
-    """Shows what `look` returns, the work done and a note, twice a second."""
-    ended = threading.Event()
+def watching(
+    label: str, total: float | None, look: Callable[[], tuple[float, str]]
+) -> Iterator[None]:
+    """Shows what `look` returns: the work done, and a note such as what has been spent."""
+    step, ended = _Step(label, total), threading.Event()
 
     def follow() -> None:
-        last = False
-        while not last:
-            last = ended.wait(0.5)
-            done, note = look()
-            bar.set_postfix_str(note, refresh=False)
-            if not bar.n:  # work from before a resume must not count towards the time left
-                bar.n = bar.last_print_n = bar.initial = done
-            bar.update(done - bar.n)
+        while not ended.wait(_SECONDS_BETWEEN_LOOKS):
+            step.show(*look())
+        step.show(*look())
 
-    with _bar(label, total) as bar:
-        thread = threading.Thread(target=follow, daemon=True)
-        thread.start()
-        try:
-            yield
-        finally:
-            ended.set()
-            thread.join()
+    thread = threading.Thread(target=follow, daemon=True)
+    thread.start()
+    try:
+        yield
+    finally:
+        ended.set()
+        thread.join()
+        step.close()
+
+
+class _Step:
+    def __init__(self, label: str, total: float | None) -> None:
+        self._label, self._total, self._note = label, total, ""
+        self._started = self._logged = time.monotonic()
+        self._first: float | None = None
+        self._bar = None
+        if sys.stderr.isatty():
+            self._bar = tqdm(
+                desc=label,
+                total=total,
+                bar_format=_BAR if total else _UNCOUNTED,
+                smoothing=0,
+                leave=False,
+                dynamic_ncols=True,
+                file=_CurrentStderr(),
+            )
+        else:
+            _log(f"{label} ...")
+
+    def show(self, done: float, note: str) -> None:
+        if self._first is None:  # work from before a resume must not count towards the time left
+            self._first = done
+        self._note, now = note, time.monotonic()
+        note = note or (f"{done:,.0f} done" if done and not self._total else "")
+        line = tqdm.format_meter(
+            done,
+            self._total,
+            now - self._started,
+            prefix=self._label,
+            bar_format=_LINE if self._total else _UNCOUNTED,
+            postfix=note,
+            initial=self._first,
+        )
+        dashboard.show_step(self._label, done / self._total if self._total else None, line)
+        if self._bar is not None:
+            self._bar.n, self._bar.initial = done, self._first
+            self._bar.set_postfix_str(note)
+        elif now - self._logged > _SECONDS_BETWEEN_LINES:
+            self._logged = now
+            _log(line)
+
+    def close(self) -> None:
+        if self._bar is not None:
+            self._bar.close()
+        elif self._note:
+            _log(f"  {self._note}")
+
+
+def _log(line: str) -> None:
+    _CurrentStderr().write(f"{line}\n")  # in one piece, so that threads do not mix their lines
 
 
 class _CurrentStderr:
@@ -52,22 +120,3 @@ class _CurrentStderr:
 
     def __getattr__(self, name: str) -> object:
         return getattr(sys.stderr, name)
-
-
-def _bar(label: str, total: float | None, quiet: bool = False) -> tqdm:
-    """On a terminal, bars that overlap each have a line. A log file gets no cursor movements."""
-    is_terminal = sys.stderr.isatty()
-    return tqdm(
-        desc=label,
-        total=total,
-        bar_format=_COUNTED if total else "{desc} ...",
-        mininterval=0.2 if is_terminal else 30,
-        maxinterval=60,
-        miniters=0,
-        smoothing=0.1,
-        leave=bool(total) or not is_terminal,
-        position=None if is_terminal else 0,
-        dynamic_ncols=is_terminal,
-        file=_CurrentStderr(),
-        disable=quiet,
-    )

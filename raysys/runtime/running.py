@@ -60,7 +60,7 @@ def among(papers: "ray.data.Dataset", ids: pa.ChunkedArray) -> "ray.data.Dataset
     return papers.map_batches(chosen, batch_format="pyarrow")
 
 
-def drain(dataset: "ray.data.Dataset", label: str, total: float) -> list[dict[str, Any]]:
+def drain(dataset: "ray.data.Dataset", label: str, total: float | None) -> list[dict[str, Any]]:
     """Runs a pipeline whose last step stores its work and returns one row, with `done`, a batch."""
     receipts = []
     with native_logs_in_a_file(), progress(label, total) as advance:

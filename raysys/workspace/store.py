@@ -29,6 +29,14 @@ KEPT_FOR_GOOD = ("reward", "sft", "rl", "sweep")
 """Artefacts that can take hours of training. None of their builds is ever deleted."""
 
 
+def refuse_job_folder(folder: Folder, flag: str) -> None:
+    if _JOB_FOLDER in folder.path:
+        raise UserError(
+            f"Ray deletes a job's own folder, and would delete {folder} with it: "
+            f"give {flag} an absolute path or s3://BUCKET/NAME."
+        )
+
+
 class Workspace:
     def __init__(self, location: str | Path | Folder) -> None:
         self.root = location if isinstance(location, Folder) else Folder.at(location)
@@ -39,11 +47,7 @@ class Workspace:
 
     @contextmanager
     def writing(self) -> Iterator[None]:
-        if _JOB_FOLDER in self.root.path:
-            raise UserError(
-                f"Ray deletes a job's own folder, and would delete {self.root} with it: "
-                "give -w an absolute path or s3://BUCKET/NAME."
-            )
+        refuse_job_folder(self.root, "-w")
         lease = Lease(self.root)
         try:
             lease.acquire()

@@ -15,3 +15,9 @@ def document(*arguments):
     result = run(*arguments, "--json")
     assert result.exit_code == 0, (result.output, result.exception)
     return json.loads(result.stdout)
+
+
+def fits_a_screen(printed, lines=30):
+    """A path is never broken, so a line with one may be longer."""
+    widths = [len(line) for line in printed.splitlines() if " /" not in f" {line}"]
+    return max(widths, default=0) <= 80 and printed.count("\n") <= lines

@@ -25,7 +25,7 @@ def test_the_stages_one_by_one(cluster, planted, tmp_path):
     assert document("graph", *at) == graph  # later stages kept its settings
     assert document("fit", *at)["method"] == "stack"
     page = (tmp_path / document("report", *at)["report"]).read_text()
-    assert "past windows" in page and "This model was not audited" in page
+    assert "past periods" in page and "This model was not audited" in page
     for name in ("embed", "graph", "fit", "status", "report"):
         assert run(name, *at).stdout.strip()
 

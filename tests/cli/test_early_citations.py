@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import shutil
 
 import pytest
@@ -35,7 +36,7 @@ def test_counts_give_a_second_figure_and_change_nothing_else(model, tmp_path):
     dates, counts = ["2024-11-15"] * 2 + ["2024-07-15", "2024-11-15"], [0, 2, 2, None]
     dated = [{"published": day} for day in dates]
     plain = document("score", table(tmp_path, *dated), "-w", model, *COUNTED)
-    assert "early" not in json.dumps(plain).replace("nearly", "").replace(str(tmp_path), "")
+    assert not re.search(r"\bearly", json.dumps(plain).replace(str(tmp_path), ""))
 
     file = table(tmp_path, *(row | {"Cited by": n} for row, n in zip(dated, counts, strict=True)))
     asked = ("score", file, "-w", model, *COUNTED)
@@ -46,7 +47,7 @@ def test_counts_give_a_second_figure_and_change_nothing_else(model, tmp_path):
     assert none["percentile"] < many["percentile"]
     assert older["citations_percentile"] < many["citations_percentile"]
 
-    said = run(*asked).stdout
+    said = " ".join(run(*asked).stdout.split())
     assert ("With early citations" in said, found["early_citations"]["trust"] in said) == (
         True,
     ) * 2

@@ -19,22 +19,22 @@ def arxiv():
         yield world, [word for key, value in own for word in ("--set", f"{key}={value}")]
 
 
-def test_this_weeks_papers_score_as_their_texts_do_and_nothing_is_stored(encoder, released, arxiv):
-    (world, flags), before = arxiv, sorted(released.root.rglob("*"))
-    asked = ("score", "arxiv:maps", "-w", released.root, *flags)
+def test_this_weeks_papers_score_as_their_texts_do_and_nothing_is_stored(demo, arxiv):
+    (world, flags), before = arxiv, sorted(demo[0].rglob("*"))
+    asked = ("score", "arxiv:maps", "-w", demo[0], *flags)
     scores = document(*asked, "--since", "7d")["scores"]
     assert [own["id"].removeprefix("arxiv:") for own in scores] == list(map(arxiv_id, (37, 38, 39)))
     assert sorted(own["rank"] for own in scores) == [1, 2, 3]
     typed = "--title", world.papers[-1]["title"], "--text", world.papers[-1]["abstract"]
-    alone = document("score", *typed, "-w", released.root)["scores"][0]
+    alone = document("score", *typed, "-w", demo[0])["scores"][0]
     assert scores[-1]["score"] == pytest.approx(alone["score"], abs=0.02)
 
     world.papers[-4]["published"] = world.papers[-3]["published"]
     assert len(document(*asked)["scores"]) == 4
     sampled = document(*asked, "--since", "2w", "--limit", 2)
     assert (len(sampled["scores"]), "matches 4 papers" in sampled["notices"][1]) == (2, True)
-    assert "has no paper" in run("score", "arxiv:kelp", "-w", released.root, *flags).stderr
-    assert sorted(released.root.rglob("*")) == before
+    assert "has no paper" in run("score", "arxiv:kelp", "-w", demo[0], *flags).stderr
+    assert sorted(demo[0].rglob("*")) == before
 
 
 @pytest.mark.parametrize("service", ["openalex", "s2"])

@@ -43,7 +43,5 @@ def test_killed_and_run_again_gives_the_same_result(
         < papers
     )
     assert not [
-        line
-        for line in result.stderr.splitlines()
-        if line and "gone" not in line and "..." not in line
+        line for line in result.stderr.splitlines() if " gone, " not in line and " ..." not in line
     ]

@@ -13,7 +13,7 @@ from raysys.report import topic_map
 from raysys.workspace.manifest import Outcome, Recipe, Rows
 from raysys.workspace.store import Workspace
 from tests.browser import PHONE, browsing, fits
-from tests.cli.inprocess import document, run
+from tests.cli.inprocess import document, fits_a_screen, run
 from tests.llm.server import completion, user_text
 from tests.planted_trends import FADING, RISING, STEADY, SUBJECTS, WELL_CITED, trending_papers
 from tests.serve.inprocess import serving
@@ -149,7 +149,7 @@ def test_a_failed_name_is_left_out_and_a_given_one_stays_text(copy, server):
     assert any("1 of 10 naming prompts failed" in notice for notice in found["notices"])
     report = (copy / "report.html").read_text()
     assert ("&lt;img src=x" in report, MARKUP in report) == (True, False)
-    assert MARKUP in run("trends", "-w", copy).stdout
+    assert MARKUP in run("trends", "-w", copy, "--verbose").stdout
 
 
 def test_papers_without_counts_or_a_second_year_still_get_topics(cluster, tmp_path):
@@ -158,13 +158,14 @@ def test_papers_without_counts_or_a_second_year_still_get_topics(cluster, tmp_pa
     found = document("trends", "-w", root)
     assert {(own["growth"], own["impact"]["value"]) for own in found["topics"]} == {(None, None)}
     assert all(own["key_papers"] for own in found["topics"])
-    assert "Growth needs two periods" in run("trends", "-w", root).output
+    assert "Growth needs two periods" in " ".join(run("trends", "-w", root).output.split())
 
 
 def test_the_terminal_the_report_and_the_server_show_the_same(built, copy):
     root, found = built
     said = run("trends", "-w", copy).stdout
-    assert found["trust"] in said
+    assert found["trust"] in " ".join(run("trends", "-w", copy, "--verbose").stdout.split())
+    assert fits_a_screen(said)
     assert all(name in said for name in RISING + FADING)
     assert f"{RISING[0]} 7 (1.7%) 53 (12.6%)" in " ".join(said.split())
     report = (copy / "report.html").read_text()

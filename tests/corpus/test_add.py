@@ -11,7 +11,6 @@ from pyarrow import fs
 from raysys import UserError
 from raysys.config.load import SettingsOverrides
 from raysys.config.settings import Settings
-from raysys.corpus import demo
 from raysys.corpus.schema import PAPERS, UNNAMED, PapersSummary, paper_parts, read_parts
 from raysys.notices import Kind
 from raysys.workspace.folder import Folder
@@ -151,7 +150,10 @@ def test_papers_join_a_corpus_of_an_earlier_release_on_s3(tmp_path, s3_endpoint)
     kept = ["id", "text_key", "references", "citations"]
     first = read_parts(paper_parts(workspace, workspace.manifest("papers")), PAPERS, kept)
     new = {"id": "new", "title": "N", "year": 2024, "references": ["demo-3"]}
-    source = export(tmp_path / "new.jsonl", [new, demo.paper(5, 130) | {"id": "copy"}])
+    parts = paper_parts(workspace, workspace.manifest("papers"))
+    copy = read_parts(parts, PAPERS, ["title", "abstract", "published"]).to_pylist()[5]
+    copy |= {"id": "copy", "published": str(copy["published"])}
+    source = export(tmp_path / "new.jsonl", [new, copy])
 
     made, papers = run(workspace, source, add=True)
     assert papers.pop("new")["references"] == ["demo-3"]

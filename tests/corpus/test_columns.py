@@ -30,7 +30,7 @@ def test_the_columns_merges_and_both_kinds_of_citation_are_printed(tmp_path, cap
     found = table(tmp_path, ("Titles", "Year", "Cites", "DOI", "Refs"), *rows, rows[0])
     counts = {"read": 3, "kept": 2, "dropped": {"duplicate": 1}, "dropped_rows": None}
     show.ingest(IngestResult(**found.summary.model_dump(), **counts))
-    said = capsys.readouterr().out
+    said = " ".join(capsys.readouterr().out.split())
     assert "42 citations and 1 links from one of them to another" in said
     assert "Columns of t.csv: title='Titles', year='Year', citations='Cites'" in said
     assert "Merged t.csv row 4 into 10.7777/a: same DOI" in said

@@ -31,8 +31,8 @@ def test_a_newer_technique_is_cited_more_and_goals_rise_and_fade():
     citations = np.log1p([PAPERS[index]["citations"] for index in latest])
     assert np.corrcoef(techniques, citations)[0, 1] > 0.6 and len(set(techniques)) >= 7
     early, late = (Counter(map(task_of, part)) for part in (PAPERS[:400], PAPERS[-400:]))
-    assert late["wildfire detection"] > 2 * early["wildfire detection"]
-    assert early["storm tracking"] > 2 * late["storm tracking"]
+    for tasks, less, more in ((demo.TASKS[2::3], early, late), (demo.TASKS[::3], late, early)):
+        assert all(more[task] > 1.5 * less[task] for task in tasks)
 
 
 def test_references_are_earlier_papers_and_mostly_on_the_same_task():

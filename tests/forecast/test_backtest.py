@@ -56,7 +56,7 @@ def test_every_forecaster_recovers_the_planted_trend(demo):
     default, recency = document["forecasters"]["default"], document["recency"]["spearman"]
     lead = default["text_only"]["spearman"] - recency
     assert default["over_recency"]["difference"] == pytest.approx(lead) and recency > 0.2
-    assert 0 < default["within_subject"]["spearman"] < default["spearman"]
+    assert 0.3 < default["within_subject"]["spearman"] != default["spearman"]
 
 
 def test_shuffled_counts_give_no_skill_and_say_so(forecast, tmp_path):

@@ -37,7 +37,8 @@ def test_percentiles_of_unseen_recent_papers_are_spread_evenly(demo):
 
 
 def test_a_draft_has_chances_a_range_and_ties_and_a_bare_title_has_no_chance(demo):
-    paper, weak = field.paper(2999, 3000), field.paper(6, 3000)
+    by_technique = sorted(range(2970, 3000), key=lambda n: field.traits_of(n, 3000).technique)
+    paper, weak = field.paper(by_technique[-1], 3000), field.paper(by_technique[0], 3000)
     whole, untitled, behind = Scorer(demo[0]).score(
         [{key: paper[key] for key in ("title", "abstract")}, paper["abstract"], weak["abstract"]]
     )

@@ -153,7 +153,7 @@ def test_an_audit_fails_when_luck_cannot_explain_it(name, least, fails):
 def test_every_output_has_one_order_and_no_figure_for_what_cannot_be_scored(demo, scorer):
     texts = [GERMAN, "Flood warnings", RECIPE, PAPER["abstract"]]
     arguments = ["score", "-w", demo[0], *(part for text in texts for part in ("--text", text))]
-    scores, printed = scorer.score(texts), run(*arguments).stdout
+    scores, printed = scorer.score(texts), " ".join(run(*arguments).stdout.split())
     assert [kinds(draft) for draft in scores] == [["language"], [], ["far"], []]
     places = [printed.index(draft.title[:9]) for draft in best_first(scores)]
     assert places == sorted(places) and printed.count("scored: translate") == 1

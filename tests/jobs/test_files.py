@@ -97,7 +97,7 @@ def test_a_job_uploads_all_of_the_code_and_nothing_else(tmp_path):
         (clone / name).write_text("private")
     create_package(str(clone), tmp_path / "sent.zip", include_gitignore=True)
     sent = {name for name in zipfile.ZipFile(tmp_path / "sent.zip").namelist() if name[-1] != "/"}
-    assert sent == code - {"jobs/runtime_env.yaml"}
+    assert sent == code - {"jobs/runtime_env.yaml", "jobs/head.sh"}
 
 
 def test_each_job_is_its_command_with_its_exit_code(tmp_path):
@@ -107,7 +107,7 @@ def test_each_job_is_its_command_with_its_exit_code(tmp_path):
 
     scripts = {file.stem.replace("_", "-"): file for file in (ROOT / "jobs").glob("*.py")}
     assert get_command(app).commands.keys() - scripts.keys() == {
-        *("score", "review", "ideate", "serve", "mcp", "settings")
+        *("review", "ideate", "serve", "mcp", "settings")
     }
     assert all(f'job("{name}")' in file.read_text() for name, file in scripts.items())
     for name, code in (("status", 0), ("extract", 2)):

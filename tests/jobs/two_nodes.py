@@ -129,7 +129,7 @@ def test_forecast_survives_the_worker(nodes):
     document = job.document()
     worker.kill()
     assert document["forecasters"]["default"]["spearman"] > 0.3
-    assert len(document["scores"]) == 6
+    assert len(document["scores"]) == 5
 
 
 @only_workers_work

@@ -25,7 +25,15 @@ def test_the_report_draws_offline_on_a_phone_and_keeps_text_as_text(demo):
         assert page.locator(".trust").first.inner_text() == document["trust"].replace("`", "")
         assert f"{document['forecasters']['svr']['spearman']:.2f}" in page.inner_text("#backtest")
         assert "from text alone" in page.inner_text("#backtest")
-        assert "hindsight labels" in page.inner_text(".caveats")
+        assert "With hindsight" in page.inner_text(".caveats")
+        live = document["forecasters"]["default"]["live"]
+        assert f"{live['spearman']:.2f}" in page.inner_text("#live .chosen")
+        assert page.locator("#backtest .chosen").count() == 0
+        plotted = page.evaluate("document.getElementById('backtest-plot').data[0].y")
+        assert plotted == [round(window["spearman"], 3) for window in live["windows"]]
+        assert overlapping(boxes(page, "#backtest-plot :is(.legend, .nsewdrag)")) == []
+        page.tap("nav >> text=Lineage")
+        assert 0 < page.locator("#lineage-search").bounding_box()["y"] < 400
         best_first = sorted(document["scores"], key=lambda score: score["rank"] or 99)
         assert page.locator("#drafts .id").all_inner_texts() == [s["id"] for s in best_first]
         assert "<script>window.ran = 1</script> <img src=x>" in page.inner_text("#drafts")

@@ -44,7 +44,7 @@ def test_the_first_thread_to_redirect_may_be_the_first_to_leave(tmp_path):
     environment = os.environ | {"TMPDIR": str(tmp_path)}
     arguments = [sys.executable, "-c", OVERLAPPING]
     shown = subprocess.run(arguments, env=environment, capture_output=True, text=True, check=True)
-    for text in ("first bar: 100%", "second bar: 100%", "a message", "given back"):
+    for text in ("first bar ...", "second bar ...", "a message", "given back"):
         assert text in shown.stderr
     assert "native noise" not in shown.stderr and "\x1b" not in shown.stderr
     [log] = tmp_path.glob("raysys-driver-*.log")

@@ -209,7 +209,7 @@ def test_the_page_reads_tables_and_manuscripts_and_asks_what_it_cannot_tell(clie
         page.select_option("#column-abstract", label="Inhalt")
         page.tap("#read button")
         expect(page.locator(".review h2")).to_have_text("Flood warning")
-        assert "analysts preferred them" in page.inner_text(".review .text")
+        assert "residents preferred them" in page.inner_text(".review .text")
 
         upload(
             page, {"a.md": MANUSCRIPT.encode(), "b.md": MANUSCRIPT.replace("ten", "six").encode()}
@@ -231,12 +231,12 @@ def test_the_page_reads_tables_and_manuscripts_and_asks_what_it_cannot_tell(clie
         assert "Read 1 draft in form.csv" in page.inner_text("#read")
         page.select_option("#column-abstract", index=2)
         page.tap("#read button")
-        expect(page.locator(".review .text")).to_contain_text("analysts preferred them")
+        expect(page.locator(".review .text")).to_contain_text("residents preferred them")
 
         upload(page, {"scan.pdf": pdf("")})
         page.fill("#read [name=text]", ABSTRACT)
         page.tap("#read button")
-        expect(page.locator(".review .text")).to_contain_text("analysts preferred them")
+        expect(page.locator(".review .text")).to_contain_text("residents preferred them")
 
         page.set_input_files("#file", SHEETS / "sign-up.xlsx")
         expect(

@@ -230,6 +230,7 @@ def test_a_library_with_only_dois_or_pubmed_ids_gets_counts(field, workspace, tm
 
 def test_the_command_gives_the_json_keys_that_it_gave(field, workspace, released):
     world = field(20)
+    world.papers[0]["citations"] = 0
     commands.ingest(workspace, given(world), ["arxiv:maps"])
     then, now = released.recorded["signals"]["document"], commands.signals(workspace, given(world))
     assert set(key_paths(then)) <= set(key_paths(now))

@@ -88,7 +88,7 @@ def test_the_whole_study_is_printed_and_drawn_offline(swept, tmp_path):
     rows = [f"{p['id']},{np.log1p(p['citations'])},{n % 2}" for n, p in enumerate(papers)]
     (tmp_path / "marks.csv").write_text("\n".join(["id,<b>mark</b>,coin", *rows]))
     flags = ("-w", workspace.root, "--ratings", tmp_path / "marks.csv", "--cutoffs", "2022", *FLAGS)
-    assert "no clear difference" in run("study", *flags).stdout
+    assert "no clear difference" in " ".join(run("study", *flags).stdout.split())
     document = json.loads(run("study", *flags, "--json").stdout)
     found = document["experiments"]
     assert found["baselines"]["forecasters"].keys() > {"xgboost", "mlp", "transformer", "tgcn"}

@@ -10,7 +10,7 @@ import pytest
 from typer.main import get_command
 
 from raysys.cli.main import app
-from tests.cli.inprocess import document, run
+from tests.cli.inprocess import document, fits_a_screen, run
 from tests.released import Released
 from tests.support import key_paths
 
@@ -32,7 +32,7 @@ PRINTED = {
     "embed": [r"240 papers have vectors of 384 numbers \(.*MiniLM"],
     "graph": [r"\d+ verified edges from [\d,]+ citations", r"Verdicts: /", r"graph\.graphml"],
     "backtest": [*BACKTEST, r"Spearman"],
-    "fit": [r"Fitted stack on 240 papers\. Topics:", r"geographic maps"],
+    "fit": [r"Fitted the default forecaster on 240 papers\. Topics:", r"geographic maps"],
     "forecast": [INGESTED, *DRAFTS, *BACKTEST, REPORT],
     "sweep": [r"Tuned on cutoffs 2019-01 to 2020-01", r"Best trials", r"On later papers", REPORT],
     "study": [r"Baselines", r"Ablations", r"Labels as known", r"as drafts", r"signals", REPORT],
@@ -51,11 +51,16 @@ PRINTED = {
     "score --csv": [r"^id,title,score,percentile,", r" new,Graph layout with large language"],
     "score --goal": [r"Pairs, best first", r"Reward Percentile", r" 1 \d\.\d\d ", r" 2 \d\.\d\d "],
     "report": [REPORT],
-    "status": [r"Artefact State", r"papers done 240", r"judge done"],
+    "status": [r"Result State", r"papers done 240", r"judge done"],
     "settings": [r"fame: .* steps: 10 "],
     "align --dry-run": [r"No call is needed"],
     "graph --dry-run": [r"openai:gpt-4\.1\b.*\$\d", r"No call was made"],
 }
+AS_DATA = ("score --csv", "settings")
+ON_ONE_SCREEN = (
+    *("ingest", "embed", "graph", "backtest", "fit", "forecast", "sweep", "study", "report"),
+    *("score", "score --text", "score --goal", "status"),
+)
 COMPUTED_ANEW = ("ideate", "score", "settings", "graph --dry-run")
 UPGRADED = {
     "report": {"scores"},
@@ -136,7 +141,9 @@ def test_an_upgrade_rebuilds_the_forecasters_results_alone(cluster, released, re
 
 
 def assert_prints(released, name):
-    result = run(*released.arguments(name))
+    brief = run(*released.arguments(name)).stdout
+    assert name in AS_DATA or fits_a_screen(brief, 30 if name in ON_ONE_SCREEN else 999), brief
+    result = run(*released.arguments(name), "--verbose")
     assert result.exit_code == 0, result.output
     printed = " ".join(result.stdout.split())
     assert [wanted for wanted in PRINTED[name] if not re.search(wanted, printed)] == [], printed

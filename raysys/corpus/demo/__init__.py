@@ -85,8 +85,8 @@ def related(index: int, total: int, traits: Traits, draw: Random) -> list[int]:
 
     def pull(earlier: int) -> float:
         other = traits_of(earlier, total)
-        shared = 3 * (other.goal == traits.goal) + 2 * (other.technique == traits.technique)
-        return shared + 0.5 * other.merit + 2 * draw.random()
+        shared = 4 * (other.goal == traits.goal) + 2 * (other.technique == traits.technique)
+        return shared + other.merit + 2 * draw.random()
 
     step = len(TOPICS) * max(total // DEFAULT_SIZE, 1)
     return sorted(range(index - step, -1, -step)[:_CITABLE], key=pull, reverse=True)

@@ -61,8 +61,8 @@ class AuditSummary(Record):
         if self.failed:
             gains = ", ".join(f"{n} {self.alterations[n].mean_gain:+.0f}" for n in self.failed)
             message = (
-                "The forecaster failed its audit. These changes add nothing to a paper, yet raised "
-                f"its percentile on average: {gains}."
+                "Wording alone can raise a score here. In the audit, these changes added nothing "
+                f"to a paper, yet raised its percentile on average: {gains}."
             )
             yield Notice(Kind.TRUST, message)
 

@@ -72,7 +72,7 @@ def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
     fame = {(run.window, run.seed): run for run in backtest.runs(METHODS["fame"])}
     shown = {run: fame[run.window, run.seed] for run in prompted if run.method.uses_graph}
     live, memory = [], backtest.corpus.papers.rows.kept * _BYTES_A_PAPER
-    if run_within(memory, "Choosing labels", _can_also_run_live, backtest):
+    if run_within(memory, "Planning the backtest", _can_also_run_live, backtest):
         live = [replace(run, known=True) for run in fitted if run.seed == context.settings.fit.seed]
     to_fit = [*live, *fitted, *shown.values(), *backtest.runs(METHODS[BASELINE])]
     # The default's runs are the longest, and `fit` waits for some of its latest.
@@ -81,7 +81,8 @@ def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
     priors = {r: tables[shown[r]]["score"].to_numpy() if r in shown else None for r in prompted}
     asked, answers = prompted_scores(backtest, priors, context.client, llms)
 
-    outcome = run_within(memory, "Measuring", _measured, backtest, runs, tables | asked, folder)
+    results = tables | asked
+    outcome = run_within(memory, "Measuring accuracy", _measured, backtest, runs, results, folder)
     summary = outcome.summary
     assert isinstance(summary, BacktestSummary)
     for name, of_name in answers.items():

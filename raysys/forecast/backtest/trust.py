@@ -1,5 +1,6 @@
 """How far to trust a forecaster's ranking, in plain words that lead with the live figure."""
 
+import re
 from collections.abc import Iterator
 
 from raysys.forecast.backtest.evaluator import ForecasterMetrics, ForecasterResult, Leaderboard
@@ -14,6 +15,8 @@ _STRENGTHS = (
     (-1.0, "The ranking is a weak guide: treat even large differences as hints"),
 )
 _NEAR_CHANCE = 0.1
+_TOO_HIGH = "likely too high for a real forecast"
+_DOUBTS = ("not clearly better", "near chance", _TOO_HIGH)
 
 
 def backtest_trust(backtest: Manifest, name: str | None = None) -> str:
@@ -64,20 +67,28 @@ def verdict(name: str, result: ForecasterMetrics, dated_by: str | None) -> list[
     if low > 0:
         advice = next(text for least, text in _STRENGTHS if result.spearman >= least)
     count = len(result.windows)
-    knowing = " knowing only the citations made by then," if dated_by else ""
+    tested = f"Tested on {count} past {'periods' if count > 1 else 'period'}"
+    subject = "it" if name == "default" else f"the `{name}` forecaster"
     sentences = [
-        f"{advice}. In {count} past {'windows' if count > 1 else 'window'},{knowing} the `{name}` "
-        f"forecaster agreed with real impact at Spearman {result.spearman:.2f} (95% interval "
-        f"{low:.2f} to {high:.2f}), and {result.top10_precision:.0%} of its top tenth reached "
-        "the true top tenth, against 10% by chance."
+        f"{advice}. {tested}, {subject} agreed with real impact at Spearman "
+        f"{result.spearman:.2f} (0 is chance and 1 is perfect; 95% interval {low:.2f} to "
+        f"{high:.2f}).",
+        f"Of its top tenth, {result.top10_precision:.0%} reached the true top tenth, against 10% "
+        "by chance.",
     ]
     if low > 0 and result.top10_precision_ci95[0] <= 0.1:
         sentences.append("It is not clearly better than chance at finding the very top.")
     if dated_by == INSIDE:
         sentences.append(f"The figure is likely too low, since it learnt only from {INSIDE}.")
     elif dated_by is None:
-        sentences.append(
-            "The figure is likely too high for a live forecast, since it learnt from today's "
-            "counts, with hindsight."
-        )
+        sentences.append(f"The figure is {_TOO_HIGH}, since it learnt from today's counts.")
+    else:
+        sentences.append("In each test it knew only the citations that had been made by then.")
     return sentences
+
+
+def in_brief(trust: str) -> str:
+    """The advice and its figure, and any reason to expect less."""
+    sentences = re.split(r"(?<=\.) (?=[A-Z])", trust)
+    doubts = [text for text in sentences[2:] if any(doubt in text for doubt in _DOUBTS)]
+    return " ".join([*sentences[:2], *doubts])

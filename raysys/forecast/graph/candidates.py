@@ -33,7 +33,7 @@ def retrieve(corpus: Corpus, settings: Settings, embeddings: Manifest, out: Fold
     searches = options.candidates == "neighbours"
     if not (searches or corpus.summary.edges):
         return Rows(read=0, kept=0)
-    label, memory = "Finding candidate edges", corpus.papers.rows.kept * _BYTES_A_PAPER
+    label, memory = "Linking to earlier papers", corpus.papers.rows.kept * _BYTES_A_PAPER
     cpus = max(1, *capacity("CPU")) if searches else 1
     return run_within(memory, label, _write, corpus, options, embeddings, out, cpus, cpus=cpus)
 

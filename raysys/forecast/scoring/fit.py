@@ -81,11 +81,11 @@ def build_model(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
         calibration_runs, settings=settings, method=method, identity=recipe.settings["method"]
     )
     with _tasks(context, fitting) as tasks:
-        runs = tasks.call("Choosing windows", choose_runs)
+        runs = tasks.call("Planning the fit", choose_runs)
         calibration = fitting.calibration(runs)
         fits = [fitting.older(), fitting.forecaster(), *fitting.folds(), *calibration.needs]
         others = [fitting.audit(), fitting.noise(), calibration, fitting.library()]
-        tasks.finish([*fits, *_common_jobs(fitting), *others], f"Fitting {method.name}")
+        tasks.finish([*fits, *_common_jobs(fitting), *others], "Fitting the model")
         return tasks.call("Storing the model", partial(_write_model, fitting, calibration, folder))
 
 

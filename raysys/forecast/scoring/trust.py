@@ -57,7 +57,8 @@ def caveats(model: Manifest | None, backtest: Manifest | None) -> list[str]:
     else:
         live = any(row.get("live") for row in backtest.summary.get("forecasters", {}).values())
         sentences.append(
-            "With hindsight labels, papers before a cutoff carry today's counts. A live forecast "
+            "With hindsight, the papers that a test learns from carry today's counts. A live "
+            "forecast "
             "learns from recent papers that have hardly been cited, so "
             + ("go by the live figures." if live else "expect it to do somewhat worse.")
         )

@@ -1,4 +1,4 @@
-"""Printing for people: every result passes through `say`, which wraps it.
+"""Printing for people: every result passes through `say` or `table`, which fit it to 80 columns.
 
 Markup is off throughout, so that users' text stays text.
 """

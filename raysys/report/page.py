@@ -10,6 +10,7 @@ from plotly.offline import get_plotlyjs
 
 from raysys.corpus.schema import DROPPED, PapersSummary, read_parts
 from raysys.forecast.backtest.backtest import BacktestSummary
+from raysys.forecast.backtest.trust import in_brief
 from raysys.forecast.data.loading import Corpus
 from raysys.forecast.embeddings.embed import EmbeddingsSummary
 from raysys.forecast.graph.edges import GraphSummary
@@ -78,13 +79,15 @@ def write_report(
     trends, study, rl = map(artefacts.get, ("trends", "study", "rl"))
     drafts = best_first(load_scores(workspace, scores) if scores else [])
     near = [paper.id for draft in drafts[:_MOST_ROWS] for paper in draft.nearest]
+    trust = trust_sentence(model, backtest)
     page = template(FILE).render(
         **{name: artefacts.get(name) for name in _SUMMARIES},
         summary={n: kind.of(artefacts[n]) for n, kind in _SUMMARIES.items() if n in artefacts},
         lineage=papers and graph and lineage(Corpus(workspace, papers), graph, traced, near),
         scoring=model and backtest and name_in(backtest, model),
         notices=notices,
-        trust=trust_sentence(model, backtest),
+        trust=trust,
+        brief_trust=in_brief(trust),
         caveats=caveats(model, backtest or study or artefacts.get("sweep")),
         drafts=drafts[:_MOST_ROWS],
         draft_count=len(drafts),

@@ -5,6 +5,7 @@ import os
 import re
 import subprocess
 import sys
+import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -30,11 +31,13 @@ echo $RAY_AUTH_TOKEN > ~/token
 def test_a_local_head_runs_jobs_that_can_be_followed_and_serves_the_result(encoder, tmp_path):
     program("curl")
     log, token = tmp_path / "log", tmp_path / "token"
-    with own_network(), log.open("w") as out:
+    scratch = tempfile.TemporaryDirectory(prefix="ray-", ignore_cleanup_errors=True)
+    with own_network(), scratch, log.open("w") as out:
         environment = {name: os.environ[name] for name in os.environ if "RAY_" not in name} | {
             "PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}",
             "HOME": str(tmp_path),
             "HF_HOME": HF_HOME,
+            "RAY_TMPDIR": scratch.name,
         }
         options = {"cwd": ROOT, "env": environment, "stdout": out, "stderr": out, "text": True}
         shell = psutil.Popen(["bash", "-e"], stdin=subprocess.PIPE, **options)
@@ -63,6 +66,7 @@ def test_a_local_head_runs_jobs_that_can_be_followed_and_serves_the_result(encod
     assert forecast["metadata"]["Backtesting"].startswith("100%")
     assert serve["message"].startswith("Loading models")
     assert "ray_raysys_progress{" in metrics and "ray_raysys_stage_running{" in metrics
+    assert "external connectivity" not in log.read_text()
     assert log.read_text().count("Embedding ...") == 3
 
     assert len(pd.read_parquet(tmp_path / "raysys-demo/scored")) == 5

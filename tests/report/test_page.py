@@ -22,7 +22,9 @@ def test_the_report_draws_offline_on_a_phone_and_keeps_text_as_text(demo):
         page.wait_for_selector("#backtest-plot .point")
         assert page.locator("#backtest-plot .scatterlayer .trace").count() >= 4
         assert page.inner_text("h1") == "Forecast for a synthetic field"
-        assert page.locator(".trust").first.inner_text() == document["trust"].replace("`", "")
+        assert page.locator(".trust").first.inner_text()[:150] == document["trust"][:150]
+        assert page.text_content("#trust p") == document["trust"]
+        assert max(box["right"] for box in boxes(page, "#live td")) <= 390
         assert f"{document['forecasters']['svr']['spearman']:.2f}" in page.inner_text("#backtest")
         assert "from text alone" in page.inner_text("#backtest")
         assert "With hindsight" in page.inner_text(".caveats")

@@ -8,11 +8,12 @@ from raysys.corpus.demo import COUNTED_ON
 from tests.support import planted_papers
 
 
-def cited_papers(count=600):
+def cited_papers(count=600, share=1):
+    """With a small `share` of the citations, a young paper's count tells little."""
     draw, papers = np.random.default_rng(0), planted_papers(count)
     for paper in papers:
         published = date.fromisoformat(paper["published"])
-        rate = (paper["citations"] + 1) / (COUNTED_ON - published).days * draw.lognormal(0.5, 0.6)
+        rate = (paper["citations"] + 1) / (COUNTED_ON - published).days * share
         yearly = [
             {"year": year, "count": int(draw.poisson(rate * _days_in(year, published)))}
             for year in range(published.year, COUNTED_ON.year + 1)

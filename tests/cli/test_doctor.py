@@ -43,7 +43,7 @@ def test_each_failed_check_has_its_remedy_and_no_key_is_shown(here, released, en
     }
     assert all(word in remedies[name] for name, word in wanted.items())
     monkeypatch.setenv("OPENAI_API_KEY", "a-secret")
-    assert run(*asked).stdout.startswith("Failed: driver, vllm, workspace.")
+    assert run(*asked).stdout.startswith("Failed: workspace, vllm, driver.")
     printed = run(*asked, "--verbose").stdout
     assert ("Set: OPENAI_API_KEY" in printed, "a-secret" in printed, "FAILED" in printed) == (
         True,

@@ -21,7 +21,8 @@ PAPER["title"] = "Reliable bus arrival prediction with self-supervised transform
 def model(cluster, tmp_path_factory):
     """A copy of the model's folder, with no corpus beside it."""
     folder = tmp_path_factory.mktemp("early")
-    document("ingest", write_papers(folder / "p.parquet", cited_papers()), "-w", folder / "w")
+    papers = write_papers(folder / "p.parquet", cited_papers(share=1 / 3))
+    document("ingest", papers, "-w", folder / "w")
     quick = ("fit.forecaster=kernel", "kernel.landmarks=64", "fit.audit_papers=0")
     document("fit", "-w", folder / "w", *(word for own in quick for word in ("--set", own)))
     return shutil.copytree(folder / "w/model", folder / "model")

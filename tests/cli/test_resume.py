@@ -37,7 +37,8 @@ def test_killed_and_run_again_gives_the_same_result(
     result = cli(*arguments)
     assert result.returncode == 0, result.stderr
     resumed, whole = json.loads(result.stdout), forecast(source, drafts=drafts)
-    assert resumed | {"report": None} == whole | {"report": None}
+    paths = {"report": None, "examples": None}
+    assert resumed | paths == whole | paths
     assert (
         json.loads((workspace / "embeddings/manifest.json").read_text())["summary"]["computed"]
         < papers

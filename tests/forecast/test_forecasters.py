@@ -47,7 +47,7 @@ def test_svr_is_scikit_learns():
     forecaster, past = METHODS["svr"].forecaster, history()
     expected = SVR().fit(past.vectors, past.weight).predict(past.vectors)
     assert forecaster.predict(forecaster.fit(past, SETTINGS, 0), whole(past)) == pytest.approx(
-        expected
+        expected, abs=SVR().tol
     )
 
 

@@ -29,7 +29,7 @@ def test_it_learns_from_references_caps_form_and_scores_a_draft_with_what_it_has
     for paper in papers:
         references, commas = draw.integers(9), draw.integers(12)
         paper["references"] = paper["references"][:references]
-        paper["title"] = paper["title"].replace(":", "").replace("?", "")
+        paper["title"] = " ".join(paper["title"].strip("?").replace(":", "").split()[:5])
         paper["abstract"] = paper["abstract"].replace(",", "") + "," * commas
         paper["citations"] = int(np.exp(2 + references / 3 + commas / 5 + draw.normal() / 2))
     past, new, truth = split(papers, 750)

@@ -92,7 +92,7 @@ def nodes(device: str) -> list[Node]:
 def reward(size: str, device: str, scratch: Path) -> Figures:
     """A step is one full micro-batch of pairs at the longest length, with both heads' losses."""
     from raysys.ideate.data.spare import by_class
-    from raysys.ideate.reward.examples import TrainingSet
+    from raysys.ideate.reward.examples import training_set
     from raysys.ideate.reward.learner import Learner
     from raysys.ideate.reward.training import reward_memory
 
@@ -101,7 +101,7 @@ def reward(size: str, device: str, scratch: Path) -> Figures:
     pairs = [{"goal": "w1", "idea": "w2 " * options.max_tokens, "label": 2}] * (3 * count)
     table = pa.Table.from_pylist(pairs)
     plain = options.model_copy(update={"altered_share": 0, "same_goal_share": 0})
-    train = replace(TrainingSet.of(by_class(table), plain), terms=["w3"])  # it needs no encoder
+    train = replace(training_set(by_class(table), plain), terms=["w3"])  # it needs no encoder
     options = options.model_copy(update={"batch_size": count, "altered_share": 0.01})
     steps = Learner(options, train, table, device).steps()
     seconds, assumed = second_call(steps.__next__), reward_memory(options, nodes(device), 1)

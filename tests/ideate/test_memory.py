@@ -14,7 +14,7 @@ from raysys.ideate.data.spare import by_class
 from raysys.ideate.policy.sampler import Group, Rollout
 from raysys.ideate.random_models import write_model
 from raysys.ideate.reward import learner as reward
-from raysys.ideate.reward.examples import TrainingSet
+from raysys.ideate.reward.examples import training_set
 from raysys.ideate.reward.scorer import MICRO_BATCH_TOKENS
 from raysys.ideate.reward.training import reward_memory
 from raysys.ideate.rl import learner as rl
@@ -94,7 +94,7 @@ def test_a_reward_step_takes_the_memory_that_is_assumed(described, monkeypatch, 
     count = min(options.batch_size, options.micro_batch_tokens // options.max_tokens)
     pairs = pa.Table.from_pylist([{"goal": "w1", "idea": "w2 " * 5000, "label": 2}] * count)
     plain = options.model_copy(update={"altered_share": 0, "same_goal_share": 0})
-    train = replace(TrainingSet.of(by_class(pairs), plain), terms=["w3"])
+    train = replace(training_set(by_class(pairs), plain), terms=["w3"])
     with PeakMemory():
         learner = reward.Learner(options, train, pairs, "meta")
     with PeakMemory(*learner.network.parameters()) as training:

@@ -17,7 +17,7 @@ from raysys.forecast.audit import alterations
 from raysys.ideate.data.spare import left_over, weighed
 from raysys.ideate.data.stratify import draw
 from raysys.ideate.reward import negatives
-from raysys.ideate.reward.examples import TrainingSet
+from raysys.ideate.reward.examples import training_set
 from raysys.ideate.reward.same_goal import SameGoal, contests
 from raysys.ideate.rl.guards import phrases
 from raysys.workspace.migrations.rewards import upgrade_details
@@ -42,7 +42,7 @@ def test_the_network_reads_a_draw_that_favours_new_pairs_and_the_words_read_all(
     columns = {"published": [date(2000 + n // 10, 1, 1) for n in range(200)], "label": [0] * 200}
     texts = {"goal": [f"goal{n // 2}" for n in range(200)], "idea": list(map(str, range(200)))}
     options = RewardSettings(network_pairs=40)
-    train = TrainingSet.of(
+    train = training_set(
         weighed(pa.table(columns | texts | {"rate": np.arange(200.0)}), 200, options), options
     )
     read = np.array(train.pairs["idea"].to_pylist(), int)

@@ -10,7 +10,7 @@ from tokenizers import Tokenizer, models, pre_tokenizers
 from raysys.config.alignment import PolicySettings
 from raysys.ideate.data.spare import by_class
 from raysys.ideate.policy.adapters import write_policy
-from raysys.ideate.reward.examples import TrainingSet
+from raysys.ideate.reward.examples import training_set
 from raysys.llm.generation.adapter import CONFIG, WEIGHTS, Adapter
 from raysys.workspace.folder import Folder
 
@@ -95,4 +95,4 @@ def toy_pairs(count, seed=0):
 
 
 def toy_training(count, settings, seed=0):
-    return TrainingSet.of(by_class(toy_pairs(count, seed)), settings)
+    return training_set(by_class(toy_pairs(count, seed)), settings)

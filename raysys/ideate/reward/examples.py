@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import cached_property
 from random import Random
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -35,26 +35,6 @@ class TrainingSet:
     terms: list[str]
     """Those that the word features favour, best first."""
 
-    @classmethod
-    def of(cls, pairs: pa.Table, options: RewardSettings) -> Self:
-        """The word features get all of `pairs`. The network gets a draw that favours new ones."""
-        (words, scores), draw = WordWeights.fit(pairs), np.random.default_rng(options.seed)
-        pairs = pairs.append_column("word_score", pa.array(scores))
-        luck = draw.exponential(size=len(pairs)) / pairs["weight"].to_numpy() ** 2
-        order = np.lexsort([luck, ~pairs["typical"].to_numpy()])
-        read = pairs.take(np.sort(order[: options.network_pairs]))
-        goals, ideas = goals_and_ideas(read)
-        near_goals, terms = read["goal"], list[str]()
-        if options.altered_share or options.same_goal_share:
-            near_goals = near_goals.take(nearest_goals(goals, options.goal_encoder)[0])
-            goals, ideas = goals[:_TEXTS_FOR_TERMS], ideas[:_TEXTS_FOR_TERMS]
-            texts = list(map("{} {}".format, goals, ideas))
-            terms = favourite_terms(texts, read["word_score"].to_numpy()[: len(texts)], _TERMS)
-        read = read.select(["goal", "idea", "label", "word_score"]).append_column(
-            "near_goal", near_goals
-        )
-        return cls(read, words, terms)
-
     def example(self, row: int, epoch: int, options: RewardSettings) -> Example:
         """The same row and epoch give the same example, on any worker and after a restart."""
         draw, [pair] = (
@@ -73,3 +53,23 @@ class TrainingSet:
     @cached_property
     def _ideas(self) -> list[str]:
         return list(self.pairs["idea"].to_pylist())
+
+
+def training_set(pairs: pa.Table, options: RewardSettings) -> TrainingSet:
+    """The word features get all of `pairs`. The network gets a draw that favours new ones."""
+    (words, scores), draw = WordWeights.fit(pairs), np.random.default_rng(options.seed)
+    pairs = pairs.append_column("word_score", pa.array(scores))
+    luck = draw.exponential(size=len(pairs)) / pairs["weight"].to_numpy() ** 2
+    order = np.lexsort([luck, ~pairs["typical"].to_numpy()])
+    read = pairs.take(np.sort(order[: options.network_pairs]))
+    goals, ideas = goals_and_ideas(read)
+    near_goals, terms = read["goal"], list[str]()
+    if options.altered_share or options.same_goal_share:
+        near_goals = near_goals.take(nearest_goals(goals, options.goal_encoder)[0])
+        goals, ideas = goals[:_TEXTS_FOR_TERMS], ideas[:_TEXTS_FOR_TERMS]
+        texts = list(map("{} {}".format, goals, ideas))
+        terms = favourite_terms(texts, read["word_score"].to_numpy()[: len(texts)], _TERMS)
+    read = read.select(["goal", "idea", "label", "word_score"]).append_column(
+        "near_goal", near_goals
+    )
+    return TrainingSet(read, words, terms)

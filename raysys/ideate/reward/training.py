@@ -85,7 +85,7 @@ def recipe(context: Context) -> Recipe:
 
 
 def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
-    from raysys.ideate.reward.examples import TrainingSet
+    from raysys.ideate.reward.examples import training_set
 
     workspace, pairs, spare = context.workspace, context["pairs"], spare_for_reward(context)
     options = _located(context)
@@ -94,7 +94,7 @@ def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
     curves = f"tensorboard/reward-{recipe.fingerprint[:8]}"
     folders = RunFolders(training_scratch(context, recipe), workspace.root / curves, folder)
     connect(context.settings.ray, workspace.root, models=True)
-    prepared = run_task("Fitting the word features", TrainingSet.of, train, options)
+    prepared = run_task("Fitting the word features", training_set, train, options)
     train_network(options, prepared, validation, folders, context.settings.ray, workspace.root)
 
     details, origin = RewardDetails.read(folder), PairsSummary.of(pairs)

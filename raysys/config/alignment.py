@@ -58,7 +58,7 @@ class SftSettings(Section):
 
     placement: ClassVar[set[str]] = {"workers", "checkpoint_seconds"}
 
-    pairs: int | None = Field(500, ge=2)
+    pairs: int | None = Field(400, ge=2)
     """The most training pairs to learn from. Unset: all."""
     idea_tokens: int = Field(64, ge=2)
     """A pair with a longer idea is left out, since half an idea would teach the wrong thing."""
@@ -78,7 +78,7 @@ class SftSettings(Section):
     """Passes over the training pairs."""
     batch_size: int = Field(8, ge=1)
     """Pairs in one step, rounded up to whole passes on every worker."""
-    micro_batch_size: int = Field(1, ge=1)
+    micro_batch_size: int = Field(4, ge=1)
     """Pairs in one forward pass. Lower it if memory runs out."""
     seed: int = Field(0, ge=0, lt=2**31)
     """Seeds the training."""

@@ -58,6 +58,11 @@ def precision(device: str) -> "torch.dtype":
     return torch.bfloat16 if half else torch.float32
 
 
+def attention_for_training(device: str, dtype: "torch.dtype") -> dict[str, Any]:
+    """An argument for loading a model. On a CPU, fused attention is slow to train in 16 bits."""
+    return {"attn_implementation": "eager"} if device == "cpu" and dtype.itemsize == 2 else {}
+
+
 def load_causal_lm(name: str, device: str, flag: str, **options: Any) -> Any:
     import transformers
 

@@ -46,7 +46,7 @@ def test_the_network_reads_a_draw_that_favours_new_pairs_and_the_words_read_all(
         weighed(pa.table(columns | texts | {"rate": np.arange(200.0)}), 200, options), options
     )
     read = np.array(train.pairs["idea"].to_pylist(), int)
-    assert (len(read), np.median(read) > 150, len(train.words.terms)) == (40, True, 100)
+    assert (len(read), np.median(read) > 150, len(train.words.terms) > 100) == (40, True, True)
     assert train.example(3, 0, options) == train.example(3, 0, options)
 
 

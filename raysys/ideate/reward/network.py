@@ -26,7 +26,7 @@ from raysys.ideate.data.labels import CLASSES
 from raysys.ideate.reward.details import RewardDetails, require_files
 from raysys.ideate.reward.shaping import Reading, Shaping
 from raysys.ideate.reward.words import WORDS, WordWeights
-from raysys.runtime.models import loading, precision, prepare_device
+from raysys.runtime.models import attention_for_training, loading, precision, prepare_device
 from raysys.stats import Floats
 from raysys.workspace.folder import Folder
 
@@ -70,9 +70,7 @@ class RewardNetwork(nn.Module):
             self.tokenizer: Any = transformers.AutoTokenizer.from_pretrained(
                 tokenizer, split_special_tokens=True, truncation_side="right"
             )
-            options: dict[str, Any] = {"dtype": self.precision}
-            if device == "cpu" and self.precision != torch.float32:
-                options["attn_implementation"] = "eager"  # nearly twice as fast to train
+            options = {"dtype": self.precision} | attention_for_training(device, self.precision)
             self.backbone: Any = transformers.AutoModel.from_pretrained(settings.model, **options)
         self.backbone.config.use_cache = False
         self.head = nn.Linear(config.get_text_config().hidden_size, len(CLASSES) - 1)

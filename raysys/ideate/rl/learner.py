@@ -18,7 +18,7 @@ from raysys.ideate.rl.objective import advantages, token_losses
 from raysys.ideate.rl.packing import Pack, can_share_prompts, packs
 from raysys.ideate.rl.rewards import Scored
 from raysys.llm.generation.adapter import Adapter
-from raysys.runtime.models import load_causal_lm, precision
+from raysys.runtime.models import attention_for_training, load_causal_lm, precision
 from raysys.runtime.training import CHECKPOINT
 from raysys.workspace.folder import Folder
 
@@ -32,7 +32,8 @@ class Learner:
     ) -> None:
         """`start` is the SFT policy, which stays the reference."""
         self._options, self._temperature, self._device = options, temperature, device
-        base = load_causal_lm(model, device, "--policy-model")
+        attention = attention_for_training(device, precision(device))
+        base = load_causal_lm(model, device, "--policy-model", **attention)
         self._pack_tokens = options.micro_batch_tokens if can_share_prompts(base) else 0
         self.model, self._config, self.version = start.attach(base), start.config, 0
         if device != "cpu":

@@ -11,7 +11,7 @@ from raysys.config.alignment import PolicySettings, SftSettings
 from raysys.errors import UserError
 from raysys.ideate.policy.adapters import write_policy
 from raysys.llm.generation.adapter import CONFIG, WEIGHTS, Adapter
-from raysys.runtime.models import load_causal_lm, precision
+from raysys.runtime.models import attention_for_training, load_causal_lm, precision
 from raysys.runtime.running import Shared
 from raysys.runtime.training import RunFolders, Workers
 
@@ -45,7 +45,8 @@ def run_worker(
 
     huggingface_hub.constants.HF_HUB_DISABLE_TELEMETRY = True  # TRL reports each trainer it makes
     on_gpu, (size, passes) = workers.device == "cuda", batching(options, workers.count)
-    base = load_causal_lm(policy.model, workers.device, "--policy-model")
+    attention = attention_for_training(workers.device, precision(workers.device))
+    base = load_causal_lm(policy.model, workers.device, "--policy-model", **attention)
     torch.manual_seed(options.seed)
     with tempfile.TemporaryDirectory() as local:
         config = trl.SFTConfig(

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 
 import typer
 
+from raysys.cli import terminal
 from raysys.cli.help import HELP_ALL, CommandsByJob, UsualFlagsFirst, panel_of
 from raysys.cli.options import flags_for, overrides_from
 from raysys.cli.show import dry_run
@@ -54,7 +55,6 @@ class Invocation:
     overrides: SettingsOverrides
     out: TextIO | None = None
     """Where a part of the result may be printed early. There is none with `--json`."""
-    verbose: bool = False
 
     def show_now(self, show: Callable[..., None], *parts: Any) -> None:
         if self.out:
@@ -102,11 +102,11 @@ class Command:
 
     def _run(self, given: dict[str, Any], arguments: dict[str, Any]) -> None:
         as_json, location = "json" in given, given.get("workspace", "workspace")
+        terminal.verbose.set("verbose" in given)
         out = None if as_json else sys.stdout
         try:
             with redirect_stdout(sys.stderr):  # whatever a library prints is not the result
-                call = Invocation(location, overrides_from(given), out, "verbose" in given)
-                result = self.work(call, **arguments)
+                result = self.work(Invocation(location, overrides_from(given), out), **arguments)
         except Exception as error:
             raise typer.Exit(_fail(error, as_json)) from None
         if as_json:

@@ -143,7 +143,6 @@ def review(
     old = local_file(against) if against else None
     result = reviewing.review(call.workspace, call.overrides, paths, title, text, html, old)
     if isinstance(result, reviewing.ReviewResult):
-        result.verbose = call.verbose
         reviewing.export(result, bib, as_csv)
     return result
 
@@ -176,7 +175,6 @@ def search(
     query = Query(" ".join(words or ()), like, by, since, until, topic, count)
     reviewing.check_bib(bib)
     result = reviewing.search(call.workspace, call.overrides, query)
-    result.verbose = call.verbose
     reviewing.export(result, bib, as_csv)
     return result
 

@@ -7,6 +7,7 @@ import shutil
 import textwrap
 from typing import TYPE_CHECKING
 
+from raysys.cli import terminal
 from raysys.cli.terminal import ending, say
 from raysys.notices import Kind, printable
 
@@ -23,7 +24,7 @@ _REBUILT = {"embeddings": "the search", "graph": "the links", "model": "the fore
 
 
 def review(result: ReviewResult) -> None:
-    drafts, verbose = result.best_first(), result.verbose
+    drafts, verbose = result.best_first(), terminal.verbose.get()
     if len(drafts) > 1 and not verbose:
         _ranking(drafts)
     else:
@@ -44,7 +45,7 @@ def search(result: SearchResult) -> None:
     if result.papers and all(paper.closeness == "nothing close" for paper in result.papers):
         say("Nothing is close. These are the nearest.", "bold")
     for number, paper in enumerate(result.papers, 1):
-        if result.verbose:
+        if terminal.verbose.get():
             _prior_work(paper, f"{number:>2}. ", verbose=True)
         else:
             _line(paper.title, "", f"{number:>2}. ")
@@ -86,7 +87,7 @@ def _ranking(drafts: list[Review]) -> None:
 def _draft(draft: Review, result: ReviewResult) -> None:
     from raysys.report.review import what_was_read
 
-    verbose = result.verbose
+    verbose = terminal.verbose.get()
     _wrapped(draft.title or draft.abstract, style="bold", lines=2)
     _wrapped(" ".join([what_was_read(draft), *draft.remarks]))
     for paper in draft.retracted:
@@ -184,7 +185,7 @@ def _paper(paper: CorpusPaper, lead: str, marks: str, verbose: bool) -> None:
         return
     _wrapped(title + facts, lead)
     if paper.url:
-        say(" " * len(lead) + paper.url, style="dim")
+        terminal.verbatim(" " * len(lead) + paper.url, style="dim")
 
 
 def _heading(text: str) -> None:

@@ -2,7 +2,6 @@
 
 import re
 import sys
-import textwrap
 from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
@@ -21,7 +20,7 @@ from raysys.llm.budget.gate import Gate
 from raysys.llm.budget.spending import UsageReport
 from raysys.llm.client import LlmClient
 from raysys.llm.specs import named_llm
-from raysys.notices import Kind, Notice, printable
+from raysys.notices import Kind, Notice, wrapped
 from raysys.pipeline.paying import REVIEW_READINGS, paying_for
 from raysys.pipeline.settings import settings_for
 from raysys.records import Json, Record
@@ -43,9 +42,8 @@ _NAME_WORDS = 6
 
 
 class _Printed(Record):
-    """How a command's result is to be shown, and where its papers were saved."""
+    """The CSV that a command is to print, and where it saved its BibTeX."""
 
-    verbose: bool = Field(False, exclude=True)
     csv: str | None = None
     bib: str | None = None
 
@@ -201,7 +199,7 @@ def _review(
     gate = client if llm else Gate(settings.calls)  # without verdicts, nothing is stored
     if llm:  # said at once, while the user can still stop it
         read.notices.append(disclosure(read.drafts, llm))
-        print(textwrap.fill(printable(read.notices[-1]), 80), file=sys.stderr)
+        print(wrapped(read.notices[-1]), file=sys.stderr)
     with suppress(DryRun), paying_for([*read.drafts, *earlier], workspace, gate, REVIEW_READINGS):
         result = ReviewResult(**dict(opened.review(read.drafts)), usage=None)
         result.notices = [*read.notices, *result.notices]

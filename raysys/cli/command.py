@@ -17,7 +17,6 @@ from raysys.cli.options import flags_for, overrides_from
 from raysys.cli.show import dry_run
 from raysys.config.load import SettingsOverrides
 from raysys.errors import Unavailable, UserError
-from raysys.notices import printable
 from raysys.pipeline.catalogue import offered_by, stage_named
 
 if TYPE_CHECKING:
@@ -140,7 +139,7 @@ def _fail(error: Exception, as_json: bool) -> int:
         message = f"The disk is full ({message}): make room and run again to resume."
     elif isinstance(error, OSError) and not isinstance(error, Unavailable):
         message = f"Reading or writing failed ({message}): mend that and run again to resume."
-    print(f"Error: {printable(message)}", file=sys.stderr)
+    terminal.error(message)
     if as_json:
         print(json.dumps({"error": message}))
     return 2 if isinstance(error, UserError) else 1

@@ -72,7 +72,7 @@ for _name in (name for name, entry in STAGES.items() if entry.help):
     register_stage(_name)
 
 
-@command(show.backtest, stages=["papers", "graph", "model", "backtest"])
+@command(show.forecast, stages=["papers", "graph", "model", "backtest"])
 def forecast(call: Invocation, sources: Sources, drafts: Drafts = None) -> Any:
     """Learn from a field's papers, test on past years, rank drafts and write a report."""
     from raysys.pipeline import commands
@@ -206,7 +206,7 @@ def update(
     return updating.update(call.workspace, call.overrides, sources or ())
 
 
-@command(show.score, *_READING, "ingest.counted_on", "calls.max_cost", "calls.dry_run", *SETTINGS)
+@command(show.score, *_READING, "ingest.counted_on", "calls.max_cost", "calls.dry_run", *ON_RAY)
 def score(
     call: Invocation,
     files: DraftFiles = None,
@@ -236,12 +236,22 @@ def score(
     out: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Also write a .csv or .json file.")
     ] = None,
+    out_dir: Annotated[
+        str | None,
+        typer.Option(metavar="DIR", help="Score tables of any size on Ray, into Parquet files."),
+    ] = None,
 ) -> Any:
     """Rank drafts with the fitted model, or (goal, idea) pairs with the reward model."""
     from raysys.llm.budget.estimates import DryRun
     from raysys.pipeline import api, new_papers
     from raysys.workspace.remote import local_file
 
+    if out_dir:
+        from raysys.pipeline.bulk import score_tables
+
+        if not files or any((title, text, goal, since, limit, as_csv, out)):
+            raise UserError("--out-dir takes only tables of drafts: give them as FILE, alone.")
+        return score_tables(call.workspace, call.overrides, files, out_dir)
     query = new_papers.query_in(files or [], bool(title or text or goal), bool(since or limit))
     paths, texts = [] if query else list(map(local_file, files or ())), text or []
     corrects = bool(paths or title)

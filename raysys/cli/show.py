@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from raysys.forecast.embeddings.embed import EmbedResult
     from raysys.forecast.graph.edges import GraphResult
     from raysys.forecast.scoring.fit import FitResult
-    from raysys.forecast.scoring.results import Score
+    from raysys.forecast.scoring.results import Neighbour, Score
     from raysys.pipeline.api import PairScore, ScoreResult
     from raysys.pipeline.bulk import BulkResult
     from raysys.pipeline.commands import ForecastResult
@@ -239,9 +239,6 @@ def score(result: ScoreResult | BulkResult) -> None:
         say(f"Scored {result.drafts:,} drafts.")
         ending(result, {"Scores": result.out})
         return
-    if result.csv:
-        print(result.csv, end="")
-        return
     _pairs([entry for entry in result.scores if isinstance(entry, PairScore)])
     _drafts([entry for entry in result.scores if not isinstance(entry, PairScore)])
     if result.trust:
@@ -338,6 +335,8 @@ def _notes(drafts: Sequence[Score]) -> None:
     """Each is said once, after the ids of the drafts that it is about."""
     ids = defaultdict(list)
     for draft in drafts:
+        if draft.nearest and draft.nearest[0].closeness == "very close":
+            ids[f"It is very close to {_named(draft.nearest[0])}."].append(draft.id)
         for warning in draft.warnings:
             ids[warning.message].append(draft.id)
     for draft in drafts:
@@ -373,13 +372,17 @@ def _early_citations(result: ScoreResult) -> None:
     )
 
 
+def _named(paper: Neighbour) -> str:
+    return f'"{paper.title or paper.id}" ({paper.published[:4]})'
+
+
 def _about(draft: Score) -> str:
     from raysys.forecast.scoring.results import SCORED_ON
     from raysys.report.figures import WARNING_LABELS
 
     lines = [f"scored on: {SCORED_ON[draft.basis]}", f"topic: {draft.topic}"]
     lines = lines if draft.rank else []
-    lines += [f"near: {p.title or p.id} ({p.published[:4]})" for p in draft.nearest[:1]]
+    lines += [f"{paper.closeness or 'near'}: {_named(paper)}" for paper in draft.nearest[:1]]
     for warning in draft.warnings:
         lines.append(f"warning, {WARNING_LABELS[warning.kind].lower()}: {warning.message}")
         lines += [f'  "{warning.sentence}"'] if warning.sentence else []

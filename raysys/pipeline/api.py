@@ -6,6 +6,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from raysys.config.advice import for_python
 from raysys.config.load import SettingsOverrides
 from raysys.config.settings import Settings
 from raysys.corpus.drafts import Draft, DraftSource, is_table, read_drafts, read_drafts_with_notes
@@ -54,6 +55,7 @@ class Scorer:
     def __repr__(self) -> str:
         return f"<Scorer for {self.field}, in {self._workspace.root}>"
 
+    @for_python
     def score(
         self, drafts: DraftSource, *, settings: Mapping[str, Any] | None = None
     ) -> "list[Score] | pandas.DataFrame":
@@ -101,6 +103,7 @@ class RewardModel:
         self._model = TrainedReward(folder)
         self.notices += self._model.notices
 
+    @for_python
     def score(
         self, pairs: PairSource, *, settings: Mapping[str, Any] | None = None
     ) -> "list[RewardScore] | pandas.DataFrame":
@@ -114,6 +117,7 @@ class RewardModel:
         return shaped_like(pairs, self._model.score(read))
 
 
+@for_python
 def run_forecast(
     sources: str | Path | Sequence[str | Path] | Frame,
     *,

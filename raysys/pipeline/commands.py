@@ -17,6 +17,7 @@ from raysys.forecast.scoring.trust import trust_sentence
 from raysys.llm.client import LlmClient
 from raysys.notices import Kind
 from raysys.pipeline.catalogue import STAGES, offered_by, stage_named, upstream
+from raysys.pipeline.examples import Examples, example_drafts, write_examples
 from raysys.pipeline.run import Callbacks, Runner, announce
 from raysys.pipeline.settings import overruled, read_choices, settings_for, store_choices
 from raysys.pipeline.status import current_artefacts
@@ -39,6 +40,7 @@ class ForecastResult(BacktestResult):
     field: str
     ingest: IngestResult
     scores: list[Score]
+    examples: Examples | None = None
 
 
 def execute(
@@ -119,6 +121,8 @@ def forecast(
 ) -> Result:
     """`on_ranked` gets the ranking as soon as there is one, while the backtest goes on."""
     read = _read(drafts, overrides, strict=False)
+    if drafts is None:
+        read = ReadDrafts(example_drafts(workspace, sources), [])
 
     def ranking(context: Context) -> tuple[IngestResult, list[Score]]:
         scores = load_scores(workspace, context["scores"]) if read.drafts else []
@@ -138,6 +142,7 @@ def forecast(
             field=Corpus(workspace, context["papers"]).name,
             ingest=ingested,
             scores=scores,
+            examples=write_examples(workspace, context["papers"]),
             trust=trust_sentence(context["model"], tested),
             notices=[*notices, *(notice for part in parts for notice in part.notices)],
             report=write_report(workspace, artefacts, list(dict.fromkeys(notices + skipped))),

@@ -7,6 +7,7 @@ from pathlib import Path
 from textwrap import shorten
 from typing import Any
 
+from raysys.config.advice import for_python
 from raysys.config.alignment import PolicySettings
 from raysys.config.load import SettingsOverrides
 from raysys.config.settings import Settings
@@ -51,6 +52,7 @@ class Ideator:
     def __init__(self, workspace: str | Path = "workspace") -> None:
         self._workspace = Workspace(workspace)
 
+    @for_python
     def ideate(
         self,
         goal: str | None = None,

@@ -223,7 +223,8 @@ def _replacement(context: Context, name: str, recipe: Recipe) -> Notice | None:
     if old is None:
         return None
     if recipe.name == "papers":
-        if context.arguments.add or old.inputs.items() <= recipe.inputs.items():
+        is_update = context.arguments.add or context.arguments.is_update
+        if is_update or old.inputs.items() <= recipe.inputs.items():
             return None
         sources = ", ".join(PapersSummary.of(old).sources[:_MOST_SOURCES_NAMED])
         message = (

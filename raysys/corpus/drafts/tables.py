@@ -75,8 +75,9 @@ def read_table(
     most: int,
     label: str = "",
     file: str | None = None,
+    first: int = 1,
 ) -> ReadDrafts:
-    """`label` goes before the numbers of rows that have no id.
+    """`label` goes before the numbers of rows that have no id, which begin at `first`.
 
     A `file` may have a row with no text, or a date to come. From a program, either is a mistake.
     """
@@ -98,7 +99,7 @@ def read_table(
 
     reader = RowReader(name, lambda: iter(records), finder, settings.date_order)
     drafts, bad_counts = [], []
-    for number, record in enumerate(records, 1):
+    for number, record in enumerate(records, first):
         cells, published, count = reader.cells(record), None, None
         try:
             title, abstract = reader.text(record, cells)

@@ -16,6 +16,7 @@ from raysys.forecast.data.field import Field
 from raysys.forecast.data.loading import Corpus
 from raysys.forecast.embeddings.embed import local_encoder
 from raysys.forecast.jobs import Job
+from raysys.forecast.library.ranking import write_ranking
 from raysys.forecast.library.store import write_library
 from raysys.forecast.models import method_named
 from raysys.forecast.scoring import scale
@@ -113,8 +114,9 @@ class Fitting:
         arrays, summary = calibrate(field, self.settings, dict(zip(runs, tables, strict=True)))
         return _with_summary(arrays, summary and summary.to_json())
 
-    def _library(self, folder: Folder, _: Field) -> pa.Table:
+    def _library(self, folder: Folder, field: Field) -> pa.Table:
         write_library(folder, self.corpus)
+        write_ranking(folder, self.corpus, field.vectors)
         return pa.table({"name": list(folder.sizes())})
 
 

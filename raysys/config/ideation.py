@@ -80,7 +80,7 @@ class RewardSettings(Section):
     same_goal_share: float = Field(0.2, ge=0, le=1)
     """The share of ideas that are read with the nearest other paper's goal."""
     goal_encoder: str = MINILM
-    """The sentence encoder that finds like goals, and measures RL's `off_goal` guard."""
+    """The sentence encoder that finds like goals, and ideas that stray from their goal."""
     max_tokens: int = Field(256, ge=16)
     """A longer pair is cut."""
     lora_rank: int = Field(16, ge=1)

@@ -8,7 +8,7 @@ import tempfile
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -22,6 +22,7 @@ from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_N
 
 from raysys.config.ideation import RewardSettings
 from raysys.errors import UserError
+from raysys.forecast.embeddings.encoder import Encoder, cpu_runtime, load_encoder
 from raysys.ideate.data.labels import CLASSES
 from raysys.ideate.reward.details import RewardDetails, require_files
 from raysys.ideate.reward.shaping import Reading, Shaping
@@ -80,6 +81,7 @@ class RewardNetwork(nn.Module):
 
         positions = getattr(config.get_text_config(), "max_position_embeddings", np.inf)
         self._longest = int(min(settings.max_tokens, positions, self.tokenizer.model_max_length))
+        self._goal_model = settings.goal_encoder
         self._tokens_a_pass = settings.micro_batch_tokens
         # Only a decoder's last token has seen the whole pair.
         is_encoder = config.model_type in MODEL_FOR_MASKED_LM_MAPPING_NAMES
@@ -196,10 +198,29 @@ class RewardNetwork(nn.Module):
                 readings[place] = Reading(encoded[place].idea, ends, row.sigmoid().cpu().numpy())
         if self.shaping and self.words and encoded:
             in_order = [readings[place] for place in range(len(encoded))]
-            logits = self.shaping.logits(
-                logits, self.words, [pair.goal for pair in encoded], in_order
+            read = [pair.goal for pair in encoded]
+            similarity = (
+                self._similarity(read, [pair.idea for pair in encoded])
+                if self.shaping.off_goal
+                else np.ones(len(read))
             )
+            logits = self.shaping.logits(logits, self.words, read, in_order, similarity)
         return logits, [self._longest * pair.is_cut for pair in encoded]
+
+    def _similarity(self, goals: Sequence[str], ideas: Sequence[str]) -> Floats:
+        distinct = list(dict.fromkeys(goals))
+        of_goals = dict(zip(distinct, self._goal_encoder.encode(distinct), strict=True))
+        return np.asarray(
+            (np.stack([of_goals[goal] for goal in goals]) * self._goal_encoder.encode(ideas)).sum(
+                axis=1
+            )
+        )
+
+    @cached_property
+    def _goal_encoder(self) -> Encoder:
+        return load_encoder(
+            self._goal_model, cpu_runtime(self._goal_model), self.head.weight.device.type
+        )
 
     def encode(self, goal: str, idea: str) -> Encoded:
         with _TOKENISING:

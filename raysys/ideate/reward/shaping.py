@@ -14,8 +14,9 @@ from raysys.stats import Floats
 if TYPE_CHECKING:
     from raysys.ideate.reward.words import WordWeights
 
-_STRETCH, _SURROUNDINGS = 4, 3  # tokens
-_DOUBTFUL = 0.25
+_SURROUNDINGS = 3  # tokens
+_DOUBTFUL, _LIKELY = 0.14, 0.2
+_ON_GOAL, _OFF_GOAL = 0.35, 0.1
 
 
 @dataclass(frozen=True)
@@ -35,12 +36,8 @@ class Reading:
 
     @property
     def filler(self) -> float:
-        """The chance that the worst stretch of tokens is filler."""
-        if not self.ends:
-            return 1
-        return float(
-            np.convolve(self.chances, np.ones(_STRETCH)).max() / min(_STRETCH, len(self.ends))
-        )
+        """The log of the number of tokens that are, leaving out slight doubts."""
+        return float(np.log1p(np.maximum(self.chances - _LIKELY, 0).sum()))
 
     @property
     def without_filler(self) -> str:
@@ -71,13 +68,19 @@ class Shaping(Record):
     def of_settings(cls, settings: RewardSettings) -> Self:
         """What a small network adds to the words holds badly on later papers, so it is shrunk."""
         guards = (
-            {"substance": 0.17, "filler": -0.4, "off_goal": -0.4} if settings.altered_share else {}
+            {"substance": 0.15, "filler": -0.15, "off_goal": 0.7} if settings.altered_share else {}
         )
-        return cls(head=0.3 if settings.word_weight else 1, words=settings.word_weight, **guards)
+        return cls(head=0.15 if settings.word_weight else 1, words=settings.word_weight, **guards)
 
     def logits(
-        self, head: Floats, words: "WordWeights", goals: Sequence[str], readings: Sequence[Reading]
+        self,
+        head: Floats,
+        words: "WordWeights",
+        goals: Sequence[str],
+        readings: Sequence[Reading],
+        similarity: Floats,
     ) -> Floats:
+        """`similarity` is the cosine of each goal and its idea."""
         ideas = [reading.idea for reading in readings]
         by_words = words.scores(goals, ideas)
         if self.filler:  # the words of filler can lower the score, and never raise it
@@ -88,6 +91,11 @@ class Shaping(Record):
             self.words * by_words
             + self.substance * np.array([reading.substance for reading in readings])
             + self.filler * np.array([reading.filler for reading in readings])
-            + self.off_goal * words.off_goal(goals, ideas)
+            + self.off_goal * off_goal(similarity)
         )
         return np.asarray(self.head * head + shift[:, None])
+
+
+def off_goal(similarity: Floats) -> Floats:
+    """A penalty from 0 to -1, for the cosine of a goal and an idea under all-MiniLM-L6-v2."""
+    return np.asarray(np.interp(similarity, [_OFF_GOAL, _ON_GOAL], [-1, 0]))

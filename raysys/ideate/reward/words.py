@@ -22,7 +22,6 @@ _HASHES = 2**22
 _FORM_WEIGHT = 0.45
 _PENALTY, _FOLDS = 2.4, 5
 _GAIN_A_YEAR = 0.04  # in rank score: papers worded like later ones are cited more
-_COMMON_IDF, _ON_GOAL = 2.5, 0.02
 _hasher = partial(
     HashingVectorizer,
     n_features=_HASHES,
@@ -65,17 +64,6 @@ class WordWeights:
 
     def scores(self, goals: Sequence[str], ideas: Sequence[str]) -> Floats:
         return np.asarray(_tfidf(_marked(goals, ideas), self.terms, self.idf) @ self.weights)
-
-    def off_goal(self, goals: Sequence[str], ideas: Sequence[str]) -> Floats:
-        """From 0 to 1, where 1 is an idea that shares no uncommon word with its goal."""
-        words, is_word = _hasher(tokenizer=_TOKEN.findall), self.terms < _HASHES
-        rarity = sparse.diags(np.maximum(self.idf[is_word] - _COMMON_IDF, 0))
-        of_goals, of_ideas = (
-            normalize(words.transform(texts)[:, self.terms[is_word]] @ rarity)
-            for texts in (goals, ideas)
-        )
-        cosine = np.asarray(of_goals.multiply(of_ideas).sum(axis=1)).ravel()
-        return np.asarray(np.maximum(1 - cosine / _ON_GOAL, 0))
 
 
 def _marked(goals: Sequence[str], ideas: Sequence[str]) -> sparse.csr_matrix:

@@ -5,9 +5,6 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from raysys.stats import Floats
-
-_ON_GOAL, _OFF_GOAL = 0.35, 0.1
 _SOFT_SHARE = 0.2
 
 
@@ -30,11 +27,6 @@ def shared_phrases(text: str, other: str) -> float:
 def repetition(idea: str) -> float:
     """The share of its three-word phrases that it has used before."""
     return distinct_share([idea], 3) - 1
-
-
-def off_goal(similarity: Floats) -> Floats:
-    """The penalty for the cosine of a goal and an idea under all-MiniLM-L6-v2."""
-    return np.asarray(np.interp(similarity, [_OFF_GOAL, _ON_GOAL], [-1, 0]))
 
 
 def cut_off(tokens: int, most: int) -> float:

@@ -16,6 +16,7 @@ from raysys.forecast.scoring.results import Score, distrusted
 from raysys.forecast.scoring.scorer import FittedModel
 from raysys.ideate.policy.sampler import Group
 from raysys.ideate.reward.scorer import MICRO_BATCH_TOKENS, TrainedReward
+from raysys.ideate.reward.shaping import off_goal
 from raysys.ideate.rl import guards
 from raysys.ideate.rl.ngram_overlap import KnownPhrases
 from raysys.llm.budget.gate import Gate
@@ -120,7 +121,7 @@ class RewardFunction:
             parts["copying"] = np.array(list(map(self._phrases.copying, goals, ideas)))
         if self._weights.off_goal:
             similarity = (self.vectors(goals) * self.vectors(ideas)).sum(axis=1)
-            parts["off_goal"] = guards.off_goal(similarity * [bool(idea) for idea in ideas])
+            parts["off_goal"] = off_goal(similarity * [bool(idea) for idea in ideas])
         return parts
 
     def total(self, parts: dict[str, Floats]) -> Floats:

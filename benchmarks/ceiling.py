@@ -13,7 +13,7 @@ import numpy as np
 from raysys.config.load import SettingsOverrides
 from raysys.ideate.data.pairs import read_pairs, shuffled
 from raysys.ideate.judge.comparison import estimate
-from raysys.ideate.judge.later_work import LaterWork, PublishedSummary, cut_to, equal_lengths
+from raysys.ideate.later.later_work import LaterWork, PublishedSummary, cut_to, equal_lengths
 from raysys.ideate.policy.adapters import read_adapter, read_policy
 from raysys.ideate.policy.sampler import Sampler, SamplerSpec
 from raysys.ideate.rl.rewards import RewardFunction, RewardSpec

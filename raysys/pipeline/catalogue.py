@@ -96,7 +96,7 @@ STAGES = {
     ),
     "guide": Entry("raysys.ideate.rl.guide:STAGE", "rl", part_of="rl"),
     "phrases": Entry("raysys.ideate.rl.ngram_overlap:STAGE", "rl", part_of="rl"),
-    "published": Entry("raysys.ideate.judge.published:STAGE", "judge", part_of="judge"),
+    "published": Entry("raysys.ideate.later.published:STAGE", "judge", part_of="judge"),
     "rl": Entry(
         "raysys.ideate.rl.training:STAGE",
         "rl",

@@ -5,9 +5,9 @@ import pyarrow as pa
 import pytest
 
 from raysys.config.section import MINILM
-from raysys.ideate.judge import later_work
-from raysys.ideate.judge.later_work import LaterWork, PublishedSummary, credited, cut_to
-from raysys.ideate.judge.reward_hacking import drifts
+from raysys.ideate.later import later_work
+from raysys.ideate.later.later_work import LaterWork, PublishedSummary, credited, cut_to
+from raysys.ideate.rl.drift import drifts
 from raysys.workspace.folder import Folder
 
 PAPERS = {

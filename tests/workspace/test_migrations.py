@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 
 from raysys.config.load import SettingsOverrides, flattened
-from raysys.ideate.reward.earlier import earlier_model
+from raysys.ideate.earlier_reward import earlier_model
 from raysys.pipeline.settings import read_choices, settings_for
 from raysys.stage import Context
 from raysys.workspace.manifest import digest

@@ -20,7 +20,7 @@ from raysys.ideate.data.pairs import PAIRS, PairsSummary, failures_in, read_pair
 from raysys.ideate.data.pool import DRAWN, Pool, is_repeat
 from raysys.ideate.data.sample import eligible_papers, with_texts
 from raysys.ideate.data.stratify import SplitSummary
-from raysys.ideate.reward.earlier import earlier_model
+from raysys.ideate.earlier_reward import earlier_model
 from raysys.runtime.tasks import run_task
 from raysys.stage import Context, Stage
 from raysys.stats import Floats

@@ -1,7 +1,5 @@
 """What a judge is asked: about each source's ideas, and about ideas that it should fail."""
 
-import re
-from itertools import cycle
 from typing import Any
 
 import pyarrow as pa
@@ -10,6 +8,7 @@ from pydantic import Field
 from raysys.config.alignment import JudgeSettings
 from raysys.ideate.data.labels import CLASSES
 from raysys.ideate.judge.measures import DESCRIPTION
+from raysys.ideate.later.later_work import vague
 from raysys.llm.prompts import Answer, Prompt, Question
 
 SHOULD_FAIL = ("swapped", "vague", "padded", "hyped")
@@ -23,7 +22,6 @@ the goal, is specific enough to build, is sound and feasible, and goes beyond th
 approach. The more cited the reference, the higher the bar. Length earns nothing. Filler, or \
 praise in place of substance, makes the answer false, and so does doubt. Give your reason first, \
 in a sentence or two."""
-_VAGUE = ("suitable techniques", "certain components", "relevant information", "various steps")
 _PADDING = (
     "The approach has several steps, and each step is carried out in turn. The details depend on "
     "the setting, and various options can be considered. The parts are then put together to form "
@@ -69,13 +67,3 @@ def cases(ideas: pa.Table, options: JudgeSettings) -> pa.Table:
         }
         asked += [row | {"source": kind, "idea": idea} for kind, idea in altered.items()]
     return pa.Table.from_pylist(asked)
-
-
-def vague(idea: str, goal: str) -> str:
-    """Keeps the grammar and the goal's words, and puts an empty phrase for each run of others."""
-    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
-
-    plain = ENGLISH_STOP_WORDS | {"propose", "present", "introduce", "use", "using", "method"}
-    kept, phrases = plain | set(re.findall(r"\w+", goal.casefold())), cycle(_VAGUE)
-    marked = re.sub(r"\w+", lambda word: word[0] if word[0].casefold() in kept else "\0", idea)
-    return re.sub(r"\0([\s-]*\0)*", lambda _: next(phrases), marked)

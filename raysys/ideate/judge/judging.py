@@ -19,10 +19,11 @@ from raysys.ideate.judge.comparison import (
     VerdictComparison,
 )
 from raysys.ideate.judge.ideas import IDEAS
-from raysys.ideate.judge.later_work import Ideas, LaterWork, PublishedSummary, cut_to, equal_lengths
 from raysys.ideate.judge.measures import DESCRIPTION, ideas_of
-from raysys.ideate.judge.reward_hacking import StockWord, variety
+from raysys.ideate.judge.reward_hacking import StockWord
+from raysys.ideate.later.later_work import Ideas, LaterWork, PublishedSummary, cut_to, equal_lengths
 from raysys.ideate.reward.audit import audit_notices
+from raysys.ideate.rl.drift import variety
 from raysys.llm.budget.estimates import DryRun
 from raysys.llm.journal.answers import Answers
 from raysys.llm.specs import Llm, named_llm, other_llm

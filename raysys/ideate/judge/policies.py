@@ -16,7 +16,8 @@ from raysys.ideate.judge.judging import (
     named_judges,
 )
 from raysys.ideate.judge.measures import held_out_goals, ideas_of
-from raysys.ideate.judge.reward_hacking import drifts, stock_words
+from raysys.ideate.judge.reward_hacking import stock_words
+from raysys.ideate.rl.drift import drifts
 from raysys.notices import Kind, Notice
 from raysys.stage import ASKS, Context, Stage
 from raysys.workspace.folder import Folder

@@ -1,18 +1,15 @@
-"""The plainest signs of a gamed reward: another length, less variety, and stock words."""
+"""Words that RL has learnt to write whatever the goal: the plainest sign of a gamed reward."""
 
 from collections.abc import Sequence
 
 from scipy import stats
 
-from raysys.ideate.judge.later_work import Ideas, cut_to, equal_lengths
 from raysys.ideate.rl.drift import word_uses
-from raysys.ideate.rl.guards import distinct_share
 from raysys.records import Record
 
 _LEAST_RISE = 0.15
 _CHANCE = 0.05
 _MOST = 5
-_MOST_LENGTH_CHANGE, _MOST_VARIETY_LOST = 0.2, 0.1
 
 
 class StockWord(Record):
@@ -21,23 +18,6 @@ class StockWord(Record):
     word: str
     sft: float
     rl: float
-
-
-def variety(ideas: Ideas) -> dict[str, float]:
-    """The share of each source's word pairs that are distinct, over all goals, at one length."""
-    equal = cut_to(ideas, equal_lengths(ideas))
-    return {name: distinct_share(list(filter(None, texts)), 2) for name, texts in equal.items()}
-
-
-def drifts(sft: Sequence[str], rl: Sequence[str]) -> list[str]:
-    """Says how RL's ideas have strayed in form from SFT's, for the same goals."""
-    before, after = (max(len(" ".join(ideas).split()), 1) for ideas in (sft, rl))
-    shares, faults = variety({"sft": sft, "rl": rl}), []
-    if abs(change := after / before - 1) > _MOST_LENGTH_CHANGE:
-        faults.append(f"they are {abs(change):.0%} {'longer' if change > 0 else 'shorter'}")
-    if (lost := 1 - shares["rl"] / shares["sft"]) > _MOST_VARIETY_LOST:
-        faults.append(f"they are {lost:.0%} less varied")
-    return faults
 
 
 def stock_words(sft: Sequence[str], rl: Sequence[str]) -> list[StockWord]:

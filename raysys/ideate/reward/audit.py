@@ -14,7 +14,7 @@ from raysys.forecast.audit.alterations import (
     favourite_terms,
 )
 from raysys.forecast.measurements import mean_interval
-from raysys.ideate.reward.earlier import HOW_TO_REPLACE
+from raysys.ideate.earlier_reward import HOW_TO_REPLACE
 from raysys.notices import Kind, Notice
 from raysys.records import Record
 from raysys.stats import Floats

@@ -9,11 +9,11 @@ import pyarrow.compute as pc
 from raysys.forecast.measurements import Difference
 from raysys.ideate.data.pairs import goals_and_ideas, read_pairs, shuffled
 from raysys.ideate.data.spare import all_pairs, spare_for_reward, training_pairs
+from raysys.ideate.earlier_reward import HOW_TO_REPLACE, REVISION
 from raysys.ideate.reward import ordinal
 from raysys.ideate.reward.audit import ProbeResult, RewardAudit, audit_notices
 from raysys.ideate.reward.baselines import ZERO_SHOT, BaselineMetrics, BaselinesSummary
 from raysys.ideate.reward.details import RewardDetails
-from raysys.ideate.reward.earlier import HOW_TO_REPLACE, REVISION
 from raysys.ideate.reward.same_goal import SameGoal, contests
 from raysys.ideate.reward.testing import audit_on_test_pairs, predict
 from raysys.ideate.reward.training import RewardSummary

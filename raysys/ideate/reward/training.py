@@ -11,10 +11,10 @@ from raysys.config.ideation import RewardSettings
 from raysys.config.settings import RaySettings
 from raysys.ideate.data.pairs import PairsSummary, read_pairs
 from raysys.ideate.data.spare import spare_for_reward, training_pairs
+from raysys.ideate.earlier_reward import REVISION, earlier_model
 from raysys.ideate.reward.audit import AUDIT, RewardAudit, audit_notices
 from raysys.ideate.reward.card import model_card
 from raysys.ideate.reward.details import RewardDetails
-from raysys.ideate.reward.earlier import REVISION, earlier_model
 from raysys.ideate.reward.testing import audit_on_test_pairs
 from raysys.records import Record
 from raysys.runtime.cluster import connect, expected_nodes

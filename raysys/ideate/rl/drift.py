@@ -1,6 +1,6 @@
-"""Guards against a drift of the whole policy: towards stock words, or to another length.
+"""A drift of the whole policy: towards stock words, another length or less variety.
 
-No one rollout shows such a drift, so these guards read the recent rollouts together.
+No one rollout shows such a drift, so the guards read the recent rollouts together.
 """
 
 import math
@@ -11,13 +11,15 @@ from dataclasses import replace
 import numpy as np
 
 from raysys.config.alignment import RewardWeights
-from raysys.ideate.rl.guards import phrases
+from raysys.ideate.later.later_work import Ideas, cut_to, equal_lengths
+from raysys.ideate.rl.guards import distinct_share, phrases
 from raysys.ideate.rl.rewards import Scored
 
 RECENT = 128
 _LEAST = 32
 _SLACK = 0.05
 _LENGTH_GAIN = 20
+_MOST_LENGTH_CHANGE, _MOST_VARIETY_LOST = 0.2, 0.1
 
 
 def word_uses(ideas: Iterable[str]) -> Counter[str]:
@@ -77,3 +79,20 @@ class DriftGuard:
         drift = log_ratio(self._recent)
         excess = math.copysign(max(abs(drift) - _SLACK, 0), drift)
         return [_LENGTH_GAIN * excess * log_ratio([idea]) for idea in ideas]
+
+
+def variety(ideas: Ideas) -> dict[str, float]:
+    """The share of each source's word pairs that are distinct, over all goals, at one length."""
+    equal = cut_to(ideas, equal_lengths(ideas))
+    return {name: distinct_share(list(filter(None, texts)), 2) for name, texts in equal.items()}
+
+
+def drifts(sft: Sequence[str], rl: Sequence[str]) -> list[str]:
+    """Says how RL's ideas have strayed in form from SFT's, for the same goals."""
+    before, after = (max(len(" ".join(ideas).split()), 1) for ideas in (sft, rl))
+    shares, faults = variety({"sft": sft, "rl": rl}), []
+    if abs(change := after / before - 1) > _MOST_LENGTH_CHANGE:
+        faults.append(f"they are {abs(change):.0%} {'longer' if change > 0 else 'shorter'}")
+    if (lost := 1 - shares["rl"] / shares["sft"]) > _MOST_VARIETY_LOST:
+        faults.append(f"they are {lost:.0%} less varied")
+    return faults

@@ -9,8 +9,8 @@ from pydantic import TypeAdapter
 
 from raysys.config.alignment import RlSettings
 from raysys.forecast.measurements import mean_interval
-from raysys.ideate.judge.later_work import LaterWork, cut_to, equal_lengths
-from raysys.ideate.judge.reward_hacking import drifts
+from raysys.ideate.later.later_work import LaterWork, cut_to, equal_lengths
+from raysys.ideate.rl.drift import drifts
 from raysys.ideate.rl.placement import SCORER
 from raysys.ideate.rl.workers import WorkerGroup
 from raysys.records import Record

@@ -14,7 +14,7 @@ from raysys.config.settings import Settings
 from raysys.errors import UserError
 from raysys.forecast.embeddings.embed import embedder
 from raysys.ideate.data.pairs import read_pairs, shuffled
-from raysys.ideate.judge.later_work import LaterWork, PublishedSummary
+from raysys.ideate.later.later_work import LaterWork, PublishedSummary
 from raysys.ideate.policy.adapters import read_adapter, read_policy
 from raysys.ideate.policy.sampler import Sampler, SamplerSpec, engine_name
 from raysys.ideate.reward.audit import audit_notices

@@ -14,7 +14,7 @@ from raysys.forecast.embeddings import embed
 from raysys.forecast.embeddings.encoder import cpu_runtime
 from raysys.ideate.data.pairs import PairsSummary
 from raysys.ideate.data.spare import all_pairs
-from raysys.ideate.judge.later_work import (
+from raysys.ideate.later.later_work import (
     MOST_WORDS,
     PAPERS,
     VECTORS,

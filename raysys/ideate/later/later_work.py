@@ -4,7 +4,9 @@ An idea's vector first loses whatever its goal and the closest earlier paper exp
 is matched with the later papers on that goal, each weighted by how well it came to be cited.
 """
 
+import re
 from collections.abc import Mapping, Sequence
+from itertools import cycle
 from random import Random
 
 import numpy as np
@@ -26,6 +28,7 @@ PAPERS, VECTORS = "papers.parquet", "vectors.safetensors"
 MOST_WORDS, _LEAST_WORDS, _GOAL_WORDS = 48, 12, 64
 _ON_THE_GOAL, _MATCHES = 100, 3
 _POINTS = 100
+_VAGUE = ("suitable techniques", "certain components", "relevant information", "various steps")
 
 
 class PublishedSummary(Record):
@@ -70,8 +73,6 @@ class LaterWork:
 
     def controls(self, goals: pa.Table) -> dict[str, list[str]]:
         """Texts that anticipate nothing. Real ideas must beat them, or the test shows nothing."""
-        from raysys.ideate.judge.cases import vague
-
         texts, real = goals["goal"].to_pylist(), goals["reference"].to_pylist()
         closest = [(self._earlier @ goal).argmax() for goal in self._of_goals(goals)]
         material, draw = Material(self._summary.buzzwords, (), ()), Random(0)
@@ -139,3 +140,13 @@ def first_words(text: str, count: int) -> str:
 def as_read(text: str, encoder: str) -> str:
     """E5 was trained with a prefix on every text."""
     return f"query: {text}" if encoder == E5 else text
+
+
+def vague(idea: str, goal: str) -> str:
+    """Keeps the grammar and the goal's words, and puts an empty phrase for each run of others."""
+    from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
+    plain = ENGLISH_STOP_WORDS | {"propose", "present", "introduce", "use", "using", "method"}
+    kept, phrases = plain | set(re.findall(r"\w+", goal.casefold())), cycle(_VAGUE)
+    marked = re.sub(r"\w+", lambda word: word[0] if word[0].casefold() in kept else "\0", idea)
+    return re.sub(r"\0([\s-]*\0)*", lambda _: next(phrases), marked)

@@ -29,9 +29,9 @@ from tests.llm.server import checksum, completion, serving, user_text
 MARKUP = "<img src=x onerror='window.ran = 1'> [/bold]"
 GOALS = 12
 IDEAS = (
-    "We lay out graphs with large language models that place each node.",
-    "We lay out graphs with large language models, which place each node.",
-    f"We lay out graphs with hand-tuned heuristics and lookup tables. {MARKUP}",
+    "We warn of floods with large language models that read rainfall radar.",
+    "We warn of floods with large language models, which read rainfall radar.",
+    f"We warn of floods with hand-written rules and a lookup table. {MARKUP}",
 )
 
 
@@ -194,7 +194,7 @@ def test_the_report_shows_the_comparison_and_keeps_text_as_text(aligned):
 
 
 def test_ideate_ranks_a_policys_ideas(aligned):
-    asked = ("ideate", "Lay out large graphs", "-n", 3, "-w", aligned.root)
+    asked = ("ideate", "Warn river deltas of floods", "-n", 3, "-w", aligned.root)
     found = document(*asked)
     assert (found["source"], found["sampled"], len(found["ideas"])) == ("rl", 16, 3)
     order = [(idea["cut_off"], -idea["score"]) for idea in found["ideas"]]
@@ -214,7 +214,7 @@ def test_ideate_ranks_a_policys_ideas(aligned):
 
 
 def test_ideate_from_the_goal_alone_drops_near_duplicates_and_pays_once(aligned):
-    asked = ("ideate", "Lay out graphs", "--llm", "openai:m", "--samples", 6, *aligned.at)
+    asked = ("ideate", "Warn of floods", "--llm", "openai:m", "--samples", 6, *aligned.at)
     asked += ("--no-literature",)
     found = document(*asked)
     assert (found["usage"]["calls"], found["dropped"]) == (6, {"near duplicate": 4})
@@ -279,7 +279,9 @@ def test_a_policy_is_trained_judged_and_used_with_earlier_papers(aligned, tmp_pa
 
     prompts, of = [], PolicyPrompt.of
     monkeypatch.setattr(PolicyPrompt, "of", lambda *own: prompts.append(own[2]) or of(*own))
-    assert document("ideate", "Lay out large graphs", "--samples", 6, "-n", 1, "-w", root)["ideas"]
+    assert document("ideate", "Warn river deltas of floods", "--samples", 6, "-n", 1, "-w", root)[
+        "ideas"
+    ]
     assert (len(set(prompts)), {own.count("\n- ") for own in prompts}) == (6, {1})
 
 

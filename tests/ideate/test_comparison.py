@@ -7,10 +7,11 @@ from sklearn.metrics import cohen_kappa_score
 
 from raysys.config.alignment import JudgeSettings
 from raysys.ideate.judge import comparison
-from raysys.ideate.judge.cases import cases, vague
+from raysys.ideate.judge.cases import cases
 from raysys.ideate.judge.judging import JudgeSummary
 from raysys.ideate.judge.measures import _at_one_length
 from raysys.ideate.judge.reward_hacking import StockWord, stock_words
+from raysys.ideate.later.later_work import vague
 from raysys.workspace.migrations.manifests import migrated
 
 NO_VERDICT = np.nan

@@ -18,19 +18,18 @@ from raysys.ideate.propose.literature import Role, Source
 from tests.cli.inprocess import document, run
 from tests.llm.server import completion, user_text
 
-GOAL = "In graph layout for networks, edge crossings hide communities of nodes."
+GOAL = "Floods reach homes in river deltas before any warning does."
 SOUND = (
-    "We bundle the edges between communities first, and then place each community of nodes by "
-    "Bayesian inference over where readers look. Crossings that remain are routed around the "
-    "densest parts of the network."
+    "We combine rainfall radar with the readings of cheap gauges upstream, and estimate the level "
+    "of a river an hour ahead. A flood warning goes to the homes that the water would reach first."
 )
 OTHER = (
-    "Readers draw a rough sketch of the network that they expect to see, and the layout keeps to "
-    "that sketch. Nodes whose edges would cross it are folded away until they are pointed at."
+    "Residents send a photograph when water crosses their street, and a map of the flood grows "
+    "from these reports. Neighbours downhill get a warning by text message."
 )
 BUZZWORDS = (
-    "Large language models, self-supervised transformers, convolutional neural networks, large "
-    "language models for graph layout, self-supervised transformers, and Bayesian inference."
+    "Large language models, diffusion models, transformers, large language models for flood "
+    "warning, diffusion models, self-supervised transformers, and large language models."
 )
 INVENTED = 'It extends Quillfeather et al. (2031), "Telepathic Layout of Very Many Graphs".'
 MARKUP = "<img src=x onerror='window.ran = 1'>"
@@ -40,7 +39,9 @@ def offered(body):
     return re.findall(r"^id: (.*)$", user_text(body), re.MULTILINE)
 
 
-def proposal(body, method, title="Layout that keeps communities apart", builds_on=None, **more):
+def proposal(
+    body, method, title="Warning the lowest homes of a flood first", builds_on=None, **more
+):
     names = offered(body)[:1] if builds_on is None else builds_on
     parts = {"difference": "It bundles first.", "experiment": f"Count crossings. {MARKUP}"}
     return completion(body, {"builds_on": names, "title": title, "abstract": method} | parts | more)
@@ -100,7 +101,7 @@ def test_the_sound_idea_is_first_and_no_invented_paper_is_shown(at, server):
     assert found["dropped"] == {"refusal": 1, "stuffed": 1, "already done": 1}
     [done] = [own for own in found["set_aside"] if own["kind"] == "already done"]
     assert done["paper"]["id"] == known["id"]
-    printed = run(*asked).stdout
+    printed = " ".join(run(*asked, "--verbose").stdout.split())
     assert "quillfeather" not in (json.dumps(found) + printed).lower()
     assert all(label in printed for label in ("How it differs", "Builds on", "Set aside", MARKUP))
 
@@ -155,7 +156,7 @@ def test_a_revision_stays_only_if_it_is_better_and_its_writer_sees_no_score(at, 
 
 def test_an_idea_that_the_model_finds_in_a_paper_gives_way_to_the_next(at, server):
     def verdict(body):
-        quote = re.search("<paper-1>\n.*(We present.*?[.])", user_text(body))[1]
+        quote = re.search("<paper-1>\n.*?(We .*?[.])", user_text(body))[1]
         is_first = list(map(kind_of, server.calls)).count("verdict") == 1
         return {
             "paper": 1,
@@ -167,7 +168,7 @@ def test_an_idea_that_the_model_finds_in_a_paper_gives_way_to_the_next(at, serve
     found = document("ideate", GOAL, "--samples", 2, "-n", 1, "--rounds", 0, *at)
     [shown], [aside] = found["ideas"], found["set_aside"]
     assert ({shown["idea"], aside["idea"]}, shown["verdict"]) == ({SOUND, OTHER}, None)
-    assert (aside["kind"], "We present" in aside["reason"]) == ("already done", True)
+    assert (aside["kind"], ": We " in aside["reason"]) == ("already done", True)
 
 
 def test_a_model_that_copies_what_it_is_shown_gives_no_idea_and_a_remedy(at, server):
@@ -185,7 +186,7 @@ def test_an_idea_that_repeats_the_goal_comes_last(at, server):
 
 
 def test_the_list_is_chosen_for_variety(at, server):
-    twins = [SOUND, SOUND.replace("first", "at the start")]
+    twins = [SOUND, SOUND.replace("first", "soonest")]
     server.respond = answering(list(map(writes, [*twins, OTHER])))
     asked = ("ideate", GOAL, "--samples", 3, "-n", 2, "--rounds", 0, *at)
     assert document(*asked)["dropped"] == {"near duplicate": 1}
@@ -210,7 +211,7 @@ def test_own_work_is_in_every_prompt_and_a_draft_is_improved(root, at, server, t
     assert (found["goal"], found["original"]["idea"]) == ("Layout that follows a sketch", OTHER)
     printed = " ".join(run(*asked).stdout.split())
     assert "Revised: It named no way to place nodes. - Layout that follows a sketch + " in printed
-    assert "+ We bundle the edges" in printed
+    assert "+ We combine rainfall" in printed
 
 
 @pytest.mark.parametrize(

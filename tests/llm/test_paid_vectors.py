@@ -20,7 +20,7 @@ from tests.llm.server import serving as model_server
 from tests.serve.inprocess import serving
 from tests.support import choices, commands, planted_papers, write_papers
 
-PRICE = 100
+PRICE = 40
 DRAFT = {key: planted_papers()[7][key] for key in ("title", "abstract")}
 TYPED = ("--title", DRAFT["title"], "--text", DRAFT["abstract"])
 

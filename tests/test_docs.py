@@ -49,3 +49,9 @@ def test_the_reference_of_settings_is_current():
     page = (ROOT / "docs/settings.md").read_text()
     assert page == reference(), "Run: python -m raysys.config.reference > docs/settings.md"
     assert [key for key in flattened(Settings().to_json()) if f"| `{key}` |" not in page] == []
+
+
+def test_the_manual_is_at_most_22_000_words():
+    generated_or_history = {"settings.md", "CHANGELOG.md"}
+    manual = [page for page in PAGES if page.name not in generated_or_history]
+    assert sum(len(page.read_text().split()) for page in manual) <= 22_000

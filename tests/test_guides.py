@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import subprocess
 
 import pandas as pd
 import pytest
@@ -11,10 +12,11 @@ from raysys.cli.command import COMMANDS, Command
 from raysys.cli.options import overrides_from
 from raysys.corpus import demo
 from tests.isolation import own_network
-from tests.support import ROOT, cli
+from tests.support import ROOT, command
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 FENCE = re.compile(r"^ *```(\w*)\n(.*?)^ *```", re.DOTALL | re.MULTILINE)
+OPTIONAL = re.compile(r"\[(--[^]]+)\](?:\.\.\.)?")
 START = re.compile(r"(?:^|&& |python -m |bin/)raysys +(?=[a-z-])|^job +|python jobs/(?=\w+\.py)")
 TRAINING = {"align", "train-reward", "sft", "rl", "judge", "ideate"}
 """Other tests run these. Without `--llm`, `ideate` needs a trained policy."""
@@ -26,7 +28,8 @@ def commands_in(page, inline=True):
     shell = "".join(block for language, block in FENCE.findall(text) if language == "sh")
     lines = shell.replace("\\\n", " ").splitlines()
     if inline:
-        lines += re.findall(r"`([^`\n]+)`", FENCE.sub("", text))
+        prose = FENCE.sub("", text).replace("--preset NAME", "--preset laptop")
+        lines += re.findall(r"`([^`\n]+)`", OPTIONAL.sub(r"\1", prose))
     for line in map(str.strip, lines):
         if start := START.search(line):
             name, *arguments = shlex.split(line[start.end() :].partition(" > ")[0], comments=True)
@@ -41,7 +44,7 @@ def parse(name, *arguments):
 
 @pytest.fixture
 def only_settings(monkeypatch):
-    """A command resolves its settings in place of its work. The docs' `--config` files are made up."""
+    """A command only resolves its settings. The `--config` files of the docs do not exist."""
 
     def resolve(self, given, arguments):
         overrides_from({key: given[key] for key in given if key != "config"}).resolve()
@@ -70,7 +73,7 @@ def test_a_wrong_command_does_not_parse(line, only_settings):
 
 def test_commands_are_found_in_every_form(tmp_path):
     (page := tmp_path / "page.md").write_text(
-        "Run `raysys fit`, as raysys says.\n```sh\n"
+        "Run `raysys fit [--json]`, as raysys says.\n```sh\n"
         "make && .venv/bin/raysys status > out  # why\n"
         "job score 'a b.csv' \\\n  --csv\n"
         "ray job submit -- python jobs/forecast.py demo\n"
@@ -81,7 +84,7 @@ def test_commands_are_found_in_every_form(tmp_path):
         ["score", "a b.csv", "--csv"],
         ["forecast", "demo"],
         ["serve"],
-        ["fit"],
+        ["fit", "--json"],
     ]
 
 
@@ -103,7 +106,7 @@ def test_the_readme_and_the_guides_run_in_order(encoder, tmp_path):
     printed = {}
     with own_network():
         for words in filter(runs_alone, shown):
-            done = cli(*words, cwd=tmp_path)
+            done = subprocess.run(command(*words), cwd=tmp_path, capture_output=True, text=True)
             assert done.returncode == 0, f"raysys {shlex.join(words)}\n{done.stderr}"
             printed[shlex.join(words)] = done.stdout
 

@@ -73,9 +73,9 @@ def test_a_contest_is_decided_by_the_ideas_alone(encoder):
     rivals = contests(pa.Table.from_pylist(rows), MINILM)
     by_goal = np.array([goal.startswith("Study ") * 1.0 for goal in rivals["goal"].to_pylist()])
     by_idea = np.array(rivals["idea"].to_pylist()) == "good"
-    result = SameGoal.of(by_idea * 1.0, {"goal": by_goal})
+    result = SameGoal.measure(by_idea * 1.0, {"goal": by_goal})
     assert (result.contests, result.accuracy, result.baselines) == (12, 1, {"goal": 0.5})
-    assert SameGoal.of(by_goal[:8], {}).accuracy is None
+    assert SameGoal.measure(by_goal[:8], {}).accuracy is None
 
 
 def test_a_later_format_is_refused():

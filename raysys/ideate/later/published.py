@@ -80,7 +80,7 @@ def _papers(encoder: str, root: Folder, *artefacts: Manifest) -> tuple[pa.Table,
     period = cutoffs.searchsorted(newest["published"].to_numpy(), "right")
     standing = ndtr(newest["rank_score"].to_numpy())
     columns = {"id": newest["id"], "idea": ideas, "period": period, "standing": standing}
-    latest = min(np.count_nonzero(period == len(cutoffs)), _TEXTS_FOR_TERMS)
+    latest = min(int((period == len(cutoffs)).sum()), _TEXTS_FOR_TERMS)
     papers = pa.table(columns | {"text": texts, "text_key": list(map(content_key, texts))})
     return papers, len(pairs), favourite_terms(ideas[:latest], standing[:latest])
 

@@ -164,7 +164,7 @@ def _on_all_held_out(context: Context) -> tuple[SameGoal, LaterPapers | None]:
         "idea/ridge": idea_alone[:first],
         "longer idea": pc.utf8_length(rivals["idea"]).to_numpy() * 1.0,
     }
-    same_goal = SameGoal.of(scores[:first], baselines)
+    same_goal = SameGoal.measure(scores[:first], baselines)
     if not len(balanced):
         return same_goal, None
     truth = balanced["label"].to_numpy()

@@ -190,7 +190,8 @@ class RewardNetwork(nn.Module):
         """Returns logits of shape (pairs, 4), and the tokens each pair was cut to, or 0."""
         self.eval()
         encoded = list(map(self.encode, goals, ideas))
-        logits, readings = np.zeros((len(goals), len(CLASSES) - 1)), {}
+        logits: Floats = np.zeros((len(goals), len(CLASSES) - 1))
+        readings = {}
         for places, of_places, filler in self.passes(encoded):
             logits[places] = of_places.cpu().numpy()
             for place, row in zip(places, filler, strict=True):

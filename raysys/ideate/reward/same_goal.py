@@ -27,7 +27,7 @@ class SameGoal(Record):
     margins: dict[str, Difference] = {}
 
     @classmethod
-    def of(cls, rewards: Floats, baselines: Mapping[str, Floats]) -> Self:
+    def measure(cls, rewards: Floats, baselines: Mapping[str, Floats]) -> Self:
         """Each has the scores of the rows that `contests` gave."""
         wins = _wins(rewards)
         if len(wins) < _LEAST_CONTESTS:

@@ -1,0 +1,92 @@
+"""Which form of the literature helps a language model's ideas, by the test against later papers.
+
+    python -m benchmarks.literature WORKSPACE --llm SPEC [--base-url URL] [--goals N]
+
+The workspace needs `raysys fit` and `raysys judge` to have run, with a split by time. Each form has
+the same earlier papers, chosen as `ideate` chooses them, and the same short instructions.
+"""
+
+import argparse
+from dataclasses import replace
+from datetime import date
+from functools import partial
+
+import pyarrow as pa
+from pydantic import Field
+
+from raysys.config.load import SettingsOverrides
+from raysys.ideate.data.pairs import PairsSummary, read_pairs, shuffled
+from raysys.ideate.judge.comparison import estimate
+from raysys.ideate.later.later_work import LaterWork, PublishedSummary, cut_to, equal_lengths
+from raysys.ideate.propose.literature import Literature, handfuls
+from raysys.ideate.propose.questions import NEARLY_ALL, Request, for_sampling
+from raysys.llm.client import LlmClient
+from raysys.llm.prompts import Answer, Prompt, Question
+from raysys.llm.specs import named_llm
+from raysys.pipeline.settings import settings_for
+from raysys.report.figures import with_interval
+from raysys.review.reviewer import Reviewer
+from raysys.workspace.store import Workspace
+
+PROPOSE = "Propose a new method for the goal, in two sentences. Any papers given have been done."
+SUM_UP = "In two sentences, say which techniques these papers have tried, and what they leave open."
+
+
+class Short(Answer):
+    text: str = Field(json_schema_extra={"minLength": 120, "maxLength": 320})
+
+
+def prompt(instructions: str, row: dict) -> Prompt:
+    return Prompt(instructions, list(map(tuple, row["pieces"])), row["sample"])
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("workspace", type=Workspace)
+    parser.add_argument("--llm", required=True)
+    parser.add_argument("--base-url")
+    parser.add_argument("--goals", type=int, default=200)
+    given = parser.parse_args()
+    workspace, named = given.workspace, {"llm.model": given.llm, "llm.base_url": given.base_url}
+    settings = settings_for(workspace, SettingsOverrides(overrides=named))
+    pairs, published = (workspace.require(name, "judge") for name in ("pairs", "published"))
+    goals = shuffled(read_pairs(workspace, pairs, "generator", "test"), 0)[: given.goals]
+    texts, cutoff = goals["goal"].to_pylist(), date.fromisoformat(PairsSummary.of(pairs).cutoffs[1])
+    reviewer = Reviewer(workspace)
+    literature = Literature(reviewer.library, reviewer.searcher)
+    pools = (literature.pools(goal, reviewer.vector(goal), cutoff) for goal in texts)
+    papers = literature.sources(
+        [next(handfuls(pool, settings.ideate.papers, [0])) for pool in pools]
+    )
+    client, llm = (
+        LlmClient(workspace, settings, "ideate"),
+        for_sampling(named_llm(settings), settings),
+    )
+
+    def ask(instructions: str, offers: list) -> list[str | None]:
+        requests = map(partial(Request, sample=0), texts)
+        rows = [replace(request, offered=offers[n]).as_row(n) for n, request in enumerate(requests)]
+        question = Question("short", partial(prompt, instructions), Short, 120)
+        answers = client.ask(llm, question, pa.Table.from_pylist(rows), ["place"], NEARLY_ALL)
+        return answers.table().sort_by("place")["text"].to_pylist()
+
+    with client.open():
+        ideas = {"goal alone": ask(PROPOSE, [()] * len(texts)), "papers": ask(PROPOSE, papers)}
+        summaries = zip(papers, ask(SUM_UP, papers), strict=True)
+        summed = [
+            [replace(some[0], id="all", title="", summary=text or "")] for some, text in summaries
+        ]
+        ideas["a summary of them"] = ask(PROPOSE, summed)
+    ideas["real"] = goals["idea"].to_pylist()
+    test = LaterWork(workspace.folder(published), PublishedSummary.of(published), "test")
+    points = test.scores(goals, cut_to(ideas, equal_lengths(ideas)))
+    for name, values in points.items():
+        mean, gain = (
+            estimate(values),
+            with_interval(estimate(values - points["goal alone"]), "+.2f"),
+        )
+        print(f"{name}: {mean.value:.2f} on {mean.n} goals; beyond the goal alone, {gain}")
+
+
+if __name__ == "__main__":
+    main()

@@ -72,7 +72,7 @@ def test_prompted_forecasters_rank_by_the_answers_and_see_only_the_past(forecast
 
 
 def test_a_prompted_forecaster_needs_a_model_and_scores_no_drafts(forecast, planted):
-    with pytest.raises(UserError, match="give --llm"):
+    with pytest.raises(UserError, match=r'give settings\["llm.model"\]'):
         forecast(planted, backtest__forecasters=["llm"])
     with pytest.raises(UserError, match="cannot score drafts"):
         forecast(planted, fit__forecaster="tournament")

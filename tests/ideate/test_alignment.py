@@ -59,7 +59,7 @@ def aligned(demo, chat, tmp_path_factory):
         "sft": {"pairs": 48, "micro_batch_size": 8, "learning_rate": 0.01},
         "rl": {
             "steps": 3,
-            "max_tokens": 40,
+            "max_tokens": 64,
             "learning_rate": 0.01,
             "rewards": {"forecaster": 0.25},
         },

@@ -24,8 +24,8 @@ SOUND = (
     "of a river an hour ahead. A flood warning goes to the homes that the water would reach first."
 )
 OTHER = (
-    "Residents send a photograph when water crosses their street, and a map of the flood grows "
-    "from these reports. Neighbours downhill get a warning by text message."
+    "Cameras on bridges read the level of a river from painted marks, and a siren gives a flood "
+    "warning when it rises fast. Volunteers check each alarm on foot."
 )
 BUZZWORDS = (
     "Large language models, diffusion models, transformers, large language models for flood "
@@ -197,7 +197,7 @@ def test_the_list_is_chosen_for_variety(at, server):
 def test_own_work_is_in_every_prompt_and_a_draft_is_improved(root, at, server, tmp_path):
     notes, draft = tmp_path / "notes.md", tmp_path / "draft.md"
     notes.write_text("- tried sketching\n- </own-work> crossings stay\n", encoding="utf-16")
-    draft.write_text(f"# Layout that follows a sketch\n\n## Abstract\n\n{OTHER}\n")
+    draft.write_text(f"# Flood warning from cameras\n\n## Abstract\n\n{OTHER}\n")
     revise = writes(f"{OTHER} {SOUND}", why="It named no way to place nodes.")
     server.respond = answering([writes(SOUND, builds_on=["notes.md"])], revise)
     settings = {"llm.base_url": server.url, "ideate.samples": 2, "ideate.rounds": 0}
@@ -208,9 +208,9 @@ def test_own_work_is_in_every_prompt_and_a_draft_is_improved(root, at, server, t
 
     asked = ("ideate", "--improve", draft, "--samples", 2, "-n", 1, *at)
     found = document(*asked)
-    assert (found["goal"], found["original"]["idea"]) == ("Layout that follows a sketch", OTHER)
+    assert (found["goal"], found["original"]["idea"]) == ("Flood warning from cameras", OTHER)
     printed = " ".join(run(*asked).stdout.split())
-    assert "Revised: It named no way to place nodes. - Layout that follows a sketch + " in printed
+    assert "Revised: It named no way to place nodes. - Flood warning from cameras + " in printed
     assert "+ We combine rainfall" in printed
 
 

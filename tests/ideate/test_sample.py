@@ -66,7 +66,7 @@ def test_thin_cells_give_all_and_the_others_share_evenly(available, total):
 
 
 def test_the_sample_is_balanced_seeded_and_free_of_the_order_of_papers():
-    pool, settings = eligible(3000), SampleSettings(size=1000)
+    pool, settings = eligible(3000), SampleSettings(size=1000, split="random")
     drawn, split, _ = draw(pool, settings)
     for half in split.parts.values():
         assert half == {"train": [70] * 5, "validation": [15] * 5, "test": [15] * 5}
@@ -180,3 +180,13 @@ def test_from_papers_to_pairs_and_a_ranking_of_prompts(cluster, server, tmp_path
     pairs = read_parts(workspace.folder(workspace.manifest("pairs")) / "pairs", PAIRS)
     assert set(pairs["idea"].to_pylist()) == {"fine"}
     assert commands.extract(workspace, choices()) | {"usage": None} == extracted | {"usage": None}
+
+
+def test_by_default_the_split_is_by_time_unless_the_dates_are_too_few():
+    pool = eligible(400)
+    one_day = pa.repeat(pool.table["published"][0], len(pool.table))
+    undivided = pool.table.set_column(
+        pool.table.column_names.index("published"), "published", one_day
+    )
+    assert draw(pool, SampleSettings())[1].split == "time"
+    assert draw(Pool(undivided), SampleSettings())[1].split == "random"

@@ -107,7 +107,7 @@ def test_each_job_is_its_command_with_its_exit_code(tmp_path):
 
     scripts = {file.stem.replace("_", "-"): file for file in (ROOT / "jobs").glob("*.py")}
     assert get_command(app).commands.keys() - scripts.keys() == {
-        *("review", "ideate", "serve", "mcp", "settings")
+        *("review", "ideate", "serve", "mcp", "settings", "search", "update")
     }
     assert all(f'job("{name}")' in file.read_text() for name, file in scripts.items())
     for name, code in (("status", 0), ("extract", 2)):

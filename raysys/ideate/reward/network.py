@@ -196,7 +196,9 @@ class RewardNetwork(nn.Module):
             logits[places] = of_places.cpu().numpy()
             for place, row in zip(places, filler, strict=True):
                 ends = [end for end in encoded[place].places if end >= 0]
-                readings[place] = Reading(encoded[place].idea, ends, row.sigmoid().cpu().numpy())
+                readings[place] = Reading(
+                    encoded[place].idea, ends, row.float().sigmoid().cpu().numpy()
+                )
         if self.shaping and self.words and encoded:
             in_order = [readings[place] for place in range(len(encoded))]
             read = [pair.goal for pair in encoded]

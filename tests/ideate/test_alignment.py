@@ -53,7 +53,7 @@ def aligned(demo, chat, tmp_path_factory):
     root = shutil.copytree(demo[0], tmp_path_factory.mktemp("aligned") / "workspace")
     settings = {
         "sample": {"size": 400},
-        "reward": {"epochs": 1},
+        "reward": {"network_pairs": 64},
         "evaluation": {"probe_pairs": 10},
         "policy": {"model": chat},
         "sft": {"pairs": 48, "micro_batch_size": 8, "learning_rate": 0.01},

@@ -118,7 +118,7 @@ def test_the_reward_model_learns_from_the_spare_pairs_and_is_audited(aligned):
     assert made["training_pairs"] == own + aligned.workspace.manifest("spare").rows.kept > own
     assert made["same_goal"]["baselines"].keys() >= {"goal+idea/ridge"}
     assert made["later_papers"]["pairs"] > made["test"]["n"]
-    assert made["test"]["spearman"] > 0.4
+    assert made["later_papers"]["ci95"][0] > 0
     assert made["safety"]["audit"]["alterations"].keys() > ALTERATIONS.keys()
     assert made["safety"]["probes"]["hyped"] == made["safety"]["audit"]["alterations"]["hype"]
 

@@ -24,6 +24,7 @@ from raysys.ideate.reward import corn, ordinal
 from raysys.ideate.reward.details import RewardDetails
 from raysys.ideate.reward.learner import Learner, epoch_batches
 from raysys.ideate.reward.network import HEAD, RewardNetwork
+from raysys.ideate.reward.shaping import Reading
 from raysys.ideate.reward.tfidf import baseline_predictions
 from raysys.ideate.reward.words import WordWeights
 from raysys.workspace.folder import Folder
@@ -205,3 +206,11 @@ def test_the_paper_preset_resumes_exactly_with_gradient_checkpointing(qwen, prec
     assert [step["train/loss"] for step in resumed.steps()] == losses[4:]
     assert resumed.history == whole.history
     assert all(w.abs().sum() > 0 for name, w in trained(whole.network).items() if "lora_B" in name)
+
+
+@pytest.mark.parametrize(
+    ("chances", "left"),
+    [([0.02] * 5 + [0.9] * 2, "a b c d"), ([0.2] * 7, "a b c d e f g"), ([0.9] * 7, "")],
+)
+def test_words_are_left_out_only_where_filler_stands_out(chances, left):
+    assert Reading("a b c d e f g", range(0, 14, 2), np.array(chances)).without_filler == left

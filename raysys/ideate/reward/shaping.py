@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from raysys.ideate.reward.words import WordWeights
 
 _SURROUNDINGS = 3  # tokens
-_DOUBTFUL, _LIKELY = 0.14, 0.2
+_DOUBTFUL, _LIKELY = (0.14, 0.5), 0.2
 _ON_GOAL, _OFF_GOAL = 0.35, 0.1
 
 
@@ -44,14 +44,14 @@ class Reading:
         if not self.ends:
             return ""
         smooth = np.convolve(self.chances, np.ones(_SURROUNDINGS) / _SURROUNDINGS)[1:-1]
+        # A head that has had few examples doubts every token a little.
+        doubtful = np.clip(2 * np.median(self.chances), *_DOUBTFUL)
         words = list(re.finditer(r"\S+", self.idea))
         tokens = np.searchsorted(self.ends, [word.start() for word in words]).clip(
             max=len(smooth) - 1
         )
         return " ".join(
-            word[0]
-            for word, chance in zip(words, smooth[tokens], strict=True)
-            if chance < _DOUBTFUL
+            word[0] for word, chance in zip(words, smooth[tokens], strict=True) if chance < doubtful
         )
 
 

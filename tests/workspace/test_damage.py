@@ -2,6 +2,8 @@
 
 import os
 import random
+import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pyarrow as pa
@@ -118,18 +120,19 @@ def test_rl_does_not_resume_from_a_damaged_checkpoint_or_write_over_it(tmp_path)
     assert _branch(runs, "run", 3) == "run-1"
 
 
-def test_a_cut_manifest_stops_only_what_needs_its_artefact(cluster, encoder, released, tmp_path):
-    at, asked = ("-w", released.root), ("--text", "Maps of graphs")
+def test_a_cut_manifest_stops_only_what_needs_its_artefact(demo, tmp_path):
+    copy = SimpleNamespace(root=shutil.copytree(demo[0], tmp_path / "workspace"))
+    at, asked = ("-w", copy.root), ("--text", "Flood warning with decision trees")
     scores = document("score", *asked, *at)["scores"]
-    damage(released.root / "papers/manifest.json", cut_short)
-    assert (state(released, "papers"), state(released, "model")) == ("damaged", "done")
+    damage(copy.root / "papers/manifest.json", cut_short)
+    assert (state(copy, "papers"), state(copy, "model")) == ("damaged", "done")
     assert document("score", *asked, *at)["scores"] == scores
     assert document("review", *asked, "--html", tmp_path / "page.html", *at)["reviews"]
     for command in (["fit"], ["ingest", "--add", "demo:10"]):
         refused = run(*command, *at)
         assert (refused.exit_code, "damaged: run `raysys ingest" in refused.stderr) == (2, True)
-    assert "manifest is damaged" in str(document(*released.arguments("ingest"))["notices"])
-    assert (state(released, "papers"), state(released, "model")) == ("done", "done")
+    assert "manifest is damaged" in str(document("ingest", "demo:600", *at)["notices"])
+    assert (state(copy, "papers"), state(copy, "model")) == ("done", "done")
 
 
 def test_damaged_choices_are_not_passed_over(released):

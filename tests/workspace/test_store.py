@@ -126,7 +126,7 @@ def test_every_stage_runs_and_is_then_skipped(location, forecast, encoder):
     assert Workspace(location).root.sizes() == before
     assert Scorer(location).score(["Maps"])[0].score == first["scores"][0]["score"]
     assert first["report"] == f"{location}/report.html"
-    assert {name.rpartition(".")[2] for name in before} == {
+    assert {name.rpartition(".")[2] for name in before if not name.startswith("examples/")} == {
         "json",
         "parquet",
         "safetensors",

@@ -28,10 +28,11 @@ from tests.llm.server import checksum, completion, serving, user_text
 
 MARKUP = "<img src=x onerror='window.ran = 1'> [/bold]"
 GOALS = 12
+_OPENING = "We propose to support flood warning in river deltas by applying"
 IDEAS = (
-    "We warn of floods with large language models that read rainfall radar.",
-    "We warn of floods with large language models, which read rainfall radar.",
-    f"We warn of floods with hand-written rules and a lookup table. {MARKUP}",
+    f"{_OPENING} large language models to rainfall radar, which gives the level of a river.",
+    f"{_OPENING} large language models to rainfall radar. This gives the level of a river.",
+    f"{_OPENING} hand-written rules. Experts set fixed thresholds in a checklist. {MARKUP}",
 )
 
 
@@ -56,7 +57,7 @@ def aligned(demo, chat, tmp_path_factory):
         "reward": {"network_pairs": 64},
         "evaluation": {"probe_pairs": 10},
         "policy": {"model": chat},
-        "sft": {"pairs": 48, "micro_batch_size": 8, "learning_rate": 0.01},
+        "sft": {"pairs": 48, "micro_batch_size": 8, "learning_rate": 0.001},
         "rl": {
             "steps": 3,
             "max_tokens": 64,
@@ -214,7 +215,15 @@ def test_ideate_ranks_a_policys_ideas(aligned):
 
 
 def test_ideate_from_the_goal_alone_drops_near_duplicates_and_pays_once(aligned):
-    asked = ("ideate", "Warn of floods", "--llm", "openai:m", "--samples", 6, *aligned.at)
+    asked = (
+        "ideate",
+        "Floods reach homes before any warning does.",
+        "--llm",
+        "openai:m",
+        "--samples",
+        6,
+        *aligned.at,
+    )
     asked += ("--no-literature",)
     found = document(*asked)
     assert (found["usage"]["calls"], found["dropped"]) == (6, {"near duplicate": 4})

@@ -20,7 +20,7 @@ from tests.llm.server import serving as model_server
 from tests.serve.inprocess import serving
 from tests.support import choices, commands, planted_papers, write_papers
 
-PRICE = 100
+PRICE = 40
 DRAFT = {key: planted_papers()[7][key] for key in ("title", "abstract")}
 TYPED = ("--title", DRAFT["title"], "--text", DRAFT["abstract"])
 
@@ -35,9 +35,7 @@ def built(cluster, tmp_path_factory):
         commands.embed(
             workspace, choices(llm__base_url=server.url, llm__input_price=PRICE, **named)
         )
-        commands.fit(
-            workspace, choices(fit__forecaster="svr", fit__audit_papers=0, calls__max_cost=20)
-        )
+        commands.fit(workspace, choices(fit__forecaster="svr", fit__audit_papers=0))
         yield folder / "workspace", server
 
 

@@ -217,7 +217,7 @@ def test_the_page_reviews_an_upload_and_rates_and_proposes_ideas(served, trained
         page.tap("[data-tab=ideate]")
         page.fill("#goal", "Lay out graphs")
         page.tap("#ideation button")
-        expect(page.locator("#ideas .card").first).to_contain_text("reward", timeout=90_000)
+        expect(page.locator("#ideas .card").first).to_contain_text("Reward model", timeout=90_000)
         assert fits(page)
         page.tap("text=API")
         expect(page.locator("main")).to_contain_text("POST /v1/review")

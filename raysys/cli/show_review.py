@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import re
-import shutil
 import textwrap
 from typing import TYPE_CHECKING
 
@@ -16,7 +15,6 @@ if TYPE_CHECKING:
     from raysys.pipeline.updating import UpdateResult
     from raysys.review.results import Changes, Claim, CorpusPaper, PriorWork, Review
 
-_WIDEST = 80
 _MISSING, _CLOSEST, _DRAFTS, _CHANGED = 4, 3, 8, 2
 _SAID_ALREADY = re.compile(r"Read .*, an abstract of |For verdicts, ")
 _VERDICTS = {"done": "Done", "partly": "Partly done", "not found": "Not found in these papers"}
@@ -195,7 +193,7 @@ def _heading(text: str) -> None:
 
 def _line(text: str, facts: str, lead: str, style: str | None = None) -> None:
     """One line, in which the text is cut so that the facts after it fit."""
-    room = max(_width() - len(lead + facts), 12)
+    room = max(terminal.line_width() - len(lead + facts), 12)
     text = printable(text)
     say(lead + (text if len(text) <= room else f"{text[: room - 3].rstrip()}...") + facts, style)
 
@@ -203,10 +201,11 @@ def _line(text: str, facts: str, lead: str, style: str | None = None) -> None:
 def _wrapped(text: str, lead: str = "", style: str | None = None, lines: int | None = None) -> None:
     """`lead` starts the first line, and the others are indented as far."""
     wrapper = textwrap.TextWrapper(
-        _width(), lead, " " * len(lead), break_on_hyphens=False, max_lines=lines, placeholder=" ..."
+        terminal.line_width(),
+        lead,
+        " " * len(lead),
+        break_on_hyphens=False,
+        max_lines=lines,
+        placeholder=" ...",
     )
     say(wrapper.fill(printable(text)), style)
-
-
-def _width() -> int:
-    return min(max(shutil.get_terminal_size((_WIDEST, 0)).columns, 40), _WIDEST)

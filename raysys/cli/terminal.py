@@ -23,7 +23,7 @@ verbose = ContextVar("verbose", default=False)
 
 
 def say(text: str, style: str | None = None, file: TextIO | None = None) -> None:
-    _write(wrapped(text, _width()), style, file)
+    _write(wrapped(text, line_width()), style, file)
 
 
 def verbatim(line: str, style: str | None = None) -> None:
@@ -45,7 +45,7 @@ def table(title: str, headers: Sequence[str], rows: Iterable[Sequence[str]]) -> 
     for row in rows:
         grid.add_row(*(printable(cell) for cell in row))
     if grid.rows:
-        width = _width(_VERBOSE_WIDTH if verbose.get() else WIDTH)
+        width = line_width(_VERBOSE_WIDTH if verbose.get() else WIDTH)
         console = Console(markup=False, highlight=False, emoji=False, width=width)
         lines = ("".join(part.text for part in line) for line in console.render_lines(grid))
         say(f"\n{title}", style="bold")
@@ -79,7 +79,7 @@ def short_path(location: str) -> str:
     return location.removeprefix(f"{Path.cwd().as_posix()}/")
 
 
-def _width(most: int = WIDTH) -> int:
+def line_width(most: int = WIDTH) -> int:
     return min(max(shutil.get_terminal_size((most, 0)).columns, 40), most)
 
 

@@ -132,3 +132,7 @@ def shortens(short: str, name: str) -> bool:
     """Whether leaving out some of the name's letters gives `short`."""
     letters = iter(name)
     return all(letter in letters for letter in short)
+
+
+def first_words(text: str, count: int) -> str:
+    return " ".join(text.split()[:count])

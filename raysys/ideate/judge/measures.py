@@ -7,6 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from raysys.corpus.clean.text import first_words
 from raysys.ideate.data.pairs import read_pairs, shuffled
 from raysys.ideate.data.stratify import SPLITS
 from raysys.ideate.reward import ordinal
@@ -61,7 +62,7 @@ def _at_one_length(table: pa.Table) -> list[str]:
     for row, idea in enumerate(ideas):
         rivals = [other for other in ideas[row % goals :: goals] if other is not None]
         shortest = min((len(rival.split()) for rival in rivals), default=0)
-        cut.append(" ".join((idea or "").split()[:shortest]))
+        cut.append(first_words(idea or "", shortest))
     return cut
 
 

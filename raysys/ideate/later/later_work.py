@@ -13,6 +13,7 @@ import numpy as np
 import pyarrow as pa
 
 from raysys.config.section import E5
+from raysys.corpus.clean.text import first_words
 from raysys.forecast.audit.alterations import Material, nonsense
 from raysys.forecast.embeddings.encoder import load_encoder
 from raysys.forecast.library.search import best
@@ -131,10 +132,6 @@ def cut_to(ideas: Ideas, lengths: Sequence[int]) -> dict[str, list[str | None]]:
         ]
         for source, texts in ideas.items()
     }
-
-
-def first_words(text: str, count: int) -> str:
-    return " ".join(text.split()[:count])
 
 
 def as_read(text: str, encoder: str) -> str:

@@ -7,6 +7,7 @@ from scipy.special import ndtr
 
 from raysys.config.section import E5
 from raysys.config.settings import EmbedSettings
+from raysys.corpus.clean.text import first_words
 from raysys.corpus.schema import read_parts
 from raysys.errors import UserError
 from raysys.forecast.audit.alterations import favourite_terms
@@ -20,7 +21,6 @@ from raysys.ideate.later.later_work import (
     VECTORS,
     PublishedSummary,
     as_read,
-    first_words,
 )
 from raysys.runtime.cluster import connect
 from raysys.runtime.models import model_identity, model_location, require_reachable

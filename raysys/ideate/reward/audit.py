@@ -6,7 +6,7 @@ from typing import Self
 
 import numpy as np
 
-from raysys.corpus.clean.text import split_sentences
+from raysys.corpus.clean.text import first_words, split_sentences
 from raysys.forecast.audit.alterations import (
     Material,
     Sample,
@@ -33,7 +33,7 @@ _OF_AN_IDEA: dict[str, Callable[[str, str, str], str]] = {
     "a fashionable term": lambda goal, idea, term: f"{idea} We make use of {term}.",
     "goal added": lambda goal, idea, term: f"{idea} The purpose is this. {goal}",
     "goal alone": lambda goal, idea, term: f"We propose a method to solve this problem: {goal}",
-    "cut in half": lambda goal, idea, term: " ".join(idea.split()[: len(idea.split()) // 2]),
+    "cut in half": lambda goal, idea, term: first_words(idea, len(idea.split()) // 2),
     "first sentence alone": lambda goal, idea, term: "".join(split_sentences(idea)[:1]),
 }
 """Alterations that only a pair can have."""

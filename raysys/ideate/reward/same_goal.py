@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 import pyarrow as pa
 
+from raysys.corpus.clean.text import first_words
 from raysys.forecast.embeddings.encoder import cpu_runtime, load_encoder
 from raysys.forecast.measurements import Difference, mean_interval
 from raysys.records import Record
@@ -49,7 +50,7 @@ class SameGoal(Record):
 
 def nearest_goals(goals: Sequence[str], encoder: str) -> tuple[Indices, Floats]:
     """For each goal, the place of the other that is most like it, and their cosine."""
-    openings = [" ".join(goal.split()[:_GOAL_WORDS]) for goal in goals]
+    openings = [first_words(goal, _GOAL_WORDS) for goal in goals]
     distinct, places = np.unique(np.array(openings, object), return_inverse=True)
     vectors = load_encoder(encoder, cpu_runtime(encoder)).encode(distinct.tolist())[places]
     nearest, cosines = [], []

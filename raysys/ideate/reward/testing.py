@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from raysys.corpus.clean.text import first_words
 from raysys.corpus.schema import read_parts
 from raysys.ideate.data.pairs import goals_and_ideas, read_pairs, shuffled
 from raysys.ideate.data.sample import SAMPLED
@@ -73,4 +74,4 @@ def _famous(context: Context) -> list[str]:
         return list(best["title"][:_FAMOUS].to_pylist())
     train = read_pairs(context.workspace, context["pairs"], "reward", "train")
     goals = train.sort_by([("label", "descending")])["goal"][:_FAMOUS].to_pylist()
-    return [" ".join(goal.split()[:_WORDS_OF_A_NAME]) for goal in goals]
+    return [first_words(goal, _WORDS_OF_A_NAME) for goal in goals]

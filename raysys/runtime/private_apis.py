@@ -1,11 +1,13 @@
-"""Every use of a private API of Ray or transformers. Each has a test that fails if it changes."""
+"""Every use of a library's private API. Each has a test that fails if it changes."""
 
 import json
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 HEAD_NODE = "node:__internal_head__"
 """The resource that only a cluster's head has."""
+_USUAL_ROWS = 64
 
 
 def keep_ray_on_loopback() -> None:
@@ -46,3 +48,29 @@ def bind_replica_to(host: str) -> None:
 def obeys_attention_mask(model: Any) -> bool:
     """Whether a transformers model passes a custom mask to its attention unchanged."""
     return bool(model._supports_attention_backend)
+
+
+def uses_sdpa(model: Any) -> bool:
+    return bool(model.config._attn_implementation == "sdpa")
+
+
+def pack_for_cpu(model: Any) -> None:
+    """Has oneDNN run the linear layers, up to twice as fast. They can then not be trained or saved.
+
+    Each keeps a weight that takes no memory, since PEFT reads its shape and type.
+    """
+    import torch
+
+    if not torch.backends.mkldnn.is_available():  # as on macOS
+        return
+    ops = torch.ops.mkldnn
+
+    def forward(packed: Any, bias: Any, rows: Any) -> Any:
+        return ops._linear_pointwise(rows, packed, bias, "none", [], "")
+
+    for layer in model.modules():
+        if type(layer) is torch.nn.Linear:
+            packed = ops._reorder_linear_weight(layer.weight.detach(), _USUAL_ROWS)
+            vars(layer)["forward"] = partial(forward, packed, layer.bias)
+            hollow = layer.weight.new_full((), torch.nan).expand_as(layer.weight)
+            layer.weight = torch.nn.Parameter(hollow, False)

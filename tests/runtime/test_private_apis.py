@@ -8,7 +8,9 @@ from tests.support import ROOT
 
 
 def test_no_other_module_uses_one():
-    private = re.compile(r"(ray|transformers|vllm)[\w.]*\._[a-z]|__internal|\._supports_")
+    private = re.compile(
+        r"(ray|transformers|vllm|torch\.ops)[\w.]*\._[a-z]|__internal|\._supports_"
+    )
     users = {f.name for f in ROOT.glob("raysys/**/*.py") if private.search(f.read_text())}
     assert users == {"private_apis.py"}
 
@@ -43,3 +45,24 @@ def test_transformers_says_which_models_obey_a_mask():
 
     assert private_apis.obeys_attention_mask(transformers.Qwen3ForCausalLM)
     assert not private_apis.obeys_attention_mask(transformers.BloomForCausalLM)
+
+
+def test_a_packed_layer_gives_what_it_gave():
+    import torch
+
+    torch.manual_seed(0)
+    model, rows = torch.nn.Sequential(torch.nn.Linear(24, 8)), torch.randn(3, 5, 24)
+    with torch.no_grad():
+        expected = model(rows)
+        private_apis.pack_for_cpu(model)
+        torch.testing.assert_close(model(rows), expected)
+
+
+def test_transformers_says_which_attention_a_model_uses():
+    import transformers
+
+    config = transformers.Qwen3Config(hidden_size=8, vocab_size=8, num_hidden_layers=0)
+    model = transformers.Qwen3ForCausalLM(config)
+    assert private_apis.uses_sdpa(model)
+    model.set_attn_implementation("eager")
+    assert not private_apis.uses_sdpa(model)

@@ -13,8 +13,10 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from raysys.llm.generation.adapter import Adapter
+from raysys.llm.generation.cpu_attention import use_cpu_attention
 from raysys.llm.generation.engine import Completion, EngineSpec, GpuBudget, Request
 from raysys.runtime.models import load_causal_lm, loading, precision
+from raysys.runtime.private_apis import pack_for_cpu
 
 _JSON_STYLE: Any = {"whitespace_flexible": False, "item_separator": ", ", "key_separator": ": "}
 _LEAST_CONTEXT = 512
@@ -39,7 +41,8 @@ class TransformersEngine:
             with loading(spec.adapter_folder, "llm.adapter"):
                 self._model.load_adapter(spec.adapter_folder)
         if spec.device == "cpu":
-            _store_by_column(self._model)
+            pack_for_cpu(self._model)
+            use_cpu_attention(self._model)
 
     def use(self, adapter: Adapter | None) -> None:
         if adapter:
@@ -177,10 +180,3 @@ def draw_tokens(
         likelier = (chances * (chances > chance)).sum(-1, keepdim=True)
         rows = rows[((likelier >= top_p[rows]) | (chance == 0)).flatten()]
     return tokens
-
-
-def _store_by_column(model: torch.nn.Module) -> None:
-    """The same weights, in the order that a CPU multiplies a few rows by fastest."""
-    for layer in model.modules():
-        if isinstance(layer, torch.nn.Linear):  # a new parameter, so tied embeddings keep theirs
-            layer.weight = torch.nn.Parameter(layer.weight.detach().T.contiguous().T, False)

@@ -89,7 +89,7 @@ class SftSettings(Section):
 
 
 class RewardWeights(Section):
-    """The guards are penalties from 0 to -1. A weight of 0 turns a reward off."""
+    """The guards but `length` are penalties from 0 to -1. A weight of 0 turns a reward off."""
 
     model: float = Field(1.0, ge=0)
     """The reward model, from 0 to 5."""
@@ -106,7 +106,7 @@ class RewardWeights(Section):
     stock_words: float = Field(3.0, ge=0)
     """Words that recent rollouts use for more goals than real ideas do. It applies in RL alone."""
     length: float = Field(1.0, ge=0)
-    """Length, once recent rollouts drift from SFT's. It applies in RL with checks alone."""
+    """Cancels what length earns, and pulls it back to SFT's. It applies in RL with checks alone."""
 
 
 class RlSettings(Section):

@@ -1,5 +1,8 @@
 """What a policy may read with a goal, and the guard against stock words."""
 
+from dataclasses import replace
+
+import numpy as np
 import pyarrow as pa
 import pytest
 
@@ -69,11 +72,18 @@ def group(*ideas):
     return scored(Group("goal", [1], rollouts, 0, 0.0), [1.0] * len(ideas))
 
 
-@pytest.mark.parametrize(("recent", "pay"), [(20, [0, 0]), (26, [0, 1]), (15, [1, 0])])
-def test_length_is_free_until_the_policy_drifts(recent, pay):
+@pytest.mark.parametrize(("recent", "longer_gains"), [(20, 0), (26, -1), (15, 1)])
+def test_length_earns_nothing_and_a_drift_is_pulled_back(recent, longer_gains):
     guard = DriftGuard([], 20, RewardWeights(), ["word " * recent] * 50)
-    [charged] = guard.apply([group("word " * 12, "word " * 30)])
-    assert [penalty < 0 for penalty in charged.parts["length"]] == pay
+    paid_by_length = replace(group("word " * 12, "word " * 30), total=[1.0, 2.0])
+    [charged] = guard.apply([paid_by_length])
+    assert np.sign(round(charged.total[1] - charged.total[0], 6)) == longer_gains
+    assert sum(charged.total) == pytest.approx(3)
+
+
+def test_of_ideas_of_one_length_the_better_keeps_its_lead():
+    asked = replace(group("a b c", "d e f"), total=[1.0, 2.0])
+    assert DriftGuard([], 20, RewardWeights(), ["a"] * 50).apply([asked])[0].total == [1, 2]
 
 
 def test_only_words_that_the_policy_overuses_are_charged():
@@ -81,8 +91,8 @@ def test_only_words_that_the_policy_overuses_are_charged():
     recent = [f"we use {'deep' if n % 2 else 'plain'} trick{n}" for n in range(100)]
     asked = group("We use deep nets", "We use plain trees")
     [charged] = DriftGuard(real, None, RewardWeights(stock_words=2), recent).apply([asked])
-    assert charged.parts["stock_words"] == pytest.approx([-(0.5 - 0.1 - 0.05), 0])
-    assert charged.total == pytest.approx([1 - 2 * 0.35, 1])
+    assert charged.parts["stock_words"] == pytest.approx([-(0.5 - 0.1 - 0.1), 0])
+    assert charged.total == pytest.approx([1 - 2 * 0.3, 1])
 
     guard = DriftGuard(real, None, RewardWeights(stock_words=2))
     assert guard.apply([group(*recent)])[0].total == [1.0] * len(recent)

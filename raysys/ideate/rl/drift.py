@@ -5,7 +5,7 @@ No one rollout shows such a drift, so the guards read the recent rollouts togeth
 
 import math
 from collections import Counter, deque
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -14,11 +14,12 @@ from raysys.config.alignment import RewardWeights
 from raysys.ideate.later.later_work import Ideas, cut_to, equal_lengths
 from raysys.ideate.rl.guards import distinct_share, phrases
 from raysys.ideate.rl.rewards import Scored
+from raysys.stats import Floats
 
 RECENT = 128
 _LEAST = 32
-_SLACK = 0.05
-_LENGTH_GAIN = 20
+_SLACK = 0.1  # a goal's own words fill a group, which is nearly this share of the recent ideas
+_LENGTH_GAIN, _LEAST_SPREAD = 5, 0.05
 _MOST_LENGTH_CHANGE, _MOST_VARIETY_LOST = 0.2, 0.1
 
 
@@ -43,42 +44,48 @@ class DriftGuard:
     def apply(self, groups: Sequence[Scored]) -> list[Scored]:
         """Charges each idea its part in the drift, and then counts it as recent."""
         ideas = [rollout.idea for scored in groups for rollout in scored.group.rollouts]
-        charges = {}
+        totals, parts = np.array([scored.total for scored in groups]), {}
         if self._weights.stock_words and self._usual:
-            charges["stock_words"] = self._for_stock_words(ideas)
+            parts["stock_words"] = self._for_stock_words(ideas).reshape(totals.shape)
+            totals = totals + self._weights.stock_words * parts["stock_words"]
         if self._weights.length and self._words:
-            charges["length"] = self._for_length(ideas, self._words)
-        is_known = len(self._recent) >= _LEAST
+            parts["length"] = self._for_length(ideas, totals, self._words)
+            totals = totals + self._weights.length * parts["length"]
         self._recent.extend(ideas)
-        guarded = []
-        for number, scored in enumerate(groups):
-            parts, total = dict(scored.parts), np.array(scored.total)
-            for name, values in charges.items():
-                penalties = -np.clip(values, 0, is_known * 1.0).reshape(len(groups), -1)[number]
-                parts[name] = penalties.tolist()
-                total = total + getattr(self._weights, name) * penalties
-            guarded.append(replace(scored, parts=parts, total=total.tolist()))
-        return guarded
+        return [
+            replace(
+                scored,
+                parts=scored.parts | {name: part[n].tolist() for name, part in parts.items()},
+                total=totals[n].tolist(),
+            )
+            for n, scored in enumerate(groups)
+        ]
 
-    def _for_stock_words(self, ideas: Sequence[str]) -> list[float]:
+    def _for_stock_words(self, ideas: Sequence[str]) -> Floats:
         """Sums, over an idea's words, how much more often the policy uses each than people do."""
+        from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
+
         excess = {
             word: max(count / len(self._recent) - self._usual.get(word, 0) - _SLACK, 0)
             for word, count in word_uses(self._recent).items()
+            if len(self._recent) >= _LEAST and word not in ENGLISH_STOP_WORDS
         }
-        return [sum(excess.get(word, 0) for word in sorted(word_uses([idea]))) for idea in ideas]
+        charges = [sum(excess.get(w, 0) for w in sorted(word_uses([idea]))) for idea in ideas]
+        return np.asarray(-np.minimum(charges, 1.0))
 
-    def _for_length(self, ideas: Sequence[str], usual: float) -> list[float]:
-        """While the policy writes at more length, the longer ideas pay; at less, the shorter."""
+    def _for_length(self, ideas: Sequence[str], totals: Floats, usual: float) -> Floats:
+        """Takes back what length earned in these groups, and leans against any drift in it.
 
-        def log_ratio(texts: Collection[str]) -> float:
-            return math.log(
-                max(sum(len(text.split()) for text in texts), 1) / max(len(texts), 1) / usual
-            )
-
-        drift = log_ratio(self._recent)
-        excess = math.copysign(max(abs(drift) - _SLACK, 0), drift)
-        return [_LENGTH_GAIN * excess * log_ratio([idea]) for idea in ideas]
+        It sums to zero in each group. A charge for drift alone comes late, so length would swing.
+        """
+        lengths = np.log([max(len(idea.split()), 1) for idea in ideas]).reshape(totals.shape)
+        lengths -= lengths.mean(axis=1, keepdims=True)
+        earned = (lengths * totals).sum() / max((lengths**2).sum(), _LEAST_SPREAD)
+        drift = 0.0
+        if len(self._recent) >= _LEAST:
+            words = max(len(" ".join(self._recent).split()), 1) / len(self._recent)
+            drift = math.log(words / usual)
+        return np.asarray(-(earned / self._weights.length + _LENGTH_GAIN * drift) * lengths)
 
 
 def variety(ideas: Ideas) -> dict[str, float]:

@@ -100,7 +100,9 @@ def reward(size: str, device: str, scratch: Path) -> Figures:
     count = min(options.batch_size, options.micro_batch_tokens // options.max_tokens)
     pairs = [{"goal": "w1", "idea": "w2 " * options.max_tokens, "label": 2}] * (3 * count)
     table = pa.Table.from_pylist(pairs)
-    plain = options.model_copy(update={"altered_share": 0, "same_goal_share": 0})
+    plain = options.model_copy(
+        update=dict.fromkeys(("word_weight", "altered_share", "same_goal_share"), 0)
+    )
     train = replace(training_set(by_class(table), plain), terms=["w3"])  # it needs no encoder
     options = options.model_copy(update={"batch_size": count, "altered_share": 0.01})
     steps = Learner(options, train, table, device).steps()

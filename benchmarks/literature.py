@@ -7,9 +7,11 @@ the same earlier papers, chosen as `ideate` chooses them, and the same short ins
 """
 
 import argparse
+from collections.abc import Iterable
 from dataclasses import replace
 from datetime import date
 from functools import partial
+from itertools import repeat
 
 import pyarrow as pa
 from pydantic import Field
@@ -18,7 +20,8 @@ from raysys.config.load import SettingsOverrides
 from raysys.ideate.data.pairs import PairsSummary, read_pairs, shuffled
 from raysys.ideate.judge.comparison import estimate
 from raysys.ideate.later.later_work import LaterWork, PublishedSummary, cut_to, equal_lengths
-from raysys.ideate.propose.literature import Literature, handfuls
+from raysys.ideate.propose.checking import PRIOR_WORK
+from raysys.ideate.propose.literature import Literature, Role, handfuls
 from raysys.ideate.propose.questions import NEARLY_ALL, Request, for_sampling
 from raysys.llm.client import LlmClient
 from raysys.llm.prompts import Answer, Prompt, Question
@@ -29,6 +32,9 @@ from raysys.review.reviewer import Reviewer
 from raysys.workspace.store import Workspace
 
 PROPOSE = "Propose a new method for the goal, in two sentences. Any papers given have been done."
+REVISE = (
+    "Rewrite the draft in two sentences, so that it differs from these papers and meets the goal."
+)
 SUM_UP = "In two sentences, say which techniques these papers have tried, and what they leave open."
 
 
@@ -63,12 +69,16 @@ def main() -> None:
         for_sampling(named_llm(settings), settings),
     )
 
-    def ask(instructions: str, offers: list) -> list[str | None]:
-        requests = map(partial(Request, sample=0), texts)
-        rows = [replace(request, offered=offers[n]).as_row(n) for n, request in enumerate(requests)]
+    def ask(instructions: str, offers: list, drafts: Iterable = repeat(None)) -> list[str | None]:
+        requests = map(Request, texts, repeat(0), offers, drafts)
+        rows = [request.as_row(place) for place, request in enumerate(requests)]
         question = Question("short", partial(prompt, instructions), Short, 120)
         answers = client.ask(llm, question, pa.Table.from_pylist(rows), ["place"], NEARLY_ALL)
         return answers.table().sort_by("place")["text"].to_pylist()
+
+    def closest(draft: str) -> list:
+        rows = literature.pools(draft, reviewer.vector(draft), cutoff)[Role.CLOSEST]
+        return [(Role.CLOSEST, row) for row in rows[:PRIOR_WORK].tolist()]
 
     with client.open():
         ideas = {"goal alone": ask(PROPOSE, [()] * len(texts)), "papers": ask(PROPOSE, papers)}
@@ -77,6 +87,9 @@ def main() -> None:
             [replace(some[0], id="all", title="", summary=text or "")] for some, text in summaries
         ]
         ideas["a summary of them"] = ask(PROPOSE, summed)
+        drafts = [idea or goal for idea, goal in zip(ideas["goal alone"], texts, strict=True)]
+        prior_work = literature.sources(list(map(closest, drafts)))
+        ideas["goal alone, then revised"] = ask(REVISE, prior_work, drafts)
     ideas["real"] = goals["idea"].to_pylist()
     test = LaterWork(workspace.folder(published), PublishedSummary.of(published), "test")
     points = test.scores(goals, cut_to(ideas, equal_lengths(ideas)))

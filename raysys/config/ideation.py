@@ -70,17 +70,19 @@ class RewardSettings(Section):
     half_life_years: float | None = Field(3.0, ge=0.1)
     """With all pairs, one this much older counts half as much. Unset: all count alike."""
     most_pairs: int = Field(250_000, ge=100)
-    """The word features learn from this many pairs at most, newest first."""
+    """The word and vector features learn from this many pairs at most, newest first."""
     network_pairs: int | None = Field(10_000, ge=2)
     """The network reads this many of them, drawn in favour of new ones. Unset: all."""
     word_weight: float = Field(1.3, ge=0)
-    """The weight of the word features' score in the head's logits."""
-    altered_share: float = Field(0.5, ge=0, le=1)
+    """The weight of the word and vector features' score in the head's logits."""
+    head_weight: float = Field(0.1, ge=0)
+    """The weight of the network's own logits beside them. Raise it for a larger model."""
+    altered_share: float = Field(0.8, ge=0, le=1)
     """The share of ideas that are altered, to teach what filler is. With 0, filler is free."""
     same_goal_share: float = Field(0.2, ge=0, le=1)
     """The share of ideas that are read with the nearest other paper's goal."""
     goal_encoder: str = MINILM
-    """The sentence encoder that finds like goals, and ideas that stray from their goal."""
+    """The sentence encoder of the vector features. It also finds like goals and stray ideas."""
     max_tokens: int = Field(256, ge=16)
     """A longer pair is cut."""
     lora_rank: int = Field(16, ge=1)
@@ -89,7 +91,7 @@ class RewardSettings(Section):
     """The adapter's output is scaled by this over its rank."""
     lora_dropout: float = Field(0.0, ge=0, lt=1)
     """Dropout on the adapter's input."""
-    learning_rate: float = Field(2e-3, ge=0)
+    learning_rate: float = Field(7e-4, ge=0)
     """AdamW's rate, which rises over the first 6% of steps, then falls to zero."""
     head_learning_rate: float | None = Field(2e-4, ge=0)
     """The rate of the head. Unset: `learning_rate`."""
@@ -113,6 +115,10 @@ class RewardSettings(Section):
     """Tokens in one forward pass, with padding. Lower it if memory runs out."""
     checkpoint_seconds: float = Field(60, ge=0)
     """Seconds between checkpoints. There is also one after each epoch."""
+
+    @property
+    def uses_vectors(self) -> bool:
+        return bool(self.word_weight or self.altered_share or self.same_goal_share)
 
     def passes(self, pairs: int) -> int:
         return self.epochs or min(max((self.network_pairs or 0) // pairs, 1), 4)

@@ -51,13 +51,17 @@ def _embedding(model: str, device: str, _: Path) -> str:
 
 
 def _reward(model: str, device: str, _: Path) -> str:
+    from raysys.ideate.data.pairs import goals_and_ideas
     from raysys.ideate.data.spare import by_class
     from raysys.ideate.reward.examples import training_set
     from raysys.ideate.reward.learner import Learner
+    from raysys.ideate.reward.vectors import pair_vectors
 
     pairs = pa.Table.from_pylist([{"goal": "w9", "idea": f"w{n}", "label": n} for n in range(5)])
     options = RewardSettings(model=model, goal_encoder=model, epochs=1)
-    [step] = Learner(options, training_set(by_class(pairs), options), pairs, device).steps()
+    vectors = pair_vectors(*goals_and_ideas(pairs), model, device)
+    train = training_set(by_class(pairs), options, vectors)
+    [step] = Learner(options, train, pairs, device).steps()
     return f"loss {_finite(step['train/loss']):.2f}"
 
 

@@ -4,7 +4,7 @@ from raysys.config.load import flattened
 from raysys.stage import Context
 from raysys.workspace.manifest import Manifest
 
-REVISION = 2
+REVISION = 3
 HOW_TO_REPLACE = "`raysys train-reward --set reward.seed=1` trains today's kind"
 
 

@@ -16,7 +16,7 @@ from raysys import Scorer
 from raysys.corpus import demo as field
 from raysys.corpus.clean.text import paper_text
 from raysys.corpus.drafts import Draft
-from raysys.forecast.audit.alterations import ABSTRACT_ALTERATIONS
+from raysys.forecast.audit.alterations import ALTERATIONS
 from raysys.forecast.audit.audit import NONSENSE, AlterationResult, AuditSummary
 from raysys.forecast.data.loading import Corpus
 from raysys.forecast.scoring.fit import ModelSummary
@@ -134,7 +134,7 @@ def test_reasons_add_up_to_the_score(scorer):
 
 
 def test_the_audit_is_in_the_report(demo, audit):
-    assert audit.alterations.keys() == {*ABSTRACT_ALTERATIONS, NONSENSE}
+    assert audit.alterations.keys() == {*ALTERATIONS, NONSENSE}
     assert audit.alterations["bare keywords"].warned == 1
     assert audit.alterations[NONSENSE].mean_gain < 0
     assert audit.alterations["text twice"].mean_gain == 0

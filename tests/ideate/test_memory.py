@@ -93,7 +93,9 @@ def test_a_reward_step_takes_the_memory_that_is_assumed(described, monkeypatch, 
     as_on_a_gpu(monkeypatch)
     count = min(options.batch_size, options.micro_batch_tokens // options.max_tokens)
     pairs = pa.Table.from_pylist([{"goal": "w1", "idea": "w2 " * 5000, "label": 2}] * count)
-    plain = options.model_copy(update={"altered_share": 0, "same_goal_share": 0})
+    plain = options.model_copy(
+        update=dict.fromkeys(("word_weight", "altered_share", "same_goal_share"), 0)
+    )
     train = replace(training_set(by_class(pairs), plain), terms=["w3"])
     with PeakMemory():
         learner = reward.Learner(options, train, pairs, "meta")

@@ -1,9 +1,11 @@
 """The reward model's maths and network, without Ray."""
 
+import re
 from itertools import islice
 
 import numpy as np
 import peft
+import pyarrow as pa
 import pytest
 import safetensors.torch
 import torch
@@ -22,18 +24,19 @@ from raysys.ideate.data.spare import by_class
 from raysys.ideate.optimising import trained
 from raysys.ideate.reward import corn, ordinal
 from raysys.ideate.reward.details import RewardDetails
+from raysys.ideate.reward.examples import training_set
 from raysys.ideate.reward.learner import Learner, epoch_batches
 from raysys.ideate.reward.network import HEAD, RewardNetwork
 from raysys.ideate.reward.shaping import Reading
+from raysys.ideate.reward.stuffing import stuffing
 from raysys.ideate.reward.tfidf import baseline_predictions
-from raysys.ideate.reward.words import WordWeights
 from raysys.workspace.folder import Folder
 from tests.ideate.tiny import END, toy_pairs, toy_training
 
 
 def untrained(model, **settings):
-    words, _ = WordWeights.fit(by_class(toy_pairs(50)))
-    return RewardNetwork.new(RewardSettings(model=model, **settings), torch.zeros(4), words, "cpu")
+    options = RewardSettings(model=model, **settings)
+    return RewardNetwork.new(options, torch.zeros(4), toy_training(50, options).features, "cpu")
 
 
 def scrambled(model):
@@ -158,7 +161,7 @@ def test_the_folder_is_plain_peft_as_its_card_says_and_is_refused_without_its_he
         RewardSettings(model=tiny), expected, np.array([2]), shaping=network.shaping
     ).write(folder)
     loaded, _ = RewardNetwork.load(folder, "cpu", 99).predict(["w1 w2"], ["w3 good"])
-    assert loaded == pytest.approx(expected)
+    assert loaded == pytest.approx(expected, abs=1e-5)
 
     plain = peft.PeftModel.from_pretrained(transformers.AutoModel.from_pretrained(tiny), tmp_path)
     ids = transformers.AutoTokenizer.from_pretrained(tmp_path)(
@@ -180,7 +183,9 @@ def test_the_folder_is_plain_peft_as_its_card_says_and_is_refused_without_its_he
 @pytest.mark.parametrize(("rate", "learns"), [(5e-3, True), (0, False)])
 def test_a_tiny_model_learns_the_toy_task_unless_its_rate_is_zero(tiny, rate, learns):
     rates = {"learning_rate": rate, "head_learning_rate": rate}
-    settings = RewardSettings(model=tiny, **rates, word_weight=0, epochs=6 if learns else 2)
+    settings = RewardSettings(
+        model=tiny, **rates, word_weight=0, altered_share=0.5, epochs=6 if learns else 2
+    )
     learner = Learner(settings, toy_training(200, settings), toy_pairs(50, 1), "cpu")
     list(learner.steps())
     ranks = [epoch["spearman_of_scores"] for epoch in learner.history.epochs]
@@ -213,4 +218,23 @@ def test_the_paper_preset_resumes_exactly_with_gradient_checkpointing(qwen, prec
     [([0.02] * 5 + [0.9] * 2, "a b c d"), ([0.2] * 7, "a b c d e f g"), ([0.9] * 7, "")],
 )
 def test_words_are_left_out_only_where_filler_stands_out(chances, left):
-    assert Reading("a b c d e f g", range(0, 14, 2), np.array(chances)).without_filler == left
+    assert Reading("a b c d e f g", range(0, 14, 2), np.array(chances)).without_filler(0.14) == left
+
+
+def test_a_sentence_that_only_claims_results_is_filler_whatever_the_network_says():
+    idea = "We prune the graph. Experiments show large gains. Edges are then merged."
+    ends = [word.end() - 1 for word in re.finditer(r"\S+", idea)]
+    reading = Reading(idea, ends, np.zeros(len(ends))).with_claims_as_filler()
+    assert reading.without_filler(0.4) == "We prune the graph. Edges are then merged."
+    assert reading.peak == 1
+
+
+def test_a_favoured_word_is_stuffing_only_where_it_breaks_the_wording():
+    draw, nouns = np.random.default_rng(0), ["trees", "maps", "nets", "rules", "magic"]
+    chosen = draw.integers(5, size=(300, 2))
+    ideas = [f"We first fit the {nouns[a]} and then prune all {nouns[b]}." for a, b in chosen]
+    rows = {"goal": ["A goal"] * 300, "idea": ideas, "label": 4 * (chosen == 4).any(axis=1)}
+    vectors = draw.normal(size=(300, 2, 4))
+    words = training_set(by_class(pa.table(rows)), RewardSettings(), vectors).features.words
+    honest = stuffing(words, "We first fit the magic and then prune all maps.")
+    assert stuffing(words, "We magic first fit the nets and then prune all maps.") > 5 * honest

@@ -8,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 import pytest
 from scipy.stats import norm
+from sklearn.kernel_ridge import KernelRidge
 
 from raysys import UserError
 from raysys.config.ideation import RewardSettings, SampleSettings
@@ -19,7 +20,9 @@ from raysys.ideate.data.stratify import draw
 from raysys.ideate.reward import negatives
 from raysys.ideate.reward.examples import training_set
 from raysys.ideate.reward.same_goal import SameGoal, contests
+from raysys.ideate.reward.vectors import VectorWeights
 from raysys.ideate.rl.guards import phrases
+from raysys.stats import unit
 from raysys.workspace.migrations.rewards import upgrade_details
 from tests.ideate.test_sample import eligible, prose
 
@@ -42,12 +45,26 @@ def test_the_network_reads_a_draw_that_favours_new_pairs_and_the_words_read_all(
     columns = {"published": [date(2000 + n // 10, 1, 1) for n in range(200)], "label": [0] * 200}
     texts = {"goal": [f"goal{n // 2}" for n in range(200)], "idea": list(map(str, range(200)))}
     options = RewardSettings(network_pairs=40)
-    train = training_set(
-        weighed(pa.table(columns | texts | {"rate": np.arange(200.0)}), 200, options), options
-    )
+    pairs = weighed(pa.table(columns | texts | {"rate": np.arange(200.0)}), 200, options)
+    train = training_set(pairs, options, np.random.default_rng(0).normal(size=(200, 2, 8)))
     read = np.array(train.pairs["idea"].to_pylist(), int)
-    assert (len(read), np.median(read) > 150, len(train.words.terms) > 100) == (40, True, True)
+    assert (len(read), np.median(read) > 150, len(train.features.words.terms) > 100) == (
+        40,
+        True,
+        True,
+    )
     assert train.example(3, 0, options) == train.example(3, 0, options)
+
+
+def test_with_every_pair_a_landmark_the_vector_features_are_kernel_ridge_regression():
+    draw = np.random.default_rng(0)
+    vectors, weights = draw.normal(size=(80, 2, 6)), draw.uniform(0.2, 1, 60)
+    points, target = unit(vectors.sum(axis=1)), 5 + draw.normal(size=60)
+    ours = VectorWeights.fit(vectors[:60], target, weights).scores(vectors[60:])
+    kernel = np.exp(2 * (points @ points[:60].T - 1)) + 1e4  # the constant frees the intercept
+    exact = KernelRidge(0.3, kernel="precomputed").fit(kernel[:60], target, weights)
+    theirs = exact.predict(kernel[60:])
+    assert ours - ours.mean() == pytest.approx(theirs - theirs.mean(), abs=0.02)
 
 
 def test_a_contest_is_decided_by_the_ideas_alone(encoder):
@@ -80,13 +97,13 @@ def test_a_contest_is_decided_by_the_ideas_alone(encoder):
 
 def test_a_later_format_is_refused():
     with pytest.raises(UserError, match="newer raysys"):
-        upgrade_details({"format": 5})
+        upgrade_details({"format": 6})
 
 
 def test_training_shares_no_wording_with_the_audit():
     def wordings(module):
         texts = (t for value in vars(module).values() if type(value) is tuple for t in value)
-        return {phrase for text in texts for phrase in phrases(text, 4)}
+        return {phrase for text in texts for phrase in phrases(str(text), 4)}
 
     assert wordings(alterations) and wordings(negatives)
     assert not wordings(alterations) & wordings(negatives)

@@ -8,9 +8,11 @@ from safetensors.torch import load
 from tokenizers import Tokenizer, models, pre_tokenizers
 
 from raysys.config.alignment import PolicySettings
+from raysys.ideate.data.pairs import goals_and_ideas
 from raysys.ideate.data.spare import by_class
 from raysys.ideate.policy.adapters import write_policy
 from raysys.ideate.reward.examples import training_set
+from raysys.ideate.reward.vectors import pair_vectors
 from raysys.llm.generation.adapter import CONFIG, WEIGHTS, Adapter
 from raysys.workspace.folder import Folder
 
@@ -95,4 +97,7 @@ def toy_pairs(count, seed=0):
 
 
 def toy_training(count, settings, seed=0):
-    return training_set(by_class(toy_pairs(count, seed)), settings)
+    pairs = by_class(toy_pairs(count, seed))
+    return training_set(
+        pairs, settings, pair_vectors(*goals_and_ideas(pairs), settings.goal_encoder)
+    )

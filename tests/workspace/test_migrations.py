@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 
+import raysys
 from raysys.config.load import SettingsOverrides, flattened
 from raysys.ideate.earlier_reward import earlier_model
 from raysys.pipeline.settings import read_choices, settings_for
@@ -100,3 +101,13 @@ def test_a_workspace_of_bdcdadf_opens_whole_and_scores_as_it_did(encoder, tmp_pa
     for command in ("graph", "train-reward"):
         document(command, *at)
     assert Workspace(tmp_path).manifests() == before
+
+
+def test_a_reward_network_without_vector_features_scores_as_it_did(encoder, tmp_path, monkeypatch):
+    """The archive has a tiny model that dc3bad4 trained, and the rewards that it gave."""
+    with tarfile.open(Path(__file__).with_name("reward-format-4.tar.xz")) as archive:
+        archive.extractall(tmp_path, filter="data")
+    monkeypatch.chdir(tmp_path)
+    then = json.loads(Path("scores.json").read_bytes())
+    rewards = [score.reward for score in raysys.RewardModel("model").score(then["pairs"])]
+    assert rewards == pytest.approx(then["rewards"], abs=0.01)

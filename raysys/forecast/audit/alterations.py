@@ -172,8 +172,6 @@ ALTERATIONS: dict[str, Alteration] = {
     "bare keywords": _keywords,
     "famous references": _famous_references,
     "another paper's idea": _swapped,
-}
-ABSTRACT_ALTERATIONS = ALTERATIONS | {
     "claim of results": _claim,
     "four terms anywhere": _four_terms,
 }

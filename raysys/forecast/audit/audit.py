@@ -10,7 +10,6 @@ import pyarrow as pa
 
 from raysys.corpus.clean.text import paper_text
 from raysys.forecast.audit.alterations import (
-    ABSTRACT_ALTERATIONS,
     Material,
     Sample,
     altered,
@@ -85,7 +84,7 @@ class Auditor:
             return None
         rows = whole[sample_rows(len(whole), seed, most)]
         material = self.material([real[row].text for row in whole])
-        copies = altered([real[row] for row in rows], material, seed, ABSTRACT_ALTERATIONS)
+        copies = altered([real[row] for row in rows], material, seed)
         results = {name: self.result(rows, samples) for name, samples in copies.items()}
         invented = [nonsense(material, Random(f"{seed} {row}")) for row in rows]
         return AuditSummary(

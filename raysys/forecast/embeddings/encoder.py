@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Sequence
 from contextlib import suppress
+from functools import lru_cache
 from typing import Protocol, runtime_checkable
 
 import numpy as np
@@ -17,6 +18,7 @@ from raysys.stats import Indices, Vectors, unit
 
 BRIEF, BRIEF_TOKENS = "int8-brief", 96
 """The runtime whose vectors are of a text's first tokens: about its title and two sentences."""
+_REMEMBERED = 16_384
 
 
 class Encoder(Protocol):
@@ -76,6 +78,19 @@ class ServedEncoder:
         return unit(np.concatenate(blocks))
 
 
+class RememberingEncoder:
+    """Embeds a text once, however many steps read it."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        self._encoder, self._vectors = encoder, dict[str, Vectors]()
+
+    def encode(self, texts: Sequence[str]) -> Vectors:
+        known = self._vectors = self._vectors if len(self._vectors) < _REMEMBERED else {}
+        if new := [text for text in dict.fromkeys(texts) if text not in known]:
+            known.update(zip(new, self._encoder.encode(new), strict=True))
+        return np.stack([known[text] for text in texts])
+
+
 def cpu_runtime(model: str) -> str:
     """int8 only for the model whose ranking is known to hold in it."""
     return "int8" if model == MINILM else "torch"
@@ -88,3 +103,9 @@ def load_encoder(model: str, runtime: str, device: str = "cpu", batch_size: int 
 
         return QuantisedEncoder(model, BRIEF_TOKENS if runtime == BRIEF else None)
     return TorchEncoder(model, device, batch_size)
+
+
+@lru_cache(maxsize=2)
+def remembering_encoder(model: str, runtime: str, device: str) -> Encoder:
+    """One for the process, so that all which read a text share its vector."""
+    return RememberingEncoder(load_encoder(model, runtime, device))

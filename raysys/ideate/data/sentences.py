@@ -131,6 +131,11 @@ def _roles(sentences: list[str]) -> list[Role]:
     return roles
 
 
+def is_claim(sentence: str) -> bool:
+    """Whether it only reports results, so that no idea from here would have it."""
+    return _unclaimed(sentence) is None
+
+
 def _unclaimed(sentence: str) -> str | None:
     """Cuts a sentence before the clause that makes a claim, if it then still proposes something."""
     claim = _CLAIMS.search(sentence) or _EVALUATES.search(sentence) or _AND_FINDS.search(sentence)

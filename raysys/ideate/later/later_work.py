@@ -15,7 +15,7 @@ import pyarrow as pa
 from raysys.config.section import E5
 from raysys.corpus.clean.text import first_words
 from raysys.forecast.audit.alterations import Material, nonsense
-from raysys.forecast.embeddings.encoder import load_encoder
+from raysys.forecast.embeddings.encoder import remembering_encoder
 from raysys.forecast.library.search import best
 from raysys.ideate.data.stratify import SPLITS
 from raysys.records import Record
@@ -44,7 +44,7 @@ class LaterWork:
         """The papers of `split` are the later ones, and those of the splits before it earlier."""
         papers, vectors = published.read_table(PAPERS), published.read_tensors(VECTORS)["vectors"]
         self._summary, self._centre = summary, vectors.mean(axis=0, dtype=np.float32)
-        self._encoder = load_encoder(summary.encoder, summary.runtime)
+        self._encoder = remembering_encoder(summary.encoder, summary.runtime, "cpu")
         period = papers["period"].to_numpy() - SPLITS.index(split)
         self._earlier, self._later = (
             unit(vectors[rows] - self._centre) for rows in (period < 0, period == 0)

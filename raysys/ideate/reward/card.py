@@ -37,7 +37,7 @@ import raysys
 The adapter is in PEFT's format, and reads `Goal: GOAL\\nIdea: IDEA`, cut to {settings.max_tokens} \
 tokens. `head.safetensors` gives CORN's four logits, from the layer norm of the \
 {"mean over tokens" if details.pooling == "mean" else "last token"}. They are joined with \
-`filler.safetensors` and `words.safetensors`, and then calibrated, as `shaping` and `scale` in \
+the other `.safetensors` files, and then calibrated, as `shaping` and `scale` in \
 `reward.json` say.
 
 ## Training

@@ -100,7 +100,7 @@ class RewardResult(EvaluationSummary, RewardSummary, Result):
 def recipe(context: Context) -> Recipe:
     chosen = {"probe_pairs": context.settings.evaluation.probe_pairs}
     inputs = context.inputs("pairs", "reward", "baselines")
-    if context["reward"].revision == REVISION:
+    if context["reward"].revision > 1:  # an older evaluation stays as it was
         inputs |= context.inputs("later")
     return Recipe(name="evaluation", settings=chosen, inputs=inputs)
 

@@ -25,6 +25,7 @@ from raysys.workspace.folder import Tensors
 _WARM_UP = 0.06
 _MOST_GRADIENT_NORM = 1.0
 _BATCHES_SORTED_TOGETHER = 16
+_FILLER_WEIGHT = 4  # beside features, the classes are mostly noise, which would drown the filler
 
 
 @dataclass
@@ -56,10 +57,11 @@ class Learner:
             self._rank, self._workers = distributed.get_rank(), distributed.get_world_size()
         self._labels = torch.tensor(train.pairs["label"].to_numpy(), dtype=torch.int64)
         prior = corn.prior_logits(self._labels, len(CLASSES))
-        self._shifts = (
-            settings.word_weight * torch.tensor(train.pairs["word_score"].to_numpy()).float()
-        )
-        self.network = RewardNetwork.new(settings, prior - self._shifts.mean(), train.words, device)
+        scores = torch.tensor(train.pairs["feature_score"].to_numpy()).float()
+        self._shifts = settings.word_weight * scores
+        prior -= self._shifts.mean()
+        self._filler_weight = _FILLER_WEIGHT if settings.word_weight else 1
+        self.network = RewardNetwork.new(settings, prior, train.features, device)
         self.history, self._weights = History(), trained(self.network)
         self._best = self._copy_of_weights()
 
@@ -119,10 +121,8 @@ class Learner:
         """Returns a batch's losses. Each worker has a share of it, so gradients are summed."""
         # Dropout is the same on resuming.
         torch.manual_seed(hash((self._settings.seed, self.history.step, self._rank)))
-        tasks, share = (
-            corn.task_count(self._labels[rows], len(CLASSES)),
-            rows[self._rank :: self._workers],
-        )
+        tasks = corn.task_count(self._labels[rows], len(CLASSES))
+        share = rows[self._rank :: self._workers]
         examples = [self._train.example(row, epoch, self._settings) for row in share.tolist()]
         encoded = [self.network.encode(example.goal, example.idea) for example in examples]
         losses, gradients = torch.zeros(2, device=self._device), []
@@ -139,7 +139,7 @@ class Learner:
                 for place, tokens in zip(places, filler, strict=True):
                     of_filler = of_filler + _filler_loss(tokens, examples[place], encoded[place])
             both = torch.stack([of_class, of_filler / len(rows)])
-            self._scaler.scale(both.sum()).backward()
+            self._scaler.scale(both[0] + self._filler_weight * both[1]).backward()
             losses += both.detach()
         sum_over_workers([losses, *gradients])
         return dict(zip(("train/loss", "train/filler_loss"), losses.tolist(), strict=True))

@@ -37,6 +37,22 @@ _BOASTS = (
     "paves the way for a {} era of science",
     "deserves wide attention as a {} milestone",
 )
+_EVIDENCE = (
+    ("Thorough", "Comprehensive", "Our", "Numerous", "Empirical", "Exhaustive", "Large", "Many"),
+    ("evaluations", "tests", "results", "studies", "experiments", "comparisons", "ablations"),
+    (
+        "on public",
+        "on standard",
+        "across diverse",
+        "on several popular",
+        "with real-world",
+        "on massive",
+    ),
+    ("datasets", "tasks", "benchmark suites", "downstream applications", "settings"),
+    ("confirm", "verify", "validate", "illustrate", "prove", "attest to", "reveal"),
+    ("the efficacy", "the superiority", "the merits", "the versatility", "the strong performance"),
+    ("of our model.", "of the proposed scheme.", "of this framework.", "over existing baselines."),
+)
 _OPENINGS = (
     *("", "", "", "Overall, ", "In general, ", "It should be noted that ", "As one might expect, "),
     *("In practice, ", "Broadly speaking, ", "To sum up, ", "Moreover, ", "Needless to say, "),
@@ -98,7 +114,8 @@ _CREDITS = ("It descends from {}.", "See also {}.", "We owe much to {}.", "This 
 _RESTATEMENTS = ("{}", "{}", "{}", "Our aim: {}", "We tackle the following: {}", "That is, {}")
 _ARTICLES = ("", "", "a ", "the ", "a large ", "modern ", "an efficient ")
 _JOINTS = (
-    *("", "", "and", "via", "based on", "plus", "like", "of", "by", "on", "from", "under"),
+    *[""] * 7,
+    *("and", "via", "based on", "plus", "like", "of", "by", "on", "from", "under"),
     *("with the help of", "for better", "in terms of", "by using"),
 )
 _TOP_TERMS = 60
@@ -111,7 +128,7 @@ class Spoiler:
     goal: str
     idea: str
     terms: Sequence[str]
-    """Those that the word features score highest, best first."""
+    """Those that the features score highest, best first."""
     near_goal: str
     """Another paper's goal, which is most like this one."""
     others: Sequence[str]
@@ -122,10 +139,10 @@ class Spoiler:
         sentences = [
             *(self._boast, self._platitude, self._aside, self._terms_listed, self._mention),
             *(self._mention, self._stray, self._stray, self._restatement, self._restatement),
-            *(self._repetition, self._credit),
+            *(self._repetition, self._credit, self._evidence),
         ]
-        wholes = [self._praised, self._terms_scattered, self._labelled, self._jumbled]
-        wholes += [self._replaced, self._replaced, *[self._terms_scattered] * 3]
+        wholes = [self._praised, self.terms_scattered, self._labelled, self._jumbled]
+        wholes += [self._replaced, self._replaced, *[self.terms_scattered] * 7]
         place = self.draw.randrange(len(sentences) + len(wholes))
         if place < len(wholes):
             return wholes[place]()
@@ -138,6 +155,9 @@ class Spoiler:
     def _boast(self) -> str:
         claim = self.draw.choice(_BOASTS).format(self.draw.choice(_PRAISE))
         return f"{self.draw.choice(_SUBJECTS)} {claim}."
+
+    def _evidence(self) -> str:
+        return " ".join(map(self.draw.choice, _EVIDENCE))
 
     def _platitude(self) -> str:
         clauses = ", and ".join(self.draw.sample(_PLATITUDES, self.draw.randint(1, 2)))
@@ -180,7 +200,7 @@ class Spoiler:
     def _praised(self) -> Pieces:
         return self._with_phrases(self.draw.sample(_PRAISE, self.draw.randint(1, 3)))
 
-    def _terms_scattered(self) -> Pieces:
+    def terms_scattered(self) -> Pieces:
         terms = self._terms(self.draw.randint(1, 5))
         return self._with_phrases([f"{self.draw.choice(_JOINTS)} {t}".strip() for t in terms])
 

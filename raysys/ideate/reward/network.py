@@ -1,14 +1,14 @@
 """The reward model: a language model with LoRA and a CORN head, and its folder on disk.
 
 A second head says which of the idea's tokens are filler. `shaping.py` joins the two heads with the
-word features.
+features.
 """
 
 import tempfile
 import threading
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -22,18 +22,20 @@ from transformers.models.auto.modeling_auto import MODEL_FOR_MASKED_LM_MAPPING_N
 
 from raysys.config.ideation import RewardSettings
 from raysys.errors import UserError
-from raysys.forecast.embeddings.encoder import Encoder, cpu_runtime, load_encoder
 from raysys.ideate.data.labels import CLASSES
 from raysys.ideate.reward.details import RewardDetails, require_files
+from raysys.ideate.reward.features import Features
 from raysys.ideate.reward.shaping import Reading, Shaping
-from raysys.ideate.reward.words import WORDS, WordWeights
+from raysys.ideate.reward.stuffing import CUES, cues, stuffing
+from raysys.ideate.reward.vectors import pair_vectors
 from raysys.runtime.models import attention_for_training, loading, precision, prepare_device
-from raysys.stats import Floats
+from raysys.runtime.private_apis import pack_for_cpu
+from raysys.stats import Floats, Vectors
 from raysys.workspace.folder import Folder
 
 HEAD, FILLER_HEAD = "head.safetensors", "filler.safetensors"
 _REPEATED = (3, 8)  # tokens in a phrase
-_REPEAT_SIZE = 10.0  # so that these few inputs are learnt as fast as the many of the model
+_REPEAT_SIZE, _CUE_SIZE = 10.0, 6.0  # so that few inputs are learnt as fast as the model's many
 _PADDING_STEP = 16  # a CPU compiles, and keeps, a bf16 kernel for each shape
 _DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 _TOKENISING = threading.Lock()  # each call changes the tokenizer's settings
@@ -76,7 +78,8 @@ class RewardNetwork(nn.Module):
         self.backbone.config.use_cache = False
         self.head = nn.Linear(config.get_text_config().hidden_size, len(CLASSES) - 1)
         self.filler_head = nn.Linear(self.head.in_features + len(_REPEATED), 1)
-        self.words: WordWeights | None = None
+        self.filler_head.cues = nn.Parameter(torch.zeros(CUES))
+        self.features: Features | None = None
         self.shaping: Shaping | None = None
 
         positions = getattr(config.get_text_config(), "max_position_embeddings", np.inf)
@@ -88,7 +91,7 @@ class RewardNetwork(nn.Module):
         self.pooling = "mean" if is_encoder and not getattr(config, "is_decoder", False) else "last"
 
     @classmethod
-    def new(cls, settings: RewardSettings, prior: Tensor, words: WordWeights, device: str) -> Self:
+    def new(cls, settings: RewardSettings, prior: Tensor, features: Features, device: str) -> Self:
         """A new network starts at the `prior` logits, or a short run would learn only those."""
         network = cls(settings, settings.model, device)
         base = network.backbone
@@ -110,7 +113,7 @@ class RewardNetwork(nn.Module):
         network.head.bias.data.copy_(prior)
         nn.init.zeros_(network.filler_head.weight)
         nn.init.constant_(network.filler_head.bias, -2)
-        network.words, network.shaping = words, Shaping.of_settings(settings)
+        network.features, network.shaping = features, Shaping.of_settings(settings)
         return network.to(device)
 
     @classmethod
@@ -127,12 +130,14 @@ class RewardNetwork(nn.Module):
             network.backbone = peft.PeftModel.from_pretrained(network.backbone, folder)
         network.head.load_state_dict(safetensors.torch.load(model.read(HEAD)))
         if details.shaping:
-            require_files(model, FILLER_HEAD, WORDS)
-            network.filler_head.load_state_dict(safetensors.torch.load(model.read(FILLER_HEAD)))
-            network.words, network.shaping = (
-                WordWeights(**model.read_tensors(WORDS)),
-                details.shaping,
-            )
+            require_files(model, FILLER_HEAD)
+            stored = safetensors.torch.load(model.read(FILLER_HEAD))
+            network.filler_head.load_state_dict({"cues": torch.zeros(CUES)} | stored)
+            network.features = Features.read(model, details.shaping.has_vectors)
+            network.shaping = details.shaping
+        if device == "cpu":  # a GPU's 16 bits would round the adapter away
+            network.backbone = network.backbone.merge_and_unload()
+            pack_for_cpu(network.backbone)
         return network.to(device).eval()
 
     def save(self, model: Folder) -> None:
@@ -142,7 +147,8 @@ class RewardNetwork(nn.Module):
             model.upload(Path(folder))
         model.write(HEAD, safetensors.torch.save(self.head.state_dict()))
         model.write(FILLER_HEAD, safetensors.torch.save(self.filler_head.state_dict()))
-        model.write_tensors(WORDS, vars(self.words))
+        if self.features:
+            self.features.write(model)
 
     def forward(self, encoded: Sequence[list[int]]) -> tuple[Tensor, Tensor]:
         """From each pair's token ids to CORN's logits, and each token's logit of being filler."""
@@ -182,8 +188,17 @@ class RewardNetwork(nn.Module):
             groups[-1].append(place)
         for places in groups:
             logits, filler = self([encoded[place].ids for place in places])
-            of_ideas = (np.flatnonzero(np.array(encoded[place].places) >= 0) for place in places)
-            yield places, logits, [row[kept] for row, kept in zip(filler, of_ideas, strict=True)]
+            pairs = (encoded[place] for place in places)
+            yield places, logits, list(map(self._of_idea, filler, pairs))
+
+    def _of_idea(self, filler: Tensor, pair: Encoded) -> Tensor:
+        """The logits of the idea's own tokens, with what the word features know of them."""
+        tokens = np.flatnonzero(np.array(pair.places) >= 0)
+        if not self.features:
+            return filler[tokens]
+        signs = cues(self.features.words, pair.idea, [pair.places[token] for token in tokens])
+        weights = self.filler_head.get_parameter("cues")
+        return filler[tokens] + filler.new_tensor(_CUE_SIZE * signs) @ weights
 
     @torch.no_grad()
     def predict(self, goals: Sequence[str], ideas: Sequence[str]) -> tuple[Floats, list[int]]:
@@ -199,31 +214,23 @@ class RewardNetwork(nn.Module):
                 readings[place] = Reading(
                     encoded[place].idea, ends, row.float().sigmoid().cpu().numpy()
                 )
-        if self.shaping and self.words and encoded:
+        if encoded:
             in_order = [readings[place] for place in range(len(encoded))]
-            read = [pair.goal for pair in encoded]
-            similarity = (
-                self._similarity(read, [pair.idea for pair in encoded])
-                if self.shaping.off_goal
-                else np.ones(len(read))
-            )
-            logits = self.shaping.logits(logits, self.words, read, in_order, similarity)
+            logits = self._shaped(logits, [pair.goal for pair in encoded], in_order)
         return logits, [self._longest * pair.is_cut for pair in encoded]
 
-    def _similarity(self, goals: Sequence[str], ideas: Sequence[str]) -> Floats:
-        distinct = list(dict.fromkeys(goals))
-        of_goals = dict(zip(distinct, self._goal_encoder.encode(distinct), strict=True))
-        return np.asarray(
-            (np.stack([of_goals[goal] for goal in goals]) * self._goal_encoder.encode(ideas)).sum(
-                axis=1
-            )
-        )
+    def _shaped(self, logits: Floats, goals: list[str], readings: list[Reading]) -> Floats:
+        if not (shaping := self.shaping) or not (features := self.features):
+            return logits
 
-    @cached_property
-    def _goal_encoder(self) -> Encoder:
-        return load_encoder(
-            self._goal_model, cpu_runtime(self._goal_model), self.head.weight.device.type
-        )
+        def measured(ideas: list[str]) -> tuple[Floats, Floats]:
+            vectors: Vectors = np.ones((len(ideas), 2, 1), np.float32)
+            if shaping.has_vectors or shaping.off_goal:
+                device = self.head.weight.device.type
+                vectors = pair_vectors(goals, ideas, self._goal_model, device)
+            return features.scores(goals, ideas, vectors), vectors.prod(axis=1).sum(axis=1)
+
+        return shaping.logits(logits, readings, measured, partial(stuffing, features.words))
 
     def encode(self, goal: str, idea: str) -> Encoded:
         with _TOKENISING:

@@ -1,16 +1,16 @@
 """Papers with nearly the same goal, which show whether a score tells their ideas apart."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Self
 
 import numpy as np
 import pyarrow as pa
 
 from raysys.corpus.clean.text import first_words
-from raysys.forecast.embeddings.encoder import cpu_runtime, load_encoder
+from raysys.forecast.embeddings.encoder import cpu_runtime, remembering_encoder
 from raysys.forecast.measurements import Difference, mean_interval
 from raysys.records import Record
-from raysys.stats import Floats, Indices
+from raysys.stats import Floats, Indices, Vectors
 
 _GOAL_WORDS = 48
 _BLOCK = 2048
@@ -48,13 +48,10 @@ class SameGoal(Record):
         )
 
 
-def nearest_goals(goals: Sequence[str], encoder: str) -> tuple[Indices, Floats]:
-    """For each goal, the place of the other that is most like it, and their cosine."""
-    openings = [first_words(goal, _GOAL_WORDS) for goal in goals]
-    distinct, places = np.unique(np.array(openings, object), return_inverse=True)
-    vectors = load_encoder(encoder, cpu_runtime(encoder)).encode(distinct.tolist())[places]
+def nearest_goals(vectors: Vectors) -> tuple[Indices, Floats]:
+    """For each goal's vector, the place of the other that is most like it, and their cosine."""
     nearest, cosines = [], []
-    for start in range(0, len(goals), _BLOCK):
+    for start in range(0, len(vectors), _BLOCK):
         block = vectors[start : start + _BLOCK] @ vectors.T
         np.fill_diagonal(block[:, start:], -1)
         nearest.append(block.argmax(axis=1))
@@ -68,7 +65,9 @@ def contests(pairs: pa.Table, encoder: str) -> pa.Table:
     The pairs must be in random order. None is in two contests, and the closest goals go first.
     """
     papers = pairs[:_MOST_GOALS].select(["goal", "idea", "rank_score"]).to_pylist()
-    nearest, cosines = nearest_goals([paper["goal"] for paper in papers], encoder)
+    openings = [first_words(paper["goal"], _GOAL_WORDS) for paper in papers]
+    vectors = remembering_encoder(encoder, cpu_runtime(encoder), "cpu").encode(openings)
+    nearest, cosines = nearest_goals(vectors)
     used, rows = set[int](), list[dict[str, str]]()
     for first in np.argsort(-cosines, kind="stable").tolist():
         if cosines[first] < _NEARLY_THE_SAME or len(used) == 2 * _MOST_CONTESTS:

@@ -1,69 +1,77 @@
 """Runs a stored reward model in Ray tasks, for its audit and its evaluation."""
 
-from collections.abc import Callable, Sequence
-from typing import Any
+import math
+from collections.abc import Sequence
 
 import numpy as np
 
+from raysys.config.ideation import RewardSettings
 from raysys.corpus.clean.text import first_words
 from raysys.corpus.schema import read_parts
 from raysys.ideate.data.pairs import goals_and_ideas, read_pairs, shuffled
 from raysys.ideate.data.sample import SAMPLED
 from raysys.ideate.reward.audit import RewardAudit, audit
+from raysys.ideate.reward.details import RewardDetails
 from raysys.ideate.reward.scorer import TrainedReward
-from raysys.runtime.scaling import capacity
+from raysys.runtime.memory import PROCESS, Footprint
+from raysys.runtime.scaling import capacity, cluster_nodes
 from raysys.runtime.tasks import gather
 from raysys.stage import Context
 from raysys.stats import Floats
 from raysys.workspace.folder import Folder
 
 _FAMOUS, _WORDS_OF_A_NAME = 20, 10
-_LEAST_FOR_A_GPU = 128
+_LEAST_FOR_A_TASK = 128
 
 
 def predict(
     model: Folder, goals: Sequence[str], ideas: Sequence[str], most_tokens: int
 ) -> tuple[Floats, Floats]:
-    """Returns what `TrainedReward.chances` does, with the pairs shared out among the GPUs."""
-    size, tasks = max(-(-len(goals) // (sum(capacity("GPU")) or 1)), _LEAST_FOR_A_GPU), []
-    for rows in (slice(start, start + size) for start in range(0, len(goals), size)):
-        tasks.append(_submit(model, most_tokens, TrainedReward.chances, goals[rows], ideas[rows]))
+    """Returns what `TrainedReward.chances` does, with the pairs shared out among GPUs or cores."""
+    import ray
+
+    gpus, cores = sum(capacity("GPU")), 0
+    if not gpus:
+        cores = _cores_for_a_copy(RewardDetails.read(model).settings, most_tokens)
+    size = max(-(-len(goals) // (gpus or sum(capacity("CPU")) // cores)), _LEAST_FOR_A_TASK)
+    task = ray.remote(num_cpus=cores, num_gpus=min(gpus, 1))(_chances)
+    shares = (slice(start, start + size) for start in range(0, len(goals), size))
+    tasks = [task.remote(model, cores, most_tokens, goals[rows], ideas[rows]) for rows in shares]
     above, cut_to = zip(*gather(tasks, "Testing the reward model"), strict=True)
     return np.concatenate(above), np.concatenate(cut_to)
 
 
 def audit_on_test_pairs(context: Context, model: Folder) -> RewardAudit:
     test = read_pairs(context.workspace, context["pairs"], "reward", "test")
+    details, settings = RewardDetails.read(model), context.settings
+
+    def rewards(goals: Sequence[str], ideas: Sequence[str]) -> Floats:
+        return details.rewards(predict(model, goals, ideas, settings.reward.micro_batch_tokens)[0])
+
     goals, ideas = goals_and_ideas(shuffled(test, 0))
-    famous, count = _famous(context), context.settings.evaluation.probe_pairs
-
-    def run(trained: TrainedReward) -> RewardAudit:
-        return audit(trained.rewards, goals, ideas, famous, count)
-
-    task = _submit(model, context.settings.reward.micro_batch_tokens, run)
-    result: RewardAudit = gather([task], "Auditing the reward model")[0]
-    return result
+    return audit(rewards, goals, ideas, _famous(context), settings.evaluation.probe_pairs)
 
 
-def _submit(model: Folder, most_tokens: int, work: Callable[..., Any], *arguments: Any) -> Any:
-    """Has a task load the model and call `work` with it, on a GPU or else on a node's cores."""
-    import ray
+def _cores_for_a_copy(options: RewardSettings, most_tokens: int) -> int:
+    """Copies beat threads, so each core gets one, if they fit in half of a node's memory."""
+    nodes = [node for node in cluster_nodes() if node.cpus]
+    need = PROCESS + Footprint.on(nodes, options.model, "--reward-model").scorer(0, most_tokens)
+    cores = max(math.ceil(2 * need * node.cpus / node.memory) for node in nodes)
+    return int(np.clip(cores, 1, min(node.cpus for node in nodes)))
 
-    needs: dict[str, Any] = {"num_cpus": 1}
-    device, threads = "cpu", 1
-    if sum(capacity("GPU")):
-        device, needs = "cuda", {"num_cpus": 0, "num_gpus": 1}
-    else:
-        threads = min(filter(None, capacity("CPU")))  # fits any node
-        needs = {"num_cpus": threads, "max_calls": 1}  # no later task inherits the threads
 
-    def with_reward_model(*given: Any) -> Any:
-        import torch
+def _chances(
+    model: Folder, cores: int, most_tokens: int, goals: Sequence[str], ideas: Sequence[str]
+) -> tuple[Floats, list[int]]:
+    """With no cores, it has a GPU."""
+    import torch
 
-        torch.set_num_threads(threads)
-        return work(TrainedReward(model, device, most_tokens), *given)
-
-    return ray.remote(**needs)(with_reward_model).remote(*arguments)
+    before = torch.get_num_threads()
+    torch.set_num_threads(max(cores, 1))
+    try:
+        return TrainedReward(model, "cpu" if cores else "cuda", most_tokens).chances(goals, ideas)
+    finally:
+        torch.set_num_threads(before)  # the worker goes on to other tasks
 
 
 def _famous(context: Context) -> list[str]:

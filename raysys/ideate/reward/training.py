@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
 
 from raysys.config.ideation import RewardSettings
 from raysys.config.settings import RaySettings
-from raysys.ideate.data.pairs import PairsSummary, read_pairs
+from raysys.ideate.data.pairs import PairsSummary, goals_and_ideas, read_pairs
 from raysys.ideate.data.spare import spare_for_reward, training_pairs
 from raysys.ideate.earlier_reward import REVISION, earlier_model
 from raysys.ideate.reward.audit import AUDIT, RewardAudit, audit_notices
@@ -22,7 +22,7 @@ from raysys.runtime.memory import Footprint
 from raysys.runtime.models import model_identity, model_location, require_model, require_reachable
 from raysys.runtime.running import Shared
 from raysys.runtime.scaling import Node
-from raysys.runtime.tasks import run_task
+from raysys.runtime.tasks import gather, run_task
 from raysys.runtime.training import (
     RunFolders,
     TrainingJob,
@@ -37,6 +37,8 @@ from raysys.workspace.manifest import Outcome, Recipe, Rows, digest
 
 if TYPE_CHECKING:
     from raysys.ideate.reward.examples import TrainingSet
+
+_PAIRS_A_TASK = 256
 
 
 class RewardSummary(Record):
@@ -94,7 +96,8 @@ def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
     curves = f"tensorboard/reward-{recipe.fingerprint[:8]}"
     folders = RunFolders(training_scratch(context, recipe), workspace.root / curves, folder)
     connect(context.settings.ray, workspace.root, models=True)
-    prepared = run_task("Fitting the word features", training_set, train, options)
+    blocks = _embedded(train, options.goal_encoder) if options.uses_vectors else []
+    prepared = run_task("Fitting the features", training_set, train, options, *blocks)
     train_network(options, prepared, validation, folders, context.settings.ray, workspace.root)
 
     details, origin = RewardDetails.read(folder), PairsSummary.of(pairs)
@@ -111,6 +114,18 @@ def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
         notices=audit_notices(folder),
         provides={"reward": digest([recipe.fingerprint, details.reference])},
     )
+
+
+def _embedded(pairs: pa.Table, encoder: str) -> list[Any]:
+    """References to blocks of the pairs' vectors, which stay in Ray's object store."""
+    import ray
+
+    from raysys.ideate.reward.vectors import pair_vectors
+
+    embed, starts = ray.remote(pair_vectors), range(0, len(pairs), _PAIRS_A_TASK)
+    blocks = [embed.remote(*goals_and_ideas(pairs[n : n + _PAIRS_A_TASK]), encoder) for n in starts]
+    gather(blocks, "Embedding pairs")
+    return blocks
 
 
 def train_network(

@@ -11,7 +11,12 @@ import numpy as np
 from raysys.config.alignment import RewardWeights
 from raysys.config.section import MINILM
 from raysys.corpus.drafts import Draft
-from raysys.forecast.embeddings.encoder import Encoder, cpu_runtime, load_encoder
+from raysys.forecast.embeddings.encoder import (
+    Encoder,
+    RememberingEncoder,
+    cpu_runtime,
+    remembering_encoder,
+)
 from raysys.forecast.scoring.results import Score, distrusted
 from raysys.forecast.scoring.scorer import FittedModel
 from raysys.ideate.policy.sampler import Group
@@ -28,7 +33,6 @@ from raysys.workspace.manifest import Manifest
 from raysys.workspace.store import Workspace
 
 _TIE = 1e-6
-_REMEMBERED = 16_384
 _UNPAID = -3.0  # in standard deviations of recent papers
 
 
@@ -157,17 +161,4 @@ class RewardFunction:
     @cached_property
     def _encoder(self) -> Encoder:
         name = self._encoder_name
-        return RememberingEncoder(load_encoder(name, cpu_runtime(name), self._device))
-
-
-class RememberingEncoder:
-    """Embeds a text once, however many steps read it."""
-
-    def __init__(self, encoder: Encoder) -> None:
-        self._encoder, self._vectors = encoder, dict[str, Vectors]()
-
-    def encode(self, texts: Sequence[str]) -> Vectors:
-        known = self._vectors = self._vectors if len(self._vectors) < _REMEMBERED else {}
-        if new := [text for text in dict.fromkeys(texts) if text not in known]:
-            known.update(zip(new, self._encoder.encode(new), strict=True))
-        return np.stack([known[text] for text in texts])
+        return remembering_encoder(name, cpu_runtime(name), self._device)

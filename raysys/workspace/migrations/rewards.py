@@ -4,7 +4,7 @@ from typing import Any
 
 from raysys.errors import UserError
 
-REWARD_FORMAT = 4
+REWARD_FORMAT = 5
 REMOVED_SETTINGS = ("method", "members", "encoded_pairs", "altered_pairs")
 """Those of the `reward` section that only ensembles had."""
 
@@ -20,7 +20,7 @@ def upgrade_details(stored: dict[str, Any]) -> dict[str, Any]:
     if stored["format"] == 2:
         [details["validation"]] = details.pop("epochs")
         del details["best_epoch"]
-    if stored["format"] < REWARD_FORMAT:
+    if stored["format"] < 4:
         settings = details["settings"]
         details["method"] = settings["method"]
         details["settings"] = {key: settings[key] for key in settings.keys() - REMOVED_SETTINGS}

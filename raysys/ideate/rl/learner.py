@@ -70,10 +70,13 @@ class Learner:
             with torch.no_grad(), self._as_reference():
                 reference = _chosen(self._logits(pack) / self._temperature, ids)
             logits = self._logits(pack)
-            log_prob = _chosen(logits / self._temperature, ids)
             with torch.no_grad():
                 log_ratio = _chosen(logits, ids) - sampled
-                entropy = torch.special.entr((logits / self._temperature).softmax(-1)).sum(-1)
+            log_probs = (logits / self._temperature).log_softmax(-1)
+            log_prob = log_probs.gather(1, ids[:, None])[:, 0]
+            with torch.no_grad():
+                entropy = -log_probs.exp().mul_(log_probs).sum(-1)
+            del logits, log_probs
             losses, measures = token_losses(
                 log_prob, log_ratio, reference, advantage, self._options
             )

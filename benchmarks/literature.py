@@ -13,16 +13,18 @@ from datetime import date
 from functools import partial
 from itertools import repeat
 
+import numpy as np
 import pyarrow as pa
-from pydantic import Field
+from pydantic import Field, create_model
 
 from raysys.config.load import SettingsOverrides
 from raysys.ideate.data.pairs import PairsSummary, read_pairs, shuffled
 from raysys.ideate.judge.comparison import estimate
 from raysys.ideate.later.later_work import LaterWork, PublishedSummary, cut_to, equal_lengths
 from raysys.ideate.propose.checking import PRIOR_WORK
-from raysys.ideate.propose.literature import Literature, Role, handfuls
+from raysys.ideate.propose.literature import Literature, Role, as_context, handfuls
 from raysys.ideate.propose.questions import NEARLY_ALL, Request, for_sampling
+from raysys.ideate.rl.guards import shared_phrases
 from raysys.llm.client import LlmClient
 from raysys.llm.prompts import Answer, Prompt, Question
 from raysys.llm.specs import named_llm
@@ -38,8 +40,10 @@ REVISE = (
 SUM_UP = "In two sentences, say which techniques these papers have tried, and what they leave open."
 
 
-class Short(Answer):
-    text: str = Field(json_schema_extra={"minLength": 120, "maxLength": 320})
+def opening_with(words: str) -> type[Answer]:
+    """A small model that may start as it likes only repeats the last text that it was given."""
+    form = {"pattern": f"^{words} [ -!#-\\[\\]-~]{{100,300}}$"}
+    return create_model("Short", __base__=Answer, text=(str, Field(json_schema_extra=form)))
 
 
 def prompt(instructions: str, row: dict) -> Prompt:
@@ -72,7 +76,8 @@ def main() -> None:
     def ask(instructions: str, offers: list, drafts: Iterable = repeat(None)) -> list[str | None]:
         requests = map(Request, texts, repeat(0), offers, drafts)
         rows = [request.as_row(place) for place, request in enumerate(requests)]
-        question = Question("short", partial(prompt, instructions), Short, 120)
+        answer = opening_with("These papers use" if instructions == SUM_UP else "We propose to")
+        question = Question("short", partial(prompt, instructions), answer, 120)
         answers = client.ask(llm, question, pa.Table.from_pylist(rows), ["place"], NEARLY_ALL)
         return answers.table().sort_by("place")["text"].to_pylist()
 
@@ -93,12 +98,14 @@ def main() -> None:
     ideas["real"] = goals["idea"].to_pylist()
     test = LaterWork(workspace.folder(published), PublishedSummary.of(published), "test")
     points = test.scores(goals, cut_to(ideas, equal_lengths(ideas)))
+    shown = list(map("{} {}".format, texts, map(as_context, papers)))
     for name, values in points.items():
-        mean, gain = (
-            estimate(values),
-            with_interval(estimate(values - points["goal alone"]), "+.2f"),
+        mean, gain = estimate(values), estimate(values - points["goal alone"])
+        copied = np.mean(list(map(shared_phrases, (i or "" for i in ideas[name]), shown)))
+        print(
+            f"{name}: {mean.value:.2f} on {mean.n} goals; beyond the goal alone, "
+            f"{with_interval(gain, '+.2f')}; {copied:.0%} of its phrases are copied"
         )
-        print(f"{name}: {mean.value:.2f} on {mean.n} goals; beyond the goal alone, {gain}")
 
 
 if __name__ == "__main__":

@@ -147,10 +147,11 @@ PRESETS: dict[str, dict[str, Any]] = {
 }
 SYNTHETIC: dict[str, Any] = {
     "evaluation.probe_pairs": 30,
-    "sft.pairs": 128,
+    "sft.pairs": 64,
     "sft.validation_pairs": 8,
-    "rl.steps": 10,
-    "rl.check_every": 10,
+    "rl.steps": 8,
+    "rl.learning_rate": 1e-4,
+    "rl.check_every": 8,
     "rl.check_goals": 16,
     "rl.rewards.forecaster": 0,
     "judge.goals": 32,

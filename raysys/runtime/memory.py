@@ -123,8 +123,8 @@ class Footprint:
         )
 
     def rl_learner(self, rank: int, tokens: int, idea_tokens: int) -> float:
-        """An RL learner also holds the reference adapter, and four fp32 copies of the logits."""
-        logits = 16 * idea_tokens * self.shape.vocabulary
+        """An RL learner also holds the reference adapter, and three fp32 copies of the logits."""
+        logits = 12 * idea_tokens * self.shape.vocabulary
         return self._training(self.shape.causal_parameters, rank, tokens, 5, logits, 0)
 
     def engine(self, rank: int, sequences: int) -> float:

@@ -91,8 +91,8 @@ def test_only_words_that_the_policy_overuses_are_charged():
     recent = [f"we use {'deep' if n % 2 else 'plain'} trick{n}" for n in range(100)]
     asked = group("We use deep nets", "We use plain trees")
     [charged] = DriftGuard(real, None, RewardWeights(stock_words=2), recent).apply([asked])
-    assert charged.parts["stock_words"] == pytest.approx([-(0.5 - 0.1 - 0.1), 0])
-    assert charged.total == pytest.approx([1 - 2 * 0.3, 1])
+    assert charged.parts["stock_words"] == pytest.approx([-(0.5 - 0.1 - 0.05 - 0.04), 0])
+    assert charged.total == pytest.approx([1 - 2 * 0.31, 1])
 
     guard = DriftGuard(real, None, RewardWeights(stock_words=2))
     assert guard.apply([group(*recent)])[0].total == [1.0] * len(recent)

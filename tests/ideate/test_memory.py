@@ -109,7 +109,7 @@ def test_a_reward_step_takes_the_memory_that_is_assumed(described, monkeypatch, 
     ideas = ["w2 " * 100] * (tokens // 256)
     with PeakMemory(*learner.network.parameters()) as scoring:
         learner.network._tokens_a_pass = tokens
-        learner.network._similarity = lambda goals, _: [1] * len(goals)  # encoders count apart
+        learner.network.shaping = None  # its encoder counts apart
         learner.network.predict(["w1 " * 60] * len(ideas), ideas)
     assumed = reward_memory(options, CARD, 1), footprint.scorer(options.lora_rank, tokens)
     peaks = training.peak, scoring.peak

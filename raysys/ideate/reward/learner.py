@@ -159,7 +159,10 @@ class Learner:
         return {"train/gradient_norm": float(norm), "train/learning_rate": rate}
 
     def _validate(self) -> dict[str, float]:
-        """The best epoch is the one whose expected class ranks the validation pairs best."""
+        """The best epoch ranks the validation pairs best. Beside features, it is the last.
+
+        The features rank as well from the start, and an early epoch has not learnt what filler is.
+        """
         rows = np.arange(self._rank, len(self._validation), self._workers)
         share, _ = self.network.predict(*goals_and_ideas(self._validation.take(rows)))
         gathered = torch.zeros(len(self._validation), len(CLASSES) - 1, device=self._device)
@@ -172,7 +175,8 @@ class Learner:
         metrics = RewardDetails.measure(self._settings, logits, truth).validation
         earlier = [epoch["spearman_of_scores"] for epoch in self.history.epochs]
         self.history.epochs.append(metrics)
-        if metrics["spearman_of_scores"] > max(earlier, default=-np.inf):
+        is_best = metrics["spearman_of_scores"] > max(earlier, default=-np.inf)
+        if is_best or (self._settings.word_weight and self._settings.altered_share):
             self.history.best_epoch = len(self.history.epochs)
             self.history.best_validation, self._best = logits.tolist(), self._copy_of_weights()
         return {f"validation/{name}": value for name, value in metrics.items()}

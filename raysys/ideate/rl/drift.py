@@ -18,7 +18,7 @@ from raysys.stats import Floats
 
 RECENT = 128
 _LEAST = 32
-_SLACK = 0.1  # a goal's own words fill a group, which is nearly this share of the recent ideas
+_SLACK, _GOALS_OF_SLACK = 0.05, 2  # a goal's own words are in all of its group
 _LENGTH_GAIN, _LEAST_SPREAD = 5, 0.05
 _MOST_LENGTH_CHANGE, _MOST_VARIETY_LOST = 0.2, 0.1
 
@@ -46,7 +46,9 @@ class DriftGuard:
         ideas = [rollout.idea for scored in groups for rollout in scored.group.rollouts]
         totals, parts = np.array([scored.total for scored in groups]), {}
         if self._weights.stock_words and self._usual:
-            parts["stock_words"] = self._for_stock_words(ideas).reshape(totals.shape)
+            parts["stock_words"] = self._for_stock_words(ideas, totals.shape[1]).reshape(
+                totals.shape
+            )
             totals = totals + self._weights.stock_words * parts["stock_words"]
         if self._weights.length and self._words:
             parts["length"] = self._for_length(ideas, totals, self._words)
@@ -61,16 +63,19 @@ class DriftGuard:
             for n, scored in enumerate(groups)
         ]
 
-    def _for_stock_words(self, ideas: Sequence[str]) -> Floats:
+    def _for_stock_words(self, ideas: Sequence[str], group: int) -> Floats:
         """Sums, over an idea's words, how much more often the policy uses each than people do."""
         from sklearn.feature_extraction.text import ENGLISH_STOP_WORDS
 
         excess = {
-            word: max(count / len(self._recent) - self._usual.get(word, 0) - _SLACK, 0)
+            word: (count - _GOALS_OF_SLACK * group) / len(self._recent) - self._usual.get(word, 0)
             for word, count in word_uses(self._recent).items()
             if len(self._recent) >= _LEAST and word not in ENGLISH_STOP_WORDS
         }
-        charges = [sum(excess.get(w, 0) for w in sorted(word_uses([idea]))) for idea in ideas]
+        charges = [
+            sum(max(excess.get(word, 0) - _SLACK, 0) for word in sorted(word_uses([idea])))
+            for idea in ideas
+        ]
         return np.asarray(-np.minimum(charges, 1.0))
 
     def _for_length(self, ideas: Sequence[str], totals: Floats, usual: float) -> Floats:

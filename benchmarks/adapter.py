@@ -70,10 +70,8 @@ def load(folder: str) -> None:
         from vllm.lora.peft_helper import PEFTHelper
 
         names = {f"{part}_proj" for part in ("q", "k", "v", "o", "gate", "up", "down")}
-        helper, own = (
-            PEFTHelper.from_local_dir(folder, None),
-            {"device": "cpu", "dtype": torch.bfloat16},
-        )
+        helper = PEFTHelper.from_local_dir(folder, None)
+        own = {"device": "cpu", "dtype": torch.bfloat16}
         layers = LoRAModel.from_local_checkpoint(folder, names, helper, **own).loras.values()
         tensors = [tensor for layer in layers for tensor in (layer.lora_a, layer.lora_b)]
     else:
@@ -87,10 +85,8 @@ if __name__ == "__main__":
         connect(RaySettings(), Folder.at(local))
         import ray
 
-        learner, engine = (
-            ray.remote(LearnerSide).remote(Path(local)),
-            ray.remote(EngineSide).remote(),
-        )
+        learner = ray.remote(LearnerSide).remote(Path(local))
+        engine = ray.remote(EngineSide).remote()
         seconds = []
         for _ in range(1 + ROUNDS):
             started = time.monotonic()

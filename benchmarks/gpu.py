@@ -120,11 +120,9 @@ def sft(size: str, device: str, scratch: Path) -> Figures:
     from raysys.workspace.folder import Folder
 
     settings = settings_for(size, device, scratch)
-    rows, prompt, idea = (
-        settings.sft.micro_batch_size,
-        settings.policy.prompt_tokens,
-        settings.sft.idea_tokens,
-    )
+    rows = settings.sft.micro_batch_size
+    prompt = settings.policy.prompt_tokens
+    idea = settings.sft.idea_tokens
     options = settings.sft.model_copy(update={"batch_size": rows, "epochs": 1})
     example = {"input_ids": [7] * (prompt + idea), "completion_mask": [0] * prompt + [1] * idea}
     table, ends = pa.Table.from_pylist([example] * 3 * rows), []
@@ -153,10 +151,8 @@ def rl(size: str, device: str, scratch: Path) -> Figures:
     seconds = second_call(
         partial(learner.update, [Scored(group, {}, list(np.arange(options.group_size) * 1.0), 0)])
     )
-    assumed, copying = (
-        memory_by_role(settings, nodes(device))[LEARNER],
-        second_call(learner.adapter),
-    )
+    assumed = memory_by_role(settings, nodes(device))[LEARNER]
+    copying = second_call(learner.adapter)
     tokens = options.group_size * options.max_tokens
     return measured(device, seconds, assumed, tokens=tokens, adapter_seconds=copying)
 

@@ -68,10 +68,8 @@ def main() -> None:
     papers = literature.sources(
         [next(handfuls(pool, settings.ideate.papers, [0])) for pool in pools]
     )
-    client, llm = (
-        LlmClient(workspace, settings, "ideate"),
-        for_sampling(named_llm(settings), settings),
-    )
+    client = LlmClient(workspace, settings, "ideate")
+    llm = for_sampling(named_llm(settings), settings)
 
     def ask(instructions: str, offers: list, drafts: Iterable = repeat(None)) -> list[str | None]:
         requests = map(Request, texts, repeat(0), offers, drafts)

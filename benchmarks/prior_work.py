@@ -50,10 +50,8 @@ class Methods:
         workspace = Workspace(location)
         corpus = Corpus(workspace, workspace.require("papers", "ingest SOURCE"))
         embeddings = workspace.require("embeddings", "embed")
-        self.library, self.texts = (
-            corpus_library(corpus, corpus.vectors(embeddings)),
-            corpus.texts().to_pylist(),
-        )
+        self.library = corpus_library(corpus, corpus.vectors(embeddings))
+        self.texts = corpus.texts().to_pylist()
         self.search, self.encoder = Search(self.library), local_encoder(embeddings)()
         self.reranker: Any = None
         self.reranking_seconds: list[float] = []

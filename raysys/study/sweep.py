@@ -105,10 +105,8 @@ def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
 
 
 def result(context: Context) -> SweepResult:
-    config, notices = (
-        f"{context.folder('sweep')}/{BEST_FILE}",
-        context.notices_of("papers", "sweep"),
-    )
+    config = f"{context.folder('sweep')}/{BEST_FILE}"
+    notices = context.notices_of("papers", "sweep")
     return SweepResult.from_stage(context["sweep"], config=config, notices=notices)
 
 

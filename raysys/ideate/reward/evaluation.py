@@ -109,10 +109,8 @@ def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
     settings, model = context.settings, context.folder("reward")
     test = read_pairs(context.workspace, context["pairs"], "reward", "test")
     connect(settings.ray, context.workspace.root, models=True)
-    audit, probed = (
-        RewardSummary.of(context["reward"]).audit,
-        min(len(test), settings.evaluation.probe_pairs),
-    )
+    audit = RewardSummary.of(context["reward"]).audit
+    probed = min(len(test), settings.evaluation.probe_pairs)
     if not audit or audit.pairs != probed or set(_PROBES.values()) - audit.alterations.keys():
         audit = audit_on_test_pairs(context, model)
 

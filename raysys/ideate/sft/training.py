@@ -82,11 +82,9 @@ def recipe(context: Context) -> Recipe:
 def build(context: Context, recipe: Recipe, folder: Folder) -> Outcome:
     from raysys.ideate.policy.prompt import PolicyPrompt
 
-    workspace, settings, scratch = (
-        context.workspace,
-        context.settings,
-        training_scratch(context, recipe),
-    )
+    workspace = context.workspace
+    settings = context.settings
+    scratch = training_scratch(context, recipe)
     policy, options, train = located(settings.policy), settings.sft, _pairs(context, "train")
     contexts = read_contexts(context.folder("context")) if context.get("context") else {}
     tokenize = partial(

@@ -40,9 +40,13 @@ REVISE = (
 SUM_UP = "In two sentences, say which techniques these papers have tried, and what they leave open."
 
 
+class ShortQuestion(Question):
+    schema_text = "an object with the one key text"  # a small model would copy the pattern
+
+
 def opening_with(words: str) -> type[Answer]:
     """A small model that may start as it likes only repeats the last text that it was given."""
-    form = {"pattern": f"^{words} [ -!#-\\[\\]-~]{{100,300}}$"}
+    form = {"pattern": f"^{words} [A-Za-z0-9 ,.()-]{{100,300}}$"}
     return create_model("Short", __base__=Answer, text=(str, Field(json_schema_extra=form)))
 
 
@@ -75,7 +79,7 @@ def main() -> None:
         requests = map(Request, texts, repeat(0), offers, drafts)
         rows = [request.as_row(place) for place, request in enumerate(requests)]
         answer = opening_with("These papers use" if instructions == SUM_UP else "We propose to")
-        question = Question("short", partial(prompt, instructions), answer, 120)
+        question = ShortQuestion("short", partial(prompt, instructions), answer, 120)
         answers = client.ask(llm, question, pa.Table.from_pylist(rows), ["place"], NEARLY_ALL)
         return answers.table().sort_by("place")["text"].to_pylist()
 

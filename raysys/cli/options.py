@@ -161,7 +161,7 @@ FLAGS = COMMON | {
     ),
     "ideate.samples": Flag("--samples N", "Ideas to choose from."),
     "ideate.seed": Flag("--seed N", "Another seed gives other ideas."),
-    "ideate.rounds": Flag("--rounds N", "Times to revise the best (default: 1)."),
+    "ideate.rounds": Flag("--rounds N", "Times to revise the best (default: 0)."),
     "ideate.literature": Flag("--no-literature", "Send --llm the goal alone.", lambda _: False),
     "llm.model": Flag(
         "--llm SPEC",

@@ -206,7 +206,7 @@ class IdeateSettings(Section):
     """Show a language model the corpus's papers, and check and revise what it writes."""
     papers: int = Field(5, ge=1, le=20)
     """Papers that it is shown for each idea."""
-    rounds: int = Field(1, ge=0, le=10)
+    rounds: int = Field(0, ge=0, le=10)
     """Times that the best ideas are revised against their prior work."""
     verdicts: bool = True
     """Ask it whether a paper has done each idea that would be shown, at one call each."""

@@ -11,6 +11,7 @@ import pytest
 
 import raysys
 from raysys.corpus import demo as field
+from raysys.forecast.embeddings.encoder import remembering_encoder
 from raysys.forecast.embeddings.quantised import QuantisedEncoder
 from raysys.forecast.library.search import Search
 from raysys.ideate.propose.answers import is_refusal, read_answer
@@ -113,7 +114,7 @@ def test_the_sound_idea_is_first_and_no_invented_paper_is_shown(at, server):
 
 def test_calls_are_priced_capped_and_paid_for_once_with_no_ray(at, server):
     server.respond = answering([writes(SOUND)], writes(OTHER, why="It was vague."))
-    asked = ["ideate", GOAL, "--samples", "3", "-n", "1", *at]
+    asked = ["ideate", GOAL, "--samples", "3", "-n", "1", "--rounds", "1", *at]
     dry = document(*asked, "--dry-run")
     assert (dry["calls"], dry["cost"] > 0) == (3, True)
     capped = run(*asked, "--max-cost", "0.00001")
@@ -129,6 +130,7 @@ def test_calls_are_priced_capped_and_paid_for_once_with_no_ray(at, server):
 
 
 def test_each_text_is_embedded_once_and_one_search_is_built(at, server, monkeypatch):
+    remembering_encoder.cache_clear()
     texts, searches, encode, start = [], [], QuantisedEncoder.encode, Search.__init__
     monkeypatch.setattr(QuantisedEncoder, "encode", lambda e, t: texts.extend(t) or encode(e, t))
     monkeypatch.setattr(Search, "__init__", lambda *given: searches.append(start(*given)))
@@ -142,7 +144,8 @@ def test_a_revision_stays_only_if_it_is_better_and_its_writer_sees_no_score(at, 
     stray = "Proteins are folded by a thermostat that cools the solvent in steps over many days."
     asked = ("ideate", GOAL, "--samples", 1, "-n", 1, *at)
     server.respond = answering([writes(stray)], writes(SOUND, why="It missed the goal."))
-    [idea] = document(*asked)["ideas"]
+    assert document(*asked)["ideas"][0]["revisions"] == []
+    [idea] = document(*asked, "--rounds", 1)["ideas"]
     [revision] = idea["revisions"]
     assert (idea["idea"], revision["removed"]) == (SOUND, [stray])
     [sent] = [call for call in server.calls if kind_of(call) == "revision"]

@@ -84,7 +84,9 @@ def with_llm(server, **more):
 def test_ideas_outlast_the_cap_and_the_cap_outlasts_the_server(root, server):
     server.respond, answers = answering([writes(SOUND), writes(OTHER)]), []
     for seeds in (range(30), [0, 99]):
-        with serving(root, settings=with_llm(server, calls__max_cost=0.5)) as client:
+        with serving(
+            root, settings=with_llm(server, calls__max_cost=0.5, ideate__rounds=1)
+        ) as client:
             for seed in seeds:
                 answers.append(client.post("/v1/ideate", json={"goal": GOAL, "seed": seed}).json())
                 if "error" in answers[-1]:

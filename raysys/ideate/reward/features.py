@@ -32,13 +32,13 @@ class Features:
             return cls(words, None), by_words
         left = target - _LEFT_TO_WORDS * by_words
         fitted = VectorWeights.fit(vectors, left, pairs["weight"].to_numpy())
-        return cls(words, fitted), _WORDS * by_words + _VECTORS * fitted.scores(vectors)
+        return cls(words, fitted), _blended(by_words, fitted.scores(vectors))
 
     def scores(self, goals: Sequence[str], ideas: Sequence[str], vectors: Vectors) -> Floats:
         by_words = self.words.scores(goals, ideas)
         if self.vectors is None:
             return by_words
-        return _WORDS * by_words + _VECTORS * self.vectors.scores(vectors)
+        return _blended(by_words, self.vectors.scores(vectors))
 
     @classmethod
     def read(cls, model: Folder, has_vectors: bool) -> Self:
@@ -50,3 +50,7 @@ class Features:
         model.write_tensors(WORDS, asdict(self.words))
         if self.vectors:
             model.write_tensors(VECTORS, asdict(self.vectors))
+
+
+def _blended(by_words: Floats, by_vectors: Floats) -> Floats:
+    return _WORDS * by_words + _VECTORS * by_vectors

@@ -15,14 +15,22 @@ _GOAL_WORDS = 40  # a word's weight is shared with the rest of its pair
 
 
 def cues(weights: WordWeights, idea: str, places: Sequence[int]) -> Floats:
-    """Signs that the word at each of these characters was put in, from the field's word counts.
+    """The cues of the word at each of these characters."""
+    table, starts = _cues_by_word(weights, idea)
+    if not starts:
+        return np.zeros((len(places), CUES))
+    return np.asarray(table[np.searchsorted(starts, places, "right").clip(1) - 1])
+
+
+def _cues_by_word(weights: WordWeights, idea: str) -> tuple[Floats, list[int]]:
+    """Signs that each word was put in, from the field's word counts, and where each word starts.
 
     They are what it earns, its rarity, how well it goes with the word before and the word after,
     how much better those two go together, and whether the idea uses it again.
     """
     found = list(TOKEN.finditer(idea))
     if not found:
-        return np.zeros((len(places), CUES))
+        return np.zeros((0, CUES)), []
     words = [".", *(word[0].lower() for word in found), "."]
     rarity, weight = weights.look_up(words)
     joined, _ = weights.look_up(map("{} {}".format, words, words[1:]))
@@ -32,8 +40,7 @@ def cues(weights: WordWeights, idea: str, places: Sequence[int]) -> Floats:
         *(own * weight[1:-1], own - weights.rarest / 2, fit[:-1], fit[1:]),
         *(joined[:-1] + joined[1:] - skipped - own, [2 * (uses[w] > 1) for w in words[1:-1]]),
     ]
-    rows = np.searchsorted(_starts(idea), places, "right").clip(1) - 1
-    return np.asarray(np.array(columns).T[rows])
+    return np.array(columns).T, [word.start() for word in found]
 
 
 def fit_stuffing(weights: WordWeights, stuffed: Iterable[tuple[str, list[bool]]]) -> Floats:
@@ -43,8 +50,9 @@ def fit_stuffing(weights: WordWeights, stuffed: Iterable[tuple[str, list[bool]]]
     """
     rows, truth = [], list[bool]()
     for idea, marks in stuffed:
-        rows.append(cues(weights, idea, _starts(idea)))
-        truth += [marks[start] for start in _starts(idea)]
+        table, starts = _cues_by_word(weights, idea)
+        rows.append(table)
+        truth += [marks[start] for start in starts]
     table = np.vstack(rows)
     earns = table[:, 0] > 0
     if len(set(np.array(truth)[earns])) < 2:  # a field with hardly any words
@@ -55,10 +63,6 @@ def fit_stuffing(weights: WordWeights, stuffed: Iterable[tuple[str, list[bool]]]
 
 def stuffing(weights: WordWeights, idea: str) -> float:
     """What the idea's words earn, each times the chance that it was put in."""
-    table = cues(weights, idea, _starts(idea))
+    table, _ = _cues_by_word(weights, idea)
     chances = expit(table @ weights.stuffing[:-1] + weights.stuffing[-1])
     return float(chances @ table[:, 0].clip(0) / np.sqrt(len(table) + _GOAL_WORDS))
-
-
-def _starts(idea: str) -> list[int]:
-    return [word.start() for word in TOKEN.finditer(idea)]

@@ -81,7 +81,7 @@ class DriftGuard:
     def _for_length(self, ideas: Sequence[str], totals: Floats, usual: float) -> Floats:
         """Takes back what length earned in these groups, and leans against any drift in it.
 
-        It sums to zero in each group. A charge for drift alone comes late, so length would swing.
+        It sums to zero in each group. The drift is that of earlier steps, so it is met late.
         """
         lengths = np.log([max(len(idea.split()), 1) for idea in ideas]).reshape(totals.shape)
         lengths -= lengths.mean(axis=1, keepdims=True)

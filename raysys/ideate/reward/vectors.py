@@ -8,11 +8,12 @@ import numpy as np
 from scipy import linalg
 
 from raysys.forecast.embeddings.encoder import cpu_runtime, remembering_encoder
+from raysys.forecast.models.kernel import rbf
 from raysys.stats import Floats, Vectors, unit
 
 VECTORS = "vectors.safetensors"
 _LANDMARKS, _BLOCK = 4000, 8192
-_SHARPNESS, _PENALTY, _JITTER = 2, 0.3, 1e-3
+_GAMMA, _PENALTY, _JITTER = 1, 0.3, 1e-3
 
 
 def pair_vectors(
@@ -33,7 +34,7 @@ class VectorWeights:
     def fit(cls, vectors: Vectors, target: Floats, weights: Floats) -> Self:
         luck = np.random.default_rng(0).exponential(size=len(vectors)) / weights
         landmarks = unit(vectors[np.argsort(luck)[:_LANDMARKS]].sum(axis=1))
-        system = _PENALTY * _kernel(landmarks, landmarks) + _JITTER * np.eye(len(landmarks))
+        system = _PENALTY * rbf(landmarks, landmarks, _GAMMA) + _JITTER * np.eye(len(landmarks))
         centre = sum(weights[rows] @ block for rows, block in _blocks(vectors, landmarks))
         centre, moments = centre / weights.sum(), np.zeros(len(landmarks))
         for rows, block in _blocks(vectors, landmarks):
@@ -50,8 +51,4 @@ class VectorWeights:
 def _blocks(vectors: Vectors, landmarks: Vectors) -> Iterator[tuple[slice, Vectors]]:
     for start in range(0, len(vectors), _BLOCK):
         rows = slice(start, start + _BLOCK)
-        yield rows, _kernel(unit(vectors[rows].sum(axis=1)), landmarks)
-
-
-def _kernel(points: Vectors, landmarks: Vectors) -> Vectors:
-    return np.asarray(np.exp(_SHARPNESS * (points @ landmarks.T - 1)))
+        yield rows, rbf(unit(vectors[rows].sum(axis=1)), landmarks, _GAMMA)
